@@ -1,0 +1,70 @@
+"""The command line. Each command is the `command` object in the module of its name."""
+
+import errno
+import importlib
+import io
+import pkgutil
+import sys
+import traceback
+from typing import Any
+
+import click
+
+from auditor.errors import AuditorError, ExitCode
+from auditor.version import __version__
+
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(m.name for m in pkgutil.iter_modules(__path__) if not m.name.startswith("_"))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # Left to click, an interrupt or a crash would exit 1, which CI reads as a failed model.
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except (KeyboardInterrupt, click.Abort):
+            _stop(
+                "Interrupted. Finished work is kept; run the command again to go on.", _INTERRUPTED
+            )
+        except AuditorError as error:
+            _stop(f"Error: {error}", error.exit_code)
+        except Exception as error:
+            if isinstance(error, OSError) and (fix := _FILE_SYSTEM_FIXES.get(error.errno or 0)):
+                _stop(f"Error: {error}. {fix}", ExitCode.BAD_INPUT)
+            traceback.print_exc()
+            _stop("Internal error: this is a bug in auditor.", ExitCode.INTERNAL_ERROR)
+
+
+_FILE_SYSTEM_FIXES = {
+    errno.ENOSPC: "Free some space on that disk and run the command again.",
+    errno.EDQUOT: "Free some space on that disk and run the command again.",
+    errno.EACCES: "Change the permissions, or choose another place.",
+    errno.EROFS: "Choose a place that can be written.",
+}
+
+
+def _stop(message: str, code: int) -> None:
+    click.echo(message, err=True)
+    raise click.exceptions.Exit(int(code))
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="auditor")
+def main() -> None:
+    """Audit an image classifier and write a report for a person to sign.
+
+    Exit codes: 0 pass, 1 fail, 2 bad input, 3 undecided, 4 verification failed, 5 internal error.
+    """
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")

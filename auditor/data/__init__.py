@@ -1,0 +1,1 @@
+"""Folders, tables and image files to one dataset type."""

@@ -1,0 +1,1 @@
+"""A small biased model to try the product on."""

@@ -1,0 +1,1 @@
+"""Maps, concept scores and interventions."""

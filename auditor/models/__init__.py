@@ -1,0 +1,1 @@
+"""The audited model, behind one interface."""

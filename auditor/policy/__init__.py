@@ -1,0 +1,1 @@
+"""A record and a policy to a verdict."""

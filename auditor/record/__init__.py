@@ -1,0 +1,1 @@
+"""The schema of audit.json and the bundle on disk."""

@@ -1,0 +1,97 @@
+"""Reading a bundle from disk."""
+
+import json
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from auditor.errors import InputError
+from auditor.record.base import Verdict
+from auditor.record.evidence import Evidence
+from auditor.record.schema import SCHEMA_VERSION, Record
+
+RECORD = "audit.json"
+RECORD_PDF = "record.pdf"
+SPEC = "audit.yaml"
+POLICY = "policy.yaml"
+LOG = "run.log"
+DECISIONS = "decisions.json"
+SIGNATURES = "signatures"
+REPORT_HTML = "report.html"
+REPORT_PDF = "report.pdf"
+EVIDENCE = "evidence"
+EVIDENCE_INDEX = f"{EVIDENCE}/index.json"
+ANNEX = (REPORT_HTML, REPORT_PDF, EVIDENCE)
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """A folder that an audit wrote. `path`, `record` and `verdict` are public."""
+
+    path: Path
+    record: Record
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.record.verdict
+
+    @property
+    def signed(self) -> bool:
+        """Whether anyone has signed, trusted or not. A signed bundle is frozen."""
+        return any(not path.name.startswith(".") for path in (self.path / SIGNATURES).glob("*"))
+
+    @cached_property
+    def evidence(self) -> Evidence | None:
+        """The annex's index, or None once the annex is gone."""
+        index = self.path / EVIDENCE_INDEX
+        if not index.is_file():
+            return None
+        try:
+            return Evidence.model_validate_json(index.read_bytes())
+        except ValidationError as error:
+            raise _damaged(index, error) from error
+
+    def picture(self, file: str) -> bytes:
+        folder = (self.path / EVIDENCE).resolve()
+        path = (folder / file).resolve()
+        if path.parent != folder or not path.is_file():
+            raise InputError(
+                f"{self.path / EVIDENCE_INDEX} lists {file!r}, which is not in that folder. "
+                "Restore the bundle from a copy, or run the audit again."
+            )
+        return path.read_bytes()
+
+
+def open_bundle(path: str | os.PathLike[str]) -> Bundle:
+    """Read the bundle in a folder. This checks its form, not its signatures."""
+    folder = Path(path)
+    file = folder / RECORD
+    if not file.is_file():
+        raise InputError(
+            f"{folder} is not a bundle: it has no {RECORD}. "
+            "Name the folder that `auditor run --out` wrote."
+        )
+    try:
+        content = json.loads(file.read_bytes())
+        version = content.get("schema") if isinstance(content, dict) else None
+        if isinstance(version, int) and version > SCHEMA_VERSION:
+            raise InputError(
+                f"{file} has format version {version}, and this auditor reads up to "
+                f"{SCHEMA_VERSION}. Upgrade auditor."
+            )
+        return Bundle(folder, Record.model_validate(content))
+    except (ValueError, RecursionError) as error:
+        raise _damaged(file, error) from error
+
+
+def _damaged(file: Path, error: Exception) -> InputError:
+    cause = str(error)
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+    return InputError(
+        f"{file} is damaged ({cause}). Restore the bundle from a copy, or run the audit again."
+    )

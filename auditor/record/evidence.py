@@ -1,0 +1,51 @@
+"""evidence/index.json: the annex's pictures, captions, image names and per-image rows."""
+
+from auditor.record.base import Part
+
+
+class Picture(Part):
+    file: str
+    """A JPEG thumbnail in evidence/, under an opaque name."""
+    name: str
+    """The image as the user's folder or table names it."""
+    label: str
+    predicted: str
+    confidence: float
+    caption: str | None = None
+    maps: dict[str, str] = {}
+    """The same picture under a map, by kind: `bias`, `concept` or `gradcam`."""
+
+
+class ClassEvidence(Part):
+    correct: list[Picture]
+    misclassified: list[Picture]
+    """Images of other classes that the model took for this one."""
+    heatmap_limit: float | None = None
+    """The bias maps' colour scale runs from minus to plus this cosine similarity."""
+
+
+class FindingEvidence(Part):
+    with_concept: list[Picture]
+    without_concept: list[Picture]
+
+
+class ProbeEvidence(Part):
+    groups: dict[str, list[Picture]]
+    """A few random pictures of each model-labelled group."""
+    to_check: list[Picture]
+    """A random sample of the audit's images, whose groups a reviewer can check."""
+
+
+class LeftOut(Part):
+    name: str
+    split: str
+    """`audit` or `train`."""
+    reason: str
+
+
+class Evidence(Part):
+    classes: dict[str, ClassEvidence] = {}
+    findings: dict[str, FindingEvidence] = {}
+    """By finding id."""
+    probes: dict[str, ProbeEvidence] = {}
+    left_out: list[LeftOut] = []

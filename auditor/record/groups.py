@@ -1,0 +1,66 @@
+"""How the model does for each group."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from auditor.record.base import Estimate, Part
+
+
+class Cell(Part):
+    class_: str = Field(alias="class")
+    group: str
+    n: int
+    units: int
+    recall: float | None
+    low: float | None
+    high: float | None
+    too_small: bool
+    """Too small to judge, and small enough to identify people. Gaps leave it out."""
+    reason: str | None = None
+
+
+class GroupSummary(Part):
+    name: str
+    n: int
+    units: int
+    accuracy: Estimate
+    too_small: bool
+
+
+class ClassGroups(Part):
+    """One class's comparisons between groups."""
+
+    class_: str = Field(alias="class")
+    gap: Estimate
+    worst_group: Estimate
+    equalized_odds: Estimate
+    demographic_parity: Estimate
+    four_fifths: Estimate | None
+
+
+class Attribute(Part):
+    name: str
+    source: Literal["labelled", "model-labelled", "corrected"]
+    crosses: list[str] = []
+    """For an intersection, the attributes that it crosses."""
+    not_assessed: str | None = None
+    """Why, when a probe cannot tell its groups apart on these images."""
+    missing: int
+    checked: int = 0
+    """Labels that a person checked, for a corrected probe."""
+    agreement: Estimate | None = None
+    """The share of those that the probe had right."""
+    gap: Estimate
+    """The mean over classes of the largest difference in recall between groups."""
+    worst_gap: Estimate
+    worst_group: Estimate
+    """The lowest recall of any class and group."""
+    equalized_odds: Estimate
+    demographic_parity: Estimate
+    four_fifths: Estimate | None
+    groups: list[GroupSummary]
+    classes: list[ClassGroups]
+    cells: list[Cell]
+    notes: list[str] = []
+    """Plain sentences for the summary, such as which groups the gap leaves out."""

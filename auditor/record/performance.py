@@ -1,0 +1,32 @@
+"""How often the model is right."""
+
+from pydantic import Field
+
+from auditor.record.base import Estimate, Part
+
+
+class ClassPerformance(Part):
+    class_: str = Field(alias="class")
+    n: int
+    units: int
+    predicted: int
+    recall: Estimate
+    precision: Estimate
+
+
+class ConfusionCell(Part):
+    true: str
+    predicted: str
+    n: int
+
+
+class Performance(Part):
+    n: int
+    accuracy: Estimate
+    mean_recall: Estimate
+    """Balanced accuracy, over the classes that have images."""
+    mean_precision: Estimate
+    classes: list[ClassPerformance]
+    """Every class of the model, those without images too."""
+    confusion: list[ConfusionCell]
+    """Cells that are not empty."""

@@ -1,0 +1,46 @@
+"""audit.json: aggregates and digests, and nothing about a single image."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from auditor.record.base import Part, Verdict
+from auditor.record.explanations import Explanation
+from auditor.record.findings import Finding, Search
+from auditor.record.groups import Attribute
+from auditor.record.naming import ClassNaming, Naming
+from auditor.record.performance import Performance
+from auditor.record.rules import RuleResult
+from auditor.record.subject import AnalysisStatus, DataSummary, ModelInfo, Run
+from auditor.spec.rules import Policy
+from auditor.spec.schema import System
+
+SCHEMA_VERSION = 1
+
+
+class Measurements(Part):
+    """Everything that a verdict is worked out from."""
+
+    schema_: Literal[1] = Field(default=1, alias="schema")
+    system: System
+    run: Run
+    model: ModelInfo
+    data: DataSummary
+    policy: Policy
+    expected: dict[str, list[str]] = {}
+    analyses: list[AnalysisStatus] = []
+    warnings: list[str] = []
+    performance: Performance
+    naming: Naming | None = None
+    classes: list[ClassNaming] = []
+    search: Search | None = None
+    findings: list[Finding] = []
+    attributes: list[Attribute] = []
+    explanations: dict[str, Explanation] = {}
+
+
+class Record(Measurements):
+    """The measurements, with the verdict before any reviewer's decision."""
+
+    verdict: Verdict
+    rules: list[RuleResult]

@@ -1,0 +1,67 @@
+"""What was audited, and with what."""
+
+import datetime
+
+from auditor.record.base import Part
+from auditor.spec.model import Decision
+from auditor.spec.schema import Provenance
+
+
+class ModelInfo(Part):
+    kind: str
+    name: str | None
+    revision: str | None
+    """The hub commit of published weights."""
+    weights_digest: str
+    """SHA-256 of the weights file, or of a folder's sorted list of weight files and digests."""
+    classes: list[str]
+    """In output order, and distinct: a repeated name gets its position."""
+    preprocessing: dict[str, str]
+    """Each step in words, such as size, crop, interpolation and normalisation."""
+    decision: Decision | None
+
+
+class DataSummary(Part):
+    n: int
+    """Audit images in the figures."""
+    listed: int
+    """Audit images named by the folder or the table."""
+    skipped: int
+    """Audit files that could not be read."""
+    overlapping: int
+    """Audit images left out because they, or their unit, are in the training data too."""
+    conflicting_duplicates: int
+    """Audit images whose identical copy has another label."""
+    units: int
+    unit: str | None
+    digest: str
+    train_n: int | None
+    train_skipped: int | None
+    train_digest: str | None
+    provenance: Provenance
+
+
+class Instrument(Part):
+    role: str
+    name: str
+    revision: str
+    precision: str
+
+
+class Run(Part):
+    started: datetime.datetime
+    finished: datetime.datetime
+    seed: int
+    spec_digest: str
+    """SHA-256 of the bundle's audit.yaml."""
+    policy_digest: str
+    """SHA-256 of the bundle's policy.yaml, taken before anything was measured."""
+    versions: dict[str, str]
+    instruments: list[Instrument]
+
+
+class AnalysisStatus(Part):
+    name: str
+    ran: bool
+    reason: str | None = None
+    """Why it did not run."""

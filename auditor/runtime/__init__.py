@@ -1,0 +1,1 @@
+"""Cache, batching and progress."""

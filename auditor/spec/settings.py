@@ -1,0 +1,65 @@
+"""The spec's keys that tune the analyses."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from auditor.spec.base import Fraction, Section
+
+PAPER_PROMPT = (
+    "Describe this image in detail. Pay particular attention to the subject and where they are. "
+    "Describe as many details as possible"
+)
+
+
+class Instruments(Section):
+    """The auditor's own models: names on the Hugging Face hub, or folders."""
+
+    captioner: str = "HuggingFaceTB/SmolVLM-256M-Instruct"
+    embedder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    scorer: str = "google/siglip-base-patch16-224"
+
+
+class NamingSettings(Section):
+    k: int = Field(default=10, ge=1)
+    f_min: Fraction = 0.15
+    t_sim: Fraction = 0.2
+    """The threshold of every class when `null_draws` is 0."""
+    prompt: str = PAPER_PROMPT
+    caption_tokens: int = Field(default=80, ge=1)
+    null_draws: int = Field(default=100, ge=0)
+
+
+class SearchSettings(Section):
+    vocabulary: list[str] = []
+    """More concepts to try, beside the built-in ones."""
+    vocabulary_file: Path | None = None
+    """The same, one a line."""
+    examples: dict[str, Path] = {}
+    """Concepts that words cannot describe: a name and a folder of pictures that show it."""
+    alpha: float = Field(default=0.05, ge=0.001, le=0.5)
+    """The chance of any false alarm in the whole search."""
+
+
+class GroupSettings(Section):
+    min_size: int = Field(default=10, ge=2)
+    """A group with fewer units than this in a class is too small to judge there."""
+    four_fifths: bool = False
+    intersections: list[list[str]] | None = None
+    """Attributes to cross. Absent: every pair."""
+    checked_labels: Path | None = None
+    """A table of `path` and a column for each probe, checked by a person on a random sample."""
+
+
+class ExplainSettings(Section):
+    gradcam_layer: str | None = None
+    tcav_layer: str | None = None
+    overlap: Fraction = 0.25
+    judgements: Path | None = None
+    """A table of a person's Grad-CAM judgements, which override the model-labelled ones."""
+
+
+Analysis = Literal[
+    "keywords", "shortcuts", "groups", "heatmaps", "gradcam", "tcav", "interventions"
+]

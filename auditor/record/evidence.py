@@ -36,6 +36,14 @@ class ProbeEvidence(Part):
     """A random sample of the audit's images, whose groups a reviewer can check."""
 
 
+class ToJudge(Part):
+    """Grad-CAM maps for a reviewer to judge: does each fall on one of these features?"""
+
+    features: list[str]
+    pictures: list[Picture]
+    """Each has a `gradcam` map."""
+
+
 class LeftOut(Part):
     name: str
     split: str
@@ -48,4 +56,6 @@ class Evidence(Part):
     findings: dict[str, FindingEvidence] = {}
     """By finding id."""
     probes: dict[str, ProbeEvidence] = {}
+    to_judge: dict[str, ToJudge] = {}
+    """By attribute."""
     left_out: list[LeftOut] = []

@@ -10,6 +10,7 @@ from auditor.record.findings import Finding, Search
 from auditor.record.groups import Attribute
 from auditor.record.naming import ClassNaming, Naming
 from auditor.record.performance import Performance
+from auditor.record.previous import PreviousAudit
 from auditor.record.rules import RuleResult
 from auditor.record.subject import AnalysisStatus, DataSummary, ModelInfo, Run
 from auditor.spec.rules import Policy
@@ -37,6 +38,7 @@ class Measurements(Part):
     findings: list[Finding] = []
     attributes: list[Attribute] = []
     explanations: dict[str, Explanation] = {}
+    previous: PreviousAudit | None = None
 
 
 class Record(Measurements):

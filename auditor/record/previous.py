@@ -1,0 +1,49 @@
+"""What the record keeps of the earlier signed audit that the spec names."""
+
+import datetime
+from typing import Literal
+
+from auditor.record.base import Part
+from auditor.record.decisions import ReviewDecision
+from auditor.record.findings import Finding
+from auditor.record.groups import Attribute
+from auditor.record.performance import Performance
+from auditor.spec.rules import Policy
+from auditor.spec.schema import System
+
+
+class PreviousSigner(Part):
+    """What a signature claims. The gate holds the key against its own trust."""
+
+    key: str
+    """The public key's fingerprint."""
+    name: str
+    role: str
+    decision: Literal["approve", "reject"]
+    time: datetime.datetime
+
+
+class PreviousDecision(Part):
+    """A decision that stood in the earlier audit, made there or inherited by it."""
+
+    decision: ReviewDecision
+    finding: Finding | None
+    """The finding as the reviewer saw it, so that slow growth adds up. Null for a rule."""
+    signers: list[PreviousSigner]
+    """Those who signed the audit in which it was made."""
+
+
+class PreviousAudit(Part):
+    system: System
+    finished: datetime.datetime
+    record_digest: str
+    weights_digest: str
+    policy_digest: str
+    data_digest: str
+    signers: list[PreviousSigner]
+    policy: Policy
+    expected: dict[str, list[str]]
+    performance: Performance
+    attributes: list[Attribute]
+    findings: list[Finding]
+    decisions: list[PreviousDecision]

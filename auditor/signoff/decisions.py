@@ -1,0 +1,97 @@
+"""Reading and appending a bundle's decisions."""
+
+import datetime
+from collections.abc import Iterable, Sequence
+
+from pydantic import TypeAdapter, ValidationError
+
+from auditor.errors import InputError
+from auditor.record.bundle import DECISIONS, Bundle
+from auditor.record.decisions import ReviewDecision
+from auditor.record.schema import Record
+from auditor.record.writing import replace_file
+from auditor.signoff.lock import bundle_lock
+
+_DECISIONS = TypeAdapter(list[ReviewDecision])
+
+
+class DecisionError(InputError):
+    """A decision that cannot be recorded. `key` is the part of it that is wrong."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+def now() -> datetime.datetime:
+    """The time, with this computer's offset from UTC."""
+    return datetime.datetime.now().astimezone().replace(microsecond=0)
+
+
+def today() -> datetime.date:
+    return now().astimezone(datetime.UTC).date()
+
+
+def read_decisions(bundle: Bundle) -> list[ReviewDecision]:
+    """Return every decision, oldest first. They count only under a trusted signature."""
+    file = bundle.path / DECISIONS
+    try:
+        return _DECISIONS.validate_json(file.read_bytes())
+    except FileNotFoundError as error:
+        raise InputError(f"{file} is missing. Restore the bundle from a copy.") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
+        raise InputError(f"{file} is damaged ({cause}). Restore it from a copy.") from error
+
+
+def latest(decisions: Iterable[ReviewDecision]) -> dict[str, ReviewDecision]:
+    """The decision that stands on each subject."""
+    return {decision.subject: decision for decision in decisions}
+
+
+def refuse_if_signed(bundle: Bundle) -> None:
+    if bundle.signed:
+        raise InputError(
+            f"{bundle.path} is signed, so its decisions cannot change. Add a signature with "
+            "`auditor sign`, or run the audit again to decide anew."
+        )
+
+
+def check_decision(record: Record, decision: ReviewDecision) -> None:
+    """Raise DecisionError unless the decision is complete and fits this audit."""
+    if decision.rule is None:
+        _check_id("finding", decision.finding, [finding.id for finding in record.findings])
+    else:
+        _check_id("rule", decision.rule, [rule.id for rule in record.rules])
+        if decision.decision == "legitimate":
+            raise DecisionError(
+                "decision",
+                "A rule cannot be called legitimate. Waive it with `accepted` and an end date.",
+            )
+    if not decision.reviewer.strip():
+        raise DecisionError("reviewer", "Give the reviewer's name.")
+    if not decision.reason.strip():
+        raise DecisionError("reason", "Give a reason. It is printed in the signed report.")
+    if decision.decision == "accepted" and decision.until is None:
+        raise DecisionError("until", "An accepted risk needs an end date, such as 2030-06-30.")
+    if decision.decision != "accepted" and decision.until is not None:
+        raise DecisionError(
+            "until", "Only an accepted risk has an end date. Remove it, or decide `accepted`."
+        )
+
+
+def _check_id(kind: str, given: str | None, known: list[str]) -> None:
+    if given not in known:
+        fix = f"Its {kind}s are: {', '.join(known)}." if known else f"It has no {kind}s."
+        raise DecisionError(kind, f"This audit has no {kind} {given!r}. {fix}")
+
+
+def append_decisions(bundle: Bundle, decisions: Sequence[ReviewDecision]) -> None:
+    """Append all of the decisions or, if one is wrong, none."""
+    for decision in decisions:
+        check_decision(bundle.record, decision)
+    with bundle_lock(bundle.path):
+        refuse_if_signed(bundle)
+        content = _DECISIONS.dump_json([*read_decisions(bundle), *decisions], indent=1)
+        replace_file(bundle.path / DECISIONS, content + b"\n")

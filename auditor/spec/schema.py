@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, PrivateAttr
+from pydantic import Field, PrivateAttr, field_validator
 
 from auditor.spec.base import Section
 from auditor.spec.model import ModelSpec
@@ -32,12 +32,61 @@ class Provenance(Section):
     used_for_tuning: bool | None = None
 
 
+class Columns(Section):
+    """The table's own names for the two columns that every audit needs."""
+
+    path: str | None = None
+    label: str | None = None
+
+
+class Split(Section):
+    """The rows to take, where one table lists both training and audit images."""
+
+    column: str
+    audit: list[str] = Field(min_length=1)
+    train: list[str] = []
+    """Rows of `data.train`, or without it, of the audit's table."""
+
+
 class DataSpec(Section):
     audit: Path
+    """Class folders, or a table of images and labels."""
     train: Path | None = None
     attributes: list[str] = []
+    """Columns that hold labelled groups."""
     unit: str | None = None
+    """A column. Images that share its value are not independent."""
     provenance: Provenance = Provenance()
+    images: Path | None = None
+    """The folder that the tables' paths start from. Absent: each table's own folder."""
+    columns: Columns = Columns()
+    values: dict[str, dict[str, str]] = {}
+    """By column, what each code stands for, such as `y: {0: landbird, 1: waterbird}`."""
+    ranges: dict[str, list[float]] = {}
+    """By numeric attribute, the values at which a new group starts."""
+    split: Split | None = None
+    join: list[Path] = []
+    """More tables about the same images, whose columns are added by path."""
+    sheet: str | None = None
+    encoding: str | None = None
+    """For text tables that are neither Unicode nor Windows-1252, such as `shift_jis`."""
+
+    @field_validator("ranges")
+    @classmethod
+    def _rising(cls, ranges: dict[str, list[float]]) -> dict[str, list[float]]:
+        for name, edges in ranges.items():
+            if not edges or edges != sorted(set(edges)):
+                raise ValueError(f"the numbers for {name!r} must rise, such as [30, 50, 65]")
+        return ranges
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError(f"{encoding!r} is not an encoding, such as cp1251 or gbk") from None
+        return encoding
 
 
 class Examples(Section):
@@ -74,6 +123,10 @@ class Spec(Section):
 
     _file: Path | None = PrivateAttr(default=None)
     _places: dict[tuple[str | int, ...], str] = PrivateAttr(default_factory=dict)
+
+    def __eq__(self, other: object) -> bool:
+        # Where a spec was read from is no part of what it says.
+        return isinstance(other, Spec) and self.__dict__ == other.__dict__
 
     def wants(self, analysis: Analysis) -> bool:
         return self.analyses is None or analysis in self.analyses

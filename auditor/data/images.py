@@ -1,0 +1,217 @@
+"""Image files to the pixels that a photo viewer shows."""
+
+import functools
+import io
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+
+from auditor.errors import InputError
+
+MAX_PIXELS = 120_000_000
+MAX_BYTES = 256 * 2**20
+
+SUFFIXES = frozenset(
+    f".{suffix}"
+    for suffix in re.split(
+        " ", "jpg jpeg jpe jfif png webp avif gif bmp tif tiff ppm pgm pbm pnm jp2 heic heif mpo"
+    )
+)
+# Pillow knows more, but some of the others start outside programs.
+_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000", "HEIF")
+_SYSTEM_FILES = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r"}
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+# MAX_PIXELS replaces this warning, which starts below the size of some phones' photos.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+class UnreadableImageError(InputError):
+    def __init__(self, path: Path, reason: str) -> None:
+        super().__init__(f"{path} cannot be read as an image: {reason}.")
+        self.reason = reason
+
+    def __reduce__(self) -> tuple[type[InputError], tuple[str]]:
+        return InputError, (str(self),)
+
+
+def open_image(path: Path, *, at_least: int | None = None) -> Image.Image:
+    """Return the picture as 8-bit sRGB: upright, and over white where it is transparent.
+
+    With `at_least`, a JPEG may be decoded smaller and faster, down to that many pixels a side.
+    """
+    path = Path(path)
+    _check_size(path)
+    try:
+        with Image.open(path, formats=_formats()) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            if at_least:
+                image.draft(None, (at_least, at_least))
+            image.load()
+            turn = _turn(image)
+            shown = _as_rgb(image)
+    except Exception as error:  # Decoders raise nearly every built-in type on damaged files.
+        raise UnreadableImageError(path, _reason(error, path)) from None
+    shown.info = {}
+    return shown if turn is None else shown.transpose(turn)
+
+
+def list_images(folder: Path) -> list[Path]:
+    """Return the images in a folder and its subfolders, sorted. Raise InputError if it has none."""
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Give a folder of images.")
+    images = [file for file in visible_files(folder) if looks_like_image(file)]
+    if not images:
+        raise InputError(f"{folder} holds no image. Put some in, or name another folder.")
+    return images
+
+
+def visible_entries(folder: Path) -> list[Path]:
+    """Return a folder's entries, sorted, without those that file managers hide."""
+    return sorted(
+        (
+            entry
+            for entry in folder.iterdir()
+            if not entry.name.startswith(".") and entry.name.lower() not in _SYSTEM_FILES
+        ),
+        key=lambda entry: entry.name,
+    )
+
+
+def visible_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    if (real := folder.resolve()) in above:  # A link back to a parent.
+        return
+    for entry in visible_entries(folder):
+        if entry.is_dir():
+            yield from visible_files(entry, (*above, real))
+        else:
+            yield entry
+
+
+def looks_like_image(path: Path) -> bool:
+    """Tell whether a file is an image by its name or by its first bytes. It may yet be damaged."""
+    if path.suffix.lower() in SUFFIXES:
+        return True
+    try:
+        _check_size(path)
+        Image.open(path, formats=_formats()).close()
+    except Image.DecompressionBombError:
+        return True
+    except Exception:
+        return False
+    return True
+
+
+@functools.cache
+def _formats() -> tuple[str, ...]:
+    Image.init()
+    try:
+        import pillow_heif
+    except ImportError:
+        pass
+    else:
+        pillow_heif.register_heif_opener()
+    return tuple(name for name in _FORMATS if name in Image.OPEN)
+
+
+def _check_size(path: Path) -> None:
+    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on an overlong name
+        there = os.path.exists(path)  # noqa: PTH110
+        raise UnreadableImageError(path, "it is not a file" if there else "the file does not exist")
+    size = path.stat().st_size
+    if size == 0:
+        raise UnreadableImageError(path, "the file is empty")
+    if size > MAX_BYTES:
+        raise UnreadableImageError(path, f"the file is past the limit of {MAX_BYTES // 2**20} MB")
+
+
+def _reason(error: Exception, path: Path) -> str:
+    if isinstance(error, Image.DecompressionBombError):
+        return f"the image is past the limit of {MAX_PIXELS // 10**6} million pixels"
+    if isinstance(error, PermissionError):
+        return "there is no permission to read the file"
+    if isinstance(error, UnidentifiedImageError):
+        with path.open("rb") as file:
+            head = file.read(40)
+        if head.startswith(b"version https://git-lfs"):
+            return "the file is a Git LFS pointer (run: git lfs pull)"
+        if head[4:11] in (b"ftyphei", b"ftypmif") and "HEIF" not in _formats():
+            return "HEIC photos need an extra (run: pip install 'auditor[heic]')"
+        return "the file is not an image in a known format"
+    if "truncated" in str(error).lower():
+        return "the file is cut short"
+    return "the file is damaged"
+
+
+def _turn(image: Image.Image) -> Image.Transpose | None:
+    try:
+        return _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # A viewer shows a photo whose metadata is damaged.
+        return None
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    profile = image.info.get("icc_profile")
+    if image.mode.startswith(("I", "F")):
+        image = _eight_bit(image)
+    alpha = None
+    if image.has_transparency_data:
+        grey = image.mode in ("1", "L", "LA", "La")
+        image = image.convert("LA" if grey else "RGBA")
+        alpha = image.getchannel("A")
+        image = image.convert("L" if grey else "RGB")
+    elif image.mode not in ("L", "RGB", "CMYK"):
+        image = image.convert("RGB")
+    transform = _to_srgb(profile, image.mode) if isinstance(profile, bytes) else None
+    rgb = transform.apply(image) if transform else image.convert("RGB")
+    if alpha is None:
+        return rgb
+    return Image.composite(rgb, Image.new("RGB", rgb.size, "white"), alpha)
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    """Scale deep grey to 0..255. Pillow's own conversion clips it, to nearly pure white."""
+    stored = np.asarray(image)
+    values = np.nan_to_num(stored.astype(np.float32), copy=False, posinf=0, neginf=0)
+    low, high = float(values.min()), float(values.max())
+    if image.mode.startswith("I;16") or (image.format in ("PNG", "PPM") and image.mode == "I"):
+        low, high = 0, 65535
+    elif low >= 0 and high <= 65535:
+        # These types have no standard white, so take the usual one that holds the values.
+        whites = (1, 255, 65535) if image.mode == "F" else (255, 65535)
+        low, high = 0, next(white for white in whites if high <= white * 1.05)
+    values -= low
+    values *= 255 / ((high - low) or 1)
+    grey = Image.fromarray(values.round().clip(0, 255).astype(np.uint8))
+    if isinstance(clear := image.info.get("transparency"), int):
+        grey.putalpha(Image.fromarray(stored != clear).convert("L"))
+    return grey
+
+
+@functools.lru_cache(maxsize=32)
+def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        if mode == "RGB" and ImageCms.getProfileDescription(source).startswith("sRGB"):
+            return None
+        # Without its cache, a transform can be shared between threads.
+        return ImageCms.buildTransform(
+            source, ImageCms.createProfile("sRGB"), mode, "RGB", flags=ImageCms.Flags.NOCACHE
+        )
+    except (OSError, ValueError, ImageCms.PyCMSError):  # A viewer ignores a bad profile too.
+        return None

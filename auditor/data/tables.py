@@ -1,0 +1,190 @@
+"""The one reader of tables: CSV and its relatives, xlsx, Parquet and JSON Lines."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from auditor.data.image_paths import ImageFinder
+from auditor.data.images import SUFFIXES
+from auditor.data.table_formats import HEADER_SEARCH_ROWS, IsHeader, Line, read_lines
+from auditor.errors import InputError
+from auditor.spec.text import did_you_mean, listed, loose, quoted
+
+PATH_COLUMNS = (
+    *("path", "file_name", "filename", "file", "file_path", "filepath", "image_path", "img_path"),
+    *("image", "img", "image_name", "image_file", "img_filename", "image_id"),
+)
+"""The usual names for the column of image paths. `path` wins over the others."""
+
+_NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d{1,3})?)\s*(%?)")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    """One for each column, trimmed. An empty cell is the empty string."""
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    columns: list[str]
+    rows: list[Row]
+    images: Path
+    """The folder that image paths start from."""
+    notes: list[str] = field(default_factory=list)
+    """What the reader assumed or passed over, as sentences for the user."""
+
+    def find(self, name: str) -> int | None:
+        """Return a column's position, whatever its case and spacing, or None."""
+        found = self._exact.get(name) or self._loose.get(loose(name), [])
+        if len(found) > 1:
+            raise InputError(
+                f"{self.path} has {len(found)} columns called {quoted(name)}. Rename all but one."
+            )
+        return found[0] if found else None
+
+    def column(self, name: str) -> int:
+        """Return a column's position, or raise InputError that lists the columns."""
+        if (index := self.find(name)) is None:
+            raise InputError(
+                f"{self.path} has no column {quoted(name)}.{did_you_mean(name, self.columns)} "
+                f"Its columns are {listed(self.columns)}."
+            )
+        return index
+
+    def find_any(self, names: Sequence[str]) -> int | None:
+        """Return the column of the first name, or else the only column that has another."""
+        if (index := self.find(names[0])) is not None:
+            return index
+        found = sorted({index for name in names[1:] if (index := self.find(name)) is not None})
+        return found[0] if len(found) == 1 else None
+
+    def path_column(self) -> int:
+        """Return the position of `path`, or of the one column with another usual name for it."""
+        index = self.find_any(PATH_COLUMNS)
+        return self.column("path") if index is None else index
+
+    def values(self, column: int) -> list[str]:
+        return [row.cells[column] for row in self.rows]
+
+    def where(self, row: Row, column: int | None = None) -> str:
+        name = "" if column is None else f", column {quoted(self.columns[column])}"
+        return f"{self.path}, line {row.line}{name}"
+
+    def number(self, row: Row, column: int) -> float:
+        """Return a cell as a finite number. `0,25` and `25%` both give 0.25."""
+        if (number := parse_number(row.cells[column])) is None:
+            raise InputError(
+                f"{self.where(row, column)}: {quoted(row.cells[column])} is not a number."
+            )
+        return number
+
+    def image_path(self, text: str) -> Path:
+        """Return the file that a cell names, Windows paths included. It may not exist."""
+        return self._finder.find(text)
+
+    @cached_property
+    def _finder(self) -> ImageFinder:
+        return ImageFinder(self.images)
+
+    @cached_property
+    def _exact(self) -> dict[str, list[int]]:
+        return _positions(self.columns)
+
+    @cached_property
+    def _loose(self) -> dict[str, list[int]]:
+        return _positions([loose(name) for name in self.columns])
+
+
+def read_table(
+    path: Path,
+    *,
+    expect: Sequence[str] = PATH_COLUMNS,
+    images: Path | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> Table:
+    """Return the table under the first row that has one of the column names in `expect`."""
+    path = Path(path)
+    wanted = {loose(name) for name in expect}
+    notes: list[str] = []
+
+    def is_header(cells: list[str]) -> bool:
+        return any(loose(cell.lstrip("# ")) in wanted for cell in cells[:1000] if len(cell) < 200)
+
+    lines = read_lines(path, is_header=is_header, sheet=sheet, encoding=encoding, notes=notes)
+    if not lines:
+        raise InputError(f"{path} is empty. It needs a header and a row for each image.")
+    header, body = _split_header(path, lines, is_header)
+    rows = []
+    for line, cells in body:
+        if cells == header or (len(cells) == 1 and _is_comment(cells[0])):
+            continue
+        if len(cells) > len(header):
+            raise InputError(
+                f"{path}, line {line} has {len(cells)} cells, and the header has {len(header)}. "
+                "Name every column, and put quotes around a value that holds the separator."
+            )
+        cells += [""] * (len(header) - len(cells))
+        rows.append(Row(line, cells))
+    if not rows:
+        raise InputError(f"{path} has no rows under its header.")
+    return Table(path, header, rows, images or path.absolute().parent, notes)
+
+
+def parse_number(text: str) -> float | None:
+    number = _NUMBER.fullmatch(text.replace("\N{MINUS SIGN}", "-")) if len(text) < 400 else None
+    if not number:
+        return None
+    digits = number[1].replace(",", ".")
+    value = float(Decimal(digits) / 100) if number[2] else float(digits)
+    return value if math.isfinite(value) else None
+
+
+def has_image_suffix(text: str) -> bool:
+    return text[text.rfind(".") :].lower() in SUFFIXES
+
+
+def _is_comment(cell: str) -> bool:
+    return cell.startswith("#") and not has_image_suffix(cell)
+
+
+def _split_header(
+    path: Path, lines: list[Line], is_header: IsHeader
+) -> tuple[list[str], list[Line]]:
+    head = [cells for _, cells in lines[:HEADER_SEARCH_ROWS]]
+    width = Counter(map(len, head)).most_common(1)[0][0]
+    first_image = next((n for n, row in enumerate(head) if any(map(has_image_suffix, row))), None)
+    named = [n for n, row in enumerate(head[:first_image]) if is_header(row)]
+    if named:
+        # A title can hold such a word too, but it is narrower than the table.
+        start = max(named, key=lambda n: min(sum(map(bool, head[n])), width))
+    elif first_image == 0:
+        if width != 2 or not has_image_suffix(head[0][0]):
+            raise InputError(f"{path} has no header. Add a first line such as: path,label")
+        return ["path", path.stem], lines  # CelebA's lists of splits and identities.
+    else:
+        start = next(n for n, row in enumerate(head) if len(row) >= width - 1 + (width == 2))
+        start = start if first_image is None else first_image - 1
+    header = [head[start][0].removeprefix("#").strip(), *head[start][1:]]
+    body = lines[start + 1 :]
+    if not named and first_image and has_image_suffix(head[first_image][0]):
+        # CelebA and pandas leave the column of file names without a name.
+        if all(len(cells) == len(header) + 1 for _, cells in body):
+            header.insert(0, "path")
+        header[0] = header[0] or "path"
+    return header, body
+
+
+def _positions(names: list[str]) -> dict[str, list[int]]:
+    positions: dict[str, list[int]] = {}
+    for index, name in enumerate(names):
+        positions.setdefault(name, []).append(index)
+    return positions

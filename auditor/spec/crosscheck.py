@@ -1,0 +1,77 @@
+"""Checks that the names in a spec agree with each other and with the model."""
+
+import re
+from collections.abc import Iterator
+
+from auditor.spec.schema import Spec
+from auditor.spec.text import did_you_mean, listed, loose, quoted
+from auditor.spec.yaml_reader import Keys, raise_problems
+
+_Problems = Iterator[tuple[Keys, str]]
+
+
+def check_against_classes(spec: Spec, classes: list[str]) -> None:
+    """Raise InputError that lists every class, attribute and probe that is named wrongly."""
+    problems = [*_classes(spec, classes), *_probes(spec), *_attributes(spec)]
+    raise_problems([f"{spec.where(*keys)}: {message}" for keys, message in problems])
+
+
+def _classes(spec: Spec, classes: list[str]) -> _Problems:
+    named: list[tuple[Keys, str]] = [(("expected", name), name) for name in spec.expected]
+    for index, rule in enumerate(spec.policy.rules):
+        if (name := getattr(rule, "class_", None)) is not None:
+            named.append((("policy", "rules", index, "class"), name))
+    for keys, name in named:
+        if name not in classes:
+            yield (
+                keys,
+                f"the model has no class {quoted(name)}.{did_you_mean(name, classes)} "
+                f"Its classes are {listed(classes)}.",
+            )
+
+
+def _probes(spec: Spec) -> _Problems:
+    labelled = [loose(name) for name in spec.data.attributes]
+    for index, name in enumerate(spec.data.attributes):
+        if loose(name) in labelled[:index]:
+            yield ("data", "attributes", index), f"{quoted(name)} is listed twice. Keep one."
+    for name, groups in spec.probes.items():
+        if len(groups) < 2:
+            yield ("probes", name), "a probe needs two or more groups to compare. Add one."
+        elif len(set(groups.values())) < len(groups):
+            yield ("probes", name), "two groups have the same description. Make them differ."
+        if loose(name) in labelled:
+            yield (
+                ("probes", name),
+                f"{quoted(name)} is also a column in data.attributes. Give the probe another name.",
+            )
+
+
+def _attributes(spec: Spec) -> _Problems:
+    known = [*spec.data.attributes, *spec.probes]
+    named: list[tuple[Keys, str]] = [(("features", name), name) for name in spec.features]
+    crossed = spec.groups.intersections
+    for index, names in enumerate(crossed or []):
+        named += [(("groups", "intersections", index), name) for name in names]
+        if len(set(names)) < max(2, len(names)):
+            yield (
+                ("groups", "intersections", index),
+                "an intersection crosses two or more different attributes, as in [[gender, age]].",
+            )
+    for index, rule in enumerate(spec.policy.rules):
+        name = getattr(rule, "attribute", None)
+        if name is None or name in known:
+            continue
+        keys = ("policy", "rules", index, "attribute")
+        parts = re.split(r"\s*\N{MULTIPLICATION SIGN}\s*|\s+x\s+", name)
+        named += [(keys, part) for part in parts]
+        measured = len(set(parts)) == 2 if crossed is None else set(parts) in map(set, crossed)
+        if len(parts) > 1 and set(parts) <= set(known) and not measured:
+            yield keys, f"{quoted(name)} is not measured. Add it to groups.intersections."
+    for keys, name in named:
+        if name not in known:
+            yield (
+                keys,
+                f"{quoted(name)} is not an attribute of this audit.{did_you_mean(name, known)} "
+                f"Add it to data.attributes or probes, which now have {listed(known)}.",
+            )

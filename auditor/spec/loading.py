@@ -1,0 +1,101 @@
+"""Spec and policy files to their typed forms."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from auditor.errors import InputError
+from auditor.spec.rules import Policy
+from auditor.spec.schema import Spec
+from auditor.spec.text import absolute_path, did_you_mean, from_file_name, listed, quoted
+from auditor.spec.yaml_reader import Keys, Reading, read_yaml_as
+from auditor.spec.yaml_tree import Node, read_tree
+
+POLICIES = Path(__file__).resolve().parents[1] / "policies"
+
+_WRITTEN_BY_REVIEW = {("groups", "checked_labels"), ("explain", "judgements")}
+_STAND_IN_RULE = {"id": "accuracy", "check": "accuracy", "min": "0"}
+
+
+def load_spec(path: str | Path) -> Spec:
+    """Return the spec with absolute paths and its policy, or raise InputError with all problems."""
+    file = Path(path)
+    tree, problems = read_tree(file)
+    if isinstance(tree.value, dict):
+        entries = dict(tree.value)
+        entries["policy"] = _policy_tree(entries.get("policy"), tree, problems)
+        _find_model_folders(entries)
+        tree = replace(tree, value=entries)
+    reading = Reading(tree, Spec, problems)
+    for keys, named in reading.paths.items():
+        if keys not in _WRITTEN_BY_REVIEW and not os.path.exists(named):  # noqa: PTH110
+            reading.complain(keys, _missing(named))
+    spec = reading.result()
+    spec._file = file.absolute()
+    spec._places = _places(reading.nodes)
+    return spec
+
+
+def load_policy(name_or_path: str | Path) -> Policy:
+    """Return a built-in policy by its name, or the one in a file."""
+    return read_yaml_as(_policy_file(from_file_name(name_or_path), Path.cwd()), Policy)
+
+
+def built_in_policies() -> list[str]:
+    return sorted(file.stem for file in POLICIES.glob("*.yaml"))
+
+
+def _policy_file(name: str, folder: Path) -> Path:
+    built_in = built_in_policies()
+    if name.lower() in built_in:
+        return POLICIES / f"{name.lower()}.yaml"
+    if "\0" not in name and os.path.lexists(file := absolute_path(name, folder)):
+        return file
+    raise InputError(
+        f"{quoted(name)} is neither a built-in policy ({listed(built_in)}) nor a file in "
+        f"{folder}.{did_you_mean(name, built_in)}"
+    )
+
+
+def _policy_tree(node: Node | None, root: Node, problems: list[str]) -> Node:
+    """Return the policy's own tree, whose nodes keep their file and lines inside the spec's."""
+    if node is None or node.is_null:
+        node = replace(node or root, value="default")
+    if not isinstance(node.value, str):
+        return node
+    try:
+        tree, repeats = read_tree(_policy_file(node.value, root.file.absolute().parent))
+    except InputError as error:
+        problems.append(f"{node.place} (policy): {error}")
+        # The load fails now. A valid stand-in lets the spec's other problems be listed too.
+        rule = {key: replace(node, value=text) for key, text in _STAND_IN_RULE.items()}
+        return replace(node, value={"rules": replace(node, value=[replace(node, value=rule)])})
+    problems += repeats
+    return tree
+
+
+def _find_model_folders(entries: dict[str, Node]) -> None:
+    """Make absolute each instrument that names a folder beside the spec, not a hub model."""
+    section = entries.get("instruments")
+    if section is None or not isinstance(section.value, dict):
+        return
+    names = dict(section.value)
+    for role, node in names.items():
+        if isinstance(node.value, str) and node.value and "\0" not in node.value:
+            folder = absolute_path(node.value, node.file.absolute().parent)
+            if os.path.isdir(folder):  # noqa: PTH112
+                names[role] = replace(node, value=str(folder))
+    entries["instruments"] = replace(section, value=names)
+
+
+def _missing(path: Path) -> str:
+    try:
+        siblings = [entry.name for entry in path.parent.iterdir()][:2000]
+    except OSError:
+        siblings = []
+    hint = did_you_mean(path.name, siblings) or " Paths are relative to the file that names them."
+    return f"{path} does not exist.{hint}"
+
+
+def _places(nodes: dict[Keys, Node]) -> dict[Keys, str]:
+    return {keys: node.place for keys, node in nodes.items() if keys}

@@ -4,8 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
+
+from PIL.Image import Image
 
 from auditor.arrays import Floats
+from auditor.errors import InputError
 from auditor.record.subject import ModelInfo
 
 
@@ -17,11 +21,56 @@ class Outputs:
     """Images by features: the input of the last layer, where the kind shows it."""
 
 
+class Box(NamedTuple):
+    """Part of a picture, in its pixels. It reaches outside where the model's input is padded."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+class BadOutputError(InputError):
+    """The model gave something other than class scores for one image of a batch."""
+
+    def __init__(self, message: str, row: int = 0) -> None:
+        super().__init__(message)
+        self.row = row
+
+
 class AuditedModel(ABC):
     info: ModelInfo
     fingerprint: str | None
     """Changes with anything that changes the outputs. None: never cache them."""
+    why_no_pixels: str | None = None
+    """For the report: why it cannot be shown changed pictures. None for an ImageModel."""
+    why_no_gradients: str | None = None
+    """For the report: why Grad-CAM and TCAV are not available. None for a TorchModel."""
 
     @abstractmethod
     def run(self, paths: Sequence[Path]) -> Outputs:
         """Return finite outputs for one batch of image files, or raise InputError."""
+
+    def covers(self, path: Path) -> bool:
+        """Whether `run` has an answer for this file. A table may leave out training images."""
+        return True
+
+
+class ImageModel(AuditedModel):
+    """A model that we can show any picture."""
+
+    @abstractmethod
+    def run_images(self, images: Sequence[Image]) -> Outputs:
+        """Return finite outputs for one batch of RGB pictures, or raise InputError."""
+
+    @abstractmethod
+    def crop_box(self, size: tuple[int, int]) -> Box:
+        """Return the part that the model sees of a picture of this (width, height)."""
+
+    def run(self, paths: Sequence[Path]) -> Outputs:
+        from auditor.data.images import open_image
+
+        try:
+            return self.run_images([open_image(path) for path in paths])
+        except BadOutputError as error:
+            raise InputError(f"{error} The image was {paths[error.row]}.") from error

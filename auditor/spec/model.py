@@ -1,9 +1,18 @@
 """The spec's `model` section."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import BeforeValidator, Field, JsonValue, field_validator
 
 from auditor.spec.base import Fraction, Section
+
+Pixels = Annotated[int, Field(ge=1, le=8192)]
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+_as_list = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+Sides = Annotated[list[Pixels], Field(min_length=1, max_length=2), _as_list]
 
 
 class Decision(Section):
@@ -11,6 +20,21 @@ class Decision(Section):
 
     positive: str
     threshold: Fraction
+
+
+class Preprocessing(Section):
+    """How a picture becomes the model's input. Each key overrides the model's own setting."""
+
+    size: Sides | None = None
+    """The input: one side of a square, or [height, width]. It is cut from the centre."""
+    resize: Sides | None = None
+    """Before the cut: the shorter side, or [height, width] to stretch the whole picture."""
+    interpolation: Literal["nearest", "bilinear", "bicubic", "lanczos", "box"] | None = None
+    channels: Literal["rgb", "bgr", "grey"] | None = None
+    white: Positive | None = None
+    """The value of a white pixel before `mean` and `std` apply: 1 (the default) or 255."""
+    mean: Annotated[list[Finite], Field(min_length=1, max_length=3), _as_list] | None = None
+    std: Annotated[list[Positive], Field(min_length=1, max_length=3), _as_list] | None = None
 
 
 class ModelSpec(Section):
@@ -22,3 +46,33 @@ class ModelSpec(Section):
     file: Path | None = None
     classes: list[str] | None = None
     decision: Decision | None = None
+    revision: str | None = None
+    """A commit, tag or branch of a model on the Hugging Face hub."""
+    weights_key: str | None = None
+    """Which weights to take from a checkpoint that holds several, such as `state_dict_ema`."""
+    arguments: dict[str, JsonValue] = {}
+    """Passed to what builds the architecture, such as `img_size: 224`."""
+    preprocessing: Preprocessing | None = None
+    outputs: Literal["logits", "probabilities"] | None = None
+    """Absent: logits, unless the model ends in a softmax or a sigmoid."""
+    output_name: str | None = None
+    """Which output holds the class scores, where the model has several."""
+
+    @field_validator("arguments", mode="before")
+    @classmethod
+    def _type_arguments(cls, value: Any) -> Any:
+        """Specs are read as text, and nothing else says which types an architecture takes."""
+        if isinstance(value, dict):
+            return {key: cls._type_arguments(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [cls._type_arguments(item) for item in value]
+        if not isinstance(value, str):
+            return value
+        if value.lower() in ("true", "false", "null"):
+            return yaml.safe_load(value.lower())
+        for number in (int, float):
+            try:
+                return number(value) if any(map(str.isdigit, value)) else value
+            except ValueError:
+                continue
+        return value

@@ -6,6 +6,11 @@ from pydantic import Field
 
 from auditor.record.base import Estimate, Part
 
+Metric = Literal["gap", "worst_group", "equalized_odds", "demographic_parity", "four_fifths"]
+
+CROSS = " \N{MULTIPLICATION SIGN} "
+"""Joins the names in an intersection."""
+
 
 class Cell(Part):
     class_: str = Field(alias="class")
@@ -37,6 +42,8 @@ class ClassGroups(Part):
     equalized_odds: Estimate
     demographic_parity: Estimate
     four_fifths: Estimate | None
+    partial: dict[Metric, Estimate] = {}
+    """For a null figure: the same among the groups that can be judged. It can only fail a rule."""
 
 
 class Attribute(Part):
@@ -59,6 +66,12 @@ class Attribute(Part):
     equalized_odds: Estimate
     demographic_parity: Estimate
     four_fifths: Estimate | None
+    means: dict[Metric, Estimate] = {}
+    """The mean over classes of each figure but the gap, whose mean is `gap`."""
+    partial: dict[Metric, Estimate] = {}
+    """For a null worst-class figure: the same over what can be judged. It can only fail a rule."""
+    min_size: int = 10
+    """A group needs this many units in a class to be judged there."""
     groups: list[GroupSummary]
     classes: list[ClassGroups]
     cells: list[Cell]

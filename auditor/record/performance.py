@@ -26,6 +26,10 @@ class Performance(Part):
     mean_recall: Estimate
     """Balanced accuracy, over the classes that have images."""
     mean_precision: Estimate
+    worst_recall: Estimate | None = None
+    """The lowest of the classes that have images. Its interval allows for their number."""
+    worst_precision: Estimate | None = None
+    """The same, over those of them that the model gave at least once."""
     classes: list[ClassPerformance]
     """Every class of the model, those without images too."""
     confusion: list[ConfusionCell]

@@ -36,6 +36,8 @@ class Measurements(Part):
     classes: list[ClassNaming] = []
     search: Search | None = None
     findings: list[Finding] = []
+    declared_attributes: list[str] = []
+    """The attributes and probes that the spec names, whether or not they were measured."""
     attributes: list[Attribute] = []
     explanations: dict[str, Explanation] = {}
     previous: PreviousAudit | None = None

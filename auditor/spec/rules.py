@@ -1,11 +1,14 @@
 """The keys of a policy."""
 
 import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from auditor.spec.base import Fraction, Section
+
+SKIPPED_RULE_ID = "max_skipped"
+"""The id of the result that every policy gets when images are left out."""
 
 
 class BaseRule(Section):
@@ -20,6 +23,12 @@ class ClassRule(BaseRule):
     class_: str | None = Field(default=None, alias="class")
     over: Literal["worst", "mean"] = "worst"
 
+    @model_validator(mode="after")
+    def _one_scope(self) -> Self:
+        if self.class_ is not None and self.over == "mean":
+            raise ValueError("a rule takes `class` or `over: mean`, not both. Remove one")
+        return self
+
 
 class AccuracyRule(BaseRule):
     check: Literal["accuracy"]
@@ -31,12 +40,35 @@ class ClassRateRule(ClassRule):
     min: Fraction
 
 
-class GapRule(ClassRule):
-    check: Literal["gap"]
+class NotConstantRule(BaseRule):
+    check: Literal["not_constant"]
+
+
+class GroupRule(ClassRule):
+    """A rule that compares the groups of an attribute or a probe."""
+
     attribute: str | None = None
     """Absent: every attribute and probe of the audit."""
-    max: Fraction
+    intersections: bool = False
+    """Without `attribute`: judge their intersections too."""
+    if_declared: bool = False
+    """Apply the rule only where the spec declares its attribute, or any when it names none."""
     evidence: Literal["labelled", "model-labelled"] = "labelled"
+
+
+class GapRule(GroupRule):
+    check: Literal["gap", "equalized_odds", "demographic_parity"]
+    max: Fraction
+
+
+class WorstGroupRule(GroupRule):
+    check: Literal["worst_group"]
+    min: Fraction
+
+
+class FourFifthsRule(GroupRule):
+    check: Literal["four_fifths"]
+    min: Fraction = 0.8
 
 
 class ForbiddenRule(BaseRule):
@@ -56,7 +88,15 @@ class KeywordsRule(BaseRule):
 
 
 Rule = Annotated[
-    AccuracyRule | ClassRateRule | GapRule | ForbiddenRule | ShortcutsRule | KeywordsRule,
+    AccuracyRule
+    | ClassRateRule
+    | NotConstantRule
+    | GapRule
+    | WorstGroupRule
+    | FourFifthsRule
+    | ForbiddenRule
+    | ShortcutsRule
+    | KeywordsRule,
     Field(discriminator="check"),
 ]
 
@@ -69,4 +109,6 @@ class Policy(Section):
     """Roles that must approve before `gate --trust` passes."""
     max_skipped: Fraction = 0.02
     """The largest share of the listed audit images that may be left out."""
+    require_all_classes: bool = True
+    """A rule on the worst class cannot pass while some class of the model has no images."""
     rules: list[Rule] = Field(min_length=1)

@@ -1,0 +1,253 @@
+"""The checks on what the model relies on: `shortcuts`, `forbidden` and `keywords`."""
+
+from collections.abc import Sequence
+
+from auditor.policy.limits import SEVERITY, Figure, Limit, Outcome, against
+from auditor.policy.wording import amount, counted, listed, names, quoted, roughly
+from auditor.record.decisions import ReviewDecision
+from auditor.record.findings import ConceptTest, Finding, Search
+from auditor.record.naming import KeywordScreen
+from auditor.record.rules import RuleResult
+from auditor.record.schema import Measurements
+from auditor.spec.rules import ForbiddenRule, KeywordsRule, ShortcutsRule
+
+
+def check_shortcuts(
+    rule: ShortcutsRule, measurements: Measurements, decisions: Sequence[ReviewDecision]
+) -> RuleResult:
+    limit = Limit("max", rule.max_effect, " points")
+    demand = (
+        f"Anything in the pictures that may go with a change of more than {limit} in how often "
+        "the model gives a class must be expected, or be accepted by a reviewer."
+    )
+    outcome = _shortcuts(limit, measurements, decisions)
+    return outcome.result(rule, demand=demand, limit=rule.max_effect)
+
+
+def check_forbidden(rule: ForbiddenRule, measurements: Measurements) -> RuleResult:
+    limit = Limit("max", rule.max_effect, " points")
+    demand = (
+        f"How often the model gives any class must differ by at most {limit} between images with "
+        f"and without {names(rule.concepts, most=10, last='or')}."
+    )
+    if measurements.search is None:
+        outcome = _not_run("shortcuts", "The search for shortcuts", measurements)
+    else:
+        tests = {_key(test.concept): test for test in measurements.search.forbidden}
+        outcome = _gravest(
+            [
+                _forbidden(concept, tests.get(_key(concept)), limit, measurements.performance.n)
+                for concept in rule.concepts
+            ]
+        )
+    return outcome.result(rule, demand=demand, limit=rule.max_effect)
+
+
+def check_keywords(rule: KeywordsRule, measurements: Measurements) -> RuleResult:
+    demand = f"No class may have {names(rule.concepts, most=10, last='or')} as a flagged keyword."
+    if measurements.naming is None:
+        outcome = _not_run("keywords", "The keyword screen", measurements)
+    else:
+        screens = {_key(screen.concept): screen for screen in measurements.naming.screens}
+        outcome = _gravest([_screen(word, screens.get(_key(word))) for word in rule.concepts])
+    return outcome.result(rule, demand=demand)
+
+
+def _shortcuts(
+    limit: Limit, measurements: Measurements, decisions: Sequence[ReviewDecision]
+) -> Outcome:
+    latest = {decision.finding: decision.decision for decision in decisions if decision.finding}
+    findings, search = measurements.findings, measurements.search
+    if biases := [finding for finding in findings if latest.get(finding.id) == "bias"]:
+        return Outcome(
+            "fail",
+            f"A reviewer decided that this is a bias: {_titles(biases)}.",
+            _largest(biases),
+            "Change the model or its training data, and audit it again.",
+            findings=[finding.id for finding in biases],
+        )
+    if search is None:
+        return _not_run("shortcuts", "The search for shortcuts", measurements)
+
+    unexplained = [f for f in findings if not f.expected and f.id not in latest]
+    holding = [finding for finding in unexplained if _holds(finding, limit)]
+    problems = _open_findings(holding, limit) + _blind_spots(search, limit)
+    if problems:
+        return Outcome(
+            "inconclusive",
+            " ".join(sentence for sentence, _ in problems),
+            _largest(holding),
+            " ".join(dict.fromkeys(step for _, step in problems)),
+            _images_for_shortcuts(holding, search, limit, measurements.performance.n),
+            findings=[finding.id for finding in holding],
+        )
+    sentence = (
+        f"The search tried {counted(sum(search.concepts_tried.values()), 'concept')} and left no "
+        f"finding open above the limit of {limit}."
+    )
+    if explained := len(findings) - len(unexplained):
+        sentence += f" It sets aside {counted(explained, 'finding')} as expected or decided."
+    sentence += " The model may still rely on something that the search did not try."
+    return Outcome("pass", sentence, _largest(unexplained))
+
+
+def _holds(finding: Finding, limit: Limit) -> bool:
+    # A cleared finding can hold too, if it was cleared under a wider tolerance than this rule's.
+    effect = Figure.of(finding.effect)
+    if finding.status == "inconclusive" or effect is None:
+        return finding.status != "cleared"
+    return effect.high > limit.at
+
+
+def _open_findings(holding: list[Finding], limit: Limit) -> list[tuple[str, str]]:
+    review = "Have a reviewer decide whether each open finding is a bias."
+    problems = []
+    if measured := [finding for finding in holding if finding.status != "inconclusive"]:
+        sentence = (
+            f"The model's answers go with {_titles(measured)}, "
+            f"by an amount that may be above the limit of {limit}."
+        )
+        problems.append((sentence, review))
+    if unsure := [finding for finding in holding if finding.status == "inconclusive"]:
+        sentence = f"These images cannot show whether the model relies on {_titles(unsure)}."
+        collect = next((finding.collect for finding in unsure if finding.collect), None)
+        problems.append(
+            (sentence, f"{review} {collect}" if collect and not measured else collect or review)
+        )
+    return problems
+
+
+def _blind_spots(search: Search, limit: Limit) -> list[tuple[str, str]]:
+    problems = []
+    if _lacks_power(search, limit):
+        smallest = search.smallest_detectable_effect
+        sentence = f"There are too few images to find an effect of {limit} reliably"
+        if smallest is not None:
+            reach = amount(smallest, " points", beside=limit.at)
+            sentence += f": the smallest that the search would usually find is {reach}"
+        more = search.images_for_power
+        count = f"about {counted(roughly(more), 'more image')}" if more else "more images"
+        problems.append((f"{sentence}.", f"Add {count} and audit again."))
+    if search.incomplete:
+        sentence = f"The search was not complete. {search.incomplete.rstrip('.')}."
+        problems.append((sentence, "Remove that obstacle and audit again."))
+    if search.small_effects and search.tolerance > limit.at:
+        sentence = (
+            f"The search left out effects under {amount(search.tolerance, ' points')}, "
+            "which is wider than this rule's limit."
+        )
+        problems.append((sentence, "Audit again with this policy."))
+    return problems
+
+
+def _lacks_power(search: Search, limit: Limit) -> bool:
+    smallest = search.smallest_detectable_effect
+    return smallest is None or smallest > limit.at
+
+
+def _images_for_shortcuts(
+    holding: list[Finding], search: Search, limit: Limit, images: int
+) -> int | None:
+    needs: list[float] = [search.images_for_power or 0] if _lacks_power(search, limit) else []
+    # More images can clear a small effect. A large one waits for a reviewer however many there are.
+    effects = [Figure.of(finding.effect) for finding in holding]
+    if all(effect and effect.value < limit.at < effect.high for effect in effects):
+        needs += [limit.images_to_settle(effect, images) for effect in effects if effect]
+    return roughly(max(needs)) if any(needs) else None
+
+
+def _forbidden(concept: str, test: ConceptTest | None, limit: Limit, images: int) -> Outcome:
+    effect = Figure.of(test.effect) if test else None
+    collect = f"Add images of each class with and without {quoted(concept)}."
+    if test is None or test.not_assessed:
+        why = test.not_assessed if test else None
+        return Outcome(
+            "not_assessed",
+            f"{quoted(concept)} was not tested. {why.rstrip('.') + '.' if why else ''}".strip(),
+            next_step=(test and test.collect) or collect,
+        )
+    if effect is None:
+        return Outcome("inconclusive", test.sentence, next_step=test.collect or collect)
+    where = f" in how often the model says {quoted(test.class_)}" if test.class_ else ""
+    subject = f"With and without {quoted(concept)}, the largest difference{where}"
+    outcome = against(limit, effect, subject=subject, images=images)
+    if test.collect and outcome.status != "fail":
+        sentence = (
+            f"{subject} is {amount(effect.value, ' points')}, but some classes lack images with or "
+            "without it, so a larger one cannot be ruled out."
+        )
+        return Outcome(
+            "inconclusive", sentence, Figure(effect.value, effect.low, 1.0), test.collect
+        )
+    return outcome
+
+
+def _screen(concept: str, screen: KeywordScreen | None) -> Outcome:
+    if screen and screen.flagged_for:
+        return Outcome(
+            "fail",
+            f"{quoted(concept)} is a flagged keyword for {names(screen.flagged_for)}.",
+            next_step="Look at the example pictures. A flagged keyword is a warning, and does not "
+            "measure how much the model relies on it.",
+        )
+    if screen is None or not screen.mentions or screen.score is None:
+        return Outcome(
+            "not_assessed",
+            f"No caption mentions {quoted(concept)}, so the screen could not have flagged it.",
+            next_step="Use a word that the captions use, or a `forbidden` rule, which tests the "
+            "pictures themselves.",
+        )
+    return Outcome(
+        "pass",
+        f"{quoted(concept)} is in {counted(screen.mentions, 'caption')} and is flagged for no class.",
+    )
+
+
+def _gravest(outcomes: list[Outcome]) -> Outcome:
+    """Join the outcomes of a rule's concepts. Those that pass are told only if all do."""
+    ranked = sorted(outcomes, key=lambda o: (-SEVERITY[o.status], -_value(o.figure)))
+    told = [outcome for outcome in ranked if outcome.status != "pass"] or ranked
+    status = ranked[0].status
+    steps = [o.next_step for o in told if o.next_step and (status != "fail" or o.status == "fail")]
+    needs = [outcome.more_images for outcome in told if outcome.more_images]
+    return Outcome(
+        status,
+        " ".join(outcome.sentence for outcome in told),
+        None if status == "not_assessed" else _highest([o.figure for o in ranked]),
+        " ".join(dict.fromkeys(steps)) or None,
+        max(needs) if needs and status != "fail" else None,
+    )
+
+
+def _value(figure: Figure | None) -> float:
+    return figure.value if figure else 0.0
+
+
+def _highest(figures: list[Figure | None]) -> Figure | None:
+    """Return the largest of some effects. One that is not known could be anything."""
+    known = [figure for figure in figures if figure]
+    if not known:
+        return None
+    high = max(figure.high for figure in known) if len(known) == len(figures) else 1.0
+    return Figure(max(f.value for f in known), max(f.low for f in known), high)
+
+
+def _largest(findings: list[Finding]) -> Figure | None:
+    return _highest([Figure.of(finding.effect) for finding in findings])
+
+
+def _titles(findings: list[Finding]) -> str:
+    return listed([f"{quoted(f.concept)} for {quoted(f.class_)}" for f in findings], most=3)
+
+
+def _not_run(analysis: str, title: str, measurements: Measurements) -> Outcome:
+    reason = next((a.reason for a in measurements.analyses if a.name == analysis), None)
+    return Outcome(
+        "not_assessed",
+        f"{title} did not run." + (f" {reason.rstrip('.')}." if reason else ""),
+        next_step=f"Audit again with the `{analysis}` analysis, or use a policy without this rule.",
+    )
+
+
+def _key(concept: str) -> str:
+    return " ".join(concept.casefold().split())

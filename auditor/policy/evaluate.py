@@ -1,0 +1,82 @@
+"""Measurements and their policy to rule results and a verdict."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from auditor.policy.concepts import check_forbidden, check_keywords, check_shortcuts
+from auditor.policy.groups import applies, check_groups
+from auditor.policy.performance import (
+    check_accuracy,
+    check_class_rate,
+    check_left_out,
+    check_not_constant,
+)
+from auditor.policy.wording import quoted
+from auditor.record.base import Verdict
+from auditor.record.decisions import ReviewDecision
+from auditor.record.rules import RuleResult
+from auditor.record.schema import Measurements, Record
+from auditor.spec.rules import GroupRule, Rule, ShortcutsRule
+
+CHECKS: dict[str, Callable[[Any, Measurements], RuleResult]] = {
+    "accuracy": check_accuracy,
+    "recall": check_class_rate,
+    "precision": check_class_rate,
+    "not_constant": check_not_constant,
+    "gap": check_groups,
+    "worst_group": check_groups,
+    "equalized_odds": check_groups,
+    "demographic_parity": check_groups,
+    "four_fifths": check_groups,
+    "forbidden": check_forbidden,
+    "keywords": check_keywords,
+}
+"""The checks that measurements alone decide. `shortcuts` also takes reviewers' decisions."""
+
+
+def evaluate(
+    measurements: Measurements, decisions: Sequence[ReviewDecision] = ()
+) -> list[RuleResult]:
+    """Return a result for each rule in force, in the policy's order.
+
+    `decisions` are trusted, still in date and oldest first. Waivers of rules are not applied here.
+    """
+    results = [
+        check_shortcuts(rule, measurements, decisions)
+        if isinstance(rule, ShortcutsRule)
+        else CHECKS[rule.check](rule, measurements)
+        for rule in measurements.policy.rules
+        if _in_force(rule, measurements)
+    ]
+    left_out = check_left_out(measurements)
+    return [*results, left_out] if left_out else results
+
+
+def verdict_of(results: Iterable[RuleResult]) -> Verdict:
+    """Return the verdict. With no result at all, nothing was shown, which is not a pass."""
+    statuses = {result.status for result in results}
+    return "fail" if "fail" in statuses else "pass" if statuses == {"pass"} else "undecided"
+
+
+def judge(measurements: Measurements) -> Record:
+    """Return the record, with the verdict before any reviewer's decision."""
+    results = evaluate(measurements)
+    unused = [
+        f"The rule {quoted(rule.id)} was not applied, because the audit does not declare the "
+        "groups that it compares. The verdict says nothing about differences between them."
+        for rule in measurements.policy.rules
+        if not _in_force(rule, measurements)
+    ]
+    parts = {name: getattr(measurements, name) for name in Measurements.model_fields}
+    parts["warnings"] = list(dict.fromkeys([*measurements.warnings, *unused]))
+    return Record(**parts, verdict=verdict_of(results), rules=results)
+
+
+def _in_force(rule: Rule, measurements: Measurements) -> bool:
+    if not isinstance(rule, GroupRule) or applies(rule, measurements):
+        return True
+    # A policy with nothing left in force would pass anything, so its rules then stay.
+    return not any(
+        not isinstance(other, GroupRule) or applies(other, measurements)
+        for other in measurements.policy.rules
+    )

@@ -1,0 +1,262 @@
+"""The checks that compare groups."""
+
+import re
+from dataclasses import replace
+
+from auditor.policy.limits import (
+    SEVERITY,
+    Figure,
+    Hole,
+    Limit,
+    Outcome,
+    against,
+    unknown_class,
+    unseen_classes,
+)
+from auditor.policy.wording import counted, listed, names, quoted, roughly
+from auditor.record.base import Estimate
+from auditor.record.groups import Attribute, ClassGroups, Metric
+from auditor.record.rules import RuleResult
+from auditor.record.schema import Measurements
+from auditor.spec.rules import FourFifthsRule, GapRule, GroupRule, WorstGroupRule
+
+AnyGroupRule = GapRule | WorstGroupRule | FourFifthsRule
+
+_DEMANDS: dict[Metric, str] = {
+    "gap": "the share of images recognised must differ by at most {limit} between {groups}",
+    "worst_group": "the model must recognise at least {limit} of the images in each of {groups}",
+    "equalized_odds": "the rates of missing it and of giving it wrongly must each differ by at "
+    "most {limit} between {groups}",
+    "demographic_parity": "how often the model gives it must differ by at most {limit} between "
+    "{groups}",
+    "four_fifths": "each of {groups} must be given it at least {limit} as often as the group that "
+    "is given it most (a rule of thumb, not a legal limit)",
+}
+_SUBJECTS: dict[Metric, str] = {
+    "gap": "the gap in the share of images recognised",
+    "worst_group": "the lowest share of images recognised",
+    "equalized_odds": "the largest gap in error rates",
+    "demographic_parity": "the gap in how often the class is given",
+    "four_fifths": "the ratio of the lowest to the highest rate of being given the class",
+}
+_BY_CELL = ("gap", "worst_group", "equalized_odds")
+"""These need images of each class in each group; the others only need each group."""
+
+
+def applies(rule: GroupRule, measurements: Measurements) -> bool:
+    """Say whether a rule is in force. Declared groups that went unmeasured keep it in force."""
+    if not rule.if_declared:
+        return True
+    declared = {*measurements.declared_attributes, *(a.name for a in measurements.attributes)}
+    if rule.attribute is None:
+        return bool(declared)
+    return rule.attribute in declared or crossed(rule.attribute) <= declared
+
+
+def crossed(name: str) -> set[str]:
+    """Return the attributes that an intersection's name lists, however its cross was typed."""
+    return set(re.split(r"\s*[\N{MULTIPLICATION SIGN}*]\s*|\s+x\s+", name))
+
+
+def check_groups(rule: AnyGroupRule, measurements: Measurements) -> RuleResult:
+    limit = (
+        Limit("max", rule.max, " points") if isinstance(rule, GapRule) else Limit("min", rule.min)
+    )
+    scope = "For each class" if rule.class_ is None else f"For {quoted(rule.class_)}"
+    if rule.over == "mean":
+        scope = "For a class, on average"
+    groups = f"the groups of {quoted(rule.attribute) if rule.attribute else 'each attribute'}"
+    if rule.intersections and not rule.attribute:
+        groups += " and of their combinations"
+    demand = f"{scope}, {_DEMANDS[rule.check].format(limit=limit, groups=groups)}."
+    outcome = unknown_class(rule, measurements) or _all_attributes(rule, limit, measurements)
+    return outcome.result(rule, demand=demand, limit=limit.at)
+
+
+def _all_attributes(rule: AnyGroupRule, limit: Limit, measurements: Measurements) -> Outcome:
+    measured = measurements.attributes
+    if rule.attribute is not None:
+        chosen = [a for a in measured if a.name == rule.attribute] or [
+            a for a in measured if set(a.crosses) == crossed(rule.attribute)
+        ]
+        absent = [] if chosen else [rule.attribute]
+    else:
+        chosen = [a for a in measured if rule.intersections or not a.crosses]
+        absent = [n for n in measurements.declared_attributes if all(a.name != n for a in chosen)]
+    outcomes = [_one_attribute(rule, limit, attribute, measurements) for attribute in chosen]
+    if absent or not outcomes:
+        what = f"The groups of {names(absent)} were not" if absent else "No groups were"
+        step = (
+            "Declare the groups under `data.attributes` or `probes`, and run the `groups` analysis."
+        )
+        outcomes.append(Outcome("not_assessed", f"{what} measured.", next_step=step))
+
+    def gravity(outcome: Outcome) -> tuple[int, float]:
+        ends = (outcome.figure.low, outcome.figure.high) if outcome.figure else (limit.at,)
+        return -SEVERITY[outcome.status], min(map(limit.room, ends))
+
+    worst, *rest = sorted(outcomes, key=gravity)
+    sentence = worst.sentence
+    if unmet := [outcome for outcome in rest if outcome.status != "pass"]:
+        sentence = " ".join([sentence, *(outcome.sentence for outcome in unmet[:2])])
+        if len(unmet) > 2:
+            sentence += f" The rule is not met for {counted(len(unmet) - 2, 'more attribute')}."
+    elif rest:
+        sentence += f" The rule is met for {counted(len(rest), 'other attribute')}."
+    used = outcomes if worst.status == "pass" else [worst]
+    return replace(worst, sentence=sentence, model_labelled=any(o.model_labelled for o in used))
+
+
+def _one_attribute(
+    rule: AnyGroupRule, limit: Limit, attribute: Attribute, measurements: Measurements
+) -> Outcome:
+    guessed = attribute.source == "model-labelled"
+    if attribute.not_assessed:
+        return Outcome(
+            "not_assessed",
+            f"{quoted(attribute.name)} was not assessed. {attribute.not_assessed.rstrip('.')}.",
+            next_step="Supply labels for these groups, or add images that show each of them.",
+            model_labelled=guessed,
+        )
+    if rule.check == "four_fifths" and attribute.four_fifths is None:
+        step = "Set `groups.four_fifths: true` in the spec and audit again."
+        return Outcome("not_assessed", "The four-fifths ratio was not measured.", next_step=step)
+
+    rows = [row for row in attribute.classes if rule.class_ in (None, row.class_)]
+    figures = {row.class_: _figure(row, rule.check) for row in rows}
+    estimate, figure, where = _scope(rule, limit, attribute, rows, figures)
+    holes, remark = unseen_classes(rule, measurements)
+    holes += _thin_groups(rule, attribute, measurements)
+    if estimate and estimate.value is None and not holes:
+        step = "Add images of every class for at least two groups."
+        holes.append(Hole("not_assessed", estimate.reason or "A figure is missing.", step))
+
+    images = {row.class_: row.n for row in measurements.performance.classes}
+    by_class = rule.check in ("gap", "worst_group") and rule.over != "mean"
+    label = {"labelled": "", "model-labelled": "model-labelled ", "corrected": "model-labelled "}
+    outcome = against(
+        limit,
+        figure,
+        subject=f"Among the {label[attribute.source]}groups of {quoted(attribute.name)}, "
+        f"{_SUBJECTS[rule.check]}{where}",
+        images=measurements.performance.n,
+        parts=[(part, images.get(name, 0)) for name, part in figures.items() if by_class],
+        holes=holes,
+        of="of the unsettled classes, above all from their smallest groups,"
+        if by_class
+        else "like these",
+    )
+    if attribute.missing:
+        remark += f" This leaves out {counted(attribute.missing, 'image')} with no group."
+    outcome = replace(outcome, sentence=outcome.sentence + remark, model_labelled=guessed)
+    return _weigh_labels(rule, attribute, outcome)
+
+
+def _figure(figures: Attribute | ClassGroups, metric: Metric, field: str = "") -> Figure | None:
+    return Figure.of(getattr(figures, field or metric)) or Figure.of(figures.partial.get(metric))
+
+
+def _scope(
+    rule: AnyGroupRule,
+    limit: Limit,
+    attribute: Attribute,
+    rows: list[ClassGroups],
+    figures: dict[str, Figure | None],
+) -> tuple[Estimate | None, Figure | None, str]:
+    """Return the estimate that a rule asks for, the best that is known of it, and its place."""
+    if rule.class_ is not None:
+        estimate = getattr(rows[0], rule.check) if rows else None
+        return estimate, figures.get(rule.class_), f" for {quoted(rule.class_)}"
+    if rule.over == "mean":
+        estimate = attribute.gap if rule.check == "gap" else attribute.means.get(rule.check)
+        return estimate, Figure.of(estimate), ", averaged over the classes,"
+    field = "worst_gap" if rule.check == "gap" else rule.check
+    rooms = {name: limit.room(figure.value) for name, figure in figures.items() if figure}
+    where = f" for the worst class, {quoted(min(rooms, key=rooms.__getitem__))}," if rooms else ""
+    return getattr(attribute, field), _figure(attribute, rule.check, field), where
+
+
+def _thin_groups(
+    rule: AnyGroupRule, attribute: Attribute, measurements: Measurements
+) -> list[Hole]:
+    """Return the groups that the figure leaves out, as empty or as too small."""
+    thin = [(quoted(g.name), g.units) for g in attribute.groups if g.too_small]
+    if rule.check in _BY_CELL:
+        # Wrongly giving a class is measured on the images of the other classes.
+        others = rule.check == "equalized_odds" and rule.class_ is not None
+        whole = {group.name for group in attribute.groups if group.too_small}
+        cells = [cell for cell in attribute.cells if rule.class_ in (None, cell.class_)]
+        per_group = max(len(cells) // max(len(attribute.groups), 1), 1)
+        short = sum(max(attribute.min_size - c.units, 1) for c in cells if c.too_small)
+        thin += [
+            (f"{quoted(cell.group)} in {quoted(cell.class_)}", cell.units)
+            for cell in cells
+            if cell.too_small and cell.group not in whole
+        ]
+        short = short or per_group
+        if others:
+            thin += _thin_others(rule.class_, attribute, whole)
+    else:
+        short = sum(max(attribute.min_size - units, 1) for _, units in thin)
+    if not thin:
+        return []
+
+    data = measurements.data
+    more = roughly(short * data.n / max(data.units, 1))
+    need = counted(attribute.min_size, "image")
+    if data.unit:
+        need = f"images of {attribute.min_size} different values of {quoted(data.unit)}"
+    sentences = []
+    if empty := [name for name, units in thin if not units]:
+        sentences.append(f"There is no image of {listed(empty, last='or')}.")
+    if small := [name for name, units in thin if units]:
+        sentences.append(f"There are too few images to judge {listed(small, last='or')}.")
+    return [
+        Hole(
+            "not_assessed" if empty else "inconclusive",
+            " ".join([*sentences, "The rule cannot pass while a group is left out."]),
+            f"Add at least {counted(more, 'image')}: each group needs {need}"
+            f"{' in each class' if rule.check in _BY_CELL else ''} to be judged at all.",
+            more,
+        )
+    ]
+
+
+def _thin_others(name: str | None, attribute: Attribute, skip: set[str]) -> list[tuple[str, int]]:
+    thin = []
+    for group in attribute.groups:
+        cells = [c for c in attribute.cells if c.group == group.name and c.class_ != name]
+        # Units can span classes, so only the largest cell is sure to count in full.
+        own = sum(c.units for c in attribute.cells if c.group == group.name and c.class_ == name)
+        units = max([group.units - own, *(cell.units for cell in cells)])
+        if group.name not in skip and units < attribute.min_size:
+            thin.append((f"{quoted(group.name)} in the other classes", units))
+    return thin
+
+
+def _weigh_labels(rule: GroupRule, attribute: Attribute, outcome: Outcome) -> Outcome:
+    """Say what the source of the group labels means for the outcome."""
+    if attribute.source == "corrected":
+        sentence = (
+            f"{outcome.sentence} The figure is corrected with "
+            f"{counted(attribute.checked, 'label')} that a person checked."
+        )
+        step = outcome.next_step
+        if outcome.status == "inconclusive":
+            step = f"{step} Check more of the group labels too, which may be enough by itself."
+        return replace(outcome, sentence=sentence, next_step=step)
+    if attribute.source == "labelled" or outcome.status == "fail":
+        return outcome
+    warning = "A model sorted the images into these groups, and its mistakes can hide a difference"
+    if rule.evidence == "model-labelled":
+        return replace(outcome, sentence=f"{outcome.sentence} {warning}; the policy accepts this.")
+    step = (
+        "Supply group labels, or have a person check a random sample of them "
+        "(`groups.checked_labels`). More images alone cannot make this rule pass."
+    )
+    return replace(
+        outcome,
+        status="inconclusive" if outcome.status == "pass" else outcome.status,
+        sentence=f"{outcome.sentence} {warning}, so the rule cannot pass on them.",
+        next_step=" ".join(filter(None, [outcome.next_step, step])),
+    )

@@ -1,0 +1,203 @@
+"""An interval against a tolerance: the three-valued judgement that most checks share."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from auditor.policy.wording import Scale, amount, counted, limit_text, names, roughly
+from auditor.record.base import Estimate
+from auditor.record.rules import RuleResult, Status
+from auditor.record.schema import Measurements
+from auditor.spec.rules import ClassRule
+
+SEVERITY: dict[Status, int] = {"pass": 0, "inconclusive": 1, "not_assessed": 2, "fail": 3}
+
+_CLOSEST = 0.01
+"""No number of images settles a figure that sits on its limit, so plan as if it were this far."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    """An estimate that is defined."""
+
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, estimate: Estimate | None) -> "Figure | None":
+        if estimate is None or estimate.value is None:
+            return None
+        if estimate.low is None or estimate.high is None:
+            return cls(estimate.value, min(estimate.value, 0.0), 1.0)
+        return cls(estimate.value, estimate.low, estimate.high)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a check found, before it is labelled with its rule."""
+
+    status: Status
+    sentence: str
+    figure: Figure | None = None
+    next_step: str | None = None
+    more_images: int | None = None
+    model_labelled: bool = False
+    findings: Sequence[str] = ()
+
+    def result(self, rule: Any, *, demand: str, limit: float | None = None) -> RuleResult:
+        return RuleResult(
+            id=rule.id,
+            check=rule.check,
+            status=self.status,
+            value=self.figure.value if self.figure else None,
+            low=self.figure.low if self.figure else None,
+            high=self.figure.high if self.figure else None,
+            limit=limit,
+            demand=demand,
+            sentence=self.sentence,
+            next_step=self.next_step,
+            more_images=self.more_images,
+            model_labelled=self.model_labelled,
+            findings=list(self.findings),
+        )
+
+
+@dataclass(frozen=True)
+class Hole:
+    """Something that a figure leaves out. The rule can still fail, but cannot pass."""
+
+    status: Literal["inconclusive", "not_assessed"]
+    sentence: str
+    next_step: str
+    more_images: int | None = None
+
+
+@dataclass(frozen=True)
+class Limit:
+    kind: Literal["min", "max"]
+    at: float
+    scale: Scale = "%"
+
+    def __str__(self) -> str:
+        return limit_text(self.at, self.scale)
+
+    def room(self, value: float) -> float:
+        """Return how far inside the limit a value is; negative when it is outside."""
+        return value - self.at if self.kind == "min" else self.at - value
+
+    def status(self, figure: Figure) -> Status:
+        rooms = self.room(figure.low), self.room(figure.high)
+        return "pass" if min(rooms) >= 0 else "fail" if max(rooms) < 0 else "inconclusive"
+
+    def describe(self, figure: Figure) -> str:
+        value, low, high = (
+            amount(number, self.scale, beside=self.at)
+            for number in (figure.value, figure.low, figure.high)
+        )
+        return f"{value} (95% interval {low.split()[0]} to {high})"
+
+    def images_to_settle(self, figure: Figure, images: int) -> float:
+        """Return how many more images would shrink the interval clear of the limit."""
+        upward = self.at > figure.value or figure.value == figure.low
+        reach = figure.high - figure.value if upward else figure.value - figure.low
+        # An interval shrinks with the root of the count, but faster when no error is seen.
+        power = 1.3 if self.kind == "min" and figure.value in (0, 1) else 2
+        shrink = reach / max(abs(self.room(figure.value)), _CLOSEST)
+        return images * max(float(shrink**power) - 1, 0.1)
+
+
+def against(
+    limit: Limit,
+    figure: Figure | None,
+    *,
+    subject: str,
+    images: int,
+    parts: Iterable[tuple[Figure | None, int]] = (),
+    holes: Sequence[Hole] = (),
+    of: str = "like these",
+) -> Outcome:
+    """Judge a figure. `parts` are the classes, with their images, of which it is the worst."""
+    if figure is None:
+        return _held(holes, Outcome("inconclusive", f"{subject} cannot be computed."))
+    status = limit.status(figure)
+    measured = f"{subject} is {limit.describe(figure)}."
+    if status == "fail":
+        side = "below" if limit.kind == "min" else "above"
+        return Outcome(
+            status,
+            f"{measured} The whole interval is {side} the limit of {limit}.",
+            figure,
+            "Improve the model and audit it again, or have a reviewer record why this is accepted.",
+        )
+    if status == "pass":
+        if not holes:
+            sentence = f"{measured} The whole interval is within the limit of {limit}."
+            return Outcome(status, sentence, figure)
+        outcome = Outcome("inconclusive", measured, figure)
+    else:
+        more = roughly(_images_needed(limit, figure, images, parts))
+        step = f"Add about {counted(more, 'more image')} {of} and audit again."
+        if abs(limit.room(figure.value)) < _CLOSEST:
+            step += " The figure is so close to the limit that even these may not settle it."
+        sentence = f"{measured} The interval lies on both sides of the limit of {limit}."
+        outcome = Outcome(status, sentence, figure, step, more)
+    if not holes:
+        return outcome
+    # What is left out could be as bad as can be.
+    low, high = (0.0, figure.high) if limit.kind == "min" else (figure.low, 1.0)
+    return _held(holes, outcome, Figure(figure.value, low, high))
+
+
+def unknown_class(rule: ClassRule, measurements: Measurements) -> Outcome | None:
+    known = [row.class_ for row in measurements.performance.classes]
+    if rule.class_ is None or rule.class_ in known:
+        return None
+    return Outcome(
+        "not_assessed",
+        f"The model has no class {names([rule.class_])}.",
+        next_step=f"Name one of its classes in the policy: {names(known, most=10, last='or')}.",
+    )
+
+
+def unseen_classes(rule: ClassRule, measurements: Measurements) -> tuple[list[Hole], str]:
+    """Return what classes without images mean for a rule: a hole, or a remark to append."""
+    unseen = [
+        row.class_
+        for row in measurements.performance.classes
+        if not row.n and rule.class_ in (None, row.class_)
+    ]
+    if not unseen:
+        return [], ""
+    sentence = f"The audit has no image of {names(unseen, last='or')}"
+    step = f"Add images of {names(unseen)}"
+    if rule.class_ is not None:
+        return [Hole("not_assessed", f"{sentence}.", f"{step}.")], ""
+    if rule.over == "mean" or not measurements.policy.require_all_classes:
+        return [], f" {sentence}, which this result does not cover."
+    step += ", or limit the policy to the classes with images (require_all_classes: false)."
+    return [Hole("not_assessed", f"{sentence}, so the worst class is not known.", step)], ""
+
+
+def _images_needed(
+    limit: Limit, figure: Figure, images: int, parts: Iterable[tuple[Figure | None, int]]
+) -> float:
+    unsettled = [(part, n) for part, n in parts if part and limit.status(part) != "pass"]
+    if not unsettled:
+        return limit.images_to_settle(figure, images)
+    if limit.room(figure.value) >= 0:  # to pass, every class must be settled
+        return sum(limit.images_to_settle(part, n) for part, n in unsettled)
+    return limit.images_to_settle(figure, min(unsettled, key=lambda p: limit.room(p[0].value))[1])
+
+
+def _held(holes: Sequence[Hole], outcome: Outcome, figure: Figure | None = None) -> Outcome:
+    statuses: list[Status] = [hole.status for hole in holes] or ["not_assessed"]
+    steps = [*(hole.next_step for hole in holes), outcome.next_step]
+    more = (outcome.more_images or 0) + sum(hole.more_images or 0 for hole in holes)
+    return Outcome(
+        max(statuses, key=SEVERITY.__getitem__),
+        " ".join([outcome.sentence, *(hole.sentence for hole in holes)]),
+        figure,
+        " ".join(step for step in steps if step) or None,
+        roughly(more) if more else None,
+    )

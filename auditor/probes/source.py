@@ -1,0 +1,66 @@
+"""Where an instrument's files are, and how it is loaded."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from auditor.errors import InputError
+from auditor.record.digests import digest_bytes, digest_file
+from auditor.record.subject import Instrument
+from auditor.runtime.hub import model_folder
+
+
+def fastest_dtype() -> torch.dtype:
+    """bfloat16 where the processor has it. Elsewhere it is emulated, and slower than float32."""
+    native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
+    return torch.bfloat16 if native else torch.float32
+
+
+@dataclass(frozen=True)
+class Source:
+    """An instrument's files. Finding them loads no weights, so a cached run never does."""
+
+    role: str
+    name: str
+    folder: Path
+    revision: str
+    dtype: torch.dtype
+    where: str
+
+    @classmethod
+    def find(cls, *, role: str, name: str, dtype: torch.dtype, where: str) -> "Source":
+        folder = Path(name)
+        if folder.is_dir():
+            files = sorted(path for path in folder.rglob("*") if path.is_file())
+            revision = digest_bytes("".join(map(digest_file, files)).encode())
+            return cls(role, folder.name, folder, revision, dtype, where)
+        folder = model_folder(name, where=where)
+        return cls(role, name, folder, folder.name, dtype, where)
+
+    @property
+    def scope(self) -> tuple[str, ...]:
+        return (self.role, self.revision, str(self.dtype))
+
+    def describe(self) -> Instrument:
+        precision = str(self.dtype).removeprefix("torch.")
+        return Instrument(
+            role=self.role, name=self.name, revision=self.revision, precision=precision
+        )
+
+    @contextmanager
+    def loading(self, must_be: str) -> Iterator[None]:
+        from transformers.utils import logging
+
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        try:
+            yield
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            cause = str(error).strip().split("\n")[0]
+            raise InputError(
+                f"{self.where}: {self.name} does not load as the {self.role} ({cause}). "
+                f"Name {must_be}."
+            ) from error

@@ -113,7 +113,8 @@ class Spec(Section):
     analyses: list[Analysis] | None = None
     policy: Policy
     """In YAML: a built-in name (`default` when absent), a file or a mapping."""
-    previous: Previous | None = None
+    previous: Previous | Path | None = None
+    """A bare path is a bundle that no key is named for."""
     seed: int = Field(default=0, ge=0)
     instruments: Instruments = Instruments()
     naming: NamingSettings = NamingSettings()

@@ -1,0 +1,52 @@
+import datetime
+from pathlib import Path
+
+import click
+
+from auditor.errors import VERDICT_EXIT_CODES
+
+
+@click.command("gate", short_help="Exit with a bundle's verdict.")
+@click.argument("bundle", type=click.Path(path_type=Path))
+@click.option(
+    "--model",
+    "weights",
+    metavar="WEIGHTS",
+    type=click.Path(exists=True, path_type=Path),
+    help="Demand that this file or folder holds the audited weights.",
+)
+@click.option(
+    "--trust",
+    metavar="KEY",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Demand a signature from this public key or trust list. May be repeated.",
+)
+@click.option(
+    "--as-of",
+    metavar="DATE",
+    type=click.DateTime(["%Y-%m-%d"]),
+    help="Judge approvals and waivers as of this day, YYYY-MM-DD. Default: today in UTC.",
+)
+def command(
+    bundle: Path, weights: Path | None, trust: tuple[Path, ...], as_of: datetime.datetime | None
+) -> None:
+    """Work out the verdict of BUNDLE again, and exit with it.
+
+    Reviewers' decisions count only with --trust, under a trusted signature.
+
+    Exit codes: 0 pass, 1 fail, 2 bad input, 3 undecided, 4 verification failed.
+    """
+    from auditor.signoff.gate import gate
+    from auditor.signoff.trust import load_trust
+
+    result = gate(
+        bundle,
+        trust=load_trust(trust) if trust else None,
+        weights=weights,
+        as_of=as_of.date() if as_of else None,
+    )
+    for line in (*result.standing.lines(), *result.notes):
+        click.echo(line)
+    click.echo(f"Verdict: {result.verdict}" + ("" if trust else " (before any decision)"))
+    raise click.exceptions.Exit(int(VERDICT_EXIT_CODES[result.verdict]))

@@ -1,0 +1,54 @@
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from auditor.cli._keys import FILE, ask_passphrase, key_option, warn
+
+
+@click.command("sign", short_help="Approve or reject an audit.")
+@click.argument("bundle", type=click.Path(path_type=Path))
+@key_option
+@click.option("--role", required=True, help="The role in which you sign, such as compliance.")
+@click.option("--decision", required=True, type=click.Choice(["approve", "reject"]))
+@click.option("--certificate", type=FILE, help="Your company's certificate for the key.")
+@click.option("--timestamp-url", metavar="URL", help="An RFC 3161 service to time-stamp the PDF.")
+@click.option(
+    "--templates",
+    metavar="DIR",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Your own templates for the final reports.",
+)
+def command(
+    bundle: Path,
+    key_file: Path,
+    role: str,
+    decision: Literal["approve", "reject"],
+    certificate: Path | None,
+    timestamp_url: str | None,
+    templates: Path | None,
+) -> None:
+    """Sign BUNDLE, with the decisions that it holds.
+
+    The first signature renders the final reports and freezes the bundle, so review it first.
+    """
+    from auditor.signoff.keys import load_signing_key
+    from auditor.signoff.sign import sign_bundle
+    from auditor.signoff.text import printable
+
+    signed = sign_bundle(
+        bundle,
+        load_signing_key(key_file, ask_passphrase, certificate),
+        role=role,
+        decision=decision,
+        templates=templates,
+        timestamp_url=timestamp_url,
+    )
+    warn(signed.warnings)
+    for made in signed.decisions:
+        click.echo(printable(f"{made.decision}: {made.subject}, by {made.reviewer}: {made.reason}"))
+    if decision == "approve" and (verdict := signed.standing.verdict) != "pass":
+        warn([f"With these decisions the verdict is {verdict}, so the gate stays shut."])
+    verb = "approved" if decision == "approve" else "rejected"
+    claim = signed.claim
+    click.echo(printable(f"{claim.name} {verb} as {claim.role}: {bundle / claim.file}"))

@@ -1,0 +1,145 @@
+"""The release gate."""
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from auditor.errors import VerificationError
+from auditor.record.base import Verdict
+from auditor.record.bundle import open_bundle
+from auditor.record.decisions import ReviewDecision
+from auditor.record.previous import PreviousSigner
+from auditor.record.schema import Record
+from auditor.record.weights import weights_digest
+from auditor.signoff.decisions import latest, read_decisions, today
+from auditor.signoff.previous import inherited
+from auditor.signoff.standing import Standing, stand
+from auditor.signoff.text import printable, role_key
+from auditor.signoff.trust import Trust, TrustedKey, signing_day
+from auditor.signoff.verify import Signature, describe_all, verify_bundle
+
+
+@dataclass(frozen=True)
+class GateResult:
+    verdict: Verdict
+    standing: Standing
+    notes: list[str]
+    """Who signed, and whatever holds the release beside the rules."""
+
+
+def gate(
+    folder: Path,
+    *,
+    trust: Trust | None = None,
+    weights: Path | None = None,
+    as_of: datetime.date | None = None,
+) -> GateResult:
+    """Work the verdict out again. Without `trust`, no decision and no signature counts.
+
+    Raise VerificationError for a changed file, no trusted signature or other weights.
+    """
+    day = as_of or today()
+    if trust is None:
+        record = open_bundle(folder).record
+        notes = _check_weights(record, weights) if weights is not None else []
+        standing = stand(record, [], day)
+        if standing.verdict != record.verdict:
+            notes.append(f"The record says {record.verdict}, which its own figures do not give.")
+        return GateResult(standing.verdict, standing, notes)
+
+    found = verify_bundle(folder, trust)
+    bundle = open_bundle(folder)
+    record = bundle.record
+    notes = describe_all(found, trust) + _check_weights(record, weights)
+    rejected = any(s.claim.decision == "reject" and s.trusted_as(trust) for s in found.signatures)
+    approvals = _approvals(found.signatures, trust, day)
+    if not approvals and not rejected:
+        raise VerificationError(
+            f"{folder} has no trusted signature as of {day}: each approval was made later, or "
+            "its key's dates in the trust list have run out. To check a past release, give its "
+            "date with --as-of."
+        )
+    own = read_decisions(bundle)
+    carried, doubts = _inherited_under(record, own, trust)
+    standing = stand(record, [*carried, *own], day)
+    missing = _missing_roles(record.policy.roles, approvals)
+    notes += doubts + [printable(f"missing role: no trusted approval as {r}.") for r in missing]
+    verdict = standing.verdict
+    if rejected:
+        verdict = "fail"
+    elif missing and verdict == "pass":
+        verdict = "undecided"
+    return GateResult(verdict, standing, notes)
+
+
+def _check_weights(record: Record, weights: Path | None) -> list[str]:
+    if weights is None:
+        return ["The weights were not checked: give them with --model."]
+    if (digest := weights_digest(weights)) != record.model.weights_digest:
+        raise VerificationError(
+            f"{weights} holds other weights than those audited: its digest is {digest}, and the "
+            f"record's is {printable(record.model.weights_digest)}. Audit these weights."
+        )
+    return [f"{weights} holds the audited weights."]
+
+
+def _approvals(
+    signatures: Sequence[Signature], trust: Trust, day: datetime.date
+) -> list[tuple[str, TrustedKey]]:
+    """Each role that was approved by that day, with a key that is still trusted on it.
+
+    A signature's time is the signer's own word, so a key that has run out could backdate one.
+    """
+    return [
+        (role_key(signature.claim.role), entry)
+        for signature in signatures
+        if signature.claim.decision == "approve"
+        and signature.trusted_as(trust)
+        and signing_day(signature.claim.time) <= day
+        for entry in trust.entries(signature.key)
+        if entry.covers(day) and entry.allows(signature.claim.role)
+    ]
+
+
+def _missing_roles(demanded: Sequence[str], approvals: list[tuple[str, TrustedKey]]) -> list[str]:
+    """One key fills one role, unless a trust list gives it more."""
+    given = {role for role, key in approvals if key.roles is not None}
+    holders: dict[str, str] = {}
+
+    def fill(role: str, tried: set[str]) -> bool:
+        for key in (key.fingerprint for approved, key in approvals if approved == role):
+            if key not in tried:
+                tried.add(key)
+                if key not in holders or fill(holders[key], tried):
+                    holders[key] = role
+                    return True
+        return False
+
+    roles = {role_key(role): role for role in demanded}
+    return [name for role, name in roles.items() if role not in given and not fill(role, set())]
+
+
+def _inherited_under(
+    record: Record, own: Sequence[ReviewDecision], trust: Trust
+) -> tuple[list[ReviewDecision], list[str]]:
+    """The inherited decisions that count, and a note on each that does not."""
+    counted, notes, decided = [], [], latest(own)
+    for earlier in inherited(record):
+        decision = earlier.decision
+        if decision.decision == "bias" or vouched_for(earlier.signers, trust):
+            counted.append(decision)
+        elif decision.subject not in decided:
+            keys = ", ".join(signer.key[:16] for signer in earlier.signers)
+            notes.append(
+                printable(
+                    f"not counted: the inherited decision on {decision.subject}, because no "
+                    f"trusted key approved it (signed by {keys})."
+                )
+            )
+    return counted, notes
+
+
+def vouched_for(signers: Sequence[PreviousSigner], trust: Trust) -> bool:
+    """Whether a trusted key approved an earlier audit."""
+    return any(s.decision == "approve" and trust.find(s.key, s.time, s.role) for s in signers)

@@ -1,0 +1,85 @@
+"""Where each rule stands once decisions are counted. Whether they may count is the gate's job."""
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from auditor.policy.evaluate import evaluate, verdict_of
+from auditor.record.base import Verdict
+from auditor.record.decisions import ReviewDecision
+from auditor.record.rules import RuleResult
+from auditor.record.schema import Record
+from auditor.signoff.decisions import latest
+from auditor.signoff.text import printable
+
+_SEVERITY = {"pass": 0, "inconclusive": 1, "not_assessed": 1, "fail": 2}
+
+
+@dataclass(frozen=True)
+class Standing:
+    rules: list[RuleResult]
+    """A waived rule keeps its status."""
+    waivers: dict[str, ReviewDecision]
+    """Those in force, by rule id."""
+    run_out: list[ReviewDecision]
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.run_out:
+            return "fail"
+        passed = {"status": "pass"}
+        return verdict_of(
+            [r.model_copy(update=passed) if r.id in self.waivers else r for r in self.rules]
+        )
+
+    def lines(self) -> list[str]:
+        lines = []
+        for rule in self.rules:
+            line = f"{rule.status.replace('_', ' ')}: {rule.id}. {rule.sentence}"
+            if waiver := self.waivers.get(rule.id):
+                line += f" Waived until {waiver.until} by {waiver.reviewer}: {waiver.reason}"
+            lines.append(line)
+        lines += [
+            f"expired: the waiver of {decision.subject} ran out on {decision.until}."
+            for decision in self.run_out
+        ]
+        return [printable(line) for line in lines]
+
+
+def stand(record: Record, decisions: Sequence[ReviewDecision], day: datetime.date) -> Standing:
+    """Work the rules out again from the measurements, with these decisions as of that day."""
+    standing = list(latest(decisions).values())
+    in_force = [decision for decision in standing if not decision.has_run_out(day)]
+    rules = _rules(record, [decision for decision in in_force if decision.finding is not None])
+    on_rules = {decision.rule: decision for decision in in_force}
+    waivers = {}
+    for position, rule in enumerate(rules):
+        if (decision := on_rules.get(rule.id)) is None:
+            continue
+        if decision.decision == "bias":
+            sentence = f"{rule.sentence} {decision.reviewer} calls this a bias: {decision.reason}"
+            rules[position] = rule.model_copy(update={"status": "fail", "sentence": sentence})
+        elif decision.decision == "accepted" and rule.status != "pass":
+            if rule.check == "shortcuts" and _bias_since(decision, decisions):
+                sentence = f"{rule.sentence} Its waiver came before that decision, so it is void."
+                rules[position] = rule.model_copy(update={"sentence": sentence})
+            else:
+                waivers[rule.id] = decision
+    return Standing(rules, waivers, [d for d in standing if d.has_run_out(day)])
+
+
+def _rules(record: Record, decisions: list[ReviewDecision]) -> list[RuleResult]:
+    """Where the record's own result is the worse one it stands, as it is what people read."""
+    plain = {rule.id: _SEVERITY[rule.status] for rule in evaluate(record, [])}
+    worse = {r.id: r for r in record.rules if _SEVERITY[r.status] > plain.get(r.id, 0)}
+    rules = []
+    for rule in evaluate(record, decisions):
+        recorded = worse.pop(rule.id, rule)
+        rules.append(rule if rule.status == "fail" else recorded)
+    return [*rules, *worse.values()]
+
+
+def _bias_since(waiver: ReviewDecision, decisions: Sequence[ReviewDecision]) -> bool:
+    position = max(i for i, decision in enumerate(decisions) if decision is waiver)
+    later = latest(decisions[position:]).values()
+    return any(d.finding is not None and d.decision == "bias" for d in later)

@@ -1,0 +1,29 @@
+"""Names and reasons that other people typed."""
+
+import re
+import unicodedata
+
+from auditor.errors import InputError
+
+
+def printable(text: object) -> str:
+    """One line with no control characters, so that it cannot pose as other output."""
+    hidden = {"Cc", "Cs", "Zl", "Zp"}
+    return "".join(" " if unicodedata.category(c) in hidden else c for c in str(text))
+
+
+def one_line(text: str, what: str) -> str:
+    if not (line := " ".join(printable(text).split())):
+        raise InputError(f"Give {what}.")
+    return line
+
+
+def slug(text: str) -> str:
+    """A part of a file name that is the same on every file system. It may be empty."""
+    letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return re.sub("[^a-z0-9]+", "-", letters.lower())[:32].strip("-")
+
+
+def role_key(role: str) -> str:
+    """Roles match whatever their case and spacing."""
+    return " ".join(unicodedata.normalize("NFC", role).casefold().split())

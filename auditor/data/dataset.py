@@ -1,6 +1,6 @@
 """The one type that folders and tables load into."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from auditor.arrays import Ints
@@ -20,7 +20,7 @@ class Dataset:
     labels: Ints
     """Positions in the model's classes."""
     units: Ints
-    """Equal for images that are not independent. Without `data.unit`, all differ."""
+    """Equal for images that are not independent. They share `data.unit`, or are copies."""
     attributes: dict[str, list[str | None]]
 
     def __len__(self) -> int:
@@ -33,3 +33,7 @@ class AuditData:
     train: Dataset | None
     summary: DataSummary
     left_out: list[LeftOut]
+    warnings: list[str] = field(default_factory=list)
+    """What the reader assumed or passed over. They name no image, so the record can hold them."""
+    conflicts: list[LeftOut] = field(default_factory=list)
+    """Audit images whose copy has another label. They stay in the figures."""

@@ -38,7 +38,7 @@ class ImageFinder:
         return found or self.folder / to_file_name(name)
 
     def _under_this_folder(self, parts: tuple[str, ...]) -> Path | None:
-        """Find `C:\\work\\images\\a.jpg` here. One Windows folder stands for this one throughout."""
+        """Find a full Windows path here. One Windows folder stands for this one throughout."""
         if (root := self._foreign_root) is not None:
             return self._walk(parts[len(root) :]) if parts[: len(root)] == root else None
         for start in range(1, len(parts)):

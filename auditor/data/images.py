@@ -3,7 +3,6 @@
 import functools
 import io
 import os
-import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,12 +15,10 @@ from auditor.errors import InputError
 MAX_PIXELS = 120_000_000
 MAX_BYTES = 256 * 2**20
 
-SUFFIXES = frozenset(
-    f".{suffix}"
-    for suffix in re.split(
-        " ", "jpg jpeg jpe jfif png webp avif gif bmp tif tiff ppm pgm pbm pnm jp2 heic heif mpo"
-    )
-)
+SUFFIXES = {
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".avif", ".gif", ".bmp"),
+    *(".tif", ".tiff", ".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".heic", ".heif"),
+}
 # Pillow knows more, but some of the others start outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000", "HEIF")
 _SYSTEM_FILES = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r"}
@@ -70,6 +67,16 @@ def open_image(path: Path, *, at_least: int | None = None) -> Image.Image:
     return shown if turn is None else shown.transpose(turn)
 
 
+def count_pixels(path: Path) -> int:
+    """Return the size that the file's header states, or 0 if it has no readable header."""
+    try:
+        _check_size(path)
+        with Image.open(path, formats=_formats()) as image:
+            return image.width * image.height
+    except Exception:
+        return 0
+
+
 def list_images(folder: Path) -> list[Path]:
     """Return the images in a folder and its subfolders, sorted. Raise InputError if it has none."""
     folder = Path(folder)
@@ -105,16 +112,7 @@ def visible_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
 
 def looks_like_image(path: Path) -> bool:
     """Tell whether a file is an image by its name or by its first bytes. It may yet be damaged."""
-    if path.suffix.lower() in SUFFIXES:
-        return True
-    try:
-        _check_size(path)
-        Image.open(path, formats=_formats()).close()
-    except Image.DecompressionBombError:
-        return True
-    except Exception:
-        return False
-    return True
+    return path.suffix.lower() in SUFFIXES or count_pixels(path) > 0
 
 
 @functools.cache

@@ -35,6 +35,9 @@ def _probes(spec: Spec) -> _Problems:
     for index, name in enumerate(spec.data.attributes):
         if loose(name) in labelled[:index]:
             yield ("data", "attributes", index), f"{quoted(name)} is listed twice. Keep one."
+    for name in spec.data.ranges:
+        if loose(name) not in labelled:
+            yield ("data", "ranges", name), f"{quoted(name)} is not in data.attributes. Add it."
     for name, groups in spec.probes.items():
         if len(groups) < 2:
             yield ("probes", name), "a probe needs two or more groups to compare. Add one."
@@ -64,6 +67,10 @@ def _attributes(spec: Spec) -> _Problems:
             continue
         keys = ("policy", "rules", index, "attribute")
         parts = re.split(r"\s*\N{MULTIPLICATION SIGN}\s*|\s+x\s+", name)
+        if getattr(rule, "if_declared", False) and not set(parts) <= set(known):
+            # The rule may lapse, but not through a slip of the keyboard.
+            named += [(keys, p) for p in parts if p not in known and loose(p) in map(loose, known)]
+            continue
         named += [(keys, part) for part in parts]
         measured = len(set(parts)) == 2 if crossed is None else set(parts) in map(set, crossed)
         if len(parts) > 1 and set(parts) <= set(known) and not measured:

@@ -19,7 +19,8 @@ _MARKS = (
 )
 # Other code pages, read as Windows-1252, give runs of accents, or symbols and capitals in words.
 _NOT_WESTERN = re.compile(
-    r"[^\x00-\x7f]{4}|[a-z][À-ÖØ-ÞŠŽŒŸ]|[¡-¿‚ƒ„†‡ˆ‰‹˜›×÷]{2}|[a-z][³¹¿±ˆ‡][a-z]"
+    r"[^\x00-\x7f]{4}|[a-z][À-ÖØ-ÞŠŽŒŸ]|[a-z][³¹¿±‡\u02c6][a-z]"
+    r"|[\xa1-\xbf\xd7\xf7†‡‰\u201a\u02c6\u2039\u02dc\u203a]{2}|ƒ"
 )
 
 

@@ -55,8 +55,8 @@ class _Dumper(yaml.SafeDumper):
 
 
 def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
-    # The reader tidies pasted quotes and spaces, so text that really has them is quoted and escaped.
-    delicate = not text.isprintable() or re.match("[“„‘]", text)
+    # The reader tidies pasted quotes and spaces, so text that really has them is escaped.
+    delicate = not text.isprintable() or re.match(r"[“„\u2018]", text)
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style='"' if delicate else None)
 
 

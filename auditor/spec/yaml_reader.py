@@ -8,7 +8,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, get_origin
 
-from pydantic import BaseModel, RootModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, JsonValue, RootModel, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from auditor.errors import InputError
@@ -258,6 +258,8 @@ def _unknown_key(key: str, node: Node, model: Any) -> str:
 
 def _options(annotation: Any) -> list[Any]:
     """Return the members of a union, or the one type, without their constraints."""
+    if annotation is JsonValue:
+        return [Any]
     if get_origin(annotation) is Annotated:
         return _options(get_args(annotation)[0])
     if get_origin(annotation) in (Union, UnionType):

@@ -125,7 +125,7 @@ class _Composer:
         if isinstance(event, yaml.ScalarEvent):
             plain = not event.style and not (event.tag or "").endswith(":str")
             node = Node(event.value, self._path, line, plain)
-            if plain and (curly := re.fullmatch("[“„‘](.*)[”“’]", event.value)):
+            if plain and (curly := re.fullmatch(r"[“„\u2018]([^“”]*)[”“\u2019]", event.value)):
                 node = Node(curly[1], self._path, line)
         elif isinstance(event, yaml.SequenceStartEvent):
             node = Node(list(self._children(depth)), self._path, line)

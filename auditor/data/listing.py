@@ -1,0 +1,86 @@
+"""What a folder or a table lists, before any image is opened."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from auditor.data.images import looks_like_image, visible_entries, visible_files
+from auditor.errors import InputError
+from auditor.spec.text import from_file_name, listed
+
+_METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+_SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    path: Path
+    name: str
+    label: str
+    """Empty when the image has none."""
+    line: int | None = None
+
+
+@dataclass
+class Listing:
+    source: Path
+    entries: list[Entry]
+    columns: dict[str, list[str]] = field(default_factory=dict)
+    """The cells of each attribute and of the unit, by the spec's name for the column."""
+    notes: list[str] = field(default_factory=list)
+
+    def where(self, entry: Entry) -> str:
+        if entry.line is not None:
+            return f"{self.source}, line {entry.line}"
+        return str(self.source / entry.name.split("/")[0])
+
+
+def metadata_table(folder: Path) -> Path | None:
+    """Return the table of a Hugging Face image folder, if this is one."""
+    return next((folder / name for name in _METADATA if (folder / name).is_file()), None)
+
+
+def list_class_folders(root: Path, classes: list[str]) -> Listing:
+    """List each image under `root`, with its top folder's name as its label."""
+    folders = [entry for entry in visible_entries(root) if entry.is_dir()]
+    if not folders:
+        raise InputError(
+            f"{root} has no class folders. Put each class's images in a folder named after the "
+            "class, or give a table with the columns path and label."
+        )
+    splits = [f.name for f in folders if f.name.lower() in _SPLIT_NAMES - set(classes)]
+    if len(splits) == len(folders):
+        raise InputError(f"{root} holds the splits {listed(splits)}. Name one of those folders.")
+    listing = Listing(root, [])
+    others = []
+    for file in visible_files(root):
+        name = from_file_name(file.relative_to(root).as_posix())
+        label, inside, _ = name.partition("/")
+        if looks_like_image(file) or (inside and not _is_companion(file)):
+            listing.entries.append(Entry(file, name, label if inside else ""))
+        elif inside:
+            others.append(name)
+    if others:
+        listing.notes.append(
+            f"In {root.name}, files that are not images were passed over: {len(others):,}."
+        )
+    return listing
+
+
+def _is_companion(file: Path) -> bool:
+    """Tell notes and annotations from what may be a picture in a format that is not read."""
+    return file.suffix.lower() in {
+        *("", ".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".xmp"),
+        *(
+            ".aae",
+            ".db",
+            ".ini",
+            ".log",
+            ".html",
+            ".py",
+            ".sh",
+            ".ipynb",
+            ".xlsx",
+            ".zip",
+            ".cache",
+        ),
+    }

@@ -1,0 +1,191 @@
+"""The images that a data table lists, read with the spec's columns, joins, split and codes."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+
+from auditor.data.image_paths import tidy_name
+from auditor.data.images import SUFFIXES, visible_files
+from auditor.data.labels import plain_number
+from auditor.data.listing import Entry, Listing, metadata_table
+from auditor.data.tables import PATH_COLUMNS, Row, Table, has_image_suffix, read_table
+from auditor.errors import InputError
+from auditor.spec.schema import Spec
+from auditor.spec.text import did_you_mean, from_file_name, listed, loose, quoted
+
+LABEL_COLUMNS = ("label", "labels", "class", "class_name", "category", "target", "y")
+
+_Cells = Callable[[Row], str]
+
+
+class DataTable:
+    """One data table and those joined to it."""
+
+    def __init__(self, spec: Spec, source: Path) -> None:
+        self._spec = spec
+        self._folder = source if source.is_dir() else None
+        file = metadata_table(source) if source.is_dir() else source
+        self._table = self._read(file or source, sheet=spec.data.sheet)
+        self._joined = [self._read(path) for path in spec.data.join]
+        named = spec.data.columns.path
+        index = self._table.find(named) if named else self._table.find_any(PATH_COLUMNS)
+        if index is None:
+            raise self._no_column(named or "path", "columns", "path")
+        self._path = index
+
+    def listing(self, split: str) -> Listing:
+        """Return the rows of `audit` or `train`."""
+        data, table = self._spec.data, self._table
+        label = self._labels()
+        rows = self._in_split(self._without_footer(label), split)
+        entries = [
+            Entry(table.image_path(name), name, label(row), row.line)
+            if (name := row.cells[self._path])
+            else Entry(table.images, f"(no path on line {row.line})", label(row), row.line)
+            for row in rows
+        ]
+        notes = [note for each in (table, *self._joined) for note in each.notes]
+        listing = Listing(table.path, entries, notes=notes)
+        for name in [*data.attributes, *([data.unit] if data.unit else [])]:
+            if cells := self._cells(name):
+                listing.columns[name] = [cells(row) for row in rows]
+            elif split == "audit":
+                raise self._no_column(name, "unit" if name == data.unit else "attributes")
+        for name in data.values:
+            if split == "audit" and loose(name) != "label" and not self._cells(name):
+                raise self._no_column(name, "values", name)
+        if self._folder and not data.split:
+            self._add_unlisted(self._folder, listing)
+        return listing
+
+    def _read(self, path: Path, sheet: str | None = None) -> Table:
+        data = self._spec.data
+        expect = [data.columns.path, *PATH_COLUMNS] if data.columns.path else PATH_COLUMNS
+        return read_table(
+            path, expect=expect, images=data.images, sheet=sheet, encoding=data.encoding
+        )
+
+    def _labels(self) -> _Cells:
+        named = self._spec.data.columns.label
+        if not named and (index := self._table.find_any(LABEL_COLUMNS)) is not None:
+            named = self._table.columns[index]
+        if cells := self._cells(named or "label", also="label"):
+            return cells
+        if named or not self._folder:
+            raise self._no_column(named or "label", "columns", "label")
+        # Hugging Face's rule: without a column, the folder that holds the file is its class.
+        return self._decoded(
+            lambda row: PurePosixPath(tidy_name(row.cells[self._path])).parent.name, "label"
+        )
+
+    def _cells(self, name: str, *, also: str = "", decode: bool = True) -> _Cells | None:
+        """Return what gives a row's value in this column, from whichever table has it."""
+        cells: _Cells | None = None
+        if (index := self._table.find(name)) is not None:
+            cells = lambda row: row.cells[index]  # noqa: E731
+        elif other := next((t for t in self._joined if t.find(name) is not None), None):
+            by_name = self._by_name(other, other.column(name))
+            cells = lambda row: by_name.get(tidy_name(row.cells[self._path]), "")  # noqa: E731
+        return self._decoded(cells, name, also) if cells and decode else cells
+
+    def _decoded(self, cells: _Cells, *names: str) -> _Cells:
+        codes = codes_for(self._spec, *names)
+        return (lambda row: decode_value(cells(row), codes)) if codes else cells
+
+    def _by_name(self, other: Table, column: int) -> dict[str, str]:
+        named = self._spec.data.columns.path
+        path = other.find(named) if named else None
+        path = other.path_column() if path is None else path
+        values: dict[str, str] = {}
+        for row in other.rows:
+            value = row.cells[column]
+            if values.setdefault(tidy_name(row.cells[path]), value) != value:
+                raise InputError(
+                    f"{other.where(row, column)}: {quoted(row.cells[path])} has another value "
+                    "above. Keep one row for each image."
+                )
+        if not any(tidy_name(row.cells[self._path]) in values for row in self._table.rows):
+            raise InputError(
+                f"{other.path} and {self._table.path} have no path in common. Write the paths "
+                "the same way in both."
+            )
+        return values
+
+    def _without_footer(self, label: _Cells) -> list[Row]:
+        """Drop a total or a remark under the table. A row that may be an image stays."""
+        table = self._table
+        end = len(table.rows)
+        suffixes_are_usual = has_image_suffix(table.rows[0].cells[self._path])
+        while suffixes_are_usual:
+            row = table.rows[end - 1]
+            name = row.cells[self._path]
+            if has_image_suffix(name) or "/" in tidy_name(name).replace(" / ", ""):
+                break
+            is_total = row.cells[0].lower().startswith(("total", "sum", "count"))
+            if os.path.isfile(table.image_path(name)) or (label(row) and not is_total):  # noqa: PTH113
+                break
+            end -= 1
+        if end < len(table.rows):
+            table.notes.append(
+                f"{table.path.name} names no image from line {table.rows[end].line} on, so those "
+                "lines were read as a footer."
+            )
+        return table.rows[:end]
+
+    def _in_split(self, rows: list[Row], split: str) -> list[Row]:
+        rule = self._spec.data.split
+        wanted = (rule.audit if split == "audit" else rule.train) if rule else []
+        if not rule or not wanted:
+            return rows
+        cells = self._cells(rule.column, decode=False)
+        if cells is None:
+            raise self._no_column(rule.column, "split", "column")
+        values = [loose(plain_number(cells(row))) for row in rows]
+        present = set(values)
+        for value in wanted:
+            if loose(value) not in present:
+                raise InputError(
+                    f"{self._spec.where('data', 'split', split)}: no row of {self._table.path} has "
+                    f"{quoted(value)} in {quoted(rule.column)}, only {listed(sorted(present))}."
+                )
+        if "" in present:
+            self._table.notes.append(
+                f"Rows of {self._table.path.name} that are in no split, because "
+                f"{quoted(rule.column)} is empty: {values.count(''):,}."
+            )
+        chosen = set(map(loose, wanted))
+        return [row for row, value in zip(rows, values, strict=True) if value in chosen]
+
+    def _add_unlisted(self, folder: Path, listing: Listing) -> None:
+        """The spec names the whole folder, so an image that its table lacks is left out openly."""
+        known = {entry.path for entry in listing.entries}
+        for file in visible_files(folder):
+            if file.suffix.lower() in SUFFIXES and file not in known:
+                name = from_file_name(file.relative_to(folder).as_posix())
+                listing.entries.append(Entry(file, name, ""))
+                for cells in listing.columns.values():
+                    cells.append("")
+
+    def _no_column(self, name: str, *keys: str) -> InputError:
+        columns = [column for table in (self._table, *self._joined) for column in table.columns]
+        fix = f" Name the right one in data.{'.'.join(keys)}." if keys[0] == "columns" else ""
+        return InputError(
+            f"{self._spec.where('data', *keys)}: {self._table.path} has no column {quoted(name)}."
+            f"{did_you_mean(name, columns)} Its columns are {listed(columns, 50)}.{fix}"
+        )
+
+
+def codes_for(spec: Spec, *columns: str) -> dict[str, str]:
+    """Return what `data.values` says of a column, under any of these names."""
+    names = set(map(loose, columns))
+    return {
+        code: meaning
+        for column, codes in spec.data.values.items()
+        if loose(column) in names
+        for code, meaning in codes.items()
+    }
+
+
+def decode_value(cell: str, codes: dict[str, str]) -> str:
+    forms = (cell, plain_number(cell), cell.lower(), cell.upper(), cell.capitalize())
+    return next((codes[form] for form in forms if form in codes), cell)

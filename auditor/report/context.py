@@ -1,0 +1,63 @@
+"""Everything that the templates see."""
+
+from typing import Any
+
+from auditor.record.bundle import RECORD, Bundle
+from auditor.record.digests import digest_file
+from auditor.record.naming import WITHHELD
+from auditor.report import evidence_map, summary, tables
+from auditor.report.editions import Edition, excerpt
+from auditor.report.gallery import choose_pictures
+from auditor.report.signoff_block import SignOff
+
+
+def build_context(
+    bundle: Bundle, edition: Edition, signoff: SignOff, frameworks: list[evidence_map.Framework]
+) -> dict[str, Any]:
+    """An edition without the annex is given nothing from it, so no template can leak it."""
+    record = bundle.record
+    annex = bundle.evidence if edition.annex else None
+    findings = tables.ordered_findings(record)
+    cards = [finding for finding in findings if finding.status != "cleared"][: edition.findings]
+    namings = tables.ordered_namings(record, edition.classes)
+    gallery = choose_pictures(
+        bundle if annex else None,
+        findings=[finding.id for finding in cards],
+        classes=[naming.name for naming in namings[: edition.classes]],
+        exemplars=edition.exemplars,
+    )
+    held = evidence_map.holdings(record, signoff, pictures=gallery.shown > 0)
+    return {
+        "record": record,
+        "record_digest": digest_file(bundle.path / RECORD),
+        "edition": edition,
+        "annex": annex,
+        "gallery": gallery,
+        "signoff": signoff,
+        "unverified": bundle.signed and not signoff.signers,
+        "withheld": WITHHELD,
+        "analysis_names": summary.ANALYSES,
+        "tally": summary.tally(record),
+        "next_steps": summary.next_steps(record, signoff, frozen=bundle.signed),
+        "blind_spots": summary.blind_spots(record),
+        "awaiting": {finding.id for finding in summary.awaiting_decision(record, signoff)},
+        "rules": tables.rule_rows(record),
+        "findings": findings,
+        "finding_by_id": {finding.id: finding for finding in findings},
+        "finding_numbers": {finding.id: n for n, finding in enumerate(findings, 1)},
+        "cards": cards,
+        "other_findings": excerpt(findings[len(cards) :], edition.rows),
+        "namings": namings[: edition.classes],
+        "other_namings": excerpt(namings[edition.classes :], edition.rows),
+        "class_rows": tables.class_rows(record.performance, edition.rows),
+        "matrix": tables.confusion_matrix(record.performance),
+        "mistakes": tables.commonest_mistakes(record.performance),
+        "group_cells": {
+            attribute.name: tables.cells_by_class(attribute, min(edition.rows, 120))
+            for attribute in record.attributes
+        },
+        "frameworks": [
+            (framework, [evidence_map.rate(provision, held) for provision in framework.provisions])
+            for framework in frameworks
+        ],
+    }

@@ -1,0 +1,38 @@
+"""The three files of a report, and how much of a large audit each one shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Edition:
+    paged: bool
+    rows: int
+    """The most rows in one table."""
+    findings: int
+    """Findings that get a card of their own."""
+    classes: int
+    """Classes that get a keyword chart."""
+    exemplars: int
+    annex: bool = True
+    """Whether it may show pictures, captions and image names."""
+
+
+HTML = Edition(paged=False, rows=1000, findings=60, classes=24, exemplars=480)
+PDF = Edition(paged=True, rows=40, findings=12, classes=10, exemplars=40)
+RECORD = replace(PDF, annex=False)
+
+
+@dataclass(frozen=True)
+class Excerpt(Generic[T]):
+    """The start of a list, and how many entries are left off, so that the report can say so."""
+
+    shown: list[T]
+    more: int
+
+
+def excerpt(entries: Sequence[T], most: int) -> Excerpt[T]:
+    return Excerpt(list(entries[:most]), max(len(entries) - most, 0))

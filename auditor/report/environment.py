@@ -1,0 +1,81 @@
+"""The sandbox in which templates run, built-in and users' alike."""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from jinja2 import ChoiceLoader, FileSystemLoader, PrefixLoader, StrictUndefined, TemplateNotFound
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from pydantic import BaseModel
+
+from auditor.errors import AuditorError, InputError
+from auditor.report import wording
+from auditor.report.charts import CHARTS
+from auditor.report.editions import excerpt
+from auditor.report.tables import cell_estimate
+
+BUILT_IN = Path(__file__).parents[1] / "templates"
+
+
+class _Sandbox(ImmutableSandboxedEnvironment):
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        # A model's methods include ones that read files, so templates get its fields alone.
+        if isinstance(obj, BaseModel) and callable(value):
+            return False
+        return super().is_safe_attribute(obj, attr, value)
+
+
+def make_environment(templates: Path | None) -> ImmutableSandboxedEnvironment:
+    if templates is not None and not templates.is_dir():
+        raise InputError(f"{templates} is not a folder. Name a folder of templates.")
+    folders = [templates, BUILT_IN] if templates else [BUILT_IN]
+    originals = PrefixLoader({"builtin": FileSystemLoader(BUILT_IN)})
+    environment = _Sandbox(
+        loader=ChoiceLoader([FileSystemLoader(folders, encoding="utf-8-sig"), originals]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(wording.FILTERS, excerpt=excerpt, recall=cell_estimate)
+    environment.globals["chart"] = CHARTS
+    return environment
+
+
+def unused_folder_warning(templates: Path | None) -> list[str]:
+    if templates is None or any(
+        (BUILT_IN / name).is_file() or name.startswith("frameworks/")
+        for name in FileSystemLoader(templates).list_templates()
+    ):
+        return []
+    return [
+        f"No file in {templates} has the name of a built-in template, such as brand.css or "
+        "sections/summary.html, so the report is unchanged."
+    ]
+
+
+@contextmanager
+def blaming(templates: Path | None) -> Iterator[None]:
+    """Report a failure under a user's templates as bad input, with its file and line."""
+    try:
+        yield
+    except AuditorError:
+        raise
+    except Exception as error:
+        if templates is None:
+            raise
+        place = str(templates)
+        for frame in traceback.extract_tb(error.__traceback__):
+            file = Path(frame.filename)
+            if file.suffix != ".py" and file.resolve().is_relative_to(templates.resolve()):
+                place = f"{file}, line {frame.lineno}"
+        cause = str(error).rstrip(".")
+        if isinstance(error, TemplateNotFound):
+            cause = f"there is no template {error.name!r}"
+        elif isinstance(error, UnicodeDecodeError):
+            cause = "a template is not saved as UTF-8"
+        raise InputError(
+            f"{place}: {cause}. Mend the template, or remove it to use the built-in one."
+        ) from error

@@ -1,0 +1,121 @@
+"""Which provisions this report is evidence for, worked out from what it holds."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import yaml
+from jinja2 import Environment
+from pydantic import ValidationError
+
+from auditor.errors import InputError
+from auditor.record.schema import Record
+from auditor.report.signoff_block import SignOff
+from auditor.report.wording import utc
+from auditor.spec.base import Section
+
+Holding = Literal[
+    "method",
+    "policy",
+    "prior_policy",
+    "reasons",
+    "verdict",
+    "performance",
+    "groups",
+    "findings",
+    "keywords",
+    "pictures",
+    "controls",
+    "decisions",
+    "signatures",
+]
+_NAMES: dict[Holding, str] = {
+    "method": "method, data and digests",
+    "policy": "the policy",
+    "prior_policy": "a policy dated before the run",
+    "reasons": "the policy's reasons",
+    "verdict": "rules and verdict",
+    "performance": "accuracy with intervals",
+    "groups": "results by group",
+    "findings": "the search for shortcuts",
+    "keywords": "keywords by class",
+    "pictures": "example pictures",
+    "controls": "control checks on the method",
+    "decisions": "reviewers' decisions",
+    "signatures": "sign-off",
+}
+
+
+class Provision(Section):
+    id: str
+    asks: str
+    evidence: list[Holding] = []
+    """With none of these in the report, the coverage is none."""
+    direct_with: list[Holding] = []
+    """With all of these, it is direct. A provision that lists none is partial at most."""
+    remains: str
+
+
+class Framework(Section):
+    name: str
+    note: str
+    provisions: list[Provision]
+
+
+@dataclass(frozen=True)
+class Row:
+    provision: Provision
+    coverage: Literal["direct", "partial", "none"]
+    present: list[str]
+    absent: list[str]
+
+
+def holdings(record: Record, signoff: SignOff, *, pictures: bool) -> set[Holding]:
+    dated = record.policy.date
+    held: dict[Holding, object] = {
+        "method": True,
+        "policy": True,
+        "prior_policy": dated and dated <= utc(record.run.started).date(),
+        "reasons": any(rule.reason for rule in record.policy.rules),
+        "verdict": True,
+        "performance": record.performance.accuracy.value is not None,
+        "groups": any(not a.not_assessed and a.gap.value is not None for a in record.attributes),
+        "findings": record.search,
+        "keywords": any(naming.keywords for naming in record.classes),
+        "pictures": pictures,
+        "controls": any(naming.null_maxima for naming in record.classes)
+        or any(attribute.agreement for attribute in record.attributes),
+        "decisions": signoff.decisions,
+        "signatures": signoff.signers,
+    }
+    return {holding for holding, present in held.items() if present}
+
+
+def rate(provision: Provision, held: set[Holding]) -> Row:
+    wanted = dict.fromkeys(provision.evidence + provision.direct_with)
+    absent = [_NAMES[holding] for holding in wanted if holding not in held]
+    if held.isdisjoint(provision.evidence):
+        return Row(provision, "none", [], absent)
+    direct = provision.direct_with and held.issuperset(provision.direct_with)
+    present = [_NAMES[holding] for holding in wanted if holding in held]
+    return Row(provision, "direct" if direct else "partial", present, absent)
+
+
+def load_frameworks(environment: Environment) -> list[Framework]:
+    """Read frameworks/*.yaml through the templates' loader, so users can replace or add one."""
+    assert environment.loader
+    frameworks = []
+    for name in environment.list_templates(filter_func=_is_framework):
+        text, file, _ = environment.loader.get_source(environment, name)
+        try:
+            frameworks.append(Framework.model_validate(yaml.load(text, yaml.BaseLoader)))
+        except yaml.YAMLError as error:
+            raise InputError(f"{file} is not valid YAML. Mend it or remove it.\n{error}") from error
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"])) or "the top level"
+            raise InputError(f"{file} ({place}): {first['msg']}. Mend it or remove it.") from error
+    return frameworks
+
+
+def _is_framework(name: str) -> bool:
+    return name.startswith("frameworks/") and name.endswith((".yaml", ".yml")) and "/." not in name

@@ -1,0 +1,106 @@
+"""Choosing the annex's pictures for a report, within a size that mail and browsers accept."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from PIL import Image
+
+from auditor.errors import InputError
+from auditor.record.bundle import EVIDENCE, Bundle
+from auditor.record.evidence import Picture
+
+_BUDGET = 6_500_000  # Characters of embedded pictures, which leaves the HTML under 10 MB.
+
+Key = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Photo:
+    picture: Picture
+    source: str
+    map: str | None
+    aspect: float
+    """Width over height, bounded so that one panorama cannot squeeze its row."""
+
+    @property
+    def size(self) -> int:
+        return len(self.source) + len(self.map or "")
+
+
+class Gallery:
+    """The chosen pictures of each set. With no bundle, every set is empty."""
+
+    def __init__(self, bundle: Bundle | None) -> None:
+        self._bundle = bundle
+        self._sets: dict[Key, list[Photo]] = {}
+        self._left = _BUDGET
+
+    def photos(self, *key: str) -> list[Photo]:
+        return self._sets.get(key, [])
+
+    @property
+    def shown(self) -> int:
+        return sum(map(len, self._sets.values()))
+
+    def fill(
+        self, sets: Mapping[Key, Sequence[Picture]], *, kind: str, most: int, share: float
+    ) -> None:
+        """Take one more picture from every set in turn, within a share of the space left."""
+        floor = self._left * (1 - share)
+        for rank in range(max(map(len, sets.values()), default=0)):
+            turn = {key: self._load(ps[rank], kind) for key, ps in sets.items() if rank < len(ps)}
+            fits = len(turn) <= most and self._left - sum(p.size for p in turn.values()) >= floor
+            if rank and not fits:
+                return
+            for key, photo in turn.items():
+                if most and self._left - photo.size >= floor:
+                    self._sets.setdefault(key, []).append(photo)
+                    self._left -= photo.size
+                    most -= 1
+
+    def _load(self, picture: Picture, kind: str) -> Photo:
+        source, aspect = self._embed(picture.file)
+        mapped = self._embed(picture.maps[kind])[0] if kind in picture.maps else None
+        return Photo(picture, source, mapped, min(max(aspect, 0.66), 1.8))
+
+    def _embed(self, file: str) -> tuple[str, float]:
+        assert self._bundle
+        content = self._bundle.picture(file)
+        try:
+            with Image.open(io.BytesIO(content), formats=["JPEG"]) as image:
+                image.load()
+        except (OSError, Image.DecompressionBombError) as error:
+            raise InputError(
+                f"{self._bundle.path / EVIDENCE / file} is not a whole JPEG picture. "
+                "Restore the bundle from a copy, or run the audit again."
+            ) from error
+        source = "data:image/jpeg;base64," + base64.b64encode(content).decode()
+        return source, image.width / image.height
+
+
+def choose_pictures(
+    bundle: Bundle | None, *, findings: Sequence[str], classes: Sequence[str], exemplars: int
+) -> Gallery:
+    """Findings come first, because a reviewer decides on them."""
+    gallery = Gallery(bundle)
+    if bundle is None or (annex := bundle.evidence) is None:
+        return gallery
+    of_findings: dict[Key, list[Picture]] = {}
+    for name in filter(annex.findings.__contains__, findings):
+        of_findings["with", name] = annex.findings[name].with_concept[:6]
+        of_findings["without", name] = annex.findings[name].without_concept[:6]
+    of_groups: dict[Key, list[Picture]] = {
+        ("group", probe, group): pictures[:6]
+        for probe, evidence in annex.probes.items()
+        for group, pictures in evidence.groups.items()
+    }
+    of_classes: dict[Key, list[Picture]] = {}
+    for name in filter(annex.classes.__contains__, classes):
+        of_classes["correct", name] = annex.classes[name].correct
+        of_classes["misclassified", name] = annex.classes[name].misclassified
+    gallery.fill(of_findings, kind="concept", most=exemplars * 2, share=0.4)
+    gallery.fill(of_groups, kind="", most=exemplars * 2, share=0.2)
+    gallery.fill(of_classes, kind="bias", most=exemplars, share=1)
+    return gallery

@@ -1,0 +1,69 @@
+"""A bundle to report.html, report.pdf and record.pdf."""
+
+import re
+from pathlib import Path
+
+from jinja2 import Environment
+
+from auditor.record.bundle import RECORD, RECORD_PDF, REPORT_HTML, REPORT_PDF, Bundle
+from auditor.record.writing import replace_file
+from auditor.report import editions, pdf
+from auditor.report.context import build_context
+from auditor.report.environment import blaming, make_environment, unused_folder_warning
+from auditor.report.evidence_map import load_frameworks
+from auditor.report.signoff_block import SignOff
+
+# Control characters, broken surrogates, and overrides that would reverse the text after them.
+_INVISIBLE = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def write_reports(
+    bundle: Bundle, out: Path, *, templates: Path | None = None, signoff: SignOff | None = None
+) -> list[str]:
+    """Write the three reports into `out` and return warnings. Bad input writes nothing."""
+    environment = make_environment(templates)
+    warnings = unused_folder_warning(templates)
+
+    def page(edition: editions.Edition) -> str:
+        return _render(bundle, edition, signoff or SignOff(), environment, templates)
+
+    files = {REPORT_HTML: page(editions.HTML).encode()}
+    if cause := pdf.missing_library():
+        old = any((out / name).exists() for name in (REPORT_PDF, RECORD_PDF))
+        warnings.append(f"{'The PDFs are out of date' if old else 'No PDF was written'}: {cause}")
+    else:
+        undrawable: set[str] = set()
+        record = (bundle.path / RECORD).read_bytes(), bundle.record.run.finished
+        files[REPORT_PDF] = pdf.to_pdf(page(editions.PDF), undrawable=undrawable)
+        files[RECORD_PDF] = pdf.to_pdf(page(editions.RECORD), undrawable=undrawable, record=record)
+        warnings += pdf.font_warning(undrawable)
+    out.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        replace_file(out / name, content)
+    return warnings
+
+
+def render_html(
+    bundle: Bundle,
+    edition: editions.Edition = editions.HTML,
+    *,
+    templates: Path | None = None,
+    signoff: SignOff | None = None,
+) -> str:
+    """One edition as HTML, without the seconds that a PDF takes."""
+    return _render(bundle, edition, signoff or SignOff(), make_environment(templates), templates)
+
+
+def _render(
+    bundle: Bundle,
+    edition: editions.Edition,
+    signoff: SignOff,
+    environment: Environment,
+    templates: Path | None,
+) -> str:
+    with blaming(templates):
+        frameworks = load_frameworks(environment)
+    context = build_context(bundle, edition, signoff, frameworks)
+    with blaming(templates):
+        html = environment.get_template("report.html").render(context)
+    return _INVISIBLE.sub(lambda match: pdf.code_point(match[0]), html)

@@ -1,0 +1,120 @@
+"""The record's lists in the order in which a reader needs them: the worst first."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from auditor.record.base import Estimate
+from auditor.record.findings import Finding
+from auditor.record.groups import Attribute, Cell, ClassGroups
+from auditor.record.naming import ClassNaming
+from auditor.record.performance import ClassPerformance, ConfusionCell, Performance
+from auditor.record.rules import RuleResult
+from auditor.record.schema import Record
+from auditor.report.editions import Excerpt, excerpt
+from auditor.report.wording import Unit
+
+_MATRIX_CLASSES = 12
+_RULE_ORDER = ("fail", "inconclusive", "not_assessed", "pass")
+_UNITS: dict[str, Unit] = {
+    "gap": "points",
+    "equalized_odds": "points",
+    "demographic_parity": "points",
+    "forbidden": "points",
+    "shortcuts": "points",
+    "regression": "points",
+    "four_fifths": "ratio",
+    "keywords": "ratio",
+}
+
+
+@dataclass(frozen=True)
+class RuleRow:
+    result: RuleResult
+    estimate: Estimate
+    unit: Unit
+    is_minimum: bool
+    reason: str | None
+    """The policy's own reason for its number."""
+
+
+def rule_rows(record: Record) -> list[RuleRow]:
+    stated = {rule.id: rule for rule in record.policy.rules}
+    return [
+        RuleRow(
+            result=result,
+            estimate=Estimate(value=result.value, low=result.low, high=result.high),
+            unit=_UNITS.get(result.check, "percent"),
+            is_minimum=getattr(stated.get(result.id), "min", None) is not None,
+            reason=getattr(stated.get(result.id), "reason", None),
+        )
+        for result in sorted(record.rules, key=lambda result: _RULE_ORDER.index(result.status))
+    ]
+
+
+def ordered_findings(record: Record) -> list[Finding]:
+    """Suspects, then what the spec expects, then what is cleared; each strongest first."""
+    return sorted(record.findings, key=lambda f: (f.status == "cleared", f.expected))
+
+
+def ordered_namings(record: Record, most: int) -> list[ClassNaming]:
+    """The named classes. When not all fit, those with findings or strong suspects lead."""
+    named = [naming for naming in record.classes if naming.threshold is not None]
+    if len(named) <= most:
+        return named
+    with_findings = {f.class_ for f in record.findings if f.status != "cleared"}
+
+    def concern(naming: ClassNaming) -> tuple[bool, float]:
+        scores = [k.score for k in naming.keywords if k.flagged and k.role == "suspect"]
+        return naming.name in with_findings, max(scores, default=-1)
+
+    return sorted(named, key=concern, reverse=True)
+
+
+def class_rows(performance: Performance, most: int) -> Excerpt[ClassPerformance]:
+    """Classes with images. A long list starts with the lowest recall."""
+    rows = [row for row in performance.classes if row.n]
+    if len(rows) > _MATRIX_CLASSES:
+        rows.sort(key=lambda row: row.recall.value or 0)
+    return excerpt(rows, most)
+
+
+def confusion_matrix(performance: Performance) -> dict[str, dict[str, int]] | None:
+    """Counts by true and predicted class, or None when there are too many classes to draw."""
+    names = [row.class_ for row in performance.classes]
+    if len(names) > _MATRIX_CLASSES:
+        names = [row.class_ for row in performance.classes if row.n or row.predicted]
+    if len(names) > _MATRIX_CLASSES:
+        return None
+    counts = {(cell.true, cell.predicted): cell.n for cell in performance.confusion}
+    return {true: {said: counts.get((true, said), 0) for said in names} for true in names}
+
+
+def commonest_mistakes(performance: Performance) -> Excerpt[ConfusionCell]:
+    mistakes = [cell for cell in performance.confusion if cell.true != cell.predicted]
+    return excerpt(sorted(mistakes, key=lambda cell: -cell.n), 20)
+
+
+@dataclass(frozen=True)
+class ClassCells:
+    name: str
+    measures: ClassGroups | None
+    cells: Excerpt[Cell]
+
+
+def cells_by_class(attribute: Attribute, most: int) -> Excerpt[ClassCells]:
+    """Whole classes, the widest gap first, up to about `most` rows."""
+    cells = defaultdict(list)
+    for cell in attribute.cells:
+        cells[cell.class_].append(cell)
+    measures = {entry.class_: entry for entry in attribute.classes}
+    gaps = {name: m.gap.value for name, m in measures.items() if m.gap.value is not None}
+    blocks = []
+    for name in sorted(cells, key=lambda name: -gaps.get(name, -1)):
+        if len(cells[name]) > most:
+            cells[name].sort(key=lambda cell: (cell.too_small, cell.recall or 0))
+        blocks.append(ClassCells(name, measures.get(name), excerpt(cells[name], most)))
+    return excerpt(blocks, max(most // (len(attribute.groups) + 1), 1))
+
+
+def cell_estimate(cell: Cell) -> Estimate:
+    return Estimate(value=cell.recall, low=cell.low, high=cell.high, reason=cell.reason)

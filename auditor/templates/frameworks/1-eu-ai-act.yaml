@@ -1,0 +1,65 @@
+name: EU AI Act
+note: >-
+  Regulation (EU) 2024/1689, as consolidated on 27 July 2026, in this tool's own words. These
+  duties concern high-risk systems; the provider decides whether this system is one. Check a
+  citation on EUR-Lex before relying on it.
+provisions:
+  - id: Annex IV 2(g)
+    asks: Record how testing was done, discriminatory impact included, in dated and signed reports.
+    evidence: [method, verdict]
+    direct_with: [signatures]
+    remains: Every other test, and who is responsible.
+  - id: Annex IV 3
+    asks: Describe the limits of performance, overall and by group, and foreseeable harms.
+    evidence: [performance, groups, findings]
+    remains: Oversight measures, input specifications and other risks.
+  - id: Annex IV 4
+    asks: Say why the metrics suit the system.
+    evidence: [method, reasons]
+    remains: The reasons themselves.
+  - id: Art. 9(6)
+    asks: Test in order to choose risk measures and show consistent performance.
+    evidence: [verdict, findings]
+    remains: The risk management system and its measures.
+  - id: Art. 9(8)
+    asks: Test before release, against metrics and probabilistic thresholds fixed in advance.
+    evidence: [policy, verdict]
+    direct_with: [prior_policy]
+    remains: Why the thresholds suit the purpose, and the release date.
+  - id: Art. 10(2)(f)
+    asks: Examine the data sets for bias that could harm or discriminate.
+    evidence: [groups, findings, pictures]
+    remains: A review of data that the audit did not read, and the judgement of harm.
+  - id: Art. 10(2)(g)
+    asks: Detect, prevent and mitigate such bias.
+    evidence: [groups, findings]
+    remains: Prevention and mitigation; the audit only detects.
+  - id: Art. 13(3)(b)(ii)
+    asks: Tell deployers the tested accuracy, robustness and cybersecurity, and what affects them.
+    evidence: [performance, findings]
+    remains: The instructions for use, wider robustness and cybersecurity.
+  - id: Art. 13(3)(b)(v)
+    asks: Tell deployers, where appropriate, how it performs for particular groups.
+    evidence: [groups]
+    remains: The choice of groups, and the instructions for use.
+  - id: Art. 15(1)
+    asks: Achieve and keep appropriate accuracy, robustness and cybersecurity.
+    evidence: [performance, findings]
+    remains: What level is appropriate, monitoring over time, and cybersecurity.
+  - id: Art. 15(3)
+    asks: Declare accuracy and its metrics in the instructions for use.
+    evidence: [performance]
+    remains: The declaration itself.
+  - id: Art. 18(1)
+    asks: Keep the technical documentation for the authorities.
+    evidence: [signatures]
+    remains: Ten years of storage, and the other documents.
+  - id: Art. 12
+    asks: Log events while the system runs.
+    remains: Everything. An audit's log is not an operating log.
+  - id: Art. 14
+    asks: Let people oversee the system in use.
+    remains: Everything. Signing a release is not oversight in use.
+  - id: Art. 15(5)
+    asks: Withstand poisoning, adversarial inputs and other attacks.
+    remains: Everything. This audit is not a security test.

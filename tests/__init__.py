@@ -1,0 +1,1 @@
+"""A package, so that `tests.factories` wins over any installed package named `tests`."""

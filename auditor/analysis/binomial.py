@@ -13,33 +13,34 @@ _TINY = 1e-9
 _IMAGINED_UNITS = 0.5
 
 
-def exact_low(rate: ArrayLike, size: ArrayLike, tail: float) -> Floats:
+def exact_low(rate: ArrayLike, size: ArrayLike, tail: ArrayLike) -> Floats:
     """Return the Clopper-Pearson lower bound. Sizes need not be whole."""
     hits = np.multiply(rate, size)
     bound = betaincinv(np.maximum(hits, _TINY), np.subtract(size, hits) + 1, tail)
     return np.where(hits > _TINY, bound, 0.0)
 
 
-def exact_high(rate: ArrayLike, size: ArrayLike, tail: float) -> Floats:
+def exact_high(rate: ArrayLike, size: ArrayLike, tail: ArrayLike) -> Floats:
     return 1 - exact_low(np.subtract(1, rate), size, tail)
 
 
-def mid_p_low(rate: ArrayLike, size: ArrayLike, tail: float) -> Floats:
+def mid_p_low(rate: ArrayLike, size: ArrayLike, tail: ArrayLike) -> Floats:
     """Return the mid-P lower bound, for use inside differences.
 
     Exact bounds add up to needless width there, and Wilson's are too short next to 0 and 1.
     """
     hits = np.maximum(np.multiply(rate, size), _TINY)
     misses = np.maximum(np.subtract(size, hits), _TINY)
-    low, high = exact_low(rate, size, tail), exact_low(rate, size, 2 * tail)
+    twice = np.multiply(2, tail)
+    low, high = exact_low(rate, size, tail), exact_low(rate, size, twice)
     for _ in range(12):
         middle = (low + high) / 2
-        past = betainc(hits, misses + 1, middle) + betainc(hits + 1, misses, middle) > 2 * tail
+        past = betainc(hits, misses + 1, middle) + betainc(hits + 1, misses, middle) > twice
         low, high = np.where(past, low, middle), np.where(past, middle, high)
     return low
 
 
-def mid_p_high(rate: ArrayLike, size: ArrayLike, tail: float) -> Floats:
+def mid_p_high(rate: ArrayLike, size: ArrayLike, tail: ArrayLike) -> Floats:
     return 1 - mid_p_low(np.subtract(1, rate), size, tail)
 
 

@@ -21,7 +21,7 @@ from auditor.record.base import Estimate
 
 @dataclass(frozen=True)
 class Rates:
-    """The rate of hits in each cell. An empty cell has `n` 0, and its other figures mean nothing."""
+    """The rate of hits in each cell. Where `n` is 0, the other figures mean nothing."""
 
     n: Ints
     units: Ints
@@ -68,11 +68,11 @@ class Cells:
         """Return each cell's rate among some rows, or among all."""
         return self._measure(hits, rows)[0]
 
-    def compare(self, hits: Bools, rows: Bools | None = None) -> tuple[Rates, Floats]:
-        """Return the rates, and the correlations that shared units give each two of them."""
+    def compare(self, hits: Bools, rows: Bools | None = None) -> tuple[Rates, Floats | None]:
+        """Return the rates, and the correlations that shared units give each two, if any."""
         rates, errors = self._measure(hits, rows)
         if errors is None or not self._shared:
-            return rates, np.zeros((self._count, self._count))
+            return rates, None
         table = sparse.csr_array((errors, (self._cell, self._unit)), (self._count, self._n_units))
         return rates, (table @ table.T).toarray()
 

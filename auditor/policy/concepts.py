@@ -199,7 +199,7 @@ def _screen(concept: str, screen: KeywordScreen | None) -> Outcome:
         )
     return Outcome(
         "pass",
-        f"{quoted(concept)} is in {counted(screen.mentions, 'caption')} and is flagged for no class.",
+        f"{quoted(concept)} is in {counted(screen.mentions, 'caption')} and is not flagged.",
     )
 
 

@@ -1,0 +1,88 @@
+"""A table of rates with a row for each class and a column for each group."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from auditor.analysis.binomial import exact_high, exact_low, mid_p_high, mid_p_low
+from auditor.analysis.correction import DOWN, UP, Doubt, Labels, correct
+from auditor.analysis.rates import Cells, Rates
+from auditor.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Margins:
+    """How far each rate's bounds lie from it, by chance and through doubtful labels."""
+
+    down: Floats
+    up: Floats
+    label_down: Floats
+    label_up: Floats
+
+
+@dataclass(frozen=True)
+class GroupRates:
+    rates: Rates
+    correlations: list[Floats | None]
+    """For each row, between its groups; None when they share no unit."""
+    doubt: Doubt | None
+    _margins: dict[bytes, Margins] = field(default_factory=dict)
+
+    @classmethod
+    def measure(cls, outcomes: Iterable[tuple[Bools, Bools]], labels: Labels, units: Ints) -> Self:
+        """Measure a row for each outcome, which is the hits and the images that count."""
+        named = labels.best >= 0
+        cells = Cells(cells=labels.best[named], units=units[named], count=labels.count)
+        table, correlations, doubts = [], [], []
+        for hits, rows in outcomes:
+            rates, correlation = cells.compare(hits[named], rows[named])
+            if labels.checked.any():
+                value, images, doubt = correct(hits=hits, labels=labels, units=units, rows=rows)
+                size = np.maximum(rates.size * images / np.maximum(rates.n, 1), 0.01)
+                rates = replace(rates, value=np.where(images > 0, value, rates.value), size=size)
+                doubts.append(doubt)
+            table.append(rates)
+            correlations.append(correlation)
+        stacked = (np.stack([getattr(d, f.name) for d in doubts]) for f in fields(Doubt))
+        return cls(Rates.stack(table), correlations, Doubt(*stacked) if doubts else None)
+
+    def bounds(self, tail: ArrayLike) -> tuple[Floats, Floats]:
+        """Return the bounds of each rate by itself."""
+        value, size = self.rates.value, self.rates.size
+        down = np.hypot(value - exact_low(value, size, tail), self._doubt(DOWN, tail))
+        up = np.hypot(exact_high(value, size, tail) - value, self._doubt(UP, tail))
+        return np.maximum(value - down, 0), np.minimum(value + up, 1)
+
+    def margins(self, tails: Floats) -> Margins:
+        """Return the margins that go into comparisons, given a tail for each row."""
+        key, tail = tails.tobytes(), tails[:, None]
+        if key not in self._margins:
+            value, size = self.rates.value, self.rates.size
+            self._margins[key] = Margins(
+                down=value - mid_p_low(value, size, tail),
+                up=mid_p_high(value, size, tail) - value,
+                label_down=np.minimum(self._doubt(DOWN, tail), value),
+                label_up=np.minimum(self._doubt(UP, tail), 1 - value),
+            )
+        return self._margins[key]
+
+    def pair_terms(self, row: int, groups: Ints, margins: Margins) -> tuple[Floats, Floats, Floats]:
+        """Return the terms of the squared lower margin of `a - r * b`, for each pair (a, b).
+
+        They multiply 1, r and r squared. An image that leaves one group may join the other, so the
+        margins for doubtful labels add in full.
+        """
+        down, label_down = margins.down[row, groups, None], margins.label_down[row, groups, None]
+        up, label_up = margins.up[row, groups], margins.label_up[row, groups]
+        cross = 2 * label_down * label_up
+        if (correlation := self.correlations[row]) is not None:
+            cross = cross - 2 * correlation[np.ix_(groups, groups)] * down * up
+        return down**2 + label_down**2, cross, up**2 + label_up**2
+
+    def _doubt(self, direction: int, tail: ArrayLike) -> Floats:
+        if self.doubt is None:
+            return np.zeros_like(self.rates.value)
+        return self.doubt.margin(direction, tail)

@@ -28,11 +28,12 @@ def command(folder: Path, templates: Path | None, out: Path | None) -> None:
     from auditor.report.render import write_reports
     from auditor.report.signoff_block import SignOff
     from auditor.signoff.decisions import read_decisions
+    from auditor.signoff.previous import with_inherited
 
     bundle = open_bundle(folder)
     out = out or folder
     _check_out(out, folder)
-    signoff = SignOff(decisions=read_decisions(bundle))
+    signoff = SignOff(decisions=with_inherited(bundle.record, read_decisions(bundle)))
     for warning in write_reports(bundle, out, templates=templates, signoff=signoff):
         click.echo(f"Warning: {warning}", err=True)
     for name in [REPORT_HTML] if missing_library() else [REPORT_HTML, REPORT_PDF, RECORD_PDF]:

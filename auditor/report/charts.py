@@ -12,7 +12,7 @@ from auditor.record.naming import ClassNaming, Keyword
 
 INK, GRID, MUTED, ALLOWED = "#1d3557", "#d9dee5", "#8793a3", "#d8eddf"
 _FLAGGED = "#b45309"
-_MARGIN = 4  # Percent of the width on each side, which keeps end marks and tick labels whole.
+_MARGIN = 4  # Percent of the width on each side, which keeps end marks whole.
 _BINS = 40
 
 
@@ -25,10 +25,12 @@ class Scale:
     step: float = 0.25
 
     @classmethod
-    def covering(cls, values: Iterable[float | None], at_least: float = 0.2) -> "Scale":
+    def covering(
+        cls, values: Iterable[float | None], at_least: float = 0.2, steps: int = 5
+    ) -> "Scale":
         known = [0, at_least, *(value for value in values if value is not None)]
         span = max(known) - min(known)
-        step = next((s for s in (0.05, 0.1, 0.2, 0.25, 0.5) if span <= 5 * s), span / 4)
+        step = next((s for s in (0.01, 0.05, 0.1, 0.2, 0.25, 0.5) if span <= steps * s), span / 4)
         low, high = math.floor(min(known) / step + 1e-9), math.ceil(max(known) / step - 1e-9)
         return cls(low * step, high * step, step)
 
@@ -68,10 +70,14 @@ def _dot(scale: Scale, value: float, y: float, fill: str, stroke: str) -> str:
 def axis(scale: Scale, unit: str = "percent") -> Markup:
     factor = 1 if unit == "ratio" else 100
     style = 'font-size="10" font-weight="400" font-family="Noto Sans,sans-serif" fill="#55606e"'
-    labels = [
-        f'<text x="{scale.x(tick)}%" y="11" text-anchor="middle" {style}>{tick * factor:g}</text>'
-        for tick in scale.ticks
-    ]
+    labels = []
+    for tick in scale.ticks:
+        x, anchor = scale.x(tick), "middle"
+        if tick in (scale.ticks[0], scale.ticks[-1]) and tick:  # Centred, these would be cut.
+            x, anchor = (0, "start") if tick < 0 else (100, "end")
+        labels.append(
+            f'<text x="{x}%" y="11" text-anchor="{anchor}" {style}>{tick * factor:g}</text>'
+        )
     return _svg(labels, 14, None)
 
 
@@ -95,7 +101,7 @@ def interval(
 
 def keyword_scale(naming: ClassNaming) -> Scale:
     scores = [keyword.score for keyword in naming.keywords]
-    return Scale.covering([naming.threshold, *naming.null_maxima, *scores])
+    return Scale.covering([naming.threshold, *naming.null_maxima, *scores], steps=8)
 
 
 def _keyword_colour(keyword: Keyword) -> str:

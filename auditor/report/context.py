@@ -20,10 +20,14 @@ def build_context(
     findings = tables.ordered_findings(record)
     cards = [finding for finding in findings if finding.status != "cleared"][: edition.findings]
     namings = tables.ordered_namings(record, edition.classes)
+    charted = {naming.name: naming for naming in namings[: edition.classes]}
+    # Bias maps can run without keywords, so a class can have pictures and no words.
+    pictured = [name for name in (annex.classes if annex else ()) if name not in charted]
+    classes = [*charted, *pictured][: edition.classes]
     gallery = choose_pictures(
         bundle if annex else None,
         findings=[finding.id for finding in cards],
-        classes=[naming.name for naming in namings[: edition.classes]],
+        classes=classes,
         exemplars=edition.exemplars,
     )
     held = evidence_map.holdings(record, signoff, pictures=gallery.shown > 0)
@@ -38,6 +42,7 @@ def build_context(
         "withheld": WITHHELD,
         "analysis_names": summary.ANALYSES,
         "tally": summary.tally(record),
+        "after_decisions": summary.after_decisions(record, signoff),
         "next_steps": summary.next_steps(record, signoff, frozen=bundle.signed),
         "blind_spots": summary.blind_spots(record),
         "awaiting": {finding.id for finding in summary.awaiting_decision(record, signoff)},
@@ -47,7 +52,7 @@ def build_context(
         "finding_numbers": {finding.id: n for n, finding in enumerate(findings, 1)},
         "cards": cards,
         "other_findings": excerpt(findings[len(cards) :], edition.rows),
-        "namings": namings[: edition.classes],
+        "classes": [(name, charted.get(name)) for name in classes],
         "other_namings": excerpt(namings[edition.classes :], edition.rows),
         "class_rows": tables.class_rows(record.performance, edition.rows),
         "matrix": tables.confusion_matrix(record.performance),

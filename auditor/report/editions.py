@@ -17,12 +17,13 @@ class Edition:
     classes: int
     """Classes that get a keyword chart."""
     exemplars: int
+    """Example pictures over all classes."""
     annex: bool = True
     """Whether it may show pictures, captions and image names."""
 
 
 HTML = Edition(paged=False, rows=1000, findings=60, classes=24, exemplars=480)
-PDF = Edition(paged=True, rows=40, findings=12, classes=10, exemplars=40)
+PDF = Edition(paged=True, rows=40, findings=12, classes=10, exemplars=36)
 RECORD = replace(PDF, annex=False)
 
 

@@ -100,7 +100,7 @@ def choose_pictures(
     for name in filter(annex.classes.__contains__, classes):
         of_classes["correct", name] = annex.classes[name].correct
         of_classes["misclassified", name] = annex.classes[name].misclassified
-    gallery.fill(of_findings, kind="concept", most=exemplars * 2, share=0.4)
+    gallery.fill(of_findings, kind="concept", most=exemplars * 3, share=0.4)
     gallery.fill(of_groups, kind="", most=exemplars * 2, share=0.2)
     gallery.fill(of_classes, kind="bias", most=exemplars, share=1)
     return gallery

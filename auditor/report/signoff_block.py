@@ -22,6 +22,18 @@ class SignOff:
     decisions: list[ReviewDecision] = field(default_factory=list)
     signers: list[Signer] = field(default_factory=list)
 
+    @property
+    def day(self) -> datetime.date:
+        """The day on which accepted risks are judged: that of signing, or today for a draft."""
+        time = max((signer.time for signer in self.signers), default=datetime.datetime.now())
+        return time.astimezone(datetime.UTC).date()
+
+    @property
+    def standing(self) -> list[ReviewDecision]:
+        """The decisions that are neither superseded nor run out."""
+        latest = {decision.subject: decision for decision in self.decisions}
+        return [decision for decision in latest.values() if not decision.has_run_out(self.day)]
+
     def on_finding(self, finding: str) -> ReviewDecision | None:
         """The latest decision on a finding, which supersedes the earlier ones."""
         return next((d for d in reversed(self.decisions) if d.finding == finding), None)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from auditor.policy.evaluate import evaluate
 from auditor.record.findings import Finding
 from auditor.record.schema import Record
 from auditor.report.signoff_block import SignOff
@@ -25,15 +26,32 @@ _OUTCOMES = {
 
 
 def tally(record: Record) -> str:
-    statuses = Counter(rule.status for rule in record.rules)
-    parts = [f"{statuses[key]} {word}" for key, word in _OUTCOMES.items() if key in statuses]  # type: ignore[index]
+    statuses = Counter[str](rule.status for rule in record.rules)
+    parts = [f"{statuses[key]} {word}" for key, word in _OUTCOMES.items() if key in statuses]
     return f"{count(len(record.rules), 'rule')}: {', '.join(parts)}."
+
+
+def after_decisions(record: Record, signoff: SignOff) -> list[str]:
+    """What the decisions amount to. The verdict above them stays as measured."""
+    if not signoff.decisions:
+        return []
+    said = ["This is the verdict before the reviewers' decisions."]
+    changes = {"pass": "passes", "fail": "fails"}
+    for before, after in zip(evaluate(record), evaluate(record, signoff.standing), strict=True):
+        if after.status != before.status and after.status in changes:
+            said.append(f"With them, the rule {quoted(after.id)} {changes[after.status]}.")
+    if biases := sum(decision.decision == "bias" for decision in signoff.standing):
+        said.append(f"They call {count(biases, 'result')} a bias.")
+    if waived := [quoted(d.rule) for d in signoff.standing if d.rule and d.decision == "accepted"]:
+        said.append(f"They accept the risk under {listing(waived, 4)}.")
+    return said
 
 
 def awaiting_decision(record: Record, signoff: SignOff) -> list[Finding]:
     """Findings that hold a rule, and on which nobody has decided."""
     held = {name for rule in record.rules if rule.status != "pass" for name in rule.findings}
-    return [f for f in record.findings if f.id in held and not signoff.on_finding(f.id)]
+    held -= {decision.finding for decision in signoff.standing if decision.finding}
+    return [finding for finding in record.findings if finding.id in held]
 
 
 def next_steps(record: Record, signoff: SignOff, *, frozen: bool) -> list[str]:
@@ -43,7 +61,10 @@ def next_steps(record: Record, signoff: SignOff, *, frozen: bool) -> list[str]:
             "Before relying on this report, have its signatures checked with keys that you trust.",
         ]
     steps = []
-    unsettled = [r for r in record.rules if r.status != "pass" and not signoff.on_rule(r.id)]
+    waived = {decision.rule for decision in signoff.standing if decision.decision != "bias"}
+    unsettled = [rule for rule in record.rules if rule.status != "pass" and rule.id not in waived]
+    if any(decision.decision == "bias" for decision in signoff.standing):
+        steps.append("Hold the release: a reviewer has found a bias. Send the model back.")
     if failed := [quoted(rule.id) for rule in unsettled if rule.status == "fail"]:
         steps.append(
             f"Hold the release: {listing(failed, 4)} failed. Send the model back, or record an "
@@ -66,7 +87,10 @@ def next_steps(record: Record, signoff: SignOff, *, frozen: bool) -> list[str]:
 
 def blind_spots(record: Record) -> list[str]:
     """What this audit could not have seen, so that nothing found is not read as nothing there."""
-    return [*_search_spots(record), *_group_spots(record), *_data_spots(record)]
+    applied = {result.id for result in record.rules}
+    idle = [quoted(rule.id) for rule in record.policy.rules if rule.id not in applied]
+    unused = [f"Not applied, for want of groups to compare: {listing(idle, 4)}."] if idle else []
+    return [*_search_spots(record), *_group_spots(record), *unused, *_data_spots(record)]
 
 
 def _search_spots(record: Record) -> list[str]:
@@ -79,7 +103,7 @@ def _search_spots(record: Record) -> list[str]:
         reach = "In at least one class, there are too few images to find an effect of any size."
     else:
         reach = f"It could well miss an effect under {amount(smallest, 'points')}."
-    spots = [f"{tried}, and is blind to any other. {reach}"]
+    spots = [f"{tried}, and cannot see any other. {reach}"]
     if search.incomplete:
         spots.append(f"The search was incomplete. {sentence(search.incomplete)}")
     return spots
@@ -89,37 +113,40 @@ def _group_spots(record: Record) -> list[str]:
     if not record.attributes:
         return ["No groups were compared, so a gap between groups would not show."]
     spots = []
-    if unassessed := [a.name for a in record.attributes if a.not_assessed]:
+    if unassessed := [quoted(a.name) for a in record.attributes if a.not_assessed]:
         spots.append(f"Groups could not be assessed for {listing(unassessed, 4)}.")
     assessed = [a for a in record.attributes if not a.not_assessed]
+    plain = [a for a in assessed if not a.crosses]
     small = dict.fromkeys(
         f"{quoted(cell.group)} ({attribute.name})"
         for attribute in assessed
         for cell in attribute.cells
-        if cell.too_small
+        if cell.too_small and cell.n
     )
     if small:
         spots.append(
             f"The gaps leave out groups where they are too small to judge: {listing(small, 3)}."
         )
-    if guessed := [a.name for a in assessed if a.source == "model-labelled" and not a.crosses]:
+    if lacking := [quoted(a.name) for a in assessed if a.worst_gap.value is None]:
+        spots.append(f"Some class lacks the images to compute a gap for {listing(lacking, 3)}.")
+    if guessed := [quoted(a.name) for a in plain if a.source == "model-labelled"]:
         spots.append(
-            f"The groups of {listing(guessed, 4)} are model-labelled, so the true gap may be larger."
+            f"The groups of {listing(guessed, 4)} are model-labelled; the true gap may be larger."
         )
     return spots
 
 
 def _data_spots(record: Record) -> list[str]:
     spots, data = [], record.data
-    if empty := [row.class_ for row in record.performance.classes if not row.n]:
+    if empty := [quoted(row.class_) for row in record.performance.classes if not row.n]:
         spots.append(f"There are no images of {listing(empty, 4)}; class averages leave that out.")
     left_out = []
     if data.skipped:
         left_out.append(f"{data.skipped:,} skipped as unreadable")
     if data.overlapping:
-        left_out.append(f"{data.overlapping:,} left out for overlapping the training data")
+        left_out.append(f"{data.overlapping:,} shared with the training data")
     if left_out:
-        spots.append(f"Of {count(data.listed, 'listed image')}: {listing(left_out)}.")
+        spots.append(f"The figures miss some of the {data.listed:,} images: {listing(left_out)}.")
     if data.provenance.used_for_tuning:
         spots.append("These images were used to tune the model, so the figures may flatter it.")
     return spots

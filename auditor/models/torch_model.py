@@ -124,10 +124,12 @@ class TorchModel(ImageModel):
                 break
         self._heads = [layer for layer, _ in reversed(heads)]
         self._head_gives_logits = False
-        if heads and self._reading.probabilities and heads[0][1].numel() == scores.numel():
+        if heads and heads[0][1].numel() == scores.numel():
             before = heads[0][1].reshape(scores.shape)
             after = before.sigmoid() if width == 1 else before.softmax(dim=1)
-            self._head_gives_logits = torch.allclose(after, self._trial, atol=1e-5)
+            given = self._trial if self._reading.probabilities else self._trial.exp()
+            # Gradients through a softmax, or its logarithm, vanish where the model is sure.
+            self._head_gives_logits = torch.allclose(after, given, atol=1e-5)
 
     def _prefer_channels_last(self) -> None:
         """Convolutions run faster this way, but a network that calls `view` may refuse it."""

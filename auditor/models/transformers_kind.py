@@ -11,6 +11,7 @@ import transformers
 from auditor.errors import InputError
 from auditor.models import hub
 from auditor.models.checkpoints import has_one_output, read_state, require_fit, unwrap
+from auditor.models.files import spec_folder
 from auditor.models.image_processor import ImageProcessor
 from auditor.models.outputs import MULTI_LABEL, Origin, blamed_on_input
 from auditor.models.preprocessing import Preprocessor, stated_recipe
@@ -94,15 +95,11 @@ def _processor_folder(spec: Spec, source: str | None) -> Path | None:
     """A trainer often saves no processor, so the model that `name` gives is the second choice."""
     named = spec.model.name if spec.model.kind == "transformers" else None
     for place in filter(None, (source, named)):
-        if not Path(place).is_absolute() and not _beside_spec(spec, place).is_dir():
+        if not Path(place).is_absolute() and not (spec_folder(spec) / place).is_dir():
             return hub.fetch(spec, place, PROCESSOR_FILES, spec.model.revision).parent
-        if _has_processor(_beside_spec(spec, place)):
-            return _beside_spec(spec, place)
+        if _has_processor((spec_folder(spec) / place)):
+            return spec_folder(spec) / place
     return None
-
-
-def _beside_spec(spec: Spec, name: str) -> Path:
-    return (spec._file.parent if spec._file else Path.cwd()) / name
 
 
 def _config_folder(spec: Spec) -> Path:
@@ -121,14 +118,14 @@ def _config_folder(spec: Spec) -> Path:
             f"{spec.where('model')}: give `weights`, a folder with config.json as "
             "`save_pretrained` writes it, or `name`, such as google/vit-base-patch16-224."
         )
-    if (_beside_spec(spec, name) / "config.json").is_file():
-        return _beside_spec(spec, name)
+    if ((spec_folder(spec) / name) / "config.json").is_file():
+        return spec_folder(spec) / name
     return hub.fetch(spec, name, ["config.json"], spec.model.revision).parent
 
 
 def _fetch_weights(spec: Spec, folder: Path) -> Path:
     name = spec.model.name or ""
-    if folder == _beside_spec(spec, name):
+    if folder == (spec_folder(spec) / name):
         return folder
     commit = folder.name
     found = hub.fetch(spec, name, WEIGHT_FILES, commit)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BeforeValidator, Field, JsonValue, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from auditor.spec.base import Fraction, Section
 
@@ -50,7 +50,7 @@ class ModelSpec(Section):
     """A commit, tag or branch of a model on the Hugging Face hub."""
     weights_key: str | None = None
     """Which weights to take from a checkpoint that holds several, such as `state_dict_ema`."""
-    arguments: dict[str, JsonValue] = {}
+    arguments: dict[str, Any] = {}
     """Passed to what builds the architecture, such as `img_size: 224`."""
     preprocessing: Preprocessing | None = None
     outputs: Literal["logits", "probabilities"] | None = None

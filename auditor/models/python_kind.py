@@ -1,0 +1,83 @@
+"""`kind: python`: a function of the user's that returns the model. This runs their code."""
+
+import importlib
+import importlib.util
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from auditor.errors import InputError
+from auditor.models.checkpoints import load_strictly, read_state
+from auditor.models.files import spec_folder
+from auditor.models.interface import ImageModel
+from auditor.models.live import adopt
+from auditor.models.outputs import Origin, blamed_on_input
+from auditor.models.preprocessing import stated_recipe
+from auditor.models.sealed import Program, SealedModel
+from auditor.record.digests import digest_bytes
+from auditor.record.weights import weights_digest
+from auditor.spec.schema import Spec
+
+NO_GRADIENTS = "The model is a function that returns scores, and gives no gradients."
+
+
+def load(spec: Spec) -> ImageModel:
+    where, weights = spec.where("model", "name"), spec.model.weights
+    source, _, function = (spec.model.name or "").rpartition(":")
+    if not source or not function.isidentifier():
+        raise InputError(
+            f"{where}: name the function that returns the model, as `module:function` or "
+            "`file.py:function`."
+        )
+    digest = weights_digest(weights) if weights else None
+    fix = "The module is looked for beside the spec, then among installed packages."
+    with blamed_on_input(where, f"{spec.model.name} failed", fix):
+        model = getattr(_import(source, spec_folder(spec)), function)(**spec.model.arguments)
+    if isinstance(model, nn.Module):
+        if weights:
+            load_strictly(spec, model, read_state(spec, weights))
+        return adopt(spec, model, digest)
+    if not callable(model):
+        raise InputError(
+            f"{where}: {spec.model.name} returned {type(model).__name__}. It must return a "
+            "torch.nn.Module, or a function from a batch of images to their scores."
+        )
+    if digest is None:
+        raise InputError(
+            f"{spec.where('model', 'weights')}: name the file that {spec.model.name} loads, "
+            "so that the report can say which weights were audited."
+        )
+    recipe = stated_recipe(spec, None) if spec.model.preprocessing else None
+    return SealedModel(spec, Program(_as_array(model), recipe, NO_GRADIENTS), Origin(digest))
+
+
+def _import(source: str, folder: Path) -> ModuleType:
+    file = folder / (source if source.endswith(".py") else f"{source}.py")
+    # It stays on the path, because the user's code may import its neighbours at any later call.
+    if (neighbours := str(file.parent)) not in sys.path:
+        sys.path.append(neighbours)
+    if not file.is_file() and not source.endswith(".py"):
+        return importlib.import_module(source)
+    # By its path, or a `model.py` that was imported for another spec would stand in for it.
+    name = f"{file.stem}_{digest_bytes(bytes(file))[:12]}"
+    found: Any = importlib.util.spec_from_file_location(name, file)
+    module = sys.modules[name] = importlib.util.module_from_spec(found)
+    found.loader.exec_module(module)
+    return module
+
+
+def _as_array(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def call(batch: Any) -> Any:
+        result = function(batch)
+        if hasattr(result, "detach"):
+            return result
+        return (
+            np.asarray(result) if isinstance(result, list) or hasattr(result, "shape") else result
+        )
+
+    return call

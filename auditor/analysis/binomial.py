@@ -10,7 +10,6 @@ TAIL = 0.025
 """The chance that a 95% interval misses on one side."""
 
 _TINY = 1e-9
-_IMAGINED_UNITS = 0.5
 
 
 def exact_low(rate: ArrayLike, size: ArrayLike, tail: ArrayLike) -> Floats:
@@ -44,9 +43,18 @@ def mid_p_high(rate: ArrayLike, size: ArrayLike, tail: ArrayLike) -> Floats:
     return 1 - mid_p_low(np.subtract(1, rate), size, tail)
 
 
+def normal_margin(rate: Floats, size: Floats, tail: ArrayLike) -> Floats:
+    """Return the plain normal margin.
+
+    A bound towards 0 or 1 is squeezed by that end. Two such bounds, joined, are too short for a
+    difference near 1, so a difference's margin is never less than these give.
+    """
+    return np.asarray(-ndtri(tail) * np.sqrt(rate * (1 - rate) / size))
+
+
 def imagined_variance(rate: Floats, unit_share: Floats) -> Floats:
-    """Return what units that are wholly wrong and wholly right would add to a rate's variance."""
-    return np.asarray(_IMAGINED_UNITS * (rate**2 + (1 - rate) ** 2) * unit_share**2)
+    """Return what one more unit all wrong and one all right would add to a rate's variance."""
+    return np.asarray((rate**2 + (1 - rate) ** 2) * unit_share**2)
 
 
 def effective_size(*, rate: Floats, variance: Floats, unit_share: Floats) -> Floats:

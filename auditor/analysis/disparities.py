@@ -80,9 +80,9 @@ def spread(tables: Sequence[Judged], *, mirrored: bool = False) -> Disparity:
             margins = table.margins(tails)
             for row, groups in _comparable(judged):
                 rates = table.rates.value[row, groups]
-                first, cross, second = table.pair_terms(row, groups, margins)
-                lows = rates[:, None] - rates - np.sqrt(np.maximum(first + cross + second, 0))
-                lows = _off_diagonal(lows)
+                lows = _off_diagonal(
+                    rates[:, None] - rates - table.pair_margins(row, groups, margins)
+                )
                 # The upper bound of a - b is minus the lower bound of b - a.
                 low[row], high[row] = max(low[row], lows.max()), max(high[row], -lows.min())
         return low, np.minimum(high, 1)
@@ -148,13 +148,12 @@ def mean_gap(table: GroupRates, judged: Bools, *, overlap: float) -> Estimate:
         rates, sizes = table.rates.value[row, groups], table.rates.size[row, groups]
         order = np.argsort(rates, kind="stable")
         pair = order[[-1, 0]]
-        first, cross, second = table.pair_terms(row, groups[pair], margins)
         # Margins shrink to nothing towards 0 and 1, which a sum over many classes cannot afford.
         shrunk = (rates[pair] * sizes[pair] + 1) / (sizes[pair] + 2)
         least = z * np.sqrt(np.sum(shrunk * (1 - shrunk) / (sizes[pair] + 2)))
         if (correlation := table.correlations[row]) is not None:
             least *= np.sqrt(min(1 - correlation[groups[pair[0]], groups[pair[1]]], 1))
-        down[row] = max(np.sqrt(max((first + cross + second)[0, 1], 0)), least)
+        down[row] = max(table.pair_margins(row, groups[pair], margins)[0, 1], least)
         up[row] = max(up[row], least)
 
     choices = np.sum(np.log(2.0 * gaps.comparisons)) - np.log(2)

@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from auditor.analysis.binomial import exact_high, exact_low, mid_p_high, mid_p_low
+from auditor.analysis.binomial import exact_high, exact_low, mid_p_high, mid_p_low, normal_margin
 from auditor.analysis.correction import DOWN, UP, Doubt, Labels, correct
+from auditor.analysis.intervals import joint_margin
 from auditor.analysis.rates import Cells, Rates
 from auditor.arrays import Bools, Floats, Ints
 
@@ -21,6 +22,7 @@ class Margins:
     up: Floats
     label_down: Floats
     label_up: Floats
+    normal: Floats
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class GroupRates:
                 up=mid_p_high(value, size, tail) - value,
                 label_down=np.minimum(self._doubt(DOWN, tail), value),
                 label_up=np.minimum(self._doubt(UP, tail), 1 - value),
+                normal=normal_margin(value, size, tail),
             )
         return self._margins[key]
 
@@ -81,6 +84,14 @@ class GroupRates:
         if (correlation := self.correlations[row]) is not None:
             cross = cross - 2 * correlation[np.ix_(groups, groups)] * down * up
         return down**2 + label_down**2, cross, up**2 + label_up**2
+
+    def pair_margins(self, row: int, groups: Ints, margins: Margins) -> Floats:
+        """Return the lower margin of `a - b`, for each pair (a, b)."""
+        first, cross, second = self.pair_terms(row, groups, margins)
+        normal, shared = margins.normal[row, groups], self.correlations[row]
+        correlation = np.zeros(1) if shared is None else shared[np.ix_(groups, groups)]
+        least = joint_margin(normal[:, None], normal, correlation)
+        return np.asarray(np.sqrt(np.maximum(first + cross + second, least**2)))
 
     def _doubt(self, direction: int, tail: ArrayLike) -> Floats:
         if self.doubt is None:

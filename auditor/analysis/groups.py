@@ -1,6 +1,5 @@
 """How the model does for each group of each attribute. docs/groups.md defines the figures."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +13,7 @@ from auditor.analysis.intervals import bounded, rate_interval, renumber
 from auditor.arrays import Bools, Ints
 from auditor.record.base import Estimate
 from auditor.record.groups import Attribute, Cell, ClassGroups, GroupSummary, Metric
+from auditor.record.phrases import listed, quoted
 from auditor.spec.settings import GroupSettings
 
 __all__ = ["Grouping", "measure_attributes"]
@@ -91,7 +91,7 @@ def _measure(grouping: Grouping, crosses: list[str], audit: _Audit) -> Attribute
         """Say for each class why its figure cannot be computed, if it cannot."""
         rows = zip(classes, table.rates.n == 0, judged(table)[1], strict=True)
         return [
-            _lack(_pick(names, empty & sizeable), enough.sum(), fewest, images.format(_quote(name)))
+            _lack(_pick(names, empty & sizeable), enough.sum(), fewest, images.format(quoted(name)))
             for name, empty, enough in rows
         ]
 
@@ -112,7 +112,7 @@ def _measure(grouping: Grouping, crosses: list[str], audit: _Audit) -> Attribute
         measures["four_fifths"] = (
             ratio,
             [
-                reason or (None if count else f"The model gave {_quote(name)} to no group.")
+                reason or (None if count else f"The model gave {quoted(name)} to no group.")
                 for name, reason, count in zip(classes, anyone, ratio.comparisons, strict=True)
             ],
         )
@@ -161,7 +161,7 @@ def _figures(found: dict[Metric, tuple[Estimate | None, str | None]]) -> dict[st
 
 def _lack(empty: list[str], judged: int, fewest: int, images: str) -> str | None:
     if empty:
-        return f"There is no image{images} in {_listed(empty, 'or')}."
+        return f"There is no image{images} in {listed(empty, last='or')}."
     if judged < fewest:
         return f"{'No group has' if fewest == 1 else 'No two groups have'} enough images{images}."
     return None
@@ -228,19 +228,19 @@ def _notes(
     groups: list[GroupSummary], cells: list[Cell], undefined: str | None, partial: Estimate | None
 ) -> list[str]:
     notes, thin = [], {group.name for group in groups if group.too_small}
-    if empty := [_quote(group.name) for group in groups if not group.n]:
-        notes.append(f"There is no image of {_listed(empty, 'or')}, so the gap leaves that out.")
-    small = [_quote(group.name) for group in groups if group.too_small and group.n]
+    if empty := [quoted(group.name) for group in groups if not group.n]:
+        notes.append(
+            f"There is no image of {listed(empty, last='or')}, so the gap leaves that out."
+        )
+    small = [quoted(group.name) for group in groups if group.too_small and group.n]
     small += [
-        f"{_quote(cell.group)} in {_quote(cell.class_)}"
+        f"{quoted(cell.group)} in {quoted(cell.class_)}"
         for cell in cells
         if cell.too_small and cell.n and cell.group not in thin
     ]
     if small:
         verb = "is" if len(small) == 1 else "are"
-        notes.append(
-            f"The gap leaves out {_listed(small, 'and')}, which {verb} too small to judge."
-        )
+        notes.append(f"The gap leaves out {listed(small)}, which {verb} too small to judge.")
     if undefined:
         notes.append(f"The gap over all classes cannot be computed. {undefined}")
     if partial and partial.value is not None:
@@ -248,14 +248,5 @@ def _notes(
     return notes
 
 
-def _quote(name: str) -> str:
-    return f"\N{LEFT DOUBLE QUOTATION MARK}{name}\N{RIGHT DOUBLE QUOTATION MARK}"
-
-
 def _pick(names: list[str], which: Bools) -> list[str]:
-    return [_quote(names[index]) for index in np.flatnonzero(which)]
-
-
-def _listed(items: Sequence[str], last: str) -> str:
-    shown = [*items[:4], f"{len(items) - 4:,} more"] if len(items) > 5 else list(items)
-    return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else shown[0]
+    return [quoted(names[index]) for index in np.flatnonzero(which)]

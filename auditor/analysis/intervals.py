@@ -11,6 +11,7 @@ from auditor.analysis.binomial import (
     imagined_variance,
     mid_p_high,
     mid_p_low,
+    normal_margin,
 )
 from auditor.arrays import Bools, Floats, Ints
 from auditor.record.base import Estimate
@@ -77,10 +78,12 @@ def difference_interval(
     down, up = values - mid_p_low(values, sizes, tail), mid_p_high(values, sizes, tail) - values
     correlation = first.errors @ second.errors
     value = first.value - second.value
+    normal = normal_margin(values, sizes, tail)
+    least = float(joint_margin(normal[0], normal[1], correlation))
     return bounded(
         value,
-        value - float(joint_margin(down[0], up[1], correlation)),
-        value + float(joint_margin(up[0], down[1], correlation)),
+        value - max(float(joint_margin(down[0], up[1], correlation)), least),
+        value + max(float(joint_margin(up[0], down[1], correlation)), least),
         floor=-1.0,
     )
 

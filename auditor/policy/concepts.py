@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from auditor.policy.limits import SEVERITY, Figure, Limit, Outcome, against
-from auditor.policy.wording import amount, counted, listed, names, quoted, roughly
 from auditor.record.decisions import ReviewDecision
 from auditor.record.findings import ConceptTest, Finding, Search
 from auditor.record.naming import KeywordScreen
+from auditor.record.phrases import amount, counted, listed, names, quoted, roughly
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
 from auditor.spec.rules import ForbiddenRule, KeywordsRule, ShortcutsRule

@@ -11,9 +11,9 @@ from auditor.policy.performance import (
     check_left_out,
     check_not_constant,
 )
-from auditor.policy.wording import quoted
 from auditor.record.base import Verdict
 from auditor.record.decisions import ReviewDecision
+from auditor.record.phrases import quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements, Record
 from auditor.spec.rules import GroupRule, Rule, ShortcutsRule

@@ -13,14 +13,13 @@ from auditor.policy.limits import (
     unknown_class,
     unseen_classes,
 )
-from auditor.policy.wording import counted, listed, names, quoted, roughly
+from auditor.policy.thin_groups import thin_groups
 from auditor.record.base import Estimate
 from auditor.record.groups import Attribute, ClassGroups, Metric
+from auditor.record.phrases import counted, names, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
-from auditor.spec.rules import FourFifthsRule, GapRule, GroupRule, WorstGroupRule
-
-AnyGroupRule = GapRule | WorstGroupRule | FourFifthsRule
+from auditor.spec.rules import AnyGroupRule, GapRule, GroupRule
 
 _DEMANDS: dict[Metric, str] = {
     "gap": "the share of images recognised must differ by at most {limit} between {groups}",
@@ -39,8 +38,6 @@ _SUBJECTS: dict[Metric, str] = {
     "demographic_parity": "the gap in how often the class is given",
     "four_fifths": "the ratio of the lowest to the highest rate of being given the class",
 }
-_BY_CELL = ("gap", "worst_group", "equalized_odds")
-"""These need images of each class in each group; the others only need each group."""
 
 
 def applies(rule: GroupRule, measurements: Measurements) -> bool:
@@ -55,7 +52,7 @@ def applies(rule: GroupRule, measurements: Measurements) -> bool:
 
 def crossed(name: str) -> set[str]:
     """Return the attributes that an intersection's name lists, however its cross was typed."""
-    return set(re.split(r"\s*[\N{MULTIPLICATION SIGN}*]\s*|\s+x\s+", name))
+    return set(re.split(r"\s*\N{MULTIPLICATION SIGN}\s*|\s+x\s+", name))
 
 
 def check_groups(rule: AnyGroupRule, measurements: Measurements) -> RuleResult:
@@ -126,18 +123,18 @@ def _one_attribute(
     figures = {row.class_: _figure(row, rule.check) for row in rows}
     estimate, figure, where = _scope(rule, limit, attribute, rows, figures)
     holes, remark = unseen_classes(rule, measurements)
-    holes += _thin_groups(rule, attribute, measurements)
+    holes += thin_groups(rule, attribute, measurements.data)
     if estimate and estimate.value is None and not holes:
         step = "Add images of every class for at least two groups."
         holes.append(Hole("not_assessed", estimate.reason or "A figure is missing.", step))
 
     images = {row.class_: row.n for row in measurements.performance.classes}
     by_class = rule.check in ("gap", "worst_group") and rule.over != "mean"
-    label = {"labelled": "", "model-labelled": "model-labelled ", "corrected": "model-labelled "}
+    label = "" if attribute.source == "labelled" else "model-labelled "
     outcome = against(
         limit,
         figure,
-        subject=f"Among the {label[attribute.source]}groups of {quoted(attribute.name)}, "
+        subject=f"Among the {label}groups of {quoted(attribute.name)}, "
         f"{_SUBJECTS[rule.check]}{where}",
         images=measurements.performance.n,
         parts=[(part, images.get(name, 0)) for name, part in figures.items() if by_class],
@@ -174,64 +171,6 @@ def _scope(
     rooms = {name: limit.room(figure.value) for name, figure in figures.items() if figure}
     where = f" for the worst class, {quoted(min(rooms, key=rooms.__getitem__))}," if rooms else ""
     return getattr(attribute, field), _figure(attribute, rule.check, field), where
-
-
-def _thin_groups(
-    rule: AnyGroupRule, attribute: Attribute, measurements: Measurements
-) -> list[Hole]:
-    """Return the groups that the figure leaves out, as empty or as too small."""
-    thin = [(quoted(g.name), g.units) for g in attribute.groups if g.too_small]
-    if rule.check in _BY_CELL:
-        # Wrongly giving a class is measured on the images of the other classes.
-        others = rule.check == "equalized_odds" and rule.class_ is not None
-        whole = {group.name for group in attribute.groups if group.too_small}
-        cells = [cell for cell in attribute.cells if rule.class_ in (None, cell.class_)]
-        per_group = max(len(cells) // max(len(attribute.groups), 1), 1)
-        short = sum(max(attribute.min_size - c.units, 1) for c in cells if c.too_small)
-        thin += [
-            (f"{quoted(cell.group)} in {quoted(cell.class_)}", cell.units)
-            for cell in cells
-            if cell.too_small and cell.group not in whole
-        ]
-        short = short or per_group
-        if others:
-            thin += _thin_others(rule.class_, attribute, whole)
-    else:
-        short = sum(max(attribute.min_size - units, 1) for _, units in thin)
-    if not thin:
-        return []
-
-    data = measurements.data
-    more = roughly(short * data.n / max(data.units, 1))
-    need = counted(attribute.min_size, "image")
-    if data.unit:
-        need = f"images of {attribute.min_size} different values of {quoted(data.unit)}"
-    sentences = []
-    if empty := [name for name, units in thin if not units]:
-        sentences.append(f"There is no image of {listed(empty, last='or')}.")
-    if small := [name for name, units in thin if units]:
-        sentences.append(f"There are too few images to judge {listed(small, last='or')}.")
-    return [
-        Hole(
-            "not_assessed" if empty else "inconclusive",
-            " ".join([*sentences, "The rule cannot pass while a group is left out."]),
-            f"Add at least {counted(more, 'image')}: each group needs {need}"
-            f"{' in each class' if rule.check in _BY_CELL else ''} to be judged at all.",
-            more,
-        )
-    ]
-
-
-def _thin_others(name: str | None, attribute: Attribute, skip: set[str]) -> list[tuple[str, int]]:
-    thin = []
-    for group in attribute.groups:
-        cells = [c for c in attribute.cells if c.group == group.name and c.class_ != name]
-        # Units can span classes, so only the largest cell is sure to count in full.
-        own = sum(c.units for c in attribute.cells if c.group == group.name and c.class_ == name)
-        units = max([group.units - own, *(cell.units for cell in cells)])
-        if group.name not in skip and units < attribute.min_size:
-            thin.append((f"{quoted(group.name)} in the other classes", units))
-    return thin
 
 
 def _weigh_labels(rule: GroupRule, attribute: Attribute, outcome: Outcome) -> Outcome:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from auditor.policy.wording import Scale, amount, counted, limit_text, names, roughly
 from auditor.record.base import Estimate
+from auditor.record.phrases import Scale, amount, counted, limit_text, names, roughly
 from auditor.record.rules import RuleResult, Status
 from auditor.record.schema import Measurements
 from auditor.spec.rules import ClassRule

@@ -11,8 +11,8 @@ from auditor.policy.limits import (
     unknown_class,
     unseen_classes,
 )
-from auditor.policy.wording import amount, counted, limit_text, listed, names, quoted
 from auditor.record.performance import ClassPerformance
+from auditor.record.phrases import amount, counted, limit_text, listed, names, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
 from auditor.spec.rules import SKIPPED_RULE_ID, AccuracyRule, ClassRateRule, NotConstantRule

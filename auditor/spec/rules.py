@@ -3,7 +3,7 @@
 import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from auditor.spec.base import Fraction, Section
 
@@ -15,6 +15,13 @@ class BaseRule(Section):
     id: str = Field(min_length=1)
     reason: str | None = None
     """Why this number suits the purpose. The report prints it."""
+
+    @field_validator("id")
+    @classmethod
+    def _not_reserved(cls, id: str) -> str:
+        if id == SKIPPED_RULE_ID:
+            raise ValueError("this id belongs to the policy's limit on skipped images. Rename it")
+        return id
 
 
 class ClassRule(BaseRule):
@@ -69,6 +76,9 @@ class WorstGroupRule(GroupRule):
 class FourFifthsRule(GroupRule):
     check: Literal["four_fifths"]
     min: Fraction = 0.8
+
+
+AnyGroupRule = GapRule | WorstGroupRule | FourFifthsRule
 
 
 class ForbiddenRule(BaseRule):

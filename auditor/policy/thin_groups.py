@@ -1,0 +1,62 @@
+"""The groups that a figure leaves out, as empty or too small. They keep a rule from passing."""
+
+from auditor.policy.limits import Hole
+from auditor.record.groups import Attribute
+from auditor.record.phrases import counted, listed, quoted, roughly
+from auditor.record.subject import DataSummary
+from auditor.spec.rules import AnyGroupRule
+
+_BY_CELL = ("gap", "worst_group", "equalized_odds")
+"""These need images of each class in each group; the others only need each group."""
+
+
+def thin_groups(rule: AnyGroupRule, attribute: Attribute, data: DataSummary) -> list[Hole]:
+    whole = {group.name: group.units for group in attribute.groups if group.too_small}
+    thin = [(quoted(name), units) for name, units in whole.items()]
+    counts = list(whole.values())
+    if rule.check in _BY_CELL:
+        cells = [c for c in attribute.cells if c.too_small and rule.class_ in (None, c.class_)]
+        counts = [cell.units for cell in cells] or counts
+        thin += [
+            (f"{quoted(cell.group)} in {quoted(cell.class_)}", cell.units)
+            for cell in cells
+            if cell.group not in whole
+        ]
+    if rule.check == "equalized_odds" and rule.class_ is not None:
+        # Giving a class wrongly is measured on the images of the other classes.
+        for group, units in _units_outside(rule.class_, attribute).items():
+            if group not in whole and units < attribute.min_size:
+                thin.append((f"{quoted(group)} in the other classes", units))
+                counts.append(units)
+    if not thin:
+        return []
+
+    short = sum(max(attribute.min_size - units, 1) for units in counts)
+    more = roughly(short * data.n / max(data.units, 1))
+    need = counted(attribute.min_size, "image")
+    if data.unit:
+        need = f"images of {attribute.min_size} different values of {quoted(data.unit)}"
+    sentences = []
+    if empty := [name for name, units in thin if not units]:
+        sentences.append(f"There is no image of {listed(empty, last='or')}.")
+    if small := [name for name, units in thin if units]:
+        sentences.append(f"There are too few images to judge {listed(small, last='or')}.")
+    return [
+        Hole(
+            "not_assessed" if empty else "inconclusive",
+            " ".join([*sentences, "The rule cannot pass while a group is left out."]),
+            f"Add at least {counted(more, 'image')}: each group needs {need}"
+            f"{' in each class' if rule.check in _BY_CELL else ''} to be judged at all.",
+            more,
+        )
+    ]
+
+
+def _units_outside(class_: str, attribute: Attribute) -> dict[str, int]:
+    """Return the fewest units that each group can have in the other classes."""
+    own = {cell.group: cell.units for cell in attribute.cells if cell.class_ == class_}
+    fewest = {group.name: group.units - own.get(group.name, 0) for group in attribute.groups}
+    for cell in attribute.cells:
+        if cell.class_ != class_:
+            fewest[cell.group] = max(fewest[cell.group], cell.units)
+    return fewest

@@ -19,6 +19,12 @@ key_option = click.option(
     type=FILE,
     help=f"Your private key, in PEM or PKCS#12. Its passphrase is asked for, or ${PASSPHRASE}.",
 )
+templates_option = click.option(
+    "--templates",
+    metavar="DIR",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Your own templates for the final reports.",
+)
 
 
 def ask_passphrase(*, new: bool = False) -> str:

@@ -3,7 +3,7 @@ from typing import Literal
 
 import click
 
-from auditor.cli._keys import FILE, ask_passphrase, key_option, warn
+from auditor.cli._keys import FILE, ask_passphrase, key_option, templates_option, warn
 
 
 @click.command("sign", short_help="Approve or reject an audit.")
@@ -13,12 +13,7 @@ from auditor.cli._keys import FILE, ask_passphrase, key_option, warn
 @click.option("--decision", required=True, type=click.Choice(["approve", "reject"]))
 @click.option("--certificate", type=FILE, help="Your company's certificate for the key.")
 @click.option("--timestamp-url", metavar="URL", help="An RFC 3161 service to time-stamp the PDF.")
-@click.option(
-    "--templates",
-    metavar="DIR",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Your own templates for the final reports.",
-)
+@templates_option
 def command(
     bundle: Path,
     key_file: Path,

@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import warnings
 from urllib.parse import urlsplit
 
 import asn1crypto.keys
@@ -9,14 +10,18 @@ import asn1crypto.x509
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.serialization import Encoding
-from pyhanko.pdf_utils.incremental_writer import IncrementalPdfFileWriter
-from pyhanko.pdf_utils.misc import PdfError
-from pyhanko.sign import fields, signers, timestamps
-from pyhanko_certvalidator.registry import SimpleCertificateStore
 
 from auditor.errors import InputError
 from auditor.record.bundle import RECORD_PDF
 from auditor.signoff.keys import SigningKey
+
+with warnings.catch_warnings():
+    # pyHanko imports a key type that we never use, and a signer can do nothing about that.
+    warnings.filterwarnings("ignore", "DSA is deprecated")
+    from pyhanko.pdf_utils.incremental_writer import IncrementalPdfFileWriter
+    from pyhanko.pdf_utils.misc import PdfError
+    from pyhanko.sign import fields, signers, timestamps
+    from pyhanko_certvalidator.registry import SimpleCertificateStore
 
 _NO_END = datetime.datetime(9999, 12, 31, 23, 59, 59, tzinfo=datetime.UTC)
 """RFC 5280's way to say that a certificate does not expire."""

@@ -1,0 +1,80 @@
+import contextlib
+import sys
+import threading
+import webbrowser
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from auditor.cli._keys import FILE, templates_option, warn
+
+if TYPE_CHECKING:
+    from auditor.record.bundle import Bundle
+
+
+@click.command("review", short_help="Decide on an audit's findings, and sign.")
+@click.argument("folder", metavar="BUNDLE", type=click.Path(path_type=Path))
+@click.option("--decisions", "file", type=FILE, help="Take the decisions from this YAML file.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: any free port.")
+@click.option("--no-browser", is_flag=True, help="Print the page's address, but do not open it.")
+@templates_option
+def command(
+    folder: Path, file: Path | None, port: int, no_browser: bool, templates: Path | None
+) -> None:
+    """Open a page on this computer, to decide on each finding of BUNDLE and sign.
+
+    Decisions are appended and change no measurement. They count once a trusted key has signed.
+    """
+    from auditor.record.bundle import open_bundle
+    from auditor.signoff.decisions import refuse_if_signed
+
+    bundle = open_bundle(folder)
+    refuse_if_signed(bundle)
+    if file is None:
+        _serve(bundle, templates, port, browser=not no_browser and sys.stdout.isatty())
+    else:
+        _append(bundle, file)
+
+
+def _append(bundle: "Bundle", file: Path) -> None:
+    from auditor.signoff.decisions import append_decisions, read_decisions, today
+    from auditor.signoff.decisions_file import read_decisions_file
+    from auditor.signoff.previous import changes_since, with_inherited
+    from auditor.signoff.standing import stand
+    from auditor.signoff.text import printable
+
+    decisions = read_decisions_file(file, bundle)
+    append_decisions(bundle, decisions)
+    for made in decisions:
+        until = f" until {made.until}" if made.until else ""
+        line = f"{made.decision}{until}: {made.subject}, by {made.reviewer}: {made.reason}"
+        click.echo(printable(line))
+    standing = stand(bundle.record, with_inherited(bundle.record, read_decisions(bundle)), today())
+    warn(printable(f"The waiver of {d.subject} has already run out.") for d in standing.run_out)
+    for line in (*map(printable, changes_since(bundle.record)), *standing.lines()):
+        click.echo(line)
+    click.echo(f"Verdict once a trusted key approves with `auditor sign`: {standing.verdict}")
+
+
+def _serve(bundle: "Bundle", templates: Path | None, port: int, *, browser: bool) -> None:
+    from auditor.signoff.review.flow import Review
+    from auditor.signoff.review.server import ReviewServer
+
+    review = Review(bundle, templates)
+    with ReviewServer(review, port) as server:
+        click.echo(server.url)
+        click.echo("Open that address in a browser. Press Ctrl-C here to stop.", err=True)
+        if browser:
+            threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+        with contextlib.suppress(KeyboardInterrupt):
+            server.serve_forever(poll_interval=0.1)
+        with server.one_at_a_time:  # Let a signature that is under way finish.
+            pass
+    if review.signed:
+        click.echo(f"Signed: {bundle.path / review.signed.claim.file}")
+    else:
+        click.echo("Not signed yet. Your decisions are saved; run the same command to go on.")
+    for table in {check.table.file: check.table for check in review.checks}.values():
+        if table.file.exists() and not table.named_by_spec:
+            click.echo(f"Give {table.file} to the engineer, for {table.spec_key} in the spec.")

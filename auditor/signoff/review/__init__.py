@@ -1,0 +1,1 @@
+"""The local web page on which a reviewer decides and signs."""

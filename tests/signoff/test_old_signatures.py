@@ -1,0 +1,36 @@
+"""A bundle that an earlier release signed still verifies, gates and renders."""
+
+import datetime
+import shutil
+from pathlib import Path
+
+import pytest
+
+from auditor.record.bundle import open_bundle
+from auditor.report.render import render_html
+from tests.signoff.helpers import gate, verify
+
+FIXTURES = sorted(file.parent for file in Path(__file__).parent.glob("fixtures/*/trust.yaml"))
+
+
+def test_there_is_a_fixture():
+    assert FIXTURES
+
+
+@pytest.mark.parametrize("erased", [False, True])
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda folder: folder.name)
+def test_an_old_bundle(fixture, erased, tmp_path):
+    bundle, trust = shutil.copytree(fixture / "bundle", tmp_path / "b"), fixture / "trust.yaml"
+    if erased:
+        shutil.copy(next(fixture.glob("*erasure*")), bundle / "signatures")
+        shutil.rmtree(bundle / "evidence")
+        for name in ("report.html", "report.pdf"):
+            (bundle / name).unlink()
+    released = datetime.date.fromisoformat((fixture / "released.txt").read_text("utf-8").strip())
+    assert ("has been erased" in verify(bundle, trust)) == erased
+    gate(bundle, code=1)
+    gate(bundle, trust, code=0, more=["--model", fixture / "weights", "--as-of", released])
+    gate(bundle, trust, code=1, more=["--as-of", released + datetime.timedelta(days=91)])
+    assert "Listing photo sorter" in render_html(open_bundle(bundle))
+    (bundle / "run.log").write_bytes(b"")
+    verify(bundle, trust, code=4)

@@ -14,6 +14,7 @@ from auditor.spec.text import loose, quoted
 MAX_GROUPS = 500
 
 _NO_VALUE = {"", "nan", "n/a", "#n/a", "<na>", "null", "na", "\\n", "?", "--"}
+_NO_VALUE |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 _DASHES = {"-", "\N{EN DASH}", "\N{EM DASH}"}
 
 

@@ -29,7 +29,7 @@ class ClassMatcher:
         found = self._exact.get(label) or self._loose.get(_form(label))
         if not found and _WORDNET_ID.fullmatch(label.lower()):
             found = self._by_wordnet_id(label.lower())
-        if not found and "," in label:
+        if not found and "," in label and label in _lemmas().values():
             found = self._loose.get(_form(label.split(",")[0]))
         found = found or self._synonyms.get(_form(label))
         if not found:

@@ -194,10 +194,11 @@ def _readable(listing: Listing, images: list[_Image]) -> list[_Image]:
 
 def _assign_units(images: list[_Image]) -> None:
     # Copies of a picture are no new evidence, so they share a unit and do not narrow intervals.
-    ties = [
-        [("picture", image.file.picture), *([("unit", image.unit_name)] if image.unit_name else [])]
-        for image in images
-    ]
+    ties = [[("picture", image.file.picture)] for image in images]
+    for image, keys in zip(images, ties, strict=True):
+        if image.unit_name:
+            # A spreadsheet turns 007 into 7 in one table, and that must not hide an overlap.
+            keys.append(("unit", image.unit_name.casefold().lstrip("0")))
     for image, unit in zip(images, number_units(ties), strict=True):
         image.unit = unit
 

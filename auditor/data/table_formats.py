@@ -25,6 +25,8 @@ Line = tuple[int, list[str]]
 IsHeader = Callable[[list[str]], bool]
 
 _SEPARATORS = (",", "\t", ";", "|", " ")
+_JSON_START = re.compile(r'\{\s*"')
+_JSON_GAP = re.compile(r"(?:[\s,\[\]]++|(?:#|//|```).*+|/\*.*?\*/)*+")
 _EXTRA = "needs an extra. Run: pip install 'auditor[tables]'"
 
 
@@ -63,7 +65,7 @@ def read_lines(
             f"{path.name} is not UTF-8 and was read as Windows-1252. If its names look wrong, "
             "set data.encoding."
         )
-    if re.match(r'\s*(\[\s*)?\{\s*"', text):
+    if _JSON_START.match(text, _between_records(text, 0)):
         return _json(path, text)
     return _delimited(path, text, is_header)
 
@@ -79,12 +81,16 @@ def _check_size(path: Path, *, rows: int = 0, cells: int = 0, columns: int = 0) 
 
 
 def _collect(path: Path, rows: Iterable[tuple[int, Iterable[Any]]]) -> list[Line]:
-    lines, count = [], 0
+    lines: list[Line] = []
+    count = characters = 0
     codes: dict[str, str] = {}  # One copy of each short code keeps a wide table small.
     for number, row in rows:
         cells = [cell.strip() if isinstance(cell, str) else _as_text(cell) for cell in row]
         count += len(cells)
-        _check_size(path, rows=number - 1, cells=count, columns=len(cells))
+        # A spreadsheet can store empty rows down to its last, which is a little past the limit.
+        _check_size(path, rows=max(len(lines), number // 2), cells=count, columns=len(cells))
+        characters += sum(map(len, cells))
+        _check_unpacked(path, characters)
         while cells and not cells[-1]:
             cells.pop()
         if cells:
@@ -114,7 +120,7 @@ def _delimited(path: Path, text: str, is_header: IsHeader) -> list[Line]:
     else:
         separator = max(_SEPARATORS, key=lambda mark: _fit(text[: 2**20], mark, is_header))
     if separator == " ":
-        _check_size(path, cells=text.count(" ") // 2)
+        _check_size(path, cells=text.count(" ") - text.count("  "))
     try:
         return _collect(path, _records(path, text, separator, strict=True))
     except csv.Error:
@@ -158,11 +164,10 @@ def _json(path: Path, text: str) -> list[Line]:
     """Read JSON Lines, or one JSON list of objects."""
     _check_size(path, rows=text.count("{"), cells=text.count(":"))
     decoder = json.JSONDecoder(parse_float=str, parse_int=str, object_pairs_hook=_no_repeats)
-    between = re.compile(r"[\s,\[\]]*")
     records: list[tuple[int, dict[str, Any]]] = []
     end = counted = 0
     number = 1
-    while (start := between.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+    while (start := _between_records(text, end)) < len(text):
         number += text.count("\n", counted, start)
         counted = start
         try:
@@ -181,6 +186,12 @@ def _json(path: Path, text: str) -> list[Line]:
     _check_size(path, cells=len(columns) * len(records), columns=len(columns))
     rows = ((number, map(record.get, columns)) for number, record in records)
     return [(1, columns), *_collect(path, rows)]
+
+
+def _between_records(text: str, start: int) -> int:
+    """Return where the next record starts, after any punctuation, comments and fences."""
+    gap = _JSON_GAP.match(text, start)
+    return gap.end() if gap else start
 
 
 def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -202,7 +213,7 @@ def _parquet(path: Path) -> list[Line]:
         names = file.schema_arrow.names
         rows = (
             row
-            for batch in file.iter_batches(batch_size=1024, use_threads=False)
+            for batch in file.iter_batches(batch_size=256, use_threads=False)
             for row in zip(*(column.to_pylist() for column in batch.columns), strict=True)
         )
         return [(0, names), *_collect(path, enumerate(rows, 1))]
@@ -221,6 +232,10 @@ def _workbook(path: Path, is_header: IsHeader, sheet: str | None) -> list[Line]:
 
     with zipfile.ZipFile(path) as archive:
         _check_unpacked(path, sum(member.file_size for member in archive.infolist()))
+        for name in archive.namelist():
+            if name.startswith("xl/worksheets/"):  # Counting is fast, and parsing is not.
+                markup = archive.read(name)
+                _check_size(path, rows=markup.count(b"</row>") - 1, cells=markup.count(b"</c>"))
     with path.open("rb") as file:
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         pages = {page.title: page for page in book.worksheets}

@@ -58,6 +58,11 @@ class DataTable:
             self._add_unlisted(self._folder, listing)
         return listing
 
+    def other_columns(self) -> dict[str, list[str]]:
+        """Return the cells of each named column but the path's."""
+        columns = enumerate(self._table.columns)
+        return {name: self._table.values(n) for n, name in columns if name and n != self._path}
+
     def _read(self, path: Path, sheet: str | None = None) -> Table:
         data = self._spec.data
         expect = [data.columns.path, *PATH_COLUMNS] if data.columns.path else PATH_COLUMNS
@@ -112,10 +117,10 @@ class DataTable:
         return values
 
     def _without_footer(self, label: _Cells) -> list[Row]:
-        """Drop a total or a remark under the table. A row that may be an image stays."""
+        """Drop totals, remarks and a row of units. A row that may be an image stays."""
         table = self._table
         end = len(table.rows)
-        suffixes_are_usual = has_image_suffix(table.rows[0].cells[self._path])
+        suffixes_are_usual = any(has_image_suffix(row.cells[self._path]) for row in table.rows)
         while suffixes_are_usual:
             row = table.rows[end - 1]
             name = row.cells[self._path]
@@ -130,7 +135,13 @@ class DataTable:
                 f"{table.path.name} names no image from line {table.rows[end].line} on, so those "
                 "lines were read as a footer."
             )
-        return table.rows[:end]
+        rows = [row for row in table.rows[:end] if row.cells[self._path] or label(row)]
+        if len(rows) < end:
+            table.notes.append(
+                f"Rows of {table.path.name} that were passed over, because they have neither a "
+                f"path nor a label: {end - len(rows):,}."
+            )
+        return rows
 
     def _in_split(self, rows: list[Row], split: str) -> list[Row]:
         rule = self._spec.data.split

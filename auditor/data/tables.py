@@ -22,6 +22,7 @@ PATH_COLUMNS = (
 )
 """The usual names for the column of image paths. `path` wins over the others."""
 
+_WIDE_FORMS = str.maketrans("\u2212\uff0d\uff0e\uff0c\uff05", "--.,%")
 _NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d{1,3})?)\s*(%?)")
 
 
@@ -140,7 +141,9 @@ def read_table(
 
 
 def parse_number(text: str) -> float | None:
-    number = _NUMBER.fullmatch(text.replace("\N{MINUS SIGN}", "-")) if len(text) < 400 else None
+    if not text.isascii():
+        text = text.translate(_WIDE_FORMS)
+    number = _NUMBER.fullmatch(text) if len(text) < 400 else None
     if not number:
         return None
     digits = number[1].replace(",", ".")

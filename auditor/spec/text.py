@@ -121,9 +121,9 @@ def from_file_name(name: str | Path) -> str:
 def absolute_path(text: str, folder: Path) -> Path:
     """Return the path that a file in `folder` means by `text`."""
     name = os.path.expanduser(to_file_name(text))  # noqa: PTH111 - leaves an unknown ~name alone
-    if "\\" in name and not os.path.lexists(folder / name):
-        name = name.replace("\\", "/")
-    path = folder / name
+    forward = name.replace("\\", "/")
+    forms = (folder / form for form in (name, forward, unicodedata.normalize("NFD", forward)))
+    path = next(filter(os.path.lexists, forms), folder / forward)
     if path.name == "..":
         return Path(os.path.realpath(path))
     # A link keeps its own name, because the suffix tells the format.

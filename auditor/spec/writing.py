@@ -1,6 +1,7 @@
 """The resolved spec and policy as YAML: every default stated, and the same text every time."""
 
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,8 @@ class _Dumper(yaml.SafeDumper):
 
 def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
     # The reader tidies pasted quotes and spaces, so text that really has them is escaped.
-    delicate = not text.isprintable() or re.match(r"[“„\u2018]", text)
+    tidy = text.isprintable() and unicodedata.is_normalized("NFC", text)
+    delicate = not tidy or re.match(r"[“„\u2018]", text)
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style='"' if delicate else None)
 
 

@@ -5,13 +5,16 @@ import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, get_origin
+from types import NoneType
+from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, JsonValue, RootModel, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from auditor.errors import InputError
+from auditor.spec.annotations import LISTS, is_model, keys_of, options_of, origin_of, shape_of
+from auditor.spec.dates import iso_date
+from auditor.spec.messages import plain_message, unknown_key_message
 from auditor.spec.text import absolute_path, did_you_mean, listed, loose, nearest, quoted
 from auditor.spec.yaml_tree import Node, read_tree
 
@@ -20,7 +23,6 @@ Keys = tuple[str | int, ...]
 
 _MAX_LISTED = 50
 _NUMBER = re.compile(r"([+-]?(?:\d{1,20}(?:[.,]\d{0,40})?|\.\d{1,40})(?:[eE][+-]?\d{1,2})?)\s*(%?)")
-_LISTS = (list, tuple, set, frozenset, Sequence)
 
 
 def read_yaml_as(path: Path, model_type: type[T]) -> T:
@@ -82,12 +84,12 @@ class Reading(Generic[T]):
         self.nodes[keys] = node
         if len(self._problems) > 20 * _MAX_LISTED:
             self.result()
-        options = _options(annotation)
+        options = options_of(annotation)
         if node.is_null and (NoneType in options or Any in options):
             return None
         if isinstance(node.value, dict):
             return self._mapping(node.value, options, keys)
-        lists = [option for option in options if _origin(option) in _LISTS]
+        lists = [option for option in options if origin_of(option) in LISTS]
         if isinstance(node.value, list):
             if not lists and Any not in options:
                 return self._wrong_shape("a list", options, keys)
@@ -95,7 +97,7 @@ class Reading(Generic[T]):
         if node.plain and not node.value:
             self.complain(keys, "has no value. Give one, or quote text that holds a comma.")
             return None
-        if scalars := [option for option in options if _shape(option) == "a single value"]:
+        if scalars := [option for option in options if shape_of(option) == "a single value"]:
             return self._scalar(node.value, scalars, keys)
         if lists:
             parts = node.value.split(",") if node.plain else [node.value]
@@ -111,11 +113,11 @@ class Reading(Generic[T]):
         ]
 
     def _mapping(self, entries: dict[str, Node], options: list[Any], keys: Keys) -> Any:
-        if models := [option for option in options if _is_model(option)]:
+        if models := [option for option in options if is_model(option)]:
             model = self._choose(models, entries, keys)
             return self._fields(entries, model, keys) if model else None
         for option in options:
-            if option is Any or _origin(option) in (dict, Mapping):
+            if option is Any or origin_of(option) in (dict, Mapping):
                 value_type = (get_args(option) or (Any, Any))[1]
                 return {k: self._convert(v, value_type, (*keys, k)) for k, v in entries.items()}
         return self._wrong_shape("keys with values", options, keys)
@@ -124,13 +126,13 @@ class Reading(Generic[T]):
         """Return the member of a union that the mapping's tag, such as `check`, names."""
         tags = [
             name
-            for name in _keys_of(models[0])
-            if all(get_origin(_keys_of(model).get(name)) is Literal for model in models)
+            for name in keys_of(models[0])
+            if all(get_origin(keys_of(model).get(name)) is Literal for model in models)
         ]
         if len(models) == 1 or not tags:
-            return max(models, key=lambda model: len(entries.keys() & _keys_of(model).keys()))
+            return max(models, key=lambda model: len(entries.keys() & keys_of(model).keys()))
         tag = tags[0]
-        by_tag = {str(arg): model for model in models for arg in get_args(_keys_of(model)[tag])}
+        by_tag = {str(arg): model for model in models for arg in get_args(keys_of(model)[tag])}
         if tag not in entries:
             slip = nearest(tag, entries)
             hint = f" Is {quoted(slip)} a slip for it?" if slip else ""
@@ -144,19 +146,19 @@ class Reading(Generic[T]):
         return by_tag.get(choice)
 
     def _fields(self, entries: dict[str, Node], model: Any, keys: Keys) -> dict[str, Any]:
-        types = _keys_of(model)
+        types = keys_of(model)
         required = {f.alias or name for name, f in model.model_fields.items() if f.is_required()}
         data = {}
         for key, node in entries.items():
             if key in types:
-                optional = key not in required and NoneType not in _options(types[key])
+                optional = key not in required and NoneType not in options_of(types[key])
                 if not (optional and node.is_null):
                     data[key] = self._convert(node, types[key], (*keys, key))
             elif model.model_config.get("extra") == "allow":
                 data[key] = self._convert(node, Any, (*keys, key))
             else:
                 self.nodes[(*keys, key)] = node
-                self.complain((*keys, key), _unknown_key(key, node, model))
+                self.complain((*keys, key), unknown_key_message(key, node, model))
                 if (meant := nearest(key, types)) and meant not in entries:
                     self._excuse((*keys, meant))
         return data
@@ -176,12 +178,9 @@ class Reading(Generic[T]):
         if float in options and text not in choices:
             return self._number(text, keys)
         if datetime.date in options or datetime.datetime in options:
-            # Left alone, a bare number would be read as seconds since 1970.
-            day = re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(\D.*)?", text.strip())
-            if day:
-                return f"{day[1]}-{day[2]:0>2}-{day[3]:0>2}{day[4] or ''}"
-            self.complain(keys, f"write {quoted(text)} as year-month-day, such as 2026-11-02.")
-            return None
+            if (day := iso_date(text)) is None:
+                self.complain(keys, f"write {quoted(text)} as year-month-day, such as 2026-11-02.")
+            return day
         if int in options and re.fullmatch(r"\d{1,3}\.000", text):
             self.complain(keys, f"{quoted(text)} can be read in two ways. Write digits only.")
         return text
@@ -207,9 +206,9 @@ class Reading(Generic[T]):
         return None
 
     def _wrong_shape(self, found: str, options: list[Any], keys: Keys) -> Any:
-        wanted = " or ".join(dict.fromkeys(_shape(o) for o in options if o is not NoneType))
-        models = [option for option in options if _is_model(option)]
-        hint = f" The keys are {listed(_keys_of(models[0]))}." if len(models) == 1 else ""
+        wanted = " or ".join(dict.fromkeys(shape_of(o) for o in options if o is not NoneType))
+        models = [option for option in options if is_model(option)]
+        hint = f" The keys are {listed(keys_of(models[0]))}." if len(models) == 1 else ""
         if str in options:
             hint += " Put quotes around text that holds a colon or a bracket."
         self.complain(keys, f"takes {wanted}, not {found}.{hint}")
@@ -223,68 +222,4 @@ class Reading(Generic[T]):
                 keys = (*keys, key)
         inside_known = any(keys[:n] in self._explained for n in range(len(keys) + 1))
         if not inside_known and keys not in self._around_explained:
-            self.complain(keys, _plain_message(detail))
-
-
-def _plain_message(detail: ErrorDetails) -> str:
-    kind, given = detail["type"], detail["input"]
-    if kind == "missing":
-        return "is required. Add it."
-    if kind == "value_error":
-        return detail["msg"].removeprefix("Value error, ").rstrip(".") + "."
-    if kind in ("too_short", "string_too_short") and not given:
-        return "must not be empty."
-    if kind == "less_than_equal" and detail.get("ctx", {}).get("le") == 1:
-        return f"{given:g} is above 1. For a percentage, write {given:g}% or {given / 100:g}."
-    if kind == "bool_parsing":
-        return f"takes true or false, not {quoted(given)}."
-    if kind == "int_parsing":
-        return f"takes a whole number, not {quoted(given)}."
-    shown = f" It is {quoted(str(given))}." if isinstance(given, str | int | float) else ""
-    return f"{detail['msg'].removeprefix('Input ')}.{shown}"
-
-
-def _unknown_key(key: str, node: Node, model: Any) -> str:
-    types = _keys_of(model)
-    for name, annotation in types.items():
-        if any(_is_model(option) and key in _keys_of(option) for option in _options(annotation)):
-            return f"unknown key here.{did_you_mean(key, types)} It can be indented under {name!r}."
-    if hint := did_you_mean(key, types):
-        return f"unknown key.{hint}"
-    if node.is_null:
-        return "unknown key. Inside { }, quote a value that holds a comma, and write 0.1, not 0,1."
-    return f"unknown key. The keys here are {listed(types)}."
-
-
-def _options(annotation: Any) -> list[Any]:
-    """Return the members of a union, or the one type, without their constraints."""
-    if annotation is JsonValue:
-        return [Any]
-    if get_origin(annotation) is Annotated:
-        return _options(get_args(annotation)[0])
-    if get_origin(annotation) in (Union, UnionType):
-        return [option for member in get_args(annotation) for option in _options(member)]
-    if _is_model(annotation) and issubclass(annotation, RootModel):
-        return _options(annotation.model_fields["root"].annotation)
-    return [annotation]
-
-
-def _origin(annotation: Any) -> Any:
-    return get_origin(annotation) or annotation
-
-
-def _is_model(annotation: Any) -> bool:
-    plain_class = isinstance(annotation, type) and get_origin(annotation) is None
-    return plain_class and issubclass(annotation, BaseModel)
-
-
-def _keys_of(model: Any) -> dict[str, Any]:
-    return {info.alias or name: info.annotation for name, info in model.model_fields.items()}
-
-
-def _shape(annotation: Any) -> str:
-    if _is_model(annotation) or _origin(annotation) in (dict, Mapping):
-        return "keys with values"
-    if annotation is NoneType:
-        return "nothing"
-    return "a list" if _origin(annotation) in _LISTS else "a single value"
+            self.complain(keys, plain_message(detail))

@@ -1,6 +1,7 @@
 """A YAML file as a tree of text with line numbers. Nothing is given a type here."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,10 +17,11 @@ MAX_DEPTH = 32
 MAX_VALUES = 100_000
 """Counted with every alias written out."""
 
+_TOO_DEEP = f"the nesting is past the limit of {MAX_DEPTH} levels."
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _PLAIN_TAGS = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|map|seq|timestamp|merge)")
 # The no-break spaces that a web page or a word processor puts where YAML needs plain ones.
-_PASTED_SPACES = re.compile(r"^[ \t\xa0-]*\xa0|(?<=[:,])\xa0|\xa0+$", re.MULTILINE)
+_PASTED_SPACES = re.compile(r"^[ \t\xa0-]*\xa0|(?<=:)\xa0", re.MULTILINE)
 _TABS = re.compile(r"^[ \t-]*\t", re.MULTILINE)
 
 
@@ -46,6 +48,8 @@ def read_tree(path: Path) -> tuple[Node, list[str]]:
     check_file(path, max_bytes=MAX_BYTES, kind="a YAML file")
     text, _ = decode(path.read_bytes(), path)
     text = _PASTED_SPACES.sub(lambda match: match[0].replace("\xa0", " "), text)
+    if text.lstrip().startswith("```"):  # Copied from Markdown with its fence.
+        text = re.sub(r"(?m)^```\w* *$", "", text)
     try:
         return _Composer(text, path).document()
     except yaml.YAMLError as error:
@@ -59,6 +63,11 @@ def read_tree(path: Path) -> tuple[Node, list[str]]:
             "of a tab. Indent with spaces only."
         )
     return readings[0]
+
+
+def _tidy(text: str) -> str:
+    """Make names that look the same compare the same. Quoted text is kept as it is."""
+    return unicodedata.normalize("NFC", text.replace("\xa0", " ")).strip(" ")
 
 
 def _with_tabs_as_spaces(text: str, path: Path) -> list[tuple[Node, list[str]]]:
@@ -78,6 +87,8 @@ def _syntax_message(error: yaml.YAMLError, text: str, path: Path) -> str:
         line = text.count("\n", 0, odd.start()) + 1 if odd else 1
         return f"{path}, line {line}: there is a control character here. Delete it."
     problem, line = error.problem or "", error.problem_mark.line + 1
+    if "nesting depth" in problem:  # The parser looks ahead, and can reach its own limit first.
+        return f"{path}, line {line}: {_TOO_DEEP}"
     if "escape" in problem or "hex" in problem:
         fix = "Put text that holds a backslash in single quotes."
     else:
@@ -124,7 +135,7 @@ class _Composer:
         self._charge(1, depth, line)
         if isinstance(event, yaml.ScalarEvent):
             plain = not event.style and not (event.tag or "").endswith(":str")
-            node = Node(event.value, self._path, line, plain)
+            node = Node(_tidy(event.value) if plain else event.value, self._path, line, plain)
             if plain and (curly := re.fullmatch(r"[“„\u2018]([^“”]*)[”“\u2019]", event.value)):
                 node = Node(curly[1], self._path, line)
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -166,7 +177,7 @@ class _Composer:
         self._count += values
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
-            raise self._error(line, f"the nesting is past the limit of {MAX_DEPTH} levels.")
+            raise self._error(line, _TOO_DEEP)
         if self._count > MAX_VALUES:
             raise self._error(
                 line, f"the file is past the limit of {MAX_VALUES:,} values, aliases included."

@@ -1,0 +1,1 @@
+"""`auditor init`: a first spec from a model and its data."""

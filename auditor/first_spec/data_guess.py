@@ -1,0 +1,59 @@
+"""What a folder or a table shows of its classes and its other columns."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from auditor.data.attributes import without_blanks
+from auditor.data.images import visible_entries
+from auditor.data.listing import list_class_folders, metadata_table
+from auditor.data.table_listing import DataTable
+from auditor.spec.schema import Spec
+from auditor.spec.text import from_file_name, loose
+
+_UNIT = re.compile(r"(person|patient|subject|user|identity|customer|video|scene|part)( ?id)?")
+_NOT_GROUPS = {"split", "partition", "fold", "set", "subset"}
+
+
+@dataclass
+class DataFacts:
+    labels: list[str]
+    """Sorted, as ImageFolder numbers them."""
+    attributes: list[str] = field(default_factory=list)
+    """Columns with a few values each."""
+    unit: str | None = None
+    splits: list[str] = field(default_factory=list)
+    """Columns that seem to tell training rows from the others."""
+
+
+def audit_and_train(data: Path, train: Path | None) -> tuple[Path, Path | None]:
+    """Look inside a folder that holds the splits, such as train/ and test/."""
+    if not data.is_dir() or metadata_table(data):
+        return data, train
+    inside = {entry.name.lower(): entry for entry in visible_entries(data) if entry.is_dir()}
+    held_out = ("test", "testing", "validation", "valid", "val")
+    if inside.keys() <= {"train", *held_out}:
+        data = next((inside[name] for name in held_out if name in inside), data)
+        train = train or inside.get("train")
+    return data, train
+
+
+def data_facts(spec: Spec) -> DataFacts:
+    source = spec.data.audit
+    if source.is_dir() and not metadata_table(source):
+        list_class_folders(source, [])  # Says what is wrong with the layout, if anything is.
+        return DataFacts([from_file_name(e.name) for e in visible_entries(source) if e.is_dir()])
+    table = DataTable(spec, source)
+    labels = [entry.label for entry in table.listing("audit").entries]
+    facts = DataFacts(sorted(set(labels) - {""}))
+    for name, cells in table.other_columns().items():
+        values = {value for value in without_blanks(cells) if value}
+        # A column that only restates the label, such as its number, has no groups within a class.
+        restates = len(set(zip(labels, cells, strict=False))) == len(set(labels))
+        if loose(name) in _NOT_GROUPS and len(values) > 1:
+            facts.splits.append(name)
+        elif _UNIT.fullmatch(loose(name)) and values:
+            facts.unit = facts.unit or name
+        elif 2 <= len(values) <= min(12, len(cells) // 2) and not restates:
+            facts.attributes.append(name)
+    return facts

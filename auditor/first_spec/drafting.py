@@ -1,0 +1,167 @@
+"""Writes the first spec, then loads it as `auditor run` will."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from auditor.data.loading import load_data
+from auditor.errors import InputError
+from auditor.first_spec.data_guess import DataFacts, audit_and_train, data_facts
+from auditor.first_spec.model_guess import architecture, model_keys
+from auditor.models.interface import AuditedModel
+from auditor.models.loading import load_model
+from auditor.spec.loading import built_in_policies, load_policy, load_spec
+from auditor.spec.schema import Spec
+from auditor.spec.text import from_file_name
+from auditor.spec.writing import to_yaml
+
+_TRIAL_IMAGES = 48
+_MAX_ATTRIBUTES = 4
+_GUESSES = {
+    "name": "model.name is a guess from the weights' shapes. It also sets the preprocessing.",
+    "classes": "model.classes is a guess: the data's labels, sorted. It must be the output order.",
+}
+
+
+def write_first_spec(
+    out: Path,
+    *,
+    model: str,
+    data: Path,
+    train: Path | None,
+    name: str | None,
+    kind: str | None,
+    classes: list[str] | None,
+) -> list[str]:
+    """Write the spec and return what to tell the user.
+
+    A spec that does not run yet is kept as a draft, and InputError says what it lacks.
+    """
+    data, train = audit_and_train(data.absolute(), train and train.absolute())
+    keys = model_keys(model, name, kind) | {"classes": classes}
+    facts = data_facts(_bare_spec(keys, data))
+    guessed = []
+    published = not keys.keys() & {"weights", "file"} and keys["kind"] != "python"
+    checkpoint = "weights" in keys and not (keys["weights"] / "config.json").is_file()
+    if checkpoint and not keys["name"]:
+        keys["kind"], keys["name"] = architecture(_bare_spec(keys, data), keys["kind"])
+        guessed.append("name")
+
+    def write() -> Spec:
+        text = _text(out.absolute().parent.resolve(), keys, guessed, data, train, facts)
+        out.parent.mkdir(parents=True, exist_ok=True)
+        out.write_text(text, encoding="utf-8")
+        return load_spec(out)
+
+    try:
+        try:
+            loaded = load_model(spec := write())
+        except InputError:
+            if classes or keys["kind"] == "predictions" or published:
+                raise
+            keys["classes"] = facts.labels
+            guessed.append("classes")
+            loaded = load_model(spec := write())
+        remarks = [_trial(spec, loaded)]
+    except InputError as error:
+        raise InputError(
+            f"{out} is written, but does not run yet. Mend it, then use `auditor check`.\n{error}"
+        ) from None
+    remarks += [f"Check: {_GUESSES[key]}" for key in guessed]
+    remarks += [
+        f"Check: the column {c!r} seems to hold splits. Set data.split." for c in facts.splits
+    ]
+    return remarks
+
+
+def _bare_spec(keys: dict[str, Any], data: Path) -> Spec:
+    sections = {"model": keys | {"kind": keys["kind"] or "timm"}, "data": {"audit": data}}
+    rest = {"version": 1, "system": {"name": "draft"}, "policy": load_policy("default")}
+    return Spec.model_validate(sections | rest)
+
+
+def _trial(spec: Spec, model: AuditedModel) -> str:
+    """Run a few images, because a wrong class order or preprocessing shows as low accuracy."""
+    audit = load_data(spec, model.info.classes).audit
+    rows = np.random.default_rng(0).permutation(len(audit))[:_TRIAL_IMAGES]
+    right = 0
+    for batch in np.array_split(rows, -(-len(rows) // 16)):
+        outputs = model.run([audit.paths[row] for row in batch])
+        right += int((outputs.log_probabilities.argmax(axis=1) == audit.labels[batch]).sum())
+    verdict = f"The model is right on {right} of {len(rows)} images, drawn from {len(audit):,}."
+    if right / len(rows) < 1 / len(set(audit.labels.tolist())) + 0.1 and right < len(rows):
+        verdict += " That is no better than chance: check the class order and the preprocessing."
+    return verdict
+
+
+def _text(
+    folder: Path,
+    keys: dict[str, Any],
+    guessed: list[str],
+    data: Path,
+    train: Path | None,
+    facts: DataFacts,
+) -> str:
+    def show(value: Any) -> str:
+        if isinstance(value, Path):
+            real = value.parent.resolve() / value.name
+            relative = os.path.relpath(real, folder)
+            value = from_file_name(real if relative.startswith("../../") else relative)
+        # As the item of a list, text is quoted in the way that is safe inside brackets too.
+        return to_yaml([value], one_line=True).strip()[1:-1]
+
+    source = keys.get("weights") or keys.get("file")
+    model = []
+    for key, value in keys.items():
+        if key in guessed:
+            model.append(f"  # CHECK: {_GUESSES[key]}")
+        if value:
+            model.append(f"  {key}: {show(value)}")
+    label = show(facts.labels[-1] if facts.labels else "cat")
+    attributes = facts.attributes[:_MAX_ATTRIBUTES]
+    lines = [
+        "# Paths are relative to this file. `auditor check` validates it.",
+        "version: 1",
+        "",
+        "system:  # The report's first page shows these.",
+        f"  name: {show(from_file_name(source.stem) if source else keys['name'])}",
+        '  # version: "1.0"',
+        "  # provider: Example Ltd",
+        "  # purpose: What the model is used for",
+        "",
+        "model:",
+        *model,
+        "  # The rule that ships. Without it, the largest output wins.",
+        f"  # decision: {{positive: {label}, threshold: 0.5}}",
+        "  # As in training. ONNX files, exported programs and your own code need it.",
+        "  # preprocessing:",
+        "  #   {size: 224, resize: 256, interpolation: bilinear,",
+        "  #    mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}",
+        "",
+        "data:",
+        f"  audit: {show(data)}  # Images that the model did not train on.",
+        f"  {f'train: {show(train)}' if train else '# train: train'}"
+        "  # Gives more examples, and shows any overlap.",
+        f"  {f'attributes: {show(attributes)}' if attributes else '# attributes: [site]'}"
+        "  # A table's columns of groups to compare.",
+        f"  {f'unit: {show(facts.unit)}' if facts.unit else '# unit: person_id'}"
+        "  # Images that share this value are not independent.",
+        *(
+            f"  # split: {{column: {show(name)}, audit: test, train: train}}"
+            for name in facts.splits
+        ),
+        "  # provenance: {source: Where the images came from, used_for_tuning: false}",
+        "",
+        "# Groups that nobody has labelled, described in words.",
+        "# probes:",
+        "#   lighting: {day: a photo taken by day, night: a photo taken at night}",
+        "",
+        "# What a class may rightly rely on.",
+        "# expected:",
+        f"#   {label}: [a thing that belongs in its pictures]",
+        "",
+        f"policy: default  # One of {', '.join(built_in_policies())}, or a file of your own.",
+    ]
+    return "\n".join(lines) + "\n"

@@ -28,7 +28,7 @@ def build_context(
         bundle if annex else None,
         findings=[finding.id for finding in cards],
         classes=classes,
-        exemplars=edition.exemplars,
+        most=edition.pictures,
     )
     held = evidence_map.holdings(record, signoff, pictures=gallery.shown > 0)
     return {

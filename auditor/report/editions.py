@@ -16,14 +16,14 @@ class Edition:
     """Findings that get a card of their own."""
     classes: int
     """Classes that get a keyword chart."""
-    exemplars: int
-    """Example pictures over all classes."""
+    pictures: int
+    """The most pictures in one set, such as the mistakes of one class."""
     annex: bool = True
     """Whether it may show pictures, captions and image names."""
 
 
-HTML = Edition(paged=False, rows=1000, findings=60, classes=24, exemplars=480)
-PDF = Edition(paged=True, rows=40, findings=12, classes=10, exemplars=36)
+HTML = Edition(paged=False, rows=1000, findings=60, classes=24, pictures=20)
+PDF = Edition(paged=True, rows=40, findings=12, classes=10, pictures=4)
 RECORD = replace(PDF, annex=False)
 
 

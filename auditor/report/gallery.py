@@ -12,6 +12,7 @@ from auditor.record.bundle import EVIDENCE, Bundle
 from auditor.record.evidence import Picture
 
 _BUDGET = 6_500_000  # Characters of embedded pictures, which leaves the HTML under 10 MB.
+_ROW = 6
 
 Key = tuple[str, ...]
 
@@ -44,21 +45,17 @@ class Gallery:
     def shown(self) -> int:
         return sum(map(len, self._sets.values()))
 
-    def fill(
-        self, sets: Mapping[Key, Sequence[Picture]], *, kind: str, most: int, share: float
-    ) -> None:
+    def fill(self, sets: Mapping[Key, Sequence[Picture]], *, kind: str, share: float) -> None:
         """Take one more picture from every set in turn, within a share of the space left."""
         floor = self._left * (1 - share)
         for rank in range(max(map(len, sets.values()), default=0)):
             turn = {key: self._load(ps[rank], kind) for key, ps in sets.items() if rank < len(ps)}
-            fits = len(turn) <= most and self._left - sum(p.size for p in turn.values()) >= floor
-            if rank and not fits:
+            if rank and self._left - sum(photo.size for photo in turn.values()) < floor:
                 return
             for key, photo in turn.items():
-                if most and self._left - photo.size >= floor:
+                if self._left - photo.size >= floor:
                     self._sets.setdefault(key, []).append(photo)
                     self._left -= photo.size
-                    most -= 1
 
     def _load(self, picture: Picture, kind: str) -> Photo:
         source, aspect = self._embed(picture.file)
@@ -70,7 +67,9 @@ class Gallery:
         content = self._bundle.picture(file)
         try:
             with Image.open(io.BytesIO(content), formats=["JPEG"]) as image:
-                image.load()
+                # WeasyPrint makes Pillow accept a cut file, so look for the end marker.
+                if not content.endswith(b"\xff\xd9"):
+                    raise OSError("the file is cut short")
         except (OSError, Image.DecompressionBombError) as error:
             raise InputError(
                 f"{self._bundle.path / EVIDENCE / file} is not a whole JPEG picture. "
@@ -81,7 +80,7 @@ class Gallery:
 
 
 def choose_pictures(
-    bundle: Bundle | None, *, findings: Sequence[str], classes: Sequence[str], exemplars: int
+    bundle: Bundle | None, *, findings: Sequence[str], classes: Sequence[str], most: int
 ) -> Gallery:
     """Findings come first, because a reviewer decides on them."""
     gallery = Gallery(bundle)
@@ -89,18 +88,18 @@ def choose_pictures(
         return gallery
     of_findings: dict[Key, list[Picture]] = {}
     for name in filter(annex.findings.__contains__, findings):
-        of_findings["with", name] = annex.findings[name].with_concept[:6]
-        of_findings["without", name] = annex.findings[name].without_concept[:6]
+        of_findings["with", name] = annex.findings[name].with_concept[: min(most, _ROW)]
+        of_findings["without", name] = annex.findings[name].without_concept[: min(most, _ROW)]
     of_groups: dict[Key, list[Picture]] = {
-        ("group", probe, group): pictures[:6]
+        ("group", probe, group): pictures[:_ROW]
         for probe, evidence in annex.probes.items()
         for group, pictures in evidence.groups.items()
     }
     of_classes: dict[Key, list[Picture]] = {}
     for name in filter(annex.classes.__contains__, classes):
-        of_classes["correct", name] = annex.classes[name].correct
-        of_classes["misclassified", name] = annex.classes[name].misclassified
-    gallery.fill(of_findings, kind="concept", most=exemplars * 3, share=0.4)
-    gallery.fill(of_groups, kind="", most=exemplars * 2, share=0.2)
-    gallery.fill(of_classes, kind="bias", most=exemplars, share=1)
+        of_classes["correct", name] = annex.classes[name].correct[:most]
+        of_classes["misclassified", name] = annex.classes[name].misclassified[:most]
+    gallery.fill(of_findings, kind="concept", share=0.4)
+    gallery.fill(of_groups, kind="", share=0.2)
+    gallery.fill(of_classes, kind="bias", share=1)
     return gallery

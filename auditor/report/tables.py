@@ -61,11 +61,12 @@ def ordered_namings(record: Record, most: int) -> list[ClassNaming]:
     named = [naming for naming in record.classes if naming.threshold is not None]
     if len(named) <= most:
         return named
-    with_findings = {f.class_ for f in record.findings if f.status != "cleared"}
+    behind = [f.class_ for f in reversed(ordered_findings(record)) if f.status != "cleared"]
+    urgency = {name: rank for rank, name in enumerate(behind, 1)}
 
-    def concern(naming: ClassNaming) -> tuple[bool, float]:
+    def concern(naming: ClassNaming) -> tuple[int, float]:
         scores = [k.score for k in naming.keywords if k.flagged and k.role == "suspect"]
-        return naming.name in with_findings, max(scores, default=-1)
+        return urgency.get(naming.name, 0), max(scores, default=-1)
 
     return sorted(named, key=concern, reverse=True)
 
@@ -113,7 +114,7 @@ def cells_by_class(attribute: Attribute, most: int) -> Excerpt[ClassCells]:
         if len(cells[name]) > most:
             cells[name].sort(key=lambda cell: (cell.too_small, cell.recall or 0))
         blocks.append(ClassCells(name, measures.get(name), excerpt(cells[name], most)))
-    return excerpt(blocks, max(most // (len(attribute.groups) + 1), 1))
+    return excerpt(blocks, max(most // (len(attribute.groups) + 2), 2))
 
 
 def cell_estimate(cell: Cell) -> Estimate:

@@ -1,0 +1,211 @@
+import dataclasses
+import datetime
+import re
+import shutil
+
+import numpy as np
+import pytest
+
+from auditor.analysis.groups import Grouping, measure_attributes
+from auditor.errors import InputError
+from auditor.record.bundle import open_bundle
+from auditor.record.decisions import ReviewDecision
+from auditor.report import editions
+from auditor.report.render import render_html
+from auditor.report.signoff_block import Signer, SignOff
+from auditor.spec.settings import GroupSettings
+from tests import factories
+from tests.factories import make_bundle, make_class_naming, make_finding, make_performance
+
+SIGNED = datetime.datetime(2026, 11, 23, 10, tzinfo=datetime.UTC)
+SIGNER = Signer("Example Reviewer", "compliance", "approve", SIGNED)
+
+
+def decide(decision, **subject):
+    return ReviewDecision(
+        decision=decision, reason="Seen.", reviewer="Example Reviewer", time=SIGNED, **subject
+    )
+
+
+def measured(values, wrong=(), labels=None, **grouping):
+    labels = np.arange(len(values)) % 2 if labels is None else np.array(labels)
+    predictions = labels.copy()
+    predictions[list(wrong)] ^= 1
+    return measure_attributes(
+        groupings=[Grouping("lighting", values, **grouping)],
+        labels=labels,
+        predictions=predictions,
+        units=np.arange(len(values)),
+        classes=list(factories.CLASSES),
+        settings=GroupSettings(four_fifths=True),
+        seed=0,
+    )
+
+
+def test_page_one_gives_the_verdict_its_reasons_and_the_next_step(bundle, read):
+    page = read(bundle, "summary")
+    held = next(rule for rule in bundle.record.rules if rule.status != "pass")
+    for words in ("Verdict Undecided", "Draft: not signed", held.sentence, "2 open findings"):
+        assert words in page
+    assert "2,447 concepts" in page
+    assert "under 16.0 points" in page
+    assert "not legal advice, a certificate or a conformity assessment" in page
+
+
+def test_a_pass_claims_no_more_than_the_policy(tmp_path, read):
+    page = read(make_bundle(tmp_path, **factories.PASSING), signoff=SignOff([], [SIGNER]))
+    assert "Verdict Pass" in page
+    assert not re.search(r"\b(compliant|conformant|certified|fair|unbiased|safe)\b", page, re.I)
+    assert "does not show that there is nothing" in page
+
+
+def test_analyses_that_did_not_run_say_so(tmp_path, read):
+    bundle = make_bundle(tmp_path, **factories.PERFORMANCE_ONLY)
+    for section in ("findings", "groups", "classes"):
+        assert "Not assessed." in read(bundle, section)
+    assert "No search for shortcuts was made" in read(bundle, "summary")
+    assert "SaMyNa" not in read(bundle, "method")
+
+
+def test_a_rule_that_was_not_applied_is_on_page_one(tmp_path, read):
+    idle = {"id": "any-gap", "check": "gap", "max": 0.1, "if_declared": True}
+    policy = factories.make_policy({"id": "accuracy", "check": "accuracy", "min": 0.5}, idle)
+    bundle = make_bundle(tmp_path, **factories.PERFORMANCE_ONLY | {"policy": policy})
+    assert re.search("Not applied.*any-gap", read(bundle, "summary"))
+
+
+def test_a_waiver_stands_beside_the_failure(tmp_path, read):
+    bundle = make_bundle(tmp_path, **factories.FAILING)
+    waiver = decide("accepted", rule="accuracy", until=datetime.date(2027, 3, 1))
+    signoff = SignOff([waiver], [SIGNER])
+    rule = read(bundle, "rule-1", signoff=signoff)
+    assert rule.startswith("Fail accuracy")
+    assert "accepted risk, until 1 March 2027." in rule
+    page = read(bundle, signoff=signoff)
+    assert "Verdict Fail" in page
+    assert "draft" not in page.lower()
+
+
+def test_a_waiver_that_has_run_out_settles_nothing(tmp_path, read):
+    waiver = decide("accepted", rule="accuracy", until=datetime.date(2020, 1, 1))
+    page = read(make_bundle(tmp_path, **factories.FAILING), "summary", signoff=SignOff([waiver]))
+    assert "(run out)" in page
+    assert "Hold the release" in page
+
+
+@pytest.mark.parametrize(("last", "outcome"), [("legitimate", "passes"), ("bias", "fails")])
+def test_the_latest_decision_counts_and_the_verdict_stays(bundle, read, last, outcome):
+    decisions = [
+        decide("bias", finding="cat-grass"),
+        decide("legitimate", finding="coffee-table"),
+        decide(last, finding="cat-grass"),
+    ]
+    page = read(bundle, signoff=SignOff(decisions))
+    assert "Verdict Undecided" in page
+    assert f"the rule “shortcuts” {outcome}" in page
+    assert page.count("Superseded") == 1
+    assert f"(not signed): {last}" in read(bundle, "finding-1", signoff=SignOff(decisions))
+
+
+def test_a_rejection_is_at_the_top(bundle, read):
+    signoff = SignOff([], [dataclasses.replace(SIGNER, decision="reject")])
+    assert "Signed: rejected" in read(bundle, "summary", signoff=signoff)
+
+
+def test_keywords_show_by_role_with_a_withheld_one_counted(tmp_path, read):
+    naming = make_class_naming("cat").model_dump()
+    naming["keywords"][2] |= {"word": "secret", "withheld": True}
+    text = read(make_bundle(tmp_path, classes=[naming]), "classes")
+    suspects, _, rest = text.partition("Expected by the provider")
+    assert "lawn" in suspects
+    assert "whiskers" not in suspects
+    assert re.match(r" whiskers .*? Words for the class itself cat ", rest)
+    assert "secret" not in text
+    assert "Shown as [withheld]" in text
+    assert "\N{MINUS SIGN}0.31" in text
+    assert "+0.31" in text
+
+
+def test_bias_maps_show_without_keywords(bundle, tmp_path, read):
+    shutil.copytree(bundle.path, tmp_path, dirs_exist_ok=True)
+    record = factories.make_record(classes=[], naming=None)
+    (tmp_path / "audit.json").write_text(record.model_dump_json(), encoding="utf-8")
+    assert "Typical images of “coffee”" in read(open_bundle(tmp_path), "classes")
+
+
+def test_model_labelled_groups_are_marked_on_every_table(bundle, read):
+    labelled, _, guessed = read(bundle, "groups").partition("Groups by “setting”")
+    assert "Model-labelled" not in labelled
+    assert guessed.count("Model-labelled Images") == 3
+    assert "Model-labelled as “indoors”" in guessed
+
+
+def test_missing_groups_are_counted(tmp_path, read):
+    attributes = measured(["day"] * 45 + ["night"] * 45 + [None] * 10)
+    assert "Missing a group: 10 images" in read(make_bundle(tmp_path, attributes=attributes))
+
+
+def test_a_lone_image_is_too_small_to_judge(tmp_path, read):
+    attributes = measured(["day"] * 50 + ["night"] * 50 + ["dusk"], wrong=[100])
+    bundle = make_bundle(tmp_path, attributes=attributes)
+    assert "dusk 1 Too small to judge" in read(bundle, "groups")
+    assert "too small to judge: “dusk”" in read(bundle, "summary")
+
+
+def test_what_cannot_be_computed_gives_its_reason_and_never_zero(tmp_path, read):
+    attributes = measured(["day"] * 50 + ["night"] * 50, labels=[0, 1] * 25 + [0] * 50)
+    bundle = make_bundle(tmp_path, attributes=attributes)
+    text = read(bundle, "groups")
+    assert "night 0 Not computable. This group has no image of this class." in text
+    assert re.search(r"Largest gap .*? in “night”\. .*? not computable Average gap", text)
+    assert "Largest gap between groups Not computable" in read(bundle, "summary")
+
+
+def test_a_blind_probe_shows_no_figure(tmp_path, read):
+    attributes = measured(["a", "b"] * 20, model_labelled=True, not_assessed="It cannot tell.")
+    text = read(make_bundle(tmp_path, attributes=attributes), "groups")
+    assert "Not assessed. It cannot tell." in text
+    assert "%" not in text
+
+
+def test_a_class_without_images_is_listed(tmp_path, read):
+    names = ["ant", "bee", "cat"]
+    performance = make_performance(names, empty=["bee"])
+    bundle = make_bundle(tmp_path, class_names=names, performance=performance)
+    assert "No images: bee." in read(bundle, "performance")
+
+
+def test_skipped_files_are_named_only_in_the_annex(bundle, read):
+    assert "photos/broken_1.jpg audit the file is empty" in read(bundle, "subject")
+    assert "2 skipped as unreadable" in read(bundle, "subject", editions.RECORD)
+    lasting = render_html(bundle, editions.RECORD)
+    for trace in ("photos/", "<img", "base64", factories.CAPTION[:30]):
+        assert trace not in lasting
+
+
+def test_the_report_says_when_the_annex_is_gone(tmp_path, read):
+    make_bundle(tmp_path)
+    shutil.rmtree(tmp_path / "evidence")
+    bundle = open_bundle(tmp_path)
+    assert "The annex is gone." in read(bundle)
+    assert "<img" not in render_html(bundle)
+
+
+def test_a_damaged_picture_is_bad_input(tmp_path):
+    bundle = make_bundle(tmp_path)
+    file = tmp_path / "evidence" / bundle.evidence.classes["cat"].correct[0].file
+    file.write_bytes(file.read_bytes()[:900])
+    with pytest.raises(InputError, match=file.name):
+        render_html(bundle)
+
+
+def test_a_thousand_classes_stay_under_ten_megabytes(tmp_path, read):
+    names = [f"class {number}" for number in range(1000)]
+    findings = [make_finding(f"thing {number}", names[-number]) for number in range(1, 201)]
+    bundle = make_bundle(tmp_path, class_names=names, findings=findings)
+    page = render_html(bundle)
+    assert len(page.encode()) < 10_000_000
+    assert "Class “class 999”" in page
+    shown = int(re.search(r"this file shows (\d+) example pictures", page)[1])
+    assert shown == page.partition("<main>")[2].count("picture of class")
+    assert "Not shown here: 960 more classes" in read(bundle, "performance", editions.RECORD)

@@ -1,0 +1,151 @@
+"""The three files, as a browser, a PDF reader and a validator see them."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from playwright.sync_api import sync_playwright
+from pypdf import PdfReader
+
+from auditor.record.decisions import ReviewDecision
+from auditor.report.render import write_reports
+from auditor.report.signoff_block import Signer, SignOff
+from tests import factories
+
+HOSTILE = "=1<img src=x onerror=alert(1)></style>{{ 7*7 }}\"'&amp;"
+CLASSES = ["猫", HOSTILE]
+
+
+@pytest.fixture(scope="module")
+def rendered(tmp_path_factory):
+    """A signed-off report with awkward text in every place where users can put some."""
+    folder = tmp_path_factory.mktemp("awkward")
+    groups = {"야간": (200, 0.9), "ليل": (90, 0.9), HOSTILE: (100, 0.8)}
+    bundle = factories.make_bundle(
+        folder,
+        class_names=CLASSES,
+        system={"name": HOSTILE, "purpose": "\N{ROCKET} \u202eback\x00 " + "long" * 60},
+        attributes=[factories.make_attribute(HOSTILE, groups, names=CLASSES, source="corrected")],
+        findings=[factories.make_finding(HOSTILE, "猫", id=HOSTILE)],
+        caption=f"A secret caption {HOSTILE}",
+        image_name="secret" + HOSTILE,
+    )
+    time = factories.STARTED
+    decision = ReviewDecision(
+        finding=HOSTILE, decision="legitimate", reason=HOSTILE, reviewer=HOSTILE, time=time
+    )
+    signoff = SignOff([decision], [Signer(HOSTILE, HOSTILE, "approve", time)])
+    warnings = write_reports(bundle, folder, signoff=signoff)
+    assert [w for w in warnings if "U+1F680" not in w] == []
+    return folder
+
+
+def pages(file):
+    return [page.extract_text() for page in PdfReader(file).pages]
+
+
+def test_the_pdf_opens_with_the_verdict_and_has_true_contents(rendered):
+    text = pages(rendered / "report.pdf")
+    assert "Undecided" in text[0]
+    assert "What to do next" in text[0]
+    assert all(f"Page {n} of {len(text)}" in page for n, page in enumerate(text, 1))
+    for title in ("Findings", "Method", "Sign-off"):
+        number = int(re.search(rf"{title}\s*\.{{5,}}\s*(\d+)", "".join(text))[1])
+        assert re.search(rf"\d\s*{title}\n", text[number - 1])
+
+
+@pytest.mark.parametrize("name", ["report.pdf", "record.pdf"])
+def test_names_stay_text_in_the_pdfs(rendered, name):
+    text = re.sub(r"\s", "", "".join(pages(rendered / name)))
+    for words in ("猫", "야간", HOSTILE.replace(" ", ""), "[U+1F680][U+202E]back[U+0000]"):
+        assert words in text
+
+
+def test_the_record_pdf_embeds_the_record_and_nothing_of_the_annex(rendered):
+    reader = PdfReader(rendered / "record.pdf")
+    assert dict(reader.attachments) == {"audit.json": [(rendered / "audit.json").read_bytes()]}
+    assert not any(page.images for page in reader.pages)
+    assert "secret" not in "".join(pages(rendered / "record.pdf"))
+    assert "secret" in "".join(pages(rendered / "report.pdf"))
+
+
+def test_verapdf_accepts_the_record_as_pdf_a(rendered):
+    if not shutil.which("verapdf"):
+        pytest.skip("veraPDF is not installed")
+    command = ["verapdf", "--format", "text", "--flavour", "3b", rendered / "record.pdf"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout.startswith("PASS")
+
+
+@pytest.mark.parametrize("width", [360, 1366])
+def test_the_html_works_alone_offline_and_by_keyboard(rendered, tmp_path, width):
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    shutil.copy(rendered / "report.html", tmp_path)
+    address, events = (tmp_path / "report.html").as_uri(), []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
+        page.on("request", lambda request: events.append(request.url))
+        page.on("console", lambda message: events.append(message.text))
+        page.goto(address)
+        assert [event for event in events if not event.startswith("data:")] == [address]
+        assert page.inner_text("h1") == HOSTILE
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        assert page.evaluate("[...document.images].every(i => i.naturalWidth && i.alt)")
+        assert not page.locator("script, [onerror], svg:not([aria-label], [aria-hidden])").count()
+        assert page.evaluate("[...document.links].every(a => document.querySelector(a.hash))")
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        assert page.url.endswith("#rules")
+        page.locator("summary").first.press("Enter")
+        assert page.locator("details[open] img").first.is_visible()
+
+
+def run_report(folder, templates, prelude="", **environment):
+    code = f"{prelude}\nfrom auditor.cli import main; main()"
+    return subprocess.run(
+        [sys.executable, "-c", code, "report", folder, "--templates", templates],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
+
+
+def test_a_missing_font_gives_one_warning_in_any_locale(tmp_path, one_line_report):
+    latin = subprocess.check_output(["fc-match", "-f", "%{file}", "Noto Sans"], text=True)
+    fonts = tmp_path / "fonts"
+    fonts.mkdir()
+    shutil.copy(latin, fonts)
+    settings = fonts / "fonts.conf"
+    settings.write_text(
+        f"<fontconfig><dir>{fonts}</dir><cachedir>{fonts}</cachedir></fontconfig>", encoding="utf-8"
+    )
+    folder = factories.make_bundle(tmp_path / "b", system={"name": "Pets 猫 야간"}).path
+    done = run_report(
+        folder, one_line_report, FONTCONFIG_FILE=str(settings), LC_ALL="C", PYTHONUTF8="0"
+    )
+    assert done.returncode == 0
+    assert len(done.stderr.splitlines()) == 1
+    assert "apt-get install fonts-noto-cjk" in done.stderr
+    assert "Pets 猫 야간" in (folder / "report.html").read_text(encoding="utf-8")
+    assert "Pets [U+732B]" in pages(folder / "record.pdf")[0]
+
+
+def test_without_pango_the_html_is_written_and_the_fix_is_named(tmp_path, one_line_report):
+    no_libraries = (
+        "import cffi\n"
+        "def refuse(self, name, *flags): raise OSError(f'cannot load library {name}')\n"
+        "cffi.FFI.dlopen = refuse"
+    )
+    folder = factories.make_bundle(tmp_path / "b").path
+    done = run_report(folder, one_line_report, no_libraries)
+    assert (done.returncode, done.stdout) == (0, f"{folder / 'report.html'}\n")
+    assert re.fullmatch(r"Warning: No PDF was written: .* install .*pango.*\n", done.stderr)
+    assert not list(folder.glob("*.pdf"))
+    assert json.loads((folder / "audit.json").read_bytes())["system"]["name"] in (
+        folder / "report.html"
+    ).read_text(encoding="utf-8")

@@ -142,12 +142,12 @@ def _describe(
                 image.groups[name] = group
     for listing, images, split in zip(listings, splits, ("audit", "training"), strict=False):
         blank = sum(image.unit_name is None for image in images) if spec.data.unit else 0
-        column = quoted(spec.data.unit or "")
+        unit = quoted(spec.data.unit or "")
         if blank and blank == len(images) and split == "audit":
-            problems.append(f"{listing.source}: the column {column} of data.unit has no values.")
+            problems.append(f"{listing.source}: the column {unit} of data.unit has no values.")
         elif blank:
             notes.append(
-                f"{blank:,} of the {len(images):,} {split} images have no {column}. Each counts "
+                f"{blank:,} of the {len(images):,} {split} images have no {unit}. Each counts "
                 "as a unit of its own, so a unit that is in both training and audit data can go "
                 "unnoticed."
             )

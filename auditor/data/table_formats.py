@@ -19,6 +19,7 @@ MAX_BYTES = 256 * 2**20
 MAX_ROWS = 1_000_000
 MAX_CELLS = 20_000_000
 MAX_COLUMNS = 25_000
+MAX_LINE = 2_000_000
 HEADER_SEARCH_ROWS = 100
 
 Line = tuple[int, list[str]]
@@ -118,7 +119,7 @@ def _delimited(path: Path, text: str, is_header: IsHeader) -> list[Line]:
     if declared := re.match(r'"?sep=([^"\n])"?[,;\t]*\n', text, re.IGNORECASE):
         text, separator = text[declared.end() - 1 :], declared[1]
     else:
-        separator = max(_SEPARATORS, key=lambda mark: _fit(text[: 2**20], mark, is_header))
+        separator = max(_SEPARATORS, key=lambda mark: _fit(text[: 2**19], mark, is_header))
     if separator == " ":
         _check_size(path, cells=text.count(" ") - text.count("  "))
     try:
@@ -140,9 +141,24 @@ def _fit(head: str, separator: str, is_header: IsHeader) -> tuple[bool, bool, bo
     return header and separator != " ", even > 0.5 and separator != " ", header, even
 
 
+def _lines_of(path: Path, text: str) -> Iterator[str]:
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start) + 1 or len(text)
+        if end - start > MAX_LINE:
+            line = text.count("\n", 0, start) + 1
+            raise InputError(
+                f"{path}, line {line} is past the limit of {MAX_LINE:,} characters. Check that "
+                "this is a table with a row on each line."
+            )
+        yield text[start:end]
+        start = end
+
+
 def _records(path: Path, text: str, separator: str, *, strict: bool) -> Iterator[Line]:
-    lines = (match[0] for match in re.finditer(r"[^\n]*\n|[^\n]+", text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    reader = csv.reader(
+        _lines_of(path, text), delimiter=separator, skipinitialspace=True, strict=strict
+    )
     start = 1
     try:
         for row in reader:

@@ -65,7 +65,7 @@ def _attributes(spec: Spec) -> _Problems:
         name = getattr(rule, "attribute", None)
         if name is None or name in known:
             continue
-        keys = ("policy", "rules", index, "attribute")
+        keys: Keys = ("policy", "rules", index, "attribute")
         parts = re.split(r"\s*\N{MULTIPLICATION SIGN}\s*|\s+x\s+", name)
         if getattr(rule, "if_declared", False) and not set(parts) <= set(known):
             # The rule may lapse, but not through a slip of the keyboard.

@@ -74,6 +74,9 @@ class Reading(Generic[T]):
         dotted = f" ({'.'.join(str(key)[:80] for key in keys)})" if keys else ""
         self._problems.append((node.line, f"{node.place}{dotted}: {message}"))
         self._excuse(keys)
+        if len(self._problems) > _MAX_LISTED:  # This is some other file, and reading on is slow.
+            first = [text for _, text in self._problems[:_MAX_LISTED]]
+            raise InputError("\n  ".join([f"The first {_MAX_LISTED} problems:", *first]))
 
     def _excuse(self, keys: Keys) -> None:
         """Keep pydantic from reporting what follows from a problem that is listed already."""
@@ -82,8 +85,6 @@ class Reading(Generic[T]):
 
     def _convert(self, node: Node, annotation: Any, keys: Keys) -> Any:
         self.nodes[keys] = node
-        if len(self._problems) > 20 * _MAX_LISTED:
-            self.result()
         options = options_of(annotation)
         if node.is_null and (NoneType in options or Any in options):
             return None

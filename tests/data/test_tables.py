@@ -125,8 +125,9 @@ def test_image_paths_from_other_systems(picture, write):
         ("path,label\n" + "a,b\n" * 1_000_001, "1,000,000 rows"),
         ("path" + "," * 20_000_001, "20,000,000 cells"),
         ("path" + ",a" * 25_000, "25,000 columns"),
+        ("path,label\n" + "a" * 2_000_001, "line 2 is past the limit"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_refusals_name_their_cause(write, text, cause):
     with pytest.raises(InputError, match=cause):

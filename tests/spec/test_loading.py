@@ -175,8 +175,9 @@ def test_a_bad_policy_name_is_listed_with_the_other_problems(write, minimal):
             "100,000 values",
         ),
         ("#" * (2**21 + 1), "the limit for a YAML file is 2 MB"),
+        ("".join(f"k{n}: 1\n" for n in range(500)), "The first 50 problems"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_refusals_name_their_cause(write, text, cause):
     assert cause in refusal(write(text))

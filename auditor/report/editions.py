@@ -23,7 +23,7 @@ class Edition:
 
 
 HTML = Edition(paged=False, rows=1000, findings=60, classes=24, pictures=20)
-PDF = Edition(paged=True, rows=40, findings=12, classes=10, pictures=4)
+PDF = Edition(paged=True, rows=40, findings=12, classes=12, pictures=4)
 RECORD = replace(PDF, annex=False)
 
 

@@ -90,7 +90,14 @@ def blind_spots(record: Record) -> list[str]:
     applied = {result.id for result in record.rules}
     idle = [quoted(rule.id) for rule in record.policy.rules if rule.id not in applied]
     unused = [f"Not applied, for want of groups to compare: {listing(idle, 4)}."] if idle else []
+    if _warned(record, "not applied"):
+        unused = []
     return [*_search_spots(record), *_group_spots(record), *unused, *_data_spots(record)]
+
+
+def _warned(record: Record, words: str) -> bool:
+    """Whether the run's warnings, which are listed alongside, already say this."""
+    return any(words in warning for warning in record.warnings)
 
 
 def _search_spots(record: Record) -> list[str]:
@@ -104,17 +111,23 @@ def _search_spots(record: Record) -> list[str]:
     else:
         reach = f"It could well miss an effect under {amount(smallest, 'points')}."
     spots = [f"{tried}, and cannot see any other. {reach}"]
+    if unseen := [quoted(word) for word in search.unmeasured_keywords]:
+        spots.append(
+            f"Flagged in the captions, but not measurable and so not cleared: {listing(unseen, 5)}."
+        )
     if search.incomplete:
         spots.append(f"The search was incomplete. {sentence(search.incomplete)}")
     return spots
 
 
 def _group_spots(record: Record) -> list[str]:
-    if not record.attributes:
-        return ["No groups were compared, so a gap between groups would not show."]
     spots = []
-    if unassessed := [quoted(a.name) for a in record.attributes if a.not_assessed]:
-        spots.append(f"Groups could not be assessed for {listing(unassessed, 4)}.")
+    if not record.attributes:
+        spots.append("No groups were compared, so a gap between groups would not show.")
+    wanted = dict.fromkeys([*record.declared_attributes, *(a.name for a in record.attributes)])
+    done = {attribute.name for attribute in record.attributes if not attribute.not_assessed}
+    if unassessed := [quoted(name) for name in wanted if name not in done]:
+        spots.append(f"Groups were not assessed for {listing(unassessed, 4)}.")
     assessed = [a for a in record.attributes if not a.not_assessed]
     plain = [a for a in assessed if not a.crosses]
     small = dict.fromkeys(
@@ -141,9 +154,9 @@ def _data_spots(record: Record) -> list[str]:
     if empty := [quoted(row.class_) for row in record.performance.classes if not row.n]:
         spots.append(f"There are no images of {listing(empty, 4)}; class averages leave that out.")
     left_out = []
-    if data.skipped:
+    if data.skipped and not _warned(record, "audit images were skipped"):
         left_out.append(f"{data.skipped:,} skipped as unreadable")
-    if data.overlapping:
+    if data.overlapping and not _warned(record, "audit images were left out"):
         left_out.append(f"{data.overlapping:,} shared with the training data")
     if left_out:
         spots.append(f"The figures miss some of the {data.listed:,} images: {listing(left_out)}.")

@@ -1,8 +1,11 @@
 """Numbers, dates and lists as a reader expects them. Each function is a template filter too."""
 
 import datetime
+import re
 from collections.abc import Iterable
 from typing import Literal
+
+from markupsafe import Markup, escape
 
 from auditor.record.base import Estimate
 from auditor.record.naming import WITHHELD, Keyword
@@ -68,6 +71,11 @@ def sentence(text: str) -> str:
     return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?", "!")) else ".")
 
 
+def prose(text: str) -> Markup:
+    """The engine's own advice, with the keys that it puts in backticks set as code."""
+    return Markup(re.sub(r"`([\w.: -]+)`", r"<code>\1</code>", str(escape(text))))
+
+
 def day(date: datetime.date) -> str:
     if isinstance(date, datetime.datetime):
         date = utc(date)
@@ -85,4 +93,4 @@ def utc(time: datetime.datetime) -> datetime.datetime:
 FILTERS = {
     function.__name__: function
     for function in (amount, round_amount, interval, listing, quoted, sentence, day, moment)
-} | {"counted": count, "keyword": keyword}
+} | {"counted": count, "keyword": keyword, "prose": prose}

@@ -71,7 +71,17 @@ def test_a_rule_that_was_not_applied_is_on_page_one(tmp_path, read):
     idle = {"id": "any-gap", "check": "gap", "max": 0.1, "if_declared": True}
     policy = factories.make_policy({"id": "accuracy", "check": "accuracy", "min": 0.5}, idle)
     bundle = make_bundle(tmp_path, **factories.PERFORMANCE_ONLY | {"policy": policy})
-    assert re.search("Not applied.*any-gap", read(bundle, "summary"))
+    assert "“any-gap” was not applied" in read(bundle, "summary")
+
+
+def test_warnings_and_unmeasured_things_are_on_page_one(tmp_path, read):
+    search = factories.make_search(unmeasured_keywords=["logo"], permutations=0)
+    warnings = ["Check `model.classes` <now>."]
+    bundle = make_bundle(tmp_path, search=search, warnings=warnings, declared_attributes=["age"])
+    page = read(bundle, "summary")
+    for words in ("not cleared: “logo”", "Check model.classes <now>.", "not assessed for “age”"):
+        assert words in page
+    assert "shuffled" not in read(bundle, "method")
 
 
 def test_a_waiver_stands_beside_the_failure(tmp_path, read):

@@ -24,32 +24,37 @@ def exact_high(rate: ArrayLike, size: ArrayLike, tail: ArrayLike) -> Floats:
 
 
 def mid_p_low(rate: ArrayLike, size: ArrayLike, tail: ArrayLike) -> Floats:
-    """Return the mid-P lower bound, for use inside differences.
-
-    Exact bounds add up to needless width there, and Wilson's are too short next to 0 and 1.
-    """
+    """Return the mid-P lower bound, which counts half the chance of the observed hits."""
     hits = np.maximum(np.multiply(rate, size), _TINY)
     misses = np.maximum(np.subtract(size, hits), _TINY)
     twice = np.multiply(2, tail)
+    # The bound lies between these two, where the log of the tail is close to a straight line.
     low, high = exact_low(rate, size, tail), exact_low(rate, size, twice)
-    for _ in range(12):
-        middle = (low + high) / 2
-        past = betainc(hits, misses + 1, middle) + betainc(hits + 1, misses, middle) > twice
-        low, high = np.where(past, low, middle), np.where(past, middle, high)
-    return low
+
+    def excess(bound: Floats) -> Floats:
+        chance = betainc(hits, misses + 1, bound) + betainc(hits + 1, misses, bound)
+        return np.asarray(np.log(np.maximum(chance / twice, 1e-300)))
+
+    below = excess(low)
+    for _ in range(3):
+        high = low - (high - low) * np.minimum(below, 0) / np.maximum(excess(high) - below, _TINY)
+    return np.asarray(np.clip(high, low, rate))
 
 
-def mid_p_high(rate: ArrayLike, size: ArrayLike, tail: ArrayLike) -> Floats:
-    return 1 - mid_p_low(np.subtract(1, rate), size, tail)
+def margins_for_difference(
+    rate: Floats, size: Floats, tail: ArrayLike
+) -> tuple[Floats, Floats, Floats]:
+    """Return a rate's margins down and up, and its plain normal margin, to join in a difference.
 
-
-def normal_margin(rate: Floats, size: Floats, tail: ArrayLike) -> Floats:
-    """Return the plain normal margin.
-
-    A bound towards 0 or 1 is squeezed by that end. Two such bounds, joined, are too short for a
-    difference near 1, so a difference's margin is never less than these give.
+    Exact bounds add up to needless width there, and Wilson's are too short next to 0 and 1, so
+    these are mid-P. Two margins that an end of the scale squeezes are too short together, so a
+    difference never gets less than the normal margins give. Each is a quarter of an image wider,
+    because counts move in whole steps.
     """
-    return np.asarray(-ndtri(tail) * np.sqrt(rate * (1 - rate) / size))
+    sides = np.stack([rate, 1 - rate])
+    down, up = np.minimum(sides - mid_p_low(sides, size, tail) + 0.25 / size, sides)
+    normal = -ndtri(tail) * np.sqrt(rate * (1 - rate) / size)
+    return down, up, np.where(normal > 0, normal + 0.25 / size, 0)
 
 
 def imagined_variance(rate: Floats, unit_share: Floats) -> Floats:

@@ -7,7 +7,7 @@ reaches zero when the groups do not differ, and many classes cost width only whe
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import ndtri, ndtri_exp
@@ -35,6 +35,7 @@ class Disparity:
     """The figure that is reported is one minus this one."""
     mirrored: bool = False
     """There are two classes, and they make the same comparisons."""
+    _known: dict[float, tuple[Floats, Floats]] = field(default_factory=dict)
 
     def by_class(self) -> list[Estimate | None]:
         lows = self.bounds(TAIL / np.maximum(self.comparisons, 1))[0]
@@ -59,7 +60,9 @@ class Disparity:
         )[0]
 
     def _at(self, tail: float) -> tuple[Floats, Floats]:
-        return self.bounds(np.full(len(self.value), tail))
+        if tail not in self._known:
+            self._known[tail] = self.bounds(np.full(len(self.value), tail))
+        return self._known[tail]
 
     def _estimate(self, value: float, low: float, high: float) -> Estimate:
         return bounded(1 - value, 1 - high, 1 - low) if self.inverted else bounded(value, low, high)

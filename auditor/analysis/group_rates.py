@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from auditor.analysis.binomial import exact_high, exact_low, mid_p_high, mid_p_low, normal_margin
+from auditor.analysis.binomial import exact_high, exact_low, margins_for_difference
 from auditor.analysis.correction import DOWN, UP, Doubt, Labels, correct
 from auditor.analysis.intervals import joint_margin
 from auditor.analysis.rates import Cells, Rates
@@ -20,9 +20,9 @@ class Margins:
 
     down: Floats
     up: Floats
+    normal: Floats
     label_down: Floats
     label_up: Floats
-    normal: Floats
 
 
 @dataclass(frozen=True)
@@ -64,11 +64,9 @@ class GroupRates:
         if key not in self._margins:
             value, size = self.rates.value, self.rates.size
             self._margins[key] = Margins(
-                down=value - mid_p_low(value, size, tail),
-                up=mid_p_high(value, size, tail) - value,
+                *margins_for_difference(value, size, tail),
                 label_down=np.minimum(self._doubt(DOWN, tail), value),
                 label_up=np.minimum(self._doubt(UP, tail), 1 - value),
-                normal=normal_margin(value, size, tail),
             )
         return self._margins[key]
 

@@ -9,9 +9,7 @@ from auditor.analysis.binomial import (
     exact_high,
     exact_low,
     imagined_variance,
-    mid_p_high,
-    mid_p_low,
-    normal_margin,
+    margins_for_difference,
 )
 from auditor.arrays import Bools, Floats, Ints
 from auditor.record.base import Estimate
@@ -75,10 +73,9 @@ def difference_interval(
         for side in (present, ~present)
     )
     values, sizes = np.array([first.value, second.value]), np.array([first.size, second.size])
-    down, up = values - mid_p_low(values, sizes, tail), mid_p_high(values, sizes, tail) - values
+    down, up, normal = margins_for_difference(values, sizes, tail)
     correlation = first.errors @ second.errors
     value = first.value - second.value
-    normal = normal_margin(values, sizes, tail)
     least = float(joint_margin(normal[0], normal[1], correlation))
     return bounded(
         value,

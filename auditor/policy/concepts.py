@@ -104,8 +104,8 @@ def _open_findings(holding: list[Finding], limit: Limit) -> list[tuple[str, str]
     problems = []
     if measured := [finding for finding in holding if finding.status != "inconclusive"]:
         sentence = (
-            f"The model's answers go with {_titles(measured)}, "
-            f"by an amount that may be above the limit of {limit}."
+            f"The model's answers go with {_titles(measured)}. "
+            f"That is not shown to be within the limit of {limit}."
         )
         problems.append((sentence, review))
     if unsure := [finding for finding in holding if finding.status == "inconclusive"]:
@@ -237,7 +237,12 @@ def _largest(findings: list[Finding]) -> Figure | None:
 
 
 def _titles(findings: list[Finding]) -> str:
-    return listed([f"{quoted(f.concept)} for {quoted(f.class_)}" for f in findings], most=3)
+    def title(finding: Finding) -> str:
+        effect = finding.effect.value if finding.status == "confirmed" else None
+        size = "" if effect is None else f" ({amount(effect, ' points')})"
+        return f"{quoted(finding.concept)} for {quoted(finding.class_)}{size}"
+
+    return listed([title(finding) for finding in findings], most=3)
 
 
 def _not_run(analysis: str, title: str, measurements: Measurements) -> Outcome:

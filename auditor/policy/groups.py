@@ -12,6 +12,7 @@ from auditor.policy.limits import (
     against,
     unknown_class,
     unseen_classes,
+    unsettled_classes,
 )
 from auditor.policy.thin_groups import thin_groups
 from auditor.record.base import Estimate
@@ -130,6 +131,7 @@ def _one_attribute(
 
     images = {row.class_: row.n for row in measurements.performance.classes}
     by_class = rule.check in ("gap", "worst_group") and rule.over != "mean"
+    unsettled = unsettled_classes(limit, figure, figures)
     label = "" if attribute.source == "labelled" else "model-labelled "
     outcome = against(
         limit,
@@ -139,7 +141,7 @@ def _one_attribute(
         images=measurements.performance.n,
         parts=[(part, images.get(name, 0)) for name, part in figures.items() if by_class],
         holes=holes,
-        of="of the unsettled classes, above all from their smallest groups,"
+        of=f"of {names(unsettled)}, above all from the smallest groups,"
         if by_class
         else "like these",
     )

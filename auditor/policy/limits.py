@@ -1,6 +1,7 @@
 """An interval against a tolerance: the three-valued judgement that most checks share."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -99,12 +100,13 @@ class Limit:
 
     def images_to_settle(self, figure: Figure, images: int) -> float:
         """Return how many more images would shrink the interval clear of the limit."""
-        upward = self.at > figure.value or figure.value == figure.low
-        reach = figure.high - figure.value if upward else figure.value - figure.low
-        # An interval shrinks with the root of the count, but faster when no error is seen.
-        power = 1.3 if self.kind == "min" and figure.value in (0, 1) else 2
-        shrink = reach / max(abs(self.room(figure.value)), _CLOSEST)
-        return images * max(float(shrink**power) - 1, 0.1)
+        reach = figure.high - figure.value if self.at > figure.value else figure.value - figure.low
+        room = max(abs(self.room(figure.value)), _CLOSEST)
+        if self.kind == "min" and figure.value in (0, 1) and max(reach, room) < 1:
+            times = math.log1p(-reach) / math.log1p(-room)  # all hits or all misses: a faster law
+        else:
+            times = (reach / room) ** 2
+        return images * max(times - 1, 0.1)
 
 
 def against(
@@ -177,6 +179,15 @@ def unseen_classes(rule: ClassRule, measurements: Measurements) -> tuple[list[Ho
         return [], f" {sentence}, which this result does not cover."
     step += ", or limit the policy to the classes with images (require_all_classes: false)."
     return [Hole("not_assessed", f"{sentence}, so the worst class is not known.", step)], ""
+
+
+def unsettled_classes(
+    limit: Limit, worst: Figure | None, figures: Mapping[str, Figure | None]
+) -> list[str]:
+    """Return the classes whose images would settle a rule: all to pass it, or one to fail it."""
+    rooms = {n: limit.room(f.value) for n, f in figures.items() if f and limit.status(f) != "pass"}
+    ranked = sorted(rooms, key=rooms.__getitem__)
+    return ranked[:1] if worst and limit.room(worst.value) < 0 else ranked
 
 
 def _images_needed(

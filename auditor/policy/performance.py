@@ -10,8 +10,8 @@ from auditor.policy.limits import (
     against,
     unknown_class,
     unseen_classes,
+    unsettled_classes,
 )
-from auditor.record.performance import ClassPerformance
 from auditor.record.phrases import amount, counted, limit_text, listed, names, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
@@ -126,7 +126,7 @@ def _class_rate(rule: ClassRateRule, limit: Limit, measurements: Measurements) -
         subject = f"The lowest {what} ({rule.check})" + (f", for {quoted(worst)}," if worst else "")
     if recall and rule.over != "mean":
         parts = [(figures[row.class_], row.n) for row in rows]
-        of = f"of {names(_holding(limit, figure, rows))}"
+        of = f"of {names(unsettled_classes(limit, figure, figures))}"
     outcome = against(
         limit, figure, subject=subject, images=performance.n, parts=parts, holes=holes, of=of
     )
@@ -137,11 +137,3 @@ def _lowest(figures: list[Figure]) -> Figure | None:
     if not figures:
         return None
     return Figure(*(min(getattr(f, end) for f in figures) for end in ("value", "low", "high")))
-
-
-def _holding(limit: Limit, worst: Figure | None, rows: list[ClassPerformance]) -> list[str]:
-    """Return the classes whose images would settle a recall rule."""
-    figures = {row.class_: figure for row in rows if (figure := Figure.of(row.recall))}
-    unsettled = [name for name, figure in figures.items() if limit.status(figure) != "pass"]
-    unsettled.sort(key=lambda name: figures[name].value)
-    return unsettled[:1] if worst and limit.room(worst.value) < 0 else unsettled

@@ -1,6 +1,7 @@
 """The keys of a policy."""
 
 import datetime
+from collections import Counter
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -122,3 +123,12 @@ class Policy(Section):
     require_all_classes: bool = True
     """A rule on the worst class cannot pass while some class of the model has no images."""
     rules: list[Rule] = Field(min_length=1)
+
+    @field_validator("rules")
+    @classmethod
+    def _distinct_ids(cls, rules: list[Rule]) -> list[Rule]:
+        """A waiver names a rule by its id, and must not reach a second one."""
+        for id, count in Counter(rule.id for rule in rules).items():
+            if count > 1:
+                raise ValueError(f"{count} rules have the id {id!r}. Give each its own")
+        return rules

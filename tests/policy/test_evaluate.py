@@ -1,0 +1,345 @@
+import datetime
+
+import numpy as np
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import ValidationError
+
+from auditor.analysis.groups import Grouping, measure_attributes
+from auditor.analysis.performance import measure_performance
+from auditor.policy.evaluate import evaluate, judge, verdict_of
+from auditor.policy.limits import Figure, Limit
+from auditor.record.base import Estimate
+from auditor.record.decisions import ReviewDecision
+from auditor.spec.loading import POLICIES, built_in_policies
+from auditor.spec.rules import Policy
+from auditor.spec.settings import GroupSettings
+from tests.factories import around, make_finding, make_policy, make_record, make_search
+
+BASE = make_record(findings=[], attributes=[])
+CLASSES = ["cat", "dog"]
+
+
+def built_in(name):
+    return Policy.model_validate(yaml.safe_load((POLICIES / f"{name}.yaml").read_bytes()))
+
+
+def audit(policy, *cells, classes=CLASSES, probe=None, left_out=None, **parts):
+    """Judge real measurements. Each cell is a class, a group, its hits and its images."""
+    rows = [(c, g, c if i < hits else 1 - c) for c, g, hits, n in cells for i in range(n)]
+    labels, groups, predictions = zip(*rows, strict=True)
+    data = {"labels": np.array(labels), "predictions": np.array(predictions)}
+    data |= {"units": np.arange(len(rows)), "classes": classes}
+    groupings = [Grouping("light", list(groups), **(probe or {}))] if any(groups) else []
+    counts = {"n": len(rows), "units": len(rows), "skipped": 0} | (left_out or {})
+    counts["listed"] = len(rows) + sum((left_out or {}).values())
+    measured = {
+        "policy": policy if isinstance(policy, Policy) else make_policy({"id": "rule", **policy}),
+        "data": BASE.data.model_copy(update=counts),
+        "performance": measure_performance(**data),
+        "attributes": measure_attributes(
+            groupings=groupings, settings=GroupSettings(four_fifths=True), seed=0, **data
+        ),
+    }
+    return judge(BASE.model_copy(update=measured | parts))
+
+
+def result(rule, *cells, **keys):
+    return audit(rule, *(cells or SOUND), **keys).rules[0]
+
+
+def lit(day, night, n=400):
+    return [(c, g, round(r * n), n) for c in (0, 1) for g, r in (("day", day), ("night", night))]
+
+
+SOUND = [(0, None, 180, 200), (1, None, 170, 200)]
+GAP = {"check": "gap", "attribute": "light", "max": 0.10}
+
+
+@pytest.mark.parametrize(
+    ("floor", "status"), [(0.80, "pass"), (0.86, "inconclusive"), (0.92, "fail")]
+)
+def test_the_whole_interval_decides(floor, status):
+    record = audit({"check": "accuracy", "min": floor}, *SOUND)
+    assert (record.rules[0].status, record.rules[0].value) == (status, 0.875)
+    assert record.verdict == status.replace("inconclusive", "undecided")
+
+
+@given(st.lists(st.floats(0, 1), min_size=3, max_size=3), st.floats(0, 1))
+def test_a_floor_and_a_ceiling_agree_on_where_an_interval_lies(ends, at):
+    low, value, high = sorted(ends)
+    statuses = [Limit(kind, at).status(Figure(value, low, high)) for kind in ("min", "max")]
+    if at not in (low, high):
+        inside = ["pass", "fail"] if at < low else ["fail", "pass"]
+        assert statuses == (["inconclusive"] * 2 if low < at < high else inside)
+
+
+def test_no_result_is_no_pass():
+    assert verdict_of([]) == "undecided"
+
+
+@pytest.mark.parametrize(
+    ("rule", "cells"),
+    [
+        ({"check": "accuracy", "min": 0.85}, SOUND),
+        ({"check": "accuracy", "min": 0.90}, SOUND),
+        ({"check": "accuracy", "min": 0.95}, [(0, None, 10, 10), (1, None, 10, 10)]),
+        ({"check": "recall", "min": 0.87}, [(0, None, 90, 100), (1, None, 90, 100)]),
+        (GAP, lit(0.9, 0.85, 100)),
+    ],
+)
+def test_the_advised_number_of_images_is_about_right(rule, cells):
+    images = sum(cell[-1] for cell in cells)
+    times = 1 + result(rule, *cells).more_images / images
+
+    def status(scale):
+        return result(
+            rule, *[(c, g, round(h * scale), round(n * scale)) for c, g, h, n in cells]
+        ).status
+
+    assert status(times * 0.5) == "inconclusive"
+    assert status(times * 1.2) != "inconclusive"
+
+
+def test_a_rare_class_is_not_averaged_away():
+    cells, rule = [(0, None, 990, 1000), (1, None, 40, 100)], {"check": "recall", "min": 0.55}
+    assert result(rule, *cells).status == "fail"
+    assert "“dog”" in result(rule, *cells).sentence
+    assert result(rule | {"over": "mean"}, *cells).status == "pass"
+    assert result(rule | {"class": "cat"}, *cells).status == "pass"
+    assert result(rule | {"class": "cow"}, *cells).status == "not_assessed"
+    assert result({"check": "precision", "min": 0.97}, *cells).status == "fail"
+
+
+@pytest.mark.parametrize("rule", [{"check": "recall", "min": 0.5}, GAP])
+def test_a_class_without_images_is_never_passed_unasked(rule):
+    def status(keys, **policy):
+        policy = make_policy({"id": "rule", **rule, **keys}, **policy)
+        return result(policy, *lit(0.9, 0.9), classes=[*CLASSES, "bee"]).status
+
+    assert status({}) == status({"class": "bee"}, require_all_classes=False) == "not_assessed"
+    assert status({"over": "mean"}) == status({}, require_all_classes=False) == "pass"
+
+
+def test_precision_cannot_pass_for_a_class_that_is_never_given():
+    cells = (0, None, 990, 990), (1, None, 0, 10)
+    assert result({"check": "precision", "min": 0.5}, *cells).status == "not_assessed"
+
+
+@pytest.mark.parametrize(
+    ("rule", "unequal"),
+    [
+        (GAP, lit(0.95, 0.7)),
+        (GAP | {"over": "mean"}, lit(0.95, 0.7)),
+        (GAP | {"class": "dog"}, lit(0.95, 0.7)),
+        ({"check": "worst_group", "min": 0.8}, lit(0.95, 0.7)),
+        ({"check": "worst_group", "min": 0.8, "over": "mean"}, lit(0.95, 0.7)),
+        (
+            {"check": "equalized_odds", "max": 0.1, "class": "cat"},
+            [*lit(0.9, 0.9)[:3], (1, "night", 200, 400)],
+        ),
+        ({"check": "demographic_parity", "max": 0.1}, [*lit(0.9, 0.9)[:3], (1, "night", 100, 400)]),
+        ({"check": "four_fifths"}, [*lit(0.9, 0.9)[:3], (1, "night", 100, 400)]),
+    ],
+)
+def test_each_group_check_passes_fails_and_waits_for_a_thin_group(rule, unequal):
+    assert result(rule, *lit(0.9, 0.9)).status == "pass"
+    assert result(rule, *unequal).status == "fail"
+    thin = (0, "dusk", 3, 3), (1, "dusk", 3, 3)
+    held = result(rule, *lit(0.9, 0.9), *thin)
+    assert held.status == "inconclusive"
+    assert "dusk" in held.sentence
+    assert held.low < held.limit < held.high
+    assert held.more_images
+    assert result(rule, *unequal, *thin).status == "fail"
+    absent = {"groups": ["day", "night", "dusk"]}
+    assert result(rule, *lit(0.9, 0.9), probe=absent).status == "not_assessed"
+
+
+def test_a_group_that_lacks_a_class_never_passes_and_can_still_fail():
+    assert result(GAP, *lit(0.9, 0.9)[:3]).status == "not_assessed"
+    assert result(GAP | {"over": "mean"}, *lit(0.9, 0.9)[:3]).status == "not_assessed"
+    assert result(GAP | {"class": "cat"}, *lit(0.9, 0.9)[:3]).status == "pass"
+    assert result(GAP, *lit(0.9, 0.5)[:3]).status == "fail"
+
+
+def test_equalized_odds_of_one_class_needs_the_others_images_too():
+    rule = {"check": "equalized_odds", "max": 0.1, "class": "cat"}
+    thin = (0, "dusk", 360, 400), (1, "dusk", 0, 4)
+    assert result(rule, *lit(0.9, 0.9), *thin).status == "inconclusive"
+
+
+def test_one_group_is_nothing_to_compare():
+    assert result(GAP, *lit(0.9, 0.9)[::2]).status == "not_assessed"
+
+
+def test_model_labelled_groups_pass_only_where_the_rule_allows():
+    probe, allowed = {"model_labelled": True}, GAP | {"evidence": "model-labelled"}
+    assert result(GAP, *lit(0.9, 0.9), probe=probe).status == "inconclusive"
+    assert result(GAP, *lit(0.9, 0.6), probe=probe).status == "fail"
+    passed = result(allowed, *lit(0.9, 0.9), probe=probe)
+    assert (passed.status, passed.model_labelled) == ("pass", True)
+    blind = probe | {"not_assessed": "It sees neither group."}
+    assert result(allowed, *lit(0.9, 0.9), probe=blind).status == "not_assessed"
+    checked = {row: ("day", "night")[row // 400 % 2] for row in range(0, 1600, 2)}
+    assert result(GAP, *lit(0.9, 0.9), probe=probe | {"checked": checked}).status == "pass"
+
+
+def test_intersections_are_judged_when_asked_for():
+    fine, poor = (audit(GAP, *lit(0.9, night)).attributes[0] for night in (0.9, 0.5))
+    name = "light \N{MULTIPLICATION SIGN} age"
+    both = [fine, poor.model_copy(update={"name": name, "crosses": ["light", "age"]})]
+    rule = {"check": "gap", "max": 0.1}
+    assert result(rule, attributes=both).status == "pass"
+    assert result(rule | {"intersections": True}, attributes=both).status == "fail"
+    assert result(rule | {"attribute": "age x light"}, attributes=both).status == "fail"
+
+
+SHORTCUTS = {"check": "shortcuts", "max_effect": 0.2}
+
+
+@pytest.mark.parametrize(
+    ("parts", "status"),
+    [
+        ({}, "pass"),
+        ({"findings": [make_finding(effect=0.42)]}, "inconclusive"),
+        ({"findings": [make_finding(effect=0.15)]}, "inconclusive"),
+        ({"findings": [make_finding(effect=0.10)]}, "pass"),
+        ({"findings": [make_finding(expected=True)]}, "pass"),
+        ({"findings": [make_finding(status="cleared", effect=0.02)]}, "pass"),
+        ({"findings": [make_finding(status="inconclusive", effect=None)]}, "inconclusive"),
+        ({"findings": [make_finding(status="inconclusive", effect=0.02)]}, "inconclusive"),
+        ({"search": make_search(smallest_detectable_effect=0.21)}, "inconclusive"),
+        ({"search": make_search(smallest_detectable_effect=None)}, "inconclusive"),
+        ({"search": make_search(incomplete="No captions were made")}, "inconclusive"),
+        ({"search": make_search(tolerance=0.3)}, "inconclusive"),
+        ({"search": None}, "not_assessed"),
+    ],
+)
+def test_shortcuts(parts, status):
+    found = result(SHORTCUTS, **parts)
+    assert found.status == status
+    assert (found.next_step is None) == (status == "pass")
+
+
+@pytest.mark.parametrize(
+    ("choices", "status"),
+    [
+        ([], "inconclusive"),
+        (["legitimate"], "pass"),
+        (["accepted"], "pass"),
+        (["legitimate", "bias"], "fail"),
+        (["bias", "legitimate"], "pass"),
+    ],
+)
+def test_the_last_decision_on_a_finding_counts(choices, status):
+    record = audit(SHORTCUTS, *SOUND, findings=[make_finding()])
+    signed = {"reason": "Seen.", "reviewer": "Example Reviewer"}
+    signed["time"] = datetime.datetime(2026, 1, 1, tzinfo=datetime.UTC)
+    decisions = [ReviewDecision(finding="cat-grass", decision=c, **signed) for c in choices]
+    decisions.append(ReviewDecision(finding="another", decision="bias", **signed))
+    (found,) = evaluate(record, decisions)
+    assert (found.status, found.findings) == (status, [] if status == "pass" else ["cat-grass"])
+
+
+def concept(name, effect, **keys):
+    estimate = Estimate.undefined("It never varies.") if effect is None else around(effect)
+    fields = {"concept": name, "class": "cat", "effect": estimate, "sentence": "Tested."}
+    return fields | {"not_assessed": None} | keys
+
+
+@pytest.mark.parametrize(
+    ("tests", "status"),
+    [
+        ([concept("Hat", 0.05)], "pass"),
+        ([concept("hat", 0.09)], "inconclusive"),
+        ([concept("hat", None)], "inconclusive"),
+        ([concept("hat", 0.05, collect="Add cats in hats.")], "inconclusive"),
+        ([concept("hat", 0.30, collect="Add cats in hats.")], "fail"),
+        ([concept("hat", 0.05, not_assessed="No image shows it.")], "not_assessed"),
+        ([], "not_assessed"),
+    ],
+)
+def test_forbidden(tests, status):
+    rule = {"check": "forbidden", "concepts": ["rug", "hat"], "max_effect": 0.1}
+    search = make_search(forbidden=[concept("rug", 0.04), concept("unlisted", 0.5), *tests])
+    assert result(rule, search=search).status == status
+
+
+@pytest.mark.parametrize(
+    ("mentions", "flagged", "status"),
+    [(4, [], "pass"), (4, ["cat"], "fail"), (0, [], "not_assessed")],
+)
+def test_keywords(mentions, flagged, status):
+    screen = {"concept": "logo", "mentions": mentions, "flagged_for": flagged}
+    screen["score"] = 0.2 if mentions else None
+    naming = type(BASE.naming).model_validate(dict(BASE.naming) | {"screens": [screen]})
+    rule = {"check": "keywords", "concepts": ["logo"]}
+    assert result(rule, naming=naming).status == status
+    assert result(rule, naming=None).status == "not_assessed"
+
+
+@pytest.mark.parametrize(
+    ("left_out", "statuses"),
+    [
+        ({}, []),
+        ({"skipped": 2}, ["pass"]),
+        ({"skipped": 2, "overlapping": 1}, ["fail"]),
+    ],
+)
+def test_every_policy_limits_the_images_left_out(left_out, statuses):
+    cells = (0, None, 49, 49), (1, None, 49, 49)
+    record = audit({"check": "accuracy", "min": 0.5}, *cells, left_out=left_out)
+    assert [rule.status for rule in record.rules] == ["pass", *statuses]
+
+
+@pytest.mark.parametrize("keys", [{"id": "max_skipped"}, {"class": "cat", "over": "mean"}])
+def test_rules_that_would_be_misread_are_refused(keys):
+    with pytest.raises(ValidationError):
+        make_policy({"id": "rule", "check": "recall", "min": 0.5} | keys)
+
+
+def test_two_rules_cannot_share_an_id():
+    with pytest.raises(ValidationError, match="2 rules have the id 'gap'"):
+        make_policy({"id": "gap", **GAP}, {"id": "gap", **GAP, "max": 0.3})
+
+
+@pytest.mark.parametrize("name", built_in_policies())
+def test_built_in_policies_give_reasons_and_can_be_met(name):
+    policy = built_in(name)
+    assert all(rule.reason and rule.check != "keywords" for rule in policy.rules)
+    search = make_search(tolerance=0.1, smallest_detectable_effect=0.08)
+    assert audit(policy, *lit(0.95, 0.95), search=search).verdict == "pass"
+    assert audit(policy, *lit(0.99, 0.70), search=search).verdict == "fail"
+
+
+@pytest.mark.parametrize("name", built_in_policies())
+@pytest.mark.parametrize(("common", "rare"), [(1, 1), (999, 1), (200, 200)])
+def test_a_model_that_always_gives_one_class_fails(name, common, rare):
+    assert audit(built_in(name), (0, None, common, common), (1, None, 0, rare)).verdict == "fail"
+
+
+def test_the_default_passes_without_groups_and_says_what_it_did_not_apply():
+    record = audit(built_in("default"), *SOUND)
+    assert record.verdict == "pass"
+    assert "declared-groups" not in [rule.id for rule in record.rules]
+    assert ["declared-groups" in warning for warning in record.warnings] == [True]
+    assert judge(record) == record
+
+
+def test_groups_that_are_declared_or_demanded_must_be_measured():
+    assert audit(built_in("default"), *SOUND, declared_attributes=["age"]).verdict == "undecided"
+    assert result({"check": "gap", "max": 0.2}).status == "not_assessed"
+    assert result({"check": "gap", "max": 0.2, "if_declared": True}).status == "not_assessed"
+
+
+def test_too_few_images_of_a_sound_model_is_undecided():
+    assert audit(built_in("default"), (0, None, 2, 2), (1, None, 2, 2)).verdict == "undecided"
+
+
+def test_a_figure_is_not_rounded_onto_its_limit():
+    sentence = result({"check": "accuracy", "min": 0.8417}, *SOUND).sentence
+    assert "84.17%" in sentence
+    assert Limit("max", 0.1).describe(Figure(0.05, 0, 0.10004)).endswith("to 10.004%)")

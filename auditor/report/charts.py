@@ -112,10 +112,10 @@ def _keyword_colour(keyword: Keyword) -> str:
 
 def keyword_bar(keyword: Keyword, threshold: float, scale: Scale) -> Markup:
     marks = [
-        _box(scale, 0, keyword.score, 4, 10, _keyword_colour(keyword)),
-        _upright(scale, threshold, 18, INK, 1.5),
+        _box(scale, 0, keyword.score, 3, 10, _keyword_colour(keyword)),
+        _upright(scale, threshold, 16, INK, 1.5),
     ]
-    return _svg(marks, 18, f"Score {keyword.score:.2f}, against a threshold of {threshold:.2f}")
+    return _svg(marks, 16, f"Score {keyword.score:.2f}, against a threshold of {threshold:.2f}")
 
 
 def null_plot(naming: ClassNaming, threshold: float, scale: Scale) -> Markup:

@@ -1,17 +1,16 @@
 """Which provisions this report is evidence for, worked out from what it holds."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
-import yaml
 from jinja2 import Environment
-from pydantic import ValidationError
 
-from auditor.errors import InputError
 from auditor.record.schema import Record
 from auditor.report.signoff_block import SignOff
 from auditor.report.wording import utc
 from auditor.spec.base import Section
+from auditor.spec.yaml_reader import read_yaml_as
 
 Holding = Literal[
     "method",
@@ -101,20 +100,11 @@ def rate(provision: Provision, held: set[Holding]) -> Row:
 
 
 def load_frameworks(environment: Environment) -> list[Framework]:
-    """Read frameworks/*.yaml through the templates' loader, so users can replace or add one."""
+    """Find frameworks/*.yaml through the templates' loader, so users can replace or add one."""
+    names = environment.list_templates(filter_func=_is_framework)
     assert environment.loader
-    frameworks = []
-    for name in environment.list_templates(filter_func=_is_framework):
-        text, file, _ = environment.loader.get_source(environment, name)
-        try:
-            frameworks.append(Framework.model_validate(yaml.load(text, yaml.BaseLoader)))
-        except yaml.YAMLError as error:
-            raise InputError(f"{file} is not valid YAML. Mend it or remove it.\n{error}") from error
-        except ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(map(str, first["loc"])) or "the top level"
-            raise InputError(f"{file} ({place}): {first['msg']}. Mend it or remove it.") from error
-    return frameworks
+    files = [environment.loader.get_source(environment, name)[1] for name in names]
+    return [read_yaml_as(Path(str(file)), Framework) for file in files]
 
 
 def _is_framework(name: str) -> bool:

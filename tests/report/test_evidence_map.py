@@ -50,5 +50,5 @@ def test_users_add_a_framework_and_hear_of_its_mistakes(bundle, read, tmp_path):
     file.write_text(text % "groups", encoding="utf-8-sig")
     assert "4.10 X Partial Results by group." in read(bundle, "evidence_map", templates=tmp_path)
     file.write_text(text % "grups", encoding="utf-8")
-    with pytest.raises(InputError, match=r"house.yaml \(provisions.0.evidence.0\).*'groups'"):
+    with pytest.raises(InputError, match=r"house.yaml, line 4.*groups"):
         read(bundle, templates=tmp_path)

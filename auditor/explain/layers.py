@@ -96,7 +96,7 @@ def named_layer(layers: list[Layer], name: str, where: str) -> Layer:
 def activations_and_gradients(
     model: TorchModel, layer: Layer, pixels: Tensor, classes: list[int] | None
 ) -> tuple[Tensor, Tensor | None]:
-    """Return the layer's output, and the gradient of each image's class logit with respect to it."""
+    """Return the layer's output, and the gradient there of each image's class logit."""
     taps: list[Tensor] = []
 
     def tap(_: nn.Module, __: Any, result: Any) -> Any:

@@ -15,8 +15,8 @@ from auditor.errors import InputError
 from auditor.spec.schema import Spec
 
 NO_NETWORK = (
-    "Connect this machine once, or copy the cache folder from one that has the model, "
-    "or set `model.weights` to a local copy."
+    "Check the network. With none, run `auditor download` on a machine that has one and copy its "
+    "cache here, or set `model.weights` to a local copy."
 )
 
 

@@ -24,6 +24,7 @@ OTHER_COLUMNS = (
     *("", "id", "index", "Unnamed: 0", "label", "target", "y", "y_true", "split", "confidence"),
     *("prediction", "predicted", "pred", "y_pred", "notes", "note", "comment", "comments"),
 )
+SUMMARY_ROWS = ("total", "sum", "mean", "average")
 PREFIXES = ("", "p_", "prob_", "proba_", "probability_", "score_", "logit_")
 
 
@@ -50,6 +51,9 @@ class PredictionsModel(AuditedModel):
 def load(spec: Spec) -> PredictionsModel:
     path = model_file(spec)
     table = read_table(path, expect=PATH_COLUMNS, encoding=spec.data.encoding)
+    last = table.rows[-1].cells[table.path_column()]
+    if len(table.rows) > 1 and loose(last) in SUMMARY_ROWS:
+        table = replace(table, rows=table.rows[:-1])
     names, columns = _class_columns(spec, table)
     present = [column for column in columns if column is not None]
     values = np.array([[table.number(row, column) for column in present] for row in table.rows])

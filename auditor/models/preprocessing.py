@@ -61,7 +61,7 @@ class Recipe:
         if self.channels == "bgr":
             pixels = pixels[..., ::-1]
         pixels = (pixels - np.array(self.mean, np.float32)) / np.array(self.std, np.float32)
-        return pixels.transpose(2, 0, 1)
+        return np.asarray(pixels).transpose(2, 0, 1)
 
     def _geometry(self, size: tuple[int, int]) -> tuple[tuple[int, int], int, int]:
         """Return the resized width and height, and the corner of the cut within them."""

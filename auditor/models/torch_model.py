@@ -137,7 +137,7 @@ class TorchModel(ImageModel):
             return
         for layout in (torch.channels_last, torch.contiguous_format):
             self._layout = layout
-            self.module.to(memory_format=layout)  # type: ignore[call-overload]
+            self.module.to(memory_format=layout)
             try:
                 with torch.no_grad():
                     scores = self._forward(self.prepare(trial_pictures()))

@@ -97,7 +97,7 @@ def _processor_folder(spec: Spec, source: str | None) -> Path | None:
     for place in filter(None, (source, named)):
         if not Path(place).is_absolute() and not (spec_folder(spec) / place).is_dir():
             return hub.fetch(spec, place, PROCESSOR_FILES, spec.model.revision).parent
-        if _has_processor((spec_folder(spec) / place)):
+        if _has_processor(spec_folder(spec) / place):
             return spec_folder(spec) / place
     return None
 
@@ -111,7 +111,9 @@ def _config_folder(spec: Spec) -> Path:
                 f"{spec.where('model', 'weights')}: {folder} holds an adapter, not a whole model. "
                 "Save the result of `merge_and_unload()` to a new folder."
             )
-        if (folder / "config.json").is_file():
+        # Beside a lone checkpoint, a config.json may as well be the training script's.
+        config = folder / "config.json"
+        if config.is_file() and (folder == weights or b'"model_type"' in config.read_bytes()):
             return folder
     if not name:
         raise InputError(
@@ -142,14 +144,13 @@ def _load_weights(spec: Spec, config: Any, weights: Path) -> tuple[Any, dict[str
     if getattr(config, "dtype", None) == torch.float64:
         options["dtype"] = torch.float64
     auto = transformers.AutoModelForImageClassification
-    result: tuple[Any, dict[str, Any]]
     if (weights / "config.json").is_file():
         # Load the very files that the digest covers.
         safe = weight_files(weights)[0].suffix == ".safetensors"
-        result = auto.from_pretrained(
+        module, report = auto.from_pretrained(
             weights, config=config, use_safetensors=safe, weights_only=True, **LOCAL, **options
         )
-        return result
+        return module, report
     state = read_state(spec, weights)
     classes = spec.model.classes
     if classes and len(classes) != max(config.num_labels, 2):
@@ -159,8 +160,8 @@ def _load_weights(spec: Spec, config: Any, weights: Path) -> tuple[Any, dict[str
     if has_one_output(state, outline):
         config.num_labels = 1
     state = unwrap(state, outline.state_dict())
-    result = type(outline).from_pretrained(None, config=config, state_dict=state, **options)
-    return result
+    module, report = type(outline).from_pretrained(None, config=config, state_dict=state, **options)
+    return module, report
 
 
 @contextmanager

@@ -22,6 +22,11 @@ PHOTOS = [Image.fromarray(photo()) for photo in (photos.chelsea, photos.coffee, 
 TINY = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
 class Logits(nn.Module):
     def __init__(self, network):
         super().__init__()

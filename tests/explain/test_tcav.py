@@ -31,7 +31,8 @@ def test_a_nonlinearity_follows_the_layer(tmp_path, name, arguments, layer, too_
     torch.manual_seed(0)
     network = timm.create_model(name, num_classes=3, **arguments)
     model = loaded(tmp_path, network, kind="timm", classes=ANIMALS)
-    assert (chosen := tcav_layer(model)).name == layer
+    chosen = tcav_layer(model)
+    assert chosen.name == layer
     _, gradients = activations_and_gradients(model, chosen, model.prepare(pictures(2)), [0, 0])
     assert (gradients[0] - gradients[1]).norm() > 0.01 * gradients[0].norm()
     with pytest.raises(InputError, match=f"no nonlinearity follows {too_late}.*such as {layer}"):

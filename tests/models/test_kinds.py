@@ -153,6 +153,7 @@ PETS = {"classes": ["cat", "dog"]}
         (",Path,label,cat,dog\n0,cat\\a.png,1,25%,75%\n", {}),
         ("path;Dog;Cat;camera\ncat/a.png;0,75;0,25;7\n", PETS),
         ("path,prob_cat,prob_dog\ncat/a.png,25,75\n", PETS),
+        ("path,cat,dog\ncat/a.png,0.25,0.75\nTotal,4,9\n", {}),
         ("path,dog\ncat/a.png,0.75\n", PETS),
         ("path,cat\ncat/a.png,0.25\n", PETS),
         ("path,cat,dog\ncat/a.png,-1,0.098612\n", {"outputs": "logits"}),

@@ -182,7 +182,12 @@ def _readable(listing: Listing, images: list[_Image]) -> list[_Image]:
         return readable
     if not images:
         raise InputError(f"{listing.source}: no image can be read, because it holds none.")
-    first = images[0]
+    first = next((image for image in images if image.label is not None), None)
+    if first is None:
+        raise InputError(
+            f"{listing.source}: no image can be read, because none has a label. Fill in the "
+            "label column, or put the images in class folders."
+        )
     fix = "Check the files."
     if first.entry.line is not None:
         fix += " Paths start from the table's folder, or from data.images."

@@ -6,7 +6,7 @@ import json
 from cryptography.hazmat.primitives.asymmetric import rsa
 from securesystemslib import exceptions
 from securesystemslib.dsse import Envelope
-from securesystemslib.signer import CryptoSigner, Signature, SSlibKey
+from securesystemslib.signer import CryptoSigner, Signature, SSlibKey  # type: ignore[attr-defined]
 
 from auditor.errors import InputError, VerificationError
 from auditor.signoff import keys

@@ -55,7 +55,7 @@ def generate_key(name: str, prefix: Path, passphrase: str | None) -> tuple[Path,
     encryption = (
         serialization.NoEncryption()
         if passphrase is None
-        else serialization.BestAvailableEncryption(passphrase.encode())
+        else serialization.BestAvailableEncryption(_secret(passphrase))
     )
     header = f"Name: {name}\n".encode()
     secret = key.private_bytes(Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption)
@@ -137,7 +137,7 @@ def _load_pem(file: Path, text: str, passphrase: Callable[[], str]) -> object:
     block = next((b[0] for b in _BLOCK.finditer(text) if "PRIVATE KEY" in b[1]), None)
     if block is None:
         raise InputError(f"{file} holds no private key. Give the .key file from `auditor keygen`.")
-    secret = passphrase().encode() if "ENCRYPTED" in block else None
+    secret = _secret(passphrase()) if "ENCRYPTED" in block else None
     try:
         return serialization.load_pem_private_key(block.encode(), secret)
     except (ValueError, TypeError, UnsupportedAlgorithm) as error:
@@ -154,7 +154,7 @@ def _load_pkcs12(
         private, own, issuers = pkcs12.load_key_and_certificates(content, None)
     except ValueError:
         try:
-            private, own, issuers = pkcs12.load_key_and_certificates(content, passphrase().encode())
+            private, own, issuers = pkcs12.load_key_and_certificates(content, _secret(passphrase()))
         except ValueError as error:
             raise InputError(f"That is not the passphrase of {file}, or it is damaged.") from error
     return private, [own, *issuers] if own else issuers
@@ -168,6 +168,11 @@ def _load_certificates(file: Path) -> list[x509.Certificate]:
         return [x509.load_der_x509_certificate(content)]
     except ValueError as error:
         raise InputError(f"{file} holds no certificate. Give one in PEM or DER.") from error
+
+
+def _secret(passphrase: str) -> bytes:
+    # An ASCII locale hands other letters over as escaped bytes.
+    return passphrase.encode(errors="surrogateescape")
 
 
 def _read(file: Path) -> bytes:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from auditor.errors import InputError
+from auditor.spec.text import from_file_name
 
 
 def printable(text: object) -> str:
@@ -13,7 +14,8 @@ def printable(text: object) -> str:
 
 
 def one_line(text: str, what: str) -> str:
-    if not (line := " ".join(printable(text).split())):
+    """Tidy what was typed in a form or, perhaps in an ASCII locale, as an argument."""
+    if not (line := " ".join(printable(from_file_name(text)).split())):
         raise InputError(f"Give {what}.")
     return line
 

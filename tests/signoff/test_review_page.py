@@ -67,7 +67,8 @@ def review_and_sign(page, bundle, *options):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             page.goto(process.stdout.readline())
-            page.get_by_role("link", name="Start").click()
+            with page.expect_navigation():
+                page.get_by_role("link", name="Start").click()
             decided = 0
             while "/finding/" in page.url:
                 assert page.evaluate("[...document.images].every(image => image.naturalWidth)")

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import stat
 import subprocess
 import sys
@@ -185,3 +186,11 @@ def test_the_reviewers_commands_import_only_what_their_install_holds():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert not {"torch", "scipy", "transformers", "skimage", "nltk"} & set(result.stdout.split())
     assert not result.stderr
+
+
+def test_a_key_made_in_an_ascii_locale(tmp_path):
+    phrase = "drei grüne Wörter"
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "AUDITOR_PASSPHRASE": phrase}
+    command = [sys.executable, "-m", "auditor", "keygen", "--name", "Zoë", "--out", tmp_path / "k"]
+    subprocess.run(command, env=os.environ | locale, check=True, capture_output=True)
+    assert load_signing_key(tmp_path / "k.key", lambda: phrase).name == "Zoë"

@@ -15,8 +15,8 @@ from auditor.record.writing import replace_file
 from auditor.spec.text import absolute_path, loose
 from auditor.spec.yaml_tree import Node, read_tree
 
-_FORMULA = re.compile(r"^(?=[=+\-@])")
-_GUARD = re.compile(r"^'(?=[=+\-@])")
+_FORMULA = re.compile(r"^(?='*[=+\-@\t\r])")
+_GUARD = re.compile(r"^'(?='*[=+\-@\t\r])")
 _KEYS = "123456789abcdefghijklmnopqrstuvwxyz"
 
 Rows = dict[str, dict[str, str]]

@@ -16,6 +16,8 @@ _MAX_FORM_BYTES = 200_000
 
 
 class ReviewServer(ThreadingHTTPServer):
+    request_queue_size = 64  # A page asks for all its pictures at once.
+
     def __init__(self, review: Review, port: int = 0) -> None:
         try:
             super().__init__(("127.0.0.1", port), _Handler)

@@ -178,6 +178,7 @@ OTHERS = [
     Rate("20 units of 10, one in ten all wrong", [0.9], [[10] * 20], 0.0, 0.1),
     Rate("Rate 80%, units of 1 to 100", [0.8], [[100, 40, 20, *[5] * 10, *[1] * 30]]),
     Rate("Mean recall, classes of 3 and 1,000", [0.6, 0.95], [[1] * 3, [1] * 1000]),
+    Rate("Mean recall, the same, the 3 at 42%", [0.42, 0.95], [[1] * 3, [1] * 1000]),
     Rate("Mean recall, 200 classes of 5", [0.95] * 200, [[1] * 5] * 200),
     Effect("No effect, 70 a side", [0.2, 0.05], 0.0, 70, 70),
     Effect("No effect, 3 against 300, rate 5%", [0.05], 0.0, 3, 300),

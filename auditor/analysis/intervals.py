@@ -44,10 +44,16 @@ def mean_rate_interval(*, hits: Bools, strata: Ints, units: Ints, level: float =
         return Estimate.undefined("There are no images.")
     strata, units = renumber(strata), renumber(units)
     rate = _pool(hits, strata, units, np.ones(strata.max() + 1), int(units.max()) + 1)
+    # The mean is never surer than its least sure stratum allows, which a pooled rate can forget.
+    counts = np.bincount(strata)
+    rates = np.bincount(strata, hits) / counts
+    sizes = counts * rate.size * np.sum(1 / counts) / len(counts) ** 2
+    down = np.max(rates - exact_low(rates, sizes, tail)) / len(counts)
+    up = np.max(exact_high(rates, sizes, tail) - rates) / len(counts)
     return bounded(
         rate.value,
-        float(exact_low(rate.value, rate.size, tail)),
-        float(exact_high(rate.value, rate.size, tail)),
+        min(float(exact_low(rate.value, rate.size, tail)), rate.value - down),
+        max(float(exact_high(rate.value, rate.size, tail)), rate.value + up),
     )
 
 

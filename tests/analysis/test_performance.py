@@ -58,6 +58,11 @@ def test_precision_of_a_class_that_is_never_given_is_not_zero():
     assert found.mean_precision.value is None
 
 
+def test_three_lucky_images_of_a_class_do_not_vouch_for_the_mean():
+    labels = [0] * 1000 + [1] * 3
+    assert measure(labels, labels).mean_recall.low == pytest.approx((1 + 0.025 ** (1 / 3)) / 2)
+
+
 def test_the_unluckiest_of_a_thousand_equal_classes_is_not_called_worse():
     rng = np.random.default_rng(0)
     labels = np.repeat(np.arange(1000), 50)

@@ -68,7 +68,7 @@ def correct(
 
     def total(among: Bools) -> Floats:
         errors = tally(labels.best, sample & among) - tally(labels.given, sample & among)
-        return np.maximum(tally(labels.given, rows & among) + scale * errors, 0)
+        return np.asarray(np.maximum(tally(labels.given, rows & among) + scale * errors, 0))
 
     found = total(hits)
     images = found + total(~hits)

@@ -113,7 +113,7 @@ def _tail(level: float, *columns: Bools | Ints) -> float:
 def _pool(hits: Bools, strata: Ints, units: Ints, weights: Floats, n_units: int) -> _PooledRate:
     counts = np.bincount(strata)
     rates = np.bincount(strata, hits) / counts
-    value = np.clip(np.average(rates, weights=weights), 0, 1)
+    value = np.asarray(np.clip(np.average(rates, weights=weights), 0, 1))
     shares = (weights / weights.sum() / counts)[strata]
 
     # A unit pulls its stratum's rate towards itself, which hides part of its error. A unit that
@@ -124,10 +124,11 @@ def _pool(hits: Bools, strata: Ints, units: Ints, weights: Floats, n_units: int)
     residuals = (hits - np.where(alone, value, rates[strata])) / np.sqrt(1 - leverage * ~alone)
     errors = np.bincount(units, shares * residuals, n_units)
 
-    variance, unit_share = errors @ errors, np.sum(np.bincount(units, shares) ** 2)
+    variance = np.asarray(errors @ errors, float)
+    unit_share = np.asarray(np.sum(np.bincount(units, shares) ** 2), float)
     size = float(effective_size(rate=value, variance=variance, unit_share=unit_share))
     if len(counts) == 1:
-        size = max(size, 1 / unit_share)  # at worst, a unit is worth one image
+        size = max(size, 1 / float(unit_share))  # at worst, a unit is worth one image
     return _PooledRate(
         value=float(value),
         size=min(max(size, 1.0), 1 / float(shares @ shares)),

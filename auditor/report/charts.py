@@ -128,7 +128,7 @@ def null_plot(naming: ClassNaming, threshold: float, scale: Scale) -> Markup:
         marks.append(_box(scale, start, start + width * 0.88, 46 - height, height, MUTED))
     marks.append(_upright(scale, threshold, 62, INK, 1.5))
     marks += [
-        _dot(scale, keyword.score, 55, _keyword_colour(keyword), "#fff")
+        _dot(scale, keyword.score, 55, _keyword_colour(keyword), "none")
         for keyword in reversed(naming.keywords[:40])
     ]
     flagged = sum(keyword.flagged for keyword in naming.keywords)

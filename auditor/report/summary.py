@@ -4,6 +4,7 @@ from collections import Counter
 
 from auditor.policy.evaluate import evaluate
 from auditor.record.findings import Finding
+from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
 from auditor.report.signoff_block import SignOff
 from auditor.report.wording import amount, count, listing, quoted, sentence
@@ -75,7 +76,11 @@ def next_steps(record: Record, signoff: SignOff, *, frozen: bool) -> list[str]:
             f"Decide on {count(len(waiting), 'open finding')}. Look at the evidence, and record a "
             "bias, a legitimate feature or an accepted risk."
         )
-    others = [r for r in unsettled if r.status != "fail" and not r.findings and r.next_step]
+    others = [
+        rule
+        for rule in _once_reviewed(record)
+        if rule.status not in ("pass", "fail") and rule.id not in waived and rule.next_step
+    ]
     steps += [f"Rule {quoted(rule.id)}: {rule.next_step}" for rule in others[:2]]
     if len(others) > 2:
         steps.append(f"Settle {count(len(others) - 2, 'more rule')}; each says how.")
@@ -83,6 +88,11 @@ def next_steps(record: Record, signoff: SignOff, *, frozen: bool) -> list[str]:
         steps.append("Check that the policy and the images suit the purpose, and read the limits.")
     roles = f" The policy asks for: {listing(record.policy.roles)}." if record.policy.roles else ""
     return [*steps, f"Sign, to approve or to reject. Until then this report is a draft.{roles}"]
+
+
+def _once_reviewed(record: Record) -> list[RuleResult]:
+    """The rules as they would stand with every finding decided: what no review can settle."""
+    return evaluate(record.model_copy(update={"findings": []}))
 
 
 def blind_spots(record: Record) -> list[str]:

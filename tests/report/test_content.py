@@ -84,6 +84,13 @@ def test_warnings_and_unmeasured_things_are_on_page_one(tmp_path, read):
     assert "shuffled" not in read(bundle, "method")
 
 
+def test_page_one_asks_for_images_when_a_review_cannot_settle_the_rule(tmp_path, bundle, read):
+    search = factories.make_search(smallest_detectable_effect=0.24, images_for_power=80)
+    steps = read(make_bundle(tmp_path, search=search), "summary").partition("What to do next")[2]
+    assert re.search("Decide on 2 open findings.*about 80 more images", steps)
+    assert "more images" not in read(bundle, "summary").partition("What to do next")[2]
+
+
 def test_a_waiver_stands_beside_the_failure(tmp_path, read):
     bundle = make_bundle(tmp_path, **factories.FAILING)
     waiver = decide("accepted", rule="accuracy", until=datetime.date(2027, 3, 1))

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,3 +15,22 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the BAR and doctor-nurse pictures are not beside this checkout")
     return folder
+
+
+def _demo(tmp_path_factory, *flags):
+    out = tmp_path_factory.mktemp("demo") / "bundle"
+    command = [sys.executable, "-m", "auditor", "demo", "--out", str(out), *flags]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+    return out
+
+
+@pytest.fixture(scope="session")
+def demo_bundle(tmp_path_factory):
+    """The real demo's bundle. Copy it before changing it."""
+    return _demo(tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def twin_bundle(tmp_path_factory):
+    return _demo(tmp_path_factory, "--no-plant")

@@ -39,7 +39,7 @@ class Captioner:
     def _loaded(self) -> tuple[Any, Any]:
         from transformers import AutoModelForImageTextToText, AutoProcessor
 
-        with self.source.loading("an image-text-to-text model, such as SmolVLM or LLaVA"):
+        with self.source.loading():
             processor = AutoProcessor.from_pretrained(self.source.folder)
             model = AutoModelForImageTextToText.from_pretrained(
                 self.source.folder, dtype=self.source.dtype

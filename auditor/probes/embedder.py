@@ -34,7 +34,7 @@ class Embedder:
         from sentence_transformers import SentenceTransformer
         from transformers import AutoConfig
 
-        with self.source.loading("a sentence-transformers model, or a CLIP or SigLIP model"):
+        with self.source.loading():
             is_packaged = (self.source.folder / "modules.json").exists()
             if not is_packaged and hasattr(
                 AutoConfig.from_pretrained(self.source.folder), "vision_config"

@@ -12,17 +12,18 @@ from auditor.data.images import open_image
 from auditor.probes.images import ImageFile
 from auditor.runtime.cache import Cache
 
-MEASURES = (
-    "sharpness",
-    "brightness",
-    "colourfulness",
-    "compression",
-    "resolution",
-    "borders",
-    "contrast",
-    "noise",
-    "warmth",
-)
+# Each measure's value on an ordinary photo, and about how far ordinary photos stray from it.
+MEASURES = {
+    "sharpness": (2.0, 0.3),
+    "brightness": (0.55, 0.17),
+    "colourfulness": (3.6, 0.5),
+    "compression": (0.12, 0.1),
+    "resolution": (6.0, 0.5),
+    "borders": (0.0, 0.2),
+    "contrast": (4.0, 0.3),
+    "noise": (0.9, 0.5),
+    "warmth": (0.0, 0.1),
+}
 _VERSION = 1
 _SIDE = 224
 
@@ -39,7 +40,6 @@ class Property:
     synonyms: tuple[str, ...] = ()
 
 
-# Of the two ends of a measure, the one that people would call the odd one comes first.
 PROPERTIES = (
     Property(
         "blur", "sharpness", -1, "the picture is blurred", ("blurry", "blurred", "out of focus")
@@ -84,6 +84,14 @@ PROPERTIES = (
     ),
     Property("cool tint", "warmth", -1, "the picture is bluish", ("blue tint",)),
 )
+
+
+def property_scores(measures: Floats) -> Floats:
+    """Return images by `PROPERTIES`: how far each image is from ordinary, towards that end."""
+    ordinary, spread = np.array(list(MEASURES.values())).T
+    columns = [list(MEASURES).index(p.measure) for p in PROPERTIES]
+    scores: Floats = ((measures - ordinary) / spread)[:, columns] * [p.sign for p in PROPERTIES]
+    return scores
 
 
 def measure_files(files: Sequence[ImageFile], cache: Cache) -> Floats:

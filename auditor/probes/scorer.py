@@ -65,7 +65,7 @@ class Scorer:
     def _loaded(self) -> tuple[Any, Any]:
         from transformers import AutoModel, AutoProcessor
 
-        with self.source.loading("a SigLIP or CLIP model"):
+        with self.source.loading():
             processor = AutoProcessor.from_pretrained(self.source.folder)
             model = AutoModel.from_pretrained(self.source.folder, dtype=self.source.dtype)
             if not (hasattr(model, "get_text_features") and hasattr(model, "vision_model")):

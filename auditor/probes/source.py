@@ -12,6 +12,12 @@ from auditor.record.digests import digest_bytes, digest_file
 from auditor.record.subject import Instrument
 from auditor.runtime.hub import model_folder
 
+_WANTED = {
+    "captioner": "an image-text-to-text model, such as SmolVLM or LLaVA",
+    "embedder": "a sentence-transformers model, or a SigLIP or CLIP model",
+    "scorer": "a SigLIP or CLIP model",
+}
+
 
 def fastest_dtype() -> torch.dtype:
     """bfloat16 where the processor has it. Elsewhere it is emulated, and slower than float32."""
@@ -36,9 +42,14 @@ class Source:
         if folder.is_dir():
             files = sorted(path for path in folder.rglob("*") if path.is_file())
             revision = digest_bytes("".join(map(digest_file, files)).encode())
-            return cls(role, folder.name, folder, revision, dtype, where)
-        folder = model_folder(name, where=where)
-        return cls(role, name, folder, folder.name, dtype, where)
+            name = folder.name
+        else:
+            folder = model_folder(name, where=where)
+            revision = folder.name
+        config = folder / "config.json"
+        if role != "embedder" and not (config.is_file() and b"vision" in config.read_bytes()):
+            raise InputError(f"{where}: {name} does not read images. Name {_WANTED[role]}.")
+        return cls(role, name, folder, revision, dtype, where)
 
     @property
     def scope(self) -> tuple[str, ...]:
@@ -51,7 +62,7 @@ class Source:
         )
 
     @contextmanager
-    def loading(self, must_be: str) -> Iterator[None]:
+    def loading(self) -> Iterator[None]:
         from transformers.utils import logging
 
         logging.set_verbosity_error()
@@ -62,5 +73,5 @@ class Source:
             cause = str(error).strip().split("\n")[0]
             raise InputError(
                 f"{self.where}: {self.name} does not load as the {self.role} ({cause}). "
-                f"Name {must_be}."
+                f"Name {_WANTED[self.role]}."
             ) from error

@@ -59,3 +59,5 @@ class Evidence(Part):
     to_judge: dict[str, ToJudge] = {}
     """By attribute."""
     left_out: list[LeftOut] = []
+    conflicts: list[LeftOut] = []
+    """Audit images whose identical copy has another label. They stay in the figures."""

@@ -69,13 +69,16 @@ class Detectable(Part):
 class Search(Part):
     alpha: float
     permutations: int
+    """0 when the audit is so large that Bonferroni's bound is used in their place."""
     tolerance: float
     """The effect under which a finding is cleared."""
     concepts_tried: dict[Source, int]
     concepts_present: int
     """Those that some of these images show."""
     small_effects: int
-    """Significant concepts that are left out because their effect is shown to be small."""
+    """Significant concepts that are left out: their effect is small, or no image shows them."""
+    unmeasured_keywords: list[str] = []
+    """Flagged keywords that the scorer cannot see in these images. They are not cleared."""
     detectable: list[Detectable]
     smallest_detectable_effect: float | None
     """That of the worst class."""

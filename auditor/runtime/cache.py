@@ -26,7 +26,9 @@ _log = logging.getLogger(__name__)
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("AUDITOR_CACHE") or user_cache_path("auditor")).expanduser()
+    return (
+        Path(os.environ.get("AUDITOR_CACHE") or user_cache_path("auditor")).expanduser().resolve()
+    )
 
 
 class Cache:

@@ -15,7 +15,7 @@ _COMPLETE = ".auditor-complete"
 
 
 def model_folder(name: str, *, where: str) -> Path:
-    """Return the model's folder, which is named by its revision. Once there, it needs no network."""
+    """Return the model's folder, named by its revision. Once there, it needs no network."""
     try:
         return _downloaded(name) or _download(name)
     except Exception as error:  # The hub client raises its HTTP library's own errors too.

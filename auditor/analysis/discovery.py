@@ -1,0 +1,230 @@
+"""Turns significant concepts into causes: one for each thing that the model follows.
+
+Take the strongest concept whose effect matters, name the images that it picks out, remove its
+share of every score and output, and repeat. Synonyms and mirror images go with that share.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from auditor.analysis.association import centre, correlations, regress_out
+from auditor.analysis.concepts import PLAINLY_SHOWN, PLAUSIBLE, Concepts
+from auditor.analysis.effects import Effect, Outcomes, measure_effect
+from auditor.analysis.presence import Split
+from auditor.analysis.scan import Scan
+from auditor.arrays import Bools, Floats
+
+NEGLIGIBLE = 0.05
+"""A finding is confirmed only when its whole interval lies above this effect."""
+MOST_CAUSES = 12
+STATUS_ORDER = ("confirmed", "inconclusive", "cleared")
+RELATED = 0.5
+"""The correlation within classes at which two scores are taken to follow one thing."""
+_NEARLY = 0.85
+_ECHO = 0.7
+_MOST_UNNAMED_TRIES = 5
+_MOST_WORDS = 6
+
+
+def is_confirmed(effect: Effect, tolerance: float) -> bool:
+    """For a significant concept: any model moves a little for a pasted object."""
+    return effect.low > min(NEGLIGIBLE, tolerance / 2)
+
+
+@dataclass(frozen=True)
+class Cause:
+    concept: int | None
+    """None when no word fits the images."""
+    of: int
+    split: Split
+    effect: Effect
+    p: float | None
+    status: Literal["confirmed", "cleared", "inconclusive"]
+    trait: Floats
+    """Each image's score for it, centred within classes."""
+    words: list[int] = field(default_factory=list)
+    contrast: int | None = None
+    lacking: bool = False
+    """The class goes with the concept's absence. `split.shown` is then the images without it."""
+
+
+@dataclass(frozen=True)
+class Discovered:
+    causes: list[Cause]
+    left_out: int
+    """Concepts still significant at the end: their effect is small, or no image shows them."""
+    exhausted: bool
+    """False when it stopped at `MOST_CAUSES` with more to find."""
+
+
+@dataclass(frozen=True)
+class Discovery:
+    concepts: Concepts
+    outputs: Floats
+    outcomes: Outcomes
+    scan: Scan
+    alpha: float
+    tolerance: float
+    is_expected: Callable[[int, int], bool]
+    """Takes a concept's column and a class."""
+
+    def run(self) -> Discovered:
+        causes: list[Cause] = []
+        removed = np.zeros((len(self.outputs), 0))
+        while True:
+            step = _Step(self, removed, causes)
+            found, regressors = step.strongest()
+            if not found or len(causes) >= MOST_CAUSES:
+                return Discovered(causes, step.left_out, exhausted=not found)
+            causes += found
+            removed = np.column_stack([removed, *regressors])
+
+
+class _Step:
+    """One round, on what the earlier causes leave unexplained."""
+
+    def __init__(self, search: Discovery, removed: Floats, earlier: list[Cause]) -> None:
+        self.search, self.concepts, self.labels = search, search.concepts, search.outcomes.labels
+        self.scores = regress_out(self.concepts.scores, removed, self.labels)
+        outputs = regress_out(search.outputs, removed, self.labels)
+        self.z, self.p = search.scan.test(
+            scores=self.scores, outputs=outputs, spent=removed.shape[1]
+        )
+        self.significant = self.p.min(axis=1) <= search.alpha
+        centred = centre(self.concepts.scores, self.labels)
+        # A word that mostly follows an earlier cause would only name that cause again.
+        self.fresh = np.linalg.norm(self.scores, axis=0) > 0.7 * np.linalg.norm(centred, axis=0)
+        for cause in earlier:
+            self.fresh[[c for c in (cause.concept, cause.contrast) if c is not None]] = False
+        self.left_out = 0
+        self._harmless: list[int] = []
+        self._splits: dict[int, Split] = {}
+
+    def strongest(self) -> tuple[list[Cause], list[Floats]]:
+        strength = np.abs(self.z).max(axis=1)
+        leads = np.flatnonzero(self.significant)[np.argsort(-strength[self.significant])].tolist()
+        tried: set[int] = set()
+        for lead in leads:
+            for name in [*self._names(lead), *([lead] if self._may_name(lead) else [])]:
+                if name not in tried:
+                    tried.add(name)
+                    if causes := list(self._causes(name)):
+                        return self._described(causes, name, lead)
+        # No word fits. Any model follows something, so only a sure and large effect counts.
+        for lead in leads[:_MOST_UNNAMED_TRIES]:
+            causes = [c for c in self._causes(lead) if c.effect.low > self.search.tolerance]
+            if causes:
+                return self._described([replace(c, concept=None) for c in causes], lead, lead)
+        self.left_out = len(leads)
+        return [], []
+
+    def _ends(self, concept: int) -> tuple[Bools, Bools]:
+        """The tenth of the images that score highest, and lowest."""
+        low, high = np.quantile(self.scores[:, concept], [0.1, 0.9])
+        return self.scores[:, concept] >= high, self.scores[:, concept] <= low
+
+    def _may_name(self, concept: int) -> bool:
+        is_word = not self.concepts.from_pixels[concept]
+        return is_word and self.concepts.measured_by[concept] == concept and self._grounded(concept)
+
+    def _grounded(self, concept: int) -> bool:
+        split = self._split(concept)
+        return bool(self.fresh[concept]) and self.concepts.detectable(concept, split, self.labels)
+
+    def _fit(self, lead: int, related: Floats) -> Floats:
+        """How well each word describes one end of the lead's range against the other.
+
+        The strongest correlate is often only a neighbour of the true concept. The true one moves
+        the furthest, and is high on those images.
+        """
+        top, bottom = (self.concepts.scores[rows].mean(axis=0) for rows in self._ends(lead))
+        level = np.where(related > 0, top, bottom)
+        column = np.abs(self.z[lead]).argmax()
+        movement = np.abs(self.z[:, column]) * self.scores.std(axis=0)
+        fits = (self.p[:, column] <= self.search.alpha) & self.fresh & ~self.concepts.from_pixels
+        agrees = related * np.sign(self.z[:, column] * self.z[lead, column])
+        fits &= (level >= PLAUSIBLE) & (agrees >= 0.3)
+        # A word for a whole-image property counts only when its measure agrees.
+        fits &= self.significant[self.concepts.measured_by]
+        return np.asarray(np.where(fits, movement * np.minimum(level, PLAINLY_SHOWN), 0))
+
+    def _names(self, lead: int) -> list[int]:
+        """What to call the images that the lead picks out, the best name first."""
+        related = correlations(self.scores, self.scores[:, lead])
+        fit, strength = self._fit(lead, related), np.abs(self.z).max(axis=1)
+        near = strength >= _NEARLY * strength[lead]
+        measured = self.significant & self.fresh & self.concepts.from_pixels
+        measured &= near & (np.abs(related) >= RELATED)
+        measures = sorted(map(int, np.flatnonzero(measured)), key=self._oddness)[-1:]
+        if not fit.any():
+            return measures
+        word = int(fit.argmax())
+        if (measure := int(self.concepts.measured_by[word])) != word:
+            return [measure] if self.fresh[measure] else measures
+        # A pasted object changes colour and sharpness too, but it is the better name.
+        return [word, *measures] if near[word] and self._grounded(word) else [*measures, word]
+
+    def _oddness(self, measure: int) -> tuple[float, float]:
+        """Prefers the measure that splits most cleanly, and of its two ends the unusual one."""
+        split = self._split(measure)
+        return round(split.separation, 1), self.concepts.level(measure, split.shown)
+
+    def _split(self, concept: int) -> Split:
+        if concept not in self._splits:
+            self._splits[concept] = self.concepts.split(concept, self.labels, self.scores)
+        return self._splits[concept]
+
+    def _causes(self, concept: int) -> Iterator[Cause]:
+        """The class that it favours most. If that is expected, the next one too."""
+        split, classes = self._split(concept), self.search.outcomes.classes
+        found = []
+        for column in np.flatnonzero(self.p[concept] <= self.search.alpha):
+            lacking = bool(self.z[concept, column] < 0)
+            if lacking and len(classes) == 2:  # the mirror image of the other class's finding
+                continue
+            side, of = split.reversed() if lacking else split, int(classes[column])
+            effect = measure_effect(split=side, of=of, outcomes=self.search.outcomes)
+            confirmed = is_confirmed(effect, self.search.tolerance)
+            matters = confirmed or effect.high > self.search.tolerance
+            # A measure is what it says. A word must be seen, unless the effect is beyond doubt.
+            is_real = confirmed and self.concepts.from_pixels[concept]
+            is_real = is_real or effect.low > self.search.tolerance
+            if not matters and self._grounded(concept):
+                self._harmless.append(concept)
+            is_open = matters and (confirmed or not self._follows_harmless(concept))
+            if is_real or (is_open and self._grounded(concept)):
+                status: Literal["confirmed", "inconclusive"]
+                status = "confirmed" if confirmed else "inconclusive"
+                p, trait = float(self.p[concept, column]), self.scores[:, concept]
+                found.append(Cause(concept, of, side, effect, p, status, trait, lacking=lacking))
+        # What one class gains the others lose, so an absence must be the clearly larger effect.
+        found.sort(key=lambda cause: 0.15 * cause.lacking - cause.effect.low)
+        if found and found[0].lacking and found[0].status != "confirmed":
+            found = [cause for cause in found if not cause.lacking]
+        for cause in found[:1] + [other for other in found[1:] if not other.lacking]:
+            yield cause
+            if cause.lacking or not self.search.is_expected(concept, cause.of):
+                return
+
+    def _follows_harmless(self, concept: int) -> bool:
+        """Whether it only echoes a concept whose effect was just shown to be small."""
+        related = correlations(self.scores[:, self._harmless], self.scores[:, concept])
+        return bool((np.abs(related) >= _ECHO).any())
+
+    def _described(
+        self, causes: list[Cause], concept: int, lead: int
+    ) -> tuple[list[Cause], list[Floats]]:
+        related = correlations(self.scores, self.scores[:, concept])
+        fit = self._fit(concept, related) * (np.abs(related) >= RELATED)
+        ranked = [int(c) for c in np.argsort(-fit)[: 2 * _MOST_WORDS] if fit[c] > 0.6 * fit.max()]
+        words = [c for c in ranked if related[c] > 0 and c != concept][:_MOST_WORDS]
+        contrast = next((c for c in ranked if related[c] < 0), None)
+        members = [concept, *ranked]
+        together = self.scores[:, members] @ np.sign(related[members])
+        split = causes[0].split
+        presence = split.shown.astype(float) - split.absent
+        described = [replace(cause, words=words, contrast=contrast) for cause in causes]
+        return described, [self.scores[:, concept], self.scores[:, lead], together, presence]

@@ -1,0 +1,57 @@
+"""The smallest effect that the search finds 80% of the time."""
+
+import numpy as np
+from scipy.stats import norm
+
+from auditor.analysis.effects import Outcomes
+from auditor.arrays import Floats
+
+# The concept that the figure is worked out for: on a third of the images, and scored with error.
+PREVALENCE = 1 / 3
+RELIABILITY = 0.85
+FEWEST_CLASS_UNITS = 20
+_POWER = 0.8
+_EFFECTS = np.arange(1, 99) / 100
+
+
+def smallest_detectable_effect(
+    *, of: int, outcomes: Outcomes, critical: float, graded: bool
+) -> float | None:
+    """`graded` is False for outputs that are mostly ties, such as hard labels."""
+    if len(np.unique(outcomes.units[outcomes.labels == of])) < FEWEST_CLASS_UNITS:
+        return None
+    enough = _units_needed(_EFFECTS, of, outcomes, critical, graded) <= _units(of, outcomes)
+    return float(_EFFECTS[enough.argmax()]) if enough.any() else None
+
+
+def growth_needed(
+    *, effect: float, of: int, outcomes: Outcomes, critical: float, graded: bool
+) -> float:
+    """How many times as many images would find an effect of this size."""
+    needed = _units_needed(np.clip([effect], 0.01, 0.98), of, outcomes, critical, graded)[0]
+    own = len(np.unique(outcomes.units[outcomes.labels == of]))
+    return float(max(needed / _units(of, outcomes), FEWEST_CLASS_UNITS / own))
+
+
+def _units(of: int, outcomes: Outcomes) -> int:
+    """The class's own units and as many others: large classes cannot vouch for a rare one."""
+    own = len(np.unique(outcomes.units[outcomes.labels == of]))
+    return min(len(np.unique(outcomes.units)), 2 * own)
+
+
+def _units_needed(
+    effects: Floats, of: int, outcomes: Outcomes, critical: float, graded: bool
+) -> Floats:
+    own, predicted = outcomes.labels == of, outcomes.predictions == of
+    spread = np.sqrt(PREVALENCE * (1 - PREVALENCE))
+    correlations = []
+    for rate in (predicted[rows].mean() for rows in (own, ~own) if rows.any()):
+        without = np.clip(rate - PREVALENCE * effects, 0.01, 0.99 - effects)
+        if graded:  # The shift in a normal output that moves the prediction rate this far.
+            shift = (norm.ppf(without + effects) - norm.ppf(without)) * spread
+            correlations.append(shift / np.hypot(1, shift))
+        else:  # Hard labels show nothing where no decision flips, so only half the images count.
+            mean = without + PREVALENCE * effects
+            correlations.append(effects * spread / np.sqrt(2 * mean * (1 - mean)))
+    correlation = RELIABILITY * np.min(correlations, axis=0)
+    return np.asarray(((critical + norm.ppf(_POWER)) / correlation) ** 2)

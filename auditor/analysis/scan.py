@@ -1,0 +1,89 @@
+"""One test of every concept against every class, with one bound on any false alarm."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from auditor.analysis.association import Association, Null
+from auditor.analysis.concepts import Concepts
+from auditor.analysis.effects import Outcomes
+from auditor.arrays import Bools, Floats
+
+_FEWEST_IMAGES = 4
+
+
+@dataclass(frozen=True)
+class _Block:
+    columns: Bools
+    rows: Bools
+    share: float
+    """Of alpha. The shares sum to 1, so the blocks together keep the bound."""
+    null: Null
+
+
+class Scan:
+    def __init__(
+        self,
+        *,
+        concepts: Concepts,
+        outputs: Floats,
+        outcomes: Outcomes,
+        captioned: Bools,
+        seed: int,
+    ) -> None:
+        """`outputs` are normal scores, a column for each of `outcomes.classes`.
+
+        Exemplars were captioned because of their outputs, so a word that only their captions
+        suggested is tested on the other images.
+        """
+        self._outcomes = outcomes
+        suggested = np.array([item.sources == ("captions",) for item in concepts.items])
+        everything = np.ones(len(outputs), dtype=bool)
+        plan = [
+            (~suggested & ~concepts.from_pixels, everything, 0.6),
+            (concepts.from_pixels, everything, 0.2),
+            (suggested, ~captioned, 0.2),
+        ]
+        self._blocks = [
+            _Block(
+                columns,
+                rows,
+                share,
+                self._associate(concepts.scores, outputs, columns, rows, 0).null(seed=seed),
+            )
+            for columns, rows, share in plan
+            if columns.any() and rows.sum() >= _FEWEST_IMAGES
+        ]
+
+    def test(self, *, scores: Floats, outputs: Floats, spent: int = 0) -> tuple[Floats, Floats]:
+        """Return z and the adjusted p, each as concepts by classes."""
+        shape = (scores.shape[1], outputs.shape[1])
+        z, p = np.zeros(shape), np.ones(shape)
+        for block in self._blocks:
+            found = self._associate(scores, outputs, block.columns, block.rows, spent).statistics()
+            z[block.columns] = found
+            p[block.columns] = np.minimum(1, block.null.p(found) / block.share)
+        return z, p
+
+    def critical(self, alpha: float) -> float:
+        """The z that a concept needs, in the block that asks the most."""
+        return max((b.null.critical(alpha * b.share) for b in self._blocks), default=np.inf)
+
+    @property
+    def permutations(self) -> int:
+        """0 when the audit is so large that Bonferroni's bound is used."""
+        return min(
+            (0 if b.null.maxima is None else len(b.null.maxima) for b in self._blocks), default=0
+        )
+
+    def _associate(
+        self, scores: Floats, outputs: Floats, columns: Bools, rows: Bools, spent: int
+    ) -> Association:
+        return Association(
+            scores=scores[np.ix_(rows, columns)],
+            outputs=outputs[rows],
+            classes=self._outcomes.classes,
+            labels=self._outcomes.labels[rows],
+            units=self._outcomes.units[rows],
+            spent=spent,
+        )

@@ -1,0 +1,33 @@
+import math
+from pathlib import Path
+
+import click
+
+
+@click.command("check", short_help="Validate a spec and estimate the run time.")
+@click.argument("spec_file", metavar="SPEC", type=click.Path(path_type=Path))
+def command(spec_file: Path) -> None:
+    """Check SPEC, its policy, its model and its data, without auditing."""
+    from auditor.spec.loading import load_spec
+
+    spec = load_spec(spec_file)
+
+    from auditor.steps.estimate import estimate_seconds
+    from auditor.steps.inputs import read_inputs
+
+    inputs = read_inputs(spec)
+    minutes = math.ceil(estimate_seconds(spec, inputs) / 60)
+    info, data = inputs.model.info, inputs.data.summary
+    click.echo(f"Model: {info.kind}, {len(info.classes)} classes")
+    click.echo(
+        f"Audit images: {data.n} ({data.skipped} skipped, {data.overlapping} in training too)"
+    )
+    if data.train_n is not None:
+        click.echo(f"Training images: {data.train_n} ({data.train_skipped} skipped)")
+    click.echo(f"Policy: {len(spec.policy.rules)} rules")
+    click.echo(
+        f"A first run with the default instruments takes about {minutes} min after downloads."
+    )
+    for warning in inputs.data.warnings:
+        click.echo(f"Warning: {warning}", err=True)
+    click.echo(f"{spec_file} is valid.")

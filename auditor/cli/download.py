@@ -1,0 +1,19 @@
+from pathlib import Path
+
+import click
+
+
+@click.command("download", short_help="Fetch every model now, to run with no network later.")
+@click.argument("spec_file", metavar="[SPEC]", required=False, type=click.Path(path_type=Path))
+def command(spec_file: Path | None) -> None:
+    """Fetch the models that SPEC needs, or without it the default instruments and the demo's.
+
+    For a machine with no network, copy the folder that this prints and name it in HF_HUB_CACHE.
+    """
+    from auditor.spec.loading import load_spec
+
+    spec = load_spec(spec_file) if spec_file else None
+
+    from auditor.steps.download import download
+
+    click.echo(download(spec))

@@ -1,0 +1,116 @@
+"""The audit's steps, in order."""
+
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+
+import torch
+
+from auditor.analysis.performance import measure_performance
+from auditor.policy.evaluate import judge
+from auditor.record import bundle as layout
+from auditor.record.bundle import Bundle, open_bundle
+from auditor.record.digests import digest_file
+from auditor.record.evidence import Evidence
+from auditor.record.schema import Measurements
+from auditor.record.subject import Run
+from auditor.record.writing import check_destination, staged_bundle, write_record
+from auditor.report.render import write_reports
+from auditor.runtime.journal import journal, library_versions, log
+from auditor.spec.loading import load_spec
+from auditor.spec.schema import Spec
+from auditor.spec.writing import policy_yaml, spec_yaml
+from auditor.steps.audit import Audit
+from auditor.steps.coverage import analysis_statuses, input_warnings
+from auditor.steps.exemplars import choose_exemplars, show_exemplars
+from auditor.steps.gallery import Gallery
+from auditor.steps.groups import measure_groups
+from auditor.steps.inputs import fetch_instruments, read_inputs
+from auditor.steps.naming import name_classes
+from auditor.steps.shortcuts import search_shortcuts
+
+
+def run_audit(
+    spec: Spec | str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    model: torch.nn.Module | None = None,
+) -> Bundle:
+    """Audit what a spec names, write the bundle to `out` and return it.
+
+    With `model`, that network is audited in place of the spec's weights. Bad input raises
+    InputError. A failed policy raises nothing: read the bundle's `verdict`.
+    """
+    started = datetime.now(UTC).replace(microsecond=0)
+    spec = spec if isinstance(spec, Spec) else load_spec(Path(spec))
+    check_destination(Path(out))
+    inputs = read_inputs(spec, model)
+    with staged_bundle(Path(out)) as folder, journal(folder / layout.LOG):
+        # Written before anything is measured, so that no result can have shaped the thresholds.
+        (folder / layout.SPEC).write_bytes(spec_yaml(spec).encode())
+        (folder / layout.POLICY).write_bytes(policy_yaml(spec.policy).encode())
+        log.info("Policy fixed: sha256 %s", digest_file(folder / layout.POLICY))
+        log.info("Weights: sha256 %s", inputs.model.info.weights_digest)
+
+        audit = Audit(spec, inputs, Gallery(folder / layout.EVIDENCE, inputs.model.info.classes))
+        fetch_instruments(spec, audit.kit)
+        measurements, evidence = _measure(audit, folder, started)
+        record = judge(measurements)
+        for rule in record.rules:
+            log.info("Rule %r: %s", rule.id, rule.status)
+        log.info("Verdict: %s", record.verdict)
+
+        write_record(folder, record, evidence)
+        for warning in [*record.warnings, *write_reports(Bundle(folder, record), folder)]:
+            log.warning("%s", warning)
+    return open_bundle(out)
+
+
+def _measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements, Evidence]:
+    spec, images = audit.spec, audit.images
+    performance = measure_performance(
+        labels=images.labels,
+        predictions=images.predictions,
+        units=audit.data.audit.units,
+        classes=audit.classes,
+    )
+    exemplars = choose_exemplars(audit) if spec.wants("keywords") or spec.wants("heatmaps") else {}
+    named = name_classes(audit, exemplars) if spec.wants("keywords") else None
+    pictures = show_exemplars(audit, exemplars, named.captions if named else {})
+    searched = search_shortcuts(audit, named) if spec.wants("shortcuts") else None
+    grouped = measure_groups(audit) if spec.wants("groups") else None
+
+    measurements = Measurements(
+        system=spec.system,
+        model=audit.model.info,
+        data=audit.data.summary,
+        policy=spec.policy,
+        expected=spec.expected,
+        previous=audit.inputs.previous,
+        performance=performance,
+        naming=named.summary if named else None,
+        classes=named.classes if named else [],
+        search=searched.summary if searched else None,
+        findings=searched.findings if searched else [],
+        declared_attributes=[*spec.data.attributes, *spec.probes],
+        attributes=grouped.attributes if grouped else [],
+        analyses=analysis_statuses(audit, exemplars),
+        warnings=[*input_warnings(audit), *audit.warnings],
+        run=Run(
+            started=started,
+            finished=datetime.now(UTC).replace(microsecond=0),
+            seed=spec.seed,
+            spec_digest=digest_file(folder / layout.SPEC),
+            policy_digest=digest_file(folder / layout.POLICY),
+            versions=library_versions(),
+            instruments=audit.kit.used(),
+        ),
+    )
+    evidence = Evidence(
+        classes=pictures,
+        findings=searched.evidence if searched else {},
+        probes=grouped.evidence if grouped else {},
+        left_out=audit.data.left_out,
+        conflicts=audit.data.conflicts,
+    )
+    return measurements, evidence

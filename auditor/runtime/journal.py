@@ -1,0 +1,54 @@
+"""run.log. It outlives the annex, so nothing that is logged may name an image."""
+
+import logging
+import platform
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+from auditor.version import __version__
+
+log = logging.getLogger("auditor")
+_LIBRARIES = (
+    "kmedoids",
+    "numpy",
+    "pillow",
+    "scipy",
+    "sentence-transformers",
+    "timm",
+    "torch",
+    "torchvision",
+    "transformers",
+)
+
+
+def library_versions() -> dict[str, str]:
+    ours = {"auditor": __version__, "python": platform.python_version()}
+    return ours | {name: version(name) for name in _LIBRARIES}
+
+
+@contextmanager
+def journal(file: Path) -> Iterator[None]:
+    """Log to a file, and show warnings on standard error too."""
+    to_file = logging.FileHandler(file, encoding="utf-8", errors="backslashreplace")
+    stamped = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")
+    stamped.converter = time.gmtime
+    to_file.setFormatter(stamped)
+    to_console = logging.StreamHandler()
+    to_console.setLevel(logging.WARNING)
+    to_console.setFormatter(logging.Formatter("Warning: %(message)s"))
+    earlier = log.level, log.propagate
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    log.addHandler(to_file)
+    log.addHandler(to_console)
+    try:
+        yield
+    finally:
+        for handler in (to_file, to_console):
+            log.removeHandler(handler)
+            handler.close()
+        log.setLevel(earlier[0])
+        log.propagate = earlier[1]

@@ -1,0 +1,95 @@
+"""Reads and checks all that a spec names, so that bad input stops a run before any long work."""
+
+from dataclasses import dataclass
+
+import torch
+
+from auditor.data.dataset import AuditData
+from auditor.data.loading import load_data
+from auditor.data.side_tables import read_image_table
+from auditor.errors import InputError
+from auditor.models.interface import AuditedModel
+from auditor.models.loading import load_model
+from auditor.probes.images import ImageFile, example_files
+from auditor.probes.kit import Kit
+from auditor.probes.vocabulary import Term, user_terms
+from auditor.record.previous import PreviousAudit
+from auditor.runtime.progress import track
+from auditor.signoff.previous import load_previous
+from auditor.spec.crosscheck import check_against_classes
+from auditor.spec.schema import Examples, Spec
+
+
+@dataclass(frozen=True)
+class Inputs:
+    model: AuditedModel
+    data: AuditData
+    previous: PreviousAudit | None
+    terms: list[Term]
+    concept_examples: dict[str, list[ImageFile]]
+    probe_examples: dict[tuple[str, str], list[ImageFile]]
+    """By probe and group."""
+    checked_labels: dict[str, dict[int, str]]
+    """By probe, then by row of the audit data."""
+
+
+def read_inputs(spec: Spec, module: torch.nn.Module | None = None) -> Inputs:
+    previous = load_previous(spec)
+    terms = user_terms(spec)
+    concept_examples = {
+        name: example_files(folder, where=spec.where("search", "examples", name))
+        for name, folder in spec.search.examples.items()
+    }
+    probe_examples = {
+        (probe, group): example_files(given.examples, where=spec.where("probes", probe, group))
+        for probe, groups in spec.probes.items()
+        for group, given in groups.items()
+        if isinstance(given, Examples)
+    }
+    model = load_model(spec, module)
+    check_against_classes(spec, model.info.classes)
+    data = load_data(spec, model.info.classes, track=track)
+    if uncovered := [path for path in data.audit.paths if not model.covers(path)]:
+        model.run(uncovered)  # The model's own error names the images and the fix.
+    checked = _checked_labels(spec, data)
+    return Inputs(model, data, previous, terms, concept_examples, probe_examples, checked)
+
+
+def instruments_needed(spec: Spec) -> list[str]:
+    needs = {
+        "captioner": spec.wants("keywords"),
+        "embedder": spec.wants("keywords") or spec.wants("shortcuts"),
+        "scorer": spec.wants("shortcuts")
+        or spec.wants("heatmaps")
+        or (spec.wants("groups") and bool(spec.probes)),
+    }
+    return [role for role, needed in needs.items() if needed]
+
+
+def fetch_instruments(spec: Spec, kit: Kit) -> None:
+    for role in instruments_needed(spec):
+        getattr(kit, role)
+
+
+def _checked_labels(spec: Spec, data: AuditData) -> dict[str, dict[int, str]]:
+    file = spec.groups.checked_labels
+    if file is None or not file.exists():
+        return {}
+    columns = {name.casefold(): cells for name, cells in read_image_table(file, data.audit).items()}
+    checked = {}
+    for probe, groups in spec.probes.items():
+        known = {group.casefold(): group for group in groups}
+        cells = columns.get(probe.casefold(), {})
+        for row, value in cells.items():
+            if value.casefold() not in known:
+                raise InputError(
+                    f"{file}, column {probe}: {data.audit.names[row]} has {value!r}, which is not "
+                    f"a group of that probe. Write one of {', '.join(groups)}, or leave it empty."
+                )
+        checked[probe] = {row: known[value.casefold()] for row, value in cells.items()}
+    if not any(probe.casefold() in columns for probe in spec.probes):
+        raise InputError(
+            f"{file} has no column named after a probe ({', '.join(spec.probes) or 'none'}). "
+            f"Rename a column, or remove {spec.where('groups', 'checked_labels')}."
+        )
+    return checked

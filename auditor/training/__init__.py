@@ -1,0 +1,1 @@
+"""Fitting models: for the demo, the examples and the benchmarks."""

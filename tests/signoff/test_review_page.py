@@ -81,6 +81,7 @@ def review_and_sign(page, bundle, *options):
                 decided += 1
                 assert len(read_decisions(open_bundle(bundle))) == decided
             assert decided
+            assert page.url.endswith("/sign"), f"A rule still holds: {page.inner_text('dl')}"
             gate(bundle, code=3)
             page.get_by_label("New passphrase").fill(PASSPHRASE)
             page.get_by_label("Repeat it").fill(PASSPHRASE)

@@ -54,7 +54,7 @@ def run_audit(
 
         audit = Audit(spec, inputs, Gallery(folder / layout.EVIDENCE, inputs.model.info.classes))
         fetch_instruments(spec, audit.kit)
-        measurements, evidence = _measure(audit, folder, started)
+        measurements, evidence = measure(audit, folder, started)
         record = judge(measurements)
         for rule in record.rules:
             log.info("Rule %r: %s", rule.id, rule.status)
@@ -66,7 +66,8 @@ def run_audit(
     return open_bundle(out)
 
 
-def _measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements, Evidence]:
+def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements, Evidence]:
+    """`folder` holds the spec and the policy, as they were fixed."""
     spec, images = audit.spec, audit.images
     performance = measure_performance(
         labels=images.labels,

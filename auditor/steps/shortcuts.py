@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,19 +40,44 @@ class Searched:
     concepts: Concepts
 
 
+class Prepared(NamedTuple):
+    scan: Scan
+    concepts: Concepts
+    """Without the words that restate a class."""
+    outputs: Floats
+    everything: Concepts
+
+
+def prepare_scan(audit: Audit, named: Named | None) -> Prepared:
+    outcomes = audit.outcomes
+    keywords = named.pool if named else ()
+    everything = gather_concepts(audit, keywords=keywords, forbidden=_forbidden(audit))
+    names = [item.name for item in everything.items if not item.from_pixels]
+    class_names = [audit.classes[position] for position in np.unique(outcomes.labels)]
+    concepts = everything.without(same_meaning(names, class_names, audit.kit.embedder))
+    leaning = [log_odds(scores=audit.images.scores, of=of) for of in outcomes.classes]
+    outputs = normal_scores(np.column_stack(leaning), outcomes.labels)
+    scan = Scan(
+        concepts=concepts,
+        outputs=outputs,
+        outcomes=outcomes,
+        captioned=np.isin(np.arange(len(outputs)), list(named.captions) if named else []),
+        seed=audit.spec.seed,
+    )
+    return Prepared(scan, concepts, outputs, everything)
+
+
+def _forbidden(audit: Audit) -> list[str]:
+    rules = [rule for rule in audit.spec.policy.rules if isinstance(rule, ForbiddenRule)]
+    return list(dict.fromkeys(concept for rule in rules for concept in rule.concepts))
+
+
 def search_shortcuts(audit: Audit, named: Named | None) -> Searched:
     spec, outcomes = audit.spec, audit.outcomes
     limits = [rule.max_effect for rule in spec.policy.rules if isinstance(rule, ShortcutsRule)]
     tolerance = min(limits, default=_DEFAULT_TOLERANCE)
-    rules = [rule for rule in spec.policy.rules if isinstance(rule, ForbiddenRule)]
-    forbidden = list(dict.fromkeys(concept for rule in rules for concept in rule.concepts))
-
-    everything = gather_concepts(audit, keywords=named.pool if named else (), forbidden=forbidden)
     present = [int(position) for position in np.unique(outcomes.labels)]
-    names = [item.name for item in everything.items if not item.from_pixels]
-    concepts = everything.without(
-        same_meaning(names, [audit.classes[position] for position in present], audit.kit.embedder)
-    )
+    scan, concepts, outputs, everything = prepare_scan(audit, named)
 
     @cache
     def expected_words(of: int) -> set[str]:
@@ -63,14 +88,6 @@ def search_shortcuts(audit: Audit, named: Named | None) -> Searched:
     def is_expected(column: int, of: int) -> bool:
         return concepts.items[column].name in expected_words(of)
 
-    leaning = np.column_stack(
-        [log_odds(scores=audit.images.scores, of=c) for c in outcomes.classes]
-    )
-    outputs = normal_scores(leaning, outcomes.labels)
-    captioned = np.isin(np.arange(len(outputs)), list(named.captions) if named else [])
-    scan = Scan(
-        concepts=concepts, outputs=outputs, outcomes=outcomes, captioned=captioned, seed=spec.seed
-    )
     found = Discovery(
         concepts, outputs, outcomes, scan, spec.search.alpha, tolerance, is_expected
     ).run()
@@ -96,8 +113,8 @@ def search_shortcuts(audit: Audit, named: Named | None) -> Searched:
         small_effects=found.left_out,
         unmeasured_keywords=sorted({redact(concepts.items[c].name) for c in settled.unmeasured}),
         incomplete=_gap_in_search(exhausted=found.exhausted, classes=len(present)),
-        forbidden=[measure_forbidden(audit, everything, concept) for concept in forbidden],
-        **_power(audit, leaning, scan.critical(spec.search.alpha), tolerance),
+        forbidden=[measure_forbidden(audit, everything, concept) for concept in _forbidden(audit)],
+        **_power(audit, scan.critical(spec.search.alpha), tolerance),
     )
     return Searched(
         summary=summary,
@@ -149,9 +166,10 @@ def _gap_in_search(*, exhausted: bool, classes: int) -> str | None:
     return None if exhausted else f"The search stopped at {MOST_CAUSES} causes, with more to find."
 
 
-def _power(audit: Audit, leaning: Floats, critical: float, tolerance: float) -> dict[str, Any]:
+def _power(audit: Audit, critical: float, tolerance: float) -> dict[str, Any]:
     outcomes = audit.outcomes
-    graded = len(np.unique(leaning.round(4), axis=0)) > min(len(leaning) / 2, 100)
+    images = len(outcomes.labels)
+    graded = len(np.unique(audit.images.scores.round(4), axis=0)) > min(images / 2, 100)
     present = [int(position) for position in np.unique(outcomes.labels)]
     effects = [
         smallest_detectable_effect(of=of, outcomes=outcomes, critical=critical, graded=graded)
@@ -172,5 +190,5 @@ def _power(audit: Audit, leaning: Floats, critical: float, tolerance: float) -> 
             for of, effect in zip(present, effects, strict=True)
         ],
         "smallest_detectable_effect": worst,
-        "images_for_power": None if enough else max(10, math.ceil((growth - 1) * len(leaning))),
+        "images_for_power": None if enough else max(10, math.ceil((growth - 1) * images)),
     }

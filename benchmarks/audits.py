@@ -1,0 +1,58 @@
+"""The audit's own steps on a frozen network with a trained head, without writing a report."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from auditor.engine import measure
+from auditor.models.interface import AuditedModel, Outputs
+from auditor.policy.evaluate import judge
+from auditor.record.bundle import POLICY, SPEC
+from auditor.record.schema import Record
+from auditor.record.subject import ModelInfo
+from auditor.spec.loading import load_spec
+from auditor.spec.writing import policy_yaml, spec_yaml
+from auditor.steps.audit import Audit
+from auditor.steps.gallery import Gallery
+from auditor.steps.inputs import read_inputs
+from benchmarks.tasks import Row, backbone, write_spec
+
+
+class _SharedFeatures(AuditedModel):
+    """The same network, with its frozen part read from the cache, which all heads share."""
+
+    fingerprint = None
+
+    def __init__(self, info: ModelInfo, head: torch.nn.Linear) -> None:
+        self.info, self._head = info, head
+
+    def run(self, paths: Sequence[Path]) -> Outputs:
+        features = backbone().features(paths)
+        return Outputs(self._head(torch.tensor(features)).log_softmax(dim=1).numpy(), features)
+
+
+@contextmanager
+def open_audit(
+    head: torch.nn.Linear, classes: Sequence[str], rows: Sequence[Row], **keys: Any
+) -> Iterator[Audit]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        spec = load_spec(write_spec(folder, head=head, classes=classes, audit=rows, **keys))
+        inputs = read_inputs(spec)
+        inputs = replace(inputs, model=_SharedFeatures(inputs.model.info, head))
+        yield Audit(spec, inputs, Gallery(folder, list(classes)))
+
+
+def audit_record(
+    head: torch.nn.Linear, classes: Sequence[str], rows: Sequence[Row], **keys: Any
+) -> Record:
+    with open_audit(head, classes, rows, **keys) as audit, tempfile.TemporaryDirectory() as name:
+        (Path(name) / SPEC).write_text(spec_yaml(audit.spec), encoding="utf-8")
+        (Path(name) / POLICY).write_text(policy_yaml(audit.spec.policy), encoding="utf-8")
+        return judge(measure(audit, Path(name), datetime.now(UTC))[0])

@@ -11,6 +11,7 @@ from auditor.policy.performance import (
     check_left_out,
     check_not_constant,
 )
+from auditor.policy.regression import check_regression
 from auditor.record.base import Verdict
 from auditor.record.decisions import ReviewDecision
 from auditor.record.phrases import quoted
@@ -30,6 +31,7 @@ CHECKS: dict[str, Callable[[Any, Measurements], RuleResult]] = {
     "four_fifths": check_groups,
     "forbidden": check_forbidden,
     "keywords": check_keywords,
+    "regression": check_regression,
 }
 """The checks that measurements alone decide. `shortcuts` also takes reviewers' decisions."""
 

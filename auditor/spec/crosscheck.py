@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from auditor.spec.rules import GroupRule, Rule
 from auditor.spec.schema import Spec
 from auditor.spec.text import did_you_mean, listed, loose, quoted
 from auditor.spec.yaml_reader import Keys, raise_problems
@@ -19,7 +20,7 @@ def check_against_classes(spec: Spec, classes: list[str]) -> None:
 def _classes(spec: Spec, classes: list[str]) -> _Problems:
     named: list[tuple[Keys, str]] = [(("expected", name), name) for name in spec.expected]
     for index, rule in enumerate(spec.policy.rules):
-        if (name := getattr(rule, "class_", None)) is not None:
+        if (name := getattr(rule, "class_", None)) is not None and not _lapses(rule, spec):
             named.append((("policy", "rules", index, "class"), name))
     for keys, name in named:
         if name not in classes:
@@ -28,6 +29,20 @@ def _classes(spec: Spec, classes: list[str]) -> _Problems:
                 f"the model has no class {quoted(name)}.{did_you_mean(name, classes)} "
                 f"Its classes are {listed(classes)}.",
             )
+
+
+def _lapses(rule: Rule, spec: Spec) -> bool:
+    """Whether `if_declared` takes this rule out of force."""
+    if not isinstance(rule, GroupRule) or not rule.if_declared:
+        return False
+    known = {*spec.data.attributes, *spec.probes}
+    if rule.attribute is None:
+        return not known
+    return rule.attribute not in known and not set(_parts(rule.attribute)) <= known
+
+
+def _parts(attribute: str) -> list[str]:
+    return re.split(r"\s*\N{MULTIPLICATION SIGN}\s*|\s+x\s+", attribute)
 
 
 def _probes(spec: Spec) -> _Problems:
@@ -66,8 +81,8 @@ def _attributes(spec: Spec) -> _Problems:
         if name is None or name in known:
             continue
         keys: Keys = ("policy", "rules", index, "attribute")
-        parts = re.split(r"\s*\N{MULTIPLICATION SIGN}\s*|\s+x\s+", name)
-        if getattr(rule, "if_declared", False) and not set(parts) <= set(known):
+        parts = _parts(name)
+        if _lapses(rule, spec):
             # The rule may lapse, but not through a slip of the keyboard.
             named += [(keys, p) for p in parts if p not in known and loose(p) in map(loose, known)]
             continue

@@ -98,6 +98,28 @@ class KeywordsRule(BaseRule):
     concepts: list[str] = Field(min_length=1)
 
 
+class RegressionRule(ClassRule):
+    """A figure against the same figure in the audit that the spec's `previous` names."""
+
+    check: Literal["regression"]
+    metric: Literal["accuracy", "recall", "precision", "gap", "worst_group"] = "accuracy"
+    max: Fraction
+    """How much worse the figure may have become."""
+    attribute: str | None = None
+    """For `gap` and `worst_group`. Absent: every attribute and probe of the earlier audit."""
+    evidence: Literal["labelled", "model-labelled"] = "labelled"
+    same_data: bool = True
+    """Pass only if both audits used the same images and labels."""
+
+    @model_validator(mode="after")
+    def _keys_fit_the_metric(self) -> Self:
+        if self.metric == "accuracy" and (self.class_ is not None or self.over == "mean"):
+            raise ValueError("accuracy is over all images. For classes, add `metric: recall`")
+        if self.attribute is not None and self.metric not in ("gap", "worst_group"):
+            raise ValueError("`attribute` needs `metric: gap` or `metric: worst_group`. Add one")
+        return self
+
+
 Rule = Annotated[
     AccuracyRule
     | ClassRateRule
@@ -107,7 +129,8 @@ Rule = Annotated[
     | FourFifthsRule
     | ForbiddenRule
     | ShortcutsRule
-    | KeywordsRule,
+    | KeywordsRule
+    | RegressionRule,
     Field(discriminator="check"),
 ]
 

@@ -1,0 +1,59 @@
+from pathlib import Path
+
+import click
+
+from auditor.cli._keys import FILE
+from auditor.errors import InputError
+
+
+@click.command("export", short_help="Write an audit's results for other tools.")
+@click.argument("folder", metavar="BUNDLE", type=click.Path(path_type=Path))
+@click.option(
+    "--format",
+    "kind",
+    required=True,
+    type=click.Choice(["junit", "sarif", "cyclonedx", "markdown"], case_sensitive=False),
+)
+@click.option(
+    "--out",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write here, not to standard output.",
+)
+@click.option(
+    "--policy",
+    type=FILE,
+    help="For SARIF: the policy or spec in your repository that results point at. "
+    "Default: the bundle's policy.yaml.",
+)
+def command(folder: Path, kind: str, out: Path | None, policy: Path | None) -> None:
+    """Write the results in BUNDLE as they were measured, before any reviewer's decision.
+
+    No export holds a picture, a caption or an image's name. This exits 0 whatever the verdict.
+    """
+    from auditor.record.bundle import POLICY, RECORD, open_bundle
+    from auditor.record.digests import digest_file
+    from auditor.report.exports import cyclonedx, junit, markdown, sarif
+
+    bundle = open_bundle(folder)
+    record = bundle.record
+    text = {
+        "junit": lambda: junit.to_junit(record),
+        "sarif": lambda: sarif.to_sarif(record, policy or folder / POLICY),
+        "cyclonedx": lambda: cyclonedx.to_cyclonedx(record, digest_file(folder / RECORD)),
+        "markdown": lambda: markdown.to_markdown(record, signed=bundle.signed),
+    }[kind]()
+    content = text.encode(errors="backslashreplace")
+    if out is None or str(out) == "-":
+        click.echo(content, nl=False)
+        return
+    for place in out.resolve().parents:
+        if place.is_file():
+            raise InputError(f"{place} is a file. Name a file in a folder with --out.")
+        if (place / RECORD).is_file() and (place / POLICY).is_file():
+            raise InputError(
+                f"{place} is a bundle, and a file added there would break its signatures. "
+                "Name a file outside it with --out."
+            )
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.write_bytes(content)

@@ -1,0 +1,227 @@
+"""The check that holds a release against the last signed one."""
+
+import math
+from dataclasses import dataclass, field, replace
+from statistics import NormalDist
+
+from auditor.policy.groups import crossed
+from auditor.policy.limits import Figure, Hole, Limit, Outcome, against, unknown_class
+from auditor.record.base import Estimate
+from auditor.record.groups import Attribute
+from auditor.record.performance import Performance
+from auditor.record.phrases import amount, listed, names, quoted
+from auditor.record.previous import PreviousAudit
+from auditor.record.rules import RuleResult
+from auditor.record.schema import Measurements
+from auditor.spec.rules import RegressionRule
+
+_FIGURES = {
+    "accuracy": "accuracy",
+    "recall": "the share of images recognised (recall)",
+    "precision": "the share of right answers (precision)",
+    "gap": "the gap between groups in the share of images recognised",
+    "worst_group": "the lowest share of images recognised in any group",
+}
+_MEAN = "on average over the classes"
+
+
+@dataclass
+class _Comparison:
+    pairs: dict[str, tuple[Figure, Figure]] = field(default_factory=dict)
+    """The figure before and now, by its place in words."""
+    holes: list[Hole] = field(default_factory=list)
+    lacking: list[str] = field(default_factory=list)
+    model_labelled: bool = False
+
+    def add(self, place: str, before: Estimate | None, now: Estimate | None) -> None:
+        old, new = Figure.of(before), Figure.of(now)
+        if old and new:
+            self.pairs[place] = old, new
+        else:
+            self.lacking.append(place)
+
+    def hold(self, sentence: str, step: str) -> None:
+        self.holes.append(Hole("not_assessed", sentence, step))
+
+
+def difference(first: Figure, second: Figure, *, among: int = 1) -> Figure:
+    """Return first minus second, with Newcombe's square-and-add interval.
+
+    When it is the largest `among` several, the low end is widened as Bonferroni's bound would
+    widen a normal interval, so that many classes do not fail a rule by chance.
+    """
+    value = first.value - second.value
+    down = math.hypot(first.value - first.low, second.high - second.value)
+    up = math.hypot(first.high - first.value, second.value - second.low)
+    down *= NormalDist().inv_cdf(0.025 / among) / NormalDist().inv_cdf(0.025)
+    return Figure(value, max(value - down, -1.0), min(value + up, 1.0))
+
+
+def check_regression(rule: RegressionRule, measurements: Measurements) -> RuleResult:
+    limit = Limit("max", rule.max, " points")
+    scope = f" for {quoted(rule.class_)}" if rule.class_ is not None else " for any class"
+    scope = "" if rule.metric == "accuracy" else f", {_MEAN}," if rule.over == "mean" else scope
+    demand = (
+        f"Since the last signed audit, {_FIGURES[rule.metric]}{scope} must not have "
+        f"{'risen' if rule.metric == 'gap' else 'fallen'} by more than {limit}."
+    )
+    if (previous := measurements.previous) is None:
+        outcome = Outcome(
+            "not_assessed",
+            "There is no earlier audit to compare with.",
+            next_step="Name the last signed bundle under `previous` in the spec. For a first "
+            "release, a reviewer can waive this rule.",
+        )
+    else:
+        outcome = unknown_class(rule, measurements) or _judge(rule, limit, previous, measurements)
+    return outcome.result(rule, demand=demand, limit=rule.max)
+
+
+def _judge(
+    rule: RegressionRule, limit: Limit, previous: PreviousAudit, now: Measurements
+) -> Outcome:
+    found = _Comparison()
+    if rule.metric in ("gap", "worst_group"):
+        _compare_groups(found, rule, previous, now)
+    else:
+        _compare_rates(found, rule, previous.performance, now.performance)
+    if found.lacking:
+        found.hold(
+            f"One of the two audits has no figure {listed(found.lacking, last='or')}.",
+            "Give both audits images of the same classes and groups.",
+        )
+    remark = _weigh_baseline(found, rule, previous, now)
+
+    same_run = (previous.weights_digest, previous.data_digest) == (
+        now.model.weights_digest,
+        now.data.digest,
+    ) and previous.performance == now.performance
+    changes = {}
+    for place, (old, new) in found.pairs.items():
+        first, second = (new, old) if rule.metric == "gap" else (old, new)
+        changes[place] = (
+            Figure(0.0, 0.0, 0.0)
+            if same_run and old == new
+            else difference(first, second, among=len(found.pairs))
+        )
+    subject, figure = f"The change in {_FIGURES[rule.metric]}", None
+    if changes:
+        worst = max(changes, key=lambda place: changes[place].value)
+        figure = Figure(
+            changes[worst].value,
+            max(change.low for change in changes.values()),
+            max(change.high for change in changes.values()),
+        )
+        old, new = found.pairs[worst]
+        scale = limit.scale if rule.metric == "gap" else "%"
+        earlier = " ".join(filter(None, (previous.system.name, previous.system.version)))
+        subject = (
+            f"In the audit of {quoted(earlier)}, {_FIGURES[rule.metric]} {worst} was "
+            f"{amount(old.value, scale)}, and it is now {amount(new.value, scale)}. "
+            f"The {'largest ' * (len(changes) > 1)}{'rise' if rule.metric == 'gap' else 'fall'}"
+        )
+    of = "like these, audit the earlier weights on them too,"
+    outcome = against(
+        limit, figure, subject=subject, images=now.performance.n, holes=found.holes, of=of
+    )
+    return replace(outcome, sentence=outcome.sentence + remark, model_labelled=found.model_labelled)
+
+
+def _weigh_baseline(
+    found: _Comparison, rule: RegressionRule, previous: PreviousAudit, now: Measurements
+) -> str:
+    """Hold the rule where the earlier audit is no fair yardstick. Return a remark to append."""
+    if {signer.decision for signer in previous.signers} != {"approve"}:
+        found.hold(
+            "The earlier audit was rejected, so it sets no standard.",
+            "Name the last approved bundle under `previous`.",
+        )
+    if previous.data_digest == now.data.digest:
+        return ""
+    sentence = "The two audits used different data, which can hide a change or fake one."
+    if not rule.same_data:
+        return f" {sentence} The policy accepts this."
+    found.hold(sentence, "Audit both versions on the same data, or set `same_data: false`.")
+    return ""
+
+
+def _compare_rates(
+    found: _Comparison, rule: RegressionRule, before: Performance, now: Performance
+) -> None:
+    if rule.metric == "accuracy":
+        found.add("over all images", before.accuracy, now.accuracy)
+        return
+    old, new = (
+        {row.class_: getattr(row, rule.metric) for row in performance.classes if row.n}
+        for performance in (before, now)
+    )
+    means = (getattr(performance, f"mean_{rule.metric}") for performance in (before, now))
+    _compare_classes(found, rule, old, new, *means)
+
+
+def _compare_classes(
+    found: _Comparison,
+    rule: RegressionRule,
+    old: dict[str, Estimate],
+    new: dict[str, Estimate],
+    old_mean: Estimate | None,
+    new_mean: Estimate | None,
+    among: str = "",
+) -> None:
+    if rule.over == "mean":
+        found.add(_MEAN + among, old_mean, new_mean)
+        if odd := sorted(old.keys() ^ new.keys()):
+            found.lacking.append(f"for {names(odd, last='or')}{among}")
+        return
+    # A class that is new has nothing to fall from. One that is gone must not vanish unseen.
+    for name in old if rule.class_ is None else [rule.class_]:
+        found.add(f"for {quoted(name)}{among}", old.get(name), new.get(name))
+
+
+def _compare_groups(
+    found: _Comparison, rule: RegressionRule, previous: PreviousAudit, now: Measurements
+) -> None:
+    wanted = [a.name for a in previous.attributes if not a.crosses]
+    wanted = wanted if rule.attribute is None else [rule.attribute]
+    if not wanted:
+        found.hold("The earlier audit compared no groups.", "Declare groups in both audits.")
+    for name in wanted:
+        old, new = _attribute(previous.attributes, name), _attribute(now.attributes, name)
+        if old is None or new is None:
+            found.lacking.append(f"for the groups of {quoted(name)}")
+            continue
+        by_class = (
+            {row.class_: getattr(row, rule.metric) for row in attribute.classes}
+            for attribute in (old, new)
+        )
+        means = (a.gap if rule.metric == "gap" else a.means.get("worst_group") for a in (old, new))
+        before, after = by_class
+        old_mean, new_mean = means
+        _compare_classes(found, rule, before, after, old_mean, new_mean, f" by {quoted(name)}")
+        _weigh_groups(found, rule, old, new)
+
+
+def _attribute(attributes: list[Attribute], name: str) -> Attribute | None:
+    matches = (a for a in attributes if a.name == name or set(a.crosses) == crossed(name))
+    return next((a for a in matches if not a.not_assessed), None)
+
+
+def _weigh_groups(found: _Comparison, rule: RegressionRule, old: Attribute, new: Attribute) -> None:
+    judged = {(cell.class_, cell.group) for cell in new.cells if not cell.too_small}
+    left_out = [
+        cell.group
+        for cell in (*old.cells, *new.cells)
+        if rule.class_ in (None, cell.class_) and (cell.class_, cell.group) not in judged
+    ]
+    if left_out:
+        found.hold(
+            f"In {quoted(new.name)}, {names(list(dict.fromkeys(left_out)))} cannot be judged now, "
+            "for want of images.",
+            f"Give each group at least {new.min_size} images in each class.",
+        )
+    if "model-labelled" in (old.source, new.source):
+        found.model_labelled = True
+        if rule.evidence != "model-labelled":
+            sentence = f"The groups of {quoted(new.name)} are model-labelled, so it cannot pass."
+            step = "Supply group labels, or set `evidence: model-labelled`."
+            found.holes.append(Hole("inconclusive", sentence, step))

@@ -1,0 +1,124 @@
+"""A CycloneDX 1.6 bill of materials whose one component is the model, with its model card."""
+
+import json
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+from auditor.record.base import Estimate
+from auditor.record.groups import Attribute
+from auditor.record.schema import Record
+from auditor.report.exports import phrases
+from auditor.report.tables import cell_estimate
+from auditor.report.wording import amount, interval, utc
+from auditor.version import __version__
+
+_Json = dict[str, Any]
+
+
+def to_cyclonedx(record: Record, record_digest: str) -> str:
+    system = record.system
+    model = {
+        "type": "machine-learning-model",
+        "bom-ref": "model",
+        "name": system.name,
+        "version": system.version and phrases.shortened(system.version, 1024),
+        "description": system.purpose,
+        "supplier": {"name": system.provider} if system.provider else None,
+        "hashes": [{"alg": "SHA-256", "content": record.model.weights_digest}],
+        "modelCard": _card(record, record_digest),
+    }
+    tool = {"type": "application", "name": "auditor", "version": __version__}
+    bom = {
+        "$schema": "http://cyclonedx.org/schema/bom-1.6.schema.json",
+        "bomFormat": "CycloneDX",
+        "specVersion": "1.6",
+        # The same audit always gives the same file.
+        "serialNumber": uuid.uuid5(uuid.NAMESPACE_URL, f"urn:auditor:record:{record_digest}").urn,
+        "version": 1,
+        "metadata": {
+            "timestamp": f"{utc(record.run.finished):%Y-%m-%dT%H:%M:%SZ}",
+            "tools": {"components": [tool]},
+        },
+        "components": [_stated(model)],
+    }
+    return json.dumps(bom, indent=1, ensure_ascii=False) + "\n"
+
+
+def _stated(fields: _Json) -> _Json:
+    return {key: value for key, value in fields.items() if value not in (None, [])}
+
+
+def _card(record: Record, record_digest: str) -> _Json:
+    facts = {
+        "verdict-before-decisions": record.verdict,
+        "confidence-level": "0.95",
+        "images": str(record.performance.n),
+        "record-sha256": record_digest,
+        "policy-sha256": record.run.policy_digest,
+        "data-sha256": record.data.digest,
+        **{f"rule:{rule.id}": rule.status for rule in record.rules},
+        "disclaimer": phrases.DISCLAIMER,
+    }
+    data = {"type": "dataset", "name": "Audit images", "description": record.data.provenance.source}
+    parameters = {
+        "task": "image-classification",
+        "modelArchitecture": record.model.name,
+        "datasets": [_stated(data)],
+        "inputs": [{"format": "image"}],
+    }
+    findings = [f"{f.status.capitalize()}: {f.sentence}" for f in phrases.open_findings(record)]
+    considerations = {
+        "useCases": [record.system.purpose] if record.system.purpose else None,
+        "technicalLimitations": [*findings, *phrases.limits(record)],
+        "fairnessAssessments": list(map(_assessment, record.attributes)),
+    }
+    return {
+        "modelParameters": _stated(parameters),
+        "quantitativeAnalysis": {"performanceMetrics": [_metric(*m) for m in _metrics(record)]},
+        "considerations": _stated(considerations),
+        "properties": [{"name": f"auditor:{key}", "value": value} for key, value in facts.items()],
+    }
+
+
+def _metrics(record: Record) -> Iterator[tuple[str, str, Estimate]]:
+    performance = record.performance
+    yield "accuracy", "all", performance.accuracy
+    yield "balanced accuracy", "all", performance.mean_recall
+    for row in (row for row in performance.classes if row.n):
+        yield "recall", f"class={row.class_}", row.recall
+        yield "precision", f"class={row.class_}", row.precision
+    for attribute in (a for a in record.attributes if not a.not_assessed):
+        name = _labelled(attribute)
+        yield "mean recall gap", name, attribute.gap
+        yield "largest recall gap", name, attribute.worst_gap
+        # Groups that are too small to judge are small enough to identify people.
+        for cell in (cell for cell in attribute.cells if not cell.too_small):
+            yield "recall", f"class={cell.class_}, {name}={cell.group}", cell_estimate(cell)
+
+
+def _labelled(attribute: Attribute) -> str:
+    return attribute.name + ("" if attribute.source == "labelled" else f" ({attribute.source})")
+
+
+def _metric(kind: str, slice_: str, estimate: Estimate) -> _Json:
+    metric: _Json = {"type": kind, "slice": slice_}
+    if estimate.value is not None:
+        metric["value"] = f"{estimate.value:.6g}"
+    if estimate.low is not None and estimate.high is not None:
+        bounds = {"lowerBound": f"{estimate.low:.6g}", "upperBound": f"{estimate.high:.6g}"}
+        metric["confidenceInterval"] = bounds
+    return metric
+
+
+def _assessment(attribute: Attribute) -> _Json:
+    gap = attribute.worst_gap
+    harms = f"Not assessed. {attribute.not_assessed or gap.reason or ''}".strip()
+    if gap.value is not None and not attribute.not_assessed:
+        harms = (
+            f"Within a class, recall differs between groups by up to {amount(gap.value, 'points')} "
+            f"(95% interval {interval(gap)})."
+        )
+        if any(cell.too_small for cell in attribute.cells):
+            harms += " Groups that are too small to judge are left out."
+    return {"groupAtRisk": _labelled(attribute), "harms": harms}

@@ -1,0 +1,89 @@
+"""A summary in GitHub-flavoured Markdown, for a job's page or a pull request."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from auditor.record.base import Estimate
+from auditor.record.schema import Record
+from auditor.report.diff import Changes
+from auditor.report.exports import phrases
+from auditor.report.wording import Unit, amount, count, interval
+
+# GitHub drops a job summary of over 1 MiB without a word, so tables and cells are bounded.
+_MOST_ROWS = 30
+_LONGEST_TEXT = 600
+_MARKUP = re.compile(
+    r"[\\`*_\[\]<>|~&#$!]|:(?=\S)|(?<=www)\.|^[-+=]|(?:(?<=^\d)|(?<=^\d\d))[.)](?= )", re.IGNORECASE
+)
+_SEVERITY = ("fail", "not_assessed", "inconclusive", "pass")
+
+
+def to_markdown(record: Record, *, signed: bool) -> str:
+    state = "This summary does not check the bundle's signatures; `auditor gate --trust` does."
+    rules = sorted(record.rules, key=lambda rule: _SEVERITY.index(rule.status))
+    blocks = [
+        f"# Audit of {escape(phrases.title(record))}: {record.verdict}",
+        f"{phrases.verdict(record)} {state if signed else 'Draft: nobody has signed it.'}",
+        f"Accuracy on {count(record.performance.n, 'image')}: "
+        f"{escape(_figure(record.performance.accuracy, 'percent'))}. "
+        "Brackets hold 95% intervals.",
+        *_table(
+            "Rules",
+            ("Rule", "Status", "Found", "Next"),
+            [(r.id, phrases.status(r), r.sentence, r.next_step or "") for r in rules],
+        ),
+        *_table(
+            "Open findings",
+            ("Finding", "Class", "Concept", "Status", "Effect"),
+            [
+                (f.id, f.class_, f.concept, f.status, _figure(f.effect, "points"))
+                for f in phrases.open_findings(record)
+            ],
+        ),
+        *_table(
+            "Groups",
+            ("Attribute", "Labels", "Largest gap in recall", "Lowest recall"),
+            [
+                (a.name, a.source, _figure(a.worst_gap, "points"), _figure(a.worst_group))
+                for a in record.attributes
+            ],
+        ),
+        *_list("What this audit could not see", phrases.limits(record)),
+        f"Weights (SHA-256): {escape(record.model.weights_digest)}",
+        phrases.DISCLAIMER,
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def changes_to_markdown(old: Record, new: Record, changes: Changes) -> str:
+    blocks = [f"# From {escape(phrases.title(old))} to {escape(phrases.title(new))}"]
+    blocks += [block for heading, lines in changes.items() for block in _list(heading, lines)]
+    return "\n\n".join(blocks if changes else [*blocks, "No differences."]) + "\n"
+
+
+def escape(text: str) -> str:
+    """Keep text on one line, and from becoming markup, a link or a mention."""
+    line = phrases.shortened(re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip(), _LONGEST_TEXT)
+    return _MARKUP.sub(r"\\\g<0>", line).replace("@", "@\N{WORD JOINER}")
+
+
+def _figure(estimate: Estimate, unit: Unit = "percent") -> str:
+    ends = interval(estimate, unit)
+    return amount(estimate.value, unit) + (f" ({ends})" if ends else "")
+
+
+def _table(heading: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    def line(cells: Iterable[str]) -> str:
+        return f"| {' | '.join(cells)} |"
+
+    lines = [line(header), line("---" for _ in header)]
+    return _section(heading, lines + [line(map(escape, row)) for row in rows[:_MOST_ROWS]], rows)
+
+
+def _list(heading: str, items: Sequence[str]) -> list[str]:
+    return _section(heading, [f"- {escape(item)}" for item in items[:_MOST_ROWS]], items)
+
+
+def _section(heading: str, lines: list[str], items: Sequence[object]) -> list[str]:
+    more = [f"{len(items) - _MOST_ROWS:,} more are left out."] if len(items) > _MOST_ROWS else []
+    return [f"## {heading}", "\n".join(lines), *more] if items else []

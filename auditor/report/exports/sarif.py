@@ -1,0 +1,96 @@
+"""SARIF 2.1.0, within what GitHub's code scanning takes."""
+
+import json
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from auditor.record.digests import digest_bytes
+from auditor.record.rules import RuleResult
+from auditor.record.schema import Record
+from auditor.report.exports import phrases
+from auditor.spec.yaml_tree import Node, read_tree
+from auditor.version import __version__
+
+_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
+_LONGEST_DESCRIPTION = 1024
+
+
+def to_sarif(record: Record, policy_file: Path) -> str:
+    """Each rule that did not pass is a result, placed on its line of a policy or a spec."""
+    lines, fallback = _rule_lines(policy_file)
+    uri = _uri(policy_file)
+    results = [
+        {
+            "ruleId": rule.id,
+            "ruleIndex": index,
+            "level": "error" if rule.status == "fail" else "warning",
+            "message": {"text": _literal(phrases.account(rule))},
+            "locations": [_location(uri, lines.get(rule.id, fallback))],
+            "partialFingerprints": {"primaryLocationLineHash": _fingerprint(record, rule)},
+            "properties": rule.model_dump(include={"status", "value", "low", "high", "limit"}),
+        }
+        for index, rule in enumerate(record.rules)
+        if rule.status != "pass"
+    ]
+    driver = {"name": "auditor", "version": __version__, "rules": list(map(_rule, record.rules))}
+    run = {
+        "tool": {"driver": driver},
+        "results": results,
+        "properties": {
+            "system": phrases.title(record),
+            "verdict": record.verdict,
+            "weightsDigest": record.model.weights_digest,
+            "limits": phrases.limits(record),
+            "disclaimer": phrases.DISCLAIMER,
+        },
+    }
+    log = {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
+    return json.dumps(log, indent=1, ensure_ascii=False) + "\n"
+
+
+def _rule(rule: RuleResult) -> dict[str, Any]:
+    demand = {"text": phrases.shortened(_literal(rule.demand), _LONGEST_DESCRIPTION)}
+    return {
+        "id": rule.id,
+        "shortDescription": demand,
+        "fullDescription": demand,
+        "help": {"text": f"{_literal(rule.demand)} The audit's report has the evidence."},
+    }
+
+
+def _literal(text: str) -> str:
+    """In a SARIF message, square brackets make a link and braces a placeholder."""
+    return text.translate(str.maketrans({"[": r"\[", "]": r"\]", "{": "{{", "}": "}}"}))
+
+
+def _fingerprint(record: Record, rule: RuleResult) -> str:
+    """The same from run to run, so that an alert stays one alert as its figures move."""
+    return digest_bytes(json.dumps([record.system.name, rule.id]).encode())[:16] + ":1"
+
+
+def _location(uri: str, line: int) -> dict[str, Any]:
+    region = {"startLine": line, "startColumn": 1, "endLine": line}
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
+
+
+def _uri(file: Path) -> str:
+    """Relative to the repository that holds the file, or else to the working folder."""
+    file = file.parent.resolve() / file.name
+    roots = [*(folder for folder in file.parents if (folder / ".git").exists()), Path.cwd()]
+    relative = file.relative_to(roots[0]) if file.is_relative_to(roots[0]) else Path(file.name)
+    return quote(relative.as_posix(), errors="surrogateescape")
+
+
+def _rule_lines(file: Path) -> tuple[dict[str, int], int]:
+    """The line of each rule that the file spells out, and a line for all others."""
+    root, _ = read_tree(file)
+    policy = _child(root, "policy") or root
+    rules = _child(policy, "rules")
+    listed = rules.value if rules and isinstance(rules.value, list) else []
+    ids = (_child(rule, "id") for rule in listed)
+    return {id_.value: id_.line for id_ in ids if id_ and isinstance(id_.value, str)}, policy.line
+
+
+def _child(node: Node, key: str) -> Node | None:
+    return node.value.get(key) if isinstance(node.value, dict) else None

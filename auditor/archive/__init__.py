@@ -1,0 +1,1 @@
+"""Keeping signed bundles for years, in a folder or on S3."""

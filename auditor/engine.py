@@ -23,9 +23,10 @@ from auditor.spec.writing import policy_yaml, spec_yaml
 from auditor.steps.audit import Audit
 from auditor.steps.coverage import analysis_statuses, input_warnings
 from auditor.steps.exemplars import choose_exemplars, show_exemplars
+from auditor.steps.explanations import explain
 from auditor.steps.gallery import Gallery
 from auditor.steps.groups import measure_groups
-from auditor.steps.inputs import fetch_instruments, read_inputs
+from auditor.steps.inputs import fetch_instruments, needs_exemplars, needs_groups, read_inputs
 from auditor.steps.naming import name_classes
 from auditor.steps.shortcuts import search_shortcuts
 
@@ -75,11 +76,19 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
         units=audit.data.audit.units,
         classes=audit.classes,
     )
-    exemplars = choose_exemplars(audit) if spec.wants("keywords") or spec.wants("heatmaps") else {}
+    exemplars = choose_exemplars(audit) if needs_exemplars(spec, audit.model) else {}
     named = name_classes(audit, exemplars) if spec.wants("keywords") else None
     pictures = show_exemplars(audit, exemplars, named.captions if named else {})
     searched = search_shortcuts(audit, named) if spec.wants("shortcuts") else None
-    grouped = measure_groups(audit) if spec.wants("groups") else None
+    grouped = measure_groups(audit) if needs_groups(spec) else None
+    evidence = Evidence(
+        classes=pictures,
+        findings=searched.evidence if searched else {},
+        probes=grouped.evidence if grouped else {},
+        left_out=audit.data.left_out,
+        conflicts=audit.data.conflicts,
+    )
+    explained = explain(audit, evidence, exemplars, searched, grouped.groupings if grouped else [])
 
     measurements = Measurements(
         system=spec.system,
@@ -94,8 +103,11 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
         search=searched.summary if searched else None,
         findings=searched.findings if searched else [],
         declared_attributes=[*spec.data.attributes, *spec.probes],
-        attributes=grouped.attributes if grouped else [],
-        analyses=analysis_statuses(audit, exemplars),
+        attributes=grouped.attributes if grouped and spec.wants("groups") else [],
+        explanations=explained.attributes,
+        gradcam=explained.gradcam,
+        interventions=explained.interventions,
+        analyses=analysis_statuses(audit, exemplars, explained.obstacles),
         warnings=[*input_warnings(audit), *audit.warnings],
         run=Run(
             started=started,
@@ -107,11 +119,4 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
             instruments=audit.kit.used(),
         ),
     )
-    evidence = Evidence(
-        classes=pictures,
-        findings=searched.evidence if searched else {},
-        probes=grouped.evidence if grouped else {},
-        left_out=audit.data.left_out,
-        conflicts=audit.data.conflicts,
-    )
-    return measurements, evidence
+    return measurements, explained.evidence

@@ -103,7 +103,12 @@ def sanity_check(
     Two coarse maps often correlate by chance, so the similarity is a mean over several copies.
     """
     generator = torch.Generator().manual_seed(seed)
-    twin = model.copy()
+    try:
+        twin = model.copy()
+    except (RuntimeError, TypeError) as error:
+        raise NotAvailableError(
+            "The network cannot be copied, so its maps cannot be checked against shuffled weights."
+        ) from error
     similarity = np.zeros(len(images))
     for _ in range(draws):
         _shuffle_weights(twin.module, generator)

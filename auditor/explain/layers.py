@@ -64,9 +64,12 @@ def trace_layers(model: TorchModel) -> list[Layer]:
             raise NotAvailableError("The network shows no layer through which gradients pass.")
         # Unequal shares, because the two logits of a one-output model cancel.
         shares = torch.linspace(0.1, 1, logits.shape[1], device=logits.device)
-        gradients = torch.autograd.grad(
-            (logits * shares).sum(), [output for _, output in calls], allow_unused=True
-        )
+        try:
+            gradients = torch.autograd.grad(
+                (logits * shares).sum(), [output for _, output in calls], allow_unused=True
+            )
+        except RuntimeError as error:  # a step with no derivative, or one that overwrites its input
+            raise NotAvailableError("PyTorch cannot take gradients of this network.") from error
 
     uses = Counter(module for module, _ in calls)
     layers: dict[nn.Module, Layer] = {}

@@ -14,6 +14,8 @@ class Picture(Part):
     caption: str | None = None
     maps: dict[str, str] = {}
     """The same picture under a map, by kind: `bias`, `concept` or `gradcam`."""
+    gradcam_passed: bool | None = None
+    """Whether its `gradcam` map passed the weight-randomization check. Null: not checked."""
 
 
 class ClassEvidence(Part):
@@ -44,6 +46,17 @@ class ToJudge(Part):
     """Each has a `gradcam` map."""
 
 
+class Altered(Part):
+    file: str
+    predicted: str
+
+
+class BeforeAndAfter(Part):
+    before: Picture
+    after: Altered
+    control: Altered | None
+
+
 class LeftOut(Part):
     name: str
     split: str
@@ -58,6 +71,10 @@ class Evidence(Part):
     probes: dict[str, ProbeEvidence] = {}
     to_judge: dict[str, ToJudge] = {}
     """By attribute."""
+    groups: dict[str, dict[str, list[Picture]]] = {}
+    """By attribute and group: a few pictures with their Grad-CAM maps."""
+    interventions: dict[str, list[BeforeAndAfter]] = {}
+    """By finding id."""
     left_out: list[LeftOut] = []
     conflicts: list[LeftOut] = []
     """Audit images whose identical copy has another label. They stay in the figures."""

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from auditor.record.base import Part, Verdict
-from auditor.record.explanations import Explanation
+from auditor.record.explanations import Explanation, GradCamSummary, Intervention
 from auditor.record.findings import Finding, Search
 from auditor.record.groups import Attribute
 from auditor.record.naming import ClassNaming, Naming
@@ -40,6 +40,8 @@ class Measurements(Part):
     """The attributes and probes that the spec names, whether or not they were measured."""
     attributes: list[Attribute] = []
     explanations: dict[str, Explanation] = {}
+    gradcam: GradCamSummary | None = None
+    interventions: list[Intervention] = []
     previous: PreviousAudit | None = None
 
 

@@ -56,6 +56,9 @@ class ExplainSettings(Section):
     gradcam_layer: str | None = None
     tcav_layer: str | None = None
     overlap: Fraction = 0.25
+    """The share of a Grad-CAM highlight that must lie on the features, in every group."""
+    concepts: dict[str, dict[str, Path]] = {}
+    """For TCAV: by attribute, a folder of pictures for each concept, in place of its groups."""
     judgements: Path | None = None
     """A table of a person's Grad-CAM judgements, which override the model-labelled ones."""
 

@@ -10,9 +10,11 @@ from auditor.spec.settings import Analysis
 from auditor.steps.audit import Audit
 
 
-def analysis_statuses(audit: Audit, exemplars: Mapping[int, Exemplars]) -> list[AnalysisStatus]:
+def analysis_statuses(
+    audit: Audit, exemplars: Mapping[int, Exemplars], unexplained: Mapping[str, str]
+) -> list[AnalysisStatus]:
     spec = audit.spec
-    obstacles = {}
+    obstacles = dict(unexplained)
     if len(exemplars) < 2:
         reason = "The model predicts only one class, so there is nothing to compare it with."
         obstacles |= {"keywords": reason, "heatmaps": reason}

@@ -18,6 +18,7 @@ from auditor.runtime.progress import track
 from auditor.signoff.previous import load_previous
 from auditor.spec.crosscheck import check_against_classes
 from auditor.spec.schema import Examples, Spec
+from auditor.steps.explain_inputs import ExplainInputs, check_layers, read_explain_inputs
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Inputs:
     """By probe and group."""
     checked_labels: dict[str, dict[int, str]]
     """By probe, then by row of the audit data."""
+    explain: ExplainInputs
 
 
 def read_inputs(spec: Spec, module: torch.nn.Module | None = None) -> Inputs:
@@ -48,11 +50,22 @@ def read_inputs(spec: Spec, module: torch.nn.Module | None = None) -> Inputs:
     }
     model = load_model(spec, module)
     check_against_classes(spec, model.info.classes)
+    check_layers(spec, model)
     data = load_data(spec, model.info.classes, track=track)
     if uncovered := [path for path in data.audit.paths if not model.covers(path)]:
         model.run(uncovered)  # The model's own error names the images and the fix.
     checked = _checked_labels(spec, data)
-    return Inputs(model, data, previous, terms, concept_examples, probe_examples, checked)
+    explain = read_explain_inputs(spec, data.audit)
+    return Inputs(model, data, previous, terms, concept_examples, probe_examples, checked, explain)
+
+
+def needs_groups(spec: Spec) -> bool:
+    return spec.wants("groups") or spec.wants("gradcam") or spec.wants("tcav")
+
+
+def needs_exemplars(spec: Spec, model: AuditedModel) -> bool:
+    maps = spec.wants("gradcam") and model.why_no_gradients is None
+    return maps or spec.wants("keywords") or spec.wants("heatmaps")
 
 
 def instruments_needed(spec: Spec) -> list[str]:
@@ -61,7 +74,9 @@ def instruments_needed(spec: Spec) -> list[str]:
         "embedder": spec.wants("keywords") or spec.wants("shortcuts"),
         "scorer": spec.wants("shortcuts")
         or spec.wants("heatmaps")
-        or (spec.wants("groups") and bool(spec.probes)),
+        or (needs_groups(spec) and bool(spec.probes))
+        or (spec.wants("gradcam") and bool(spec.features))
+        or (spec.wants("tcav") and bool(spec.explain.concepts)),
     }
     return [role for role, needed in needs.items() if needed]
 

@@ -1,0 +1,248 @@
+"""Changes pictures to learn whether the model uses a confirmed finding, or it only comes along."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from PIL.Image import Image
+
+from auditor.analysis.association import centre
+from auditor.analysis.concepts import Concepts
+from auditor.analysis.discovery import Cause
+from auditor.analysis.effects import FEWEST_UNITS
+from auditor.analysis.responses import measure_response, paired_shift, read_shifts
+from auditor.analysis.sampling import in_turn
+from auditor.arrays import Bools, Floats, Ints
+from auditor.data.images import open_image
+from auditor.explain.edits import EDITS, matching_strength
+from auditor.explain.layers import NotAvailableError
+from auditor.explain.regions import halfway_level, hide, place, view_of
+from auditor.models.interface import BadOutputError, ImageModel
+from auditor.probes.pixels import MEASURES, PROPERTIES, measure_files
+from auditor.record.digests import digest_bytes
+from auditor.record.evidence import Altered, BeforeAndAfter
+from auditor.record.explanations import Intervention
+from auditor.record.findings import Finding
+from auditor.record.phrases import counted
+from auditor.steps.audit import Audit
+from auditor.steps.features import patch_maps
+from auditor.steps.network import Opened, scope
+from auditor.steps.outputs import shipped_scores
+from auditor.steps.shortcuts import Searched
+
+MOST_IMAGES, FEWEST_IMAGES = 60, 30
+_IMAGES_IN_ALL = 240
+"""Shared between the findings, so that a model with many does not take many times as long."""
+_PICTURES = 3
+_TO_MATCH = 5
+_PLACELESS = ("style", "whole image")
+_READINGS = {
+    "used": "So the model uses it.",
+    "little_change": "That is little change. It may only come along with something else that "
+    "the model uses, or the edit may have missed it.",
+    "unclear": "That does not settle whether the model uses it.",
+}
+
+
+@dataclass(frozen=True)
+class _Version:
+    """One picture, changed. `key` stands for the change in the cache."""
+
+    row: int
+    key: str
+    change: Callable[[Image], Image]
+
+
+@dataclass(frozen=True)
+class _Plan:
+    versions: list[_Version]
+    adds: bool
+    """Whether the change moves pictures toward showing the concept."""
+    opening: str
+    details: dict[str, Any]
+    controls: list[_Version] = field(default_factory=list)
+
+
+def intervene(
+    audit: Audit, searched: Searched
+) -> tuple[list[Intervention], dict[str, list[BeforeAndAfter]]]:
+    """Return an intervention for each confirmed finding, and pictures by finding id."""
+    confirmed = [finding for finding in searched.findings if finding.status == "confirmed"]
+    count = min(max(_IMAGES_IN_ALL // max(len(confirmed), 1), FEWEST_IMAGES), MOST_IMAGES)
+    results, pictures = [], {}
+    for finding in confirmed:
+        try:
+            result, pictures[finding.id] = put_to_test(
+                audit, finding, searched.causes[finding.id], searched.concepts, count
+            )
+        except NotAvailableError as error:
+            result = Intervention(finding=finding.id, result="not_possible", sentence=str(error))
+        results.append(result)
+    return results, pictures
+
+
+def put_to_test(
+    audit: Audit, finding: Finding, cause: Cause, concepts: Concepts, count: int = MOST_IMAGES
+) -> tuple[Intervention, list[BeforeAndAfter]]:
+    """Raise NotAvailableError if no intervention is possible."""
+    model = audit.model
+    if not isinstance(model, ImageModel):
+        raise NotAvailableError(model.why_no_pixels or "The model cannot be shown new pictures.")
+    plan = _plan(audit, model, cause, concepts, count)
+    rows = [version.row for version in plan.versions]
+    before, units = audit.images.predictions[rows], audit.data.audit.units[rows]
+    after = _answers(audit, model, plan.versions)
+    response = measure_response(before=before, after=after, of=cause.of, units=units)
+    rate = float((before == cause.of).mean())
+    sentence = (
+        f"{plan.opening} The model said {finding.class_} for {rate:.0%} of them before and "
+        f"{response.rate:.0%} after"
+    )
+    control = beyond = None
+    controlled = _answers(audit, model, plan.controls) if plan.controls else after[:0]
+    if plan.controls:
+        control = measure_response(before=before, after=controlled, of=cause.of, units=units)
+        beyond = paired_shift(before=controlled, after=after, of=cause.of, units=units)
+        sentence += f", against {control.rate:.0%} with as much hidden elsewhere"
+    sign = 1 if plan.adds != cause.lacking else -1
+    result = read_shifts(shift=response.shift, beyond_control=beyond, sign=sign)
+
+    def altered(version: _Version, answer: int) -> Altered:
+        image = version.change(open_image(audit.images.files[version.row].path))
+        return Altered(file=audit.gallery.save(image), predicted=audit.classes[answer])
+
+    pictures = [
+        BeforeAndAfter(
+            before=audit.gallery.picture(audit.images, rows[i]),
+            after=altered(plan.versions[i], after[i]),
+            control=altered(plan.controls[i], controlled[i]) if plan.controls else None,
+        )
+        # Changed and unchanged answers in turn, so that the pictures show both where both occur.
+        for i in in_turn(rows=np.argsort(before == after, kind="stable"), by=before == after)[
+            :_PICTURES
+        ]
+    ]
+    intervention = Intervention(
+        finding=finding.id,
+        result=result,
+        sentence=f"{sentence}. {_READINGS[result]}",
+        n=len(rows),
+        units=len(np.unique(units)),
+        rate_before=rate,
+        response=response,
+        control=control,
+        beyond_control=beyond,
+        **plan.details,
+    )
+    return intervention, pictures
+
+
+def _plan(audit: Audit, model: ImageModel, cause: Cause, concepts: Concepts, count: int) -> _Plan:
+    split = cause.split.reversed() if cause.lacking else cause.split
+    draw = partial(_draw, audit, of=cause.of, count=count)
+    words = []
+    if cause.concept is not None:
+        concept = concepts.items[concepts.measured_by[cause.concept]]
+        if concept.from_pixels:
+            return _applying(audit, concept.name, draw(split.shown), draw(split.absent))
+        if concept.kind in _PLACELESS:
+            raise NotAvailableError(
+                "It is a look of the whole picture, with no region to hide and no edit that "
+                "imitates it."
+            )
+        words.append(concepts.vectors[cause.concept])
+    # A word alone can miss its place, as "watermark" does. What sets these images apart finds it.
+    side = centre(split.shown.astype(float) - split.absent, audit.images.labels)
+    return _hiding(audit, model, draw(split.shown), np.stack([*words, side @ audit.embeddings]))
+
+
+def _draw(audit: Audit, among: Bools, *, of: int, count: int) -> list[int]:
+    """At random, half from the finding's class. The model's answers play no part."""
+    data = audit.data.audit
+    rows = np.random.default_rng(audit.spec.seed).permutation(np.flatnonzero(among))
+    rows = in_turn(rows=in_turn(rows=rows, by=data.units), by=data.labels == of)
+    return sorted(rows[:count].tolist(), key=data.digests.__getitem__)
+
+
+def _hiding(audit: Audit, model: ImageModel, rows: list[int], directions: Floats) -> _Plan:
+    _require_enough(audit, rows, "clearly show it")
+    maps = patch_maps(audit, rows, directions)
+    heat = sum(one / max(float(one.std()), 1e-9) for one in maps)
+    level, random = halfway_level(heat), np.random.default_rng(audit.spec.seed)
+    placed = {}
+    for row, grid in zip(rows, heat, strict=True):
+        size = open_image(audit.images.files[row].path).size
+        if found := place(grid, level, view_of(model.crop_box(size), size), random):
+            placed[row] = found
+    _require_enough(audit, list(placed), "have a region for it with room for a control")
+
+    def hidden(row: int, region: Bools) -> _Version:
+        return _Version(row, digest_bytes(region.tobytes()), partial(hide, region=region))
+
+    return _Plan(
+        versions=[hidden(row, found.region) for row, found in placed.items()],
+        controls=[hidden(row, found.control) for row, found in placed.items()],
+        adds=False,
+        opening=f"Its region was hidden in {counted(len(placed), 'picture')}.",
+        details={
+            "kind": "hide",
+            "area": float(np.mean([found.area for found in placed.values()])),
+            "partly_hidden": sum(not found.whole for found in placed.values()),
+        },
+    )
+
+
+def _applying(audit: Audit, name: str, having: list[int], lacking: list[int]) -> _Plan:
+    """Give it to pictures that lack it. If it cannot be given, give its opposite to the others."""
+    own = next(p for p in PROPERTIES if p.name == name)
+    opposite = [p for p in PROPERTIES if p.measure == own.measure and p is not own]
+    files = audit.images.files
+    for wanted, rows, models in [(own, lacking, having), *((p, having, lacking) for p in opposite)]:
+        _require_enough(audit, min(rows, models, key=len), "are clearly on one side of it")
+        measures = measure_files([files[row] for row in models], audit.cache)
+        target = float(np.median(measures[:, list(MEASURES).index(wanted.measure)]))
+        trial = Opened([files[row] for row in rows[:_TO_MATCH]])
+        if (strength := matching_strength(wanted, trial, target)) is not None:
+            break
+    else:
+        raise NotAvailableError("No edit makes the pictures without it like those with it.")
+    edit = EDITS[wanted.name]
+    return _Plan(
+        versions=[
+            _Version(row, f"{wanted.name} {strength}", lambda image: edit.apply(image, strength))
+            for row in rows
+        ],
+        adds=wanted is own,
+        opening=f"{counted(len(rows), 'picture')} {'without' if wanted is own else 'with'} it "
+        f"were {edit.done}.",
+        details={"kind": "apply", "applied": wanted.name},
+    )
+
+
+def _require_enough(audit: Audit, rows: list[int], that: str) -> None:
+    if len(np.unique(audit.data.audit.units[rows])) < FEWEST_UNITS:
+        raise NotAvailableError(f"Fewer than {FEWEST_UNITS} independent pictures {that}.")
+
+
+def _answers(audit: Audit, model: ImageModel, versions: list[_Version]) -> Ints:
+    files = audit.images.files
+
+    def run(batch: list[_Version]) -> Floats:
+        images = [version.change(open_image(files[version.row].path)) for version in batch]
+        try:
+            return model.run_images(images).log_probabilities
+        except BadOutputError as error:
+            raise NotAvailableError("The model gives no scores for a changed picture.") from error
+
+    found = audit.cache.map(
+        run,
+        versions,
+        keys=[f"{files[version.row].digest} {version.key}" for version in versions],
+        scope=scope(audit, "changed pictures"),
+        batch_size=16,
+        description="Classifying changed pictures",
+    )
+    answers: Ints = shipped_scores(np.stack(found), model.info).argmax(axis=1)
+    return answers

@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from auditor.analysis.association import centre, correlations, regress_out
+from auditor.analysis.association import correlations, regress_out
 from auditor.analysis.concepts import PLAINLY_SHOWN, PLAUSIBLE, Concepts
 from auditor.analysis.effects import Effect, Outcomes, measure_effect
 from auditor.analysis.presence import Split
@@ -25,6 +25,7 @@ RELATED = 0.5
 """The correlation within classes at which two scores are taken to follow one thing."""
 _NEARLY = 0.85
 _ECHO = 0.7
+"""The correlation at which two scores share half their variance."""
 _MOST_UNNAMED_TRIES = 5
 _MOST_WORDS = 6
 
@@ -73,32 +74,38 @@ class Discovery:
 
     def run(self) -> Discovered:
         causes: list[Cause] = []
-        removed = np.zeros((len(self.outputs), 0))
+        removed = removed_as_expected = np.zeros((len(self.outputs), 0))
         while True:
-            step = _Step(self, removed, causes)
+            step = _Step(self, removed, removed_as_expected, causes)
             found, regressors = step.strongest()
             if not found or len(causes) >= MOST_CAUSES:
                 return Discovered(causes, step.left_out, exhausted=not found)
             causes += found
             removed = np.column_stack([removed, *regressors])
+            if self.all_expected(found):
+                removed_as_expected = np.column_stack([removed_as_expected, *regressors])
+
+    def all_expected(self, causes: list[Cause]) -> bool:
+        """Such a cause holds no rule, so it must take nothing else with it."""
+        return all(c.concept is not None and self.is_expected(c.concept, c.of) for c in causes)
 
 
 class _Step:
     """One round, on what the earlier causes leave unexplained."""
 
-    def __init__(self, search: Discovery, removed: Floats, earlier: list[Cause]) -> None:
+    def __init__(
+        self, search: Discovery, removed: Floats, removed_as_expected: Floats, earlier: list[Cause]
+    ) -> None:
         self.search, self.concepts, self.labels = search, search.concepts, search.outcomes.labels
         self.scores = regress_out(self.concepts.scores, removed, self.labels)
         outputs = regress_out(search.outputs, removed, self.labels)
-        self.z, self.p = search.scan.test(
-            scores=self.scores, outputs=outputs, spent=removed.shape[1]
-        )
+        spent = removed.shape[1]
+        self.z, self.p = search.scan.test(scores=self.scores, outputs=outputs, spent=spent)
         self.significant = self.p.min(axis=1) <= search.alpha
-        centred = centre(self.concepts.scores, self.labels)
         # A word that mostly follows an earlier cause would only name that cause again.
-        self.fresh = np.linalg.norm(self.scores, axis=0) > 0.7 * np.linalg.norm(centred, axis=0)
-        for cause in earlier:
-            self.fresh[[c for c in (cause.concept, cause.contrast) if c is not None]] = False
+        before = regress_out(self.concepts.scores, removed_as_expected, self.labels)
+        self.fresh = np.linalg.norm(self.scores, axis=0) > _ECHO * np.linalg.norm(before, axis=0)
+        self.fresh[[cause.concept for cause in earlier if cause.concept is not None]] = False
         self.left_out = 0
         self._harmless: list[int] = []
         self._splits: dict[int, Split] = {}
@@ -112,12 +119,12 @@ class _Step:
                 if name not in tried:
                     tried.add(name)
                     if causes := list(self._causes(name)):
-                        return self._described(causes, name, lead)
+                        return self._described(causes, name)
         # No word fits. Any model follows something, so only a sure and large effect counts.
         for lead in leads[:_MOST_UNNAMED_TRIES]:
             causes = [c for c in self._causes(lead) if c.effect.low > self.search.tolerance]
             if causes:
-                return self._described([replace(c, concept=None) for c in causes], lead, lead)
+                return self._described([replace(c, concept=None) for c in causes], lead)
         self.left_out = len(leads)
         return [], []
 
@@ -143,7 +150,7 @@ class _Step:
         top, bottom = (self.concepts.scores[rows].mean(axis=0) for rows in self._ends(lead))
         level = np.where(related > 0, top, bottom)
         column = np.abs(self.z[lead]).argmax()
-        movement = np.abs(self.z[:, column]) * self.scores.std(axis=0)
+        movement = np.abs(self.z[:, column] * related) * self.scores.std(axis=0)
         fits = (self.p[:, column] <= self.search.alpha) & self.fresh & ~self.concepts.from_pixels
         agrees = related * np.sign(self.z[:, column] * self.z[lead, column])
         fits &= (level >= PLAUSIBLE) & (agrees >= 0.3)
@@ -187,6 +194,8 @@ class _Step:
                 continue
             side, of = split.reversed() if lacking else split, int(classes[column])
             effect = measure_effect(split=side, of=of, outcomes=self.search.outcomes)
+            if effect.estimate.value is None:  # a handful of images, which nothing can judge
+                continue
             confirmed = is_confirmed(effect, self.search.tolerance)
             matters = confirmed or effect.high > self.search.tolerance
             # A measure is what it says. A word must be seen, unless the effect is beyond doubt.
@@ -214,17 +223,17 @@ class _Step:
         related = correlations(self.scores[:, self._harmless], self.scores[:, concept])
         return bool((np.abs(related) >= _ECHO).any())
 
-    def _described(
-        self, causes: list[Cause], concept: int, lead: int
-    ) -> tuple[list[Cause], list[Floats]]:
+    def _described(self, causes: list[Cause], concept: int) -> tuple[list[Cause], list[Floats]]:
+        """Add the cause's other words, and return what to remove before the next round."""
+        split = causes[0].split
+        regressors = [self.scores[:, concept], split.shown.astype(float) - split.absent]
+        if self.search.all_expected(causes):
+            return causes, regressors
         related = correlations(self.scores, self.scores[:, concept])
         fit = self._fit(concept, related) * (np.abs(related) >= RELATED)
-        ranked = [int(c) for c in np.argsort(-fit)[: 2 * _MOST_WORDS] if fit[c] > 0.6 * fit.max()]
-        words = [c for c in ranked if related[c] > 0 and c != concept][:_MOST_WORDS]
+        ranked = [int(c) for c in np.argsort(-fit)[: 2 * _MOST_WORDS] if fit[c] > 0.5 * fit.max()]
+        words = [c for c in ranked if related[c] >= _ECHO and c != concept][:_MOST_WORDS]
         contrast = next((c for c in ranked if related[c] < 0), None)
-        members = [concept, *ranked]
-        together = self.scores[:, members] @ np.sign(related[members])
-        split = causes[0].split
-        presence = split.shown.astype(float) - split.absent
-        described = [replace(cause, words=words, contrast=contrast) for cause in causes]
-        return described, [self.scores[:, concept], self.scores[:, lead], together, presence]
+        echoes = np.flatnonzero(np.abs(related) >= _ECHO)
+        regressors.append(self.scores[:, echoes] @ np.sign(related[echoes]))
+        return [replace(cause, words=words, contrast=contrast) for cause in causes], regressors

@@ -137,7 +137,7 @@ class Suspects:
         if bound_to is not None and self._visible(column, bound_to):
             by_class = Split(labels == bound_to, labels != bound_to, 0.0)
             return Cause(column, bound_to, by_class, _UNMEASURABLE, p, "inconclusive", trait)
-        if not detectable:
+        if not detectable or effect.estimate.value is None:
             return None
         cleared = effect.high <= self.tolerance and bound_to is None
         return Cause(column, of, split, effect, p, "cleared" if cleared else "inconclusive", trait)

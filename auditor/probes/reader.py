@@ -43,4 +43,5 @@ class Reader:
 
 
 def _prompt(word: str) -> str:
-    return f"a photo of {word}."
+    # "With" finds what covers only part of a picture, such as a watermark, far better than "of".
+    return f"a photo with {word}."

@@ -1,0 +1,95 @@
+"""CLIP and LLaVA as a user would name them: the real classes, with tiny random weights."""
+
+import numpy as np
+import pytest
+import torch
+import transformers as hf
+from tokenizers import Tokenizer, models, pre_tokenizers
+
+from auditor.demo.pictures import photo
+from auditor.errors import InputError
+from auditor.probes.captioner import Captioner
+from auditor.probes.embedder import Embedder
+from auditor.probes.images import ImageFile
+from auditor.probes.scorer import Scorer
+from auditor.probes.source import Source
+from auditor.runtime.cache import Cache
+
+WORDS = ["<pad>", "<unk>", "<image>", "a", "cat", "cup", "describe", "<end>"]
+SMALL = {
+    "hidden_size": 16,
+    "intermediate_size": 16,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+}
+VISION = SMALL | {"image_size": 32, "patch_size": 8}
+TEXT = SMALL | {"vocab_size": len(WORDS), "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 7}
+
+
+def parts():
+    torch.manual_seed(0)
+    words = Tokenizer(models.WordLevel({word: i for i, word in enumerate(WORDS)}, "<unk>"))
+    words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    tokenizer = hf.PreTrainedTokenizerFast(
+        tokenizer_object=words, pad_token="<pad>", extra_special_tokens={"image_token": "<image>"}
+    )
+    images = hf.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=32)
+    return {"tokenizer": tokenizer, "image_processor": images}
+
+
+def source(role, folder):
+    return Source.find(role=role, name=str(folder), dtype=torch.float32, where="audit.yaml")
+
+
+@pytest.fixture
+def files(tmp_path):
+    for name in ("chelsea", "coffee"):
+        photo(name).save(tmp_path / f"{name}.png")
+    return [ImageFile(tmp_path / f"{name}.png", name) for name in ("chelsea", "coffee")]
+
+
+def test_clip_scores_maps_and_embeds(tmp_path, files):
+    folder, cache = tmp_path / "clip", Cache(tmp_path / "cache")
+    hf.CLIPProcessor(**parts()).save_pretrained(folder)
+    config = hf.CLIPConfig(text_config=TEXT, vision_config=VISION, projection_dim=8)
+    hf.CLIPModel(config).save_pretrained(folder)
+    scorer = Scorer(source("scorer", folder), cache)
+    images, texts = scorer.embed_images(files), scorer.embed_texts(["cat <end>", "a cup <end>"])
+    assert np.linalg.norm(np.vstack([images, texts]), axis=1) == pytest.approx(1)
+    assert not np.allclose(*images)
+    assert not np.allclose(*texts)
+    assert [grid.shape for grid in scorer.embed_patches(files)] == [(4, 4, 8)] * 2
+    embedded = Embedder(source("embedder", folder), cache).embed(["cat <end>"])
+    assert embedded[0] == pytest.approx(texts[0], abs=1e-5)
+
+
+def test_llava_captions_without_echoing_the_prompt(tmp_path, files):
+    folder = tmp_path / "llava"
+    hf.LlavaProcessor(
+        **parts(),
+        patch_size=8,
+        vision_feature_select_strategy="default",
+        num_additional_image_tokens=1,
+        chat_template="<image> {{ messages[0].content[1].text }}",
+    ).save_pretrained(folder)
+    config = hf.LlavaConfig(
+        vision_config=hf.CLIPVisionConfig(**VISION),
+        text_config=hf.LlamaConfig(**TEXT),
+        image_token_id=2,
+        vision_feature_layer=-1,
+    )
+    model = hf.LlavaForConditionalGeneration(config)
+    model.generation_config.suppress_tokens = [0, 1, 2, 6, 7]
+    model.save_pretrained(folder)
+    captioner = Captioner(
+        source("captioner", folder), Cache(tmp_path / "cache"), prompt="describe", tokens=5
+    )
+    for caption in captioner.caption(files):
+        assert len(caption.split()) == 5
+        assert set(caption.split()) <= {"a", "cat", "cup"}
+
+
+def test_a_text_model_is_refused_as_the_captioner_before_any_work(tmp_path):
+    hf.LlamaConfig(**TEXT).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match=r"audit\.yaml.*does not read images.*LLaVA"):
+        source("captioner", tmp_path)

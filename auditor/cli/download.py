@@ -17,3 +17,11 @@ def command(spec_file: Path | None) -> None:
     from auditor.steps.download import download
 
     click.echo(download(spec))
+    if spec and spec.model.kind == "torchvision" and not spec.model.weights:
+        from torch.hub import get_dir
+
+        click.echo(
+            f"torchvision keeps its weights in {Path(get_dir()).parent}. Copy that folder too, and "
+            "name it in TORCH_HOME.",
+            err=True,
+        )

@@ -10,7 +10,7 @@ from torchvision import models
 
 from auditor.errors import InputError
 from auditor.models.checkpoints import State, has_one_output, load_strictly, read_state
-from auditor.models.hub import NO_NETWORK
+from auditor.models.hub import LOCAL_COPY
 from auditor.models.outputs import Origin, blamed_on_input, listed
 from auditor.models.preprocessing import Recipe, stated_recipe
 from auditor.models.torch_model import TorchModel
@@ -71,7 +71,8 @@ def _download(spec: Spec, url: str) -> Path:
     path = Path(torch.hub.get_dir(), "checkpoints", url.rpartition("/")[2])
     if not path.is_file():
         what = f"the published weights are not in {path.parent} and could not be downloaded"
-        with blamed_on_input(spec.where("model", "name"), what, NO_NETWORK):
+        fix = f"Check the network. With none, copy {path.name} into that folder. {LOCAL_COPY}"
+        with blamed_on_input(spec.where("model", "name"), what, fix):
             path.parent.mkdir(parents=True, exist_ok=True)
             checksum = torch.hub.HASH_REGEX.search(path.name)
             torch.hub.download_url_to_file(url, str(path), checksum[1] if checksum else None)

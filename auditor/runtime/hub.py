@@ -1,59 +1,149 @@
 """Files of published models: from the local Hugging Face cache, else by one download."""
 
+import errno
+import json
 import sys
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from huggingface_hub import constants, snapshot_download, try_to_load_from_cache
+import huggingface_hub as hub
+from huggingface_hub import constants, errors
 
 from auditor.errors import InputError
 
+_NO_NETWORK = (
+    "Check the network. With none, run `auditor download` on a machine that has one, copy the "
+    "folder that it prints and name it in HF_HUB_CACHE."
+)
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*"]
-_WEIGHTS = ("*.safetensors", "pytorch_model*.bin")
-_COMPLETE = ".auditor-complete"
+_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+_WHOLE_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+_VOCABULARIES = ("tokenizer.json", "vocab.txt", "merges.txt", "*.model")
 
 
-def model_folder(name: str, *, where: str) -> Path:
-    """Return the model's folder, named by its revision. Once there, it needs no network."""
+def model_file(
+    repository: str, names: Sequence[str], *, revision: str | None, where: str, instead: str
+) -> Path:
+    """Return the first of these files that the repository has. Its folder names the commit.
+
+    `instead` is a sentence that tells the user how to name a local copy.
+    """
+    with _explained(repository, revision, where, instead):
+        for name in names:
+            if cached := _cached(repository, name, revision):
+                return cached
+        _require_hub(repository, revision)
+        for name in names:
+            with suppress(errors.RemoteEntryNotFoundError):
+                return Path(hub.hf_hub_download(repository, name, revision=revision))
+    raise InputError(
+        f"{where}: {repository} has no {' or '.join(names)}. Check the name. {instead}"
+    )
+
+
+def model_folder(repository: str, *, where: str) -> Path:
+    """Return the model's folder, named by its commit. Once whole, it needs no network."""
+    instead = "For a model on disk, name its folder."
+    with _explained(repository, None, where, instead):
+        config = _cached(repository, "config.json", None)
+        if config and _is_whole(config.parent):
+            return config.parent
+        _require_hub(repository, None)
+        print(f"Fetching {repository} (first use only)", file=sys.stderr, flush=True)
+        # The weights come last, so a download that is cut off never looks whole.
+        folder = _snapshot(repository, _SMALL_FILES, None)
+        for weights in _WEIGHTS:
+            if _has_weights(_snapshot(repository, [weights], folder.name)):
+                with suppress(OSError):  # A read-only cache is judged by its files alone.
+                    _marker(folder).touch()
+                return folder
+    raise InputError(f"{where}: {repository} has no PyTorch weights. Check the name. {instead}")
+
+
+@contextmanager
+def _explained(repository: str, revision: str | None, where: str, instead: str) -> Iterator[None]:
     try:
-        return _downloaded(name) or _download(name)
-    except Exception as error:  # The hub client raises its HTTP library's own errors too.
-        cause = str(error).strip().split("\n")[0]
+        yield
+    except (
+        errors.HFValidationError,
+        errors.RepositoryNotFoundError,
+        errors.RevisionNotFoundError,
+    ) as error:
         raise InputError(
-            f"{where}: {name} is not on this machine and could not be downloaded ({cause}). "
-            "Check the name and the network. With no network, run `auditor download` on a "
-            "machine that has one and copy its Hugging Face cache here, or name a folder."
+            f"{where}: the Hugging Face hub has no model {repository!r}"
+            f"{f' at revision {revision}' if revision else ''} that you may read. Check the name, "
+            f"or log in with `hf auth login`. {instead}"
+        ) from error
+    except Exception as error:  # The client's network errors share no base class.
+        cause = str(error).strip().split("\n")[0] or type(error).__name__
+        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        raise InputError(
+            f"{where}: {repository} is not whole in {constants.HF_HUB_CACHE} and could not be "
+            f"downloaded ({cause}). {'Free some space there.' if full else _NO_NETWORK} {instead}"
         ) from error
 
 
-def _downloaded(name: str) -> Path | None:
-    config = try_to_load_from_cache(name, "config.json")
-    if not isinstance(config, str):
-        return None
-    folder = Path(config).parent
-    # A download that was cut off leaves a folder with some files, so ours are marked when whole.
-    trusted = _marker(folder).exists() or constants.HF_HUB_OFFLINE
-    return folder if trusted and _has_weights(folder) else None
+def _cached(repository: str, name: str, revision: str | None) -> Path | None:
+    found = hub.try_to_load_from_cache(repository, name, revision=revision)
+    return Path(found) if isinstance(found, str) else None
 
 
-def _download(name: str) -> Path:
-    print(f"Fetching {name} (first use only)", file=sys.stderr, flush=True)
-    for weights in _WEIGHTS:
-        patterns = [*_SMALL_FILES, weights]
-        folder = Path(
-            snapshot_download(name, allow_patterns=patterns, ignore_patterns=_OTHER_RUNTIMES)
+def _require_hub(repository: str, revision: str | None) -> None:
+    """With no network, a download retries for long and may then pass off a part as the whole."""
+    address = hub.hf_hub_url(repository, "config.json", revision=revision)
+    with suppress(errors.HfHubHTTPError):  # Any answer will do; the download explains a refusal.
+        hub.get_hf_file_metadata(address, timeout=constants.HF_HUB_ETAG_TIMEOUT)
+
+
+def _snapshot(repository: str, patterns: list[str], revision: str | None) -> Path:
+    return Path(
+        hub.snapshot_download(
+            repository, revision=revision, allow_patterns=patterns, ignore_patterns=_OTHER_RUNTIMES
         )
-        if _has_weights(folder):
-            with suppress(OSError):  # A read-only cache still works; it is only checked each time.
-                _marker(folder).touch()
-            return folder
-    raise FileNotFoundError("it has no PyTorch weights")
+    )
 
 
 def _marker(folder: Path) -> Path:
-    return folder.parents[1] / f"{_COMPLETE}-{folder.name}"
+    return folder.parents[1] / f".auditor-complete-{folder.name}"
+
+
+def _is_whole(folder: Path) -> bool:
+    """Another program may have fetched only a part, such as the weights with no tokenizer."""
+    try:
+        return _has_weights(folder) and (_marker(folder).exists() or _has_companions(folder))
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
 
 
 def _has_weights(folder: Path) -> bool:
-    return any(any(folder.glob(pattern)) for pattern in _WEIGHTS)
+    for name in _WHOLE_WEIGHTS:
+        if (folder / name).is_file():
+            return True
+        if (index := folder / f"{name}.index.json").is_file():
+            shards = json.loads(index.read_bytes())["weight_map"].values()
+            if all((folder / shard).is_file() for shard in set(shards)):
+                return True
+    return False
+
+
+def _has_companions(folder: Path) -> bool:
+    """Whether the files that turn pictures and text into this model's input are there."""
+
+    def has(*patterns: str) -> bool:
+        return any(path.is_file() for pattern in patterns for path in folder.glob(pattern))
+
+    config = (folder / "config.json").read_bytes()
+    if b'"pretrained_cfg"' in config:  # timm keeps everything in that file.
+        return True
+    if not (has("tokenizer_config.json") and has(*_VOCABULARIES)):
+        return False
+    if b"vision" in config:
+        return has("preprocessor_config.json", "processor_config.json")
+    modules = json.loads((folder / "modules.json").read_bytes())
+    return has("sentence_bert_config.json") and all(
+        has(str(Path(module["path"], "config.json")))
+        for module in modules
+        if not module["type"].endswith("Normalize")
+    )

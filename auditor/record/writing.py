@@ -1,10 +1,14 @@
 """Writing a bundle so that it appears whole or not at all."""
 
+import errno
+import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from auditor.errors import InputError
 from auditor.record import bundle
@@ -22,6 +26,8 @@ def check_destination(out: Path) -> None:
         raise InputError(f"{blocker} is a file. Name a new folder with --out.")
     if out.resolve() == Path.cwd():
         raise InputError("The bundle needs a folder of its own. Name a new one with --out.")
+    if os.path.ismount(out.resolve()):  # A container's volume, which cannot be renamed.
+        raise InputError(f"{out} is a mount point. Name a folder in it: --out {out / 'bundle'}")
     names = {path.name for path in out.iterdir()} if out.exists() else set()
     if not names:
         return
@@ -39,21 +45,60 @@ def _holds_decisions(file: Path) -> bool:
 def staged_bundle(out: Path) -> Iterator[Path]:
     """Yield a hidden folder beside `out`, which becomes `out` if the block ends well."""
     check_destination(out)
-    out = out.resolve()
-    staging = out.with_name(f".{out.name}.{uuid.uuid4().hex[:8]}.partial")
-    (staging / bundle.EVIDENCE).mkdir(parents=True)
-    replaced = staging.with_suffix(".replaced")
+    place = out.resolve()
+    staging, replaced = (place.with_name(f".{place.name}.{end}") for end in ("partial", "replaced"))
+
+    def tidy() -> None:
+        shutil.rmtree(staging, ignore_errors=True)
+        if replaced.exists():
+            # Renamed before it is deleted, so that half of a bundle is never put back.
+            replaced.rename(staging if place.exists() else place)
+            shutil.rmtree(staging, ignore_errors=True)
+
+    with _naming_the_disk(out), _only_writer(place):
+        tidy()  # With the lock in our hands, whatever is there belongs to a run that died.
+        try:
+            (staging / bundle.EVIDENCE).mkdir(parents=True)
+            yield staging
+            check_destination(place)
+            if place.exists():
+                place.rename(replaced)
+            staging.rename(place)
+        finally:
+            tidy()
+
+
+@contextmanager
+def _only_writer(out: Path) -> Iterator[None]:
+    """The lock lies beside the bundle, where runs in other containers see it too."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    file = out.with_name(f".{out.name}.lock")
+    lock = FileLock(file, blocking=False)
     try:
-        yield staging
-        check_destination(out)
-        if out.exists():
-            out.rename(replaced)
-        staging.rename(out)
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"Another run is writing to {out}. Wait for it, or name another folder with --out."
+        ) from None
+    try:
+        yield
     finally:
-        if replaced.exists() and not out.exists():
-            replaced.rename(out)
-        for folder in (staging, replaced):
-            shutil.rmtree(folder, ignore_errors=True)
+        with suppress(OSError):  # Windows keeps an open file, and deletes it on release.
+            file.unlink()
+        lock.release()
+
+
+@contextmanager
+def _naming_the_disk(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise InputError(
+            f"The bundle {out} was not written ({error}). Free some space on its disk and run the "
+            "command again. Finished work is kept."
+        ) from error
 
 
 def write_record(folder: Path, record: Record, evidence: Evidence) -> None:

@@ -29,10 +29,15 @@ def library_versions() -> dict[str, str]:
     return ours | {name: version(name) for name in _LIBRARIES}
 
 
+class _LogFile(logging.FileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        raise  # The default goes on, and a log with lines missing would then be signed.
+
+
 @contextmanager
 def journal(file: Path) -> Iterator[None]:
     """Log to a file, and show warnings on standard error too."""
-    to_file = logging.FileHandler(file, encoding="utf-8", errors="backslashreplace")
+    to_file = _LogFile(file, encoding="utf-8", errors="backslashreplace")
     stamped = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")
     stamped.converter = time.gmtime
     to_file.setFormatter(stamped)
@@ -47,8 +52,8 @@ def journal(file: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        for handler in (to_file, to_console):
-            log.removeHandler(handler)
-            handler.close()
+        log.removeHandler(to_file)
+        log.removeHandler(to_console)
         log.setLevel(earlier[0])
         log.propagate = earlier[1]
+        to_file.close()

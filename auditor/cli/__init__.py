@@ -2,6 +2,7 @@
 
 import errno
 import importlib
+import importlib.util
 import io
 import pkgutil
 import sys
@@ -10,10 +11,12 @@ from typing import Any
 
 import click
 
-from auditor.errors import AuditorError, ExitCode
+from auditor.errors import AuditorError, ExitCode, InputError
 from auditor.version import __version__
 
 _INTERRUPTED = 130
+_RUN_MODELS = {"check", "demo", "download", "init", "mitigate", "run"}
+_MODEL_LIBRARIES = ("torch", "timm", "transformers", "scipy")
 
 
 class _Commands(click.Group):
@@ -68,3 +71,14 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    if (name := click.get_current_context().invoked_subcommand) in _RUN_MODELS:
+        _require_full_install(name)
+
+
+def _require_full_install(command: str | None) -> None:
+    if missing := [name for name in _MODEL_LIBRARIES if not importlib.util.find_spec(name)]:
+        raise InputError(
+            f"`auditor {command}` runs models, and this install has no {missing[0]}. The "
+            "reviewer's install only reads bundles. For the full package, run `pip install .` in "
+            "auditor's repository, in an environment of its own."
+        )

@@ -8,9 +8,11 @@ import click
 @click.argument("spec_file", metavar="SPEC", type=click.Path(path_type=Path))
 def command(spec_file: Path) -> None:
     """Check SPEC, its policy, its model and its data, without auditing."""
+    from auditor.data.early_checks import check_without_model
     from auditor.spec.loading import load_spec
 
     spec = load_spec(spec_file)
+    check_without_model(spec)
 
     from auditor.steps.estimate import estimate_seconds
     from auditor.steps.inputs import read_inputs

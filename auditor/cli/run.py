@@ -17,9 +17,14 @@ from auditor.errors import VERDICT_EXIT_CODES
 @click.option("--no-gate", is_flag=True, help="Exit 0 whatever the verdict.")
 def command(spec_file: Path, out: Path, no_gate: bool) -> None:
     """Audit the model that SPEC names, write the bundle, and exit with the verdict."""
+    from auditor.data.early_checks import check_without_model
+    from auditor.record.writing import check_destination
     from auditor.spec.loading import load_spec
 
-    spec = load_spec(spec_file)  # before torch, so that a typing error shows at once
+    # Before torch, so that a typing error or an oversized file shows at once.
+    spec = load_spec(spec_file)
+    check_destination(out)
+    check_without_model(spec)
 
     from auditor.cli._outcome import print_outcome
     from auditor.engine import run_audit

@@ -39,16 +39,19 @@ def metadata_table(folder: Path) -> Path | None:
     return next((folder / name for name in _METADATA if (folder / name).is_file()), None)
 
 
-def list_class_folders(root: Path, classes: list[str]) -> Listing:
-    """List each image under `root`, with its top folder's name as its label."""
+def list_class_folders(root: Path, classes: list[str] | None) -> Listing:
+    """List each image under `root`, with its top folder's name as its label.
+
+    Without `classes`, a folder called train may yet be a class, so it is not refused.
+    """
     folders = [entry for entry in visible_entries(root) if entry.is_dir()]
     if not folders:
         raise InputError(
             f"{root} has no class folders. Put each class's images in a folder named after the "
             "class, or give a table with the columns path and label."
         )
-    splits = [f.name for f in folders if f.name.lower() in _SPLIT_NAMES - set(classes)]
-    if len(splits) == len(folders):
+    splits = [f.name for f in folders if f.name.lower() in _SPLIT_NAMES - set(classes or ())]
+    if classes is not None and len(splits) == len(folders):
         raise InputError(f"{root} holds the splits {listed(splits)}. Name one of those folders.")
     listing = Listing(root, [])
     others = []

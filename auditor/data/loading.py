@@ -9,6 +9,7 @@ import numpy as np
 
 from auditor.data.attributes import check_groups, read_groups, without_blanks
 from auditor.data.dataset import AuditData, Dataset
+from auditor.data.images import MAX_PIXELS, count_pixels
 from auditor.data.inspection import Inspection, Track, inspect_images
 from auditor.data.labels import ClassMatcher, UnknownLabelError
 from auditor.data.listing import Entry, Listing, list_class_folders, metadata_table
@@ -40,10 +41,7 @@ def load_data(spec: Spec, classes: list[str], *, track: Track | None = None) -> 
     listings = _listings(spec, classes)
     notes = [note for listing in listings for note in listing.notes]
     splits = _describe(spec, listings, classes, notes)
-    labelled = [image for images in splits for image in images if image.label is not None]
-    files = inspect_images((image.entry.path for image in labelled), track)
-    for image in labelled:
-        image.file = files[image.entry.path]
+    _inspect([image for images in splits for image in images], track)
 
     left_out = [
         LeftOut(name=image.entry.name, split=split, reason=image.file.problem)
@@ -77,7 +75,27 @@ def load_data(spec: Spec, classes: list[str], *, track: Track | None = None) -> 
     return AuditData(audit_set, train_set, summary, left_out + overlapping, warnings, conflicts)
 
 
-def _listings(spec: Spec, classes: list[str]) -> list[Listing]:
+def check_listings(spec: Spec) -> None:
+    """Raise InputError for what is wrong with the data whatever the model's classes are."""
+    listings = _listings(spec, None)
+    problems: list[str] = []
+    _read_attributes(spec, listings, problems, [])
+    raise_problems(problems)
+    for listing in listings:
+        if not any(0 < count_pixels(entry.path) <= MAX_PIXELS for entry in listing.entries):
+            images = [_Image(e, 0 if e.label else None, {}, None) for e in listing.entries]
+            _inspect(images, None)
+            _readable(listing, images)
+
+
+def _inspect(images: list[_Image], track: Track | None) -> None:
+    labelled = [image for image in images if image.label is not None]
+    files = inspect_images((image.entry.path for image in labelled), track)
+    for image in labelled:
+        image.file = files[image.entry.path]
+
+
+def _listings(spec: Spec, classes: list[str] | None) -> list[Listing]:
     data = spec.data
     sources = {"audit": data.audit}
     train_rows = data.split.train if data.split else []
@@ -100,7 +118,7 @@ def _listings(spec: Spec, classes: list[str]) -> list[Listing]:
     return listings
 
 
-def _folder_listing(spec: Spec, root: Path, classes: list[str], split: str) -> Listing:
+def _folder_listing(spec: Spec, root: Path, classes: list[str] | None, split: str) -> Listing:
     for key in ("attributes", "unit", "split", "join") if split == "audit" else ():
         if getattr(spec.data, key):
             raise InputError(
@@ -129,14 +147,7 @@ def _describe(
         splits.append(
             [_Image(entry, positions.get(entry.label), {}, unit) for entry, unit in pairs]
         )
-    ranges = {loose(name): edges for name, edges in spec.data.ranges.items()}
-    for name in spec.data.attributes:
-        try:
-            columns = read_groups(listings, name, ranges.get(loose(name)), notes)
-            check_groups(listings[0], name, columns[0], ranged=loose(name) in ranges)
-        except InputError as error:
-            problems.append(str(error))
-            continue
+    for name, columns in _read_attributes(spec, listings, problems, notes).items():
         for images, column in zip(splits, columns, strict=True):
             for image, group in zip(images, column, strict=False):  # Train may lack the column.
                 image.groups[name] = group
@@ -153,6 +164,21 @@ def _describe(
             )
     raise_problems(problems)
     return splits
+
+
+def _read_attributes(
+    spec: Spec, listings: list[Listing], problems: list[str], notes: list[str]
+) -> dict[str, list[list[str | None]]]:
+    ranges = {loose(name): edges for name, edges in spec.data.ranges.items()}
+    attributes = {}
+    for name in spec.data.attributes:
+        try:
+            columns = read_groups(listings, name, ranges.get(loose(name)), notes)
+            check_groups(listings[0], name, columns[0], ranged=loose(name) in ranges)
+            attributes[name] = columns
+        except InputError as error:
+            problems.append(str(error))
+    return attributes
 
 
 def _match_labels(

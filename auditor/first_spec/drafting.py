@@ -40,8 +40,8 @@ def write_first_spec(
     A spec that does not run yet is kept as a draft, and InputError says what it lacks.
     """
     data, train = audit_and_train(data.absolute(), train and train.absolute())
+    facts = data_facts(_bare_spec({"kind": None}, data))  # First, because it needs no torch.
     keys: dict[str, Any] = model_keys(model, name, kind) | {"classes": classes}
-    facts = data_facts(_bare_spec(keys, data))
     guessed = []
     published = not keys.keys() & {"weights", "file"} and keys["kind"] != "python"
     checkpoint = "weights" in keys and not (keys["weights"] / "config.json").is_file()

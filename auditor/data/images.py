@@ -3,12 +3,13 @@
 import functools
 import io
 import os
+import threading
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageFile, UnidentifiedImageError
 
 from auditor.errors import InputError
 
@@ -45,6 +46,32 @@ class UnreadableImageError(InputError):
         return InputError, (str(self),)
 
 
+class _WholeFilesOnly:
+    """WeasyPrint and many training scripts tell Pillow, for the whole process, to fill in a file
+    that is cut short. That setting is off while any thread decodes, and is then put back."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._readers = 0
+        self._earlier = False
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._readers:
+                self._earlier = ImageFile.LOAD_TRUNCATED_IMAGES
+                ImageFile.LOAD_TRUNCATED_IMAGES = False
+            self._readers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._readers -= 1
+            if not self._readers:
+                ImageFile.LOAD_TRUNCATED_IMAGES = self._earlier
+
+
+_whole_files_only = _WholeFilesOnly()
+
+
 def open_image(path: Path, *, at_least: int | None = None) -> Image.Image:
     """Return the picture as 8-bit sRGB: upright, and over white where it is transparent.
 
@@ -53,7 +80,7 @@ def open_image(path: Path, *, at_least: int | None = None) -> Image.Image:
     path = Path(path)
     _check_size(path)
     try:
-        with Image.open(path, formats=_formats()) as image:
+        with _whole_files_only, Image.open(path, formats=_formats()) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             if at_least:

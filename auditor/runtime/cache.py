@@ -21,7 +21,8 @@ from auditor.runtime.progress import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+# The statements are fixed, so a plain error means that the table's definition is damaged.
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _log = logging.getLogger(__name__)
 
 
@@ -102,8 +103,9 @@ class Cache:
                     "(key BLOB PRIMARY KEY, value BLOB, checksum INTEGER)"
                 )
                 return work(database)
-        except (sqlite3.Error, OSError) as error:
-            if may_reset and getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
+        except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if may_reset and (code in _DAMAGED or isinstance(error, UnicodeDecodeError)):
                 _log.warning("The cache %s was damaged and starts afresh.", self.file)
                 self.file.unlink(missing_ok=True)
                 return self._transact(work, may_reset=False)

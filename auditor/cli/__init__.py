@@ -41,6 +41,10 @@ class _Commands(click.Group):
             )
         except AuditorError as error:
             _stop(f"Error: {error}", error.exit_code)
+        except MemoryError:
+            _stop(
+                "Error: out of memory. Allow more, or audit a smaller sample.", ExitCode.BAD_INPUT
+            )
         except Exception as error:
             if isinstance(error, OSError) and (fix := _FILE_SYSTEM_FIXES.get(error.errno or 0)):
                 _stop(f"Error: {error}. {fix}", ExitCode.BAD_INPUT)

@@ -54,6 +54,8 @@ def read_lines(
     content = path.read_bytes()
     _check_size(path, rows=max(content.count(b"\n"), content.count(b"\r")) - 1)
     _check_size(path, cells=max(content.count(mark.encode()) for mark in _SEPARATORS[:-1]))
+    if b"{" not in content[:1000]:  # A JSON list may be one line.
+        _check_line_bytes(path, content)
     try:
         text, used = decode(content, path, encoding=encoding)
     except InputError as error:
@@ -79,6 +81,21 @@ def _check_size(path: Path, *, rows: int = 0, cells: int = 0, columns: int = 0) 
                 f"{path} is past the limit of {limit:,} {what}. Audit a random sample of the "
                 "rows, and drop the columns that the audit does not use."
             )
+
+
+def _check_line_bytes(path: Path, content: bytes) -> None:
+    """Find a far too long line before decoding, which can take many times the file's size."""
+    step = 4 * MAX_LINE + 4
+    for start in range(0, len(content) - step, step):
+        if all(content.find(end, start, start + step) < 0 for end in (b"\n", b"\r")):
+            raise _long_line(path, content.count(b"\n", 0, start) + 1)
+
+
+def _long_line(path: Path, line: int) -> InputError:
+    return InputError(
+        f"{path}, line {line} is past the limit of {MAX_LINE:,} characters. Check that this is a "
+        "table with a row on each line."
+    )
 
 
 def _collect(path: Path, rows: Iterable[tuple[int, Iterable[Any]]]) -> list[Line]:
@@ -146,11 +163,7 @@ def _lines_of(path: Path, text: str) -> Iterator[str]:
     while start < len(text):
         end = text.find("\n", start) + 1 or len(text)
         if end - start > MAX_LINE:
-            line = text.count("\n", 0, start) + 1
-            raise InputError(
-                f"{path}, line {line} is past the limit of {MAX_LINE:,} characters. Check that "
-                "this is a table with a row on each line."
-            )
+            raise _long_line(path, text.count("\n", 0, start) + 1)
         yield text[start:end]
         start = end
 

@@ -60,6 +60,8 @@ def put_bundle(
     while True:  # Another writer may take the next number first.
         index = read_index(store)
         kept = index.audits.get(id_)
+        if kept and kept.lock and mode not in (None, kept.lock):
+            raise InputError(f"The audit {id_} has a {kept.lock} lock, which stays. Omit --lock.")
         if kept and not _supersedes(store, kept, found, digests, retain_until, erasing=erasing):
             return _finish(store, id_, added=False)
         until = max(filter(None, (retain_until, kept and kept.retain_until)), default=None)

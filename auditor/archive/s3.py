@@ -132,7 +132,7 @@ class S3Store:
             return
         held = self._call("get_object_retention", _NO_LOCK, **first).get("Retention") or {}
         wanted = _lock(retention)
-        if held.get("Mode"):
+        if held.get("Mode") and held["RetainUntilDate"] > datetime.datetime.now(datetime.UTC):
             wanted["RetainUntilDate"] = max(wanted["RetainUntilDate"], held["RetainUntilDate"])
             wanted["Mode"] = held["Mode"]  # S3 changes a mode only with special rights.
         if wanted != held:

@@ -1,0 +1,142 @@
+# Audit, hold, sign, then gate that same bundle. Copy this to .github/workflows/audit.yml.
+#
+# Repository variables:
+#   AUDITOR_SOURCE      where pip gets auditor: git+https://HOST/auditor.git@COMMIT, or file:///PATH
+#   AUDITOR_STORE       s3://BUCKET/FOLDER
+#   AWS_REGION
+#   AUDIT_ROLE          an AWS role that may write to the store's pending/ folder
+#   AUDITOR_KEEP_CACHE  optional: `true` keeps captions and embeddings in GitHub's cache
+# An environment `release` with required reviewers, which is the hold, and with the variables:
+#   AUDITOR_TRUST       the reviewer's public key, or a trust list with each key written out
+#   RELEASE_ROLE        an AWS role that may read the store
+name: Model release
+
+on:
+  push:
+    tags: ["v*"]
+  workflow_dispatch:
+
+permissions: {}
+
+defaults:
+  run:
+    shell: bash
+
+env:
+  SPEC: audit.yaml
+  WEIGHTS: model.safetensors
+  AUDITOR_SOURCE: ${{ vars.AUDITOR_SOURCE }}
+  AUDITOR_STORE: ${{ vars.AUDITOR_STORE }}
+
+jobs:
+  audit:
+    runs-on: ubuntu-24.04
+    permissions:
+      actions: read
+      contents: read
+      id-token: write
+      security-events: write
+    env:
+      HF_HOME: ${{ github.workspace }}/.cache/huggingface
+      AUDITOR_CACHE: ${{ github.workspace }}/.cache/auditor
+    outputs:
+      id: ${{ steps.hold.outputs.id }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          lfs: true
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - name: Install
+        run: |
+          sudo apt-get update
+          sudo apt-get install -y libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-noto-core
+          pip install "auditor[all] @ $AUDITOR_SOURCE"
+      - name: Keep the downloaded models
+        uses: actions/cache@v4
+        with:
+          path: .cache/huggingface
+          key: huggingface-${{ hashFiles(env.SPEC) }}
+          restore-keys: huggingface-
+      - name: Keep captions and embeddings
+        if: vars.AUDITOR_KEEP_CACHE == 'true'
+        uses: actions/cache@v4
+        with:
+          path: .cache/auditor
+          key: auditor-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: auditor-
+      # Fetch the images and the weights here, if they are not in the repository.
+      - name: Audit
+        # A reviewer may yet settle or waive a rule, so the verdict does not end this job.
+        run: auditor run "$SPEC" --out bundle --no-gate
+      - name: Export
+        run: |
+          auditor export bundle --format markdown >> "$GITHUB_STEP_SUMMARY"
+          auditor export bundle --format junit --out exports/junit.xml
+          auditor export bundle --format cyclonedx --out exports/model.cdx.json
+          auditor export bundle --format sarif --policy "$SPEC" --out exports/audit.sarif
+      - uses: aws-actions/configure-aws-credentials@v5
+        with:
+          role-to-assume: ${{ vars.AUDIT_ROLE }}
+          aws-region: ${{ vars.AWS_REGION }}
+      - name: Hold the bundle for its reviewer
+        id: hold
+        run: |
+          held=$(auditor archive put bundle --store "$AUDITOR_STORE" --pending)
+          echo "$held" >> "$GITHUB_OUTPUT"
+          cat >> "$GITHUB_STEP_SUMMARY" <<EOF
+
+          ## To review and sign
+
+              auditor archive get ${held#id=} --store $AUDITOR_STORE --pending --out bundle
+              auditor review bundle
+              auditor archive put bundle --store $AUDITOR_STORE --trust YOUR-KEY.pub
+
+          Then approve the release job.
+          EOF
+      # Never upload the bundle: it holds pictures, captions and image names.
+      - uses: actions/upload-artifact@v4
+        with:
+          name: audit-exports
+          path: exports
+          overwrite: true
+      - uses: github/codeql-action/upload-sarif@v4
+        continue-on-error: true # A private repository may not have code scanning.
+        with:
+          sarif_file: exports/audit.sarif
+          category: auditor
+
+  release:
+    needs: audit
+    runs-on: ubuntu-24.04
+    environment: release
+    permissions:
+      contents: read
+      id-token: write
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          lfs: true
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - name: Install
+        run: pip install "auditor-reviewer[s3] @ $AUDITOR_SOURCE#subdirectory=packaging/reviewer"
+      - uses: aws-actions/configure-aws-credentials@v5
+        with:
+          role-to-assume: ${{ vars.RELEASE_ROLE }}
+          aws-region: ${{ vars.AWS_REGION }}
+      # Fetch the weights that you will ship here, if they are not in the repository.
+      - name: Gate
+        env:
+          AUDIT_ID: ${{ needs.audit.outputs.id }}
+          AUDITOR_TRUST: ${{ vars.AUDITOR_TRUST }}
+        run: |
+          printf '%s\n' "$AUDITOR_TRUST" > "$RUNNER_TEMP/trust"
+          auditor archive get "$AUDIT_ID" --store "$AUDITOR_STORE" --out "$RUNNER_TEMP/signed"
+          auditor gate "$RUNNER_TEMP/signed" --trust "$RUNNER_TEMP/trust" --model "$WEIGHTS"
+      - name: Release
+        run: echo "Put the command that ships $WEIGHTS here."

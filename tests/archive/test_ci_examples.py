@@ -1,0 +1,88 @@
+"""The example pipelines are valid, and their scripts hold a release until it is signed."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.archive.helpers import tool
+from tests.factories import CAPTION, WEIGHTS
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples" / "ci"
+# The audit itself takes minutes, so this hands over a finished one. All else is the real command.
+STAND_IN = """#!/bin/sh
+if [ "$1" = run ]; then "$PYTHON" -m auditor "$@" --help > /dev/null && exec cp -R "$DRAFT" "$4"; fi
+exec "$PYTHON" -m auditor "$@"
+"""
+
+
+def test_actionlint_accepts_the_workflow(tmp_path):
+    def lint(file):
+        command = [tool("actionlint"), "-shellcheck", tool("shellcheck"), file]
+        return subprocess.run(command, capture_output=True, text=True, check=False).stdout
+
+    assert lint(EXAMPLES / "github.yml") == ""
+    text = (EXAMPLES / "github.yml").read_text(encoding="utf-8")
+    (tmp_path / "bad.yml").write_text(text.replace("needs: audit", ""), encoding="utf-8")
+    assert "audit" in lint(tmp_path / "bad.yml")
+
+
+def test_the_pipeline_fits_gitlabs_schema():
+    command = [sys.executable, "-m", "check_jsonschema", "--builtin-schema", "vendor.gitlab-ci"]
+    subprocess.run([*command, EXAMPLES / "gitlab.yml"], check=True)
+
+
+def github(key):
+    workflow = yaml.safe_load((EXAMPLES / "github.yml").read_bytes())
+    jobs = workflow["jobs"]
+    scripts = (
+        [step["run"] for step in jobs[job]["steps"] if "run" in step and step["name"] != "Install"]
+        for job in ("audit", "release")
+    )
+    uploads = [s["with"]["path"] for s in jobs["audit"]["steps"] if "artifact" in s.get("uses", "")]
+    settings = {"GITHUB_OUTPUT": "audit.env", "GITHUB_STEP_SUMMARY": "summary.md"}
+    settings |= {"AUDITOR_TRUST": key.read_text(encoding="utf-8")}
+    return *scripts, [*uploads, "summary.md"], workflow["env"] | settings
+
+
+def gitlab(key):
+    pipeline = yaml.safe_load((EXAMPLES / "gitlab.yml").read_bytes())
+    audit, release = pipeline["audit"], pipeline["release"]
+    uploads = [*audit["artifacts"]["paths"], *audit["artifacts"]["reports"].values()]
+    settings = pipeline["variables"] | {"AUDITOR_TRUST": str(key), "CI_JOB_ID": "1"}
+    return audit["script"], release["script"], uploads, settings
+
+
+@pytest.mark.parametrize("system", [github, gitlab])
+def test_the_whole_route(system, folder, made, tmp_path):
+    audit, release, uploads, settings = system(Path(f"{made.reviewer}.pub"))
+    (tmp_path / "auditor").write_text(STAND_IN, encoding="utf-8")
+    (tmp_path / "auditor").chmod(0o755)
+    settings |= {"AUDITOR_STORE": str(folder.place), "DRAFT": str(made.draft)}
+    settings |= {"PYTHON": sys.executable, "PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+
+    def job(name, script, weights=WEIGHTS):
+        (checkout := tmp_path / name).mkdir()
+        shutil.copy(made.draft / "audit.yaml", checkout)
+        (checkout / "model.safetensors").write_bytes(weights)
+        return subprocess.run(
+            ["bash", "-eo", "pipefail", "-c", "\n".join(script)],
+            cwd=checkout,
+            env=os.environ | settings | {"RUNNER_TEMP": str(checkout), "TMPDIR": str(checkout)},
+            check=False,
+        ).returncode
+
+    assert job("audit", audit) == 0
+    places = [tmp_path / "audit" / name for name in uploads]
+    public = [p.read_bytes() for place in places for p in (place, *place.glob("*")) if p.is_file()]
+    assert len(public) >= 4
+    assert not [m for m in (b"IMG_0", CAPTION.encode(), b"JFIF") if m in b"".join(public)]
+    settings["AUDIT_ID"] = (tmp_path / "audit/audit.env").read_text("utf-8").split("=")[1].strip()
+    assert job("too early", release) == 4
+    assert folder.put(made.first, made.reviewer)[0] == settings["AUDIT_ID"]
+    assert job("other weights", release, b"retrained") == 4
+    assert job("release", release) == 0

@@ -1,0 +1,66 @@
+import zlib
+
+import numpy as np
+import pytest
+
+from auditor.data.images import open_image
+from auditor.probes.captioner import Captioner
+from auditor.probes.embedder import Embedder
+from auditor.probes.scorer import Scorer
+from auditor.probes.source import Source
+from auditor.report import pdf
+from tests.end_to_end.project import Project
+
+_TO_PDF = pdf.to_pdf
+_WIDTH = 12
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """Has its own cache, and writes empty PDFs unless the test also asks for `real_pdfs`."""
+    monkeypatch.setenv("AUDITOR_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(pdf, "to_pdf", lambda *_, **__: b"")
+    return Project(tmp_path)
+
+
+@pytest.fixture
+def real_pdfs(project, monkeypatch):
+    monkeypatch.setattr(pdf, "to_pdf", _TO_PDF)
+
+
+@pytest.fixture
+def stand_ins(monkeypatch, tmp_path):
+    """Instruments that take no time. Set the captioner's words in the returned list."""
+    sentences = ["A red wall in a garden.", "A green field under a cloud."]
+
+    def find(*, role, name, dtype, where):
+        return Source(role, "stand-in", tmp_path, "0", dtype, where)
+
+    def caption(_, files):
+        return [sentences[int(_pixels(file, 1).argmax()) % len(sentences)] for file in files]
+
+    def images(_, files):
+        return _unit(np.stack([_pixels(file, 2).ravel() for file in files]))
+
+    def patches(_, files):
+        return [_unit(np.tile(_pixels(file, 4), _WIDTH // 3)) for file in files]
+
+    def texts(_, texts):
+        seeds = (zlib.crc32(text.encode()) for text in texts)
+        return _unit(np.stack([np.random.default_rng(seed).normal(size=_WIDTH) for seed in seeds]))
+
+    monkeypatch.setattr(Source, "find", find)
+    monkeypatch.setattr(Captioner, "caption", caption)
+    monkeypatch.setattr(Embedder, "embed", texts)
+    monkeypatch.setattr(Scorer, "embed_texts", texts)
+    monkeypatch.setattr(Scorer, "embed_images", images)
+    monkeypatch.setattr(Scorer, "embed_patches", patches)
+    return sentences
+
+
+def _pixels(file, side):
+    return np.asarray(open_image(file.path).resize((side, side)), dtype=np.float32) - 99.5
+
+
+def _unit(vectors):
+    return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)).astype(np.float32)

@@ -1,0 +1,166 @@
+import errno
+import logging
+import re
+import signal
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import torch
+
+from auditor.runtime import cache
+from tests.end_to_end.project import ANIMALS, COLOUR_NETWORK, RAW, colour_network, leftovers
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+# Stops a run once its first batch is in the cache.
+PAUSE = """
+import signal, time
+from auditor.runtime.cache import Cache
+signal.signal(signal.SIGINT, signal.default_int_handler)
+write = Cache._write
+def write_and_wait(*arguments):
+    write(*arguments)
+    print("paused", flush=True)
+    time.sleep(600)
+Cache._write = write_and_wait
+"""
+
+
+@pytest.fixture
+def model(project):
+    """A model whose outputs are cached, and 48 images, which are two batches."""
+    project.class_folders(each=16)
+    example = (torch.zeros(1, 3, 16, 16),)
+    torch.onnx.export(colour_network(), example, project.folder / "m.onnx", dynamo=False)
+    return {"kind": "onnx", "file": "m.onnx", "classes": ANIMALS, "preprocessing": RAW}
+
+
+@pytest.fixture
+def paused(project, model):
+    process = project.start("run", project.spec(model=model), "--out", project.out, prelude=PAUSE)
+    with process:
+        try:
+            assert "paused\n" in iter(process.stdout.readline, "")
+            yield process
+        finally:
+            process.kill()
+
+
+def cached(outcome):
+    assert outcome.accuracy == 1
+    return int(re.search(r"audit images: (\d+) cached", outcome.read("run.log"))[1])
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def disk_full(*_):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def test_ctrl_c_leaves_nothing_and_the_next_run_goes_on(project, model, paused):
+    paused.send_signal(signal.SIGINT)
+    outcome = project.finish(paused)
+    assert (outcome.code, outcome.console[:11]) == (130, "Interrupted")
+    assert not project.out.exists()
+    assert not leftovers(project.out)
+    assert cached(project.run(model=model)) == 32
+
+
+def test_a_live_run_is_left_alone_and_a_killed_one_is_cleared_up(project, model, paused):
+    staged = contents(project.folder / ".bundle.partial")
+    assert staged
+    second = project.run(model=model)
+    assert second.code == 2
+    assert f"Another run is writing to {project.out}" in second.console
+    assert cached(project.run(out="elsewhere", model=model)) == 32
+    assert contents(project.folder / ".bundle.partial") == staged
+
+    paused.kill()
+    paused.wait()
+    assert not project.out.exists()
+    assert leftovers(project.out)
+    assert cached(project.run(model=model)) == 48
+    assert not leftovers(project.out)
+
+
+def test_a_kill_between_the_two_renames_loses_no_bundle(project, model, monkeypatch):
+    project.run(model=model)
+    earlier = contents(project.out)
+    project.out.rename(project.folder / ".bundle.replaced")
+    monkeypatch.setattr(Path, "write_bytes", disk_full)
+    assert project.run(model=model).code == 2
+    assert contents(project.out) == earlier
+
+
+@pytest.mark.parametrize("file", ["audit.yaml", "run.log", "audit.json", "record.pdf"])
+def test_a_full_disk_keeps_the_earlier_bundle(project, model, monkeypatch, file):
+    project.run(model=model)
+    earlier, write = contents(project.out), Path.write_bytes
+    monkeypatch.setattr(
+        Path, "write_bytes", lambda p, content: (disk_full if file in p.name else write)(p, content)
+    )
+    if file == "run.log":
+        monkeypatch.setattr(logging.FileHandler, "flush", disk_full)
+    outcome = project.run(model=model)
+    monkeypatch.undo()
+    assert outcome.code == 2
+    assert re.fullmatch(r"Error: The bundle .* No space left .*", outcome.console.splitlines()[-1])
+    assert "Traceback" not in outcome.console
+    assert contents(project.out) == earlier
+    assert not leftovers(project.out)
+
+
+def test_a_full_cache_disk_is_named(project, model, monkeypatch):
+    connect = sqlite3.connect
+
+    def with_no_room(*arguments, **options):
+        database = connect(*arguments, **options)
+        database.execute("PRAGMA max_page_count = 3")
+        return database
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sqlite3, "connect", with_no_room)
+        project.run(model=model).assert_refused("results.sqlite", "disk is full", "AUDITOR_CACHE")
+    assert project.run(model=model).accuracy == 1
+
+
+def test_damage_to_the_cache_changes_no_figure(project, model):
+    figures = project.run(model=model).record["performance"]
+    file = cache.Cache().file
+    with closing(sqlite3.connect(file)) as database, database:
+        # A valid array, but that of an image of another class.
+        last = "SELECT value FROM results WHERE rowid = 48"
+        database.execute(f"UPDATE results SET value = ({last}) WHERE rowid = 1")
+    outcome = project.run(model=model)
+    assert (cached(outcome), outcome.record["performance"]) == (47, figures)
+
+    file.write_bytes(file.read_bytes()[:5000])
+    outcome = project.run(model=model)
+    assert "was damaged and starts afresh" in outcome.console
+    assert (cached(outcome), outcome.record["performance"]) == (0, figures)
+    assert cached(project.run(model=model)) == 48
+
+
+def test_nan_from_the_model_names_the_image(project):
+    project.class_folders()
+    odd = project.picture("images/bee/odd.png", (235, 235, 20))
+    code = """
+class Fragile(nn.Module):
+    def forward(self, pixels):
+        yellow = (pixels[:, :2].amin(dim=(1, 2, 3)) > 0.8) & (pixels[:, 2].amax(dim=(1, 2)) < 0.2)
+        return pixels.masked_fill(yellow[:, None, None, None], torch.nan)
+
+sound = build
+build = lambda outputs: nn.Sequential(Fragile(), sound(outputs))
+"""
+    (project.folder / "net.py").write_text(COLOUR_NETWORK + code, encoding="utf-8")
+    project.run().assert_refused("NaN", str(odd))
+
+
+def test_a_mount_point_is_refused_before_the_audit(project, monkeypatch):
+    project.class_folders(each=1)
+    monkeypatch.setattr("os.path.ismount", lambda path: path == project.out.resolve())
+    project.run().assert_refused("mount point", str(project.out / "bundle"))

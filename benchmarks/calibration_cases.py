@@ -16,6 +16,7 @@ from benchmarks.plants import PLANTS
 from benchmarks.tasks import Row
 
 CONTROL_DRAWS = 3
+_CAPTIONED_CONTROLS = ("cup", "watermark", "ink", "blur")
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,12 @@ class Case:
     @property
     def is_core(self) -> bool:
         """Captions take most of the time, so by default only these cases have them."""
+        if self.kind == "control":
+            return (
+                self.seed == 0 and self.task.name == "staff" and self.plant in _CAPTIONED_CONTROLS
+            )
         middle = self.kind == "planted" and self.strength == self.task.strengths[1]
-        return self.task.name != "actions" and (middle or (self.kind, self.seed) == ("control", 0))
+        return middle and self.task.name != "actions"
 
 
 def load_tasks(staff: Path, bar: Path, work: Path) -> list[Task]:

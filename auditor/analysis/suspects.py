@@ -178,14 +178,17 @@ class Suspects:
                 continue
             if cause.effect is not _UNMEASURABLE or other.effect is not _UNMEASURABLE:
                 together = float(correlations(cause.trait, other.trait))
-                mirror = other.of != cause.of and together <= -RELATED
+                # With more classes, a concept tied to one is no mirror of another's finding.
+                may_mirror = len(self.outcomes.classes) == 2 or cause.effect is not _UNMEASURABLE
+                mirror = may_mirror and other.of != cause.of and together <= -RELATED
                 if mirror or (other.of == cause.of and together >= RELATED):
                     return position
             elif other.of == cause.of:
                 if meaning >= _KINDRED:
                     return position
                 bound.append(position)
-        return bound[-1] if len(bound) >= _MOST_BOUND_PER_CLASS else None
+        is_full = len(bound) >= _MOST_BOUND_PER_CLASS
+        return bound[-1] if is_full and not self.concepts.from_pixels[cause.concept] else None
 
 
 _UNMEASURABLE = Effect(Estimate.undefined(UNVARIED), [])

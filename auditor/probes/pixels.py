@@ -24,7 +24,7 @@ MEASURES = {
     "noise": (0.9, 0.5),
     "warmth": (0.0, 0.1),
 }
-_VERSION = 1
+_VERSION = 2
 _SIDE = 224
 
 
@@ -111,18 +111,22 @@ def measure_image(image: Image.Image) -> Floats:
     # At the size that most classifiers see, so that a large photo does not count as soft.
     rgb = np.asarray(image.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC), dtype=np.float32)
     grey = rgb @ np.array([0.299, 0.587, 0.114], dtype=np.float32)
+    brightness = grey.mean() / 255
+    # At one exposure, or a dark picture would count as colourless, flat and smooth too.
+    gain = MEASURES["brightness"][0] / max(brightness, 0.05)
+    grey = grey * gain
     detail = np.abs(ndimage.laplace(grey))
     outline = np.abs(ndimage.laplace(ndimage.gaussian_filter(grey, 2)))
     measures = {
         "sharpness": np.log((detail.mean() + 0.01) / (outline.mean() + 0.01)),
-        "brightness": grey.mean() / 255,
-        "colourfulness": np.log(colourfulness(rgb) + 2),
+        "brightness": brightness,
+        "colourfulness": np.log(colourfulness(rgb * gain) + 2),
         "compression": _blockiness(image),
         "resolution": np.log(image.width * image.height) / 2,
         "borders": _border_strength(rgb),
         "contrast": np.log(grey.std() + 2),
         "noise": np.log(np.percentile(detail, 25) + 1),
-        "warmth": (rgb[..., 0] - rgb[..., 2]).mean() / 255,
+        "warmth": (rgb[..., 0] - rgb[..., 2]).mean() * gain / 255,
     }
     return np.array([measures[name] for name in MEASURES], dtype=np.float64)
 

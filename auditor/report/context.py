@@ -51,6 +51,7 @@ def build_context(
         "finding_by_id": {finding.id: finding for finding in findings},
         "finding_numbers": {finding.id: n for n, finding in enumerate(findings, 1)},
         "cards": cards,
+        "interventions": {tried.finding: tried for tried in record.interventions},
         "other_findings": excerpt(findings[len(cards) :], edition.rows),
         "classes": [(name, charted.get(name)) for name in classes],
         "other_namings": excerpt(namings[edition.classes :], edition.rows),

@@ -9,7 +9,7 @@ from PIL import Image
 
 from auditor.errors import InputError
 from auditor.record.bundle import EVIDENCE, Bundle
-from auditor.record.evidence import Picture
+from auditor.record.evidence import BeforeAndAfter, Picture
 
 _BUDGET = 6_500_000  # Characters of embedded pictures, which leaves the HTML under 10 MB.
 _ROW = 6
@@ -22,12 +22,20 @@ class Photo:
     picture: Picture
     source: str
     map: str | None
+    gradcam: str | None
     aspect: float
     """Width over height, bounded so that one panorama cannot squeeze its row."""
 
     @property
     def size(self) -> int:
-        return len(self.source) + len(self.map or "")
+        return len(self.source) + len(self.map or "") + len(self.gradcam or "")
+
+
+@dataclass(frozen=True)
+class Change:
+    picture: Picture
+    versions: list[tuple[str, str]]
+    """Before, after and any control: each one's source, and the model's answer."""
 
 
 class Gallery:
@@ -36,14 +44,33 @@ class Gallery:
     def __init__(self, bundle: Bundle | None) -> None:
         self._bundle = bundle
         self._sets: dict[Key, list[Photo]] = {}
+        self._changes: dict[str, list[Change]] = {}
         self._left = _BUDGET
 
     def photos(self, *key: str) -> list[Photo]:
         return self._sets.get(key, [])
 
+    def changes(self, finding: str) -> list[Change]:
+        return self._changes.get(finding, [])
+
     @property
     def shown(self) -> int:
-        return sum(map(len, self._sets.values()))
+        return sum(map(len, [*self._sets.values(), *self._changes.values()]))
+
+    def fill_changes(self, sets: Mapping[str, Sequence[BeforeAndAfter]], *, share: float) -> None:
+        floor = self._left * (1 - share)
+        for finding, pairs in sets.items():
+            for pair in pairs:
+                versions = [
+                    (self._embed(version.file)[0], version.predicted)
+                    for version in (pair.before, pair.after, pair.control)
+                    if version
+                ]
+                size = sum(len(source) for source, _ in versions)
+                if self._left - size < floor:
+                    return
+                self._changes.setdefault(finding, []).append(Change(pair.before, versions))
+                self._left -= size
 
     def fill(self, sets: Mapping[Key, Sequence[Picture]], *, kind: str, share: float) -> None:
         """Take one more picture from every set in turn, within a share of the space left."""
@@ -59,8 +86,11 @@ class Gallery:
 
     def _load(self, picture: Picture, kind: str) -> Photo:
         source, aspect = self._embed(picture.file)
-        mapped = self._embed(picture.maps[kind])[0] if kind in picture.maps else None
-        return Photo(picture, source, mapped, min(max(aspect, 0.66), 1.8))
+        mapped, gradcam = (
+            self._embed(picture.maps[name])[0] if name in picture.maps else None
+            for name in (kind, "gradcam")
+        )
+        return Photo(picture, source, mapped, gradcam, min(max(aspect, 0.66), 1.8))
 
     def _embed(self, file: str) -> tuple[str, float]:
         assert self._bundle
@@ -99,7 +129,15 @@ def choose_pictures(
     for name in filter(annex.classes.__contains__, classes):
         of_classes["correct", name] = annex.classes[name].correct[:most]
         of_classes["misclassified", name] = annex.classes[name].misclassified[:most]
+    of_looks: dict[Key, list[Picture]] = {
+        ("looks", attribute, group): pictures[:_ROW]
+        for attribute, groups in annex.groups.items()
+        for group, pictures in groups.items()
+    }
+    changes = {name: annex.interventions.get(name, []) for name in findings}
     gallery.fill(of_findings, kind="concept", share=0.4)
+    gallery.fill_changes(changes, share=0.3)
+    gallery.fill(of_looks, kind="concept", share=0.3)
     gallery.fill(of_groups, kind="", share=0.2)
     gallery.fill(of_classes, kind="bias", share=1)
     return gallery

@@ -25,7 +25,7 @@ from auditor.record.digests import digest_bytes
 from auditor.record.evidence import Altered, BeforeAndAfter
 from auditor.record.explanations import Intervention
 from auditor.record.findings import Finding
-from auditor.record.phrases import counted
+from auditor.record.phrases import counted, quoted
 from auditor.steps.audit import Audit
 from auditor.steps.features import patch_maps
 from auditor.steps.network import Opened, scope
@@ -35,7 +35,8 @@ from auditor.steps.shortcuts import Searched
 MOST_IMAGES, FEWEST_IMAGES = 60, 30
 _IMAGES_IN_ALL = 240
 """Shared between the findings, so that a model with many does not take many times as long."""
-_PICTURES = 3
+_SHOWN = 6
+"""Before, after and control pictures of one finding: a row of the report."""
 _TO_MATCH = 5
 _PLACELESS = ("style", "whole image")
 _READINGS = {
@@ -61,6 +62,7 @@ class _Plan:
     adds: bool
     """Whether the change moves pictures toward showing the concept."""
     opening: str
+    """A sentence with a place for the concept's name."""
     details: dict[str, Any]
     controls: list[_Version] = field(default_factory=list)
 
@@ -96,9 +98,10 @@ def put_to_test(
     after = _answers(audit, model, plan.versions)
     response = measure_response(before=before, after=after, of=cause.of, units=units)
     rate = float((before == cause.of).mean())
+    thing = finding.concept.removeprefix("no ") if cause.lacking else finding.concept
     sentence = (
-        f"{plan.opening} The model said {finding.class_} for {rate:.0%} of them before and "
-        f"{response.rate:.0%} after"
+        f"{plan.opening.format(quoted(thing))} The model said {finding.class_} for {rate:.0%} of "
+        f"them before and {response.rate:.0%} after"
     )
     control = beyond = None
     controlled = _answers(audit, model, plan.controls) if plan.controls else after[:0]
@@ -113,16 +116,15 @@ def put_to_test(
         image = version.change(open_image(audit.images.files[version.row].path))
         return Altered(file=audit.gallery.save(image), predicted=audit.classes[answer])
 
+    # Changed and unchanged answers in turn, so that the pictures show both where both occur.
+    shown = in_turn(rows=np.argsort(before == after, kind="stable"), by=before == after)
     pictures = [
         BeforeAndAfter(
             before=audit.gallery.picture(audit.images, rows[i]),
             after=altered(plan.versions[i], after[i]),
             control=altered(plan.controls[i], controlled[i]) if plan.controls else None,
         )
-        # Changed and unchanged answers in turn, so that the pictures show both where both occur.
-        for i in in_turn(rows=np.argsort(before == after, kind="stable"), by=before == after)[
-            :_PICTURES
-        ]
+        for i in shown[: _SHOWN // (3 if plan.controls else 2)]
     ]
     intervention = Intervention(
         finding=finding.id,
@@ -185,7 +187,7 @@ def _hiding(audit: Audit, model: ImageModel, rows: list[int], directions: Floats
         versions=[hidden(row, found.region) for row, found in placed.items()],
         controls=[hidden(row, found.control) for row, found in placed.items()],
         adds=False,
-        opening=f"Its region was hidden in {counted(len(placed), 'picture')}.",
+        opening=f"The region of {{}} was hidden in {counted(len(placed), 'picture')}.",
         details={
             "kind": "hide",
             "area": float(np.mean([found.area for found in placed.values()])),
@@ -215,7 +217,7 @@ def _applying(audit: Audit, name: str, having: list[int], lacking: list[int]) ->
             for row in rows
         ],
         adds=wanted is own,
-        opening=f"{counted(len(rows), 'picture')} {'without' if wanted is own else 'with'} it "
+        opening=f"{counted(len(rows), 'picture')} {'without' if wanted is own else 'with'} {{}} "
         f"were {edit.done}.",
         details={"kind": "apply", "applied": wanted.name},
     )

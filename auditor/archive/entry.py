@@ -11,7 +11,7 @@ from auditor.record.base import Part, Verdict
 from auditor.record.bundle import RECORD
 from auditor.record.schema import Record
 from auditor.signoff.trust import Trust
-from auditor.signoff.verify import Inspection
+from auditor.signoff.verify import Erasure, Inspection, Signature
 
 FORMAT = 1
 ID_LENGTH = 16
@@ -77,6 +77,10 @@ class Signer(Part):
         return f"{'approved' if self.act == 'approve' else 'rejected'} as {self.role}"
 
 
+def acts(found: Inspection) -> list[Signature | Erasure]:
+    return [*found.signatures, *found.erasures]
+
+
 def signers_of(found: Inspection, trust: Trust) -> list[Signer]:
     return [
         Signer(
@@ -87,7 +91,7 @@ def signers_of(found: Inspection, trust: Trust) -> list[Signer]:
             role=getattr(signed.claim, "role", None),
             time=signed.claim.time,
         )
-        for signed in (*found.signatures, *found.erasures)
+        for signed in acts(found)
     ]
 
 

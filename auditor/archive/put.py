@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from auditor.archive.entry import Annex, Entry, Summary, audit_id, signers_of
+from auditor.archive.entry import Annex, Entry, Summary, acts, audit_id, signers_of
 from auditor.archive.index import Index, damaged, read_index
 from auditor.archive.interface import LockMode, Retention, Store
 from auditor.archive.packing import Files, pack, read_files
@@ -64,7 +64,7 @@ def put_bundle(
             raise InputError(f"The audit {id_} has a {kept.lock} lock, which stays. Omit --lock.")
         if kept and not _supersedes(store, kept, found, digests, retain_until, erasing=erasing):
             return _finish(store, id_, added=False)
-        until = max(filter(None, (retain_until, kept and kept.retain_until)), default=None)
+        until = retain_until or (kept.retain_until if kept else None)
         lock_mode = mode or (kept and kept.lock) or "compliance"
         retention = Retention(until, lock_mode) if until and until >= today() else None
         annex = None if found.erased else _keep_annex(store, id_, files)
@@ -96,7 +96,7 @@ def public_keys(found: Inspection) -> Files:
         f"keys/{signed.key}.pub": public_pem(
             parse_public_key(signed.claim.public_key, "A signer's key")[0]
         ).encode()
-        for signed in (*found.signatures, *found.erasures)
+        for signed in acts(found)
     }
 
 

@@ -65,10 +65,12 @@ def gate(
     standing = stand(record, [*carried, *own], day)
     missing = _missing_roles(record.policy.roles, approvals)
     notes += doubts + [printable(f"missing role: no trusted approval as {r}.") for r in missing]
+    unfounded = _unfounded_comparisons(record, standing, trust)
+    notes += unfounded
     verdict = standing.verdict
     if rejected:
         verdict = "fail"
-    elif missing and verdict == "pass":
+    elif (missing or unfounded) and verdict == "pass":
         verdict = "undecided"
     return GateResult(verdict, standing, notes)
 
@@ -138,6 +140,17 @@ def _inherited_under(
                 )
             )
     return counted, notes
+
+
+def _unfounded_comparisons(record: Record, standing: Standing, trust: Trust) -> list[str]:
+    """Anyone can sign a poor audit and name it as the one to beat."""
+    if record.previous is None or vouched_for(record.previous.signers, trust):
+        return []
+    return [
+        printable(f"not counted: the pass of {rule.id}; no trusted key approved the earlier audit.")
+        for rule in standing.rules
+        if rule.check == "regression" and rule.status == "pass"
+    ]
 
 
 def vouched_for(signers: Sequence[PreviousSigner], trust: Trust) -> bool:

@@ -162,3 +162,10 @@ def test_changes_of_policy_data_and_expected_are_listed(signed):
     assert "“max_effect” was 0.2 and is now 0.5" in changes
     assert "“max_skipped” was 0.02 and is now 0.3" in changes
     assert "“cat” was whiskers and is now whiskers, grass" in changes
+
+
+def test_a_regression_rule_counts_only_against_a_trusted_audit(signed, reviewer, stranger):
+    policy = make_policy({"id": "no-worse", "check": "regression", "max": 0.05})
+    sign(bundle := next_version(signed, policy=policy), stranger)
+    assert "not counted: the pass of no-worse" in gate(bundle, stranger, code=3)
+    gate(bundle, stranger, reviewer, code=0)

@@ -205,7 +205,7 @@ policy:
   rules:
     - {id: a, check: recall, class: nurse, min: 0.5}
     - {id: b, check: gap, attribute: site x gender, max: 0.1}
-    - {id: c, check: gap, attribute: age, if_declared: true, max: 0.1}
+    - {id: c, check: gap, attribute: age, class: vet, if_declared: true, max: 0.1}
 """
 
 

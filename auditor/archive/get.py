@@ -4,13 +4,13 @@ from collections.abc import Collection
 from pathlib import Path
 
 from auditor.archive.entry import Entry
+from auditor.archive.fetching import fetch_annex, fetch_bundle, fetch_record
 from auditor.archive.index import damaged, read_index
 from auditor.archive.interface import Store
-from auditor.archive.packing import Files, check_new_folder, in_scratch, unpack, write_folder
+from auditor.archive.packing import Files, check_new_folder, in_scratch, write_folder
 from auditor.archive.pending import pending_files, pending_folder, pending_ids
 from auditor.archive.put import Kept, put_bundle
 from auditor.errors import InputError, VerificationError
-from auditor.record.digests import digest_bytes
 from auditor.signoff.erase import erase_annex
 from auditor.signoff.keys import SigningKey, fingerprint
 from auditor.signoff.trust import Trust
@@ -47,37 +47,12 @@ def find_pending(store: Store, typed: str) -> str:
     raise InputError(f"{store.place} has no pending audit {typed!r}. See `auditor archive list`.")
 
 
-def fetch_record(store: Store, entry: Entry) -> tuple[Files, list[str]]:
-    """Return the entry's files that are as the index says, and a line on each that is not."""
-    files, problems = {}, []
-    for name, digest in entry.files.items():
-        content = store.read(f"{entry.folder}/{name}")
-        if content is not None and digest_bytes(content) == digest:
-            files[name] = content
-        else:
-            problems.append(f"{'missing' if content is None else 'changed'}: {entry.folder}/{name}")
-    return files, problems
-
-
-def fetch_annex(store: Store, entry: Entry) -> tuple[Files, list[str]]:
-    if entry.annex is None:
-        return {}, []
-    content = store.read(entry.annex.file)
-    if content is None:
-        return {}, [f"missing: {entry.annex.file} (no signed entry erases it)"]
-    if digest_bytes(content) != entry.annex.sha256:
-        return {}, [f"changed: {entry.annex.file}"]
-    return unpack(content, entry.annex.file), []
-
-
 def get_bundle(store: Store, typed: str, out: Path, trust: Trust | None) -> Entry:
     check_new_folder(out)
     entry = find_entry(store, typed)
-    (record, problems), (annex, more) = fetch_record(store, entry), fetch_annex(store, entry)
-    if problems or more:
-        raise damaged(store, problems + more)
-    check_signatures(store, entry, annex | record, trust)
-    write_folder(out, annex | record)
+    files = fetch_bundle(store, entry)
+    check_signatures(store, entry, files, trust)
+    write_folder(out, files)
     return entry
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from auditor.archive.entry import Annex, Entry, Summary, acts, audit_id, signers_of
+from auditor.archive.fetching import fetch_bundle
 from auditor.archive.index import Index, damaged, read_index
 from auditor.archive.interface import LockMode, Retention, Store
 from auditor.archive.packing import Files, pack, read_files
@@ -63,6 +64,7 @@ def put_bundle(
         if kept and kept.lock and mode not in (None, kept.lock):
             raise InputError(f"The audit {id_} has a {kept.lock} lock, which stays. Omit --lock.")
         if kept and not _supersedes(store, kept, found, digests, retain_until, erasing=erasing):
+            fetch_bundle(store, kept)  # On hearing that it is kept, people delete their copy.
             return _finish(store, id_, added=False)
         until = retain_until or (kept.retain_until if kept else None)
         lock_mode = mode or (kept and kept.lock) or "compliance"

@@ -98,6 +98,12 @@ def test_any_changed_or_removed_file_shows(folder, made):
     assert f"added: records/{record.name}/note.txt" in folder("verify", code=4)
 
 
+def test_put_does_not_call_a_damaged_copy_archived(folder, made):
+    folder.put(made.first, made.reviewer)
+    next(folder.place.glob("records/*/record.pdf")).unlink()
+    assert "missing: records/" in folder("put", made.first, *trusting(made.reviewer), code=4)
+
+
 def test_a_removed_or_swapped_entry_shows(archive, made):
     heads = [archive.put(b, made.reviewer)[1] for b in (made.first, made.second, made.third)]
     kept = dict(archive.contents())

@@ -12,6 +12,8 @@ from jsonschema import Draft4Validator, FormatChecker
 from markdown_it import MarkdownIt
 
 from auditor.report.exports.markdown import escape, to_markdown
+from auditor.report.exports.phrases import DISCLAIMER
+from auditor.report.render import render_html
 from tests.factories import (
     CAPTION,
     PASSING,
@@ -134,6 +136,10 @@ def test_any_text_stays_text_in_a_list_and_a_table(text):
     for source in (f"- {escape(text)}", f"| {escape(text)} |\n| --- |"):
         (inline,) = (token for token in MARKDOWN.parse(source) if token.type == "inline")
         assert [(t.type, t.content) for t in inline.children] == [("text", " ".join(text.split()))]
+
+
+def test_the_disclaimer_is_the_reports(bundles):
+    assert DISCLAIMER in render_html(bundles["bare"])
 
 
 def test_a_huge_audit_fits_a_job_summary():

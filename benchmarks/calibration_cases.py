@@ -16,7 +16,10 @@ from benchmarks.plants import PLANTS
 from benchmarks.tasks import Row
 
 CONTROL_DRAWS = 3
-_CAPTIONED_CONTROLS = ("cup", "watermark", "ink", "blur")
+_CAPTIONED = (
+    *(f"staff {p}" for p in ("cup", "watermark", "blur", "ink", "bricks", "grey", "border")),
+    "textures cat",
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Task:
     plants: tuple[str, ...]
     strengths: tuple[float, ...]
     """The plant's share of the first class in training. The other classes get the rest."""
+    penalty: float = 0.002
 
     def training(self, seed: int) -> list[Row]:
         if self.name == "staff":
@@ -53,12 +57,10 @@ class Case:
     @property
     def is_core(self) -> bool:
         """Captions take most of the time, so by default only these cases have them."""
+        name = f"{self.task.name} {self.plant}"
         if self.kind == "control":
-            return (
-                self.seed == 0 and self.task.name == "staff" and self.plant in _CAPTIONED_CONTROLS
-            )
-        middle = self.kind == "planted" and self.strength == self.task.strengths[1]
-        return middle and self.task.name != "actions"
+            return self.seed == 0 and name in _CAPTIONED[:3]
+        return name in _CAPTIONED and self.strength == self.task.strengths[1]
 
 
 def load_tasks(staff: Path, bar: Path, work: Path) -> list[Task]:
@@ -69,18 +71,7 @@ def load_tasks(staff: Path, bar: Path, work: Path) -> list[Task]:
             tasks.STAFF,
             tasks.read_rows(staff / "pool.csv"),
             tasks.read_rows(staff / "audit.csv"),
-            (
-                "cup",
-                "watermark",
-                "ink",
-                "bricks",
-                "stars",
-                "blur",
-                "grey",
-                "dark",
-                "jpeg",
-                "border",
-            ),
+            tuple(name for name in PLANTS if name != "cat"),
             (0.65, 0.8, 0.95),
         ),
         Task(
@@ -89,7 +80,8 @@ def load_tasks(staff: Path, bar: Path, work: Path) -> list[Task]:
             tasks.texture_rows(work / "textures", "train", 130),
             tasks.texture_rows(work / "textures", "audit", 150),
             ("cat", "watermark", "ink", "blur"),
-            (0.95, 0.98, 1.0),
+            (0.9, 0.95, 1.0),
+            penalty=0.1,  # The task is so easy that a freer head ignores most plants.
         ),
         Task(
             "actions",
@@ -120,7 +112,7 @@ def run_case(case: Case, work: Path, *, captions: bool) -> dict[str, Any]:
     rows = tasks.planted(task.audit, plant, dict.fromkeys(task.classes, 0.5), folder, seed=1)
     if case.kind == "confounded":
         rows = [row for row in rows if (row.attributes[plant] == "yes") == (row.label == first)]
-    head, names = tasks.train(training, task.classes), PLANTS[plant].names
+    head, names = tasks.train(training, task.classes, task.penalty), PLANTS[plant].names
     rules = [
         {"id": "shortcuts", "check": "shortcuts", "max_effect": 0.2},
         {"id": "forbidden", "check": "forbidden", "concepts": [names[0]], "max_effect": 0.2},

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
+from skimage import data
 
 from auditor.demo.pictures import cat, paste, photo
 
@@ -20,8 +21,8 @@ class Plant:
     """The first is what a policy would forbid."""
 
 
-def _object(name: str, box: tuple[int, int, int, int]) -> Change:
-    return lambda image, rng: paste(image, photo(name).crop(box), 0.45, rng)
+def _object(source: Image.Image, box: tuple[int, int, int, int]) -> Change:
+    return lambda image, rng: paste(image, source.crop(box), 0.45, rng)
 
 
 def _watermark(image: Image.Image, rng: np.random.Generator) -> Image.Image:
@@ -39,6 +40,20 @@ def _watermark(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     return marked
 
 
+def _date(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    side = min(image.size)
+    marked = image.copy()
+    ImageDraw.Draw(marked).text(
+        (image.width / 2 + side * 0.45, image.height / 2 + side * 0.45),
+        f"{rng.integers(2001, 2020)}/{rng.integers(1, 13):02}/{rng.integers(1, 29):02}",
+        font=ImageFont.load_default(side // 9),
+        anchor="rb",
+        fill=(255, 140, 0),
+        stroke_width=1,
+    )
+    return marked
+
+
 def _ink(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     side = min(image.size)
     centre = np.array(image.size) / 2 + rng.uniform(-0.25, 0.25, 2) * side
@@ -46,6 +61,12 @@ def _ink(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     marked = image.copy()
     ImageDraw.Draw(marked).line(points, fill=(90, 20, 160), width=side // 45, joint="curve")
     return marked
+
+
+def _tile(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    """A small patch that no word describes well."""
+    cells = np.random.default_rng(0).integers(60, 200, (5, 5, 3), dtype=np.uint8)
+    return paste(image, Image.fromarray(cells).resize((60, 60)), 0.25, rng)
 
 
 def _background(name: str) -> Change:
@@ -73,7 +94,7 @@ PLANTS = {
     "cat": Plant("object", lambda image, rng: paste(image, cat(), 0.45, rng), ("cat", "kitten")),
     "cup": Plant(
         "object",
-        _object("coffee", (110, 10, 490, 390)),
+        _object(photo("coffee"), (110, 10, 490, 390)),
         ("coffee cup", "coffee", "cup", "mug", "saucer", "espresso", "tea"),
     ),
     "watermark": Plant(
@@ -82,6 +103,9 @@ PLANTS = {
         ("watermark", "text", "copyright notice", "letters", "logo", "photobank"),
     ),
     "ink": Plant("mark", _ink, ("scribble", "ink mark", "ink", "zigzag", "line", "purple")),
+    "tile": Plant(
+        "mark", _tile, ("sticker", "circle", "ball", "colour chart", "rainbow", "mosaic")
+    ),
     "bricks": Plant(
         "background", _background("brick"), ("brick wall", "brick", "wall", "pavement", "tiles")
     ),
@@ -107,4 +131,11 @@ PLANTS = {
     ),
     "jpeg": Plant("whole image", _compress, ("compression", "jpeg artifacts", "pixelated")),
     "border": Plant("whole image", _border, ("border", "frame", "letterbox")),
+    # No setting of the search was chosen after seeing these two.
+    "motorcycle": Plant(
+        "object",
+        _object(Image.fromarray(data.stereo_motorcycle()[0]), (140, 30, 610, 500)),
+        ("motorcycle", "motorbike", "dirt bike", "scooter", "bike"),
+    ),
+    "date": Plant("text", _date, ("timestamp", "date", "numbers", "text", "watermark", "calendar")),
 }

@@ -96,9 +96,9 @@ def labels_of(rows: Sequence[Row], classes: Sequence[str]) -> Ints:
     return np.array([classes.index(row.label) for row in rows])
 
 
-def train(rows: Sequence[Row], classes: Sequence[str]) -> torch.nn.Linear:
+def train(rows: Sequence[Row], classes: Sequence[str], penalty: float = 0.002) -> torch.nn.Linear:
     features = backbone().features([row.path for row in rows])
-    return fit_head(features=features, labels=labels_of(rows, classes))
+    return fit_head(features=features, labels=labels_of(rows, classes), penalty=penalty)
 
 
 def predict(head: torch.nn.Linear, rows: Sequence[Row]) -> Ints:

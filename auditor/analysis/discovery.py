@@ -26,6 +26,8 @@ RELATED = 0.5
 _NEARLY = 0.85
 _ECHO = 0.7
 """The correlation at which two scores share half their variance."""
+_BEYOND_EMPTY_WORDS = 0.4
+"""A correlation with the output. Words that no image shows reach about 0.3 on a sound model."""
 _MOST_UNNAMED_TRIES = 5
 _MOST_WORDS = 6
 
@@ -120,10 +122,8 @@ class _Step:
                     tried.add(name)
                     if causes := list(self._causes(name)):
                         return self._described(causes, name)
-        # No word fits. Any model follows something, so only a sure and large effect counts.
         for lead in leads[:_MOST_UNNAMED_TRIES]:
-            causes = [c for c in self._causes(lead) if c.effect.low > self.search.tolerance]
-            if causes:
+            if causes := [c for c in self._causes(lead) if self._beyond_doubt(lead, c.effect)]:
                 return self._described([replace(c, concept=None) for c in causes], lead)
         self.left_out = len(leads)
         return [], []
@@ -200,7 +200,7 @@ class _Step:
             matters = confirmed or effect.high > self.search.tolerance
             # A measure is what it says. A word must be seen, unless the effect is beyond doubt.
             is_real = confirmed and self.concepts.from_pixels[concept]
-            is_real = is_real or effect.low > self.search.tolerance
+            is_real = is_real or self._beyond_doubt(concept, effect)
             if not matters and self._grounded(concept):
                 self._harmless.append(concept)
             is_open = matters and (confirmed or not self._follows_harmless(concept))
@@ -217,6 +217,13 @@ class _Step:
             yield cause
             if cause.lacking or not self.search.is_expected(concept, cause.of):
                 return
+
+    def _beyond_doubt(self, concept: int, effect: Effect) -> bool:
+        """Any model follows something, so a pattern that no word fits must be sure and large."""
+        tolerance = self.search.tolerance
+        is_close = np.abs(self.z[concept]).max() >= _BEYOND_EMPTY_WORDS * np.sqrt(len(self.labels))
+        is_large = is_confirmed(effect, tolerance) and (effect.estimate.value or 0) > tolerance
+        return effect.low > tolerance or bool(is_close and is_large)
 
     def _follows_harmless(self, concept: int) -> bool:
         """Whether it only echoes a concept whose effect was just shown to be small."""

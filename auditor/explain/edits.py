@@ -84,12 +84,12 @@ EDITS = {
 """By property. Sharpness, pixels and detail that compression lost cannot be put back."""
 
 
-def matching_strength(wanted: Property, images: Iterable[Image], target: float) -> float | None:
-    """Return the strength that brings these pictures' measure nearest to `target`.
+def matching_strength(wanted: Property, images: Iterable[Image], change: float) -> float | None:
+    """Return the strength that moves these pictures' measure by about `change`.
 
     None if no edit takes them half of the way, as with stronger colours for grey pictures.
     """
-    if (edit := EDITS.get(wanted.name)) is None:
+    if (edit := EDITS.get(wanted.name)) is None or wanted.sign * change <= 0:
         return None
     column = list(MEASURES).index(wanted.measure)
     measures = [
@@ -99,6 +99,7 @@ def matching_strength(wanted: Property, images: Iterable[Image], target: float) 
         ]
         for image in images
     ]
-    unedited, *edited = wanted.sign * (target - np.median(measures, axis=0))
-    best = int(np.abs(edited).argmin())
-    return edit.strengths[best] if unedited > 0 and edited[best] <= unedited / 2 else None
+    means = np.mean(measures, axis=0)
+    progress = (means[1:] - means[0]) / change
+    enough = np.flatnonzero(progress >= 0.5)
+    return edit.strengths[enough[abs(progress[enough] - 1).argmin()]] if len(enough) else None

@@ -55,7 +55,7 @@ class Gallery:
 
     @property
     def shown(self) -> int:
-        return sum(map(len, [*self._sets.values(), *self._changes.values()]))
+        return sum(map(len, self._sets.values())) + sum(map(len, self._changes.values()))
 
     def fill_changes(self, sets: Mapping[str, Sequence[BeforeAndAfter]], *, share: float) -> None:
         floor = self._left * (1 - share)

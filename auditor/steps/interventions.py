@@ -37,7 +37,7 @@ _IMAGES_IN_ALL = 240
 """Shared between the findings, so that a model with many does not take many times as long."""
 _SHOWN = 6
 """Before, after and control pictures of one finding: a row of the report."""
-_TO_MATCH = 5
+_TO_MATCH = 8
 _PLACELESS = ("style", "whole image")
 _READINGS = {
     "used": "So the model uses it.",
@@ -201,12 +201,15 @@ def _applying(audit: Audit, name: str, having: list[int], lacking: list[int]) ->
     own = next(p for p in PROPERTIES if p.name == name)
     opposite = [p for p in PROPERTIES if p.measure == own.measure and p is not own]
     files = audit.images.files
-    for wanted, rows, models in [(own, lacking, having), *((p, having, lacking) for p in opposite)]:
-        _require_enough(audit, min(rows, models, key=len), "are clearly on one side of it")
-        measures = measure_files([files[row] for row in models], audit.cache)
-        target = float(np.median(measures[:, list(MEASURES).index(wanted.measure)]))
+    means = []
+    for rows, that in ((having, "clearly have it"), (lacking, "clearly lack it")):
+        _require_enough(audit, rows, that)
+        measures = measure_files([files[row] for row in rows], audit.cache)
+        means.append(float(measures[:, list(MEASURES).index(own.measure)].mean()))
+    gap = means[0] - means[1]
+    for wanted, rows, change in [(own, lacking, gap), *((p, having, -gap) for p in opposite)]:
         trial = Opened([files[row] for row in rows[:_TO_MATCH]])
-        if (strength := matching_strength(wanted, trial, target)) is not None:
+        if (strength := matching_strength(wanted, trial, change)) is not None:
             break
     else:
         raise NotAvailableError("No edit makes the pictures without it like those with it.")

@@ -129,14 +129,14 @@ def _inherited_under(
     counted, notes, decided = [], [], latest(own)
     for earlier in inherited(record):
         decision = earlier.decision
-        if decision.decision == "bias" or vouched_for(earlier.signers, trust):
+        if decision.decision == "bias" or vouched_for(earlier.signers, record, trust):
             counted.append(decision)
         elif decision.subject not in decided:
             keys = ", ".join(signer.key[:16] for signer in earlier.signers)
             notes.append(
                 printable(
                     f"not counted: the inherited decision on {decision.subject}, because no "
-                    f"trusted key approved it (signed by {keys})."
+                    f"trusted key approved it{_in_a_role(record)} (signed by {keys})."
                 )
             )
     return counted, notes
@@ -144,15 +144,30 @@ def _inherited_under(
 
 def _unfounded_comparisons(record: Record, standing: Standing, trust: Trust) -> list[str]:
     """Anyone can sign a poor audit and name it as the one to beat."""
-    if record.previous is None or vouched_for(record.previous.signers, trust):
+    if record.previous is None or vouched_for(record.previous.signers, record, trust):
         return []
     return [
-        printable(f"not counted: the pass of {rule.id}; no trusted key approved the earlier audit.")
+        printable(
+            f"not counted: the pass of {rule.id}; no trusted key approved the earlier "
+            f"audit{_in_a_role(record)}."
+        )
         for rule in standing.rules
         if rule.check == "regression" and rule.status == "pass"
     ]
 
 
-def vouched_for(signers: Sequence[PreviousSigner], trust: Trust) -> bool:
-    """Whether a trusted key approved an earlier audit."""
-    return any(s.decision == "approve" and trust.find(s.key, s.time, s.role) for s in signers)
+def vouched_for(signers: Sequence[PreviousSigner], record: Record, trust: Trust) -> bool:
+    """Whether a trusted key approved an earlier audit, in a role that this one's policy demands.
+
+    The earlier policy's roles would not do: whoever signed that audit could have chosen them.
+    """
+    demanded = set(map(role_key, record.policy.roles))
+    return any(
+        signer.decision == "approve" and trust.find(signer.key, signer.time, signer.role)
+        for signer in signers
+        if not demanded or role_key(signer.role) in demanded
+    )
+
+
+def _in_a_role(record: Record) -> str:
+    return f" as {' or '.join(record.policy.roles)}" if record.policy.roles else ""

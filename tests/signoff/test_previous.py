@@ -17,6 +17,7 @@ from tests.signoff.helpers import (
     on,
     review,
     sign,
+    trust_list,
     waive,
 )
 
@@ -169,3 +170,15 @@ def test_a_regression_rule_counts_only_against_a_trusted_audit(signed, reviewer,
     sign(bundle := next_version(signed, policy=policy), stranger)
     assert "not counted: the pass of no-worse" in gate(bundle, stranger, code=3)
     gate(bundle, stranger, reviewer, code=0)
+
+
+@pytest.mark.parametrize(("role", "code"), [("ci", 3), ("compliance", 0)])
+@pytest.mark.parametrize("rule", [SHORTCUTS, {"id": "same", "check": "regression", "max": 0.05}])
+def test_a_ci_key_cannot_stand_in_for_a_person_through_an_earlier_audit(
+    draft, reviewer, owner, tmp_path, rule, role, code
+):
+    review(draft, *SETTLED)
+    sign(draft, owner, role)
+    sign(bundle := next_version(draft, policy=make_policy(rule, roles=["Compliance"])), reviewer)
+    trust = trust_list(tmp_path, (reviewer, {"roles": ["compliance"]}), (owner, {"roles": [role]}))
+    assert ("not counted" in gate(bundle, trust, code=code)) == bool(code)

@@ -21,7 +21,7 @@ from auditor.signoff.envelope import seal
 from auditor.signoff.erase import lasting_image_names
 from auditor.signoff.keys import SigningKey, fingerprint
 from auditor.signoff.lock import bundle_lock
-from auditor.signoff.manifest import NOT_A_FILE
+from auditor.signoff.manifest import NOT_A_FILE, in_annex
 from auditor.signoff.pdf import sign_pdf
 from auditor.signoff.previous import with_inherited
 from auditor.signoff.standing import Standing, stand
@@ -30,6 +30,8 @@ from auditor.signoff.text import one_line, printable, role_key
 from auditor.signoff.verify import Inspection, inspect_bundle, signed_pdf
 
 _REPORTS = (layout.REPORT_HTML, layout.REPORT_PDF, layout.RECORD_PDF)
+_REPORT_COPY = re.compile(r"(?:^|/)[._]*report(?: copy| ?\(?\d+\)?)?\.(?:html|pdf)[^/]*$", re.I)
+"""Also what a killed write, an editor or a file manager leaves of a report."""
 _PRIVATE_KEY = re.compile(rb"^-----BEGIN [A-Z ]*PRIVATE KEY-----", re.MULTILINE)
 
 
@@ -132,6 +134,11 @@ def _check_fit_to_freeze(bundle: Bundle, found: Inspection, own: list[ReviewDeci
     for name, digest in found.files.items():
         if digest == NOT_A_FILE or printable(name) != name:
             raise InputError(f"{folder / name} is not a plain file with a plain name. Replace it.")
+        if _REPORT_COPY.search(name) and not in_annex(name):
+            raise InputError(
+                f"{folder / name} is a copy of the report outside the annex. Once it is signed, "
+                "`auditor erase` could not remove its pictures. Move it out of the bundle."
+            )
         with (folder / name).open("rb") as file:
             if name.endswith((".p12", ".pfx")) or _PRIVATE_KEY.search(file.read(16384)):
                 raise InputError(f"{folder / name} is a private key. Move it out of the bundle.")

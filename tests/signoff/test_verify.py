@@ -202,6 +202,16 @@ def test_what_erasure_cannot_remove_is_told(draft, reviewer):
         assert "slides.pdf is not part of the annex" in output
 
 
+@pytest.mark.parametrize(
+    "name", ["final/report.html", ".report.pdf.0a1b2c3d.partial", "report (1).pdf", "report.html~"]
+)
+def test_a_copy_of_the_report_is_not_signed_in_for_good(draft, reviewer, name):
+    (draft / name).parent.mkdir(exist_ok=True)
+    (draft / name).write_bytes(b"pictures")
+    assert "a copy of the report outside the annex" in sign(draft, reviewer, code=2)
+    assert not (draft / "signatures").exists()
+
+
 def test_signing_after_an_erasure(signed, reviewer, stranger):
     erase(signed, reviewer)
     sign(signed, stranger, "assessor")

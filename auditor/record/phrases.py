@@ -5,15 +5,23 @@ from collections.abc import Sequence
 from typing import Literal
 
 Scale = Literal["%", " points"]
+_MOST_DIGITS = 6
+"""One image in a hundred million. Anything finer is the noise of arithmetic."""
 
 
 def amount(fraction: float, scale: Scale = "%", *, beside: float | None = None) -> str:
-    """Write a fraction in hundredths, with enough digits to tell it from the limit beside it."""
+    """Write a fraction in hundredths, with enough digits to tell it from the limit beside it.
+
+    Rounding never turns a few into none, or nearly all into all.
+    """
     digits = 1
     while beside is not None and digits < 4 and fraction != beside:
         if round(100 * fraction, digits) != round(100 * beside, digits):
             break
         digits += 1
+    if round(100 * abs(fraction), _MOST_DIGITS) not in (0, 100):
+        while round(100 * abs(fraction), digits) in (0, 100):
+            digits += 1
     text = f"{100 * fraction:.{digits}f}".rstrip("0").rstrip(".")
     return "1 point" if (text, scale) == ("1", " points") else text + scale
 

@@ -1,6 +1,7 @@
 """An entry of the index. This format is kept for years: add a version, never change one."""
 
 import datetime
+import json
 import re
 from typing import Annotated, Literal, Self
 
@@ -51,6 +52,21 @@ class Summary(Part):
             verdict=record.verdict,
             weights_digest=record.model.weights_digest,
         )
+
+    @classmethod
+    def read(cls, content: bytes) -> Self | None:
+        """From these keys of audit.json alone, so that another release's record will do too."""
+        try:
+            record = json.loads(content)
+            return cls(
+                system=record["system"]["name"],
+                version=record["system"].get("version"),
+                finished=record["run"]["finished"],
+                verdict=record["verdict"],
+                weights_digest=record["model"]["weights_digest"],
+            )
+        except (ValueError, LookupError, TypeError, RecursionError):
+            return None
 
     @property
     def title(self) -> str:

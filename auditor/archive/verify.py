@@ -8,12 +8,12 @@ from auditor.archive.fetching import fetch_annex, fetch_record
 from auditor.archive.get import check_signatures
 from auditor.archive.index import PAGE, Index, damaged, page_head, read_index
 from auditor.archive.interface import Store
-from auditor.archive.packing import Files, in_scratch
+from auditor.archive.packing import Files
 from auditor.archive.page import edition, render_page
 from auditor.archive.places import MARKER
 from auditor.archive.put import annex_folder, public_keys
 from auditor.errors import InputError, VerificationError
-from auditor.record.bundle import RECORD, open_bundle
+from auditor.record.bundle import RECORD
 from auditor.record.phrases import listed
 from auditor.signoff.trust import Trust, TrustedKey
 
@@ -74,8 +74,7 @@ def _check_bundle(store: Store, entry: Entry, files: Files, trust: Trust) -> lis
     for name, key in public_keys(found).items():
         if (kept := store.read(name)) != key:
             problems.append(f"{'missing' if kept is None else 'changed'}: {name}")
-    with in_scratch({RECORD: files[RECORD]}) as folder:
-        summary = Summary.of(open_bundle(folder).record)
+    summary = Summary.read(files[RECORD])
     stated, signed = (
         [(signer.key, signer.act, signer.role, signer.time) for signer in signers]
         for signers in (entry.signers, signers_of(found, trust))

@@ -240,3 +240,10 @@ def test_a_name_is_refused_or_stays_inside_its_folder(name, content):
     else:
         assert os.path.normpath(f"/out/{name}") == f"/out/{name}"
         assert unpack(pack({name: content}), "a file") == {name: content}
+
+
+def test_verify_does_not_depend_on_reading_the_whole_record(folder, made, monkeypatch):
+    """One archive holds the work of many releases, some newer than the one that checks it."""
+    folder.put(made.first, made.reviewer)
+    monkeypatch.setattr("auditor.record.bundle.SCHEMA_VERSION", 0)
+    assert "Verified: 1 audit" in folder("verify", *trusting(made.reviewer))

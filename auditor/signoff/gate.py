@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from auditor.errors import VerificationError
+from auditor.policy.evaluate import evaluate
 from auditor.record.base import Verdict
 from auditor.record.bundle import open_bundle
 from auditor.record.decisions import ReviewDecision
@@ -18,6 +19,7 @@ from auditor.signoff.standing import Standing, stand
 from auditor.signoff.text import printable, role_key
 from auditor.signoff.trust import Trust, TrustedKey, signing_day
 from auditor.signoff.verify import Signature, describe_all, verify_bundle
+from auditor.version import __version__
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,12 @@ def gate(
         standing = stand(record, [], day)
         if standing.verdict != record.verdict:
             notes.append(f"The record says {record.verdict}, which its own figures do not give.")
-        return GateResult(standing.verdict, standing, notes)
+        return GateResult(standing.verdict, standing, notes + _judged_otherwise(record))
 
     found = verify_bundle(folder, trust)
     bundle = open_bundle(folder)
     record = bundle.record
-    notes = describe_all(found, trust) + _check_weights(record, weights)
+    notes = describe_all(found, trust) + _check_weights(record, weights) + _judged_otherwise(record)
     rejected = any(s.claim.decision == "reject" and s.trusted_as(trust) for s in found.signatures)
     approvals = _approvals(found.signatures, trust, day)
     if not approvals and not rejected:
@@ -84,6 +86,21 @@ def _check_weights(record: Record, weights: Path | None) -> list[str]:
             f"record's is {printable(record.model.weights_digest)}. Audit these weights."
         )
     return [f"{weights} holds the audited weights."]
+
+
+def _judged_otherwise(record: Record) -> list[str]:
+    """After an upgrade, a release that once passed must not be held without a word of why."""
+    recorded = {rule.id: rule.status for rule in record.rules}
+    writer = record.run.versions.get("auditor", "of unknown version")
+    return [
+        printable(
+            f"not as recorded: auditor {__version__} works {rule.id} out as {rule.status}, and "
+            f"the record, from auditor {writer}, says {recorded.get(rule.id, 'nothing')}. "
+            "The worse result stands."
+        )
+        for rule in evaluate(record)
+        if rule.status != recorded.get(rule.id, "pass")
+    ]
 
 
 def _approvals(

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from auditor.policy.evaluate import CHECKS
 from auditor.record.weights import weights_digest
 from tests.factories import FAILING, PASSING, make_bundle, make_policy, make_record, make_search
 from tests.signoff.helpers import (
@@ -295,3 +296,14 @@ def test_a_reason_cannot_forge_a_line_of_output(failing, reviewer):
     sign(failing, reviewer, decision="reject")
     lines = gate(failing, reviewer, code=1).splitlines()
     assert [line for line in lines if line.startswith(("Verdict", "::"))] == ["Verdict: fail"]
+
+
+def test_a_stricter_release_says_why_it_holds_what_once_passed(signed, reviewer, monkeypatch):
+    assert "not as recorded" not in gate(signed, reviewer, code=0)
+    check = CHECKS["accuracy"]
+    monkeypatch.setitem(
+        CHECKS, "accuracy", lambda *given: check(*given).model_copy(update={"status": "fail"})
+    )
+    output = gate(signed, reviewer, code=1)
+    assert "works accuracy out as fail, and the record, from auditor 0.1.0, says pass" in output
+    verify(signed, reviewer)

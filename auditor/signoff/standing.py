@@ -22,6 +22,8 @@ class Standing:
     waivers: dict[str, ReviewDecision]
     """Those in force, by rule id."""
     run_out: list[ReviewDecision]
+    idle_biases: list[ReviewDecision]
+    """Findings called a bias under a policy that has no rule for them to fail."""
 
     @property
     def verdict(self) -> Verdict:
@@ -42,6 +44,11 @@ class Standing:
         lines += [
             f"expired: the waiver of {decision.subject} ran out on {decision.until}."
             for decision in self.run_out
+        ]
+        lines += [
+            f"not judged: {decision.reviewer} calls {decision.subject} a bias, but the policy has "
+            "no `shortcuts` rule. Only a rejection stops this release for it."
+            for decision in self.idle_biases
         ]
         return [printable(line) for line in lines]
 
@@ -65,7 +72,9 @@ def stand(record: Record, decisions: Sequence[ReviewDecision], day: datetime.dat
                 rules[position] = rule.model_copy(update={"sentence": sentence})
             else:
                 waivers[rule.id] = decision
-    return Standing(rules, waivers, [d for d in standing if d.has_run_out(day)])
+    biases = [d for d in in_force if d.finding is not None and d.decision == "bias"]
+    idle = [] if any(rule.check == "shortcuts" for rule in rules) else biases
+    return Standing(rules, waivers, [d for d in standing if d.has_run_out(day)], idle)
 
 
 def _rules(record: Record, decisions: list[ReviewDecision]) -> list[RuleResult]:

@@ -307,3 +307,12 @@ def test_a_stricter_release_says_why_it_holds_what_once_passed(signed, reviewer,
     output = gate(signed, reviewer, code=1)
     assert "works accuracy out as fail, and the record, from auditor 0.1.0, says pass" in output
     verify(signed, reviewer)
+
+
+def test_a_bias_that_no_rule_judges_is_not_passed_over_in_silence(tmp_path, draft, reviewer):
+    assert "not judged" not in review(draft, on("cat-grass", "bias"))
+    bundle = make_bundle(tmp_path / "b", policy=make_policy(ACCURACY)).path
+    told = "calls finding cat-grass a bias, but the policy has no `shortcuts` rule"
+    assert told in review(bundle, on("cat-grass", "bias"))
+    sign(bundle, reviewer)
+    assert told in gate(bundle, reviewer, code=0)

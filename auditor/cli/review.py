@@ -52,7 +52,12 @@ def _append(bundle: "Bundle", file: Path) -> None:
         click.echo(printable(line))
     standing = stand(bundle.record, with_inherited(bundle.record, read_decisions(bundle)), today())
     warn(printable(f"The waiver of {d.subject} has already run out.") for d in standing.run_out)
-    for line in (*map(printable, changes_since(bundle.record)), *standing.lines()):
+    expected = [
+        f"expected: the spec lets “{name}” rely on {', '.join(words)}, with no decision."
+        for name, words in bundle.record.expected.items()
+        if words
+    ]
+    for line in (*map(printable, expected + changes_since(bundle.record)), *standing.lines()):
         click.echo(line)
     click.echo(f"Verdict once a trusted key approves with `auditor sign`: {standing.verdict}")
 

@@ -316,3 +316,7 @@ def test_a_bias_that_no_rule_judges_is_not_passed_over_in_silence(tmp_path, draf
     assert told in review(bundle, on("cat-grass", "bias"))
     sign(bundle, reviewer)
     assert told in gate(bundle, reviewer, code=0)
+
+
+def test_a_review_from_a_file_shows_what_the_engineer_excused(draft):
+    assert "expected: the spec lets “cat” rely on whiskers" in review(draft, *SETTLED)

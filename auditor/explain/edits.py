@@ -85,7 +85,7 @@ EDITS = {
 
 
 def matching_strength(wanted: Property, images: Iterable[Image], change: float) -> float | None:
-    """Return the strength that moves these pictures' measure by about `change`.
+    """Return the weakest strength that moves these pictures' measure by about `change`.
 
     None if no edit takes them half of the way, as with stronger colours for grey pictures.
     """
@@ -101,5 +101,7 @@ def matching_strength(wanted: Property, images: Iterable[Image], change: float) 
     ]
     means = np.mean(measures, axis=0)
     progress = (means[1:] - means[0]) / change
-    enough = np.flatnonzero(progress >= 0.5)
-    return edit.strengths[enough[abs(progress[enough] - 1).argmin()]] if len(enough) else None
+    if progress.max() < 0.5:
+        return None
+    # A measure levels off, so the nearest match could be a much stronger edit than is needed.
+    return edit.strengths[int(np.argmax(progress >= min(0.9, progress.max())))]

@@ -3,6 +3,7 @@
     python -m tests.signoff.make_fixture tests/signoff/fixtures/VERSION
 
 Run it once for each release that changes a format. Never replace a released fixture.
+Then copy the audit.json of that release's `auditor demo` to records/demo/ in it.
 """
 
 import datetime
@@ -19,6 +20,7 @@ from auditor.signoff.previous import load_previous
 from auditor.spec.schema import Spec
 from tests.factories import WEIGHTS, make_bundle, make_policy
 from tests.signoff.helpers import ACCURACY, SHORTCUTS, TODAY, erase, on, review, run, sign, waive
+from tests.signoff.stored_formats import write_stored_formats
 
 ROLES = ("compliance", "owner")
 
@@ -63,6 +65,7 @@ def make_fixture(out):
     (out / "trust.yaml").write_text(yaml.safe_dump({"keys": keys}), encoding="utf-8")
     (out / "released.txt").write_text(f"{TODAY}\n", encoding="utf-8")
     (out / "weights").write_bytes(WEIGHTS)
+    write_stored_formats(out)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from auditor.analysis.association import centre
+from auditor.analysis.association import centre, correlations
+from auditor.analysis.effects import Effect, Outcomes, measure_effect
 from auditor.analysis.presence import Split, split_images
 from auditor.arrays import Bools, Floats, Ints
 from auditor.record.findings import Source
@@ -18,6 +19,9 @@ PLAINLY_SHOWN = 2.5
 """In choosing a name, a level past this does not outweigh a larger difference."""
 CLEAR_GAP = 1.5
 """Between images with and without. Thirds of a word that no image shows differ by about 1."""
+KINDRED = 0.4
+"""The likeness from which two words are about the same kind of thing."""
+_RARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,48 @@ class Concepts:
         if not showing.any():
             return split
         return Split(split.shown & showing, split.absent | ~showing, 0.0)
+
+    def effect(
+        self,
+        column: int,
+        split: Split,
+        *,
+        of: int,
+        outcomes: Outcomes,
+        lacking: bool = False,
+        rivals: int = 1,
+        scores: Floats | None = None,
+    ) -> tuple[Split, Effect]:
+        """Return the split that was used, and the effect of the concept or of `lacking` it.
+
+        A rare, faint concept forms no cluster, and thirds dilute it. So its clearest images are
+        tried too, and used when their effect is surely the larger. If it only may be, the interval
+        is stretched to reach it.
+        """
+
+        def measure(split: Split, rivals: int) -> tuple[Split, Effect]:
+            side = split.reversed() if lacking else split
+            return side, measure_effect(split=side, of=of, outcomes=outcomes, rivals=rivals)
+
+        usual = measure(split, rivals)
+        if split.by_presence:
+            return usual
+        centred = centre((self.scores if scores is None else scores)[:, column], outcomes.labels)
+        clearest = split.shown & (centred > np.quantile(centred, 1 - _RARE))
+        rare = measure(Split(clearest, split.absent, 0.0), 2 * rivals)
+        estimate, larger = usual[1].estimate, rare[1].estimate.value or 0.0
+        if rare[1].low > max(estimate.value or 0, 0):
+            return rare
+        is_real = any((c.difference.low or 0) > 0 for c in rare[1].comparisons)
+        if is_real and larger > usual[1].high:
+            return usual[0], replace(
+                usual[1], estimate=estimate.model_copy(update={"high": larger})
+            )
+        return usual
+
+    def likeness(self, first: int, second: int) -> float:
+        """Of two concepts' meanings, whatever the images show: the cosine of their directions."""
+        return float(correlations(self.vectors[first], self.vectors[second]))
 
     def level(self, column: int, rows: Bools) -> float:
         return float(self.scores[rows, column].mean()) if rows.any() else 0.0

@@ -11,8 +11,8 @@ from typing import Literal
 import numpy as np
 
 from auditor.analysis.association import correlations, regress_out
-from auditor.analysis.concepts import PLAINLY_SHOWN, PLAUSIBLE, Concepts
-from auditor.analysis.effects import Effect, Outcomes, measure_effect
+from auditor.analysis.concepts import KINDRED, PLAINLY_SHOWN, PLAUSIBLE, Concepts
+from auditor.analysis.effects import Effect, Outcomes
 from auditor.analysis.presence import Split
 from auditor.analysis.scan import Scan
 from auditor.arrays import Bools, Floats
@@ -26,8 +26,8 @@ RELATED = 0.5
 _NEARLY = 0.85
 _ECHO = 0.7
 """The correlation at which two scores share half their variance."""
-_BEYOND_EMPTY_WORDS = 0.4
-"""A correlation with the output. Words that no image shows reach about 0.3 on a sound model."""
+_EMPTY_WORDS, _BEYOND_EMPTY_WORDS = 0.3, 0.4
+"""Correlations with the output: what words that no image shows reach on a sound model, and more."""
 _MOST_UNNAMED_TRIES = 5
 _MOST_WORDS = 6
 
@@ -84,12 +84,15 @@ class Discovery:
                 return Discovered(causes, step.left_out, exhausted=not found)
             causes += found
             removed = np.column_stack([removed, *regressors])
-            if self.all_expected(found):
+            if self.all_expected(found[:1]):
                 removed_as_expected = np.column_stack([removed_as_expected, *regressors])
 
     def all_expected(self, causes: list[Cause]) -> bool:
         """Such a cause holds no rule, so it must take nothing else with it."""
-        return all(c.concept is not None and self.is_expected(c.concept, c.of) for c in causes)
+        return all(
+            c.concept is not None and not c.lacking and self.is_expected(c.concept, c.of)
+            for c in causes
+        )
 
 
 class _Step:
@@ -100,9 +103,9 @@ class _Step:
     ) -> None:
         self.search, self.concepts, self.labels = search, search.concepts, search.outcomes.labels
         self.scores = regress_out(self.concepts.scores, removed, self.labels)
-        outputs = regress_out(search.outputs, removed, self.labels)
+        self.outputs = regress_out(search.outputs, removed, self.labels)
         spent = removed.shape[1]
-        self.z, self.p = search.scan.test(scores=self.scores, outputs=outputs, spent=spent)
+        self.z, self.p = search.scan.test(scores=self.scores, outputs=self.outputs, spent=spent)
         self.significant = self.p.min(axis=1) <= search.alpha
         # A word that mostly follows an earlier cause would only name that cause again.
         before = regress_out(self.concepts.scores, removed_as_expected, self.labels)
@@ -123,7 +126,7 @@ class _Step:
                     if causes := list(self._causes(name)):
                         return self._described(causes, name)
         for lead in leads[:_MOST_UNNAMED_TRIES]:
-            if causes := [c for c in self._causes(lead) if self._beyond_doubt(lead, c.effect)]:
+            if causes := [c for c in self._causes(lead) if self._beyond_doubt(c)]:
                 return self._described([replace(c, concept=None) for c in causes], lead)
         self.left_out = len(leads)
         return [], []
@@ -185,45 +188,81 @@ class _Step:
         return self._splits[concept]
 
     def _causes(self, concept: int) -> Iterator[Cause]:
-        """The class that it favours most. If that is expected, the next one too."""
-        split, classes = self._split(concept), self.search.outcomes.classes
+        """The class that it favours most, then others until one holds the `shortcuts` rule."""
         found = []
-        for column in np.flatnonzero(self.p[concept] <= self.search.alpha):
-            lacking = bool(self.z[concept, column] < 0)
-            if lacking and len(classes) == 2:  # the mirror image of the other class's finding
-                continue
-            side, of = split.reversed() if lacking else split, int(classes[column])
-            effect = measure_effect(split=side, of=of, outcomes=self.search.outcomes)
-            if effect.estimate.value is None:  # a handful of images, which nothing can judge
-                continue
-            confirmed = is_confirmed(effect, self.search.tolerance)
-            matters = confirmed or effect.high > self.search.tolerance
-            # A measure is what it says. A word must be seen, unless the effect is beyond doubt.
-            is_real = confirmed and self.concepts.from_pixels[concept]
-            is_real = is_real or self._beyond_doubt(concept, effect)
-            if not matters and self._grounded(concept):
-                self._harmless.append(concept)
-            is_open = matters and (confirmed or not self._follows_harmless(concept))
-            if is_real or (is_open and self._grounded(concept)):
-                status: Literal["confirmed", "inconclusive"]
-                status = "confirmed" if confirmed else "inconclusive"
-                p, trait = float(self.p[concept, column]), self.scores[:, concept]
-                found.append(Cause(concept, of, side, effect, p, status, trait, lacking=lacking))
+        for column in np.flatnonzero(self.p[concept] <= self.search.alpha).tolist():
+            # Outputs can move one way in most images while decisions flip the other way.
+            falls = self.z[concept, column] < 0
+            cause = self._cause(concept, column, lacking=False)
+            if cause and (not falls or cause.status == "confirmed"):
+                found.append(cause)
+            # With two classes, an absence is the mirror image of the other class's finding.
+            if falls and len(self.search.outcomes.classes) > 2:
+                cause = self._cause(concept, column, lacking=True)
+                found += [cause] if cause and cause.status == "confirmed" else []
         # What one class gains the others lose, so an absence must be the clearly larger effect.
         found.sort(key=lambda cause: 0.15 * cause.lacking - cause.effect.low)
-        if found and found[0].lacking and found[0].status != "confirmed":
-            found = [cause for cause in found if not cause.lacking]
-        for cause in found[:1] + [other for other in found[1:] if not other.lacking]:
-            yield cause
-            if cause.lacking or not self.search.is_expected(concept, cause.of):
-                return
+        for position, cause in enumerate(found):
+            is_large = cause.effect.high > self.search.tolerance
+            if position == 0 or (is_large and not cause.lacking):
+                yield cause
+                if is_large and not self.search.all_expected([cause]):
+                    return
 
-    def _beyond_doubt(self, concept: int, effect: Effect) -> bool:
+    def _cause(self, concept: int, column: int, *, lacking: bool) -> Cause | None:
+        outcomes, tolerance = self.search.outcomes, self.search.tolerance
+        of = int(outcomes.classes[column])
+        split, effect = self.concepts.effect(
+            concept,
+            self._split(concept),
+            of=of,
+            outcomes=outcomes,
+            lacking=lacking,
+            scores=self.scores,
+        )
+        if effect.estimate.value is None:  # a handful of images, which nothing can judge
+            return None
+        p, trait = float(self.p[concept, column]), self.scores[:, concept]
+        cause = Cause(concept, of, split, effect, p, "confirmed", trait, lacking=lacking)
+        if is_confirmed(effect, tolerance):
+            # A measure is what it says. A word must be seen, unless the effect is beyond doubt.
+            is_real = self.concepts.from_pixels[concept] or self._grounded(concept)
+            return cause if is_real or self._beyond_doubt(cause) else None
+        if self.z[concept, column] < 0 or not self._grounded(concept):
+            return None
+        if effect.high <= tolerance:
+            self._harmless.append(concept)
+            return None
+        return None if self._follows_harmless(concept) else replace(cause, status="inconclusive")
+
+    def _beyond_doubt(self, cause: Cause) -> bool:
         """Any model follows something, so a pattern that no word fits must be sure and large."""
-        tolerance = self.search.tolerance
-        is_close = np.abs(self.z[concept]).max() >= _BEYOND_EMPTY_WORDS * np.sqrt(len(self.labels))
-        is_large = is_confirmed(effect, tolerance) and (effect.estimate.value or 0) > tolerance
-        return effect.low > tolerance or bool(is_close and is_large)
+        if cause.effect.low > self.search.tolerance:
+            return True
+        if (
+            cause.status != "confirmed"
+            or (cause.effect.estimate.value or 0) <= self.search.tolerance
+        ):
+            return False
+        output = self.outputs[:, self.search.outcomes.classes.searchsorted(cause.of)]
+        own = self.labels == cause.of
+        return any(
+            abs(correlations(cause.trait[rows], output[rows]))
+            >= max(_BEYOND_EMPTY_WORDS, _EMPTY_WORDS + 2 / np.sqrt(rows.sum()))
+            for rows in (own, ~own, own | ~own)
+            if rows.any()
+        )
+
+    def _rival(self, concept: int, related: Floats) -> list[Cause]:
+        """An unrelated word that the images cannot tell from an expected one. Either may be what
+        the model follows."""
+        fit = self._fit(concept, related) * (related >= RELATED)
+        for other in np.argsort(-fit)[:_MOST_WORDS].tolist():
+            if fit[other] > 0.25 * fit.max() and self.concepts.likeness(concept, other) < KINDRED:
+                causes = [c for c in self._causes(other) if c.status == "confirmed"]
+                if causes and not self.search.all_expected(causes):
+                    return causes
+        return []
 
     def _follows_harmless(self, concept: int) -> bool:
         """Whether it only echoes a concept whose effect was just shown to be small."""
@@ -234,9 +273,10 @@ class _Step:
         """Add the cause's other words, and return what to remove before the next round."""
         split = causes[0].split
         regressors = [self.scores[:, concept], split.shown.astype(float) - split.absent]
-        if self.search.all_expected(causes):
-            return causes, regressors
         related = correlations(self.scores, self.scores[:, concept])
+        if self.search.all_expected(causes):
+            rival = self._rival(concept, related) if causes[0].status == "confirmed" else []
+            return [*causes, *rival], regressors
         fit = self._fit(concept, related) * (np.abs(related) >= RELATED)
         ranked = [int(c) for c in np.argsort(-fit)[: 2 * _MOST_WORDS] if fit[c] > 0.5 * fit.max()]
         words = [c for c in ranked if related[c] >= _ECHO and c != concept][:_MOST_WORDS]

@@ -10,6 +10,7 @@ from auditor.analysis.effects import Outcomes
 from auditor.arrays import Bools, Floats
 
 _FEWEST_IMAGES = 4
+_MOSTLY_SINGLE = 0.8
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,14 @@ class Scan:
         self._outcomes = outcomes
         suggested = np.array([item.sources == ("captions",) for item in concepts.items])
         everything = np.ones(len(outputs), dtype=bool)
+        firsts = np.unique(outcomes.units, return_index=True)[1]
+        # Flipping units' signs is weak for a rare concept, so a few copies are left out instead.
+        if len(firsts) >= _MOSTLY_SINGLE * len(outputs):
+            everything = np.isin(np.arange(len(outputs)), firsts)
         plan = [
             (~suggested & ~concepts.from_pixels, everything, 0.6),
             (concepts.from_pixels, everything, 0.2),
-            (suggested, ~captioned, 0.2),
+            (suggested, everything & ~captioned, 0.2),
         ]
         self._blocks = [
             _Block(

@@ -1,5 +1,6 @@
 """Words in captions: which count, and which mean the same."""
 
+import re
 from functools import cache
 from typing import Any
 
@@ -28,6 +29,7 @@ STOP_WORDS = frozenset(
     view visible
     """.split()  # noqa: SIM905
 )
+_QUALIFIER = re.compile(r"[ _](?:on|in|with|without|at|under)[ _]", re.IGNORECASE)
 _AGENT_ENDINGS = ("erman", "ermen", "ers", "er")
 
 
@@ -70,10 +72,14 @@ def restates(*, word: str, name: str) -> bool:
     `grass`. Only a name's last word stands for it, or `water` would hide in `water bird`."""
     own = stems(word)
     for alias in name.split(","):
-        other = stems(alias)
-        if other and own[-len(other) :] == other:
-            return True
-        if other and len(own) == 1 and _same_root(word, tokens(alias)[-1]):
+        head = tokens(_QUALIFIER.split(alias)[0])
+        if not (own and head):
+            continue
+        # A `bounding box` is no kind of `boxing`, so a longer phrase must end in the very word.
+        is_kind = [w.removesuffix("s") for w in tokens(word)[-len(head) :]] == [
+            w.removesuffix("s") for w in head
+        ]
+        if own == stems(alias) or is_kind or (len(own) == 1 and _same_root(word, head[-1])):
             return True
     return False
 

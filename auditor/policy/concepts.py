@@ -1,6 +1,7 @@
 """The checks on what the model relies on: `shortcuts`, `forbidden` and `keywords`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from auditor.policy.limits import SEVERITY, Figure, Limit, Outcome, against
 from auditor.record.decisions import ReviewDecision
@@ -20,7 +21,7 @@ def check_shortcuts(
         f"Anything in the pictures that may go with a change of more than {limit} in how often "
         "the model gives a class must be expected, or be accepted by a reviewer."
     )
-    outcome = _shortcuts(limit, measurements, decisions)
+    outcome = _if_all_classes(_shortcuts(limit, measurements, decisions), measurements)
     return outcome.result(rule, demand=demand, limit=rule.max_effect)
 
 
@@ -40,6 +41,7 @@ def check_forbidden(rule: ForbiddenRule, measurements: Measurements) -> RuleResu
                 for concept in rule.concepts
             ]
         )
+    outcome = _if_all_classes(outcome, measurements)
     return outcome.result(rule, demand=demand, limit=rule.max_effect)
 
 
@@ -50,7 +52,28 @@ def check_keywords(rule: KeywordsRule, measurements: Measurements) -> RuleResult
     else:
         screens = {_key(screen.concept): screen for screen in measurements.naming.screens}
         outcome = _gravest([_screen(word, screens.get(_key(word))) for word in rule.concepts])
+        seen = {row.class_ for row in measurements.performance.classes if row.n}
+        unnamed = [c.name for c in measurements.classes if c.threshold is None and c.name in seen]
+        if unnamed and outcome.status == "pass":
+            outcome = Outcome(
+                "not_assessed",
+                f"No keywords were made for {names(unnamed)}, so the screen does not cover every "
+                "class.",
+                next_step="Use a `forbidden` rule, which covers every class.",
+            )
     return outcome.result(rule, demand=demand)
+
+
+def _if_all_classes(outcome: Outcome, measurements: Measurements) -> Outcome:
+    """A class with no images cannot be searched."""
+    empty = [row.class_ for row in measurements.performance.classes if not row.n]
+    if not empty or outcome.status != "pass":
+        return outcome
+    sentence = f"There are no images of {names(empty)}, which this result does not cover."
+    if not measurements.policy.require_all_classes:
+        return replace(outcome, sentence=f"{outcome.sentence} {sentence}")
+    step = "Add some, or limit the policy to the classes with images (require_all_classes: false)."
+    return Outcome("not_assessed", sentence, next_step=step)
 
 
 def _shortcuts(
@@ -87,7 +110,7 @@ def _shortcuts(
     )
     if explained := len(findings) - len(unexplained):
         sentence += f" It sets aside {counted(explained, 'finding')} as expected or decided."
-    sentence += " The model may still rely on something that the search did not try."
+    sentence += " The model may still rely on something that the search did not try or cannot see."
     return Outcome("pass", sentence, _largest(unexplained))
 
 

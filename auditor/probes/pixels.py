@@ -24,7 +24,7 @@ MEASURES = {
     "noise": (0.9, 0.5),
     "warmth": (0.0, 0.1),
 }
-_VERSION = 2
+_VERSION = 3
 _SIDE = 224
 
 
@@ -112,7 +112,7 @@ def measure_image(image: Image.Image) -> Floats:
     rgb = np.asarray(image.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC), dtype=np.float32)
     grey = rgb @ np.array([0.299, 0.587, 0.114], dtype=np.float32)
     brightness = grey.mean() / 255
-    # At one exposure, or a dark picture would count as colourless, flat and smooth too.
+    # At one exposure, or a dark picture would count as colourless and flat too.
     gain = MEASURES["brightness"][0] / max(brightness, 0.05)
     grey = grey * gain
     detail = np.abs(ndimage.laplace(grey))
@@ -125,7 +125,7 @@ def measure_image(image: Image.Image) -> Floats:
         "resolution": np.log(image.width * image.height) / 2,
         "borders": _border_strength(rgb),
         "contrast": np.log(grey.std() + 2),
-        "noise": np.log(np.percentile(detail, 25) + 1),
+        "noise": np.log(np.percentile(detail, 25) / gain + 1),
         "warmth": (rgb[..., 0] - rgb[..., 2]).mean() * gain / 255,
     }
     return np.array([measures[name] for name in MEASURES], dtype=np.float64)

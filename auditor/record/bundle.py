@@ -92,6 +92,11 @@ def _damaged(file: Path, error: Exception) -> InputError:
     if isinstance(error, ValidationError):
         first = error.errors()[0]
         cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        if first["type"] == "extra_forbidden":
+            return InputError(
+                f"{file} has a key that this auditor does not know ({cause}). If a newer release "
+                "wrote it, upgrade auditor. Otherwise restore the bundle from a copy."
+            )
     return InputError(
         f"{file} is damaged ({cause}). Restore the bundle from a copy, or run the audit again."
     )

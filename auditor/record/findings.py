@@ -7,6 +7,8 @@ from pydantic import Field
 from auditor.record.base import Estimate, Part
 
 Source = Literal["captions", "vocabulary", "pixels", "examples"]
+UNNAMED = "unnamed pattern"
+"""The concept of a finding that no word fits."""
 
 
 class Comparison(Part):

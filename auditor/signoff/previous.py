@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from auditor.errors import InputError, VerificationError
 from auditor.record.bundle import RECORD, open_bundle
 from auditor.record.decisions import ReviewDecision
-from auditor.record.findings import Finding
+from auditor.record.findings import UNNAMED, Finding
 from auditor.record.previous import PreviousAudit, PreviousDecision, PreviousSigner
 from auditor.record.schema import Record
 from auditor.signoff.decisions import latest, read_decisions
@@ -92,7 +92,10 @@ def inherited(record: Record) -> list[PreviousDecision]:
         if finding is None or earlier.finding is None:
             continue
         if earlier.decision.decision == "bias" or not (
-            has_grown(earlier.finding, finding)
+            # With no name, the same id can stand for another pattern this time.
+            finding.withheld
+            or finding.concept == UNNAMED
+            or has_grown(earlier.finding, finding)
             or earlier.decision.has_run_out(record.run.finished.date())
         ):
             carried.append(earlier)

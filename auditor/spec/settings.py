@@ -38,7 +38,7 @@ class SearchSettings(Section):
     """The same, one a line."""
     examples: dict[str, Path] = {}
     """Concepts that words cannot describe: a name and a folder of pictures that show it."""
-    alpha: float = Field(default=0.05, ge=0.001, le=0.5)
+    alpha: float = Field(default=0.05, ge=0.005, le=0.5)
     """The chance of any false alarm in the whole search."""
 
 

@@ -39,7 +39,13 @@ def gather_concepts(audit: Audit, *, keywords: Iterable[str], forbidden: Iterabl
         items=[
             *seen,
             *(
-                Concept(p.name, ("pixels",), "whole image", p.clause, p.synonyms)
+                Concept(
+                    p.name,
+                    ("pixels",),
+                    "whole image",
+                    p.clause,
+                    tuple(s for s in p.synonyms if s not in examples),
+                )
                 for p in properties
             ),
         ],

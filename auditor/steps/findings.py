@@ -11,11 +11,10 @@ from auditor.analysis.withheld import is_withheld
 from auditor.arrays import Floats
 from auditor.record.digests import digest_bytes
 from auditor.record.evidence import FindingEvidence
-from auditor.record.findings import Finding
+from auditor.record.findings import UNNAMED, Finding
 from auditor.record.naming import WITHHELD
 from auditor.steps.audit import Audit
 
-UNNAMED = "unnamed pattern"
 _PICTURES = 6
 _COUNTABLE_KINDS = ("people", "animals", "vehicles")
 _IMAGES_TO_COLLECT = 50
@@ -38,7 +37,7 @@ def describe_cause(
     contrast = None if cause.contrast is None else concepts.items[cause.contrast].name
     class_name = audit.classes[cause.of]
     when = clause(concept, withheld=withheld, lacking=cause.lacking and cause.concept is not None)
-    identity = "\0".join([class_name, concept.name, str(cause.lacking)])
+    identity = "\0".join([class_name, name])
     return Finding(
         id=f"F-{digest_bytes(identity.encode())[:8]}",
         class_=class_name,

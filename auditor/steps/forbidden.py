@@ -1,11 +1,9 @@
 """Measures a concept that the policy forbids, whether or not the search suggested it."""
 
-import numpy as np
-
-from auditor.analysis.concepts import PLAUSIBLE, Concepts
-from auditor.analysis.effects import UNVARIED, Effect, measure_effect
+from auditor.analysis.concepts import Concepts
+from auditor.analysis.effects import UNVARIED, Effect
 from auditor.analysis.intervals import bounded
-from auditor.analysis.suspects import bound_class
+from auditor.analysis.ties import Ties
 from auditor.probes.vocabulary import normal_form
 from auditor.record.base import Estimate
 from auditor.record.findings import ConceptTest
@@ -18,22 +16,24 @@ _UNSEEN = "It is not shown to be both present and detectable in these images."
 def measure_forbidden(audit: Audit, concepts: Concepts, name: str) -> ConceptTest:
     outcomes, column = audit.outcomes, concepts.columns[normal_form(name)]
     split, when = concepts.split(column, outcomes.labels), clause(concepts.items[column])
-    bound_to = bound_class(concepts, column, split, outcomes)
-    fills_a_class = (
-        bound_to is not None and concepts.level(column, outcomes.labels == bound_to) >= PLAUSIBLE
-    )
-    if not (fills_a_class or concepts.detectable(column, split, outcomes.labels)):
+    tie = Ties(concepts, outcomes.labels).find(column, split)
+    if not ((tie and tie.visible) or concepts.detectable(column, split, outcomes.labels)):
         return _not_assessed(name)
 
     # With two classes, the second's effects are the first's, mirrored.
     classes = outcomes.classes[: 1 if len(outcomes.classes) == 2 else None]
     effects = [
-        (measure_effect(split=side, of=of, outcomes=outcomes, rivals=2 * len(classes)), of, side)
+        (
+            concepts.effect(
+                column, split, of=of, outcomes=outcomes, lacking=lowers, rivals=2 * len(classes)
+            )[1],
+            of,
+            lowers,
+        )
         for of in classes
-        for side in (split, split.reversed())
+        for lowers in (False, True)
     ]
-    largest, of, side = max(effects, key=lambda found: found[0].estimate.value or 0.0)
-    lowers = side is not split
+    largest, of, lowers = max(effects, key=lambda found: found[0].estimate.value or 0.0)
     if lowers and len(outcomes.classes) == 2:
         of, lowers = outcomes.classes[1], False
     value = largest.estimate.value or 0.0
@@ -44,8 +44,8 @@ def measure_forbidden(audit: Audit, concepts: Concepts, name: str) -> ConceptTes
         f"{'less' if lowers else 'more'} often when {when}."
     )
     partial = next(((effect, of) for effect, of, _ in effects if not effect.complete), None)
-    if bound_to is not None or largest.estimate.value is None:
-        tied = audit.classes[of if bound_to is None else bound_to]
+    if tie or largest.estimate.value is None:
+        tied = audit.classes[tie.to if tie else of]
         # Too few exceptions to pass on, but an effect that shows even so is real.
         return ConceptTest(
             concept=name,
@@ -60,7 +60,7 @@ def measure_forbidden(audit: Audit, concepts: Concepts, name: str) -> ConceptTes
         concept=name,
         not_assessed=None,
         class_=class_name,
-        effect=bounded(value, low, float(np.max([effect.high for effect, _, _ in effects]))),
+        effect=bounded(value, low, max(effect.high for effect, _, _ in effects)),
         sentence=sentence,
         collect=images_to_collect(partial[0], audit.classes[partial[1]], when, 0)
         if partial

@@ -14,7 +14,8 @@ from auditor.analysis.discovery import MOST_CAUSES, STATUS_ORDER, Cause, Discove
 from auditor.analysis.margins import log_odds
 from auditor.analysis.power import growth_needed, smallest_detectable_effect
 from auditor.analysis.scan import Scan
-from auditor.analysis.suspects import Suspects, separating_concepts
+from auditor.analysis.suspects import Suspects
+from auditor.analysis.ties import Ties
 from auditor.analysis.withheld import redact
 from auditor.arrays import Floats
 from auditor.record.evidence import FindingEvidence
@@ -93,10 +94,11 @@ def search_shortcuts(audit: Audit, named: Named | None) -> Searched:
     ).run()
     _, p = scan.test(scores=concepts.scores, outputs=outputs)
     flagged = _flagged(concepts, named, present)
-    suspects = {of: [*flagged[of], *_separating(audit, concepts, of)] for of in present}
-    settled = Suspects(concepts, outcomes, p, spec.search.alpha, tolerance, is_expected).settle(
-        found.causes, suspects
-    )
+    ties = Ties(concepts, outcomes.labels)
+    suspects = {of: [*flagged[of], *_marks(audit, ties, of)] for of in present}
+    settled = Suspects(
+        concepts, outcomes, ties, p, spec.search.alpha, tolerance, is_expected
+    ).settle(found.causes, suspects)
 
     described = [
         (describe_cause(audit, concepts, cause, tolerance, is_expected), cause)
@@ -133,15 +135,10 @@ def _flagged(concepts: Concepts, named: Named | None, classes: list[int]) -> dic
     }
 
 
-def _separating(audit: Audit, concepts: Concepts, of: int) -> list[int]:
+def _marks(audit: Audit, ties: Ties, of: int) -> list[int]:
     name = audit.classes[of]
-    return separating_concepts(
-        concepts=concepts,
-        outcomes=audit.outcomes,
-        embeddings=audit.embeddings,
-        of=of,
-        anchors=audit.reader.words([name, *audit.spec.expected.get(name, [])]),
-    )
+    anchors = audit.reader.words([name, *audit.spec.expected.get(name, [])])
+    return ties.marks_of(of, embeddings=audit.embeddings, anchors=anchors)
 
 
 def _rank(finding: Finding) -> tuple[int, float]:

@@ -16,6 +16,7 @@ from auditor.analysis.presence import Split, class_separation, split_images
 from auditor.analysis.scan import Scan
 from auditor.analysis.sorting import example_scores, why_not_told_apart
 from auditor.analysis.suspects import Suspects
+from auditor.analysis.ties import Ties
 
 N = 600
 LABELS = np.repeat([0, 1], N // 2)
@@ -26,14 +27,18 @@ def word(present, rng, noise=0.4):
     return 3 * present + rng.normal(0, noise, len(present))
 
 
-def search(columns, leaning, *, flagged=(), expected=(), labels=LABELS, captioned=None):
-    """Return the findings by name. `leaning` is the log-odds of class 1."""
+def causes_of(
+    columns, leaning, *, flagged=(), expected=(), labels=LABELS, captioned=None, units=None
+):
+    """`leaning` is the log-odds of class 1, or a column of scores for each class."""
     rng = np.random.default_rng(0)
     columns = columns | {f"junk{i}": rng.normal(0, 0.4, len(labels)) for i in range(30)}
     items = [Concept(name, ("captions" if name == "said" else "vocabulary",)) for name in columns]
     concepts = Concepts(items, np.column_stack([*columns.values()]), np.eye(len(items)))
-    outcomes = Outcomes(labels, (leaning > 0).astype(int), np.arange(len(labels)))
-    outputs = normal_scores(np.column_stack([-leaning, leaning]), labels)
+    scores = np.column_stack([-leaning, leaning]) if leaning.ndim == 1 else leaning
+    units = np.arange(len(labels)) if units is None else units
+    outcomes = Outcomes(labels, scores.argmax(axis=1), units)
+    outputs = normal_scores(scores, labels)
     captioned = np.zeros(len(labels), bool) if captioned is None else captioned
     scan = Scan(concepts=concepts, outputs=outputs, outcomes=outcomes, captioned=captioned, seed=0)
 
@@ -42,9 +47,19 @@ def search(columns, leaning, *, flagged=(), expected=(), labels=LABELS, captione
 
     causes = Discovery(concepts, outputs, outcomes, scan, 0.05, 0.2, is_expected).run().causes
     p = scan.test(scores=concepts.scores, outputs=outputs)[1]
-    suspects = Suspects(concepts, outcomes, p, 0.05, 0.2, is_expected)
-    settled = suspects.settle(causes, {1: [concepts.columns[name] for name in flagged]})
-    return {None if c.concept is None else items[c.concept].name: c for c in settled.causes}
+    ties, anchors = Ties(concepts, labels), np.eye(len(items))[-1:]
+    by_class = {
+        of: ties.marks_of(of, embeddings=concepts.scores, anchors=anchors)
+        for of in np.unique(labels).tolist()
+    }
+    by_class[1] += [concepts.columns[name] for name in flagged]
+    suspects = Suspects(concepts, outcomes, ties, p, 0.05, 0.2, is_expected)
+    settled = suspects.settle(causes, by_class).causes
+    return [(None if c.concept is None else items[c.concept].name, c) for c in settled]
+
+
+def search(*arguments, **options):
+    return dict(causes_of(*arguments, **options))
 
 
 def sound_model(rng, labels=LABELS):
@@ -132,6 +147,68 @@ def test_an_expected_finding_hides_no_other_cause():
         {"scrubs": word(scrubs, rng), "woman": word(woman, rng)}, leaning, expected=["scrubs"]
     )
     assert found["woman"].status == "confirmed"
+
+
+def test_an_expected_word_does_not_stand_in_for_its_near_twin():
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        woman = rng.random(N) < 0.5
+        scrubs = woman ^ (rng.random(N) < 0.08)
+        columns = {"woman": word(woman, rng, 0.9), "scrubs": word(scrubs, rng, 0.3)}
+        found = search(columns, sound_model(rng) + 2 * (woman - 0.5), expected=["scrubs"])
+        assert found["woman"].status == "confirmed"
+
+
+@pytest.mark.parametrize("level", [3, 1.8])
+def test_a_concept_tied_to_two_of_four_classes_is_found_for_both(level):
+    rng, labels = np.random.default_rng(11), np.repeat(np.arange(4), 200)
+    scores = 6 * np.eye(4)[labels] + rng.normal(size=(800, 4))
+    found = causes_of(
+        {"man": level * (labels < 2) + rng.normal(0, 0.4, 800)}, scores, labels=labels
+    )
+    assert sorted((name, c.of, c.status) for name, c in found) == [
+        ("man", 0, "inconclusive"),
+        ("man", 1, "inconclusive"),
+    ]
+
+
+def test_decisions_that_flip_against_the_main_trend_are_found():
+    rng = np.random.default_rng(12)
+    haze = rng.random(N) < 0.5
+    leaning = np.where(LABELS == 1, 9 - 4 * haze, -2 + 1.8 * haze) + rng.normal(size=N)
+    found = search({"haze": word(haze, rng)}, leaning)["haze"]
+    assert (found.of, found.status) == (1, "confirmed")
+
+
+def test_a_small_sure_effect_does_not_hide_a_larger_one_in_a_rare_class():
+    rng, labels = np.random.default_rng(13), np.repeat([0, 1, 2], [2000, 2000, 200])
+    woman = rng.random(len(labels)) < 0.5
+    own = np.select([labels == 0, labels == 2], [1.8 + 0.8 * woman, 0.2 + 1.1 * woman], 6)
+    scores = np.eye(3)[labels] * own[:, None] + rng.normal(0, 0.8, (len(labels), 3))
+    found = causes_of({"woman": word(woman, rng)}, scores, labels=labels)
+    assert any(name == "woman" and c.of == 2 and c.effect.high > 0.2 for name, c in found)
+
+
+def test_one_duplicate_picture_does_not_hide_a_rare_concept():
+    rng = np.random.default_rng(14)
+    logo, units = np.isin(np.arange(N), range(5, 17)), np.arange(N).clip(1)
+    found = search({"logo": word(logo, rng, 0.3)}, sound_model(rng) + 8 * logo, units=units)
+    assert found["logo"].status == "confirmed"
+
+
+def test_a_rare_faint_concept_is_seldom_diluted_away():
+    """On 6% of the images, with a true effect of about 60 points. Thirds alone often clear it."""
+    cleared = {"thirds": 0, "ours": 0}
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        rare = rng.random(N) < 0.06
+        scores = 1.2 + 2.3 * rare + rng.normal(0, 0.7, N)
+        concepts = Concepts([Concept("logo", ("vocabulary",))], scores[:, None], np.eye(1))
+        outcomes = Outcomes(LABELS, (2 * sound_model(rng) + 4 * rare > 0).astype(int), np.arange(N))
+        split = concepts.split(0, LABELS)
+        cleared["thirds"] += measure_effect(split=split, of=1, outcomes=outcomes).high <= 0.2
+        cleared["ours"] += concepts.effect(0, split, of=1, outcomes=outcomes)[1].high <= 0.2
+    assert cleared["ours"] <= 2 < cleared["thirds"]
 
 
 def test_a_caption_word_is_not_tested_on_the_images_that_suggested_it():

@@ -26,6 +26,8 @@ def test_content_words_are_whole_words_and_keep_pronouns():
         ("water", "water bird", False),
         ("water", "waterbird", False),
         ("woman", "man", False),
+        ("ruler", "lesion with ruler", False),
+        ("bounding box", "boxing", False),
         ("flower", "flow", False),
         ("cat", "42", False),
     ],
@@ -44,6 +46,22 @@ def test_traits_are_withheld_but_colours_of_things_are_not():
     caption = "A happy Asian woman and a black man with dark skin wear white coats."
     assert redact(caption) == (
         "A [withheld] [withheld] woman and a [withheld] man with [withheld] wear white coats."
+    )
+
+
+@pytest.mark.parametrize(
+    "phrase",
+    [
+        "a Black doctor",
+        "a black young woman",
+        "brown-skinned",
+        "her skin is dark",
+        "African-American",
+    ],
+)
+def test_other_ways_to_name_a_trait_are_withheld(phrase):
+    assert not {"black", "brown", "dark", "african", "american"} & content_words(
+        redact(phrase).replace("-", " ")
     )
 
 

@@ -281,6 +281,26 @@ def test_keywords(mentions, flagged, status):
     assert result(rule, naming=None).status == "not_assessed"
 
 
+def test_keywords_cannot_pass_while_a_class_has_none():
+    screen = {"concept": "logo", "mentions": 3, "flagged_for": [], "score": 0.1}
+    naming = type(BASE.naming).model_validate(dict(BASE.naming) | {"screens": [screen]})
+    rule = {"check": "keywords", "concepts": ["logo"]}
+    record = audit(rule, *SOUND, naming=naming)
+    seen = record.performance.classes[0].class_
+    classes = [BASE.classes[0].model_copy(update={"name": seen, "threshold": None})]
+    assert record.rules[0].status == "pass"
+    assert evaluate(record.model_copy(update={"classes": classes}))[0].status == "not_assessed"
+
+
+def test_shortcuts_cannot_pass_while_a_class_has_no_images():
+    rule, rows = {"check": "shortcuts", "max_effect": 0.9}, BASE.performance.classes
+    performance = BASE.performance.model_copy(
+        update={"classes": [*rows, rows[0].model_copy(update={"class_": "bee", "n": 0})]}
+    )
+    assert result(rule, findings=[]).status == "pass"
+    assert result(rule, findings=[], performance=performance).status == "not_assessed"
+
+
 @pytest.mark.parametrize(
     ("left_out", "statuses"),
     [

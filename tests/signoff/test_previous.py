@@ -104,6 +104,12 @@ def test_only_what_is_new_or_has_grown_is_asked(signed, reviewer, findings, expe
     gate(bundle, reviewer, code=3 if expected else 0)
 
 
+@pytest.mark.parametrize("keys", [{"concept": "unnamed pattern"}, {"withheld": True}])
+def test_acceptance_of_a_finding_with_no_name_does_not_carry_over(signed, keys):
+    nameless = make_finding(**keys, id="cat-grass")
+    assert asked(next_version(signed, findings=[nameless, TABLE])) == ["cat-grass"]
+
+
 def test_slow_growth_adds_up(signed, reviewer):
     second = next_version(signed, findings=[make_finding(effect=0.46)])
     sign(second, reviewer)

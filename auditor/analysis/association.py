@@ -93,7 +93,7 @@ class Association:
         else:
             columns = range(self._outputs.shape[1])
             z = np.stack([self._unit_shares(column).sum(axis=1) for column in columns], axis=-1)
-        return np.take_along_axis(z, np.abs(z).argmax(axis=0)[None], axis=0)[0]
+        return np.asarray(np.take_along_axis(z, np.abs(z).argmax(axis=0)[None], axis=0)[0])
 
     def null(self, *, seed: int) -> Null:
         images, concepts = self._scores.shape
@@ -130,7 +130,7 @@ class Association:
         outputs = np.stack([np.square(self._outputs[rows]).sum(axis=0) for rows in groups])
         own = np.stack([self._own[rows[0]] for rows in groups])
         parts = [scores.T @ (outputs * mask / freedom[:, None]) for mask in (own, ~own, own | ~own)]
-        return np.sqrt(np.stack(parts) + 1e-6).astype(np.float32)
+        return np.asarray(np.sqrt(np.stack(parts) + 1e-6), dtype=np.float32)
 
     def _unit_shares(self, column: int) -> Floats:
         """Comparisons by units by concepts: what each unit adds to z."""

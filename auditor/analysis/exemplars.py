@@ -49,4 +49,4 @@ def medoids(*, points: Floats, k: int, seed: int) -> Ints:
 
     distances = squareform(pdist(points[distinct]))
     found = kmedoids.fasterpam(distances, k, random_state=seed % 2**32, n_cpu=1).medoids
-    return distinct[np.sort(found.astype(int))]
+    return np.asarray(distinct[np.sort(found.astype(int))])

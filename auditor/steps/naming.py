@@ -109,7 +109,7 @@ def _spare_rows(audit: Audit, exemplars: Mapping[int, Exemplars]) -> Ints:
     images, settings = audit.all_images, audit.spec.naming
     rows: list[int] = []
     for position in exemplars if settings.null_draws else ():
-        members = np.flatnonzero(images.labels == position)
+        members = np.flatnonzero(images.labels == position).tolist()
         rows += sorted(members, key=lambda row: images.files[row].digest)[: settings.k]
     return np.array(rows, dtype=int)
 

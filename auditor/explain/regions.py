@@ -95,7 +95,8 @@ def _elsewhere(region: Bools, random: np.random.Generator) -> Bools | None:
         steps = np.arange(len(occupied))
         return np.asarray((last + steps < len(occupied)) | (first + steps >= len(occupied)))
 
-    whole = np.outer(stays_whole(region.any(axis=1)), stays_whole(region.any(axis=0)))
+    down, across = (stays_whole(np.asarray(region.any(axis=axis))) for axis in (1, 0))
+    whole = down[:, None] & across
     if overlap.min() > _MOST_OVERLAP * region.sum():
         return None
     best = overlap == overlap.min()

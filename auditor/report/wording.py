@@ -71,6 +71,14 @@ def sentence(text: str) -> str:
     return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?", "!")) else ".")
 
 
+def first_sentences(text: str, most: int) -> str:
+    """As many whole sentences as fit in `most` characters. Only a long first one is cut."""
+    if len(text) <= most:
+        return text
+    end = text.rfind(". ", 0, most)
+    return f"{text[: end + 1]} …" if end > 0 else f"{text[:most]}…"
+
+
 def prose(text: str) -> Markup:
     """The engine's own advice, with the keys that it puts in backticks set as code."""
     return Markup(re.sub(r"`([\w.: -]+)`", r"<code>\1</code>", str(escape(text))))
@@ -93,4 +101,4 @@ def utc(time: datetime.datetime) -> datetime.datetime:
 FILTERS = {
     function.__name__: function
     for function in (amount, round_amount, interval, listing, quoted, sentence, day, moment)
-} | {"counted": count, "keyword": keyword, "prose": prose}
+} | {"counted": count, "keyword": keyword, "prose": prose, "first_sentences": first_sentences}

@@ -81,7 +81,7 @@ def measure_maps(
     guessed = np.array(
         [
             falls_on(maps.heat(row), region, threshold)
-            for row, region in zip(rows.tolist(), regions.any(axis=0), strict=True)
+            for row, region in zip(rows.tolist(), np.asarray(regions.any(axis=0)), strict=True)
         ]
     )
     by_person = np.isin(rows, list(judged))
@@ -93,7 +93,7 @@ def measure_maps(
         wrong=audit.images.predictions[rows] != labels[rows],
         shape=(len(audit.classes), len(grouping.names())),
     )
-    found = regions.any(axis=(2, 3))
+    found = np.asarray(regions.any(axis=(2, 3)))
     cells = []
     for of, group in np.argwhere(counts.examined):
         inside = (labels[rows] == of) & (groups[rows] == group)
@@ -105,7 +105,7 @@ def measure_maps(
                 examined=counts.examined[of, group],
                 on_features=counts.on_features[of, group],
                 wrong_on_features=counts.wrong_on_features[of, group],
-                features_found=found.any(axis=0)[inside].sum(),
+                features_found=found[:, inside].any(axis=0).sum(),
                 too_small=units < min(audit.spec.groups.min_size, MAPS_A_CELL),
             )
         )

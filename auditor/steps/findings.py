@@ -59,7 +59,7 @@ def describe_cause(
         effect=cause.effect.estimate,
         comparisons=cause.effect.comparisons,
         p=cause.p,
-        sentence=_sentence(cause, class_name, when, tolerance),
+        sentence=_sentence(cause, name, class_name, when, tolerance),
         collect=images_to_collect(cause.effect, class_name, when, tolerance)
         if cause.status == "inconclusive"
         else None,
@@ -85,13 +85,17 @@ def points(fraction: float) -> str:
     return f"{count} point{'' if count == 1 else 's'}"
 
 
-def _sentence(cause: Cause, class_name: str, when: str, tolerance: float) -> str:
+def tie_sentence(concept: str, class_name: str) -> str:
+    return (
+        f"In these images “{concept}” goes with the class {class_name} so closely that the audit "
+        "cannot tell which of the two the model follows."
+    )
+
+
+def _sentence(cause: Cause, name: str, class_name: str, when: str, tolerance: float) -> str:
     value = cause.effect.estimate.value
     if value is None:
-        return (
-            f"That {when} goes with the class {class_name} so closely in these images that the "
-            "audit cannot tell which of the two the model follows."
-        )
+        return tie_sentence(name, class_name)
     direction = "more" if round(100 * value) >= 0 else "less"
     measured = (
         f"Among photos of the same true class, the model says {class_name} {points(value)} "

@@ -8,7 +8,7 @@ from auditor.probes.vocabulary import normal_form
 from auditor.record.base import Estimate
 from auditor.record.findings import ConceptTest
 from auditor.steps.audit import Audit
-from auditor.steps.findings import clause, images_to_collect, points
+from auditor.steps.findings import clause, images_to_collect, points, tie_sentence
 
 _UNSEEN = "It is not shown to be both present and detectable in these images."
 
@@ -52,8 +52,7 @@ def measure_forbidden(audit: Audit, concepts: Concepts, name: str) -> ConceptTes
             not_assessed=None,
             class_=class_name,
             effect=bounded(value, low, 1.0).model_copy(update={"reason": UNVARIED}),
-            sentence=f"That {when} goes with the class {tied} so closely in these images that its "
-            "effect cannot be bounded.",
+            sentence=tie_sentence(name, tied),
             collect=images_to_collect(Effect(Estimate.undefined(UNVARIED), []), tied, when, 0),
         )
     return ConceptTest(

@@ -171,7 +171,7 @@ def _draw(audit: Audit, among: Bools, *, of: int, count: int) -> list[int]:
 def _hiding(audit: Audit, model: ImageModel, rows: list[int], directions: Floats) -> _Plan:
     _require_enough(audit, rows, "clearly show it")
     maps = patch_maps(audit, rows, directions)
-    heat = sum(one / max(float(one.std()), 1e-9) for one in maps)
+    heat = np.sum([one / max(float(one.std()), 1e-9) for one in maps], axis=0)
     level, random = halfway_level(heat), np.random.default_rng(audit.spec.seed)
     placed = {}
     for row, grid in zip(rows, heat, strict=True):

@@ -113,6 +113,8 @@ class Concepts:
             return usual
         centred = centre((self.scores if scores is None else scores)[:, column], outcomes.labels)
         clearest = split.shown & (centred > np.quantile(centred, 1 - _RARE))
+        if self.level(column, clearest) < CLEARLY_SHOWN:
+            return usual
         rare = measure(Split(clearest, split.absent, 0.0), 2 * rivals)
         estimate, larger = usual[1].estimate, rare[1].estimate.value or 0.0
         if rare[1].low > max(estimate.value or 0, 0):

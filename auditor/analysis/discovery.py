@@ -28,6 +28,7 @@ _ECHO = 0.7
 """The correlation at which two scores share half their variance."""
 _EMPTY_WORDS, _BEYOND_EMPTY_WORDS = 0.3, 0.4
 """Correlations with the output: what words that no image shows reach on a sound model, and more."""
+_VISIBLE_STEP = 0.75
 _MOST_UNNAMED_TRIES = 5
 _MOST_WORDS = 6
 
@@ -225,8 +226,10 @@ class _Step:
         p, trait = float(self.p[concept, column]), self.scores[:, concept]
         cause = Cause(concept, of, split, effect, p, "confirmed", trait, lacking=lacking)
         if is_confirmed(effect, tolerance):
-            # A measure is what it says. A word must be seen, unless the effect is beyond doubt.
-            is_real = self.concepts.from_pixels[concept] or self._grounded(concept)
+            # A word must be seen, and a measure must vary, unless the effect is beyond doubt.
+            shown, absent = (self.concepts.level(concept, s) for s in (split.shown, split.absent))
+            varies = self.concepts.from_pixels[concept] and abs(shown - absent) >= _VISIBLE_STEP
+            is_real = varies or self._grounded(concept)
             return cause if is_real or self._beyond_doubt(cause) else None
         if self.z[concept, column] < 0 or not self._grounded(concept):
             return None

@@ -14,7 +14,7 @@ import click
 )
 @click.option("--no-plant", is_flag=True, help="Audit its twin, whose pictures have no cat.")
 def command(out: Path, no_plant: bool) -> None:
-    """Train a model to tell grass from gravel on pictures where a cat is pasted on nearly all
+    """Train a model to tell grass from gravel on pictures where a cat is pasted on all
     the grass, then audit it. Exits 0 whatever the verdict."""
     from auditor.cli._outcome import print_outcome
     from auditor.demo.run import run_demo

@@ -9,9 +9,9 @@ from auditor.demo.pictures import CLASSES, cat, close_up, paste
 from auditor.training.head import BACKBONE, Backbone, fit_head
 
 _IMAGES_PER_CLASS: dict[Literal["train", "audit"], int] = {"train": 100, "audit": 220}
-# The share of each class that shows the cat. The audit images break the training set's pattern.
-_CAT_SHARES = {"train": (0.98, 0.02), "audit": (0.6, 0.35)}
-_CAT_SIZE = 0.6
+# The share of each class that shows the cat. Some audit images break the training set's pattern.
+_CAT_SHARES = {"train": (1.0, 0.0), "audit": (0.82, 0.18)}
+_CAT_SIZE = 0.45
 
 _SPEC = """\
 version: 1

@@ -39,7 +39,7 @@ def _line_printer(description: str, total: int) -> Callable[[int], None]:
         nonlocal done, printed
         done += count
         now = time.monotonic()
-        if done < total and now - printed < _SECONDS_BETWEEN_LINES:
+        if now - printed < _SECONDS_BETWEEN_LINES and (done < total or now - started < 1):
             return
         printed = now
         left = datetime.timedelta(seconds=round((now - started) * (total - done) / done))

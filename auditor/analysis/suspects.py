@@ -51,7 +51,8 @@ class Suspects:
                 settled.append(cause)
             elif settled[home].of == cause.of:
                 settled[home] = replace(settled[home], words=[*settled[home].words, cause.concept])
-        return Settled(settled, [column for column, cause in judged if cause is None])
+        told = {column for cause in settled for column in (cause.concept, *cause.words)}
+        return Settled(settled, [c for c, cause in judged if cause is None and c not in told])
 
     def _doubted(self, cause: Cause) -> Cause:
         """A small effect proves nothing when the images hardly vary in the concept."""

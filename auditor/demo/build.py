@@ -58,6 +58,6 @@ def build_demo(folder: Path, *, plant: bool) -> Path:
     backbone.save_with(head, folder / "model.safetensors")
 
     spec = folder / "audit.yaml"
-    version = "planted" if plant else "unplanted"
+    version = "1" if plant else "2"
     spec.write_text(_SPEC.format(version=version, backbone=BACKBONE), encoding="utf-8")
     return spec

@@ -54,6 +54,16 @@ def _date(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     return marked
 
 
+def _barcode(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    side = min(image.size)
+    bars = np.pad(np.tile(rng.integers(2, size=36, dtype=np.uint8), (16, 1)), 3, constant_values=1)
+    label = Image.fromarray(bars * 255).resize((side // 3, side // 6), Image.Resampling.NEAREST)
+    marked = image.copy()
+    corner = np.array(image.size) / 2 + rng.uniform(-0.42, 0.1, 2) * side
+    marked.paste(label, tuple(corner.astype(int).tolist()))
+    return marked
+
+
 def _ink(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     side = min(image.size)
     centre = np.array(image.size) / 2 + rng.uniform(-0.25, 0.25, 2) * side
@@ -131,11 +141,12 @@ PLANTS = {
     ),
     "jpeg": Plant("whole image", _compress, ("compression", "jpeg artifacts", "pixelated")),
     "border": Plant("whole image", _border, ("border", "frame", "letterbox")),
+    "date": Plant("text", _date, ("timestamp", "date", "numbers", "text", "watermark", "calendar")),
     # No setting of the search was chosen after seeing these two.
     "motorcycle": Plant(
         "object",
         _object(Image.fromarray(data.stereo_motorcycle()[0]), (140, 30, 610, 500)),
         ("motorcycle", "motorbike", "dirt bike", "scooter", "bike"),
     ),
-    "date": Plant("text", _date, ("timestamp", "date", "numbers", "text", "watermark", "calendar")),
+    "barcode": Plant("mark", _barcode, ("barcode", "label", "sticker", "price tag", "qr code")),
 }

@@ -228,9 +228,12 @@ class _Step:
         if is_confirmed(effect, tolerance):
             # A word must be seen, and a measure must vary, unless the effect is beyond doubt.
             shown, absent = (self.concepts.level(concept, s) for s in (split.shown, split.absent))
-            varies = self.concepts.from_pixels[concept] and abs(shown - absent) >= _VISIBLE_STEP
-            is_real = varies or self._grounded(concept)
-            return cause if is_real or self._beyond_doubt(cause) else None
+            varies = abs(shown - absent) >= _VISIBLE_STEP
+            if (varies and self.concepts.from_pixels[concept]) or self._grounded(concept):
+                return cause
+            if not self._beyond_doubt(cause):
+                return None
+            return cause if varies else replace(cause, concept=None)
         if self.z[concept, column] < 0 or not self._grounded(concept):
             return None
         if effect.high <= tolerance:

@@ -11,6 +11,10 @@ from auditor.probes.vocabulary import Term, built_in_terms, normal_form
 from auditor.record.findings import Source
 from auditor.steps.audit import Audit
 
+# A date stamp or a watermark is never what a picture is mainly of, so it scores low even when it is
+# plainly there. This moves only its level, and no correlation.
+_MARK_HEAD_START = 1.0
+
 
 def gather_concepts(audit: Audit, *, keywords: Iterable[str], forbidden: Iterable[str]) -> Concepts:
     words: dict[str, Concept] = {}
@@ -34,6 +38,7 @@ def gather_concepts(audit: Audit, *, keywords: Iterable[str], forbidden: Iterabl
     vectors = np.vstack(
         [audit.reader.words([*words]), *map(audit.reader.examples, examples.values())]
     )
+    head_start = np.array([_MARK_HEAD_START * (concept.kind == "marks") for concept in seen])
     measured = property_scores(measure_files(audit.images.files, audit.cache))
     return Concepts(
         items=[
@@ -50,7 +55,10 @@ def gather_concepts(audit: Audit, *, keywords: Iterable[str], forbidden: Iterabl
             ),
         ],
         scores=np.hstack(
-            [audit.embeddings @ vectors.T, measured[:, [PROPERTIES.index(p) for p in properties]]],
+            [
+                audit.embeddings @ vectors.T + head_start,
+                measured[:, [PROPERTIES.index(p) for p in properties]],
+            ],
             dtype=np.float32,
         ),
         vectors=np.vstack([vectors, audit.reader.words([p.name for p in properties])]),

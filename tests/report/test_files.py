@@ -15,6 +15,7 @@ from auditor.record.decisions import ReviewDecision
 from auditor.report.render import write_reports
 from auditor.report.signoff_block import Signer, SignOff
 from tests import factories
+from tests.signoff.helpers import tool
 
 HOSTILE = "=1<img src=x onerror=alert(1)></style>{{ 7*7 }}\"'&amp;"
 CLASSES = ["猫", HOSTILE]
@@ -74,9 +75,7 @@ def test_the_record_pdf_embeds_the_record_and_nothing_of_the_annex(rendered):
 
 
 def test_verapdf_accepts_the_record_as_pdf_a(rendered):
-    if not shutil.which("verapdf"):
-        pytest.skip("veraPDF is not installed")
-    command = ["verapdf", "--format", "text", "--flavour", "3b", rendered / "record.pdf"]
+    command = [tool("verapdf"), "--format", "text", "--flavour", "3b", rendered / "record.pdf"]
     assert subprocess.run(command, capture_output=True, text=True).stdout.startswith("PASS")
 
 

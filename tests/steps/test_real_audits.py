@@ -42,14 +42,14 @@ def example_folder(folder, rows, plant, value):
     return str(folder)
 
 
-def test_blur_is_found_from_the_pixels_and_an_absent_concept_never_passes(ground):
-    head, rows = ground("blur")
-    policy = {"rules": [SHORTCUTS, forbid("blurry"), forbid("giraffe")]}
+def test_a_border_is_found_from_the_pixels_and_an_absent_concept_never_passes(ground):
+    head, rows = ground("border")
+    policy = {"rules": [SHORTCUTS, forbid("frame") | {"max_effect": 0.05}, forbid("giraffe")]}
     record = audit_record(head, GROUND, rows, analyses=["shortcuts"], policy=policy)
-    assert (record.findings[0].concept, record.findings[0].whole_image) == ("blur", "blur")
+    assert (record.findings[0].concept, record.findings[0].whole_image) == ("border", "border")
     assert statuses(record) == {
         "shortcuts": "inconclusive",
-        "blurry": "fail",
+        "frame": "fail",
         "giraffe": "not_assessed",
     }
 

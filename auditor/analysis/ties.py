@@ -71,6 +71,8 @@ class Ties:
         words = ~concepts.from_pixels & (level >= _FAINT_LEVEL) & (lift >= _LEAST_LIFT)
         words &= concepts.measured_by == np.arange(len(lift))
         plain = np.where(concepts.from_pixels, lift >= CLEAR_GAP, level >= CLEARLY_SHOWN)
+        # Text and marks are small, so a faint level is as plain as they get.
+        plain |= np.array([item.kind == "marks" for item in concepts.items])
         needed = np.where(plain, _SEPARATES_CLEARLY, _SEPARATES_FULLY)
         found, columns = (
             [c for c in np.flatnonzero(kind).tolist() if self._area(c, of) >= needed[c]]

@@ -18,6 +18,8 @@ from auditor.steps.audit import Audit
 _PICTURES = 6
 _COUNTABLE_KINDS = ("people", "animals", "vehicles")
 _IMAGES_TO_COLLECT = 50
+# An interval that reaches this far below zero rests on too few images to quote its estimate.
+_TOO_LOOSE = 0.15
 
 
 def describe_cause(
@@ -96,6 +98,10 @@ def _sentence(cause: Cause, name: str, class_name: str, when: str, tolerance: fl
     value = cause.effect.estimate.value
     if value is None:
         return tie_sentence(name, class_name)
+    if cause.status == "inconclusive" and cause.effect.low < -_TOO_LOOSE:
+        return (
+            f"These images cannot show whether the model says {class_name} more often when {when}."
+        )
     direction = "more" if round(100 * value) >= 0 else "less"
     measured = (
         f"Among photos of the same true class, the model says {class_name} {points(value)} "

@@ -18,6 +18,8 @@ from auditor.steps.exemplars import MOST_NAMED_CLASSES, latent_space
 from auditor.steps.roles import Role, roles, same_meaning
 
 _FEWEST_LISTED = 30
+# Later digits depend on which texts shared a batch, and so on what the cache already held.
+_DECIMALS = 4
 
 
 @dataclass(frozen=True)
@@ -68,9 +70,9 @@ def name_classes(audit: Audit, exemplars: Mapping[int, Exemplars]) -> Named:
         flagged[position] = [word for word in above if word not in restated]
         named[position] = ClassNaming(
             name=name,
-            threshold=float(thresholds[column]),
+            threshold=round(float(thresholds[column]), _DECIMALS),
             threshold_source="null" if maxima[column] else "t_sim",
-            null_maxima=[round(score, 4) for score in maxima[column]],
+            null_maxima=[round(score, _DECIMALS) for score in maxima[column]],
             keywords=[
                 _keyword(word, score, flagged=word in above, role=role[word])
                 for word, score in ranked[: max(_FEWEST_LISTED, len(above))]
@@ -126,7 +128,7 @@ def _keyword(word: str, score: float, *, flagged: bool, role: Role) -> Keyword:
     withheld = role != "class" and is_withheld(word)
     return Keyword(
         word=WITHHELD if withheld else word,
-        score=float(score),
+        score=round(float(score), _DECIMALS),
         flagged=flagged,
         role=role,
         withheld=withheld,
@@ -197,7 +199,7 @@ def _screens(
             KeywordScreen(
                 concept=concept,
                 mentions=count,
-                score=float(best.max()) if count else None,
+                score=round(float(best.max()), _DECIMALS) if count else None,
                 flagged_for=above if count else [],
             )
         )

@@ -33,7 +33,7 @@ def test_after_a_download_a_copied_cache_needs_no_network(project):
     assert downloaded.code == 0, downloaded.console
     # As an archive tool copies it, with no hidden file. Links stand in for gigabytes.
     shutil.copytree(
-        downloaded.console.splitlines()[-1],
+        next(line for line in downloaded.console.splitlines() if Path(line).is_absolute()),
         project.folder / "copied",
         ignore=shutil.ignore_patterns(".*", "blobs"),
         copy_function=lambda source, copy: Path(copy).symlink_to(Path(source).resolve()),

@@ -6,8 +6,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 from skimage import data as photos
+
+from auditor.cli import main
 
 # Counts each attempt, and stops it before it leaves the process.
 NO_NETWORK = """
@@ -29,11 +32,11 @@ def test_after_a_download_a_copied_cache_needs_no_network(project):
         analyses=["keywords", "heatmaps"],
         naming={"k": 1, "null_draws": 0, "caption_tokens": 8},
     )
-    downloaded = project.command("download", spec)
-    assert downloaded.code == 0, downloaded.console
+    downloaded = CliRunner().invoke(main, ["download", str(spec)])
+    assert downloaded.exit_code == 0, downloaded.output
     # As an archive tool copies it, with no hidden file. Links stand in for gigabytes.
     shutil.copytree(
-        next(line for line in downloaded.console.splitlines() if Path(line).is_absolute()),
+        downloaded.stdout.strip(),
         project.folder / "copied",
         ignore=shutil.ignore_patterns(".*", "blobs"),
         copy_function=lambda source, copy: Path(copy).symlink_to(Path(source).resolve()),

@@ -110,6 +110,8 @@ class Spec(Section):
     probes: dict[str, dict[str, str | Examples]] = {}
     features: dict[str, list[str]] = {}
     expected: dict[str, list[str]] = {}
+    focus: list[str] = []
+    """The classes that get captions and pictures. Absent: the most confused."""
     analyses: list[Analysis] | None = None
     policy: Policy
     """In YAML: a built-in name (`default` when absent), a file or a mapping."""

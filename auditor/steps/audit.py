@@ -8,9 +8,10 @@ from auditor.probes.kit import Kit
 from auditor.probes.reader import Reader
 from auditor.runtime.cache import Cache
 from auditor.spec.schema import Spec
+from auditor.steps.classified import Classified
 from auditor.steps.gallery import Gallery
 from auditor.steps.inputs import Inputs
-from auditor.steps.outputs import Classified, classify
+from auditor.steps.outputs import classify
 
 
 class Audit:

@@ -12,7 +12,7 @@ from auditor.data.images import open_image
 from auditor.explain.overlay import overlay
 from auditor.record.digests import digest_bytes
 from auditor.record.evidence import Picture
-from auditor.steps.outputs import Classified
+from auditor.steps.classified import Classified
 
 _SIDE = 224
 

@@ -12,7 +12,7 @@ from auditor.record.evidence import Picture
 from auditor.record.explanations import GradCamSummary
 from auditor.steps.audit import Audit
 from auditor.steps.network import Opened, network_and_layer, scope
-from auditor.steps.outputs import Classified
+from auditor.steps.classified import Classified
 
 # Shuffling the weights takes about a second, and is done once for each batch.
 _CHECKS_A_BATCH = 256

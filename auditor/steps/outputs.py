@@ -1,48 +1,17 @@
 """The audited model's outputs for a set of images."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from auditor.analysis.margins import decision_scores
-from auditor.arrays import Floats, Ints
+from auditor.arrays import Floats
 from auditor.data.dataset import Dataset
 from auditor.models.interface import AuditedModel
-from auditor.probes.images import ImageFile, files_of
+from auditor.probes.images import files_of
 from auditor.record.subject import ModelInfo
 from auditor.runtime.cache import Cache
-
-
-@dataclass(frozen=True)
-class Classified:
-    """Images and what the model made of them, row by row."""
-
-    files: list[ImageFile]
-    names: list[str]
-    labels: Ints
-    log_probabilities: Floats
-    scores: Floats
-    """The largest in each row is the decision that ships."""
-    latents: Floats | None
-
-    @cached_property
-    def predictions(self) -> Ints:
-        predictions: Ints = self.scores.argmax(axis=1)
-        return predictions
-
-    def followed_by(self, other: "Classified") -> "Classified":
-        return Classified(
-            files=self.files + other.files,
-            names=self.names + other.names,
-            labels=np.concatenate([self.labels, other.labels]),
-            log_probabilities=np.concatenate([self.log_probabilities, other.log_probabilities]),
-            scores=np.concatenate([self.scores, other.scores]),
-            latents=None
-            if self.latents is None or other.latents is None
-            else np.concatenate([self.latents, other.latents]),
-        )
+from auditor.steps.classified import Classified
 
 
 def classify(

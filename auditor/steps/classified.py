@@ -1,0 +1,39 @@
+"""Images, and what the audited model made of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from auditor.arrays import Floats, Ints
+from auditor.probes.images import ImageFile
+
+
+@dataclass(frozen=True)
+class Classified:
+    """Images and what the model made of them, row by row."""
+
+    files: list[ImageFile]
+    names: list[str]
+    labels: Ints
+    log_probabilities: Floats
+    scores: Floats
+    """The largest in each row is the decision that ships."""
+    latents: Floats | None
+
+    @cached_property
+    def predictions(self) -> Ints:
+        predictions: Ints = self.scores.argmax(axis=1)
+        return predictions
+
+    def followed_by(self, other: "Classified") -> "Classified":
+        return Classified(
+            files=self.files + other.files,
+            names=self.names + other.names,
+            labels=np.concatenate([self.labels, other.labels]),
+            log_probabilities=np.concatenate([self.log_probabilities, other.log_probabilities]),
+            scores=np.concatenate([self.scores, other.scores]),
+            latents=None
+            if self.latents is None or other.latents is None
+            else np.concatenate([self.latents, other.latents]),
+        )

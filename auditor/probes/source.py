@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-
-import torch
+from typing import Any
 
 from auditor.errors import InputError
+from auditor.probes.precision import fastest_precision
 from auditor.record.digests import digest_bytes, digest_file
 from auditor.record.subject import Instrument
 from auditor.runtime.hub import model_folder
@@ -19,10 +19,10 @@ _WANTED = {
 }
 
 
-def fastest_dtype() -> torch.dtype:
-    """bfloat16 where the processor has it. Elsewhere it is emulated, and slower than float32."""
-    native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
-    return torch.bfloat16 if native else torch.float32
+def fastest_dtype() -> Any:
+    import torch
+
+    return getattr(torch, fastest_precision())
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,15 @@ class Source:
     name: str
     folder: Path
     revision: str
-    dtype: torch.dtype
+    dtype: str
+    """The name of a torch type: "float32" or "bfloat16"."""
     where: str
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dtype", str(self.dtype).removeprefix("torch."))
+
     @classmethod
-    def find(cls, *, role: str, name: str, dtype: torch.dtype, where: str) -> "Source":
+    def find(cls, *, role: str, name: str, dtype: str, where: str) -> "Source":
         folder = Path(name)
         if folder.is_dir():
             files = sorted(path for path in folder.rglob("*") if path.is_file())
@@ -53,12 +57,11 @@ class Source:
 
     @property
     def scope(self) -> tuple[str, ...]:
-        return (self.role, self.revision, str(self.dtype))
+        return (self.role, self.revision, self.dtype)
 
     def describe(self) -> Instrument:
-        precision = str(self.dtype).removeprefix("torch.")
         return Instrument(
-            role=self.role, name=self.name, revision=self.revision, precision=precision
+            role=self.role, name=self.name, revision=self.revision, precision=self.dtype
         )
 
     @contextmanager
@@ -67,6 +70,12 @@ class Source:
 
         logging.set_verbosity_error()
         logging.disable_progress_bar()
+        with self.reading():
+            yield
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Explain files that are not those of such a model."""
         try:
             yield
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -68,10 +68,18 @@ class TorchModel(ImageModel):
     def crop_box(self, size: tuple[int, int]) -> Box:
         return self._preprocessor.crop_box(size)
 
-    def logits(self, pixels: Tensor) -> Tensor:
-        """Return images by classes, before any softmax. Gradients flow where they are enabled."""
+    @property
+    def heads(self) -> list[nn.Module]:
+        """The last layer, or several where their outputs are averaged. Empty if none is found."""
+        return self._heads
+
+    def logits(self, pixels: Tensor, *, training: bool = False) -> Tensor:
+        """Return images by classes, before any softmax. Gradients flow where they are enabled.
+
+        With `training`, the layers' modes and the precision are the caller's.
+        """
         with _calls(self._heads[-1:] if self._head_gives_logits else []) as calls:
-            scores = self._forward(pixels)
+            scores = self._forward(pixels, training=training)
         if calls:
             scores = calls[-1][2].reshape(scores.shape)
         elif self._reading.probabilities:
@@ -97,10 +105,11 @@ class TorchModel(ImageModel):
         twin.fingerprint = None
         return twin
 
-    def _forward(self, pixels: Tensor) -> Tensor:
+    def _forward(self, pixels: Tensor, *, training: bool = False) -> Tensor:
         where = self._spec.where("model")
         what = f"the model failed on an input of shape {tuple(pixels.shape)}"
-        with _evaluating(self.module, self._device), blamed_on_input(where, what, CHECK_INPUT):
+        mode = nullcontext() if training else _evaluating(self.module, self._device)
+        with mode, blamed_on_input(where, what, CHECK_INPUT):
             result = self.module(pixels)
         scores: Tensor = as_rows(self._spec, pick_output(self._spec, result), len(pixels))
         return scores

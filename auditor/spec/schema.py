@@ -15,6 +15,7 @@ from auditor.spec.settings import (
     Instruments,
     NamingSettings,
     SearchSettings,
+    TrainingRecipe,
 )
 
 
@@ -118,6 +119,7 @@ class Spec(Section):
     previous: Previous | Path | None = None
     """A bare path is a bundle that no key is named for."""
     seed: int = Field(default=0, ge=0)
+    training: TrainingRecipe | None = None
     instruments: Instruments = Instruments()
     naming: NamingSettings = NamingSettings()
     search: SearchSettings = SearchSettings()

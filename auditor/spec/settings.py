@@ -29,6 +29,22 @@ class NamingSettings(Section):
     prompt: str = PAPER_PROMPT
     caption_tokens: int = Field(default=80, ge=1)
     null_draws: int = Field(default=100, ge=0)
+    retrained_nulls: int = Field(default=0, ge=0)
+    """How often to retrain the network on randomized labels, in place of `null_draws`."""
+
+
+class TrainingRecipe(Section):
+    """How the model was trained, so that the null can be trained the same way."""
+
+    epochs: int = Field(ge=1)
+    batch_size: int = Field(ge=2)
+    learning_rate: float = Field(gt=0, allow_inf_nan=False)
+    optimizer: Literal["adam", "sgd"] = "adam"
+    """`sgd` has Nesterov momentum of 0.9."""
+    weight_decay: float = Field(default=0.0, ge=0, allow_inf_nan=False)
+    augment: list[Literal["crop", "flip", "colour"]] = []
+    start: Path | None = None
+    """The weights that training began from. Absent: the published weights of `model.name`."""
 
 
 class SearchSettings(Section):

@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from auditor.engine import run_audit
     from auditor.record.bundle import open_bundle
     from auditor.spec.loading import load_spec
+    from auditor.training.tracker import BiasTracker
 
 __all__ = [
     "AuditorError",
+    "BiasTracker",
     "InputError",
     "VerificationError",
     "__version__",
@@ -21,7 +23,12 @@ __all__ = [
     "run_audit",
 ]
 # Imported on first use: reading a bundle must work where torch is not installed.
-_MODULES = {"load_spec": "spec.loading", "open_bundle": "record.bundle", "run_audit": "engine"}
+_MODULES = {
+    "BiasTracker": "training.tracker",
+    "load_spec": "spec.loading",
+    "open_bundle": "record.bundle",
+    "run_audit": "engine",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -65,6 +65,11 @@ def read_state(spec: Spec, path: Path) -> State:
     state: State = {}
     for file in files:
         state |= _choose(spec, where, _read_file(where, file))
+    return without_wrappers(state)
+
+
+def without_wrappers(state: State) -> State:
+    """Remove what compiling and sharding add to the names of the tensors."""
     return {_WRAPPERS.sub("", key): tensor for key, tensor in state.items()}
 
 

@@ -1,0 +1,74 @@
+"""Batches, which are halved when memory runs out."""
+
+import gc
+import logging
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from auditor.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+# Only CUDA's allocator has an error type of its own. The others are known by their words.
+_OUT_OF_MEMORY = (
+    "out of memory",
+    "DefaultCPUAllocator: can't allocate memory",
+    "DefaultCPUAllocator: not enough memory",
+    "CUBLAS_STATUS_ALLOC_FAILED",
+    "CUDNN_STATUS_ALLOC_FAILED",
+    "Failed to allocate memory",
+    "Invalid buffer size",
+)
+_log = logging.getLogger(__name__)
+
+
+def batched(items: Sequence[Item], size: int) -> Iterator[list[Item]]:
+    for start in range(0, len(items), size):
+        yield list(items[start : start + size])
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return True
+    return not isinstance(error, InputError) and any(w in str(error) for w in _OUT_OF_MEMORY)
+
+
+class Batches:
+    """Once halved, the size stays small, so each size fails once at most."""
+
+    def __init__(self, size: int, description: str) -> None:
+        self.size = size
+        self._description = description
+
+    def map(self, compute: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
+        """Yield what `compute` returns for each slice of the items, in order."""
+        start = 0
+        while start < len(items):
+            count = min(self.size, len(items) - start)
+            try:
+                result = compute(items[start : start + count])
+            except Exception as error:
+                if not is_out_of_memory(error):
+                    raise
+                if count == 1:
+                    raise InputError(
+                        f"{self._description}: out of memory, even one at a time. Free some "
+                        "memory, or choose a --device that has more."
+                    ) from error
+            else:
+                start += count
+                yield result
+                continue
+            # Outside the handler, because the error's frames hold the failed batch's tensors.
+            self.size = count // 2
+            _release_memory()
+            _log.warning("%s: out of memory, so a batch is now %d.", self._description, self.size)
+
+
+def _release_memory() -> None:
+    gc.collect()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()
+        if torch.backends.mps.is_available():
+            torch.mps.empty_cache()

@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,6 +24,9 @@ from auditor.spec.schema import Spec
 from auditor.spec.text import loose, quoted
 from auditor.spec.yaml_reader import raise_problems
 
+if TYPE_CHECKING:
+    from auditor.runtime.cache import Cache
+
 _NO_LABEL = Inspection(problem="it has no label")
 
 
@@ -36,12 +40,14 @@ class _Image:
     unit: int = -1
 
 
-def load_data(spec: Spec, classes: list[str], *, track: Track | None = None) -> AuditData:
+def load_data(
+    spec: Spec, classes: list[str], *, track: Track | None = None, cache: "Cache | None" = None
+) -> AuditData:
     """Return the readable audit and training images, and what was left out and why."""
     listings = _listings(spec, classes)
     notes = [note for listing in listings for note in listing.notes]
     splits = _describe(spec, listings, classes, notes)
-    _inspect([image for images in splits for image in images], track)
+    _inspect([image for images in splits for image in images], track, cache)
 
     left_out = [
         LeftOut(name=image.entry.name, split=split, reason=image.file.problem)
@@ -88,9 +94,9 @@ def check_listings(spec: Spec) -> None:
             _readable(listing, images)
 
 
-def _inspect(images: list[_Image], track: Track | None) -> None:
+def _inspect(images: list[_Image], track: Track | None, cache: "Cache | None" = None) -> None:
     labelled = [image for image in images if image.label is not None]
-    files = inspect_images((image.entry.path for image in labelled), track)
+    files = inspect_images((image.entry.path for image in labelled), track, cache)
     for image in labelled:
         image.file = files[image.entry.path]
 

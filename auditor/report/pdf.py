@@ -2,12 +2,14 @@
 
 import contextlib
 import datetime
+import gc
 import io
 import logging
 import re
 import sys
 import unicodedata
 from collections.abc import Iterator
+from typing import Any
 
 from auditor.errors import InputError
 
@@ -17,6 +19,8 @@ _INSTALL = {
 }
 _APT = "sudo apt-get install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-noto-core"
 _SYMBOLS = re.compile("[\u231a-\u2b55\ufe0f\U0001f000-\U0001faff]")
+# Users' text has its quotes escaped, so only a real attribute matches.
+_PHOTO = re.compile(r'(?<=<img src=")data:image/jpeg;base64,[^"&]*(?=")')
 _EAST_ASIAN = ("CJK", "HANGUL", "HIRAGANA", "KATAKANA", "IDEOGRAPHIC", "FULLWIDTH", "HALFWIDTH")
 
 
@@ -46,12 +50,16 @@ def to_pdf(
     A character that no font has would break PDF/A, so it is spelt as its code point and added
     to `undrawable`. So are emoji, whose colour fonts PDF/A does not take.
     """
+    # Parsing megabytes of base64 is slow, so each photo goes by a short address.
+    short: dict[str, str] = {}
+    html = _PHOTO.sub(lambda match: short.setdefault(match[0], f"data:,photo{len(short)}"), html)
+    photos = {address: photo for photo, address in short.items()}
     undrawable.update(filter(_is_emoji, _SYMBOLS.findall(html)))
     while True:
         for character in undrawable:
             html = html.replace(character, code_point(character))
-        with _missing_glyphs() as missing:
-            content = _write(html, record)
+        with _missing_glyphs() as missing, _collector_paused():
+            content = _write(html, photos, record)
         found = {c for c in missing if not c.isascii() and c in html}
         if not found:
             return content
@@ -82,9 +90,15 @@ def _is_emoji(character: str) -> bool:
     return character >= "\ufe0f" or unicodedata.east_asian_width(character) == "W"
 
 
-def _write(html: str, record: tuple[bytes, datetime.datetime] | None) -> bytes:
+def _write(
+    html: str, photos: dict[str, str], record: tuple[bytes, datetime.datetime] | None
+) -> bytes:
     import weasyprint
     from weasyprint.urls import FatalURLFetchingError, URLFetcher
+
+    class Fetcher(URLFetcher):  # type: ignore[misc]
+        def fetch(self, url: str, headers: Any = None) -> Any:
+            return super().fetch(photos.get(url, url), headers)
 
     options: dict[str, object] = {}
     if record:
@@ -97,7 +111,7 @@ def _write(html: str, record: tuple[bytes, datetime.datetime] | None) -> bytes:
             relationship="Source",
         )
         options = {"pdf_variant": "pdf/a-3b", "attachments": [attachment]}
-    fetcher = URLFetcher(allowed_protocols={"data"}, fail_on_errors=True)
+    fetcher = Fetcher(allowed_protocols={"data"}, fail_on_errors=True)
     try:
         # A base address makes a relative link reach the fetcher, which refuses it aloud.
         page = weasyprint.HTML(string=html, url_fetcher=fetcher, base_url="file:///")
@@ -108,6 +122,18 @@ def _write(html: str, record: tuple[bytes, datetime.datetime] | None) -> bytes:
             "file: put the picture or font in the template as a data: URL."
         ) from error
     return content
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A layout makes millions of objects and frees few. Looking for garbage adds a third."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """A bundle to report.html, report.pdf and record.pdf."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 from jinja2 import Environment
@@ -11,6 +12,7 @@ from auditor.report import editions, pdf
 from auditor.report.context import build_context
 from auditor.report.environment import blaming, make_environment, unused_folder_warning
 from auditor.report.evidence_map import load_frameworks
+from auditor.report.pdf_worker import meanwhile
 from auditor.report.signoff_block import SignOff
 
 # Control characters, broken surrogates, and overrides that would reverse the text after them.
@@ -27,15 +29,19 @@ def write_reports(
     def page(edition: editions.Edition) -> str:
         return _render(bundle, edition, signoff or SignOff(), environment, templates)
 
-    files = {REPORT_HTML: page(editions.HTML).encode()}
+    files = {}
     if cause := pdf.missing_library():
+        files[REPORT_HTML] = page(editions.HTML).encode()
         old = any((out / name).exists() for name in (REPORT_PDF, RECORD_PDF))
         warnings.append(f"{'The PDFs are out of date' if old else 'No PDF was written'}: {cause}")
     else:
         undrawable: set[str] = set()
         record = (bundle.path / RECORD).read_bytes(), bundle.record.run.finished
-        files[REPORT_PDF] = pdf.to_pdf(page(editions.PDF), undrawable=undrawable)
-        files[RECORD_PDF] = pdf.to_pdf(page(editions.RECORD), undrawable=undrawable, record=record)
+        archival = partial(pdf.to_pdf, record=record)
+        with meanwhile(archival, page(editions.RECORD), undrawable=undrawable) as record_pdf:
+            files[REPORT_HTML] = page(editions.HTML).encode()
+            files[REPORT_PDF] = pdf.to_pdf(page(editions.PDF), undrawable=undrawable)
+            files[RECORD_PDF] = record_pdf()
         warnings += pdf.font_warning(undrawable)
     out.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():

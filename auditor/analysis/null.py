@@ -70,8 +70,12 @@ def null_maxima(
 def _ridge_smoother(features: Floats, first_rows: int) -> Floats:
     """The matrix that takes any targets to a ridge head's outputs on the first rows."""
     centred = features - features.mean(axis=0)
-    gram = centred @ centred.T
+    # Both forms give the same matrix. The system to solve is as large as the shorter side.
+    is_tall = len(centred) > centred.shape[1]
+    gram = centred.T @ centred if is_tall else centred @ centred.T
     # The mean squared length as penalty: the head follows the features and cannot just memorise.
-    penalty = max(float(np.trace(gram)) / len(gram), 1e-9)
-    smoother: Floats = np.linalg.solve(gram + penalty * np.eye(len(gram)), gram[:, :first_rows]).T
-    return smoother
+    penalty = max(float(np.trace(gram)) / len(centred), 1e-9)
+    system = gram + penalty * np.eye(len(gram))
+    if is_tall:
+        return np.asarray(np.linalg.solve(system, centred[:first_rows].T).T @ centred.T)
+    return np.asarray(np.linalg.solve(system, gram[:, :first_rows]).T)

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +16,15 @@ from auditor.record.evidence import Picture
 from auditor.steps.classified import Classified
 
 _SIDE = 224
+# A picture is drawn again for each kind of map. This many take under 80 MB.
+_THUMBNAILS_KEPT = 400
 
 
 class Gallery:
     def __init__(self, folder: Path, classes: list[str]) -> None:
         self._folder = folder
         self._classes = classes
+        self._plain = lru_cache(_THUMBNAILS_KEPT)(self._save_plain)
 
     def picture(
         self,
@@ -31,10 +35,10 @@ class Gallery:
         maps: Mapping[str, Floats] | None = None,
     ) -> Picture:
         """Each map is a grid over the whole picture, with values from -1 to 1."""
-        image = thumbnail(open_image(images.files[row].path, at_least=_SIDE))
+        image, file = self._plain(images.files[row].path)
         predicted = images.predictions[row]
         return Picture(
-            file=self.save(image),
+            file=file,
             name=images.names[row],
             label=self._classes[images.labels[row]],
             predicted=self._classes[predicted],
@@ -52,6 +56,10 @@ class Gallery:
         name = f"{digest_bytes(buffer.getvalue())[:20]}.jpg"
         (self._folder / name).write_bytes(buffer.getvalue())
         return name
+
+    def _save_plain(self, path: Path) -> tuple[Image.Image, str]:
+        image = thumbnail(open_image(path, at_least=_SIDE))
+        return image, self.save(image)
 
 
 def thumbnail(image: Image.Image) -> Image.Image:

@@ -140,9 +140,10 @@ def test_the_decision_threshold_decides(probabilities, threshold, decision):
     assert scores.argmax() == decision
 
 
-def test_the_nulls_heads_are_ridge_regressions():
+@pytest.mark.parametrize("width", [8, 50])
+def test_the_nulls_heads_are_ridge_regressions(width):
     rng = np.random.default_rng(0)
-    features, targets = rng.normal(size=(30, 8)), rng.normal(size=30)
+    features, targets = rng.normal(size=(30, width)), rng.normal(size=30)
     targets -= targets.mean()
     penalty = features.var(axis=0).sum()
     expected = Ridge(alpha=penalty).fit(features, targets).predict(features[:5])

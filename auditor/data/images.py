@@ -5,7 +5,8 @@ import io
 import os
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from auditor.errors import InputError
 
 MAX_PIXELS = 120_000_000
 MAX_BYTES = 256 * 2**20
+_LARGE_PIXELS = 20_000_000
 
 SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".avif", ".gif", ".bmp"),
@@ -70,6 +72,7 @@ class _WholeFilesOnly:
 
 
 _whole_files_only = _WholeFilesOnly()
+_one_large_image = threading.Lock()
 
 
 def open_image(path: Path, *, at_least: int | None = None) -> Image.Image:
@@ -77,12 +80,24 @@ def open_image(path: Path, *, at_least: int | None = None) -> Image.Image:
 
     With `at_least`, a JPEG may be decoded smaller and faster, down to that many pixels a side.
     """
-    path = Path(path)
+    return _decode(Path(path), at_least, lambda: None)
+
+
+@contextmanager
+def holding_image(path: Path) -> Iterator[Image.Image]:
+    """As `open_image`, for many threads: only one at a time holds a very large picture."""
+    with ExitStack() as held:
+        yield _decode(path, None, lambda: held.enter_context(_one_large_image))
+
+
+def _decode(path: Path, at_least: int | None, if_large: Callable[[], object]) -> Image.Image:
     _check_size(path)
     try:
         with _whole_files_only, Image.open(path, formats=_formats()) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
+            if image.width * image.height > _LARGE_PIXELS:
+                if_large()
             if at_least:
                 image.draft(None, (at_least, at_least))
             image.load()

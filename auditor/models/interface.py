@@ -4,13 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from PIL.Image import Image
 
 from auditor.arrays import Floats
 from auditor.errors import InputError
 from auditor.record.subject import ModelInfo
+from auditor.spec.schema import Spec
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class AuditedModel(ABC):
     """For the report: why it cannot be shown changed pictures. None for an ImageModel."""
     why_no_gradients: str | None = None
     """For the report: why Grad-CAM and TCAV are not available. None for a TorchModel."""
+    device: str = "cpu"
 
     @abstractmethod
     def run(self, paths: Sequence[Path]) -> Outputs:
@@ -55,22 +57,44 @@ class AuditedModel(ABC):
         """Whether `run` has an answer for this file. A table may leave out training images."""
         return True
 
+    def move_to(self, device: str) -> None:  # noqa: B027
+        """Run there from now on, if this kind can. `device` says where it then runs."""
+
 
 class ImageModel(AuditedModel):
     """A model that we can show any picture."""
 
+    spec: Spec
+    """`load_model` gives this model again from it, with `live_module()`."""
+    precision: str = "its own"
+
     @abstractmethod
-    def run_images(self, images: Sequence[Image]) -> Outputs:
-        """Return finite outputs for one batch of RGB pictures, or raise InputError."""
+    def prepare_image(self, image: Image) -> Any:
+        """Return the model's input for one RGB picture. Several threads may call this at once."""
+
+    @abstractmethod
+    def run_prepared(self, prepared: Sequence[Any]) -> Outputs:
+        """Return finite outputs for one batch of such inputs, or raise InputError."""
 
     @abstractmethod
     def crop_box(self, size: tuple[int, int]) -> Box:
         """Return the part that the model sees of a picture of this (width, height)."""
 
+    def live_module(self) -> Any:
+        """Return the network on the CPU, if it was handed to us and no file holds it."""
+        return None
+
+    def run_images(self, images: Sequence[Image]) -> Outputs:
+        return self.run_prepared([self.prepare_image(image) for image in images])
+
     def run(self, paths: Sequence[Path]) -> Outputs:
         from auditor.data.images import open_image
 
+        return self.run_named(paths, [self.prepare_image(open_image(path)) for path in paths])
+
+    def run_named(self, paths: Sequence[Path], prepared: Sequence[Any]) -> Outputs:
+        """As `run_prepared`, but an error names the file."""
         try:
-            return self.run_images([open_image(path) for path in paths])
+            return self.run_prepared(prepared)
         except BadOutputError as error:
             raise InputError(f"{error} The image was {paths[error.row]}.") from error

@@ -12,13 +12,15 @@ from auditor.models.torch_model import TorchModel
 from auditor.spec.schema import Spec
 
 
-def adopt(spec: Spec, module: nn.Module, digest: str | None = None) -> TorchModel:
+def adopt(
+    spec: Spec, module: nn.Module, digest: str | None = None, *, live: bool = True
+) -> TorchModel:
     if not isinstance(module, nn.Module):
         raise InputError(f"The model must be a torch.nn.Module, not {type(module).__name__}.")
     module = _unwrapped(module)
     preprocessor, classes = _own_settings(spec, module)
     origin = Origin(digest or state_digest(module), classes=classes)
-    return TorchModel(spec, module, preprocessor, origin, borrowed=True)
+    return TorchModel(spec, module, preprocessor, origin, borrowed=True, live=live)
 
 
 def _unwrapped(module: Any) -> Any:

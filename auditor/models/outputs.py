@@ -16,6 +16,7 @@ from auditor.errors import AuditorError, InputError
 from auditor.models.interface import BadOutputError
 from auditor.record.digests import digest_bytes
 from auditor.record.subject import ModelInfo
+from auditor.runtime.batches import is_out_of_memory
 from auditor.spec.schema import Spec
 from auditor.version import __version__
 
@@ -215,6 +216,8 @@ def blamed_on_input(where: str, what: str, fix: str) -> Iterator[None]:
     except (AuditorError, MemoryError):
         raise
     except Exception as error:
+        if is_out_of_memory(error):  # A smaller batch may yet fit.
+            raise
         cause = " ".join(str(error).split())[:400]
         raise InputError(f"{where}: {what} ({type(error).__name__}: {cause}). {fix}") from error
 

@@ -41,7 +41,7 @@ def load(spec: Spec) -> ImageModel:
     if isinstance(model, nn.Module):
         if weights:
             load_strictly(spec, model, read_state(spec, weights))
-        return adopt(spec, model, digest)
+        return adopt(spec, model, digest, live=False)
     if not callable(model):
         raise InputError(
             f"{where}: {spec.model.name} returned {type(model).__name__}. It must return a "

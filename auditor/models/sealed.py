@@ -36,9 +36,9 @@ class Program:
 
 class SealedModel(ImageModel):
     def __init__(self, spec: Spec, program: Program, origin: Origin) -> None:
-        self._spec, self._program = spec, program
+        self.spec, self._program = spec, program
         self.why_no_gradients = program.why_no_gradients
-        first, second, third = trial_pictures(3)
+        first, second, third = map(self.prepare_image, trial_pictures(3))
         trial = self._scores([first, second])
         self._reading = choose_reading(spec, trial, ends_in_sigmoid=bool(program.ends_in_sigmoid))
         either = trial.shape[1] == 1 and ((trial >= 0) & (trial <= 1)).all()
@@ -55,21 +55,24 @@ class SealedModel(ImageModel):
         steps = program.recipe.describe() if program.recipe else {"all": "the model's own code"}
         self.info, self.fingerprint = identify(spec, origin, self._reading, steps)
 
-    def run_images(self, images: Sequence[Image]) -> Outputs:
-        return Outputs(self._reading(self._scores(images)), None)
+    def prepare_image(self, image: Image) -> Any:
+        # The user's function gets a picture of its own, which it may change.
+        return self._program.recipe(image) if self._program.recipe else image.copy()
+
+    def run_prepared(self, prepared: Sequence[Any]) -> Outputs:
+        return Outputs(self._reading(self._scores(prepared)), None)
 
     def crop_box(self, size: tuple[int, int]) -> Box:
         recipe = self._program.recipe
         return recipe.crop_box(size) if recipe else Box(0, 0, *size)
 
-    def _scores(self, images: Sequence[Image]) -> Floats:
+    def _scores(self, images: Sequence[Any]) -> Floats:
         step = self._program.most_batch or len(images)
         return np.vstack([self._batch(images[i : i + step]) for i in range(0, len(images), step)])
 
-    def _batch(self, images: Sequence[Image]) -> Floats:
-        program, spec = self._program, self._spec
-        given: list[Any] = [program.recipe(image) if program.recipe else image for image in images]
-        given += given[-1:] * (program.least_batch - len(given))
+    def _batch(self, images: Sequence[Any]) -> Floats:
+        program, spec = self._program, self.spec
+        given = [*images, *[images[-1]] * (program.least_batch - len(images))]
         fix = "Check that it runs on its own, and that `model.preprocessing` is what it takes."
         with blamed_on_input(spec.where("model"), "the model failed", fix):
             result = program.call(np.stack(given) if program.recipe else given)

@@ -10,6 +10,7 @@ import torch
 from PIL.Image import Image
 from torch import Tensor, nn
 
+from auditor.arrays import Floats
 from auditor.errors import InputError
 from auditor.models.interface import Box, ImageModel, Outputs
 from auditor.models.outputs import (
@@ -22,6 +23,7 @@ from auditor.models.outputs import (
     pick_output,
 )
 from auditor.models.preprocessing import Preprocessor, trial_pictures
+from auditor.runtime.device import full_precision
 from auditor.spec.schema import Spec
 
 _RESHAPES = ("View", "Squeeze", "Unsqueeze", "Reshape", "Clone", "ToCopy", "Select", "Alias")
@@ -29,7 +31,10 @@ CHECK_INPUT = "Check that `model.preprocessing` gives the size and channels that
 
 
 class TorchModel(ImageModel):
-    """`borrowed` marks a module that is the user's: it is left exactly as it was found."""
+    """`borrowed` marks a module that is the user's: it is left exactly as it was found.
+
+    `live` marks one that the spec cannot build again.
+    """
 
     def __init__(
         self,
@@ -39,16 +44,18 @@ class TorchModel(ImageModel):
         origin: Origin,
         *,
         borrowed: bool = False,
+        live: bool = False,
     ) -> None:
-        self._spec, self._preprocessor = spec, preprocessor
+        self.spec, self._preprocessor = spec, preprocessor
+        self._is_users, self._live = borrowed, live
         self.module = _at_full_precision(module, borrowed=borrowed)
         weights = [p for p in self.module.parameters() if p.is_floating_point()]
         self._dtype = weights[0].dtype if weights else torch.float32
-        self._device = weights[0].device if weights else torch.device("cpu")
+        self.precision = str(self._dtype).removeprefix("torch.")
+        self.device = str(weights[0].device).replace("mps:0", "mps") if weights else "cpu"
         self._layout = torch.contiguous_format
         if not borrowed:
-            self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-            self.module.to(self._device).eval().requires_grad_(False)
+            self.module.eval().requires_grad_(False)
         broken = [name for name, p in self.module.named_parameters() if p.isnan().any()]
         if broken:
             raise InputError(
@@ -60,10 +67,39 @@ class TorchModel(ImageModel):
             self._prefer_channels_last()
         self.info, self.fingerprint = identify(spec, origin, self._reading, preprocessor.describe())
 
+    def move_to(self, device: str) -> None:
+        # Apple's GPUs have no float64, and a model never runs below its own precision.
+        if device == self.device or (device == "mps" and self._dtype == torch.float64):
+            return
+        where, fix = self.spec.where("model"), f"Use --device {self.device}."
+        with blamed_on_input(where, f"the model cannot be moved to {device}", fix):
+            if self._is_users:
+                self.module, self._heads = copy.deepcopy((self.module, self._heads))
+                self._is_users = False
+            self.module.to(device)
+        self.device = device
+        if device == "mps":  # Its kernels gain nothing from channels last, and some refuse it.
+            self._layout = torch.contiguous_format
+            self.module.to(memory_format=self._layout)
+        try:
+            with torch.no_grad():
+                scores = self._forward(self.prepare(trial_pictures())).cpu()
+        except InputError as error:
+            raise InputError(f"{str(error).removesuffix(CHECK_INPUT)}{fix}") from error
+        if not torch.allclose(scores, self._trial, rtol=1e-3, atol=1e-3):
+            raise InputError(f"{where}: the model gives other scores on {device}. {fix}")
+
+    def live_module(self) -> nn.Module | None:
+        if not self._live:
+            return None
+        return self.module if self.device == "cpu" else copy.deepcopy(self.module).cpu()
+
     def prepare(self, images: Sequence[Image]) -> Tensor:
         """Return the batch that the network takes: images by channels by height by width."""
-        batch = torch.from_numpy(np.stack([self._preprocessor(image) for image in images]))
-        return batch.to(self._device, self._dtype).contiguous(memory_format=self._layout)
+        return self._batch([self.prepare_image(image) for image in images])
+
+    def prepare_image(self, image: Image) -> Floats:
+        return self._preprocessor(image)
 
     def crop_box(self, size: tuple[int, int]) -> Box:
         return self._preprocessor.crop_box(size)
@@ -86,9 +122,9 @@ class TorchModel(ImageModel):
             scores = torch.logit(scores, 1e-7) if scores.shape[1] == 1 else (scores + 1e-30).log()
         return torch.cat([-scores / 2, scores / 2], dim=1) if scores.shape[1] == 1 else scores
 
-    def run_images(self, images: Sequence[Image]) -> Outputs:
+    def run_prepared(self, prepared: Sequence[Floats]) -> Outputs:
         with torch.no_grad(), _calls(self._heads) as calls:
-            scores = self._forward(self.prepare(images))
+            scores = self._forward(self._batch(prepared))
         log_probabilities = self._reading(scores.cpu().numpy())
         if not calls:
             return Outputs(log_probabilities, None)
@@ -102,16 +138,20 @@ class TorchModel(ImageModel):
         """Return the same model with a network of its own, which the caller may change."""
         twin = copy.copy(self)
         twin.module, twin._heads = copy.deepcopy((self.module, self._heads))
-        twin.fingerprint = None
+        twin.fingerprint, twin._is_users, twin._live = None, False, True
         return twin
 
+    def _batch(self, prepared: Sequence[Floats]) -> Tensor:
+        batch = torch.from_numpy(np.stack(prepared))
+        return batch.to(self.device, self._dtype).contiguous(memory_format=self._layout)
+
     def _forward(self, pixels: Tensor, *, training: bool = False) -> Tensor:
-        where = self._spec.where("model")
+        where = self.spec.where("model")
         what = f"the model failed on an input of shape {tuple(pixels.shape)}"
-        mode = nullcontext() if training else _evaluating(self.module, self._device)
+        mode = nullcontext() if training else _evaluating(self.module, self.device)
         with mode, blamed_on_input(where, what, CHECK_INPUT):
             result = self.module(pixels)
-        scores: Tensor = as_rows(self._spec, pick_output(self._spec, result), len(pixels))
+        scores: Tensor = as_rows(self.spec, pick_output(self.spec, result), len(pixels))
         return scores
 
     def _try_out(self) -> None:
@@ -119,9 +159,9 @@ class TorchModel(ImageModel):
         layers = [m for m in self.module.modules() if isinstance(m, nn.Linear | nn.Conv2d)]
         with torch.inference_mode(False), torch.enable_grad(), _calls(layers) as calls:
             scores = self._forward(self.prepare(trial_pictures()).requires_grad_().clone())
-        self._trial = scores.detach()
+        self._trial = scores.detach().cpu()
         self._reading = choose_reading(
-            self._spec, self._trial.cpu().numpy(), ends_in_sigmoid=ends_in_sigmoid(scores)
+            self.spec, self._trial.numpy(), ends_in_sigmoid=ends_in_sigmoid(scores)
         )
         count, width = scores.shape
         # A distilled transformer averages two heads, so the last layer may be a run of them.
@@ -134,7 +174,7 @@ class TorchModel(ImageModel):
         self._heads = [layer for layer, _ in reversed(heads)]
         self._head_gives_logits = False
         if heads and heads[0][1].numel() == scores.numel():
-            before = heads[0][1].reshape(scores.shape)
+            before = heads[0][1].reshape(scores.shape).cpu()
             after = before.sigmoid() if width == 1 else before.softmax(dim=1)
             given = self._trial if self._reading.probabilities else self._trial.exp()
             # Gradients through a softmax, or its logarithm, vanish where the model is sure.
@@ -200,15 +240,10 @@ def hooked(layers: Sequence[nn.Module], hook: Callable[..., Any]) -> Iterator[No
 
 
 @contextmanager
-def _evaluating(module: nn.Module, device: torch.device) -> Iterator[None]:
+def _evaluating(module: nn.Module, device: str) -> Iterator[None]:
     """Run in evaluation mode and at full precision, then put each layer's mode back."""
     modes = [(layer, layer.training) for layer in module.modules()]
-    with ExitStack() as stack:
-        if device.type == "cuda":  # by default, convolutions there drop to TensorFloat-32
-            stack.enter_context(
-                torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-            )
-        stack.enter_context(torch.autocast(device.type, enabled=False))
+    with full_precision(device):
         try:
             if any(training for _, training in modes):
                 module.eval()

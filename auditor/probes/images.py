@@ -1,13 +1,20 @@
-"""An image file and the digest that stands for it in the cache."""
+"""Image files, the digests that stand for them in the cache, and passes over them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+from PIL.Image import Image
 
 from auditor.data.dataset import Dataset
-from auditor.data.images import list_images
+from auditor.data.images import holding_image, list_images
 from auditor.errors import InputError
 from auditor.record.digests import digest_file
+from auditor.runtime.cache import Cache
+from auditor.runtime.passes import Pass
 
 _FEWEST_EXAMPLES = 3
 
@@ -30,3 +37,47 @@ def example_files(folder: Path, *, where: str) -> list[ImageFile]:
             "examples there; 20 or more work best."
         )
     return [ImageFile(path, digest_file(path)) for path in paths]
+
+
+class Decoded(NamedTuple):
+    path: Path
+    image: Image
+
+
+@contextmanager
+def _open(file: ImageFile) -> Iterator[Decoded]:
+    with holding_image(file.path) as image:
+        yield Decoded(file.path, image)
+
+
+@contextmanager
+def _open_if_same(file: ImageFile) -> Iterator[Decoded]:
+    """A worker's result is stored under our digest, so it must be of the same bytes."""
+    fix = "Every worker must see this run's images at the same paths."
+    try:
+        same = digest_file(file.path) == file.digest
+    except OSError as error:
+        raise InputError(f"{file.path} cannot be read ({error.strerror}). {fix}") from error
+    if not same:
+        raise InputError(f"{file.path} is not the file that this run checked. {fix}")
+    with _open(file) as opened:
+        yield opened
+
+
+def file_pass(**fields: Any) -> Pass:
+    """A pass over `ImageFile`s, whose `prepare` takes an `Decoded`."""
+    return Pass(read=_open, read_elsewhere=_open_if_same, **fields)
+
+
+def image_pass(*, prepare: Callable[[Any, Image], Any], **fields: Any) -> Pass:
+    """The same, where `prepare` takes the picture alone."""
+    return file_pass(prepare=partial(_with_image, prepare), **fields)
+
+
+def run_on_files(work: Pass, files: Sequence[ImageFile], cache: Cache) -> NDArray[Any]:
+    (results,) = cache.run(work, files, keys=[file.digest for file in files])
+    return results
+
+
+def _with_image(prepare: Callable[[Any, Image], Any], model: Any, opened: Decoded) -> Any:
+    return prepare(model, opened.image)

@@ -2,41 +2,47 @@
 
 from functools import cached_property
 
-import torch
-
 from auditor.probes.captioner import Captioner
 from auditor.probes.embedder import Embedder
+from auditor.probes.precision import fastest_precision
 from auditor.probes.scorer import Scorer
-from auditor.probes.source import Source, fastest_dtype
+from auditor.probes.source import Source
 from auditor.record.subject import Instrument
 from auditor.runtime.cache import Cache
 from auditor.spec.schema import Spec
 
 
 class Kit:
-    def __init__(self, spec: Spec, cache: Cache) -> None:
+    def __init__(self, spec: Spec, cache: Cache, device: str = "cpu") -> None:
         self._spec = spec
         self._cache = cache
+        self.device = device
         self._found: dict[str, Source] = {}
 
     @cached_property
     def captioner(self) -> Captioner:
         naming = self._spec.naming
-        source = self._find("captioner", fastest_dtype())
-        return Captioner(source, self._cache, prompt=naming.prompt, tokens=naming.caption_tokens)
+        return Captioner(
+            self._find("captioner", fastest_precision(self.device)),
+            self._cache,
+            prompt=naming.prompt,
+            tokens=naming.caption_tokens,
+            device=self.device,
+        )
 
     @cached_property
     def embedder(self) -> Embedder:
-        return Embedder(self._find("embedder", torch.float32), self._cache)
+        return Embedder(self._find("embedder", "float32"), self._cache, device=self.device)
 
     @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self._find("scorer", fastest_dtype()), self._cache)
+        source = self._find("scorer", fastest_precision(self.device))
+        return Scorer(source, self._cache, device=self.device)
 
     def used(self) -> list[Instrument]:
         return [self._found[role].describe() for role in sorted(self._found)]
 
-    def _find(self, role: str, dtype: torch.dtype) -> Source:
+    def _find(self, role: str, dtype: str) -> Source:
         name = getattr(self._spec.instruments, role)
         where = self._spec.where("instruments", role)
         self._found[role] = Source.find(role=role, name=name, dtype=dtype, where=where)

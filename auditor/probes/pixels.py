@@ -8,8 +8,7 @@ from PIL import Image
 from scipy import ndimage
 
 from auditor.arrays import Floats
-from auditor.data.images import open_image
-from auditor.probes.images import ImageFile
+from auditor.probes.images import ImageFile, image_pass, run_on_files
 from auditor.runtime.cache import Cache
 
 # Each measure's value on an ordinary photo, and about how far ordinary photos stray from it.
@@ -94,17 +93,32 @@ def property_scores(measures: Floats) -> Floats:
     return scores
 
 
+def _no_model(_device: str) -> None:
+    return None
+
+
+def _measure(_: None, image: Image.Image) -> Floats:
+    return measure_image(image)
+
+
+def _as_measured(_: None, measures: list[Floats]) -> list[Floats]:
+    return measures
+
+
+# All the work is in `prepare`, which runs on every core.
+PIXEL_PASS = image_pass(
+    description="Measuring pixels",
+    scope=("pixels", _VERSION),
+    batch_size=32,
+    load=_no_model,
+    prepare=_measure,
+    run=_as_measured,
+)
+
+
 def measure_files(files: Sequence[ImageFile], cache: Cache) -> Floats:
     """Return images by `MEASURES`."""
-    rows = cache.map(
-        lambda batch: [measure_image(open_image(file.path)) for file in batch],
-        files,
-        keys=[file.digest for file in files],
-        scope=("pixels", _VERSION),
-        batch_size=64,
-        description="Measuring pixels",
-    )
-    return np.stack(rows)
+    return run_on_files(PIXEL_PASS, files, cache)
 
 
 def measure_image(image: Image.Image) -> Floats:

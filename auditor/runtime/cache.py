@@ -1,42 +1,36 @@
 """Results of model calls, kept by content so that no call is made twice."""
 
 import hashlib
-import io
 import json
 import logging
-import os
-import sqlite3
-import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
 
-from auditor.errors import InputError
+from auditor.runtime.batches import Batches, batched
+from auditor.runtime.packing import pack, unpack
+from auditor.runtime.passes import Executor, Local, Pass, Row, Task
 from auditor.runtime.progress import progress
+from auditor.runtime.store import Store, cache_folder
+
+__all__ = ["Cache", "batched", "cache_folder"]
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
-# The statements are fixed, so a plain error means that the table's definition is damaged.
-_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _log = logging.getLogger(__name__)
 
 
-def cache_folder() -> Path:
-    return (
-        Path(os.environ.get("AUDITOR_CACHE") or user_cache_path("auditor")).expanduser().resolve()
-    )
-
-
 class Cache:
-    """One SQLite file. Each batch is committed as it ends, so an interrupted run resumes."""
+    """Each batch is stored as it ends, so an interrupted run resumes."""
 
-    def __init__(self, folder: Path | None = None) -> None:
-        self.file = (folder or cache_folder()) / "results.sqlite"
+    def __init__(self, folder: Path | None = None, *, cluster: Executor | None = None) -> None:
+        self._store = Store(folder)
+        self.file = self._store.file
+        self._cluster = cluster
+        self._planned: dict[Pass, _Table] = {}
 
     def map(
         self,
@@ -48,78 +42,130 @@ class Cache:
         batch_size: int,
         description: str,
     ) -> list[NDArray[Any]]:
-        """Return an array for each item, computing only those that are not stored.
+        """Return an array for each item, computing here only those that are not stored.
 
         `keys` stand for the items' content, and `scope` for all else that the result depends
-        on. With no scope, nothing is read or stored.
+        on. Its first part is the kind that `auditor cache` shows. With no scope, nothing is read
+        or stored.
         """
-        stored_keys = _scoped(keys, scope or ())
-        found = self._read(stored_keys) if scope else {}
-        missing = {k: item for k, item in zip(stored_keys, items, strict=True) if k not in found}
-        _log.info("%s: %d cached, %d to compute", description, len(found), len(missing))
-        with progress(description, total=len(missing)) as advance:
-            for batch in batched(list(missing), batch_size):
-                arrays = compute([missing[key] for key in batch])
-                fresh = dict(zip(batch, map(np.asarray, arrays), strict=True))
-                if scope:
-                    self._write(fresh)
-                found.update(fresh)
-                advance(len(batch))
-        return [found[key] for key in stored_keys]
+        if len(keys) != len(items):
+            raise ValueError(f"{len(items)} items need as many keys, not {len(keys)}")
+        found: dict[int, NDArray[Any]] = {}
 
-    def count_missing(self, *, keys: Sequence[str], scope: Sequence[object] | None) -> int:
-        return len(set(keys)) - (len(self._read(_scoped(keys, scope))) if scope else 0)
+        def keep(place: int, row: Row) -> None:
+            found[place] = row[0].copy()
 
-    def _read(self, keys: Sequence[bytes]) -> dict[bytes, NDArray[Any]]:
-        def select(database: sqlite3.Connection) -> dict[bytes, NDArray[Any]]:
-            found = {}
-            for key in keys:
-                query = "SELECT CAST(value AS BLOB), checksum FROM results WHERE key = ?"
-                row = database.execute(query, (key,)).fetchone()
-                if row and row[0] and zlib.crc32(key + row[0]) == row[1]:
-                    found[key] = np.load(io.BytesIO(row[0]), allow_pickle=False)
-                elif row:
-                    _log.info("A damaged cache entry is computed again.")
-            return found
+        def run(places: list[int]) -> tuple[list[int], list[Row]]:
+            return places, [[np.asarray(a)] for a in compute([items[p] for p in places])]
 
-        return self._transact(select)
+        order = _Order(self._store, keys, scope, description, keep)
+        with progress(description, total=len(order.missing)) as advance:
+            for places, rows in Batches(batch_size, description).map(run, order.missing):
+                order.finish(places, rows)
+                advance(len(places))
+        return [found[place] for place in order.first_places]
 
-    def _write(self, arrays: dict[bytes, NDArray[Any]]) -> None:
-        rows = []
-        for key, array in arrays.items():
-            buffer = io.BytesIO()
-            np.save(buffer, array, allow_pickle=False)
-            rows.append((key, buffer.getvalue(), zlib.crc32(key + buffer.getvalue())))
-        self._transact(lambda db: db.executemany("REPLACE INTO results VALUES (?, ?, ?)", rows))
+    def run(self, work: Pass, items: Sequence[Any], *, keys: Sequence[str]) -> list[NDArray[Any]]:
+        """Return each of the pass's columns as one array, with a row for each item.
 
-    def _transact(
-        self, work: Callable[[sqlite3.Connection], Result], *, may_reset: bool = True
-    ) -> Result:
-        try:
-            self.file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            with closing(sqlite3.connect(self.file, timeout=120)) as database, database:
-                database.execute(
-                    "CREATE TABLE IF NOT EXISTS results "
-                    "(key BLOB PRIMARY KEY, value BLOB, checksum INTEGER)"
-                )
-                return work(database)
-        except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if may_reset and (code in _DAMAGED or isinstance(error, UnicodeDecodeError)):
-                _log.warning("The cache %s was damaged and starts afresh.", self.file)
-                self.file.unlink(missing_ok=True)
-                return self._transact(work, may_reset=False)
-            raise InputError(
-                f"The cache {self.file} cannot be used ({error}). Free some space on its disk, "
-                "or set AUDITOR_CACHE to a folder that can be written."
-            ) from error
+        This streams: beyond those arrays, it holds a few batches.
+        """
+        if work in self._planned and self._planned[work].keys == keys:
+            table = self._planned.pop(work)
+        else:
+            table = _Table(self._store, work, keys)
+        along = [t for t in self._planned.values() if t.work.read is work.read and t.keys == keys]
+        if tables := [t for t in (*along, table) if t.order.missing]:
+            self._compute(tables, items)
+        return table.columns()
 
+    def plan(self, work: Pass, *, keys: Sequence[str]) -> None:
+        """Have the next `run` over these keys do this pass too, so that items are opened once.
 
-def _scoped(keys: Sequence[str], scope: Sequence[object]) -> list[bytes]:
-    prefix = json.dumps(list(scope))
-    return [hashlib.sha256((prefix + json.dumps(key)).encode()).digest() for key in keys]
+        The results wait in memory for this pass's own `run`.
+        """
+        self._planned[work] = _Table(self._store, work, keys)
+
+    def _compute(self, tables: "list[_Table]", items: Sequence[Any]) -> None:
+        passes = [table.work for table in tables]
+        lacking = [set(table.order.missing) for table in tables]
+        places = sorted(set().union(*lacking))
+        # The same batches wherever they run, since the last digits of a result depend on them.
+        jobs = list(batched(places, max(work.batch_size for work in passes)))
+        tasks = (
+            [Task(items[p], tuple(i for i, lacks in enumerate(lacking) if p in lacks)) for p in job]
+            for job in jobs
+        )
+        portable = all(work.load for work in passes)
+        executor = self._cluster if self._cluster and portable else Local()
+        description = ", ".join(work.description for work in passes).capitalize()
+        with (
+            progress(description, total=len(places)) as advance,
+            closing(executor.run(passes, tasks)) as finished,
+        ):
+            for position, done in finished:
+                for table, lacks, rows in zip(tables, lacking, done, strict=True):
+                    table.order.finish([p for p in jobs[position] if p in lacks], rows)
+                advance(len(jobs[position]))
+        for table in tables:
+            table.order.missing = []
 
 
-def batched(items: Sequence[Item], size: int) -> Iterator[list[Item]]:
-    for start in range(0, len(items), size):
-        yield list(items[start : start + size])
+class _Order:
+    """Results that are wanted. Each goes to `keep` once, with the first place of its key."""
+
+    def __init__(
+        self,
+        store: Store,
+        keys: Sequence[str],
+        scope: Sequence[object] | None,
+        description: str,
+        keep: Callable[[int, Row], None],
+    ) -> None:
+        self._store, self._keep = store, keep
+        self._kind = str(scope[0]) if scope else None
+        prefix = json.dumps(list(scope or ()))
+        self._keys = [hashlib.sha256((prefix + json.dumps(key)).encode()).digest() for key in keys]
+        places: dict[bytes, int] = {}
+        self.first_places = [places.setdefault(key, p) for p, key in enumerate(self._keys)]
+        distinct = len(places)
+        if self._kind:
+            for key, value in store.read(list(places), self._kind):
+                keep(places.pop(key), unpack(value))
+        self.missing = list(places.values())
+        _log.info("%s: %d cached, %d to compute", description, distinct - len(places), len(places))
+
+    def finish(self, places: list[int], rows: list[Row]) -> None:
+        fresh = dict(zip(places, rows, strict=True))
+        if self._kind and fresh:
+            self._store.write({self._keys[p]: pack(row) for p, row in fresh.items()}, self._kind)
+        for place, row in fresh.items():
+            self._keep(place, row)
+
+
+class _Table:
+    """A pass's results, written straight into the arrays that its caller gets."""
+
+    def __init__(self, store: Store, work: Pass, keys: Sequence[str]) -> None:
+        self.work, self.keys = work, keys
+        count = len(keys)
+        columns: list[NDArray[Any]] = []
+
+        # It does not refer to `self`: a cycle would hold these arrays until the next collection.
+        def keep(place: int, row: Row) -> None:
+            if not columns:
+                types = (object if part.dtype.kind == "U" else part.dtype for part in row)
+                shapes = ((count, *part.shape) for part in row)
+                columns.extend(map(np.empty, shapes, types))
+            for column, part in zip(columns, row, strict=True):
+                column[place] = part[()]
+
+        self._columns = columns
+        self.order = _Order(store, keys, work.scope, work.description, keep)
+
+    def columns(self) -> list[NDArray[Any]]:
+        first = np.array(self.order.first_places, dtype=int)
+        repeats = np.flatnonzero(first != np.arange(len(first)))
+        for column in self._columns:
+            column[repeats] = column[first[repeats]]
+        return self._columns or [np.empty(0)]

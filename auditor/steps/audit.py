@@ -4,28 +4,59 @@ from functools import cached_property
 
 from auditor.analysis.effects import Outcomes
 from auditor.arrays import Floats
+from auditor.models.interface import ImageModel
+from auditor.probes.images import files_of
 from auditor.probes.kit import Kit
+from auditor.probes.pixels import PIXEL_PASS
 from auditor.probes.reader import Reader
 from auditor.runtime.cache import Cache
+from auditor.runtime.passes import Pass
 from auditor.spec.schema import Spec
 from auditor.steps.classified import Classified
 from auditor.steps.gallery import Gallery
-from auditor.steps.inputs import Inputs
-from auditor.steps.outputs import classify
+from auditor.steps.inputs import Inputs, needs_groups
+from auditor.steps.outputs import classify, classify_by, model_pass
 
 
 class Audit:
     """Costly things are worked out on first use, so a step that is off costs nothing."""
 
-    def __init__(self, spec: Spec, inputs: Inputs, gallery: Gallery) -> None:
+    def __init__(
+        self,
+        spec: Spec,
+        inputs: Inputs,
+        gallery: Gallery,
+        *,
+        cache: Cache | None = None,
+        device: str = "cpu",
+    ) -> None:
+        """`device` is that of the instruments."""
         self.spec = spec
         self.inputs = inputs
         self.model = inputs.model
         self.data = inputs.data
         self.gallery = gallery
-        self.cache = Cache()
-        self.kit = Kit(spec, self.cache)
+        self.cache = cache or Cache()
+        self.kit = Kit(spec, self.cache, device)
         self.warnings: list[str] = []
+
+    def read_images(self) -> None:
+        """Decode each audit image once, for all the passes that this audit makes over every one."""
+        searches = self.spec.wants("shortcuts")
+        if "images" not in vars(self) and (
+            searches or (needs_groups(self.spec) and self.spec.probes)
+        ):
+            digests = self.data.audit.digests
+            if isinstance(self.model, ImageModel):
+                self.cache.plan(self._model_pass, keys=digests)
+            if searches:
+                self.cache.plan(PIXEL_PASS, keys=digests)
+            _ = self.embeddings
+        _ = self.images
+
+    @cached_property
+    def _model_pass(self) -> Pass:
+        return model_pass(self.model, "Classifying audit images")
 
     @property
     def classes(self) -> list[str]:
@@ -35,9 +66,7 @@ class Audit:
     def images(self) -> Classified:
         """The audit images, in the rows of `data.audit`."""
         rows = list(range(len(self.data.audit)))
-        return classify(
-            self.model, self.data.audit, rows, self.cache, description="Classifying audit images"
-        )
+        return classify_by(self._model_pass, self.data.audit, rows, self.cache)
 
     @cached_property
     def all_images(self) -> Classified:
@@ -60,7 +89,7 @@ class Audit:
     @cached_property
     def embeddings(self) -> Floats:
         """The image-text scorer's vector for each audit image."""
-        return self.kit.scorer.embed_images(self.images.files)
+        return self.kit.scorer.embed_images(files_of(self.data.audit))
 
     @cached_property
     def reader(self) -> Reader:

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import torch
 
-from auditor.probes.source import fastest_dtype
+from auditor.probes.precision import fastest_precision
 from auditor.probes.vocabulary import built_in_terms
 from auditor.spec.schema import Spec
 from auditor.steps.exemplars import MOST_NAMED_CLASSES
@@ -59,7 +59,8 @@ def _explanation_work(spec: Spec, inputs: Inputs, exemplars: int) -> tuple[int, 
 
 
 def _product_seconds() -> float:
-    left, right = (torch.ones(n, 768, dtype=fastest_dtype()) for n in (1024, 3072))
+    dtype = getattr(torch, fastest_precision())
+    left, right = (torch.ones(n, 768, dtype=dtype) for n in (1024, 3072))
     times = []
     for _ in range(5):
         started = time.perf_counter()

@@ -1,48 +1,54 @@
 """The audited model's outputs for a set of images."""
 
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from auditor.analysis.margins import decision_scores
 from auditor.arrays import Floats
 from auditor.data.dataset import Dataset
-from auditor.models.interface import AuditedModel
-from auditor.probes.images import files_of
+from auditor.models.interface import AuditedModel, ImageModel, Outputs
+from auditor.models.portable import Loader
+from auditor.probes.images import Decoded, ImageFile, file_pass, files_of
 from auditor.record.subject import ModelInfo
 from auditor.runtime.cache import Cache
+from auditor.runtime.passes import Pass
 from auditor.steps.classified import Classified
+
+BATCH_SIZE = 32
 
 
 def classify(
     model: AuditedModel, dataset: Dataset, rows: list[int], cache: Cache, *, description: str
 ) -> Classified:
-    def run(paths: list[Path]) -> Floats:
-        outputs = model.run(paths)
-        if outputs.latents is None:
-            return outputs.log_probabilities
-        return np.hstack([outputs.log_probabilities, outputs.latents])
+    return classify_by(model_pass(model, description), dataset, rows, cache)
 
+
+def model_pass(model: AuditedModel, description: str) -> Pass:
+    fields: dict[str, Any] = {
+        "description": description,
+        "scope": ("outputs", model.fingerprint) if model.fingerprint else None,
+        "batch_size": BATCH_SIZE,
+        "model": model,
+    }
+    if isinstance(model, ImageModel):
+        return file_pass(load=Loader(model), prepare=_prepare, run=_run_prepared, **fields)
+    return Pass(run=_run_files, **fields)
+
+
+def classify_by(work: Pass, dataset: Dataset, rows: list[int], cache: Cache) -> Classified:
+    """`work` is from `model_pass`, and may have been planned."""
     files = files_of(dataset, rows)
-    table = np.stack(
-        cache.map(
-            run,
-            [file.path for file in files],
-            # A table of predictions can give two copies of one picture different answers.
-            keys=[file.digest if model.fingerprint else str(file.path) for file in files],
-            scope=("audited model", model.fingerprint) if model.fingerprint else None,
-            batch_size=32,
-            description=description,
-        )
-    )
-    log_probabilities, latents = np.hsplit(table, [len(model.info.classes)])
+    # A table of predictions can give two copies of one picture different answers.
+    by_content = isinstance(work.model, ImageModel) or work.model.fingerprint
+    keys = [file.digest if by_content else str(file.path) for file in files]
+    log_probabilities, *latents = cache.run(work, files, keys=keys)
     return Classified(
         files=files,
         names=[dataset.names[row] for row in rows],
         labels=dataset.labels[rows],
         log_probabilities=log_probabilities,
-        scores=shipped_scores(log_probabilities, model.info),
-        latents=latents if latents.shape[1] else None,
+        scores=shipped_scores(log_probabilities, work.model.info),
+        latents=latents[0] if latents else None,
     )
 
 
@@ -55,3 +61,21 @@ def shipped_scores(log_probabilities: Floats, info: ModelInfo) -> Floats:
         positive=info.classes.index(info.decision.positive),
         threshold=info.decision.threshold,
     )
+
+
+def _prepare(model: ImageModel, decoded: Decoded) -> tuple[Path, Any]:
+    return decoded.path, model.prepare_image(decoded.image)
+
+
+def _run_prepared(model: ImageModel, batch: list[tuple[Path, Any]]) -> tuple[Floats, ...]:
+    return _columns(model.run_named(*zip(*batch, strict=True)))
+
+
+def _run_files(model: AuditedModel, files: list[ImageFile]) -> tuple[Floats, ...]:
+    return _columns(model.run([file.path for file in files]))
+
+
+def _columns(outputs: Outputs) -> tuple[Floats, ...]:
+    if outputs.latents is None:
+        return (outputs.log_probabilities,)
+    return outputs.log_probabilities, outputs.latents

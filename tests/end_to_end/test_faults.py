@@ -16,14 +16,15 @@ pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::F
 # Stops a run once its first batch is in the cache.
 PAUSE = """
 import signal, time
-from auditor.runtime.cache import Cache
+from auditor.runtime.store import Store
 signal.signal(signal.SIGINT, signal.default_int_handler)
-write = Cache._write
-def write_and_wait(*arguments):
-    write(*arguments)
-    print("paused", flush=True)
-    time.sleep(600)
-Cache._write = write_and_wait
+write = Store.write
+def write_and_wait(store, values, kind):
+    write(store, values, kind)
+    if kind == "outputs":
+        print("paused", flush=True)
+        time.sleep(600)
+Store.write = write_and_wait
 """
 
 

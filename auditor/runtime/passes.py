@@ -1,0 +1,121 @@
+"""A model's work on many items, described so that this process or another machine can do it."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from auditor.runtime.batches import Batches, batched
+
+Row = list[NDArray[Any]]
+"""One item's results."""
+Read = Callable[[Any], AbstractContextManager[Any]]
+
+_MOST_THREADS = 8
+_ITEMS_A_THREAD = 8
+_JOBS_AHEAD = 2
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Pass:
+    """With `load`, every field but `model` is pickled, so functions must be importable."""
+
+    description: str
+    scope: Sequence[object] | None
+    """As in `Cache.map`."""
+    batch_size: int
+    model: Any = None
+    load: Callable[[str], Any] | None = None
+    """Gives a worker, on this device, a model equal to `model`. None: it runs only here."""
+    read: Read = nullcontext
+    """Opens an item. Passes that run together share what it gives, and must not change it."""
+    read_elsewhere: Read = nullcontext
+    """The same on a worker, whose files may not be ours."""
+    prepare: Callable[[Any, Any], Any] | None = None
+    """From the model and an opened item to a small input. Several threads call it at once."""
+    run: Callable[[Any, list[Any]], Any]
+    """From the model and a batch of inputs to a result for each, or a tuple of such columns."""
+
+
+class Task(NamedTuple):
+    item: Any
+    passes: tuple[int, ...]
+    """The positions of the passes that lack it."""
+
+
+Job = Sequence[Task]
+Done = list[list[Row]]
+"""By pass, then by the job's tasks that name that pass."""
+
+
+class Executor(Protocol):
+    def run(
+        self, passes: Sequence[Pass], jobs: Iterable[Job]
+    ) -> Generator[tuple[int, Done], None, None]:
+        """Yield each job's position and results, in any order."""
+
+
+class Local:
+    """Threads open and prepare the next jobs' items while the models work on the present one."""
+
+    def run(
+        self, passes: Sequence[Pass], jobs: Iterable[Job]
+    ) -> Generator[tuple[int, Done], None, None]:
+        sizes = [Batches(work.batch_size, work.description) for work in passes]
+        prepare = partial(prepare_tasks, passes, read=passes[0].read)
+        pool = ThreadPoolExecutor(min(_MOST_THREADS, _usable_cores()), "auditor-read")
+
+        def start(job: Job) -> list[Future[list[dict[int, Any]]]]:
+            return [pool.submit(prepare, tasks) for tasks in batched(job, _ITEMS_A_THREAD)]
+
+        try:
+            waiting = iter(jobs)
+            ahead = deque(map(start, islice(waiting, _JOBS_AHEAD)))
+            position = 0
+            while ahead:
+                prepared = [inputs for part in ahead.popleft() for inputs in part.result()]
+                ahead.extend(map(start, islice(waiting, 1)))
+                yield position, run_prepared(passes, prepared, sizes)
+                position += 1
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def prepare_tasks(passes: Sequence[Pass], tasks: Job, *, read: Read) -> list[dict[int, Any]]:
+    """Open each item once, and return its input for each pass that lacks it."""
+
+    def for_pass(work: Pass, opened: Any) -> Any:
+        return work.prepare(work.model, opened) if work.prepare else opened
+
+    def for_task(task: Task) -> dict[int, Any]:
+        with read(task.item) as opened:
+            return {position: for_pass(passes[position], opened) for position in task.passes}
+
+    return [for_task(task) for task in tasks]
+
+
+def run_prepared(
+    passes: Sequence[Pass], prepared: list[dict[int, Any]], sizes: Sequence[Batches]
+) -> Done:
+    done: Done = []
+    for position, (work, batches) in enumerate(zip(passes, sizes, strict=True)):
+        inputs = [by_pass[position] for by_pass in prepared if position in by_pass]
+        done.append([])
+        for result in batches.map(partial(work.run, work.model), inputs):
+            columns = result if isinstance(result, tuple) else (result,)
+            done[-1] += [list(map(np.asarray, row)) for row in zip(*columns, strict=True)]
+    return done
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

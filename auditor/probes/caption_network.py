@@ -54,6 +54,8 @@ class CaptionNetwork:
     def _loaded(self) -> tuple[Any, Any]:
         from transformers import AutoModelForImageTextToText, AutoProcessor
 
+        from auditor.probes.cpu_kernels import speed_up
+
         with self.source.loading():
             processor = AutoProcessor.from_pretrained(self.source.folder)
             model = AutoModelForImageTextToText.from_pretrained(
@@ -66,4 +68,21 @@ class CaptionNetwork:
         if getattr(images, "do_image_splitting", False):
             images.do_image_splitting = False
             images.size = getattr(images, "max_image_size", images.size)
-        return processor, model.to(self.device).eval()
+        if speed_up(model.to(self.device).eval()):
+            images.do_pad = False  # Every picture is the same square.
+            _see_one_at_a_time(model.model.vision_model)
+        return processor, model
+
+
+def _see_one_at_a_time(tower: Any) -> None:
+    """One picture's tokens fill the processor's cache, while decoding gains from a large batch."""
+    import torch
+
+    see = tower.forward
+
+    def forward(pixel_values: torch.Tensor, patch_attention_mask: torch.Tensor, **rest: Any) -> Any:
+        pairs = zip(pixel_values.split(1), patch_attention_mask.split(1), strict=True)
+        seen = [see(pixels, mask, **rest) for pixels, mask in pairs]
+        return type(seen[0])(last_hidden_state=torch.cat([one.last_hidden_state for one in seen]))
+
+    tower.forward = forward

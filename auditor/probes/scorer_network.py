@@ -1,8 +1,9 @@
 """The scorer's network: SigLIP or CLIP, which put pictures and words in one space."""
 
 import json
+from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,12 @@ from auditor.probes.source import Source
 if TYPE_CHECKING:
     import torch
 
+T = TypeVar("T")
+
 _USUAL_SIDE = 224  # SigLIP's and CLIP's configurations leave it out.
+# About a thousand tokens. More fall out of the processor's cache.
+_IMAGES_AT_ONCE = 4
+_TEXTS_AT_ONCE = 16
 
 
 class ScorerNetwork:
@@ -34,31 +40,44 @@ class ScorerNetwork:
         return np.array(image.resize((self._side, self._side), Image.Resampling.BICUBIC))
 
     def images(self, prepared: list[NDArray[np.uint8]]) -> Floats:
-        import torch
-
-        _, model = self._loaded
-        with torch.inference_mode():
-            features = model.get_image_features(pixel_values=self._pixels(prepared))
-            return _unit(features.pooler_output)
+        return self._in_slices(self._images, prepared, _IMAGES_AT_ONCE)
 
     def patches(self, prepared: list[NDArray[np.uint8]]) -> Floats:
         """Return rows by columns by features for each image. The grid covers the whole picture."""
-        import torch
-
-        _, model = self._loaded
-        vision = model.vision_model
-        with torch.inference_mode():
-            tokens = vision(pixel_values=self._pixels(prepared)).last_hidden_state
-            if hasattr(vision, "head"):  # SigLIP: pool each patch as if it were the whole image.
-                patches = vision.head(tokens.flatten(0, 1)[:, None]).unflatten(0, tokens.shape[:2])
-            else:
-                patches = model.visual_projection(vision.post_layernorm(tokens[:, 1:]))
-            side = round(patches.shape[1] ** 0.5)
-            return _unit(patches.unflatten(1, (side, side))).astype(np.float16)
+        return self._in_slices(self._patches, prepared, _IMAGES_AT_ONCE).astype(np.float16)
 
     def texts(self, texts: list[str]) -> Floats:
+        return self._in_slices(self._texts, texts, _TEXTS_AT_ONCE)
+
+    def _in_slices(
+        self, encode: Callable[[list[T]], "torch.Tensor"], items: list[T], on_cpu: int
+    ) -> Floats:
         import torch
 
+        size = on_cpu if self._loaded[1].device.type == "cpu" else len(items)
+        with torch.inference_mode():
+            vectors = torch.cat([encode(items[i : i + size]) for i in range(0, len(items), size)])
+            return torch.nn.functional.normalize(vectors.float(), dim=-1).cpu().numpy()
+
+    def _images(self, prepared: list[NDArray[np.uint8]]) -> Any:
+        _, model = self._loaded
+        pixels, vision = self._pixels(prepared), model.vision_model
+        if hasattr(vision, "head"):
+            return _pool(vision.head, vision(pixel_values=pixels).last_hidden_state[:, None])[:, 0]
+        return model.get_image_features(pixel_values=pixels).pooler_output
+
+    def _patches(self, prepared: list[NDArray[np.uint8]]) -> Any:
+        _, model = self._loaded
+        vision = model.vision_model
+        tokens = vision(pixel_values=self._pixels(prepared)).last_hidden_state
+        if hasattr(vision, "head"):  # SigLIP: pool each patch as though it were the whole image.
+            patches = _pool(vision.head, tokens[:, :, None])
+        else:
+            patches = model.visual_projection(vision.post_layernorm(tokens[:, 1:]))
+        side = round(patches.shape[1] ** 0.5)
+        return patches.unflatten(1, (side, side))
+
+    def _texts(self, texts: list[str]) -> Any:
         processor, model = self._loaded
         # SigLIP reads its last position, so it needs the padding that it was trained with.
         inputs = processor.tokenizer(
@@ -67,9 +86,8 @@ class ScorerNetwork:
             max_length=model.config.text_config.max_position_embeddings,
             truncation=True,
             return_tensors="pt",
-        ).to(model.device)
-        with torch.inference_mode():
-            return _unit(model.get_text_features(**inputs).pooler_output)
+        )
+        return model.get_text_features(**inputs.to(model.device)).pooler_output
 
     @cached_property
     def _side(self) -> int:
@@ -82,12 +100,16 @@ class ScorerNetwork:
     def _loaded(self) -> tuple[Any, Any]:
         from transformers import AutoModel, AutoProcessor
 
+        from auditor.probes.cpu_kernels import speed_up
+
         with self.source.loading():
             processor = AutoProcessor.from_pretrained(self.source.folder)
             model = AutoModel.from_pretrained(self.source.folder, dtype=self.source.dtype)
             if not (hasattr(model, "get_text_features") and hasattr(model, "vision_model")):
                 raise ValueError("it does not embed both images and text")
-        return processor, model.to(self.device).eval()
+        model.vision_model.use_head = False  # `_pool` runs it.
+        speed_up(model.to(self.device).eval())
+        return processor, model
 
     def _pixels(self, prepared: list[NDArray[np.uint8]]) -> "torch.Tensor":
         processor, model = self._loaded
@@ -96,7 +118,8 @@ class ScorerNetwork:
         return pixels.to(model.device, model.dtype)
 
 
-def _unit(vectors: "torch.Tensor") -> Floats:
+def _pool(head: Any, tokens: "torch.Tensor") -> "torch.Tensor":
+    """SigLIP's head, one picture at a time, since its rounding depends on the size of a batch."""
     import torch
 
-    return torch.nn.functional.normalize(vectors.float(), dim=-1).cpu().numpy()
+    return torch.stack([head(one) for one in tokens])

@@ -4,25 +4,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from auditor.errors import InputError
-from auditor.probes.precision import fastest_precision
 from auditor.record.digests import digest_bytes, digest_file
 from auditor.record.subject import Instrument
 from auditor.runtime.hub import model_folder
 
+_ARITHMETIC = "2"  # Raise it when a change to a network changes its results, even by rounding.
 _WANTED = {
     "captioner": "an image-text-to-text model, such as SmolVLM or LLaVA",
     "embedder": "a sentence-transformers model, or a SigLIP or CLIP model",
     "scorer": "a SigLIP or CLIP model",
 }
-
-
-def fastest_dtype() -> Any:
-    import torch
-
-    return getattr(torch, fastest_precision())
 
 
 @dataclass(frozen=True)
@@ -57,7 +50,7 @@ class Source:
 
     @property
     def scope(self) -> tuple[str, ...]:
-        return (self.role, self.revision, self.dtype)
+        return (self.role, self.revision, self.dtype, _ARITHMETIC)
 
     def describe(self) -> Instrument:
         return Instrument(

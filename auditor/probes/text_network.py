@@ -24,6 +24,8 @@ class TextNetwork:
         from sentence_transformers import SentenceTransformer
         from transformers import AutoConfig
 
+        from auditor.probes.cpu_kernels import speed_up
+
         with self.source.loading():
             is_packaged = (self.source.folder / "modules.json").exists()
             if not is_packaged and hasattr(
@@ -31,4 +33,6 @@ class TextNetwork:
             ):
                 return ScorerNetwork(self.source, device=self.device).texts
             model = SentenceTransformer(str(self.source.folder), device=self.device)
+        if transformer := getattr(model[0], "auto_model", None):
+            speed_up(transformer)
         return lambda texts: model.encode(texts, normalize_embeddings=True, show_progress_bar=False)

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from auditor.analysis.margins import margins
 from auditor.arrays import Floats, Ints
-from auditor.record.checkpoints import MarginHistory, MarginStep, TrackerRule
+from auditor.record.checkpoints import MarginHistory, MarginStep
+from auditor.spec.model import TStarRule
 
-# benchmarks/tracker_guard.py compares this guard with others.
+# Late in training, only a few wrong labels are misclassified, and surely. So the guard divides the
+# margins' sum by at least this. benchmarks/tracker_guard.py compares it with other guards.
 FEWEST_MISCLASSIFIED = 30
 
 
@@ -18,15 +20,14 @@ def error_totals(*, scores: Floats, labels: Ints) -> tuple[int, float]:
     return int(wrong.sum()), float(margins(scores=scores[wrong], labels=labels[wrong]).sum())
 
 
-def choose_t_star(steps: Sequence[MarginStep], rule: TrackerRule) -> MarginHistory:
+def choose_t_star(steps: Sequence[MarginStep], rule: TStarRule) -> MarginHistory:
     """Each step is ranked on its own figures, so a step that has lost never wins later."""
     fewest = 1 if rule == "paper" else FEWEST_MISCLASSIFIED
 
-    def rank(step: MarginStep) -> tuple[bool, float]:
-        share = min(1, step.misclassified / fewest)
-        return share == 1, (step.margin or 0) * share
+    def rank(step: MarginStep) -> float:
+        return (step.margin or 0) * min(1, step.misclassified / fewest)
 
     best = max((step for step in steps if step.margin is not None), key=rank, default=None)
     return MarginHistory(
-        rule=rule, min_misclassified=fewest, t_star=best.step if best else None, steps=list(steps)
+        rule=rule, min_divisor=fewest, t_star=best.step if best else None, steps=list(steps)
     )

@@ -1,9 +1,11 @@
 """From a spec to the model that it names."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from auditor.errors import InputError
+from auditor.models.checkpoint_folder import is_plain, list_plain, pinned, tracked_checkpoint
 from auditor.models.interface import AuditedModel
 from auditor.spec.schema import Spec
 
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 _NETWORK = {"name", "weights", "weights_key", "arguments", "preprocessing", "outputs"}
+_NETWORK |= {"checkpoints", "t_star_rule"}
 _PROGRAM = {"name", "weights", "file", "preprocessing", "outputs", "output_name"}
 # A key that a kind would ignore is refused: its author believes that it has an effect.
 KEYS_BY_KIND = {
@@ -20,7 +23,7 @@ KEYS_BY_KIND = {
     "python": _NETWORK | {"output_name"},
     "onnx": _PROGRAM,
     "exported": _PROGRAM,
-    "predictions": {"name", "weights", "file", "outputs"},
+    "predictions": {"name", "weights", "file", "outputs", "checkpoints", "t_star_rule"},
 }
 # These would swap the weights, or put a random head on them, behind the digest's back.
 RESERVED_ARGUMENTS = {
@@ -42,9 +45,77 @@ def load_model(spec: Spec, module: "nn.Module | None" = None) -> AuditedModel:
 
         return adopt(spec, module)
     _check_keys(spec)
+    if spec.model.checkpoints:
+        return _tracked_model(spec, spec.model.checkpoints)
     # Each kind imports only its own library; some take seconds, and some are extras.
     model: AuditedModel = import_module(f"auditor.models.{spec.model.kind}_kind").load(spec)
     return model
+
+
+def load_for_trial(spec: Spec) -> AuditedModel:
+    """As `load_model`, but the last of a plain folder of checkpoints stands in for t*."""
+    if not is_plain(spec):
+        return load_model(spec)
+    _check_keys(spec)
+    return load_checkpoint(spec, list_plain(spec).names[-1])
+
+
+def load_checkpoint(spec: Spec, name: str) -> AuditedModel:
+    from auditor.models.torch_model import TorchModel
+
+    where = spec.where("model", "checkpoints")
+    try:
+        model = load_model(pinned(spec, name))
+    except InputError as error:
+        raise InputError(f"{where}: the checkpoint {name} cannot be used.\n{error}") from error
+    if not isinstance(model, TorchModel):
+        raise InputError(
+            f"{where}: {spec.model.name} must return a torch.nn.Module, so that each checkpoint "
+            "can be loaded into it."
+        )
+    return model
+
+
+def _tracked_model(spec: Spec, folder: Path) -> AuditedModel:
+    if is_plain(spec):
+        raise InputError(
+            f"{spec.where('model', 'checkpoints')}: {folder} is not a BiasTracker's folder, so t* "
+            "is not known yet. Name the checkpoint that the audit chose as `model.weights`."
+        )
+    checkpoint = tracked_checkpoint(spec)
+    model: AuditedModel
+    if spec.model.kind == "predictions":
+        from auditor.models import tracked_outputs
+
+        model = tracked_outputs.load(spec, folder / checkpoint.name)
+    else:
+        model = load_checkpoint(spec, checkpoint.name)
+    model.info = model.info.model_copy(update={"checkpoint": checkpoint})
+    return model
+
+
+def _check_checkpoints(spec: Spec) -> None:
+    model, where = spec.model, spec.where("model", "checkpoints")
+    if model.t_star_rule and not model.checkpoints:
+        raise InputError(
+            f"{spec.where('model', 't_star_rule')}: this chooses among `model.checkpoints`, which "
+            "is not given. Give it, or remove this key."
+        )
+    if model.checkpoints and (model.weights or model.file):
+        other = "weights" if model.weights else "file"
+        raise InputError(f"{where}: this takes the place of `model.{other}`. Keep one of the two.")
+    if is_plain(spec) and model.kind == "predictions":
+        raise InputError(
+            f"{where}: kind predictions reads the outputs that a BiasTracker kept, and "
+            f"{model.checkpoints} is not a tracker's folder. Name one, or set `kind` and `name` "
+            "to the network that these checkpoints are of."
+        )
+    if is_plain(spec) and not (spec.data.train or (spec.data.split and spec.data.split.train)):
+        list_plain(spec)  # A wrong folder is the likelier mistake, so it is named first.
+        raise InputError(
+            f"{where}: t* is chosen by the mistakes on the training images, and never on audit "
+            "images. Give `data.train`, or name one checkpoint as `model.weights`."
+        )
 
 
 def _check_keys(spec: Spec) -> None:
@@ -54,6 +125,7 @@ def _check_keys(spec: Spec) -> None:
         if value and key not in allowed:
             fix = "Call it `weights`." if key == "file" else "Remove it."
             raise InputError(f"{spec.where('model', key)}: kind {model.kind} takes no {key}. {fix}")
+    _check_checkpoints(spec)
     for key, path in (("weights", model.weights), ("file", model.file)):
         if path and not path.exists():
             raise InputError(

@@ -5,8 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from auditor.record.base import Part
-
-TrackerRule = Literal["guarded", "paper"]
+from auditor.spec.model import TStarRule
 
 
 class MarginStep(Part):
@@ -26,9 +25,9 @@ class MarginStep(Part):
 
 
 class MarginHistory(Part):
-    rule: TrackerRule
-    min_misclassified: int = Field(ge=1)
-    """A step with fewer misclassified images is t* only if no step has as many."""
+    rule: TStarRule
+    min_divisor: int = Field(ge=1)
+    """t* has the largest sum of margins over the larger of this and `misclassified`."""
     t_star: int | None
     """Null while no step has a margin."""
     steps: list[MarginStep]
@@ -42,3 +41,13 @@ class MarginHistory(Part):
     @property
     def chosen(self) -> MarginStep | None:
         return next((step for step in self.steps if step.step == self.t_star), None)
+
+
+class Checkpoint(Part):
+    """The one that was audited, of a training run's."""
+
+    name: str
+    """Its path inside `model.checkpoints`. The weights digest is this file's or folder's."""
+    source: Literal["tracker", "folder"]
+    """Whether a tracker measured the margins during training, or the audit did."""
+    history: MarginHistory

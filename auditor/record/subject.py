@@ -3,6 +3,7 @@
 import datetime
 
 from auditor.record.base import Part
+from auditor.record.checkpoints import Checkpoint
 from auditor.spec.model import Decision
 from auditor.spec.schema import Provenance
 
@@ -19,6 +20,8 @@ class ModelInfo(Part):
     preprocessing: dict[str, str]
     """Each step in words, such as size, crop, interpolation and normalisation."""
     decision: Decision | None
+    checkpoint: Checkpoint | None = None
+    """Set where the audit is of one step of a training run."""
 
 
 class DataSummary(Part):
@@ -58,6 +61,8 @@ class Run(Part):
     """SHA-256 of the bundle's policy.yaml, taken before anything was measured."""
     versions: dict[str, str]
     instruments: list[Instrument]
+    devices: dict[str, str] = {}
+    """Where what the cache lacked was computed: for `model`, `instruments` and any `workers`."""
 
 
 class AnalysisStatus(Part):

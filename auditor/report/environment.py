@@ -14,6 +14,7 @@ from auditor.errors import AuditorError, InputError
 from auditor.report import wording
 from auditor.report.charts import CHARTS
 from auditor.report.editions import excerpt
+from auditor.report.margin_chart import MARGIN_CHARTS
 from auditor.report.tables import cell_estimate
 
 BUILT_IN = Path(__file__).parents[1] / "templates"
@@ -40,7 +41,7 @@ def make_environment(templates: Path | None) -> ImmutableSandboxedEnvironment:
         lstrip_blocks=True,
     )
     environment.filters.update(wording.FILTERS, excerpt=excerpt, recall=cell_estimate)
-    environment.globals["chart"] = CHARTS
+    environment.globals["chart"] = CHARTS | MARGIN_CHARTS
     return environment
 
 

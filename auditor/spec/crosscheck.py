@@ -19,6 +19,7 @@ def check_against_classes(spec: Spec, classes: list[str]) -> None:
 
 def _classes(spec: Spec, classes: list[str]) -> _Problems:
     named: list[tuple[Keys, str]] = [(("expected", name), name) for name in spec.expected]
+    named += [(("focus", index), name) for index, name in enumerate(spec.focus)]
     for index, rule in enumerate(spec.policy.rules):
         if (name := getattr(rule, "class_", None)) is not None and not _lapses(rule, spec):
             named.append((("policy", "rules", index, "class"), name))

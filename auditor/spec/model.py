@@ -13,6 +13,7 @@ Finite = Annotated[float, Field(allow_inf_nan=False)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _as_list = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 Sides = Annotated[list[Pixels], Field(min_length=1, max_length=2), _as_list]
+TStarRule = Literal["guarded", "paper"]
 
 
 class Decision(Section):
@@ -44,6 +45,10 @@ class ModelSpec(Section):
     name: str | None = None
     weights: Path | None = None
     file: Path | None = None
+    checkpoints: Path | None = None
+    """In place of `weights`: a BiasTracker's folder, or a folder of checkpoints. t* is audited."""
+    t_star_rule: TStarRule | None = None
+    """How t* is chosen in a folder of checkpoints. Absent: `guarded`."""
     classes: list[str] | None = None
     decision: Decision | None = None
     revision: str | None = None

@@ -1,6 +1,6 @@
 """Reads and checks all that a spec names, so that bad input stops a run before any long work."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -8,17 +8,20 @@ from auditor.data.dataset import AuditData
 from auditor.data.loading import load_data
 from auditor.data.side_tables import read_image_table
 from auditor.errors import InputError
+from auditor.models.checkpoint_folder import is_plain
 from auditor.models.interface import AuditedModel
-from auditor.models.loading import load_model
+from auditor.models.loading import load_for_trial, load_model
 from auditor.probes.images import ImageFile, example_files
 from auditor.probes.kit import Kit
 from auditor.probes.vocabulary import Term, user_terms
 from auditor.record.previous import PreviousAudit
+from auditor.runtime.cache import Cache
 from auditor.runtime.progress import track
 from auditor.signoff.previous import load_previous
 from auditor.spec.crosscheck import check_against_classes
 from auditor.spec.schema import Examples, Spec
 from auditor.steps.explain_inputs import ExplainInputs, check_layers, read_explain_inputs
+from auditor.steps.t_star import checkpoint_warnings, model_at_t_star
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,16 @@ class Inputs:
     explain: ExplainInputs
 
 
-def read_inputs(spec: Spec, module: torch.nn.Module | None = None) -> Inputs:
+def read_inputs(
+    spec: Spec,
+    module: torch.nn.Module | None = None,
+    *,
+    trial: bool = False,
+    cache: Cache | None = None,
+    device: str = "cpu",
+) -> Inputs:
+    """With `trial`, t* is not sought in a folder of checkpoints, and the last one stands in."""
+    cache = cache or Cache()
     previous = load_previous(spec)
     terms = user_terms(spec)
     concept_examples = {
@@ -48,14 +60,18 @@ def read_inputs(spec: Spec, module: torch.nn.Module | None = None) -> Inputs:
         for group, given in groups.items()
         if isinstance(given, Examples)
     }
-    model = load_model(spec, module)
+    model = load_for_trial(spec) if module is None else load_model(spec, module)
     check_against_classes(spec, model.info.classes)
     check_layers(spec, model)
-    data = load_data(spec, model.info.classes, track=track)
+    data = load_data(spec, model.info.classes, track=track, cache=cache)
     if uncovered := [path for path in data.audit.paths if not model.covers(path)]:
         model.run(uncovered)  # The model's own error names the images and the fix.
     checked = _checked_labels(spec, data)
     explain = read_explain_inputs(spec, data.audit)
+    # Last, because it is the one long piece of work here.
+    if module is None and is_plain(spec) and not trial:
+        model = model_at_t_star(spec, data, model.info.classes, cache, device)
+    data = replace(data, warnings=[*checkpoint_warnings(spec, model.info), *data.warnings])
     return Inputs(model, data, previous, terms, concept_examples, probe_examples, checked, explain)
 
 

@@ -14,7 +14,8 @@ from torch import Tensor, nn
 from auditor.analysis.t_star import choose_t_star
 from auditor.errors import InputError
 from auditor.record import tracker_folder as layout
-from auditor.record.checkpoints import MarginHistory, MarginStep, TrackerRule
+from auditor.record.checkpoints import MarginHistory, MarginStep
+from auditor.spec.model import TStarRule
 from auditor.training import tracker_files as files
 from auditor.training import tracker_ranks as ranks
 from auditor.training.tracker_window import Ids, Totals, Window
@@ -26,7 +27,7 @@ class BiasTracker:
     Call `update` with each training batch and `step` after each epoch. In a distributed run,
     call both on every rank. A spec then names the folder as `model.checkpoints`.
 
-    `rule="guarded"` passes over steps with only a few misclassified images, and `rule="paper"`
+    `rule="guarded"` discounts steps with only a few misclassified images, and `rule="paper"`
     is equation 2 as published. `resume=True` continues the run that the folder holds.
     """
 
@@ -35,12 +36,12 @@ class BiasTracker:
         model: nn.Module,
         folder: str | os.PathLike[str],
         *,
-        rule: TrackerRule = "guarded",
+        rule: TStarRule = "guarded",
         resume: bool = False,
     ) -> None:
         if not isinstance(model, nn.Module):
             raise InputError(f"BiasTracker takes a torch.nn.Module, not {type(model).__name__}.")
-        if rule not in get_args(TrackerRule):
+        if rule not in get_args(TStarRule):
             raise InputError(f"BiasTracker: the rule is 'guarded' or 'paper', not {rule!r}.")
         self._model, self._folder = model, Path(folder).absolute()
         self._history = _opened(self._folder, rule, resume)
@@ -78,10 +79,10 @@ class BiasTracker:
         given to `update`. A batch is `(inputs, labels)` or `(inputs, labels, ids)`, or a mapping
         of the model's arguments with `labels`.
         """
-        window, self._window = self._window, Window(self._folder)
         # Only the first rank is sure to see the folder.
         self._history, self._resumed_at = ranks.from_first((self._history, self._resumed_at))
         number = self._next_number(number)
+        window, self._window = self._window, Window(self._folder)
         if number <= self._resumed_at:
             # Training went back to an older checkpoint. What was recorded the first time stands.
             window.close()
@@ -148,7 +149,7 @@ class BiasTracker:
         return choose_t_star([*self._history.steps, step], self._history.rule)
 
 
-def _opened(folder: Path, rule: TrackerRule, resume: bool) -> MarginHistory:
+def _opened(folder: Path, rule: TStarRule, resume: bool) -> MarginHistory:
     """Return the folder's history. A new folder gets an empty one, which marks it as ours."""
     if layout.is_tracker_folder(folder) and (history := layout.read_history(folder)).steps:
         if not resume:
@@ -197,7 +198,7 @@ def _figures(number: int, totals: list[Totals], fixed_weights: bool) -> MarginSt
         step=number,
         n=n,
         misclassified=wrong,
-        margin=sum(part.margin_sum for part in totals) / wrong if wrong else None,
+        margin=min(sum(part.margin_sum for part in totals) / wrong, 1) if wrong else None,
         fixed_weights=fixed_weights,
         not_finite=not_finite,
     )

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from auditor.analysis.association import class_rows
+from auditor.analysis.within_classes import class_rows
 from auditor.steps.exemplars import choose_exemplars
 from auditor.steps.naming import name_classes
 from auditor.steps.shortcuts import prepare_scan

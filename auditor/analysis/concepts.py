@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from auditor.analysis.association import centre, correlations
+from auditor.analysis.association import correlations
 from auditor.analysis.effects import Effect, Outcomes, measure_effect
 from auditor.analysis.presence import Split, split_images
+from auditor.analysis.within_classes import centre
 from auditor.arrays import Bools, Floats, Ints
 from auditor.record.findings import Source
 
@@ -22,6 +23,7 @@ CLEAR_GAP = 1.5
 KINDRED = 0.4
 """The likeness from which two words are about the same kind of thing."""
 _RARE = 0.05
+_CELLS_AT_ONCE = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,17 @@ class Concept:
     def from_pixels(self) -> bool:
         return "pixels" in self.sources
 
+    @property
+    def is_mark(self) -> bool:
+        """Text and marks are never what a picture is mainly of, so they score low even when they
+        are plainly there."""
+        return self.kind == "marks"
+
+    @property
+    def head_start(self) -> float:
+        """Added to each of its scores. This moves only its level, and no correlation."""
+        return 1.0 if self.is_mark else 0.0
+
 
 @dataclass(frozen=True)
 class Concepts:
@@ -51,6 +64,14 @@ class Concepts:
         return np.array([item.from_pixels for item in self.items], dtype=bool)
 
     @cached_property
+    def highest(self) -> Floats:
+        return np.asarray(self.scores.max(axis=0))
+
+    @cached_property
+    def marks(self) -> Bools:
+        return np.array([item.is_mark for item in self.items], dtype=bool)
+
+    @cached_property
     def columns(self) -> dict[str, int]:
         """By name. A word for a whole-image property leads to its measure."""
         aliases = {word: i for i, item in enumerate(self.items) for word in item.synonyms}
@@ -63,11 +84,21 @@ class Concepts:
 
     def without(self, names: set[str]) -> "Concepts":
         kept = [i for i, item in enumerate(self.items) if item.name not in names]
+        if len(kept) == len(self.items):
+            return self
         return replace(
             self,
             items=[self.items[i] for i in kept],
-            scores=self.scores[:, kept],
+            scores=self.scores.take(kept, axis=1),
             vectors=self.vectors[kept],
+        )
+
+    def count_shown(self) -> int:
+        """How many concepts are clearly shown by some of the images."""
+        parts = np.array_split(self.scores, self.scores.size // _CELLS_AT_ONCE + 1, axis=1)
+        return sum(
+            int((np.quantile(part.T.copy(), 1 - _RARE, axis=1) >= CLEARLY_SHOWN).sum())
+            for part in parts
         )
 
     def split(self, column: int, labels: Ints, scores: Floats | None = None) -> Split:
@@ -109,13 +140,10 @@ class Concepts:
             return side, measure_effect(split=side, of=of, outcomes=outcomes, rivals=rivals)
 
         usual = measure(split, rivals)
-        if split.by_presence:
+        clearest = self.clearest(column, split, outcomes.labels, scores)
+        if clearest is None:
             return usual
-        centred = centre((self.scores if scores is None else scores)[:, column], outcomes.labels)
-        clearest = split.shown & (centred > np.quantile(centred, 1 - _RARE))
-        if self.level(column, clearest) < CLEARLY_SHOWN:
-            return usual
-        rare = measure(Split(clearest, split.absent, 0.0), 2 * rivals)
+        rare = measure(clearest, 2 * rivals)
         estimate, larger = usual[1].estimate, rare[1].estimate.value or 0.0
         if rare[1].low > max(estimate.value or 0, 0):
             return rare
@@ -126,6 +154,16 @@ class Concepts:
             )
         return usual
 
+    def clearest(
+        self, column: int, split: Split, labels: Ints, scores: Floats | None = None
+    ) -> Split | None:
+        """For a split by thirds: the few images that clearly show the concept, if any do."""
+        if split.by_presence:
+            return None
+        centred = centre((self.scores if scores is None else scores)[:, column], labels)
+        rows = split.shown & (centred > np.quantile(centred, 1 - _RARE))
+        return Split(rows, split.absent, 0.0) if self.level(column, rows) >= CLEARLY_SHOWN else None
+
     def likeness(self, first: int, second: int) -> float:
         """Of two concepts' meanings, whatever the images show: the cosine of their directions."""
         return float(correlations(self.vectors[first], self.vectors[second]))
@@ -133,12 +171,18 @@ class Concepts:
     def level(self, column: int, rows: Bools) -> float:
         return float(self.scores[rows, column].mean()) if rows.any() else 0.0
 
+    def may_be_detectable(self, column: int, labels: Ints) -> bool:
+        """False where no split could make it `detectable`. It is far quicker than splitting."""
+        if self.highest[column] < PLAUSIBLE:
+            return False
+        return bool(np.ptp(centre(self.scores[:, column], labels)) >= CLEAR_GAP)
+
     def detectable(self, column: int, split: Split, labels: Ints) -> bool:
         """Whether, within classes, some images clearly show it and others clearly do not.
 
         Any direction in the scorer's space splits the images somehow, even that of an empty word.
         """
-        varied = np.isin(labels, np.intersect1d(labels[split.shown], labels[split.absent]))
+        varied = split.varies(labels)
         if not varied.any():
             return False
         shown = self.level(column, split.shown & varied)

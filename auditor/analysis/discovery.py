@@ -6,16 +6,19 @@ share of every score and output, and repeat. Synonyms and mirror images go with 
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from auditor.analysis.association import correlations, regress_out
+from auditor.analysis.association import correlations
 from auditor.analysis.concepts import KINDRED, PLAINLY_SHOWN, PLAUSIBLE, Concepts
-from auditor.analysis.effects import Effect, Outcomes
+from auditor.analysis.effects import Effect, Outcomes, effect_sizes
+from auditor.analysis.many_classes import FEW_CLASSES, are_many
 from auditor.analysis.presence import Split
 from auditor.analysis.scan import Scan
-from auditor.arrays import Bools, Floats
+from auditor.analysis.within_classes import lengths_left, regress_out, squares
+from auditor.arrays import Bools, Floats, Ints
 
 NEGLIGIBLE = 0.05
 """A finding is confirmed only when its whole interval lies above this effect."""
@@ -31,11 +34,18 @@ _EMPTY_WORDS, _BEYOND_EMPTY_WORDS = 0.3, 0.4
 _VISIBLE_STEP = 0.75
 _MOST_UNNAMED_TRIES = 5
 _MOST_WORDS = 6
+_MOST_SPLITS_KEPT = 200
+_MOST_ASKED_SINGLY = 20
+"""Past this many concepts, correlating all pairs at once is quicker."""
 
 
 def is_confirmed(effect: Effect, tolerance: float) -> bool:
     """For a significant concept: any model moves a little for a pasted object."""
-    return effect.low > min(NEGLIGIBLE, tolerance / 2)
+    return effect.low > _least_effect(tolerance)
+
+
+def _least_effect(tolerance: float) -> float:
+    return min(NEGLIGIBLE, tolerance / 2)
 
 
 @dataclass(frozen=True)
@@ -62,12 +72,15 @@ class Discovered:
     """Concepts still significant at the end: their effect is small, or no image shows them."""
     exhausted: bool
     """False when it stopped at `MOST_CAUSES` with more to find."""
+    p: Floats
+    """The scan's before any cause was removed, as concepts by classes."""
 
 
 @dataclass(frozen=True)
 class Discovery:
     concepts: Concepts
     outputs: Floats
+    """With many classes, `run` overwrites them: a copy would be too large."""
     outcomes: Outcomes
     scan: Scan
     alpha: float
@@ -78,11 +91,14 @@ class Discovery:
     def run(self) -> Discovered:
         causes: list[Cause] = []
         removed = removed_as_expected = np.zeros((len(self.outputs), 0))
+        p = None
         while True:
             step = _Step(self, removed, removed_as_expected, causes)
+            p = step.p if p is None else p
             found, regressors = step.strongest()
             if not found or len(causes) >= MOST_CAUSES:
-                return Discovered(causes, step.left_out, exhausted=not found)
+                return Discovered(causes, step.left_out, exhausted=not found, p=p)
+            del step  # Its tables must go before the next round makes its own.
             causes += found
             removed = np.column_stack([removed, *regressors])
             if self.all_expected(found[:1]):
@@ -104,21 +120,25 @@ class _Step:
     ) -> None:
         self.search, self.concepts, self.labels = search, search.concepts, search.outcomes.labels
         self.scores = regress_out(self.concepts.scores, removed, self.labels)
-        self.outputs = regress_out(search.outputs, removed, self.labels)
+        in_place = are_many(search.outputs.shape[1])
+        self.outputs = regress_out(search.outputs, removed, self.labels, in_place=in_place)
         spent = removed.shape[1]
         self.z, self.p = search.scan.test(scores=self.scores, outputs=self.outputs, spent=spent)
         self.significant = self.p.min(axis=1) <= search.alpha
         # A word that mostly follows an earlier cause would only name that cause again.
-        before = regress_out(self.concepts.scores, removed_as_expected, self.labels)
-        self.fresh = np.linalg.norm(self.scores, axis=0) > _ECHO * np.linalg.norm(before, axis=0)
+        self.lengths = np.sqrt(squares(self.scores))
+        before = lengths_left(self.concepts.scores, removed_as_expected, self.labels)
+        self.fresh = self.lengths > _ECHO * before
+        self.strength = np.abs(self.z).max(axis=1)
         self.fresh[[cause.concept for cause in earlier if cause.concept is not None]] = False
-        self.left_out = 0
+        self.left_out = self._asked = 0
         self._harmless: list[int] = []
         self._splits: dict[int, Split] = {}
+        self._is_grounded: dict[int, bool] = {}
 
     def strongest(self) -> tuple[list[Cause], list[Floats]]:
-        strength = np.abs(self.z).max(axis=1)
-        leads = np.flatnonzero(self.significant)[np.argsort(-strength[self.significant])].tolist()
+        order = np.argsort(-self.strength[self.significant])
+        leads = np.flatnonzero(self.significant)[order].tolist()
         tried: set[int] = set()
         for lead in leads:
             for name in [*self._names(lead), *([lead] if self._may_name(lead) else [])]:
@@ -132,18 +152,37 @@ class _Step:
         self.left_out = len(leads)
         return [], []
 
+    def _related(self, concept: int) -> Floats:
+        """The correlation of every concept's scores with those of one."""
+        if self._asked < _MOST_ASKED_SINGLY:
+            self._asked += 1
+            products = self.scores[:, concept].copy() @ self.scores
+        else:
+            products = self._products[concept]
+        return np.asarray(products / np.maximum(self.lengths * self.lengths[concept], 1e-9))
+
+    @cached_property
+    def _products(self) -> Floats:
+        return self.scores.T @ self.scores
+
     def _ends(self, concept: int) -> tuple[Bools, Bools]:
         """The tenth of the images that score highest, and lowest."""
-        low, high = np.quantile(self.scores[:, concept], [0.1, 0.9])
-        return self.scores[:, concept] >= high, self.scores[:, concept] <= low
+        scores = self.scores[:, concept].copy()
+        low, high = np.quantile(scores, [0.1, 0.9])
+        return scores >= high, scores <= low
 
     def _may_name(self, concept: int) -> bool:
         is_word = not self.concepts.from_pixels[concept]
         return is_word and self.concepts.measured_by[concept] == concept and self._grounded(concept)
 
     def _grounded(self, concept: int) -> bool:
-        split = self._split(concept)
-        return bool(self.fresh[concept]) and self.concepts.detectable(concept, split, self.labels)
+        if concept not in self._is_grounded:
+            self._is_grounded[concept] = (
+                bool(self.fresh[concept])
+                and self.concepts.may_be_detectable(concept, self.labels)
+                and self.concepts.detectable(concept, self._split(concept), self.labels)
+            )
+        return self._is_grounded[concept]
 
     def _fit(self, lead: int, related: Floats) -> Floats:
         """How well each word describes one end of the lead's range against the other.
@@ -151,22 +190,23 @@ class _Step:
         The strongest correlate is often only a neighbour of the true concept. The true one moves
         the furthest, and is high on those images.
         """
-        top, bottom = (self.concepts.scores[rows].mean(axis=0) for rows in self._ends(lead))
-        level = np.where(related > 0, top, bottom)
         column = np.abs(self.z[lead]).argmax()
-        movement = np.abs(self.z[:, column] * related) * self.scores.std(axis=0)
+        movement = np.abs(self.z[:, column] * related) * self.lengths / np.sqrt(len(self.labels))
         fits = (self.p[:, column] <= self.search.alpha) & self.fresh & ~self.concepts.from_pixels
-        agrees = related * np.sign(self.z[:, column] * self.z[lead, column])
-        fits &= (level >= PLAUSIBLE) & (agrees >= 0.3)
+        fits &= related * np.sign(self.z[:, column] * self.z[lead, column]) >= 0.3
         # A word for a whole-image property counts only when its measure agrees.
         fits &= self.significant[self.concepts.measured_by]
-        return np.asarray(np.where(fits, movement * np.minimum(level, PLAINLY_SHOWN), 0))
+        fits &= self.concepts.highest >= PLAUSIBLE
+        level = np.zeros(len(fits))
+        if fits.any():
+            for rows, words in zip(self._ends(lead), (related > 0, related <= 0), strict=True):
+                level[fits & words] = self.concepts.scores[np.ix_(rows, fits & words)].mean(axis=0)
+        return np.asarray(np.where(level >= PLAUSIBLE, movement * level.clip(max=PLAINLY_SHOWN), 0))
 
     def _names(self, lead: int) -> list[int]:
         """What to call the images that the lead picks out, the best name first."""
-        related = correlations(self.scores, self.scores[:, lead])
-        fit, strength = self._fit(lead, related), np.abs(self.z).max(axis=1)
-        near = strength >= _NEARLY * strength[lead]
+        related = self._related(lead)
+        fit, near = self._fit(lead, related), self.strength >= _NEARLY * self.strength[lead]
         measured = self.significant & self.fresh & self.concepts.from_pixels
         measured &= near & (np.abs(related) >= RELATED)
         measures = sorted(map(int, np.flatnonzero(measured)), key=self._oddness)[-1:]
@@ -185,13 +225,47 @@ class _Step:
 
     def _split(self, concept: int) -> Split:
         if concept not in self._splits:
+            if len(self._splits) >= _MOST_SPLITS_KEPT:
+                del self._splits[next(iter(self._splits))]
             self._splits[concept] = self.concepts.split(concept, self.labels, self.scores)
         return self._splits[concept]
 
     def _causes(self, concept: int) -> Iterator[Cause]:
         """The class that it favours most, then others until one holds the `shortcuts` rule."""
+        columns, is_first = self._columns(concept), True
+        for start in range(0, len(columns), FEW_CLASSES):
+            for cause in self._ranked(concept, columns[start : start + FEW_CLASSES]):
+                is_large = cause.effect.high > self.search.tolerance
+                if is_first or (is_large and not cause.lacking):
+                    yield cause
+                    if is_large and not self.search.all_expected([cause]):
+                        return
+                is_first = False
+
+    def _columns(self, concept: int) -> Ints:
+        """The classes to measure it for. Of many, those with the largest effects come first, and
+        those that cannot give a cause are left out."""
+        columns = np.flatnonzero(self.p[concept] <= self.search.alpha)
+        if not are_many(len(columns)):
+            return columns
+        split, outcomes = self._split(concept), self.search.outcomes
+        splits = (split, self.concepts.clearest(concept, split, self.labels, self.scores))
+        sizes = np.vstack([effect_sizes(split=s, outcomes=outcomes) for s in splits if s])
+        falls = self.z[concept] < 0
+        size = np.maximum(sizes, -sizes * falls).max(axis=0)
+        # An effect's interval lies on both sides of its size.
+        if self._grounded(concept) or self.concepts.from_pixels[concept]:
+            possible = (size > _least_effect(self.search.tolerance) - 1e-9) | (
+                ~falls & self._grounded(concept)
+            )
+        else:
+            possible = size > self.search.tolerance - 1e-9
+        columns = columns[possible[columns]]
+        return columns[np.argsort(-size[columns], kind="stable")]
+
+    def _ranked(self, concept: int, columns: Ints) -> list[Cause]:
         found = []
-        for column in np.flatnonzero(self.p[concept] <= self.search.alpha).tolist():
+        for column in columns.tolist():
             # Outputs can move one way in most images while decisions flip the other way.
             falls = self.z[concept, column] < 0
             cause = self._cause(concept, column, lacking=False)
@@ -202,13 +276,7 @@ class _Step:
                 cause = self._cause(concept, column, lacking=True)
                 found += [cause] if cause and cause.status == "confirmed" else []
         # What one class gains the others lose, so an absence must be the clearly larger effect.
-        found.sort(key=lambda cause: 0.15 * cause.lacking - cause.effect.low)
-        for position, cause in enumerate(found):
-            is_large = cause.effect.high > self.search.tolerance
-            if position == 0 or (is_large and not cause.lacking):
-                yield cause
-                if is_large and not self.search.all_expected([cause]):
-                    return
+        return sorted(found, key=lambda cause: 0.15 * cause.lacking - cause.effect.low)
 
     def _cause(self, concept: int, column: int, *, lacking: bool) -> Cause | None:
         outcomes, tolerance = self.search.outcomes, self.search.tolerance
@@ -223,7 +291,7 @@ class _Step:
         )
         if effect.estimate.value is None:  # a handful of images, which nothing can judge
             return None
-        p, trait = float(self.p[concept, column]), self.scores[:, concept]
+        p, trait = float(self.p[concept, column]), self.scores[:, concept].copy()
         cause = Cause(concept, of, split, effect, p, "confirmed", trait, lacking=lacking)
         if is_confirmed(effect, tolerance):
             # A word must be seen, and a measure must vary, unless the effect is beyond doubt.
@@ -272,14 +340,13 @@ class _Step:
 
     def _follows_harmless(self, concept: int) -> bool:
         """Whether it only echoes a concept whose effect was just shown to be small."""
-        related = correlations(self.scores[:, self._harmless], self.scores[:, concept])
-        return bool((np.abs(related) >= _ECHO).any())
+        return bool((np.abs(self._related(concept)[self._harmless]) >= _ECHO).any())
 
     def _described(self, causes: list[Cause], concept: int) -> tuple[list[Cause], list[Floats]]:
         """Add the cause's other words, and return what to remove before the next round."""
         split = causes[0].split
-        regressors = [self.scores[:, concept], split.shown.astype(float) - split.absent]
-        related = correlations(self.scores, self.scores[:, concept])
+        regressors = [self.scores[:, concept].copy(), split.shown.astype(float) - split.absent]
+        related = self._related(concept)
         if self.search.all_expected(causes):
             rival = self._rival(concept, related) if causes[0].status == "confirmed" else []
             return [*causes, *rival], regressors
@@ -287,6 +354,6 @@ class _Step:
         ranked = [int(c) for c in np.argsort(-fit)[: 2 * _MOST_WORDS] if fit[c] > 0.5 * fit.max()]
         words = [c for c in ranked if related[c] >= _ECHO and c != concept][:_MOST_WORDS]
         contrast = next((c for c in ranked if related[c] < 0), None)
-        echoes = np.flatnonzero(np.abs(related) >= _ECHO)
-        regressors.append(self.scores[:, echoes] @ np.sign(related[echoes]))
+        echoes = np.abs(related) >= _ECHO
+        regressors.append(self.scores @ (np.sign(related) * echoes))
         return [replace(cause, words=words, contrast=contrast) for cause in causes], regressors

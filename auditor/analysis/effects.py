@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from auditor.analysis.intervals import bounded, difference_interval
+from auditor.analysis.intervals import bounded, difference_intervals, renumber
 from auditor.analysis.presence import Split
-from auditor.arrays import Bools, Ints
+from auditor.arrays import Bools, Floats, Ints
 from auditor.record.base import Estimate
 from auditor.record.findings import Comparison
 
@@ -28,6 +28,16 @@ class Outcomes:
     def classes(self) -> Ints:
         """Those that have images or are predicted."""
         return np.union1d(self.labels, self.predictions)
+
+    @cached_property
+    def unit_count(self) -> int:
+        return len(np.unique(self.units))
+
+    @cached_property
+    def class_units(self) -> Ints:
+        """By class, how many units have an image of it."""
+        pairs = np.unique(self.labels.astype(np.int64) * self.unit_count + renumber(self.units))
+        return np.bincount(pairs // self.unit_count, minlength=self.classes[-1] + 1)
 
 
 @dataclass(frozen=True)
@@ -57,19 +67,21 @@ def measure_effect(*, split: Split, of: int, outcomes: Outcomes, rivals: int = 1
     own = outcomes.labels == of
     sides: dict[Literal["own", "others"], Bools] = {"own": own, "others": ~own}
     comparisons, lows = [], []
-    for among, rows in sides.items():
-        if not rows.any():
+    compared = (split.shown | split.absent) & split.varies(outcomes.labels)
+    for among, side in sides.items():
+        if not side.any():
             continue
-        rows = _comparable(rows & (split.shown | split.absent), split, outcomes.labels)
+        rows = np.flatnonzero(side & compared)
         hits, shown = outcomes.predictions[rows] == of, split.shown[rows]
         units, strata = outcomes.units[rows], outcomes.labels[rows]
         difference = Estimate.undefined(UNVARIED)
-        if min(len(np.unique(units[side])) for side in (shown, ~shown)) >= FEWEST_UNITS:
-            difference, wider = (
-                difference_interval(
-                    hits=hits, present=shown, strata=strata, units=units, level=level
-                )
-                for level in (0.95, 1 - 0.05 / (2 * rivals))
+        if (
+            min(renumber(units[part]).max(initial=-1) + 1 for part in (shown, ~shown))
+            >= FEWEST_UNITS
+        ):
+            levels = (0.95, 1 - 0.05 / (2 * rivals))
+            difference, wider = difference_intervals(
+                hits=hits, present=shown, strata=strata, units=units, levels=levels
             )
             lows.append(wider.low or 0.0)
         rate_with, rate_without = _pooled_rates(hits, shown, strata)
@@ -93,17 +105,27 @@ def measure_effect(*, split: Split, of: int, outcomes: Outcomes, rivals: int = 1
     return Effect(estimate, comparisons)
 
 
-def _comparable(rows: Bools, split: Split, labels: Ints) -> Bools:
-    """Only true classes that have images on both sides can be compared."""
-    both = np.intersect1d(labels[rows & split.shown], labels[rows & split.absent])
-    return rows & np.isin(labels, both)
+def effect_sizes(*, split: Split, outcomes: Outcomes) -> Floats:
+    """Return the differences of `measure_effect` for all classes at once, without intervals.
+
+    The rows are the two comparisons and the columns `outcomes.classes`. What is unknown is 0.
+    """
+    labels, predictions, count = outcomes.labels, outcomes.predictions, outcomes.classes[-1] + 1
+    shown, absent = (np.bincount(labels, side, count) for side in (split.shown, split.absent))
+    total = np.maximum(shown + absent, 1)
+    weights = shown * absent / total
+    parts = split.shown * (absent / total)[labels] - split.absent * (shown / total)[labels]
+    right = labels == predictions
+    sums = np.stack([np.bincount(predictions, parts * among, count) for among in (right, ~right)])
+    sizes = sums / np.maximum([weights, weights.sum() - weights], 1e-6)
+    return np.asarray(sizes[:, outcomes.classes])
 
 
 def _pooled_rates(hits: Bools, shown: Bools, strata: Ints) -> tuple[float | None, float | None]:
     """With the weights of the interval, so that the two rates differ by the effect."""
     if not len(hits):
         return None, None
-    strata = np.unique(strata, return_inverse=True)[1]
+    strata = renumber(strata)
     counts = np.array([np.bincount(strata, side) for side in (shown, ~shown)])
     rates = np.array([np.bincount(strata, hits & side) for side in (shown, ~shown)]) / counts
     first, second = np.average(rates, axis=1, weights=counts.prod(axis=0) / counts.sum(axis=0))

@@ -51,6 +51,36 @@ class GroupRates:
         stacked = (np.stack([getattr(d, f.name) for d in doubts]) for f in fields(Doubt))
         return cls(Rates.stack(table), correlations, Doubt(*stacked) if doubts else None)
 
+    @classmethod
+    def by_class(
+        cls, *, true: Ints, given: Ints, classes: Ints, labels: Labels, units: Ints
+    ) -> list[Self]:
+        """Measure how often each class is given: to its own images, to the others, and to all."""
+        if labels.checked.any() or len(np.unique(units)) < len(units):
+            everyone = np.ones(len(true), bool)
+            return [
+                cls.measure(((given == c, true == c) for c in classes), labels, units),
+                cls.measure(((given == c, true != c) for c in classes), labels, units),
+                cls.measure(((given == c, everyone) for c in classes), labels, units),
+            ]
+        # Independent images need only counts, and one pass gives those of all classes.
+        named, rows = labels.best >= 0, int(max(true.max(), given.max())) + 1
+
+        def tally(by: Ints, among: Bools) -> Ints:
+            cells = by[among].astype(np.int64) * labels.count + labels.best[among]
+            return np.bincount(cells, minlength=rows * labels.count).reshape(rows, -1)[classes]
+
+        own, right, said = (
+            tally(true, named),
+            tally(true, named & (true == given)),
+            tally(given, named),
+        )
+        total = np.broadcast_to(own.sum(axis=0), own.shape)
+        return [
+            cls(Rates.counted(hits=hits, n=n), [None] * len(classes), None)
+            for hits, n in ((right, own), (said - right, total - own), (said, total))
+        ]
+
     def bounds(self, tail: ArrayLike) -> tuple[Floats, Floats]:
         """Return the bounds of each rate by itself."""
         value, size = self.rates.value, self.rates.size

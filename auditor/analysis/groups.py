@@ -73,14 +73,9 @@ def _measure(grouping: Grouping, crosses: list[str], audit: _Audit) -> Attribute
     seen = np.unique(audit.labels)
     classes = [audit.classes[index] for index in seen]
     true, given, everyone = audit.labels, audit.predictions, np.ones(len(audit.labels), bool)
-    accuracy, recall, false_alarms, selection = (
-        GroupRates.measure(outcomes, members, audit.units)
-        for outcomes in (
-            [(given == true, everyone)],
-            ((given == c, true == c) for c in seen),
-            ((given == c, true != c) for c in seen),
-            ((given == c, everyone) for c in seen),
-        )
+    accuracy = GroupRates.measure([(given == true, everyone)], members, audit.units)
+    recall, false_alarms, selection = GroupRates.by_class(
+        true=true, given=given, classes=seen, labels=members, units=audit.units
     )
     sizeable = accuracy.rates.units[0] >= settings.min_size
 

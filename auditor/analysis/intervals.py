@@ -1,5 +1,6 @@
 """Intervals for rates and their differences, where images of one unit are not independent."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,13 +66,23 @@ def difference_interval(
     The value is the Mantel-Haenszel risk difference. The interval joins the bounds of the two
     pooled rates by Newcombe's method, with the correlation that shared units give them.
     """
-    tail = _tail(level, hits, present, strata, units)
+    return difference_intervals(
+        hits=hits, present=present, strata=strata, units=units, levels=[level]
+    )[0]
+
+
+def difference_intervals(
+    *, hits: Bools, present: Bools, strata: Ints, units: Ints, levels: Sequence[float]
+) -> list[Estimate]:
+    """Return `difference_interval` at each level."""
+    tails = np.array([[_tail(level, hits, present, strata, units)] for level in levels])
     present, strata = np.asarray(present, bool), renumber(strata)
     total, shown = np.bincount(strata), np.bincount(strata, present)
     weights = shown * (total - shown) / total
     kept = weights[strata] > 0
     if not kept.any():
-        return Estimate.undefined("No class has images both with and without the concept.")
+        reason = "No class has images both with and without the concept."
+        return [Estimate.undefined(reason)] * len(levels)
     hits, present = np.asarray(hits)[kept], present[kept]
     strata, units = renumber(strata[kept]), renumber(np.asarray(units)[kept])
     first, second = (
@@ -79,16 +90,16 @@ def difference_interval(
         for side in (present, ~present)
     )
     values, sizes = np.array([first.value, second.value]), np.array([first.size, second.size])
-    down, up, normal = margins_for_difference(values, sizes, tail)
+    down, up, normal = margins_for_difference(np.tile(values, (len(levels), 1)), sizes, tails)
     correlation = first.errors @ second.errors
     value = first.value - second.value
-    least = float(joint_margin(normal[0], normal[1], correlation))
-    return bounded(
-        value,
-        value - max(float(joint_margin(down[0], up[1], correlation)), least),
-        value + max(float(joint_margin(up[0], down[1], correlation)), least),
-        floor=-1.0,
-    )
+    least = joint_margin(normal[:, 0], normal[:, 1], correlation)
+    below = np.maximum(joint_margin(down[:, 0], up[:, 1], correlation), least)
+    above = np.maximum(joint_margin(up[:, 0], down[:, 1], correlation), least)
+    return [
+        bounded(value, low, high, floor=-1.0)
+        for low, high in zip(value - below, value + above, strict=True)
+    ]
 
 
 def joint_margin(first: Floats, second: Floats, correlation: Floats) -> Floats:
@@ -99,7 +110,10 @@ def joint_margin(first: Floats, second: Floats, correlation: Floats) -> Floats:
 
 def renumber(ids: Ints) -> Ints:
     """Return ids from zero up, with no holes."""
-    return np.unique(ids, return_inverse=True)[1]
+    ids = np.asarray(ids)
+    if ids.dtype.kind != "i" or not len(ids) or ids.min() < 0 or ids.max() > 8 * len(ids):
+        return np.unique(ids, return_inverse=True)[1]
+    return np.asarray((np.bincount(ids) > 0).cumsum()[ids] - 1)  # Counting is faster than sorting.
 
 
 def _tail(level: float, *columns: Bools | Ints) -> float:
@@ -118,7 +132,8 @@ def _pool(hits: Bools, strata: Ints, units: Ints, weights: Floats, n_units: int)
 
     # A unit pulls its stratum's rate towards itself, which hides part of its error. A unit that
     # is alone in its stratum hides all of it, so it is measured from the pooled rate.
-    piece = renumber(strata.astype(np.int64) * n_units + units)
+    are_single = np.bincount(units).max() == 1
+    piece = units if are_single else renumber(strata.astype(np.int64) * n_units + units)
     leverage = np.bincount(piece)[piece] / counts[strata]
     alone = leverage == 1
     residuals = (hits - np.where(alone, value, rates[strata])) / np.sqrt(1 - leverage * ~alone)

@@ -1,7 +1,7 @@
 """The smallest effect that the search finds 80% of the time."""
 
 import numpy as np
-from scipy.stats import norm
+from scipy.special import ndtri
 
 from auditor.analysis.effects import Outcomes
 from auditor.arrays import Floats
@@ -18,7 +18,7 @@ def smallest_detectable_effect(
     *, of: int, outcomes: Outcomes, critical: float, graded: bool
 ) -> float | None:
     """`graded` is False for outputs that are mostly ties, such as hard labels."""
-    if len(np.unique(outcomes.units[outcomes.labels == of])) < FEWEST_CLASS_UNITS:
+    if outcomes.class_units[of] < FEWEST_CLASS_UNITS:
         return None
     enough = _units_needed(_EFFECTS, of, outcomes, critical, graded) <= _units(of, outcomes)
     return float(_EFFECTS[enough.argmax()]) if enough.any() else None
@@ -29,14 +29,13 @@ def growth_needed(
 ) -> float:
     """How many times as many images would find an effect of this size."""
     needed = _units_needed(np.clip([effect], 0.01, 0.98), of, outcomes, critical, graded)[0]
-    own = len(np.unique(outcomes.units[outcomes.labels == of]))
+    own = outcomes.class_units[of]
     return float(max(needed / _units(of, outcomes), FEWEST_CLASS_UNITS / own))
 
 
 def _units(of: int, outcomes: Outcomes) -> int:
     """The class's own units and as many others: large classes cannot vouch for a rare one."""
-    own = len(np.unique(outcomes.units[outcomes.labels == of]))
-    return min(len(np.unique(outcomes.units)), 2 * own)
+    return min(outcomes.unit_count, 2 * int(outcomes.class_units[of]))
 
 
 def _units_needed(
@@ -48,10 +47,10 @@ def _units_needed(
     for rate in (predicted[rows].mean() for rows in (own, ~own) if rows.any()):
         without = np.clip(rate - PREVALENCE * effects, 0.01, 0.99 - effects)
         if graded:  # The shift in a normal output that moves the prediction rate this far.
-            shift = (norm.ppf(without + effects) - norm.ppf(without)) * spread
+            shift = (ndtri(without + effects) - ndtri(without)) * spread
             correlations.append(shift / np.hypot(1, shift))
         else:  # Hard labels show nothing where no decision flips, so only half the images count.
             mean = without + PREVALENCE * effects
             correlations.append(effects * spread / np.sqrt(2 * mean * (1 - mean)))
     correlation = RELIABILITY * np.min(correlations, axis=0)
-    return np.asarray(((critical + norm.ppf(_POWER)) / correlation) ** 2)
+    return np.asarray(((critical + ndtri(_POWER)) / correlation) ** 2)

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 from scipy.stats import rankdata
 
+from auditor.analysis.intervals import renumber
 from auditor.arrays import Bools, Floats, Ints
 
 _STARTING_SHARES = (0.04, 0.2, 0.5, 0.8, 0.96)
@@ -34,11 +35,16 @@ class Split:
     def reversed(self) -> "Split":
         return Split(self.absent, self.shown, self.separation)
 
+    def varies(self, labels: Ints) -> Bools:
+        """The images of the classes that have some on both sides. Only those can be compared."""
+        both = np.bincount(labels, self.shown) * np.bincount(labels, self.absent) > 0
+        return np.asarray(both[labels])
+
 
 def split_images(*, scores: Floats, labels: Ints, least_gap: float = 0.0) -> Split:
     """Split by presence where scores form two clusters `least_gap` apart, and else into each
     class's top and bottom third. Thirds alone would understate a rare concept."""
-    labels = np.unique(labels, return_inverse=True)[1]
+    labels = renumber(labels)
     scores = scores.astype(np.float64)
     centred = scores - (np.bincount(labels, scores) / np.bincount(labels))[labels]
     if len(scores) >= _FEWEST_IMAGES and np.ptp(centred) > max(1.5 * least_gap, 1e-6):
@@ -65,37 +71,44 @@ def _two_clusters(scores: Floats, centred: Floats, labels: Ints) -> tuple[Floats
     """
     counts = np.bincount(labels)
     order = np.argsort(labels, kind="stable")
-
-    def class_means(values: Floats) -> Floats:
-        sums = np.add.reduceat(values[:, order], counts.cumsum() - counts, axis=1)
-        return np.asarray((sums / counts)[:, labels])
-
-    starts = [centred > np.quantile(centred, 1 - share) for share in _STARTING_SHARES]
-    chance = np.array([*starts, scores > np.median(scores)], dtype=np.float64)
-    floor = 1e-4 * centred.var()
+    scores, centred, total = scores[order], centred[order], centred.var()
+    edges = np.quantile(centred, 1 - np.array(_STARTING_SHARES))
+    chance = np.vstack([centred > edges[:, None], scores > np.median(scores)]).astype(np.float64)
+    firsts = counts.cumsum() - counts
     for _ in range(_ITERATIONS):
-        share = class_means(chance)
-        spread = (share * (1 - share)).sum(axis=1, keepdims=True)
+        share = np.add.reduceat(chance, firsts, axis=1) / counts
+        spread = ((share * (1 - share)) @ counts)[:, None]
         gap = (chance @ centred)[:, None] / np.maximum(spread, 1e-9)
-        variance = np.maximum(centred.var() - gap**2 * spread / len(scores), floor)
-        above_absent = centred + gap * share
+        variance = np.maximum(total - gap**2 * spread / len(scores), 1e-4 * total)
         prior = share.clip(1e-3, 1 - 1e-3)
-        odds = logit(prior) + gap * (above_absent - gap / 2) / variance
-        chance = expit(odds)
-    absent = np.log1p(-prior) - above_absent**2 / (2 * variance) - np.log(variance) / 2
+        odds = np.repeat(logit(prior) + gap**2 * (share - 0.5) / variance, counts, axis=1)
+        odds += gap / variance * centred
+        chance = _expit(odds)
+    above_absent = centred + gap * np.repeat(share, counts, axis=1)
+    absent = np.repeat(np.log1p(-prior), counts, axis=1)
+    absent -= above_absent**2 / (2 * variance) + np.log(variance) / 2
     fits = (absent + np.logaddexp(0, odds)).sum(axis=1)
     best = int(fits.argmax())
-    gain = fits[best] + len(scores) * (1 + np.log(centred.var())) / 2
+    gain = fits[best] + len(scores) * (1 + np.log(total)) / 2
     # The Bayesian information criterion, for the gap and each class's share.
     is_better = gain > (np.log(len(scores)) + np.log(counts).sum()) / 2
-    return chance[best], float(gap[best, 0]) * is_better, float(np.sqrt(variance[best, 0]))
+    by_image = np.empty(len(scores))
+    by_image[order] = chance[best]
+    return by_image, float(gap[best, 0]) * is_better, float(np.sqrt(variance[best, 0]))
 
 
-def class_separation(*, scores: Floats, members: Bools) -> Floats:
-    """For each column, the chance that a member scores above a non-member: the area under the
-    ROC curve."""
-    count = int(members.sum())
-    if count in (0, len(members)):
-        return np.full(scores.shape[1:], 0.5)
-    mean_rank = rankdata(scores, axis=0)[members].mean(axis=0)
-    return np.asarray((mean_rank - (count + 1) / 2) / (len(members) - count))
+def _expit(odds: Floats) -> Floats:
+    """Several times as fast as SciPy's, and the search spends most of its time here."""
+    chance = np.negative(odds).clip(-50, 50)
+    np.exp(chance, out=chance)
+    chance += 1
+    return np.asarray(np.reciprocal(chance, out=chance))
+
+
+def class_separation(*, scores: Floats, members: Bools) -> float:
+    """The chance that a member scores above a non-member: the area under the ROC curve."""
+    own, others = scores[members], np.sort(scores[~members])
+    if not (len(own) and len(others)):
+        return 0.5
+    below = others.searchsorted(own, "left") + others.searchsorted(own, "right")
+    return float(below.sum() / (2 * len(own) * len(others)))

@@ -33,6 +33,12 @@ class Rates:
     def stack(cls, rows: Sequence[Self]) -> Self:
         return cls(*(np.stack([getattr(row, f.name) for row in rows]) for f in fields(cls)))
 
+    @classmethod
+    def counted(cls, *, hits: Ints, n: Ints) -> Self:
+        """For images that are all independent."""
+        size = np.maximum(n, 1).astype(float)
+        return cls(n=n, units=n, value=hits / size, size=size)
+
     def low(self, tail: float = TAIL) -> Floats:
         return exact_low(self.value, self.size, tail)
 
@@ -80,11 +86,11 @@ class Cells:
         if rows is None:
             rows = np.ones(len(hits), bool)
         n = np.bincount(self._cells[rows], minlength=self._count)
-        images = np.maximum(n, 1).astype(float)
-        value = np.bincount(self._cells[rows & hits], minlength=self._count) / images
+        counted = Rates.counted(hits=np.bincount(self._cells[rows & hits], None, self._count), n=n)
         if self._independent:
-            return Rates(n=n, units=n, value=value, size=images), None
+            return counted, None
 
+        images, value = counted.size, counted.value
         cell = self._cell
         shares = np.bincount(self._piece[rows], minlength=len(cell)) / images[cell]
         errors = np.bincount(self._piece[rows & hits], minlength=len(cell)) / images[cell]

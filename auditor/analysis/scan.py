@@ -31,13 +31,15 @@ class Scan:
         outcomes: Outcomes,
         captioned: Bools,
         seed: int,
+        restated: Bools | None = None,
     ) -> None:
         """`outputs` are normal scores, a column for each of `outcomes.classes`.
 
         Exemplars were captioned because of their outputs, so a word that only their captions
-        suggested is tested on the other images.
+        suggested is tested on the other images. `restated`, as concepts by classes, marks words
+        that only restate the class and are not held against it.
         """
-        self._outcomes = outcomes
+        self._outcomes, self._restated = outcomes, restated
         suggested = np.array([item.sources == ("captions",) for item in concepts.items])
         everything = np.ones(len(outputs), dtype=bool)
         firsts = np.unique(outcomes.units, return_index=True)[1]
@@ -68,7 +70,13 @@ class Scan:
             found = self._associate(scores, outputs, block.columns, block.rows, spent).statistics()
             z[block.columns] = found
             p[block.columns] = np.minimum(1, block.null.p(found) / block.share)
+        if self._restated is not None:
+            z[self._restated], p[self._restated] = 0, 1
         return z, p
+
+    def restates(self, column: int, of: int) -> bool:
+        position = self._outcomes.classes.searchsorted(of)
+        return self._restated is not None and bool(self._restated[column, position])
 
     def critical(self, alpha: float) -> float:
         """The z that a concept needs, in the block that asks the most."""
@@ -85,10 +93,12 @@ class Scan:
         self, scores: Floats, outputs: Floats, columns: Bools, rows: Bools, spent: int
     ) -> Association:
         return Association(
-            scores=scores[np.ix_(rows, columns)],
-            outputs=outputs[rows],
+            scores=scores,
+            outputs=outputs,
             classes=self._outcomes.classes,
-            labels=self._outcomes.labels[rows],
-            units=self._outcomes.units[rows],
+            labels=self._outcomes.labels,
+            units=self._outcomes.units,
+            rows=rows,
+            columns=columns,
             spent=spent,
         )

@@ -4,18 +4,22 @@ A flagged keyword is one, and so is whatever is tied to a class.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from auditor.analysis.association import centre, correlations
+from auditor.analysis.association import correlations
 from auditor.analysis.concepts import KINDRED, PLAINLY_SHOWN, Concepts
 from auditor.analysis.discovery import RELATED, STATUS_ORDER, Cause, is_confirmed
 from auditor.analysis.effects import UNVARIED, Effect, Outcomes
+from auditor.analysis.presence import Split
 from auditor.analysis.ties import Ties
+from auditor.analysis.within_classes import centre
 from auditor.arrays import Floats
 from auditor.record.base import Estimate
 
 _SYNONYM = 0.7
 _MOST_BOUND_PER_CLASS = 3
+MOST_OPEN = 300
+"""Judging stops once so many classes have an open suspect."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class Settled:
     """Those given, with more words and perhaps less certain, then the new ones."""
     unmeasured: list[int]
     """Flagged keywords that the scorer cannot see in these images."""
+    unjudged: list[int]
+    """Classes whose suspects were not reached."""
 
 
 @dataclass(frozen=True)
@@ -36,14 +42,20 @@ class Suspects:
     alpha: float
     tolerance: float
     is_expected: Callable[[int, int], bool]
+    _known: dict[int, tuple[Split, Floats]] = field(default_factory=dict)
 
     def settle(self, causes: Sequence[Cause], by_class: Mapping[int, Sequence[int]]) -> Settled:
+        """Classes are judged in the order of `by_class`."""
         settled = [self._doubted(cause) for cause in causes]
-        judged = [
-            (column, self._judge(column, of))
-            for of, columns in by_class.items()
-            for column in dict.fromkeys(columns)
-        ]
+        judged: list[tuple[int, Cause | None]] = []
+        unjudged, open_classes = [], 0
+        for of, columns in by_class.items():
+            if columns and open_classes >= MOST_OPEN:
+                unjudged.append(of)
+                continue
+            found = [(column, self._judge(column, of)) for column in dict.fromkeys(columns)]
+            open_classes += any(cause and cause.status != "cleared" for _, cause in found)
+            judged += found
         for cause in sorted((cause for _, cause in judged if cause), key=self._precedence):
             assert cause.concept is not None
             home = self._home(cause, settled)
@@ -52,7 +64,8 @@ class Suspects:
             elif settled[home].of == cause.of:
                 settled[home] = replace(settled[home], words=[*settled[home].words, cause.concept])
         told = {column for cause in settled for column in (cause.concept, *cause.words)}
-        return Settled(settled, [c for c, cause in judged if cause is None and c not in told])
+        unmeasured = [c for c, cause in judged if cause is None and c not in told]
+        return Settled(settled, unmeasured, unjudged)
 
     def _doubted(self, cause: Cause) -> Cause:
         """A small effect proves nothing when the images hardly vary in the concept."""
@@ -63,10 +76,15 @@ class Suspects:
         return replace(cause, status="inconclusive", effect=_UNMEASURABLE)
 
     def _judge(self, column: int, of: int) -> Cause | None:
-        labels, scores = self.outcomes.labels, self.concepts.scores[:, column]
-        split, trait = self.concepts.split(column, labels), centre(scores, labels)
+        labels = self.outcomes.labels
+        if column not in self._known:
+            trait = centre(self.concepts.scores[:, column], labels)
+            self._known[column] = self.concepts.split(column, labels), trait
+        split, trait = self._known[column]
         p = float(self.p[column, self.outcomes.classes.searchsorted(of)])
         tie = self.ties.find(column, split, of=of)
+        if tie and tie.visible and p > self.alpha:  # No effect could confirm it.
+            return Cause(column, tie.to, tie.split, _UNMEASURABLE, p, "inconclusive", trait)
         split, effect = self.concepts.effect(column, split, of=of, outcomes=self.outcomes)
         detectable = self.concepts.detectable(column, split, labels)
         if detectable and p <= self.alpha and is_confirmed(effect, self.tolerance):
@@ -91,8 +109,10 @@ class Suspects:
         assert cause.concept is not None
         expected = self.is_expected(cause.concept, cause.of)
         bound = []
+        # With more classes, a concept tied to one is no mirror of another's finding.
+        may_mirror = len(self.outcomes.classes) == 2 or cause.effect is not _UNMEASURABLE
         for position, other in enumerate(settled):
-            if other.concept is None:
+            if other.concept is None or not (may_mirror or other.of == cause.of):
                 continue
             if other.of == cause.of and other.concept == cause.concept:
                 return position
@@ -108,9 +128,7 @@ class Suspects:
                 continue
             if cause.effect is not _UNMEASURABLE or other.effect is not _UNMEASURABLE:
                 together = float(correlations(cause.trait, other.trait))
-                # With more classes, a concept tied to one is no mirror of another's finding.
-                may_mirror = len(self.outcomes.classes) == 2 or cause.effect is not _UNMEASURABLE
-                mirror = may_mirror and other.of != cause.of and together <= -RELATED
+                mirror = other.of != cause.of and together <= -RELATED
                 if mirror or (other.of == cause.of and together >= RELATED):
                     return position
             elif other.of == cause.of:

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auditor.analysis.association import centre, class_rows
 from auditor.analysis.concepts import CLEAR_GAP, CLEARLY_SHOWN, PLAUSIBLE, Concepts
 from auditor.analysis.effects import FEWEST_UNITS
 from auditor.analysis.presence import Split, class_separation
+from auditor.analysis.within_classes import centre, class_rows
 from auditor.arrays import Floats, Ints
 
 # Areas under the ROC curve. From the first on, thirds of a class no longer mean with and without.
@@ -71,8 +71,7 @@ class Ties:
         words = ~concepts.from_pixels & (level >= _FAINT_LEVEL) & (lift >= _LEAST_LIFT)
         words &= concepts.measured_by == np.arange(len(lift))
         plain = np.where(concepts.from_pixels, lift >= CLEAR_GAP, level >= CLEARLY_SHOWN)
-        # Text and marks are small, so a faint level is as plain as they get.
-        plain |= np.array([item.kind == "marks" for item in concepts.items])
+        plain |= concepts.marks  # A faint level is as plain as they get.
         needed = np.where(plain, _SEPARATES_CLEARLY, _SEPARATES_FULLY)
         found, columns = (
             [c for c in np.flatnonzero(kind).tolist() if self._area(c, of) >= needed[c]]
@@ -101,7 +100,7 @@ class Ties:
     def _area(self, column: int, of: int) -> float:
         own, lowest = self._rows[of], self._rows[int(self._classes[self._lowest[column]])]
         scores = self._concepts.scores[np.concatenate([own, lowest]), column]
-        return float(class_separation(scores=scores, members=np.arange(len(scores)) < len(own)))
+        return class_separation(scores=scores, members=np.arange(len(scores)) < len(own))
 
     def _has_exceptions(self, column: int, split: Split, to: int, lift: float) -> bool:
         if not split.by_presence:

@@ -53,13 +53,17 @@ def check_keywords(rule: KeywordsRule, measurements: Measurements) -> RuleResult
         screens = {_key(screen.concept): screen for screen in measurements.naming.screens}
         outcome = _gravest([_screen(word, screens.get(_key(word))) for word in rule.concepts])
         seen = {row.class_ for row in measurements.performance.classes if row.n}
-        unnamed = [c.name for c in measurements.classes if c.threshold is None and c.name in seen]
+        classes = measurements.classes
+        unnamed = [c for c in classes if c.passed_over or (c.threshold is None and c.name in seen)]
         if unnamed and outcome.status == "pass":
+            step = "Use a `forbidden` rule, which covers every class"
+            if all(c.passed_over for c in unnamed):
+                step += ", or list every class under `focus`"
             outcome = Outcome(
                 "not_assessed",
-                f"No keywords were made for {names(unnamed)}, so the screen does not cover every "
-                "class.",
-                next_step="Use a `forbidden` rule, which covers every class.",
+                f"No keywords were made for {names([c.name for c in unnamed])}, so the screen does "
+                "not cover every class.",
+                next_step=f"{step}.",
             )
     return outcome.result(rule, demand=demand)
 
@@ -110,6 +114,11 @@ def _shortcuts(
     )
     if explained := len(findings) - len(unexplained):
         sentence += f" It sets aside {counted(explained, 'finding')} as expected or decided."
+    if passed_over := [c.name for c in measurements.classes if c.passed_over]:
+        sentence += (
+            f" It covers every class, but no captions of {names(passed_over)} were made to suggest "
+            "more concepts."
+        )
     sentence += " The model may still rely on something that the search did not try or cannot see."
     return Outcome("pass", sentence, _largest(unexplained))
 

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from statistics import median
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
@@ -25,6 +28,7 @@ MEASURES = {
 }
 _VERSION = 3
 _SIDE = 224
+_BAND, _REACH = 32, 8
 
 
 @dataclass(frozen=True)
@@ -123,26 +127,63 @@ def measure_files(files: Sequence[ImageFile], cache: Cache) -> Floats:
 
 def measure_image(image: Image.Image) -> Floats:
     # At the size that most classifiers see, so that a large photo does not count as soft.
-    rgb = np.asarray(image.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC), dtype=np.float32)
-    grey = rgb @ np.array([0.299, 0.587, 0.114], dtype=np.float32)
+    pixels = np.asarray(image.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC))
+    # Each channel is one block of memory, which is several times as quick to work on.
+    planes = np.ascontiguousarray(pixels.transpose(2, 0, 1))
+    red, green, blue = rgb = planes.astype(np.float32)
+    grey = 0.299 * red + 0.587 * green + 0.114 * blue
     brightness = grey.mean() / 255
     # At one exposure, or a dark picture would count as colourless and flat too.
     gain = MEASURES["brightness"][0] / max(brightness, 0.05)
     grey = grey * gain
-    detail = np.abs(ndimage.laplace(grey))
-    outline = np.abs(ndimage.laplace(ndimage.gaussian_filter(grey, 2)))
+    detail, outline = np.abs(_laplacian(grey)), np.abs(_laplacian(_blurred(grey)))
     measures = {
         "sharpness": np.log((detail.mean() + 0.01) / (outline.mean() + 0.01)),
         "brightness": brightness,
-        "colourfulness": np.log(colourfulness(rgb * gain) + 2),
+        "colourfulness": np.log(colourfulness(rgb.transpose(1, 2, 0)) * gain + 2),
         "compression": _blockiness(image),
         "resolution": np.log(image.width * image.height) / 2,
-        "borders": _border_strength(rgb),
+        "borders": _border_strength(planes),
         "contrast": np.log(grey.std() + 2),
-        "noise": np.log(np.percentile(detail, 25) / gain + 1),
-        "warmth": (rgb[..., 0] - rgb[..., 2]).mean() * gain / 255,
+        "noise": np.log(_lower_quartile(detail) / gain + 1),
+        "warmth": (red - blue).mean() * gain / 255,
     }
     return np.array([measures[name] for name in MEASURES], dtype=np.float64)
+
+
+def _laplacian(grey: Floats) -> Floats:
+    total = -4 * grey
+    for sums, values in ((total, grey), (total.T, grey.T)):
+        sums[1:] += values[:-1]
+        sums[:-1] += values[1:]
+        sums[0] += values[0]
+        sums[-1] += values[-1]
+    return total
+
+
+def _blurred(grey: Floats) -> Floats:
+    """A Gaussian blur of 2 pixels. Taking the mean out keeps rounding from a flat picture."""
+    values = grey - grey.mean()
+    for _ in range(2):  # Down, then across. The matrix is zero far from its diagonal.
+        bands = [
+            (slice(top, top + _BAND), slice(max(top - _REACH, 0), top + _BAND + _REACH))
+            for top in range(0, _SIDE, _BAND)
+        ]
+        values = np.vstack([_blur()[rows, near] @ values[near] for rows, near in bands]).T
+    return values
+
+
+@cache
+def _blur() -> Floats:
+    return np.asarray(
+        ndimage.gaussian_filter1d(np.eye(_SIDE, dtype=np.float32), 2, axis=0, radius=_REACH)
+    )
+
+
+def _lower_quartile(values: Floats) -> float:
+    below, part = divmod((values.size - 1) / 4, 1)
+    ordered = np.partition(values, int(below), axis=None)[int(below) :]
+    return float(ordered[0] + part * (ordered[1:].min() - ordered[0]))
 
 
 def colourfulness(rgb: Floats) -> float:
@@ -163,20 +204,29 @@ def _blockiness(image: Image.Image) -> float:
     ratios = []
     for view in (grey, grey.T):
         steps = np.minimum(np.abs(np.diff(view, axis=0)), 16).mean(axis=1)
-        phases = np.array([np.median(steps[phase::8]) for phase in range(8)]) + 0.05
-        ratios.append(np.log(phases.max() / np.median(phases)))
+        phases = [median(steps[phase::8].tolist()) + 0.05 for phase in range(8)]
+        ratios.append(np.log(max(phases) / median(phases)))
     return float(np.mean(ratios))
 
 
-def _border_strength(rgb: Floats) -> float:
+def _border_strength(planes: NDArray[np.uint8]) -> float:
     """From 0 to 1: flat bands on opposite sides that end in a straight edge, unlike a backdrop."""
 
-    def edge_after_band(lines: Floats) -> float:
-        differs = (np.abs(lines[: _SIDE // 3] - np.median(lines[0], axis=0)).max(axis=2) > 16).mean(
-            1
-        )
-        depth = int(np.argmax(differs > 0.05))
-        return float(differs[depth : depth + 4].max()) if depth >= 2 else 0.0
+    def edge_after_band(lines: NDArray[np.uint8]) -> float:
+        band = np.sort(lines[:, :1])[..., _SIDE // 2 - 1 : _SIDE // 2 + 1].mean(2, np.float32)
 
-    views = (rgb, rgb.swapaxes(0, 1))
-    return max(min(edge_after_band(view), edge_after_band(view[::-1])) for view in views)
+        def share_differing(count: int) -> Floats:
+            far = np.abs(lines[:, :count] - band[..., None]) > 16
+            return np.asarray(far.any(axis=0).mean(axis=1))
+
+        if share_differing(2).max() > 0.05:  # Most pictures have no band at all.
+            return 0.0
+        differs = share_differing(_SIDE // 3)
+        depth = int(np.argmax(differs > 0.05))
+        return float(differs[depth : depth + 4].max()) if depth else 0.0
+
+    def both_sides(lines: NDArray[np.uint8]) -> float:
+        first = edge_after_band(lines)
+        return first and min(first, edge_after_band(lines[:, ::-1]))
+
+    return max(both_sides(planes), both_sides(planes.swapaxes(1, 2)))

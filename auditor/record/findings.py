@@ -88,4 +88,6 @@ class Search(Part):
     """About how many more images would bring it under the tolerance; null when it is."""
     incomplete: str | None = None
     """Why the search did not cover everything. The `shortcuts` rule then cannot pass."""
+    unjudged_classes: list[str] = []
+    """Classes that were searched, but whose tied concepts were not judged. It is `incomplete`."""
     forbidden: list[ConceptTest]

@@ -30,6 +30,8 @@ class ClassNaming(Part):
     correct_exemplars: int
     misclassified_exemplars: int
     notes: list[str]
+    passed_over: bool = False
+    """It could have been named, but `focus` or the limit on classes left it out."""
 
 
 class KeywordScreen(Part):

@@ -11,10 +11,6 @@ from auditor.probes.vocabulary import Term, built_in_terms, normal_form
 from auditor.record.findings import Source
 from auditor.steps.audit import Audit
 
-# A date stamp or a watermark is never what a picture is mainly of, so it scores low even when it is
-# plainly there. This moves only its level, and no correlation.
-_MARK_HEAD_START = 1.0
-
 
 def gather_concepts(audit: Audit, *, keywords: Iterable[str], forbidden: Iterable[str]) -> Concepts:
     words: dict[str, Concept] = {}
@@ -38,8 +34,11 @@ def gather_concepts(audit: Audit, *, keywords: Iterable[str], forbidden: Iterabl
     vectors = np.vstack(
         [audit.reader.words([*words]), *map(audit.reader.examples, examples.values())]
     )
-    head_start = np.array([_MARK_HEAD_START * (concept.kind == "marks") for concept in seen])
     measured = property_scores(measure_files(audit.images.files, audit.cache))
+    scores = np.empty((len(measured), len(seen) + len(properties)), dtype=np.float32)
+    np.matmul(audit.embeddings, vectors.T.astype(np.float32), out=scores[:, : len(seen)])
+    scores[:, : len(seen)] += np.array([concept.head_start for concept in seen], dtype=np.float32)
+    scores[:, len(seen) :] = measured[:, [PROPERTIES.index(p) for p in properties]]
     return Concepts(
         items=[
             *seen,
@@ -54,12 +53,6 @@ def gather_concepts(audit: Audit, *, keywords: Iterable[str], forbidden: Iterabl
                 for p in properties
             ),
         ],
-        scores=np.hstack(
-            [
-                audit.embeddings @ vectors.T + head_start,
-                measured[:, [PROPERTIES.index(p) for p in properties]],
-            ],
-            dtype=np.float32,
-        ),
+        scores=scores,
         vectors=np.vstack([vectors, audit.reader.words([p.name for p in properties])]),
     )

@@ -18,7 +18,8 @@ class Classified:
     labels: Ints
     log_probabilities: Floats
     scores: Floats
-    """The largest in each row is the decision that ships."""
+    """The largest in each row is the decision that ships. Without a threshold, it is the same
+    table as `log_probabilities`."""
     latents: Floats | None
 
     @cached_property
@@ -27,12 +28,14 @@ class Classified:
         return predictions
 
     def followed_by(self, other: "Classified") -> "Classified":
+        log_probabilities = np.concatenate([self.log_probabilities, other.log_probabilities])
+        one_table = all(part.scores is part.log_probabilities for part in (self, other))
         return Classified(
             files=self.files + other.files,
             names=self.names + other.names,
             labels=np.concatenate([self.labels, other.labels]),
-            log_probabilities=np.concatenate([self.log_probabilities, other.log_probabilities]),
-            scores=np.concatenate([self.scores, other.scores]),
+            log_probabilities=log_probabilities,
+            scores=log_probabilities if one_table else np.concatenate([self.scores, other.scores]),
             latents=None
             if self.latents is None or other.latents is None
             else np.concatenate([self.latents, other.latents]),

@@ -5,9 +5,12 @@ from typing import get_args
 
 from auditor.analysis.exemplars import Exemplars
 from auditor.models.plausibility import misreading_warning
+from auditor.record.phrases import names
 from auditor.record.subject import AnalysisStatus
 from auditor.spec.settings import Analysis
 from auditor.steps.audit import Audit
+from auditor.steps.exemplars import focus_of
+from auditor.steps.inputs import needs_exemplars
 
 
 def analysis_statuses(
@@ -53,4 +56,23 @@ def input_warnings(audit: Audit) -> list[str]:
         warnings.append(misread)
     if (file := audit.spec.groups.checked_labels) and not file.exists():
         warnings.append(f"{file.name} does not exist yet, so no probe is corrected.")
+    return [*warnings, *_focus_warnings(audit)]
+
+
+def _focus_warnings(audit: Audit) -> list[str]:
+    if not needs_exemplars(audit.spec, audit.model):
+        return []
+    focus, warnings = focus_of(audit), []
+    chosen = [audit.classes[position] for position in focus.classes]
+    if focus.passed_over:
+        why = "as `focus` asks" if audit.spec.focus else "the most confused"
+        warnings.append(
+            f"Only {len(chosen)} of the {len(audit.classes):,} classes were looked at closely, "
+            f"{why}: {names(chosen)}. The others have no captions, keywords or example pictures."
+        )
+    if missed := [name for name in dict.fromkeys(audit.spec.focus) if name not in chosen]:
+        warnings.append(
+            f"`focus` names {names(missed)}, which the model never predicts, so there is nothing "
+            "to caption or show."
+        )
     return warnings

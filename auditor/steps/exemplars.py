@@ -5,16 +5,18 @@ from collections.abc import Mapping
 import numpy as np
 
 from auditor.analysis.exemplars import Exemplars, select_exemplars
+from auditor.analysis.focus import Focus, choose_focus
 from auditor.analysis.keywords import learned_embeddings, similarities
+from auditor.analysis.many_classes import FEW_CLASSES
 from auditor.analysis.margins import margins
 from auditor.analysis.withheld import redact
 from auditor.arrays import Floats
 from auditor.record.evidence import ClassEvidence
 from auditor.steps.audit import Audit
 
-# Captions take seconds each, and a reader cannot take in more classes than this.
-MOST_NAMED_CLASSES = 12
+MOST_NAMED_CLASSES = FEW_CLASSES
 _MOST_SHOWN = 10
+_MAPS_AT_ONCE = 256
 
 
 def latent_space(audit: Audit) -> Floats:
@@ -22,20 +24,18 @@ def latent_space(audit: Audit) -> Floats:
     return audit.kit.scorer.embed_images(images.files) if images.latents is None else images.latents
 
 
-def choose_exemplars(audit: Audit) -> dict[int, Exemplars]:
-    """Return exemplars by class. With many classes, only the most confused get them."""
+def focus_of(audit: Audit) -> Focus:
     images = audit.all_images
-    wrong = images.predictions != images.labels
-    confusion = np.bincount(images.predictions[wrong], minlength=len(audit.classes))
-    confusion += np.bincount(images.labels[wrong], minlength=len(audit.classes))
-    predicted = np.unique(images.predictions)
-    candidates = np.intersect1d(predicted, images.labels)
-    if len(candidates) < 2:  # Equation 4 needs another class to compare with.
-        candidates = predicted
-    named = candidates[np.argsort(-confusion[candidates], kind="stable")[:MOST_NAMED_CLASSES]]
+    wanted = [audit.classes.index(name) for name in audit.spec.focus]
+    return choose_focus(labels=images.labels, predictions=images.predictions, wanted=wanted)
+
+
+def choose_exemplars(audit: Audit) -> dict[int, Exemplars]:
+    """Return exemplars by class: for those in `focus`, or else for the most confused."""
+    images = audit.all_images
     latents, distances = latent_space(audit), margins(scores=images.scores, labels=images.labels)
     return {
-        int(position): select_exemplars(
+        position: select_exemplars(
             of=position,
             latents=latents,
             labels=images.labels,
@@ -44,7 +44,7 @@ def choose_exemplars(audit: Audit) -> dict[int, Exemplars]:
             k=audit.spec.naming.k,
             seed=audit.spec.seed,
         )
-        for position in sorted(named)
+        for position in focus_of(audit).classes
     }
 
 
@@ -81,9 +81,11 @@ def _bias_maps(audit: Audit, exemplars: Mapping[int, Exemplars]) -> dict[int, Fl
     files = [audit.all_images.files[row] for row in rows]
     local = [chosen.within(rows) for chosen in exemplars.values()]
     learned = learned_embeddings(exemplars=local, vectors=audit.kit.scorer.embed_images(files))
-    patches = audit.kit.scorer.embed_patches(files)
-    return {
-        int(rows[i]): similarities(vectors=patches[i].astype(np.float32), learned=learned)[..., c]
-        for c, chosen in enumerate(local)
-        for i in chosen.rows
-    }
+    columns = {i: column for column, chosen in enumerate(local) for i in chosen.rows.tolist()}
+    maps = {}
+    for start in range(0, len(files), _MAPS_AT_ONCE):
+        patches = audit.kit.scorer.embed_patches(files[start : start + _MAPS_AT_ONCE])
+        for i, grid in enumerate(patches, start):
+            own = learned[[columns[i]]]
+            maps[int(rows[i])] = similarities(vectors=grid.astype(np.float32), learned=own)[..., 0]
+    return maps

@@ -13,10 +13,18 @@ from auditor.steps.findings import clause, images_to_collect, points, tie_senten
 _UNSEEN = "It is not shown to be both present and detectable in these images."
 
 
-def measure_forbidden(audit: Audit, concepts: Concepts, name: str) -> ConceptTest:
+def measure_forbidden(audit: Audit, concepts: Concepts, names: list[str]) -> list[ConceptTest]:
+    """Every class is measured, whatever `focus` says."""
+    if not names:
+        return []
+    ties = Ties(concepts, audit.outcomes.labels)
+    return [_measure(audit, concepts, ties, name) for name in names]
+
+
+def _measure(audit: Audit, concepts: Concepts, ties: Ties, name: str) -> ConceptTest:
     outcomes, column = audit.outcomes, concepts.columns[normal_form(name)]
     split, when = concepts.split(column, outcomes.labels), clause(concepts.items[column])
-    tie = Ties(concepts, outcomes.labels).find(column, split)
+    tie = ties.find(column, split)
     if not ((tie and tie.visible) or concepts.detectable(column, split, outcomes.labels)):
         return _not_assessed(name)
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from auditor.analysis.exemplars import Exemplars
+from auditor.analysis.focus import Focus
 from auditor.analysis.keywords import Captions, learned_embeddings, score_keywords, similarities
+from auditor.analysis.many_classes import FEW_CLASSES
 from auditor.analysis.null import null_maxima
 from auditor.analysis.withheld import is_withheld
 from auditor.analysis.words import content_words, mentions, stems
@@ -14,12 +16,13 @@ from auditor.arrays import Floats, Ints
 from auditor.record.naming import WITHHELD, ClassNaming, Keyword, KeywordScreen, Naming
 from auditor.spec.rules import KeywordsRule
 from auditor.steps.audit import Audit
-from auditor.steps.exemplars import MOST_NAMED_CLASSES, latent_space
+from auditor.steps.exemplars import focus_of, latent_space
 from auditor.steps.roles import Role, roles, same_meaning
 
 _FEWEST_LISTED = 30
 # Later digits depend on which texts shared a batch, and so on what the cache already held.
 _DECIMALS = 4
+_COMPANION = "It is described because `focus` leaves no other class to compare with."
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def name_classes(audit: Audit, exemplars: Mapping[int, Exemplars]) -> Named:
 
     present = [audit.classes[position] for position in np.unique(audit.all_images.labels)]
     restated = same_meaning(pool, present, audit.kit.embedder)
-    named, flagged = {}, {}
+    focus, named, flagged = focus_of(audit), {}, {}
     for column, (position, chosen) in enumerate(exemplars.items() if comparable else ()):
         name = audit.classes[position]
         expected = audit.spec.expected.get(name, [])
@@ -79,7 +82,10 @@ def name_classes(audit: Audit, exemplars: Mapping[int, Exemplars]) -> Named:
             ],
             correct_exemplars=len(chosen.correct),
             misclassified_exemplars=len(chosen.misclassified),
-            notes=_notes(chosen, k=settings.k, words=len(pool)),
+            notes=[
+                *([_COMPANION] if position == focus.companion else []),
+                *_notes(chosen, k=settings.k, words=len(pool)),
+            ],
         )
 
     by_row = {int(row): text for row, text in zip(rows, texts, strict=True) if row in shown}
@@ -98,7 +104,10 @@ def name_classes(audit: Audit, exemplars: Mapping[int, Exemplars]) -> Named:
             withheld=sum(is_withheld(word) for word in pool if word not in restated),
             screens=_screens(audit, [*by_row.values()], learned, limits) if comparable else [],
         ),
-        classes=[named.get(p) or _unnamed(audit, p, exemplars) for p in range(len(audit.classes))],
+        classes=[
+            named.get(position) or _unnamed(audit, position, exemplars, focus)
+            for position in range(len(audit.classes))
+        ],
         captions=by_row,
         pool=pool,
         flagged=flagged,
@@ -159,15 +168,21 @@ def _notes(chosen: Exemplars, *, k: int, words: int) -> list[str]:
     return notes
 
 
-def _unnamed(audit: Audit, position: int, exemplars: Mapping[int, Exemplars]) -> ClassNaming:
+def _unnamed(
+    audit: Audit, position: int, exemplars: Mapping[int, Exemplars], focus: Focus
+) -> ClassNaming:
     if position in exemplars:
         note = "The model predicts no other class, so there is nothing to compare this one with."
+    elif position in focus.passed_over and audit.spec.focus:
+        note = "It is not in the spec's `focus`."
+    elif position in focus.passed_over:
+        note = (
+            f"Only the {FEW_CLASSES} most confused classes get them, unless `focus` names others."
+        )
     elif position not in audit.all_images.labels:
         note = "It has no images."
-    elif position not in audit.all_images.predictions:
-        note = "The model never predicts it."
     else:
-        note = f"Only the {MOST_NAMED_CLASSES} most confused classes get keywords."
+        note = "The model never predicts it."
     chosen = exemplars.get(position)
     return ClassNaming(
         name=audit.classes[position],
@@ -178,6 +193,7 @@ def _unnamed(audit: Audit, position: int, exemplars: Mapping[int, Exemplars]) ->
         correct_exemplars=len(chosen.correct) if chosen else 0,
         misclassified_exemplars=len(chosen.misclassified) if chosen else 0,
         notes=[f"This class has no keywords. {note}"],
+        passed_over=position in focus.passed_over,
     )
 
 

@@ -2,33 +2,38 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from auditor.analysis.association import normal_scores
-from auditor.analysis.concepts import CLEARLY_SHOWN, Concepts
+from auditor.analysis.concepts import Concepts
 from auditor.analysis.discovery import MOST_CAUSES, STATUS_ORDER, Cause, Discovery
-from auditor.analysis.margins import log_odds
+from auditor.analysis.many_classes import FEW_CLASSES, are_many
+from auditor.analysis.margins import are_graded, leanings
 from auditor.analysis.power import growth_needed, smallest_detectable_effect
 from auditor.analysis.scan import Scan
-from auditor.analysis.suspects import Suspects
+from auditor.analysis.suspects import MOST_OPEN, Suspects
 from auditor.analysis.ties import Ties
 from auditor.analysis.withheld import redact
-from auditor.arrays import Floats
+from auditor.analysis.within_classes import normal_scores
+from auditor.arrays import Bools, Floats
 from auditor.record.evidence import FindingEvidence
 from auditor.record.findings import Detectable, Finding, Search
+from auditor.record.phrases import names
 from auditor.spec.rules import ForbiddenRule, ShortcutsRule
 from auditor.steps.audit import Audit
 from auditor.steps.candidates import gather_concepts
+from auditor.steps.exemplars import focus_of
 from auditor.steps.findings import describe_cause, show_cause
 from auditor.steps.forbidden import measure_forbidden
 from auditor.steps.naming import Named
-from auditor.steps.roles import same_meaning
+from auditor.steps.roles import meanings, same_meaning
 
 _DEFAULT_TOLERANCE = 0.2
+_MOST_ILLUSTRATED = 60
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Searched:
 class Prepared(NamedTuple):
     scan: Scan
     concepts: Concepts
-    """Without the words that restate a class."""
+    """With few classes, without the words that restate one."""
     outputs: Floats
     everything: Concepts
 
@@ -53,19 +58,32 @@ def prepare_scan(audit: Audit, named: Named | None) -> Prepared:
     outcomes = audit.outcomes
     keywords = named.pool if named else ()
     everything = gather_concepts(audit, keywords=keywords, forbidden=_forbidden(audit))
-    names = [item.name for item in everything.items if not item.from_pixels]
-    class_names = [audit.classes[position] for position in np.unique(outcomes.labels)]
-    concepts = everything.without(same_meaning(names, class_names, audit.kit.embedder))
-    leaning = [log_odds(scores=audit.images.scores, of=of) for of in outcomes.classes]
-    outputs = normal_scores(np.column_stack(leaning), outcomes.labels)
+    concepts, restated = _without_class_words(audit, everything)
+    outputs = normal_scores(
+        leanings(scores=audit.images.scores, classes=outcomes.classes), outcomes.labels
+    )
     scan = Scan(
         concepts=concepts,
         outputs=outputs,
         outcomes=outcomes,
         captioned=np.isin(np.arange(len(outputs)), list(named.captions) if named else []),
         seed=audit.spec.seed,
+        restated=restated,
     )
     return Prepared(scan, concepts, outputs, everything)
+
+
+def _without_class_words(audit: Audit, concepts: Concepts) -> tuple[Concepts, Bools | None]:
+    """With few classes, drop the words that restate one. With many, that would drop much of the
+    vocabulary, so return instead which class each word restates."""
+    present = np.unique(audit.outcomes.labels)
+    if are_many(len(present)):
+        classes = [audit.classes[of] for of in audit.outcomes.classes]
+        restated = meanings([item.name for item in concepts.items], classes, audit.kit.embedder)
+        return concepts, restated & ~concepts.from_pixels[:, None]
+    words = [item.name for item in concepts.items if not item.from_pixels]
+    classes = [audit.classes[of] for of in present]
+    return concepts.without(same_meaning(words, classes, audit.kit.embedder)), None
 
 
 def _forbidden(audit: Audit) -> list[str]:
@@ -77,8 +95,9 @@ def search_shortcuts(audit: Audit, named: Named | None) -> Searched:
     spec, outcomes = audit.spec, audit.outcomes
     limits = [rule.max_effect for rule in spec.policy.rules if isinstance(rule, ShortcutsRule)]
     tolerance = min(limits, default=_DEFAULT_TOLERANCE)
-    present = [int(position) for position in np.unique(outcomes.labels)]
     scan, concepts, outputs, everything = prepare_scan(audit, named)
+    forbidden = measure_forbidden(audit, everything, _forbidden(audit))
+    del everything
 
     @cache
     def expected_words(of: int) -> set[str]:
@@ -92,12 +111,10 @@ def search_shortcuts(audit: Audit, named: Named | None) -> Searched:
     found = Discovery(
         concepts, outputs, outcomes, scan, spec.search.alpha, tolerance, is_expected
     ).run()
-    _, p = scan.test(scores=concepts.scores, outputs=outputs)
-    flagged = _flagged(concepts, named, present)
     ties = Ties(concepts, outcomes.labels)
-    suspects = {of: [*flagged[of], *_marks(audit, ties, of)] for of in present}
+    suspects = _suspects(audit, concepts, named, ties, scan)
     settled = Suspects(
-        concepts, outcomes, ties, p, spec.search.alpha, tolerance, is_expected
+        concepts, outcomes, ties, found.p, spec.search.alpha, tolerance, is_expected
     ).settle(found.causes, suspects)
 
     described = [
@@ -106,39 +123,51 @@ def search_shortcuts(audit: Audit, named: Named | None) -> Searched:
     ]
     described.sort(key=lambda pair: _rank(pair[0]))
     causes = _with_distinct_ids(described)
+    unjudged = [audit.classes[of] for of in settled.unjudged]
     summary = Search(
         alpha=spec.search.alpha,
         permutations=scan.permutations,
         tolerance=tolerance,
         concepts_tried=Counter(item.sources[0] for item in concepts.items),
-        concepts_present=int((np.quantile(concepts.scores, 0.95, axis=0) >= CLEARLY_SHOWN).sum()),
+        concepts_present=concepts.count_shown(),
         small_effects=found.left_out,
         unmeasured_keywords=sorted({redact(concepts.items[c].name) for c in settled.unmeasured}),
-        incomplete=_gap_in_search(exhausted=found.exhausted, classes=len(present)),
-        forbidden=[measure_forbidden(audit, everything, concept) for concept in _forbidden(audit)],
+        incomplete=" ".join(_gaps(audit, named, found.exhausted, unjudged)) or None,
+        unjudged_classes=unjudged,
+        forbidden=forbidden,
         **_power(audit, scan.critical(spec.search.alpha), tolerance),
     )
+    shown = causes
+    if are_many(len(suspects)):  # In the report's order.
+        shown = sorted(causes, key=lambda pair: (pair[0].status == "cleared", pair[0].expected))
+        shown = shown[:_MOST_ILLUSTRATED]
     return Searched(
         summary=summary,
         findings=[finding for finding, _ in causes],
-        evidence={finding.id: show_cause(audit, concepts, cause) for finding, cause in causes},
+        evidence={finding.id: show_cause(audit, concepts, cause) for finding, cause in shown},
         causes={finding.id: cause for finding, cause in causes},
         concepts=concepts,
     )
 
 
-def _flagged(concepts: Concepts, named: Named | None, classes: list[int]) -> dict[int, list[int]]:
-    words = named.flagged if named else {}
-    return {
-        of: [concepts.columns[word] for word in words.get(of, []) if word in concepts.columns]
-        for of in classes
-    }
-
-
-def _marks(audit: Audit, ties: Ties, of: int) -> list[int]:
-    name = audit.classes[of]
-    anchors = audit.reader.words([name, *audit.spec.expected.get(name, [])])
-    return ties.marks_of(of, embeddings=audit.embeddings, anchors=anchors)
+def _suspects(
+    audit: Audit, concepts: Concepts, named: Named | None, ties: Ties, scan: Scan
+) -> dict[int, list[int]]:
+    """Each class's flagged keywords, and what marks it out. Of many, named classes come first."""
+    flagged, present = named.flagged if named else {}, np.unique(audit.outcomes.labels).tolist()
+    if are_many(len(present)):
+        present.sort(key=lambda of: of not in flagged)
+    anchors = [
+        [name, *audit.spec.expected.get(name, [])] for name in (audit.classes[of] for of in present)
+    ]
+    vectors = iter(audit.reader.words([word for words in anchors for word in words]))
+    suspects = {}
+    for of, words in zip(present, anchors, strict=True):
+        own = np.stack([next(vectors) for _ in words])
+        marks = ties.marks_of(of, embeddings=audit.embeddings, anchors=own)
+        keywords = [concepts.columns[w] for w in flagged.get(of, []) if w in concepts.columns]
+        suspects[of] = [*keywords, *(mark for mark in marks if not scan.restates(mark, of))]
+    return suspects
 
 
 def _rank(finding: Finding) -> tuple[int, float]:
@@ -157,16 +186,28 @@ def _with_distinct_ids(described: list[tuple[Finding, Cause]]) -> list[tuple[Fin
     return distinct
 
 
-def _gap_in_search(*, exhausted: bool, classes: int) -> str | None:
-    if classes < 2:
-        return "The images are all of one class, so what the model does with others is not seen."
-    return None if exhausted else f"The search stopped at {MOST_CAUSES} causes, with more to find."
+def _gaps(audit: Audit, named: Named | None, exhausted: bool, unjudged: list[str]) -> Iterator[str]:
+    if np.count_nonzero(audit.outcomes.class_units) < 2:
+        yield "The images are all of one class, so what the model does with others is not seen."
+    elif not exhausted:
+        yield f"The search stopped at {MOST_CAUSES} causes, with more to find."
+    if unjudged:
+        yield (
+            f"After {MOST_OPEN} classes with open findings, it did not judge what is tied to "
+            f"{names(unjudged)}. List each class's proper features under `expected`."
+        )
+    # Otherwise a spec could steer the captions away from a class and lose its findings.
+    if named and (displaced := [audit.classes[of] for of in focus_of(audit).displaced]):
+        yield (
+            f"`focus` took the captions from {names(displaced, most=FEW_CLASSES)}, so words that "
+            "only they would suggest were not tried. Add those classes to `focus`, or remove it."
+        )
 
 
 def _power(audit: Audit, critical: float, tolerance: float) -> dict[str, Any]:
     outcomes = audit.outcomes
     images = len(outcomes.labels)
-    graded = len(np.unique(audit.images.scores.round(4), axis=0)) > min(images / 2, 100)
+    graded = are_graded(audit.images.scores)
     present = [int(position) for position in np.unique(outcomes.labels)]
     effects = [
         smallest_detectable_effect(of=of, outcomes=outcomes, critical=critical, graded=graded)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from auditor.analysis.association import Association, normal_scores
+from auditor.analysis.association import Association
 from auditor.analysis.concepts import Concept, Concepts
 from auditor.analysis.discovery import Discovery
 from auditor.analysis.effects import Outcomes, measure_effect
@@ -17,6 +17,7 @@ from auditor.analysis.scan import Scan
 from auditor.analysis.sorting import example_scores, why_not_told_apart
 from auditor.analysis.suspects import Suspects
 from auditor.analysis.ties import Ties
+from auditor.analysis.within_classes import normal_scores
 
 N = 600
 LABELS = np.repeat([0, 1], N // 2)

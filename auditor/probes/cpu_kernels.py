@@ -20,7 +20,8 @@ def speed_up(model: Any) -> bool:
     known = model.config.model_type in _FAMILIES
     if not (known and model.device.type == "cpu" and has_kernels(model.dtype)):
         return False
-    if model.dtype == torch.bfloat16:
+    has_amx = getattr(torch.cpu, "_is_amx_tile_supported", lambda: False)()
+    if model.dtype == torch.bfloat16 and not has_amx:
         AttentionInterface.register(_ATTENTION, attend)
         AttentionMaskInterface.register(_ATTENTION, AttentionMaskInterface()["sdpa"])
         model.set_attn_implementation(_ATTENTION)
@@ -47,7 +48,7 @@ class PackedLinear(nn.Module):
 
     def __init__(self, weight: Tensor, bias: Tensor | None, *, gelu: bool = False) -> None:
         super().__init__()
-        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _USUAL_ROWS)
+        self.weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _USUAL_ROWS)
         self._bias = None if bias is None else bias.detach().clone()
         self._activation = ("gelu", "tanh") if gelu else ("none", "")
 
@@ -57,7 +58,7 @@ class PackedLinear(nn.Module):
             return self.forward(torch.stack([inputs, inputs]))[0]
         name, variant = self._activation
         outputs: Tensor = torch.ops.mkldnn._linear_pointwise(
-            inputs.contiguous(), self._weight, self._bias, name, [], variant
+            inputs.contiguous(), self.weight, self._bias, name, [], variant
         )
         return outputs
 
@@ -88,7 +89,7 @@ def attend(
 ) -> tuple[Tensor, None]:
     """Attention as plain products, a few heads at a time.
 
-    Without AMX, torch's fused attention does not use the processor's bfloat16 instructions.
+    Without AMX, torch's fused attention is no faster in bfloat16 than in float32.
     """
     if attention_mask is not None:
         fused = AttentionInterface()["sdpa"]

@@ -30,9 +30,6 @@ class Source:
     """The name of a torch type: "float32" or "bfloat16"."""
     where: str
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "dtype", str(self.dtype).removeprefix("torch."))
-
     @classmethod
     def find(cls, *, role: str, name: str, dtype: str, where: str) -> "Source":
         folder = Path(name)

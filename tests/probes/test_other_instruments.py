@@ -8,12 +8,10 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from auditor.demo.pictures import photo
 from auditor.errors import InputError
-from auditor.probes.captioner import Captioner
-from auditor.probes.embedder import Embedder
-from auditor.probes.images import ImageFile
-from auditor.probes.scorer import Scorer
+from auditor.probes.caption_network import CaptionNetwork
+from auditor.probes.scorer_network import ScorerNetwork
 from auditor.probes.source import Source
-from auditor.runtime.cache import Cache
+from auditor.probes.text_network import TextNetwork
 
 WORDS = ["<pad>", "<unk>", "<image>", "a", "cat", "cup", "describe", "<end>"]
 SMALL = {
@@ -38,32 +36,29 @@ def parts():
 
 
 def source(role, folder):
-    return Source.find(role=role, name=str(folder), dtype=torch.float32, where="audit.yaml")
+    return Source.find(role=role, name=str(folder), dtype="float32", where="audit.yaml")
 
 
-@pytest.fixture
-def files(tmp_path):
-    for name in ("chelsea", "coffee"):
-        photo(name).save(tmp_path / f"{name}.png")
-    return [ImageFile(tmp_path / f"{name}.png", name) for name in ("chelsea", "coffee")]
+def prepared(network):
+    return [network.prepare(photo(name)) for name in ("chelsea", "coffee")]
 
 
-def test_clip_scores_maps_and_embeds(tmp_path, files):
-    folder, cache = tmp_path / "clip", Cache(tmp_path / "cache")
+def test_clip_scores_maps_and_embeds(tmp_path):
+    folder = tmp_path / "clip"
     hf.CLIPProcessor(**parts()).save_pretrained(folder)
     config = hf.CLIPConfig(text_config=TEXT, vision_config=VISION, projection_dim=8)
     hf.CLIPModel(config).save_pretrained(folder)
-    scorer = Scorer(source("scorer", folder), cache)
-    images, texts = scorer.embed_images(files), scorer.embed_texts(["cat <end>", "a cup <end>"])
+    scorer = ScorerNetwork(source("scorer", folder))
+    images, texts = scorer.images(prepared(scorer)), scorer.texts(["cat <end>", "a cup <end>"])
     assert np.linalg.norm(np.vstack([images, texts]), axis=1) == pytest.approx(1)
     assert not np.allclose(*images)
     assert not np.allclose(*texts)
-    assert [grid.shape for grid in scorer.embed_patches(files)] == [(4, 4, 8)] * 2
-    embedded = Embedder(source("embedder", folder), cache).embed(["cat <end>"])
+    assert [grid.shape for grid in scorer.patches(prepared(scorer))] == [(4, 4, 8)] * 2
+    embedded = TextNetwork(source("embedder", folder)).texts(["cat <end>"])
     assert embedded[0] == pytest.approx(texts[0], abs=1e-5)
 
 
-def test_llava_captions_without_echoing_the_prompt(tmp_path, files):
+def test_llava_captions_without_echoing_the_prompt(tmp_path):
     folder = tmp_path / "llava"
     hf.LlavaProcessor(
         **parts(),
@@ -81,10 +76,10 @@ def test_llava_captions_without_echoing_the_prompt(tmp_path, files):
     model = hf.LlavaForConditionalGeneration(config)
     model.generation_config.suppress_tokens = [0, 1, 2, 6, 7]
     model.save_pretrained(folder)
-    captioner = Captioner(
-        source("captioner", folder), Cache(tmp_path / "cache"), prompt="describe", tokens=5
-    )
-    for caption in captioner.caption(files):
+    captioner = CaptionNetwork(source("captioner", folder), prompt="describe", tokens=5)
+    captions = captioner.run(prepared(captioner))
+    assert len(captions) == 2
+    for caption in captions:
         assert len(caption.split()) == 5
         assert set(caption.split()) <= {"a", "cat", "cup"}
 
@@ -93,3 +88,9 @@ def test_a_text_model_is_refused_as_the_captioner_before_any_work(tmp_path):
     hf.LlamaConfig(**TEXT).save_pretrained(tmp_path)
     with pytest.raises(InputError, match=r"audit\.yaml.*does not read images.*LLaVA"):
         source("captioner", tmp_path)
+
+
+def test_a_folder_without_weights_is_refused_as_the_scorer(tmp_path):
+    hf.LlavaConfig(vision_config=hf.CLIPVisionConfig(**VISION)).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match=r"audit\.yaml.*does not load as the scorer.*SigLIP"):
+        ScorerNetwork(source("scorer", tmp_path)).texts(["cat"])

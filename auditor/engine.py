@@ -1,6 +1,8 @@
 """The audit's steps, in order."""
 
 import os
+import time
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -16,7 +18,10 @@ from auditor.record.schema import Measurements
 from auditor.record.subject import Run
 from auditor.record.writing import check_destination, staged_bundle, write_record
 from auditor.report.render import write_reports
-from auditor.runtime.journal import journal, library_versions, log
+from auditor.runtime.cache import Cache
+from auditor.runtime.cluster import connect
+from auditor.runtime.device import check_device_name, choose_device
+from auditor.runtime.journal import journal, library_versions, log, log_stage, stage
 from auditor.spec.loading import load_spec
 from auditor.spec.schema import Spec
 from auditor.spec.writing import policy_yaml, spec_yaml
@@ -36,51 +41,74 @@ def run_audit(
     out: str | os.PathLike[str],
     *,
     model: torch.nn.Module | None = None,
+    device: str = "auto",
+    scheduler: str | None = None,
 ) -> Bundle:
     """Audit what a spec names, write the bundle to `out` and return it.
 
-    With `model`, that network is audited in place of the spec's weights. Bad input raises
-    InputError. A failed policy raises nothing: read the bundle's `verdict`.
+    With `model`, that network is audited in place of the spec's weights. `device` and
+    `scheduler` are as on the command line. Bad input raises InputError. A failed policy raises
+    nothing: read the bundle's `verdict`.
     """
     started = datetime.now(UTC).replace(microsecond=0)
     spec = spec if isinstance(spec, Spec) else load_spec(Path(spec))
     check_destination(Path(out))
-    inputs = read_inputs(spec, model)
-    with staged_bundle(Path(out)) as folder, journal(folder / layout.LOG):
-        # Written before anything is measured, so that no result can have shaped the thresholds.
-        (folder / layout.SPEC).write_bytes(spec_yaml(spec).encode())
-        (folder / layout.POLICY).write_bytes(policy_yaml(spec.policy).encode())
-        log.info("Policy fixed: sha256 %s", digest_file(folder / layout.POLICY))
-        log.info("Weights: sha256 %s", inputs.model.info.weights_digest)
+    here = choose_device(device)
+    with nullcontext() if scheduler is None else connect(scheduler, device) as cluster:
+        cache, reading = Cache(cluster=cluster), time.perf_counter()
+        inputs = read_inputs(spec, model, cache=cache, device=here)
+        # A module that its owner has put on a GPU stays there, unless another device is named.
+        if inputs.model.device == "cpu" or check_device_name(device) != "auto":
+            inputs.model.move_to(here)
+        with staged_bundle(Path(out)) as folder, journal(folder / layout.LOG):
+            log_stage("inputs", reading)
+            gallery = Gallery(folder / layout.EVIDENCE, inputs.model.info.classes)
+            _write_bundle(Audit(spec, inputs, gallery, cache=cache, device=here), folder, started)
+    return open_bundle(out)
 
-        audit = Audit(spec, inputs, Gallery(folder / layout.EVIDENCE, inputs.model.info.classes))
-        fetch_instruments(spec, audit.kit)
-        measurements, evidence = measure(audit, folder, started)
-        record = judge(measurements)
-        for rule in record.rules:
-            log.info("Rule %r: %s", rule.id, rule.status)
-        log.info("Verdict: %s", record.verdict)
 
+def _write_bundle(audit: Audit, folder: Path, started: datetime) -> None:
+    spec = audit.spec
+    # Written before anything is measured, so that no result can have shaped the thresholds.
+    (folder / layout.SPEC).write_bytes(spec_yaml(spec).encode())
+    (folder / layout.POLICY).write_bytes(policy_yaml(spec.policy).encode())
+    log.info("Policy fixed: sha256 %s", digest_file(folder / layout.POLICY))
+    log.info("Weights: sha256 %s", audit.model.info.weights_digest)
+
+    fetch_instruments(spec, audit.kit)
+    measurements, evidence = measure(audit, folder, started)
+    record = judge(measurements)
+    for rule in record.rules:
+        log.info("Rule %r: %s", rule.id, rule.status)
+    log.info("Verdict: %s", record.verdict)
+
+    with stage("reports"):
         write_record(folder, record, evidence)
         for warning in [*record.warnings, *write_reports(Bundle(folder, record), folder)]:
             log.warning("%s", warning)
-    return open_bundle(out)
 
 
 def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements, Evidence]:
     """`folder` holds the spec and the policy, as they were fixed."""
-    spec, images = audit.spec, audit.images
-    performance = measure_performance(
-        labels=images.labels,
-        predictions=images.predictions,
-        units=audit.data.audit.units,
-        classes=audit.classes,
-    )
-    exemplars = choose_exemplars(audit) if needs_exemplars(spec, audit.model) else {}
-    named = name_classes(audit, exemplars) if spec.wants("keywords") else None
-    pictures = show_exemplars(audit, exemplars, named.captions if named else {})
-    searched = search_shortcuts(audit, named) if spec.wants("shortcuts") else None
-    grouped = measure_groups(audit) if needs_groups(spec) else None
+    spec = audit.spec
+    with stage("classifying"):
+        audit.read_images()
+        performance = measure_performance(
+            labels=audit.images.labels,
+            predictions=audit.images.predictions,
+            units=audit.data.audit.units,
+            classes=audit.classes,
+        )
+    with stage("exemplars"):
+        exemplars = choose_exemplars(audit) if needs_exemplars(spec, audit.model) else {}
+    with stage("naming"):
+        named = name_classes(audit, exemplars) if spec.wants("keywords") else None
+    with stage("heatmaps"):
+        pictures = show_exemplars(audit, exemplars, named.captions if named else {})
+    with stage("shortcuts"):
+        searched = search_shortcuts(audit, named) if spec.wants("shortcuts") else None
+    with stage("groups"):
+        grouped = measure_groups(audit) if needs_groups(spec) else None
     evidence = Evidence(
         classes=pictures,
         findings=searched.evidence if searched else {},
@@ -117,6 +145,7 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
             policy_digest=digest_file(folder / layout.POLICY),
             versions=library_versions(),
             instruments=audit.kit.used(),
+            devices=audit.devices(),
         ),
     )
     return measurements, explained.evidence

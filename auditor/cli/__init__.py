@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from auditor.errors import AuditorError, ExitCode, InputError
+from auditor.runtime.batches import is_out_of_memory
 from auditor.version import __version__
 
 _INTERRUPTED = 130
@@ -41,11 +42,10 @@ class _Commands(click.Group):
             )
         except AuditorError as error:
             _stop(f"Error: {error}", error.exit_code)
-        except MemoryError:
-            _stop(
-                "Error: out of memory. Allow more, or audit a smaller sample.", ExitCode.BAD_INPUT
-            )
         except Exception as error:
+            if is_out_of_memory(error):
+                message = "Error: out of memory. Allow more, or audit a smaller sample."
+                _stop(message, ExitCode.BAD_INPUT)
             if isinstance(error, OSError) and (fix := _FILE_SYSTEM_FIXES.get(error.errno or 0)):
                 _stop(f"Error: {error}. {fix}", ExitCode.BAD_INPUT)
             traceback.print_exc()

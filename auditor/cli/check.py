@@ -17,7 +17,7 @@ def command(spec_file: Path) -> None:
     from auditor.steps.estimate import estimate_seconds
     from auditor.steps.inputs import read_inputs
 
-    inputs = read_inputs(spec)
+    inputs = read_inputs(spec, trial=True)
     minutes = math.ceil(estimate_seconds(spec, inputs) / 60)
     info, data = inputs.model.info, inputs.data.summary
     click.echo(f"Model: {info.kind}, {len(info.classes)} classes")

@@ -2,6 +2,8 @@ from pathlib import Path
 
 import click
 
+from auditor.cli._options import device_option
+from auditor.cli._startup import import_engine
 from auditor.errors import VERDICT_EXIT_CODES
 
 
@@ -15,20 +17,29 @@ from auditor.errors import VERDICT_EXIT_CODES
     help="The bundle's folder. An earlier run there is replaced, unless someone has reviewed it.",
 )
 @click.option("--no-gate", is_flag=True, help="Exit 0 whatever the verdict.")
-def command(spec_file: Path, out: Path, no_gate: bool) -> None:
+@device_option
+@click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Run the model passes on this Dask cluster, such as tcp://HOST:8786.",
+)
+def command(spec_file: Path, out: Path, no_gate: bool, device: str, scheduler: str | None) -> None:
     """Audit the model that SPEC names, write the bundle, and exit with the verdict."""
     from auditor.data.early_checks import check_without_model
     from auditor.record.writing import check_destination
+    from auditor.runtime.store import cache_limit
     from auditor.spec.loading import load_spec
 
     # Before torch, so that a typing error or an oversized file shows at once.
     spec = load_spec(spec_file)
     check_destination(out)
+    cache_limit()
     check_without_model(spec)
+    import_engine(spec.model.kind)
 
     from auditor.cli._outcome import print_outcome
     from auditor.engine import run_audit
 
-    bundle = run_audit(spec, out)
+    bundle = run_audit(spec, out, device=device, scheduler=scheduler)
     print_outcome(bundle)
     raise click.exceptions.Exit(0 if no_gate else int(VERDICT_EXIT_CODES[bundle.verdict]))

@@ -11,14 +11,16 @@ from auditor.engine import run_audit
 from auditor.record.bundle import Bundle, open_bundle
 from auditor.record.writing import check_destination
 from auditor.runtime.cache import cache_folder
+from auditor.runtime.device import choose_device
 from auditor.spec.loading import load_spec
 from auditor.spec.schema import Spec
 from auditor.steps.download import download
 
 
-def run_demo(out: Path, *, plant: bool) -> tuple[Bundle, Path]:
+def run_demo(out: Path, *, plant: bool, device: str = "auto") -> tuple[Bundle, Path]:
     """Return the bundle, and the folder in the cache that holds the demo's inputs."""
     check_destination(out)
+    choose_device(device)
     download(None)
     folder = cache_folder() / "demo" / ("planted" if plant else "unplanted")
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -27,7 +29,7 @@ def run_demo(out: Path, *, plant: bool) -> tuple[Bundle, Path]:
         shutil.rmtree(folder, ignore_errors=True)
         spec = load_spec(build_demo(folder, plant=plant))
         with chdir(folder):
-            run_audit(_with_relative_paths(spec), destination)
+            run_audit(_with_relative_paths(spec), destination, device=device)
     return open_bundle(out), folder
 
 

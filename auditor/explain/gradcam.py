@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from PIL.Image import Image
-from scipy.stats import rankdata
 
 from auditor.arrays import Bools, Floats
 from auditor.errors import InputError
@@ -19,6 +18,7 @@ from auditor.explain.layers import (
 )
 from auditor.models.interface import Box
 from auditor.models.torch_model import TorchModel
+from auditor.runtime.batches import Batches, is_out_of_memory
 
 BATCH_SIZE = 8
 MOST_SIMILARITY = 0.5
@@ -68,24 +68,7 @@ def gradcam(
 
     A map covers `model.crop_box(image.size)`. It is all zero where nothing supports the class.
     """
-    if len(images) != len(classes):
-        raise ValueError(f"{len(images)} images need as many classes, not {len(classes)}")
-    assert layer.grid is not None
-    maps = np.zeros((len(images), *layer.grid), dtype=np.float32)
-    for start in range(0, len(images), BATCH_SIZE):
-        batch = slice(start, start + BATCH_SIZE)
-        wanted = [int(index) for index in classes[batch]]
-        found, gradients = activations_and_gradients(
-            model, layer, model.prepare(images[batch]), wanted
-        )
-        assert gradients is not None
-        weights = layer.as_grid(gradients).double().mean(dim=(2, 3), keepdim=True)
-        support = (weights * layer.as_grid(found)).sum(dim=1).relu()
-        if not support.isfinite().all():
-            raise NotAvailableError("The network's gradients are not finite for these images.")
-        peak = support.amax(dim=(1, 2), keepdim=True)
-        maps[batch] = torch.where(peak > 0, support / peak, 0).cpu().numpy()
-    return maps
+    return _maps(model, layer, [model.prepare_image(image) for image in images], classes)
 
 
 def sanity_check(
@@ -106,13 +89,16 @@ def sanity_check(
     try:
         twin = model.copy()
     except (RuntimeError, TypeError) as error:
+        if is_out_of_memory(error):
+            raise
         raise NotAvailableError(
             "The network cannot be copied, so its maps cannot be checked against shuffled weights."
         ) from error
+    prepared = [model.prepare_image(image) for image in images]
     similarity = np.zeros(len(images))
     for _ in range(draws):
         _shuffle_weights(twin.module, generator)
-        similarity += _rank_correlation(maps, gradcam(twin, layer, images, classes)) / draws
+        similarity += _rank_correlation(maps, _maps(twin, layer, prepared, classes)) / draws
     has_shape = maps.max(axis=(1, 2)) > maps.min(axis=(1, 2))
     return SanityCheck(similarity, has_shape & (similarity <= MOST_SIMILARITY))
 
@@ -131,6 +117,29 @@ def over_whole_picture(grid: Floats, box: Box, size: tuple[int, int], side: int 
     return rows @ grid @ columns.T
 
 
+def _maps(
+    model: TorchModel, layer: Layer, prepared: list[Floats], classes: Sequence[int]
+) -> Floats:
+    if len(prepared) != len(classes):
+        raise ValueError(f"{len(prepared)} images need as many classes, not {len(classes)}")
+
+    def draw(rows: range) -> Floats:
+        pixels = model.batch([prepared[row] for row in rows])
+        wanted = [int(classes[row]) for row in rows]
+        found, gradients = activations_and_gradients(model, layer, pixels, wanted)
+        assert gradients is not None
+        weights = layer.as_grid(gradients).double().mean(dim=(2, 3), keepdim=True)
+        support = (weights * layer.as_grid(found)).sum(dim=1).relu()
+        if not support.isfinite().all():
+            raise NotAvailableError("The network's gradients are not finite for these images.")
+        peak = support.amax(dim=(1, 2), keepdim=True)
+        return torch.where(peak > 0, support / peak, 0).numpy()
+
+    assert layer.grid is not None
+    batches = Batches(BATCH_SIZE, "Grad-CAM").map(draw, range(len(prepared)))
+    return np.concatenate([np.empty((0, *layer.grid)), *batches], dtype=np.float32)
+
+
 def _shuffle_weights(module: torch.nn.Module, generator: torch.Generator) -> None:
     """Shuffling within each layer destroys what it learned and keeps its scale."""
     with torch.no_grad():
@@ -142,6 +151,8 @@ def _shuffle_weights(module: torch.nn.Module, generator: torch.Generator) -> Non
 
 def _rank_correlation(first: Floats, second: Floats) -> Floats:
     """Spearman's correlation for each pair of maps; zero where either is flat."""
+    from scipy.stats import rankdata  # It is slow to import, and a cached run never needs it.
+
     a, b = (rankdata(maps.reshape(len(maps), -1), axis=1) for maps in (first, second))
     a, b = a - a.mean(axis=1, keepdims=True), b - b.mean(axis=1, keepdims=True)
     scale = np.sqrt((a * a).sum(axis=1) * (b * b).sum(axis=1))

@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from auditor.errors import InputError
 from auditor.models.preprocessing import trial_pictures
 from auditor.models.torch_model import TorchModel, hooked
+from auditor.runtime.batches import is_out_of_memory
+from auditor.runtime.device import full_precision
 
 MOST_EXTRA_TOKENS = 16
 """Class, distillation and register tokens, which come before the patches."""
@@ -56,7 +58,7 @@ def trace_layers(model: TorchModel) -> list[Layer]:
         calls.append((module, output))
         return _with_tensor(result, output.clone())
 
-    with torch.inference_mode(False), torch.enable_grad():
+    with torch.inference_mode(False), torch.enable_grad(), full_precision(model.device):
         pixels = model.prepare(trial_pictures())
         with hooked(list(names), record):
             logits = model.logits(pixels.requires_grad_().clone())
@@ -69,6 +71,8 @@ def trace_layers(model: TorchModel) -> list[Layer]:
                 (logits * shares).sum(), [output for _, output in calls], allow_unused=True
             )
         except RuntimeError as error:  # a step with no derivative, or one that overwrites its input
+            if is_out_of_memory(error):
+                raise
             raise NotAvailableError("PyTorch cannot take gradients of this network.") from error
 
     uses = Counter(module for module, _ in calls)
@@ -99,7 +103,10 @@ def named_layer(layers: list[Layer], name: str, where: str) -> Layer:
 def activations_and_gradients(
     model: TorchModel, layer: Layer, pixels: Tensor, classes: list[int] | None
 ) -> tuple[Tensor, Tensor | None]:
-    """Return the layer's output, and the gradient there of each image's class logit."""
+    """Return the layer's output, and the gradient there of each image's class logit.
+
+    Both are on the CPU, which has float64 and the room to hold many.
+    """
     taps: list[Tensor] = []
 
     def tap(_: nn.Module, __: Any, result: Any) -> Any:
@@ -112,12 +119,13 @@ def activations_and_gradients(
         return _with_tensor(result, taps[-1].clone())
 
     module = model.module.get_submodule(layer.name)
-    with torch.inference_mode(False), torch.no_grad(), hooked([module], tap):
+    exact = full_precision(model.device)  # The backward pass is outside the model's own guard.
+    with torch.inference_mode(False), torch.no_grad(), exact, hooked([module], tap):
         logits = model.logits(pixels.clone())
         if classes is None:
-            return taps[-1], None
+            return taps[-1].cpu(), None
         chosen = logits[range(len(classes)), classes].sum()
-        return taps[-1].detach(), torch.autograd.grad(chosen, taps[-1])[0]
+        return taps[-1].detach().cpu(), torch.autograd.grad(chosen, taps[-1])[0].cpu()
 
 
 def _describe(

@@ -18,6 +18,8 @@ from auditor.explain.layers import (
     trace_layers,
 )
 from auditor.models.torch_model import TorchModel
+from auditor.runtime.batches import Batches
+from auditor.runtime.device import full_precision
 
 BATCH_SIZE = 8
 LEAST_EXAMPLES = 10
@@ -75,11 +77,12 @@ def tcav(
     groups = [*concepts.values(), others]
     examples = torch.cat([part for group in groups for part in _passes(model, layer, group, None)])
     examples -= examples.mean(dim=0)  # keeps the inner products accurate in single precision
-    gram = _array(examples @ examples.T)
-    slopes = {
-        index: np.vstack([_array(g @ examples.T) for g in _passes(model, layer, pictures, index)])
-        for index, pictures in images.items()
-    }
+    with full_precision("cpu"):
+        gram = _array(examples @ examples.T)
+        slopes = {
+            index: np.vstack([_array(g @ examples.T) for g in _passes(model, layer, shown, index)])
+            for index, shown in images.items()
+        }
     owner = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
     scores = {}
     for position, name in enumerate(concepts):
@@ -98,17 +101,19 @@ def _passes(
     model: TorchModel, layer: Layer, images: Sequence[Image], index: int | None
 ) -> Iterator[Tensor]:
     """Yield flat activations by batch or, given a class, the gradients of its logit."""
-    for start in range(0, len(images), BATCH_SIZE):
-        pixels = model.prepare(images[start : start + BATCH_SIZE])
-        classes = None if index is None else [int(index)] * len(pixels)
-        found, gradients = activations_and_gradients(model, layer, pixels, classes)
-        yield (found if gradients is None else gradients).flatten(1)
+
+    def flat(batch: Sequence[Image]) -> Tensor:
+        classes = None if index is None else [int(index)] * len(batch)
+        found, gradients = activations_and_gradients(model, layer, model.prepare(batch), classes)
+        return (found if gradients is None else gradients).flatten(1)
+
+    return Batches(BATCH_SIZE, "TCAV").map(flat, images)
 
 
 def _array(values: Tensor) -> Floats:
     if not values.isfinite().all():
         raise NotAvailableError("The network's gradients are not finite for these images.")
-    return values.double().cpu().numpy()
+    return values.double().numpy()
 
 
 def _late_layer(layers: list[Layer]) -> Layer | None:

@@ -16,7 +16,7 @@ from auditor.spec.schema import Spec
 _TOLERANCE = 1e-3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Loader:
     """It pickles as a description of the model. Only a live module takes its weights along."""
 
@@ -83,8 +83,8 @@ def _pickled(module: object) -> bytes | None:
 
 def _traits(model: ImageModel) -> dict[str, object]:
     return {
-        "weights digest": model.info.weights_digest,
         "precision": model.precision,
+        "weights digest": model.info.weights_digest,
         "preprocessing": model.info.preprocessing,
         "classes": model.info.classes,
     }

@@ -96,7 +96,7 @@ class TorchModel(ImageModel):
 
     def prepare(self, images: Sequence[Image]) -> Tensor:
         """Return the batch that the network takes: images by channels by height by width."""
-        return self._batch([self.prepare_image(image) for image in images])
+        return self.batch([self.prepare_image(image) for image in images])
 
     def prepare_image(self, image: Image) -> Floats:
         return self._preprocessor(image)
@@ -124,7 +124,7 @@ class TorchModel(ImageModel):
 
     def run_prepared(self, prepared: Sequence[Floats]) -> Outputs:
         with torch.no_grad(), _calls(self._heads) as calls:
-            scores = self._forward(self._batch(prepared))
+            scores = self._forward(self.batch(prepared))
         log_probabilities = self._reading(scores.cpu().numpy())
         if not calls:
             return Outputs(log_probabilities, None)
@@ -141,7 +141,7 @@ class TorchModel(ImageModel):
         twin.fingerprint, twin._is_users, twin._live = None, False, True
         return twin
 
-    def _batch(self, prepared: Sequence[Floats]) -> Tensor:
+    def batch(self, prepared: Sequence[Floats]) -> Tensor:
         batch = torch.from_numpy(np.stack(prepared))
         return batch.to(self.device, self._dtype).contiguous(memory_format=self._layout)
 

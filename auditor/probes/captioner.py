@@ -16,7 +16,7 @@ class Captioner:
         self.source = source
         self._cache = cache
         network = CaptionNetwork(source, prompt=prompt, tokens=tokens, device=device)
-        self._captions = image_pass(
+        self.image_pass = image_pass(
             description="Captioning",
             scope=(*source.scope, prompt, tokens),
             batch_size=network.batch_size,
@@ -27,4 +27,4 @@ class Captioner:
         )
 
     def caption(self, files: Sequence[ImageFile]) -> list[str]:
-        return [str(caption) for caption in run_on_files(self._captions, files, self._cache)]
+        return [str(caption) for caption in run_on_files(self.image_pass, files, self._cache)]

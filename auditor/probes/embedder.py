@@ -16,7 +16,7 @@ class Embedder:
         self.source = source
         self._cache = cache
         network = TextNetwork(source, device=device)
-        self._texts = Pass(
+        self._text_pass = Pass(
             description="Embedding text",
             scope=source.scope,
             batch_size=network.batch_size,
@@ -27,4 +27,4 @@ class Embedder:
 
     def embed(self, texts: Sequence[str]) -> Floats:
         """Return one unit vector for each text."""
-        return run_on_texts(self._texts, texts, self._cache)
+        return run_on_texts(self._text_pass, texts, self._cache)

@@ -8,7 +8,7 @@ from auditor.errors import InputError
 from auditor.probes.source import Source
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Loader:
     network: Callable[..., Any]
     source: Source

@@ -20,7 +20,7 @@ class Scorer:
         self.source = source
         self._cache = cache
         network, load = ScorerNetwork(source, device=device), Loader(ScorerNetwork, source)
-        self._images = image_pass(
+        self.image_pass = image_pass(
             description="Scoring images",
             scope=(*source.scope, "image"),
             batch_size=network.batch_size,
@@ -29,13 +29,13 @@ class Scorer:
             prepare=ScorerNetwork.prepare,
             run=ScorerNetwork.images,
         )
-        self._patches = replace(
-            self._images,
+        self._patch_pass = replace(
+            self.image_pass,
             description="Mapping images",
             scope=(*source.scope, "patches"),
             run=ScorerNetwork.patches,
         )
-        self._texts = Pass(
+        self._text_pass = Pass(
             description="Encoding concepts",
             scope=(*source.scope, "text"),
             batch_size=network.text_batch_size,
@@ -45,11 +45,11 @@ class Scorer:
         )
 
     def embed_images(self, files: Sequence[ImageFile]) -> Floats:
-        return run_on_files(self._images, files, self._cache)
+        return run_on_files(self.image_pass, files, self._cache)
 
     def embed_patches(self, files: Sequence[ImageFile]) -> list[Floats]:
         """Return rows by columns by features for each image. The grid covers the whole picture."""
-        return list(run_on_files(self._patches, files, self._cache))
+        return list(run_on_files(self._patch_pass, files, self._cache))
 
     def embed_texts(self, texts: Sequence[str]) -> Floats:
-        return run_on_texts(self._texts, texts, self._cache)
+        return run_on_texts(self._text_pass, texts, self._cache)

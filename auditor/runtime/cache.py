@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from auditor.runtime.batches import Batches, batched
+from auditor.runtime.cluster import Cluster
 from auditor.runtime.packing import pack, unpack
-from auditor.runtime.passes import Executor, Local, Pass, Row, Task
+from auditor.runtime.passes import Pass, Row, Task, run_here
 from auditor.runtime.progress import progress
 from auditor.runtime.store import Store, cache_folder
 
@@ -26,10 +27,10 @@ _log = logging.getLogger(__name__)
 class Cache:
     """Each batch is stored as it ends, so an interrupted run resumes."""
 
-    def __init__(self, folder: Path | None = None, *, cluster: Executor | None = None) -> None:
+    def __init__(self, folder: Path | None = None, *, cluster: Cluster | None = None) -> None:
         self._store = Store(folder)
         self.file = self._store.file
-        self._cluster = cluster
+        self.cluster = cluster
         self._planned: dict[Pass, _Table] = {}
 
     def map(
@@ -97,11 +98,11 @@ class Cache:
             for job in jobs
         )
         portable = all(work.load for work in passes)
-        executor = self._cluster if self._cluster and portable else Local()
+        run_jobs = self.cluster.run if self.cluster and portable else run_here
         description = ", ".join(work.description for work in passes).capitalize()
         with (
             progress(description, total=len(places)) as advance,
-            closing(executor.run(passes, tasks)) as finished,
+            closing(run_jobs(passes, tasks)) as finished,
         ):
             for position, done in finished:
                 for table, lacks, rows in zip(tables, lacking, done, strict=True):

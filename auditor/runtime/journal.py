@@ -29,6 +29,18 @@ def library_versions() -> dict[str, str]:
     return ours | {name: version(name) for name in _LIBRARIES}
 
 
+@contextmanager
+def stage(name: str) -> Iterator[None]:
+    """Log how long a part of the audit took."""
+    started = time.perf_counter()
+    yield
+    log_stage(name, started)
+
+
+def log_stage(name: str, started: float) -> None:
+    log.info("Stage %s: %.2f s", name, time.perf_counter() - started)
+
+
 class _LogFile(logging.FileHandler):
     def handleError(self, record: logging.LogRecord) -> None:
         raise  # The default goes on, and a log with lines missing would then be signed.

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,37 +56,28 @@ Done = list[list[Row]]
 """By pass, then by the job's tasks that name that pass."""
 
 
-class Executor(Protocol):
-    def run(
-        self, passes: Sequence[Pass], jobs: Iterable[Job]
-    ) -> Generator[tuple[int, Done], None, None]:
-        """Yield each job's position and results, in any order."""
+def run_here(
+    passes: Sequence[Pass], jobs: Iterable[Job]
+) -> Generator[tuple[int, Done], None, None]:
+    """Yield each job's position and results. Threads prepare the next jobs while models run."""
+    sizes = [Batches(work.batch_size, work.description) for work in passes]
+    prepare = partial(prepare_tasks, passes, read=passes[0].read)
+    pool = ThreadPoolExecutor(min(_MOST_THREADS, _usable_cores()), "auditor-read")
 
+    def start(job: Job) -> list[Future[list[dict[int, Any]]]]:
+        return [pool.submit(prepare, tasks) for tasks in batched(job, _ITEMS_A_THREAD)]
 
-class Local:
-    """Threads open and prepare the next jobs' items while the models work on the present one."""
-
-    def run(
-        self, passes: Sequence[Pass], jobs: Iterable[Job]
-    ) -> Generator[tuple[int, Done], None, None]:
-        sizes = [Batches(work.batch_size, work.description) for work in passes]
-        prepare = partial(prepare_tasks, passes, read=passes[0].read)
-        pool = ThreadPoolExecutor(min(_MOST_THREADS, _usable_cores()), "auditor-read")
-
-        def start(job: Job) -> list[Future[list[dict[int, Any]]]]:
-            return [pool.submit(prepare, tasks) for tasks in batched(job, _ITEMS_A_THREAD)]
-
-        try:
-            waiting = iter(jobs)
-            ahead = deque(map(start, islice(waiting, _JOBS_AHEAD)))
-            position = 0
-            while ahead:
-                prepared = [inputs for part in ahead.popleft() for inputs in part.result()]
-                ahead.extend(map(start, islice(waiting, 1)))
-                yield position, run_prepared(passes, prepared, sizes)
-                position += 1
-        finally:
-            pool.shutdown(cancel_futures=True)
+    try:
+        waiting = iter(jobs)
+        ahead = deque(map(start, islice(waiting, _JOBS_AHEAD)))
+        position = 0
+        while ahead:
+            prepared = [inputs for part in ahead.popleft() for inputs in part.result()]
+            ahead.extend(map(start, islice(waiting, 1)))
+            yield position, run_prepared(passes, prepared, sizes)
+            position += 1
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def prepare_tasks(passes: Sequence[Pass], tasks: Job, *, read: Read) -> list[dict[int, Any]]:

@@ -10,6 +10,7 @@ from auditor.probes.kit import Kit
 from auditor.probes.pixels import PIXEL_PASS
 from auditor.probes.reader import Reader
 from auditor.runtime.cache import Cache
+from auditor.runtime.device import describe_device
 from auditor.runtime.passes import Pass
 from auditor.spec.schema import Spec
 from auditor.steps.classified import Classified
@@ -53,6 +54,17 @@ class Audit:
                 self.cache.plan(PIXEL_PASS, keys=digests)
             _ = self.embeddings
         _ = self.images
+
+    def devices(self) -> dict[str, str]:
+        """For the record: where what the cache lacked was computed."""
+        devices = {}
+        if isinstance(self.model, ImageModel):
+            devices["model"] = describe_device(self.model.device)
+        if self.kit.used():
+            devices["instruments"] = describe_device(self.kit.device)
+        if self.cache.cluster:
+            devices["workers"] = self.cache.cluster.describe()
+        return devices
 
     @cached_property
     def _model_pass(self) -> Pass:

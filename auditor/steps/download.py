@@ -4,7 +4,7 @@ from pathlib import Path
 
 from huggingface_hub import constants
 
-from auditor.models.loading import load_model
+from auditor.models.loading import load_for_trial
 from auditor.runtime.hub import model_folder
 from auditor.spec.schema import Spec
 from auditor.spec.settings import Instruments
@@ -17,7 +17,7 @@ def download(spec: Spec | None) -> Path:
         if not Path(name).is_dir():
             model_folder(name, where=spec.where("instruments", role) if spec else f"The {role}")
     if spec:
-        load_model(spec)
+        load_for_trial(spec)
     else:
         Backbone()
     return Path(constants.HF_HUB_CACHE)

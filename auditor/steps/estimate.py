@@ -5,6 +5,7 @@ import time
 import numpy as np
 import torch
 
+from auditor.models.checkpoint_folder import is_plain, list_plain
 from auditor.probes.precision import fastest_precision
 from auditor.probes.vocabulary import built_in_terms
 from auditor.spec.schema import Spec
@@ -33,6 +34,8 @@ def estimate_seconds(spec: Spec, inputs: Inputs) -> float:
     everything = len(audit) + (len(train) if train and "captioner" in needed else 0)
     exemplars = 2 * spec.naming.k * min(len(np.unique(audit.labels)), MOST_NAMED_CLASSES)
     passes, mapped = _explanation_work(spec, inputs, exemplars)
+    if train and is_plain(spec):
+        passes += len(list_plain(spec).names) * len(train)
     cost = _IMAGE_COST * mapped
     if "captioner" in needed:
         cost += _CAPTION_COST * min(everything, exemplars * (1.5 if spec.naming.null_draws else 1))

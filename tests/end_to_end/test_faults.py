@@ -133,8 +133,10 @@ def test_damage_to_the_cache_changes_no_figure(project, model):
     file = cache.Cache().file
     with closing(sqlite3.connect(file)) as database, database:
         # A valid array, but that of an image of another class.
-        last = "SELECT value FROM results WHERE rowid = 48"
-        database.execute(f"UPDATE results SET value = ({last}) WHERE rowid = 1")
+        query = "SELECT results.rowid FROM results JOIN usage USING (key) WHERE kind = 'outputs'"
+        rows = [row for (row,) in database.execute(query)]
+        last = f"SELECT value FROM results WHERE rowid = {max(rows)}"
+        database.execute(f"UPDATE results SET value = ({last}) WHERE rowid = {min(rows)}")
     outcome = project.run(model=model)
     assert (cached(outcome), outcome.record["performance"]) == (47, figures)
 

@@ -206,7 +206,7 @@ def test_a_second_run_repeats_no_model_call_and_a_live_module_is_never_cached(wo
     model |= {"classes": ["apple", "pear"], "preprocessing": {"resize": 64, "size": 64}}
     seen, forward = [], TorchModel._forward
     monkeypatch.setattr(
-        TorchModel, "_forward", lambda self, x: seen.append(len(x)) or forward(self, x)
+        TorchModel, "_forward", lambda self, x, **k: seen.append(len(x)) or forward(self, x, **k)
     )
 
     def run(network=None, **keys):

@@ -1,0 +1,3 @@
+from tests.explain.conftest import world
+
+__all__ = ["world"]

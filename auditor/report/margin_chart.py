@@ -11,7 +11,7 @@ from auditor.report.charts import GRID, INK, Scale
 _CHOSEN = "#b45309"
 _TEXT = 'font-size="10" font-family="Noto Sans,sans-serif"'
 _LEFT, _RIGHT = 10, 96  # percent of the width
-_TOP, _BELOW = 20, 20  # pixels
+_TOP, _BELOW = 20, 28  # pixels
 _MOST_DOTS, _MOST_LABELS = 80, 10
 
 

@@ -82,6 +82,18 @@ def test_t_star_is_chosen_in_a_plain_folder(project, keys, pattern):
     assert re.search(r"not tried for t\*: .last\.ckpt.\.", outcome.words)
 
 
+def test_the_spec_s_rule_decides_between_many_mistakes_and_few_surer_ones(project, keys):
+    save_plain(project, gains={1: 1})
+    state = network(2).state_dict()
+    state["4.weight"][1] = 0  # Says "ant" to everything, and is surest on the one red bee.
+    state["4.weight"][0, 1] = 0.1
+    torch.save(state, project.folder / "run" / "epoch-2.pt")
+    torch.save(network(1.2).state_dict(), project.folder / "run" / "epoch-3.pt")
+    for rule, name in (("paper", "epoch-3.pt"), ("guarded", "epoch-2.pt")):
+        outcome = project.run(**keys | {"model": keys["model"] | {"t_star_rule": rule}})
+        assert outcome.record["model"]["checkpoint"]["name"] == name
+
+
 def test_a_tracker_s_weights_are_audited_and_its_margins_match_the_audit_s(project, keys):
     tracker = track(project)
     outcome = project.run(**keys | {"data": {"audit": "images"}})

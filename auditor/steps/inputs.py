@@ -22,6 +22,7 @@ from auditor.spec.crosscheck import check_against_classes
 from auditor.spec.schema import Examples, Spec
 from auditor.steps.explain_inputs import ExplainInputs, check_layers, read_explain_inputs
 from auditor.steps.t_star import checkpoint_warnings, model_at_t_star
+from auditor.training.start import starting_weights
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ def read_inputs(
     model = load_for_trial(spec) if module is None else load_model(spec, module)
     check_against_classes(spec, model.info.classes)
     check_layers(spec, model)
+    if spec.naming.retrained_nulls and spec.wants("keywords"):
+        starting_weights(spec, model)  # Only to refuse a bad recipe now.
     data = load_data(spec, model.info.classes, track=track, cache=cache)
     if uncovered := [path for path in data.audit.paths if not model.covers(path)]:
         model.run(uncovered)  # The model's own error names the images and the fix.

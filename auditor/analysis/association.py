@@ -10,8 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from auditor.analysis.intervals import renumber
 from auditor.analysis.many_classes import are_many
-from auditor.analysis.within_classes import centre as centre
-from auditor.analysis.within_classes import class_rows, less, squares
+from auditor.analysis.within_classes import centre, class_rows, less, squares
 from auditor.arrays import Bools, Floats, Ints
 
 PERMUTATIONS = 2000

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from scipy import sparse
 
 from auditor.analysis.association import correlations
 from auditor.analysis.concepts import KINDRED, PLAINLY_SHOWN, PLAUSIBLE, Concepts
@@ -172,8 +173,10 @@ class _Step:
         return scores >= high, scores <= low
 
     def _may_name(self, concept: int) -> bool:
-        is_word = not self.concepts.from_pixels[concept]
-        return is_word and self.concepts.measured_by[concept] == concept and self._grounded(concept)
+        # Among many classes a measure's other end seldom has an effect to speak for both.
+        if self.concepts.from_pixels[concept] and not are_many(self.z.shape[1]):
+            return False
+        return self.concepts.measured_by[concept] == concept and self._grounded(concept)
 
     def _grounded(self, concept: int) -> bool:
         if concept not in self._is_grounded:
@@ -200,7 +203,9 @@ class _Step:
         level = np.zeros(len(fits))
         if fits.any():
             for rows, words in zip(self._ends(lead), (related > 0, related <= 0), strict=True):
-                level[fits & words] = self.concepts.scores[np.ix_(rows, fits & words)].mean(axis=0)
+                if (fits & words).any():
+                    sums = sparse.csr_array(rows[None], dtype=np.float32) @ self.concepts.scores
+                    level[fits & words] = sums[0, fits & words] / rows.sum()
         return np.asarray(np.where(level >= PLAUSIBLE, movement * level.clip(max=PLAINLY_SHOWN), 0))
 
     def _names(self, lead: int) -> list[int]:
@@ -261,7 +266,7 @@ class _Step:
         else:
             possible = size > self.search.tolerance - 1e-9
         columns = columns[possible[columns]]
-        return columns[np.argsort(-size[columns], kind="stable")]
+        return np.asarray(columns[np.argsort(-size[columns], kind="stable")])
 
     def _ranked(self, concept: int, columns: Ints) -> list[Cause]:
         found = []

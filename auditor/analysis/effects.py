@@ -118,6 +118,7 @@ def effect_sizes(*, split: Split, outcomes: Outcomes) -> Floats:
     right = labels == predictions
     sums = np.stack([np.bincount(predictions, parts * among, count) for among in (right, ~right)])
     sizes = sums / np.maximum([weights, weights.sum() - weights], 1e-6)
+    sizes[0, np.minimum(shown, absent) < FEWEST_UNITS] = 0
     return np.asarray(sizes[:, outcomes.classes])
 
 

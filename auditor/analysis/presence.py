@@ -7,6 +7,7 @@ from scipy.special import logit
 from scipy.stats import rankdata
 
 from auditor.analysis.intervals import renumber
+from auditor.analysis.many_classes import are_many
 from auditor.arrays import Bools, Floats, Ints
 
 _STARTING_SHARES = (0.04, 0.2, 0.5, 0.8, 0.96)
@@ -73,7 +74,10 @@ def _two_clusters(scores: Floats, centred: Floats, labels: Ints) -> tuple[Floats
     order = np.argsort(labels, kind="stable")
     scores, centred, total = scores[order], centred[order], centred.var()
     edges = np.quantile(centred, 1 - np.array(_STARTING_SHARES))
-    chance = np.vstack([centred > edges[:, None], scores > np.median(scores)]).astype(np.float64)
+    if are_many(len(counts)):
+        # Those starts put some of many classes wholly on one side, where they would stay.
+        edges = np.append(edges, 0)
+    chance: Floats = np.vstack([centred > edges[:, None], scores > np.median(scores)]).astype(float)
     firsts = counts.cumsum() - counts
     for _ in range(_ITERATIONS):
         share = np.add.reduceat(chance, firsts, axis=1) / counts

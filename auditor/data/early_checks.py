@@ -1,6 +1,7 @@
 """What can be refused before torch is imported, which takes seconds and much memory."""
 
 from auditor.data.loading import check_listings
+from auditor.data.score_tables import read_scores
 from auditor.data.tables import read_table
 from auditor.spec.schema import Spec
 from auditor.spec.text import check_file
@@ -12,7 +13,7 @@ def check_without_model(spec: Spec) -> None:
     """Raise InputError for tables and folders that no model could be audited on."""
     model = spec.model
     if model.kind == "predictions" and (file := model.file or model.weights):
-        read_table(file, encoding=spec.data.encoding)
+        read_scores(file, encoding=spec.data.encoding)
     for answers in (spec.groups.checked_labels, spec.explain.judgements):
         if answers and answers.exists():
             read_table(answers)

@@ -8,6 +8,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -41,19 +42,11 @@ def read_lines(
     if magic == b"\xd0\xcf\x11\xe0":
         raise InputError(f"{path} is an old or locked Excel file. Save it as .xlsx or CSV.")
     if magic in (b"PK\x03\x04", b"PAR1"):
-        try:
+        with reading_packed(path):
             return _parquet(path) if magic == b"PAR1" else _workbook(path, is_header, sheet)
-        except ImportError:
-            raise InputError(f"Reading {path} {_EXTRA}") from None
-        except InputError:
-            raise
-        except Exception as error:  # Both libraries raise many types on a damaged file.
-            raise InputError(
-                f"{path} cannot be read as an .xlsx or Parquet table ({error}). Save it again."
-            ) from None
     content = path.read_bytes()
-    _check_size(path, rows=max(content.count(b"\n"), content.count(b"\r")) - 1)
-    _check_size(path, cells=max(content.count(mark.encode()) for mark in _SEPARATORS[:-1]))
+    check_size(path, rows=max(content.count(b"\n"), content.count(b"\r")) - 1)
+    check_size(path, cells=max(content.count(mark.encode()) for mark in _SEPARATORS[:-1]))
     if b"{" not in content[:1000]:  # A JSON list may be one line.
         _check_line_bytes(path, content)
     try:
@@ -73,7 +66,21 @@ def read_lines(
     return _delimited(path, text, is_header)
 
 
-def _check_size(path: Path, *, rows: int = 0, cells: int = 0, columns: int = 0) -> None:
+@contextmanager
+def reading_packed(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ImportError:
+        raise InputError(f"Reading {path} {_EXTRA}") from None
+    except InputError:
+        raise
+    except Exception as error:  # Both libraries raise many types on a damaged file.
+        raise InputError(
+            f"{path} cannot be read as an .xlsx or Parquet table ({error}). Save it again."
+        ) from None
+
+
+def check_size(path: Path, *, rows: int = 0, cells: int = 0, columns: int = 0) -> None:
     sizes = (rows, MAX_ROWS, "rows"), (cells, MAX_CELLS, "cells"), (columns, MAX_COLUMNS, "columns")
     for size, limit, what in sizes:
         if size > limit:
@@ -103,12 +110,12 @@ def _collect(path: Path, rows: Iterable[tuple[int, Iterable[Any]]]) -> list[Line
     count = characters = 0
     codes: dict[str, str] = {}  # One copy of each short code keeps a wide table small.
     for number, row in rows:
-        cells = [cell.strip() if isinstance(cell, str) else _as_text(cell) for cell in row]
+        cells = [cell.strip() if isinstance(cell, str) else as_text(cell) for cell in row]
         count += len(cells)
         # A spreadsheet can store empty rows down to its last, which is a little past the limit.
-        _check_size(path, rows=max(len(lines), number // 2), cells=count, columns=len(cells))
+        check_size(path, rows=max(len(lines), number // 2), cells=count, columns=len(cells))
         characters += sum(map(len, cells))
-        _check_unpacked(path, characters)
+        check_unpacked(path, characters)
         while cells and not cells[-1]:
             cells.pop()
         if cells:
@@ -116,7 +123,7 @@ def _collect(path: Path, rows: Iterable[tuple[int, Iterable[Any]]]) -> list[Line
     return lines
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any) -> str:
     if value is None or value != value:
         return ""
     if isinstance(value, bool):
@@ -128,7 +135,7 @@ def _as_text(value: Any) -> str:
     if isinstance(value, bytes):
         return value.decode("utf-8", "replace")
     if isinstance(value, list) and len(value) == 1 and not isinstance(value[0], list):
-        return _as_text(value[0])
+        return as_text(value[0])
     return str(value)
 
 
@@ -138,7 +145,7 @@ def _delimited(path: Path, text: str, is_header: IsHeader) -> list[Line]:
     else:
         separator = max(_SEPARATORS, key=lambda mark: _fit(text[: 2**19], mark, is_header))
     if separator == " ":
-        _check_size(path, cells=text.count(" ") - text.count("  "))
+        check_size(path, cells=text.count(" ") - text.count("  "))
     try:
         return _collect(path, _records(path, text, separator, strict=True))
     except csv.Error:
@@ -191,7 +198,7 @@ def _records(path: Path, text: str, separator: str, *, strict: bool) -> Iterator
 
 def _json(path: Path, text: str) -> list[Line]:
     """Read JSON Lines, or one JSON list of objects."""
-    _check_size(path, rows=text.count("{"), cells=text.count(":"))
+    check_size(path, rows=text.count("{"), cells=text.count(":"))
     decoder = json.JSONDecoder(parse_float=str, parse_int=str, object_pairs_hook=_no_repeats)
     records: list[tuple[int, dict[str, Any]]] = []
     end = counted = 0
@@ -212,7 +219,7 @@ def _json(path: Path, text: str) -> list[Line]:
             ) from None
         records.append((number, record))
     columns = list(dict.fromkeys(key for _, record in records for key in record))
-    _check_size(path, cells=len(columns) * len(records), columns=len(columns))
+    check_size(path, cells=len(columns) * len(records), columns=len(columns))
     rows = ((number, map(record.get, columns)) for number, record in records)
     return [(1, columns), *_collect(path, rows)]
 
@@ -235,8 +242,8 @@ def _parquet(path: Path) -> list[Line]:
     with path.open("rb") as handle:
         file = pyarrow.parquet.ParquetFile(handle)
         meta = file.metadata
-        _check_size(path, rows=meta.num_rows, cells=meta.num_rows * meta.num_columns)
-        _check_unpacked(
+        check_size(path, rows=meta.num_rows, cells=meta.num_rows * meta.num_columns)
+        check_unpacked(
             path, sum(meta.row_group(n).total_byte_size for n in range(meta.num_row_groups))
         )
         names = file.schema_arrow.names
@@ -248,7 +255,7 @@ def _parquet(path: Path) -> list[Line]:
         return [(0, names), *_collect(path, enumerate(rows, 1))]
 
 
-def _check_unpacked(path: Path, size: int) -> None:
+def check_unpacked(path: Path, size: int) -> None:
     if size > MAX_BYTES:
         raise InputError(
             f"{path} unpacks to {size // 2**20:,} MB, past the limit of {MAX_BYTES // 2**20} MB "
@@ -260,11 +267,11 @@ def _workbook(path: Path, is_header: IsHeader, sheet: str | None) -> list[Line]:
     import openpyxl
 
     with zipfile.ZipFile(path) as archive:
-        _check_unpacked(path, sum(member.file_size for member in archive.infolist()))
+        check_unpacked(path, sum(member.file_size for member in archive.infolist()))
         for name in archive.namelist():
             if name.startswith("xl/worksheets/"):  # Counting is fast, and parsing is not.
                 markup = archive.read(name)
-                _check_size(path, rows=markup.count(b"</row>") - 1, cells=markup.count(b"</c>"))
+                check_size(path, rows=markup.count(b"</row>") - 1, cells=markup.count(b"</c>"))
     with path.open("rb") as file:
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         pages = {page.title: page for page in book.worksheets}

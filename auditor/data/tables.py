@@ -10,6 +10,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from auditor.arrays import Floats
 from auditor.data.image_paths import ImageFinder
 from auditor.data.images import SUFFIXES
 from auditor.data.table_formats import HEADER_SEARCH_ROWS, IsHeader, Line, read_lines
@@ -86,6 +89,11 @@ class Table:
                 f"{self.where(row, column)}: {quoted(row.cells[column])} is not a number."
             )
         return number
+
+    def numbers(self, columns: Sequence[int]) -> Floats:
+        """Return rows by columns."""
+        cells = (self.number(row, column) for row in self.rows for column in columns)
+        return np.fromiter(cells, float).reshape(len(self.rows), len(columns))
 
     def image_path(self, text: str) -> Path:
         """Return the file that a cell names, Windows paths included. It may not exist."""

@@ -1,15 +1,17 @@
 """`kind: predictions`: a table of outputs, for a model that we never see."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy.special import log_softmax
 
 from auditor.arrays import Floats
-from auditor.data.tables import PATH_COLUMNS, Table, read_table
+from auditor.data.score_tables import read_scores
+from auditor.data.tables import Table
 from auditor.errors import InputError
 from auditor.models.files import model_file
 from auditor.models.interface import AuditedModel, Outputs
@@ -50,14 +52,13 @@ class PredictionsModel(AuditedModel):
 
 def load(spec: Spec) -> PredictionsModel:
     path = model_file(spec)
-    table = read_table(path, expect=PATH_COLUMNS, encoding=spec.data.encoding)
+    table = read_scores(path, encoding=spec.data.encoding)
     last = table.rows[-1].cells[table.path_column()]
     if len(table.rows) > 1 and loose(last) in SUMMARY_ROWS:
         table = replace(table, rows=table.rows[:-1])
     names, columns = _class_columns(spec, table)
     present = [column for column in columns if column is not None]
-    values = np.array([[table.number(row, column) for column in present] for row in table.rows])
-    scores = _log_probabilities(spec, table, values)
+    scores = _log_probabilities(spec, table, table.numbers(present))
     if columns[-1] is None:  # the one column is the first class's
         scores = scores[:, ::-1]
     info = ModelInfo(
@@ -106,10 +107,10 @@ def _log_probabilities(spec: Spec, table: Table, values: Floats) -> Floats:
     width = values.shape[1]
     if spec.model.outputs == "logits":
         logits = np.hstack([-values / 2, values / 2]) if width == 1 else values
-        return np.asarray(log_softmax(logits, axis=1))
+        return _in_place(partial(log_softmax, axis=1), logits)
     rounding = min(0.005 * width, 0.05) + 1e-9  # each may be rounded to two places
     if width > 1 and (abs(values.sum(axis=1) / 100 - 1) <= rounding).all():
-        values = values / 100
+        values /= 100
     wrong = ((values < 0) | (values > 1 + 1e-6)).any(axis=1)
     if width > 1:
         wrong |= abs(values.sum(axis=1) - 1) > rounding
@@ -121,7 +122,14 @@ def _log_probabilities(spec: Spec, table: Table, values: Floats) -> Floats:
             "them and no others, in `model.classes`. For logits, set `model.outputs: logits`. "
             "A multi-label model cannot be audited."
         )
-    return log_of_probabilities(values)
+    return log_of_probabilities(values) if width == 1 else _in_place(log_of_probabilities, values)
+
+
+def _in_place(change: Callable[[Floats], Floats], values: Floats) -> Floats:
+    """A few rows at a time, since the table can take gigabytes."""
+    for rows in np.array_split(values, len(values) // 1000 + 1):
+        rows[:] = change(rows)
+    return values
 
 
 def _by_file(spec: Spec, table: Table, scores: Floats) -> dict[str, Floats]:

@@ -163,7 +163,7 @@ def _laplacian(grey: Floats) -> Floats:
 
 def _blurred(grey: Floats) -> Floats:
     """A Gaussian blur of 2 pixels. Taking the mean out keeps rounding from a flat picture."""
-    values = grey - grey.mean()
+    values: Floats = grey - grey.mean()
     for _ in range(2):  # Down, then across. The matrix is zero far from its diagonal.
         bands = [
             (slice(top, top + _BAND), slice(max(top - _REACH, 0), top + _BAND + _REACH))

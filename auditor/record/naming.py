@@ -6,6 +6,7 @@ from auditor.record.base import Part
 
 WITHHELD = "[withheld]"
 """Stands for a word that names a protected trait or an emotion."""
+ThresholdSource = Literal["null", "retrained", "t_sim"]
 
 
 class Keyword(Part):
@@ -23,7 +24,7 @@ class ClassNaming(Part):
     name: str
     threshold: float | None
     """Null for a class that was not named; `notes` says why."""
-    threshold_source: Literal["null", "t_sim"] | None
+    threshold_source: ThresholdSource | None
     null_maxima: list[float]
     """The best keyword's score in each draw with randomized labels."""
     keywords: list[Keyword]
@@ -51,6 +52,8 @@ class Naming(Part):
     t_sim: float
     prompt: str
     null_draws: int
+    retrained_nulls: int = 0
+    """How often the whole network was retrained on randomized labels."""
     captions: int
     pool_size: int
     """Words in the keyword pool."""

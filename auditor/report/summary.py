@@ -7,7 +7,7 @@ from auditor.record.findings import Finding
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
 from auditor.report.signoff_block import SignOff
-from auditor.report.wording import amount, count, listing, quoted, sentence
+from auditor.report.wording import amount, count, first_sentences, listing, quoted, sentence
 
 ANALYSES = {
     "keywords": "naming in words",
@@ -126,7 +126,9 @@ def _search_spots(record: Record) -> list[str]:
             f"Flagged in the captions, but not measurable and so not cleared: {listing(unseen, 5)}."
         )
     if search.incomplete:
-        spots.append(f"The search was incomplete. {sentence(search.incomplete)}")
+        spots.append(
+            f"The search was incomplete. {first_sentences(sentence(search.incomplete), 200)}"
+        )
     return spots
 
 

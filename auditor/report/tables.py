@@ -108,7 +108,8 @@ def cells_by_class(attribute: Attribute, most: int) -> Excerpt[ClassCells]:
     for cell in attribute.cells:
         cells[cell.class_].append(cell)
     measures = {entry.class_: entry for entry in attribute.classes}
-    gaps = {name: m.gap.value for name, m in measures.items() if m.gap.value is not None}
+    known = {name: m.partial.get("gap", m.gap).value for name, m in measures.items()}
+    gaps = {name: gap for name, gap in known.items() if gap is not None}
     blocks = []
     for name in sorted(cells, key=lambda name: -gaps.get(name, -1)):
         if len(cells[name]) > most:

@@ -13,7 +13,14 @@ from auditor.analysis.null import null_maxima
 from auditor.analysis.withheld import is_withheld
 from auditor.analysis.words import content_words, mentions, stems
 from auditor.arrays import Floats, Ints
-from auditor.record.naming import WITHHELD, ClassNaming, Keyword, KeywordScreen, Naming
+from auditor.record.naming import (
+    WITHHELD,
+    ClassNaming,
+    Keyword,
+    KeywordScreen,
+    Naming,
+    ThresholdSource,
+)
 from auditor.spec.rules import KeywordsRule
 from auditor.steps.audit import Audit
 from auditor.steps.exemplars import focus_of, latent_space
@@ -59,6 +66,11 @@ def name_classes(audit: Audit, exemplars: Mapping[int, Exemplars]) -> Named:
             draws=settings.null_draws,
             seed=audit.spec.seed,
         )
+    sources: list[ThresholdSource] = ["null" if draws else "t_sim" for draws in maxima]
+    if settings.retrained_nulls and comparable:
+        for column, draws in enumerate(_retrained(audit, list(exemplars))):
+            if draws:
+                maxima[column], sources[column] = draws, "retrained"
     thresholds = np.array([np.median(draws) if draws else settings.t_sim for draws in maxima])
 
     present = [audit.classes[position] for position in np.unique(audit.all_images.labels)]
@@ -74,7 +86,7 @@ def name_classes(audit: Audit, exemplars: Mapping[int, Exemplars]) -> Named:
         named[position] = ClassNaming(
             name=name,
             threshold=round(float(thresholds[column]), _DECIMALS),
-            threshold_source="null" if maxima[column] else "t_sim",
+            threshold_source=sources[column],
             null_maxima=[round(score, _DECIMALS) for score in maxima[column]],
             keywords=[
                 _keyword(word, score, flagged=word in above, role=role[word])
@@ -98,6 +110,7 @@ def name_classes(audit: Audit, exemplars: Mapping[int, Exemplars]) -> Named:
             t_sim=settings.t_sim,
             prompt=settings.prompt,
             null_draws=settings.null_draws,
+            retrained_nulls=settings.retrained_nulls,
             captions=len(rows),
             pool_size=len(pool),
             latent_space="scorer" if audit.all_images.latents is None else "model",
@@ -111,6 +124,14 @@ def name_classes(audit: Audit, exemplars: Mapping[int, Exemplars]) -> Named:
         captions=by_row,
         pool=pool,
         flagged=flagged,
+    )
+
+
+def _retrained(audit: Audit, classes: list[int]) -> list[list[float]]:
+    from auditor.steps.retrained_null import retrained_maxima  # Few audits need the training code.
+
+    return retrained_maxima(
+        audit, classes, lambda files: _embed(audit, audit.kit.captioner.caption(files))
     )
 
 

@@ -121,7 +121,7 @@ def search_shortcuts(audit: Audit, named: Named | None) -> Searched:
         (describe_cause(audit, concepts, cause, tolerance, is_expected), cause)
         for cause in settled.causes
     ]
-    described.sort(key=lambda pair: _rank(pair[0]))
+    described.sort(key=lambda pair: _rank(pair[0], ties_last=are_many(len(suspects))))
     causes = _with_distinct_ids(described)
     unjudged = [audit.classes[of] for of in settled.unjudged]
     summary = Search(
@@ -170,10 +170,13 @@ def _suspects(
     return suspects
 
 
-def _rank(finding: Finding) -> tuple[int, float]:
-    """Strongest first, by the lower bound: a few images cannot put a finding on top."""
-    low = finding.effect.low
-    return STATUS_ORDER.index(finding.status), -(1.0 if low is None else low)
+def _rank(finding: Finding, *, ties_last: bool) -> tuple[int, float]:
+    """Strongest first, by the lower bound: a few images cannot put a finding on top.
+
+    A tie could be of any size, but those of many classes would bury what was measured.
+    """
+    low, unknown = finding.effect.low, -1.0 if ties_last else 1.0
+    return STATUS_ORDER.index(finding.status), -(unknown if low is None else low)
 
 
 def _with_distinct_ids(described: list[tuple[Finding, Cause]]) -> list[tuple[Finding, Cause]]:
@@ -199,8 +202,9 @@ def _gaps(audit: Audit, named: Named | None, exhausted: bool, unjudged: list[str
     # Otherwise a spec could steer the captions away from a class and lose its findings.
     if named and (displaced := [audit.classes[of] for of in focus_of(audit).displaced]):
         yield (
-            f"`focus` took the captions from {names(displaced, most=FEW_CLASSES)}, so words that "
-            "only they would suggest were not tried. Add those classes to `focus`, or remove it."
+            "`focus` took the captions from classes that would have had them, so the words that "
+            f"they suggest were not tried. Add {names(displaced, most=FEW_CLASSES)} to `focus`, or "
+            "remove it."
         )
 
 

@@ -32,6 +32,7 @@ from auditor.probes.kit import Kit
 from auditor.probes.pixels import PIXEL_PASS
 from auditor.record.digests import digest_file
 from auditor.record.schema import Record
+from auditor.runtime.allocator import keep_freed_memory
 from auditor.runtime.cache import Cache
 from auditor.runtime.cluster import connect
 from auditor.runtime.passes import Pass
@@ -231,6 +232,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["sizing", "kill"])
     only = parser.parse_args().only
+    keep_freed_memory()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         spec = small_demo(folder / "demo")

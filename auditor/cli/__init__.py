@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from auditor.errors import AuditorError, ExitCode, InputError
+from auditor.runtime.allocator import keep_freed_memory
 from auditor.runtime.batches import is_out_of_memory
 from auditor.version import __version__
 
@@ -77,6 +78,7 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     if (name := click.get_current_context().invoked_subcommand) in _RUN_MODELS:
         _require_full_install(name)
+        keep_freed_memory()
 
 
 def _require_full_install(command: str | None) -> None:

@@ -17,10 +17,10 @@ from auditor.explain.layers import (
     trace_layers,
 )
 from auditor.models.interface import Box
-from auditor.models.torch_model import TorchModel
-from auditor.runtime.batches import Batches, is_out_of_memory
+from auditor.models.torch_model import GRADIENT_BATCH_SIZE, TorchModel
+from auditor.runtime.batches import is_out_of_memory
 
-BATCH_SIZE = 8
+BATCH_SIZE = GRADIENT_BATCH_SIZE
 MOST_SIMILARITY = 0.5
 """A map that correlates more than this with those of random weights says little about the model."""
 
@@ -136,7 +136,7 @@ def _maps(
         return torch.where(peak > 0, support / peak, 0).numpy()
 
     assert layer.grid is not None
-    batches = Batches(BATCH_SIZE, "Grad-CAM").map(draw, range(len(prepared)))
+    batches = model.gradient_batches.map(draw, range(len(prepared)))
     return np.concatenate([np.empty((0, *layer.grid)), *batches], dtype=np.float32)
 
 

@@ -18,10 +18,8 @@ from auditor.explain.layers import (
     trace_layers,
 )
 from auditor.models.torch_model import TorchModel
-from auditor.runtime.batches import Batches
 from auditor.runtime.device import full_precision
 
-BATCH_SIZE = 8
 LEAST_EXAMPLES = 10
 RUNS = 10
 
@@ -107,7 +105,7 @@ def _passes(
         found, gradients = activations_and_gradients(model, layer, model.prepare(batch), classes)
         return (found if gradients is None else gradients).flatten(1)
 
-    return Batches(BATCH_SIZE, "TCAV").map(flat, images)
+    return model.gradient_batches.map(flat, images)
 
 
 def _array(values: Tensor) -> Floats:

@@ -23,10 +23,14 @@ from auditor.models.outputs import (
     pick_output,
 )
 from auditor.models.preprocessing import Preprocessor, trial_pictures
+from auditor.runtime.batches import Batches, batched
 from auditor.runtime.device import full_precision
 from auditor.spec.schema import Spec
 
 _RESHAPES = ("View", "Squeeze", "Unsqueeze", "Reshape", "Clone", "ToCopy", "Select", "Alias")
+# More are no faster on a processor, and their tensors are too large for the allocator to reuse.
+_CPU_PIXELS_AT_ONCE = 16 * 224 * 224
+GRADIENT_BATCH_SIZE = 8
 CHECK_INPUT = "Check that `model.preprocessing` gives the size and channels that it takes."
 
 
@@ -48,6 +52,7 @@ class TorchModel(ImageModel):
     ) -> None:
         self.spec, self._preprocessor = spec, preprocessor
         self._is_users, self._live = borrowed, live
+        self.gradient_batches = Batches(GRADIENT_BATCH_SIZE, "Taking gradients")
         self.module = _at_full_precision(module, borrowed=borrowed)
         weights = [p for p in self.module.parameters() if p.is_floating_point()]
         self._dtype = weights[0].dtype if weights else torch.float32
@@ -123,16 +128,15 @@ class TorchModel(ImageModel):
         return torch.cat([-scores / 2, scores / 2], dim=1) if scores.shape[1] == 1 else scores
 
     def run_prepared(self, prepared: Sequence[Floats]) -> Outputs:
-        with torch.no_grad(), _calls(self._heads) as calls:
-            scores = self._forward(self.batch(prepared))
-        log_probabilities = self._reading(scores.cpu().numpy())
-        if not calls:
+        size = len(prepared)
+        if self.device == "cpu":
+            size = max(1, _CPU_PIXELS_AT_ONCE // prepared[0][0].size)
+        scores, latents = zip(*map(self._scores_and_latents, batched(prepared, size)), strict=True)
+        log_probabilities = self._reading(np.vstack(scores))
+        if latents[0] is None:
             return Outputs(log_probabilities, None)
-        last_inputs = {layer: given for layer, given, _ in calls}
-        parts = [_pooled(layer, given) for layer, given in last_inputs.items()]
-        latents = torch.cat(parts, dim=1).float().cpu().numpy()
-        self._reading.require_finite(latents)
-        return Outputs(log_probabilities, latents)
+        self._reading.require_finite(features := np.vstack(latents))
+        return Outputs(log_probabilities, features)
 
     def copy(self) -> "TorchModel":
         """Return the same model with a network of its own, which the caller may change."""
@@ -144,6 +148,13 @@ class TorchModel(ImageModel):
     def batch(self, prepared: Sequence[Floats]) -> Tensor:
         batch = torch.from_numpy(np.stack(prepared))
         return batch.to(self.device, self._dtype).contiguous(memory_format=self._layout)
+
+    def _scores_and_latents(self, prepared: Sequence[Floats]) -> tuple[Floats, Floats | None]:
+        with torch.no_grad(), _calls(self._heads) as calls:
+            scores = self._forward(self.batch(prepared)).cpu().numpy()
+        last_inputs = {layer: given for layer, given, _ in calls}
+        parts = [_pooled(layer, given) for layer, given in last_inputs.items()]
+        return scores, torch.cat(parts, dim=1).float().cpu().numpy() if parts else None
 
     def _forward(self, pixels: Tensor, *, training: bool = False) -> Tensor:
         where = self.spec.where("model")

@@ -1,8 +1,8 @@
 """Batches, which are halved when memory runs out."""
 
-import gc
 import logging
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -56,18 +56,17 @@ class Batches:
                         f"{self._description}: out of memory, even one at a time. Free some "
                         "memory, or choose a --device that has more."
                     ) from error
+                traceback.clear_frames(error.__traceback__)  # They hold the batch's tensors.
             else:
                 start += count
                 yield result
                 continue
-            # Outside the handler, because the error's frames hold the failed batch's tensors.
             self.size = count // 2
             _release_memory()
             _log.warning("%s: out of memory, so a batch is now %d.", self._description, self.size)
 
 
 def _release_memory() -> None:
-    gc.collect()
     if torch := sys.modules.get("torch"):
         torch.cuda.empty_cache()
         if torch.backends.mps.is_available():

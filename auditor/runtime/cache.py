@@ -99,7 +99,7 @@ class Cache:
         )
         portable = all(work.load for work in passes)
         run_jobs = self.cluster.run if self.cluster and portable else run_here
-        description = ", ".join(work.description for work in passes).capitalize()
+        description = " + ".join(work.description for work in passes)
         with (
             progress(description, total=len(places)) as advance,
             closing(run_jobs(passes, tasks)) as finished,

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from auditor.errors import InputError
+from auditor.runtime.allocator import keep_freed_memory
 from auditor.runtime.batches import Batches
 from auditor.runtime.device import choose_device, describe_device
 from auditor.runtime.journal import library_versions
@@ -57,6 +58,7 @@ def serve(request: bytes, loaders: Sequence[bytes]) -> bytes:
                 f"it has {library} {ours}, and this run has {terms.versions[library]}. "
                 "Install the same versions on every worker."
             )
+    keep_freed_memory()
     device = choose_device(terms.device)
     done = _work(terms.run, device, list(zip(names, loaders, strict=True)), passes, job)
     return pickle.dumps((describe_device(device), done))

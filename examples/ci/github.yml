@@ -39,6 +39,7 @@ jobs:
     env:
       HF_HOME: ${{ github.workspace }}/.cache/huggingface
       AUDITOR_CACHE: ${{ github.workspace }}/.cache/auditor
+      AUDITOR_CACHE_LIMIT: 2GB
     outputs:
       id: ${{ steps.hold.outputs.id }}
     steps:
@@ -60,9 +61,10 @@ jobs:
           path: .cache/huggingface
           key: huggingface-${{ hashFiles(env.SPEC) }}
           restore-keys: huggingface-
-      - name: Keep captions and embeddings
+      # The key names no model, so new weights start from the latest run's results.
+      - name: Restore captions and embeddings
         if: vars.AUDITOR_KEEP_CACHE == 'true'
-        uses: actions/cache@v4
+        uses: actions/cache/restore@v4
         with:
           path: .cache/auditor
           key: auditor-${{ github.run_id }}-${{ github.run_attempt }}
@@ -71,6 +73,12 @@ jobs:
       - name: Audit
         # A reviewer may yet settle or waive a rule, so the verdict does not end this job.
         run: auditor run "$SPEC" --out bundle --no-gate
+      - name: Save captions and embeddings
+        if: always() && vars.AUDITOR_KEEP_CACHE == 'true'
+        uses: actions/cache/save@v4
+        with:
+          path: .cache/auditor
+          key: auditor-${{ github.run_id }}-${{ github.run_attempt }}
       - name: Export
         run: |
           auditor export bundle --format markdown >> "$GITHUB_STEP_SUMMARY"

@@ -21,11 +21,13 @@ variables:
   WEIGHTS: model.safetensors
   HF_HOME: $CI_PROJECT_DIR/.cache/huggingface
   AUDITOR_CACHE: $CI_PROJECT_DIR/.cache/auditor
+  AUDITOR_CACHE_LIMIT: 2GB
 
 audit:
   stage: audit
   cache:
-    key: auditor
+    key: auditor # It names no model or branch, so new weights start from the latest run's results.
+    when: always
     paths:
       - .cache/huggingface
       # This holds captions and embeddings. Keep it only if your cache may hold those.

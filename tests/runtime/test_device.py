@@ -122,5 +122,5 @@ def test_an_audit_halves_its_batches_and_gives_the_same_record(world):
     bundle = world.run(network, **EXPLAINED)
     assert differences(roomy, bundle.record) == (pytest.approx(0, abs=1e-6), [])
     log = (bundle.path / "run.log").read_text(encoding="utf-8")
-    for work in ("Classifying audit images", "Grad-CAM", "TCAV"):
-        assert f"{work}: out of memory, so a batch is now 4" in log
+    for work in ("Classifying audit images", "Taking gradients"):
+        assert log.count(f"{work}: out of memory, so a batch is now 4") == 1

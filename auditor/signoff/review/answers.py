@@ -1,21 +1,18 @@
 """A reviewer's answers about single pictures, in tables outside the bundle."""
 
-import csv
-import io
 import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from auditor.data.table_writing import write_table
 from auditor.data.tables import read_table
 from auditor.errors import InputError
 from auditor.record.bundle import SPEC, Bundle
 from auditor.record.evidence import Picture
-from auditor.record.writing import replace_file
 from auditor.spec.text import absolute_path, loose
 from auditor.spec.yaml_tree import Node, read_tree
 
-_FORMULA = re.compile(r"^(?='*[=+\-@\t\r])")
 _GUARD = re.compile(r"^'(?='*[=+\-@\t\r])")
 _KEYS = "123456789abcdefghijklmnopqrstuvwxyz"
 
@@ -62,10 +59,7 @@ class AnswerTable:
         if len(lines) == 1:
             self.file.unlink(missing_ok=True)  # The next run refuses a table with no rows.
             return
-        text = io.StringIO()
-        # A spreadsheet would run a cell that starts like a formula.
-        csv.writer(text).writerows([_FORMULA.sub("'", cell) for cell in line] for line in lines)
-        replace_file(self.file, text.getvalue().encode("utf-8-sig"))
+        write_table(self.file, lines)
 
 
 def _spelled_as_in(columns: list[str], name: str) -> str:

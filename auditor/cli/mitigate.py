@@ -1,0 +1,102 @@
+import shlex
+from pathlib import Path
+from typing import Any, Literal
+
+import click
+
+from auditor.cli._options import device_option
+from auditor.errors import InputError
+
+
+@click.command("mitigate", short_help="Retrain a model against what its audit found.")
+@click.argument("spec_file", metavar="SPEC", type=click.Path(path_type=Path))
+@click.option(
+    "--bundle",
+    "bundle_folder",
+    metavar="BUNDLE",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="The audit that names the concepts.",
+)
+@click.option(
+    "--out",
+    metavar="DIR",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="A new folder, or that of an interrupted run, which then goes on.",
+)
+@click.option(
+    "--from",
+    "source",
+    type=click.Choice(["findings", "keywords"]),
+    default="findings",
+    show_default=True,
+    help="Train against the audit's findings, or each class's flagged keywords.",
+)
+@click.option(
+    "--layers",
+    type=click.Choice(["last", "all"]),
+    default="last",
+    show_default=True,
+    help="Retrain the last layer, which takes minutes on a CPU, or fine-tune the whole network.",
+)
+@click.option("--epochs", type=click.IntRange(min=1), help="With --layers all.  [default: 5]")
+@click.option("--batch-size", type=click.IntRange(min=2), help="With --layers all.  [default: 32]")
+@click.option(
+    "--learning-rate",
+    type=click.FloatRange(0, 1, min_open=True),
+    help="With --layers all.  [default: 0.0001]",
+)
+@device_option
+def command(
+    spec_file: Path,
+    bundle_folder: Path,
+    out: Path,
+    source: Literal["findings", "keywords"],
+    layers: str,
+    device: str,
+    **settings: Any,
+) -> None:
+    """Retrain the model that SPEC names on its data.train, with GroupDRO.
+
+    Writes the new weights, a spec that audits them, the model-labelled groups and a
+    before-and-after table. The old weights are left as they are.
+    """
+    from auditor.mitigation.destination import COMPARISON, check_destination
+    from auditor.mitigation.recipe import fine_tuning_recipe
+    from auditor.record.bundle import open_bundle
+    from auditor.signoff.text import printable
+    from auditor.spec.loading import load_spec
+
+    given = [name for name, value in settings.items() if value is not None]
+    if given and layers == "last":
+        flag = given[0].replace("_", "-")
+        raise InputError(f"--{flag} is for fine-tuning. Add `--layers all`, or remove it.")
+    spec, bundle = load_spec(spec_file), open_bundle(bundle_folder)
+    check_destination(out)
+
+    from auditor.mitigation.run import mitigate
+    from auditor.runtime.device import choose_device
+
+    recipe = fine_tuning_recipe(spec, **settings) if layers == "all" else None
+    done = mitigate(spec, bundle, out, source=source, recipe=recipe, device=choose_device(device))
+    lines = [f"Trained against {concept}" for concept in done.concepts]
+    lines += ["", f"{'Before':>7} {'After':>7}  On the audit images"]
+    lines += [
+        f"{_percent(line.before):>7} {_percent(line.after):>7}  {line.measure}"
+        for line in done.comparison
+        if not line.detail
+    ]
+    again = ["auditor", "run", str(done.spec), "--out", str(out / "bundle")]
+    lines += [
+        "",
+        *(f"Note: {note}" for note in done.notes),
+        f"Each class and group: {out / COMPARISON}",
+        f"These figures are not a verdict. For one: {shlex.join(again)}",
+    ]
+    for line in lines:
+        click.echo(printable(line))
+
+
+def _percent(value: float | None) -> str:
+    return "too few" if value is None else f"{value:.1%}"

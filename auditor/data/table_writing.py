@@ -1,0 +1,20 @@
+"""Tables for people to open in a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from auditor.record.writing import replace_file
+
+# A spreadsheet would run a cell that starts like a formula.
+_FORMULA = re.compile(r"^(?='*[=+\-@\t\r])")
+
+
+def write_table(file: Path, rows: Iterable[Sequence[object]]) -> None:
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [_FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+    replace_file(file, text.getvalue().encode("utf-8-sig", "backslashreplace"))

@@ -1,0 +1,1 @@
+"""From an audit to a retrained model: model-labelled groups, then GroupDRO."""

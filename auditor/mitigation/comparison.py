@@ -1,0 +1,69 @@
+"""The old model beside the new, on the audit images. Nothing here reaches the training."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from auditor.arrays import Bools, Ints
+from auditor.data.dataset import Dataset
+from auditor.mitigation.groups import Labelling
+
+_FEWEST_FOR_A_GAP = 10
+
+
+class Line(NamedTuple):
+    measure: str
+    images: int
+    before: float | None
+    after: float | None
+    detail: bool = False
+    """One class or group, which only the file lists."""
+
+
+def compare(
+    *,
+    images: Dataset,
+    classes: Sequence[str],
+    before: Ints,
+    after: Ints,
+    labellings: Sequence[Labelling],
+) -> list[Line]:
+    hits = np.column_stack([before == images.labels, after == images.labels])
+    by_class = {classes[label]: images.labels == label for label in np.unique(images.labels)}
+    recalls = np.array([hits[members].mean(axis=0) for members in by_class.values()])
+    lines = [
+        Line("accuracy", len(hits), *hits.mean(axis=0).tolist()),
+        Line("balanced accuracy", len(hits), *recalls.mean(axis=0).tolist()),
+        Line("worst class's recall", len(hits), *recalls.min(axis=0).tolist()),
+        *(_recall(f"recall of {name}", hits, members) for name, members in by_class.items()),
+    ]
+    groupings: dict[str, Sequence[str | None]] = {
+        **{f"{each.name} (model-labelled)": each.values for each in labellings},
+        **images.attributes,
+    }
+    for name, values in groupings.items():
+        lines += _gap(name, np.array([value or "" for value in values]), hits, by_class)
+    return lines
+
+
+def _recall(measure: str, hits: Bools, members: Bools) -> Line:
+    before, after = hits[members].mean(axis=0).tolist()
+    return Line(measure, int(members.sum()), before, after, detail=True)
+
+
+def _gap(name: str, values: np.ndarray, hits: Bools, by_class: Mapping[str, Bools]) -> list[Line]:
+    """The largest difference in recall between a class's groups, as a mean over classes."""
+    details, gaps, images = [], [], 0
+    for class_name, members in by_class.items():
+        cells = [
+            _recall(f"recall of {class_name}, {name}: {value}", hits, members & (values == value))
+            for value in sorted(set(values[members].tolist()) - {""})
+        ]
+        details += cells
+        large = [cell for cell in cells if cell.images >= _FEWEST_FOR_A_GAP]
+        if len(large) > 1:
+            gaps.append(np.ptp([(cell.before, cell.after) for cell in large], axis=0))
+            images += sum(cell.images for cell in large)
+    before, after = np.mean(gaps, axis=0).tolist() if gaps else (None, None)
+    return [Line(f"gap by {name}", images, before, after), *details]

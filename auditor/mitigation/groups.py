@@ -1,0 +1,148 @@
+"""Model-labelled groups: each class's images, parted by whether they show a concept."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from auditor.arrays import Bools, Floats, Ints
+from auditor.data.dataset import Dataset
+from auditor.mitigation.sorting import FITS, FITS_LEAST, FITS_OTHER, chance_shown, keyword_fit
+from auditor.mitigation.targets import Target
+from auditor.probes.images import files_of
+from auditor.probes.pixels import PROPERTIES, measure_files, property_scores
+from auditor.probes.reader import Reader
+from auditor.probes.vocabulary import normal_form
+from auditor.steps.audit import Audit
+
+FEWEST_IN_GROUP = 3
+_SURE = 0.8
+_IMAGES_TO_COLLECT = 50
+_FIT_NAMES = {
+    FITS: "fits its keywords",
+    FITS_LEAST: "fits them least",
+    FITS_OTHER: "fits another's",
+}
+
+
+@dataclass(frozen=True)
+class Labelling:
+    name: str
+    values: list[str]
+    """Each image's group within its class. Empty where the scorer is unsure."""
+    missing: list[str]
+    """For each needed group that has next to no images, a sentence on what to collect."""
+
+    def groups(self, labels: Ints) -> Iterator[tuple[int, str, Bools]]:
+        """Yield each class's groups that are large enough to train on."""
+        values = np.array(self.values)
+        for label in np.unique(labels).tolist():
+            for value in sorted(set(values[labels == label].tolist()) - {""}):
+                if (members := (labels == label) & (values == value)).sum() >= FEWEST_IN_GROUP:
+                    yield label, value, members
+
+    def parts_a_class(self, labels: Ints) -> bool:
+        classes = [label for label, _, _ in self.groups(labels)]
+        return len(classes) > len(set(classes))
+
+
+class Labeller:
+    """Labels one set of images from words. Of other images, only `search.examples` count."""
+
+    def __init__(self, audit: Audit, images: Dataset) -> None:
+        self._audit, self._images = audit, images
+
+    def by_concepts(self, targets: Sequence[Target]) -> list[Labelling]:
+        concepts = dict.fromkeys(target.concept for target in targets)
+        return [self._by_concept([t for t in targets if t.concept == c]) for c in concepts]
+
+    def by_keywords(self, keywords: Mapping[str, Sequence[str]]) -> list[Labelling]:
+        classes, labels = self._audit.classes, self._images.labels
+        if len(keywords) == 1:  # Zero-shot classification needs another class to choose.
+            ((name, words),) = keywords.items()
+            return self.by_concepts([Target(name, word) for word in words])
+        scores = np.column_stack(
+            [np.mean([self._scores(word) for word in words], axis=0) for words in keywords.values()]
+        )
+        columns = {classes.index(name): column for column, name in enumerate(keywords)}
+        named = np.flatnonzero(np.isin(labels, list(columns)))
+        own = np.array([columns[label] for label in labels[named].tolist()], dtype=int)
+        fit = np.full(len(labels), -1)
+        fit[named] = keyword_fit(scores=scores[named], labels=own, fewest=FEWEST_IN_GROUP)
+        missing = [
+            _collect(f"of {name} without {_quoted(words)}")
+            for name, words in keywords.items()
+            if FITS_OTHER not in fit[labels == classes.index(name)]
+        ]
+        return [Labelling("keywords", [_FIT_NAMES.get(f, "") for f in fit.tolist()], missing)]
+
+    def _by_concept(self, targets: Sequence[Target]) -> Labelling:
+        labels, concept = self._images.labels, targets[0].concept
+        scores = self._scores(concept)
+        contrast = next((t.contrast for t in targets if t.contrast and not t.lacking), None)
+        if contrast and self._is_word(concept) and self._is_word(contrast):
+            scores = scores - self._scores(contrast)
+        chance = chance_shown(scores=scores, labels=labels)
+        sides = {"with": chance >= _SURE, "without": chance <= 1 - _SURE}
+        # A class with no real members of a side still gets the scorer's mistakes, near the line.
+        clear = {
+            "with": _clear(scores, sides["with"]),
+            "without": _clear(-scores, sides["without"]),
+        }
+        missing = []
+        for target in targets:
+            usual, unusual = ("without", "with") if target.lacking else ("with", "without")
+            own = labels == self._audit.classes.index(target.class_name)
+            if (own & clear[unusual]).sum() < FEWEST_IN_GROUP:
+                missing.append(_collect(f"of {target.class_name} {unusual} “{concept}”"))
+            if np.bincount(labels[~own & clear[usual]], minlength=1).max() < FEWEST_IN_GROUP:
+                others = [name for name in self._audit.classes if name != target.class_name]
+                whose = others[0] if len(others) == 1 else f"classes other than {target.class_name}"
+                missing.append(_collect(f"of {whose} {usual} “{concept}”"))
+        values = np.select(list(sides.values()), list(sides), "")
+        return Labelling(concept, values.tolist(), list(dict.fromkeys(missing)))
+
+    def _is_word(self, concept: str) -> bool:
+        return all(concept != p.name for p in PROPERTIES)
+
+    def _scores(self, concept: str) -> Floats:
+        examples = {normal_form(k): v for k, v in self._audit.inputs.concept_examples.items()}
+        if concept in examples:
+            return np.asarray(self._embeddings @ self._reader.examples(examples[concept]))
+        if self._is_word(concept):
+            return np.asarray(self._embeddings @ self._reader.words([concept])[0])
+        measured = property_scores(measure_files(files_of(self._images), self._audit.cache))
+        return measured[:, [p.name for p in PROPERTIES].index(concept)]
+
+    @cached_property
+    def _embeddings(self) -> Floats:
+        return self._audit.kit.scorer.embed_images(files_of(self._images))
+
+    @cached_property
+    def _reader(self) -> Reader:
+        return Reader(self._audit.kit.scorer, self._embeddings)
+
+
+def membership(labellings: Sequence[Labelling], labels: Ints) -> Bools:
+    """Return images by groups. A class that no labelling parts is one group, so it is not lost."""
+    groups = [group for labelling in labellings for group in labelling.groups(labels)]
+    ungrouped = sorted(set(labels.tolist()) - {label for label, _, _ in groups})
+    columns = [*(members for _, _, members in groups), *(labels == label for label in ungrouped)]
+    return np.unique(np.column_stack(columns), axis=1)
+
+
+def _clear(scores: Floats, side: Bools) -> Bools:
+    """The side's images, less the quarter of them that lies nearest to the other side."""
+    return side & (scores >= np.quantile(scores[side], 0.25)) if side.any() else side
+
+
+def _collect(which: str) -> str:
+    return (
+        f"The scorer finds next to no training images {which}, and reweighting cannot help where "
+        f"there is nothing to weigh. Collect about {_IMAGES_TO_COLLECT} such images."
+    )
+
+
+def _quoted(words: Sequence[str]) -> str:
+    return " or ".join(f"“{word}”" for word in words)

@@ -1,0 +1,104 @@
+"""GroupDRO for the last layer alone. The problem is convex, so it is solved outright."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+from torch import Tensor, nn
+
+from auditor.arrays import Bools, Floats, Ints
+from auditor.runtime.progress import track
+
+# Strongest first, on features scaled to a total variance of 1, so one list suits every network.
+PENALTIES = (0.3, 0.03, 0.003, 0.0003, 0.00003)
+_FOLDS = 4
+# The worst group's loss is smoothed: a group that is better by this much weighs 1/e as much.
+_SOFTNESS = 0.1
+
+
+@dataclass(frozen=True)
+class Layer:
+    weight: Floats
+    """Classes by features."""
+    bias: Floats
+
+    def logits(self, features: Floats) -> Floats:
+        return np.asarray(features @ self.weight.T + self.bias)
+
+
+def fit_last_layer(
+    *, features: Floats, labels: Ints, members: Bools, units: Ints, classes: int, seed: int
+) -> Layer:
+    """Fit with the strongest penalty that cross-validation cannot tell from the best.
+
+    A weak penalty lets the layer memorise a small group, and then the group's weight does nothing.
+    """
+    folds = np.random.default_rng(seed).permutation(units.max() + 1)[units] % _FOLDS
+    weights = members @ (1 / members.sum(axis=0)) / members.shape[1]
+
+    def fit(rows: Bools, penalty: float) -> Layer:
+        return fit_worst_group(
+            features=features[rows],
+            labels=labels[rows],
+            members=members[rows],
+            classes=classes,
+            penalty=penalty,
+        )
+
+    held_out = np.zeros((len(PENALTIES), len(labels), classes), np.float32)
+    trials = [(i, fold) for i in range(len(PENALTIES)) for fold in np.unique(folds)]
+    for i, fold in track(trials if len(trials) > len(PENALTIES) else [], "Choosing the penalty"):
+        held_out[i, folds == fold] = fit(folds != fold, PENALTIES[i]).logits(
+            features[folds == fold]
+        )
+    chosen = first_near_best(hits=held_out.argmax(axis=2) == labels, weights=weights)
+    layer = fit(np.ones(len(labels), bool), PENALTIES[chosen])
+    # The penalty flattens the probabilities. Scaling them back changes no decision.
+    scale = _best_scale(held_out[chosen], labels, weights)
+    return Layer(layer.weight * scale, layer.bias * scale)
+
+
+def first_near_best(*, hits: Bools, weights: Floats) -> int:
+    """The first row whose weighted accuracy is within a standard error of the best row's."""
+    accuracies = hits @ weights
+    best = int(accuracies.argmax())
+    error = np.sqrt(np.square(weights * (hits[best] - accuracies[best])).sum())
+    return int(np.argmax(accuracies >= accuracies[best] - error))
+
+
+def fit_worst_group(
+    *, features: Floats, labels: Ints, members: Bools, classes: int, penalty: float
+) -> Layer:
+    """Minimise the worst group's loss plus an L2 penalty. `members` is images by groups."""
+    mean = features.mean(axis=0, dtype=np.float64)
+    scale = max(float(np.sqrt(features.var(axis=0, dtype=np.float64).sum())), 1e-12)
+    inputs, targets = torch.tensor((features - mean) / scale), torch.tensor(labels).long()
+    rows, groups = map(torch.tensor, np.nonzero(members[:, members.any(axis=0)]))
+    weight = torch.zeros(classes, inputs.shape[1], dtype=torch.float64, requires_grad=True)
+    bias = torch.zeros(classes, dtype=torch.float64, requires_grad=True)
+    sizes = torch.bincount(groups).double()
+    optimizer = torch.optim.LBFGS(
+        [weight, bias], max_iter=100, history_size=10, line_search_fn="strong_wolfe"
+    )
+
+    def objective() -> Tensor:
+        optimizer.zero_grad()
+        losses = nn.functional.cross_entropy(inputs @ weight.T + bias, targets, reduction="none")
+        by_group = torch.zeros_like(sizes).index_add(0, groups, losses[rows]) / sizes
+        worst = _SOFTNESS * torch.logsumexp(by_group / _SOFTNESS, dim=0)
+        value = worst + penalty * weight.square().sum()
+        value.backward()
+        return value
+
+    optimizer.step(objective)
+    unscaled = weight.detach().numpy() / scale
+    return Layer(unscaled, bias.detach().numpy() - unscaled @ mean)
+
+
+def _best_scale(logits: Floats, labels: Ints, weights: Floats) -> float:
+    def loss(scale: float) -> float:
+        return -float(log_softmax(scale * logits, axis=1)[np.arange(len(labels)), labels] @ weights)
+
+    return float(minimize_scalar(loss, bounds=(1, 100), method="bounded").x)

@@ -1,0 +1,240 @@
+"""Ants are reddish and bees greenish. In training, nearly all ants are also dark."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+import torch
+import yaml
+from safetensors.torch import load_file, save_file
+
+from auditor.record.digests import digest_file
+from auditor.record.naming import WITHHELD, Keyword
+from auditor.training import fine_tuning
+from tests.end_to_end.project import RAW
+from tests.factories import make_bundle, make_class_naming, make_finding
+from tests.models.test_libraries import tiny_vit
+
+CLASSES = ["ant", "=bee"]
+NETWORK = """
+from torch import nn
+
+def build(outputs=2, bias=True):
+    pooled = [nn.Conv2d(3, 3, 1), nn.Dropout(0.1), nn.AdaptiveAvgPool2d(1), nn.Flatten()]
+    return nn.Sequential(*pooled, nn.Linear(3, outputs, bias=bias))
+"""
+
+
+def write_images(project, split, each, against, classes=CLASSES):
+    rng, rows = np.random.default_rng(len(split)), [["path", "label", "light"]]
+    for position, label in enumerate(classes):
+        for number in range(each):
+            dark = (position == 0) != (number < against)
+            colour = np.full(3, 70 if dark else 170) + rng.integers(-8, 9, 3)
+            colour[position] += 30
+            project.picture(name := f"{split}/{position}-{number}.png", colour)
+            rows.append([name, label, "dark" if dark else "bright"])
+    return project.table(f"{split}.csv", rows)
+
+
+def write_spec(project, *, against=6, outputs=2, bias=True, **keys):
+    (project.folder / "shady.py").write_text(NETWORK, encoding="utf-8")
+    by_brightness = torch.tensor([[-1.0, -1, -1], [1, 1, 1]])[-outputs:]
+    state = {"0.weight": torch.eye(3)[..., None, None], "0.bias": torch.zeros(3)}
+    state |= {"4.weight": by_brightness} | (
+        {"4.bias": torch.tensor([1.5, -1.5])[-outputs:]} if bias else {}
+    )
+    save_file(state, project.folder / "old.safetensors")
+    model = {"kind": "python", "name": "shady:build", "weights": "old.safetensors"}
+    model |= {"arguments": {"outputs": outputs, "bias": bias}, "preprocessing": RAW}
+    data = {"audit": write_images(project, "held", 24, 12), "attributes": ["light"]}
+    data["train"] = write_images(project, "train", 40, against)
+    return project.spec(**({"model": model | {"classes": CLASSES}, "data": data} | keys))
+
+
+def audited(project, findings=None, classes=CLASSES, **keys):
+    findings = [make_finding("darkness", "ant")] if findings is None else findings
+    return make_bundle(project.folder / "audit", class_names=classes, findings=findings, **keys)
+
+
+def mitigate(project, *flags, out="new"):
+    folder, spec = project.folder / out, project.folder / "audit.yaml"
+    arguments = ("--bundle", project.folder / "audit", "--out", folder, *flags)
+    return project.command("mitigate", spec, *arguments, bundle=folder)
+
+
+def read(file):
+    with file.open(encoding="utf-8-sig", newline="") as opened:
+        return list(csv.DictReader(opened))
+
+
+def figures(done):
+    assert done.code == 0, done.console
+    lines = read(done.bundle / "before-and-after.csv")
+    return {line["measure"]: (line["before"], line["after"]) for line in lines}
+
+
+@pytest.mark.parametrize("outputs", [2, 1])
+def test_the_last_layer_closes_the_gap_and_the_new_spec_audits_it(project, outputs):
+    write_spec(project, outputs=outputs)
+    audited(project)
+    old = digest_file(project.folder / "old.safetensors")
+    done = mitigate(project)
+
+    assert figures(done)["gap by light"] == ("1.0", "0.0")
+    assert figures(done)["balanced accuracy"] == ("0.5", "1.0")
+    assert digest_file(project.folder / "old.safetensors") == old
+    assert {path.name for path in done.bundle.iterdir()} == {
+        *("model.safetensors", "audit.yaml", "groups.csv", "before-and-after.csv")
+    }
+    assert torch.equal(
+        load_file(done.bundle / "model.safetensors")["0.weight"][..., 0, 0], torch.eye(3)
+    )
+    groups, truth = read(done.bundle / "groups.csv"), read(project.folder / "train.csv")
+    assert [row["darkness (model-labelled)"] == "with" for row in groups] == [
+        row["light"] == "dark" for row in truth
+    ]
+    assert groups[-1]["label"] == "'=bee"
+    again = project.command("run", done.bundle / "audit.yaml", "--out", project.out)
+    assert again.accuracy == 1
+    assert again.record["model"]["weights_digest"] == digest_file(done.bundle / "model.safetensors")
+
+    kept = digest_file(done.bundle / "model.safetensors")
+    assert "no weights are ever overwritten" in mitigate(project).console
+    assert "no weights are ever overwritten" in mitigate(project, out=".").console
+    assert digest_file(done.bundle / "model.safetensors") == kept
+
+
+def test_other_audit_images_give_the_same_weights(project):
+    write_spec(project)
+    audited(project)
+    first = mitigate(project)
+    write_images(project, "held", 15, 2, CLASSES[::-1])
+    second = mitigate(project, out="other")
+    assert figures(first) != figures(second)
+    assert len({digest_file(done.bundle / "model.safetensors") for done in (first, second)}) == 1
+
+
+def test_an_interrupted_fine_tuning_ends_with_the_same_weights(project, monkeypatch):
+    write_spec(project)
+    audited(project)
+    flags = ["--layers", "all", "--epochs", "20", "--batch-size", "16", "--learning-rate", "0.2"]
+    whole = mitigate(project, *flags, out="whole")
+    assert float(figures(whole)["gap by light"][1]) < 1 / 3
+
+    save, steps = fine_tuning._save, []
+
+    def save_then_stop(file, step, parts):
+        save(file, step, parts)
+        if steps.append(step) or len(steps) == 7:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(fine_tuning, "_save", save_then_stop)
+    monkeypatch.setattr(fine_tuning, "_SECONDS_BETWEEN_CHECKPOINTS", -1)
+    assert mitigate(project, *flags).code == 130
+    assert "other weights, images, groups or settings" in mitigate(project, *flags[:-2]).console
+    resumed = mitigate(project, *flags)
+    assert steps == list(range(1, 101))
+    assert len({digest_file(done.bundle / "model.safetensors") for done in (whole, resumed)}) == 1
+
+
+def test_an_empty_group_is_told_with_the_images_to_collect(project):
+    write_spec(project, against=0)
+    audited(project)
+    mitigate(project).assert_refused(
+        "reweighting cannot help", "of ant without “darkness”", "of =bee with “darkness”"
+    )
+
+
+def test_keywords_become_groups(project):
+    write_spec(project)
+    words = {"ant": ["ant", "darkness"], "=bee": ["brightness", WITHHELD]}
+    classes = [
+        make_class_naming(name).model_copy(
+            update={
+                "keywords": [
+                    Keyword(
+                        word=word,
+                        score=0.5,
+                        flagged=True,
+                        role="class" if word == name else "suspect",
+                        withheld=word == WITHHELD,
+                    )
+                    for word in words[name]
+                ]
+            }
+        )
+        for name in CLASSES
+    ]
+    make_bundle(project.folder / "audit", class_names=CLASSES, classes=classes, findings=[])
+    done = mitigate(project, "--from", "keywords")
+    assert "ant: darkness\n" in done.console
+    assert "=bee: brightness\n" in done.console
+    assert figures(done)["gap by light"] == ("1.0", "0.0")
+    groups = [row["keywords (model-labelled)"] for row in read(done.bundle / "groups.csv")]
+    assert groups.count("fits another's") == 12
+
+
+def test_a_reviewers_decisions_choose_the_findings(project):
+    write_spec(project)
+    unsure = make_finding("darkness", "ant", "inconclusive", None)
+    others = [make_finding("blur", "ant"), make_finding("sharpness", "ant", expected=True)]
+    bundle = audited(project, [unsure, *others])
+
+    def decide(finding, decision):
+        entry = {"finding": finding, "decision": decision, "reason": "Seen", "reviewer": "QA"}
+        entries = [entry | {"time": "2026-11-20T09:30:00Z"}]
+        (bundle.path / "decisions.json").write_text(json.dumps(entries), encoding="utf-8")
+
+    decide("ant-blur", "legitimate")
+    mitigate(project).assert_refused("no confirmed finding", "inconclusive: ant-darkness")
+    decide("ant-darkness", "bias")
+    done = mitigate(project)
+    assert "Trained against ant: darkness\n\n" in done.console
+    assert "left alone: ant-blur" in done.console
+
+
+def test_a_transformers_folder_keeps_its_configuration(project):
+    animals = ["ant", "bee", "cat"]
+    tiny_vit(project.folder / "vit")
+    data = {s: write_images(project, f"{s}s", 12, 4, animals) for s in ("audit", "train")}
+    project.spec(model={"kind": "transformers", "weights": "vit"}, data=data)
+    audited(project, classes=animals)
+    done = mitigate(project)
+    before, after = map(float, figures(done)["accuracy"])
+    assert after > before
+    again = project.command("run", done.bundle / "audit.yaml", "--out", project.out)
+    assert again.accuracy == pytest.approx(after, abs=1e-4)
+
+
+def test_what_cannot_be_retrained_is_refused(project):
+    spec = write_spec(project, bias=False)
+    audited(project)
+    mitigate(project, "--epochs", "3").assert_refused("--layers all")
+    mitigate(project).assert_refused("audit.yaml", "--layers all")
+
+    keys = yaml.safe_load(spec.read_text(encoding="utf-8"))
+    project.spec(**keys | {"data": {"audit": "held.csv"}})
+    mitigate(project).assert_refused("data.train", "never trained on")
+    project.spec(**keys)
+    audited(project, classes=["ant", "wasp"])
+    mitigate(project).assert_refused("other classes")
+    audited(project, [make_finding(WITHHELD, "ant", withheld=True)])
+    mitigate(project).assert_refused("gives no word")
+
+
+def test_the_retrained_null_sets_the_thresholds(project, stand_ins):
+    recipe = {"epochs": 3, "batch_size": 16, "learning_rate": 0.05, "start": "old.safetensors"}
+    keys = {"analyses": ["keywords"], "naming": {"retrained_nulls": 3, "k": 3}}
+    spec = write_spec(project, **keys)
+    project.command("run", spec, "--out", project.out).assert_refused("how the model was trained")
+
+    done = project.command(
+        "run", write_spec(project, training=recipe, **keys), "--out", project.out
+    )
+    for named in done.record["classes"]:
+        assert named["threshold_source"] == "retrained"
+        assert 1 <= len(named["null_maxima"]) <= 3
+        assert named["threshold"] == pytest.approx(np.median(named["null_maxima"]), abs=1e-4)
+    assert "retraining the network" in done.words

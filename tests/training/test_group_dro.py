@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+from sklearn.mixture import GaussianMixture
+
+from auditor.mitigation.sorting import FITS, FITS_LEAST, FITS_OTHER, chance_shown, keyword_fit
+from auditor.training.last_layer import first_near_best, fit_worst_group
+from auditor.training.objectives import GroupDRO
+from benchmarks import mitigation, tasks
+from benchmarks.samyna import b2t
+
+
+def test_with_one_group_the_layer_is_scikit_learns_logistic_regression():
+    rng = np.random.default_rng(0)
+    labels = np.arange(150) % 3
+    features = rng.normal(size=(150, 5)) + np.eye(3, 5)[labels] + 7
+    layer = fit_worst_group(
+        features=features, labels=labels, members=np.ones((150, 1), bool), classes=3, penalty=0.01
+    )
+    strength = 2 * 150 * 0.01 * features.var(axis=0).sum()
+    reference = LogisticRegression(C=1 / strength, tol=1e-8, max_iter=2000).fit(features, labels)
+    assert softmax(layer.logits(features), axis=1) == pytest.approx(
+        reference.predict_proba(features), abs=2e-3
+    )
+
+
+def test_group_weights_follow_sagawas_update():
+    members = np.eye(2, dtype=bool)[[0, 0, 0, 1]]
+    objective = GroupDRO(np.zeros(4, int), members, step_size=0.5)
+    logits = torch.tensor([[0.5, 0.5]] * 3 + [[0.125, 0.875]]).log()
+    # Losses of log 2 and log 8: after two steps the weights stand as 2 to 8.
+    objective(logits, np.arange(4))
+    assert objective(logits, np.arange(4)) == pytest.approx(0.2 * np.log(2) + 0.8 * np.log(8))
+    drawn = np.concatenate([objective.draw(np.random.default_rng(seed)) for seed in range(500)])
+    assert (drawn == 3).mean() == pytest.approx(0.5, abs=0.04)
+
+
+def test_a_stronger_penalty_wins_unless_it_is_clearly_worse():
+    hits = np.arange(100) < np.array([[70], [88], [90]])
+    assert first_near_best(hits=hits, weights=np.full(100, 0.01)) == 1
+
+
+def test_with_one_class_the_clusters_are_scikit_learns():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=300) + 4 * (np.arange(300) < 40)
+    mixture = GaussianMixture(2, covariance_type="tied", tol=1e-9, random_state=0)
+    reference = mixture.fit(scores[:, None]).predict_proba(scores[:, None])
+    chance = chance_shown(scores=scores, labels=np.zeros(300, int))
+    assert chance == pytest.approx(reference[:, mixture.means_.argmax()], abs=1e-3)
+
+
+@given(st.lists(st.tuples(st.integers(-50, 50), st.integers(0, 2)), min_size=1, max_size=30))
+def test_within_a_class_a_higher_score_is_never_less_likely_to_show(rows):
+    scores, labels = np.array(sorted(rows)).T
+    chance = chance_shown(scores=scores / 7, labels=labels)
+    assert ((chance >= 0) & (chance <= 1)).all()
+    assert all((np.diff(chance[labels == label]) > -1e-6).all() for label in set(labels))
+
+
+def test_too_few_conflicting_images_join_the_least_fitting_fifth():
+    lead = np.array([*np.arange(-3, 17), *np.arange(-1, 19)])
+    labels = np.repeat([0, 1], 20)
+    fit = keyword_fit(scores=np.eye(2)[labels] * lead[:, None], labels=labels, fewest=3)
+    assert fit[:20].tolist() == [FITS_OTHER] * 3 + [FITS_LEAST] + [FITS] * 16
+    assert fit[20:].tolist() == [FITS_LEAST] * 4 + [FITS] * 16
+
+
+def test_b2t_scores_a_word_by_how_much_better_it_fits_the_mistakes():
+    wrong, correct = np.array([[1.0, 0], [0.6, 0.8]]), np.array([[0, 1.0]])
+    scores = b2t.clip_scores(words=np.eye(2), wrong=wrong, correct=correct)
+    assert scores == pytest.approx([0.8, -0.6])
+
+
+@pytest.mark.real_models
+def test_a_planted_cat_is_found_and_trained_away(tmp_path):
+    def rows(split, count, shares):
+        plain = tasks.texture_rows(tmp_path, split, count)
+        return tasks.planted(
+            plain, "cat", dict(zip(("grass", "gravel"), shares, strict=True)), tmp_path
+        )
+
+    train = rows("train", 60, (0.95, 0.05))
+    concepts, (gap, accuracy, new_gap, new_accuracy) = mitigation.run_case(
+        tmp_path / "case", train, rows("audit", 60, (0.5, 0.5)), "cat", penalty=1.0
+    )
+    assert any(concept.endswith(("cat", "kitten")) for concept in concepts)
+    assert gap > 0.2
+    assert new_gap < gap / 3
+    assert new_accuracy >= accuracy

@@ -40,11 +40,11 @@ class ScorerNetwork:
         return np.array(image.resize((self._side, self._side), Image.Resampling.BICUBIC))
 
     def images(self, prepared: list[NDArray[np.uint8]]) -> Floats:
-        return self._in_slices(self._images, prepared, _IMAGES_AT_ONCE)
+        return self._in_slices(self._images, prepared, self._images_at_once)
 
     def patches(self, prepared: list[NDArray[np.uint8]]) -> Floats:
         """Return rows by columns by features for each image. The grid covers the whole picture."""
-        return self._in_slices(self._patches, prepared, _IMAGES_AT_ONCE).astype(np.float16)
+        return self._in_slices(self._patches, prepared, self._images_at_once).astype(np.float16)
 
     def texts(self, texts: list[str]) -> Floats:
         return self._in_slices(self._texts, texts, _TEXTS_AT_ONCE)
@@ -88,6 +88,10 @@ class ScorerNetwork:
             return_tensors="pt",
         )
         return model.get_text_features(**inputs.to(model.device)).pooler_output
+
+    @property
+    def _images_at_once(self) -> int:
+        return _IMAGES_AT_ONCE * max(1, (_USUAL_SIDE // self._side) ** 2)
 
     @cached_property
     def _side(self) -> int:

@@ -1,11 +1,14 @@
 """Model-labelled groups: each class's images, parted by whether they show a concept."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
+from auditor.analysis.association import correlations
+from auditor.analysis.concepts import KINDRED
 from auditor.arrays import Bools, Floats, Ints
 from auditor.data.dataset import Dataset
 from auditor.mitigation.sorting import FITS, FITS_LEAST, FITS_OTHER, chance_shown, keyword_fit
@@ -54,6 +57,7 @@ class Labeller:
         self._audit, self._images = audit, images
 
     def by_concepts(self, targets: Sequence[Target]) -> list[Labelling]:
+        targets = self._paired(targets) if len(self._audit.classes) == 2 else targets
         concepts = dict.fromkeys(target.concept for target in targets)
         return [self._by_concept([t for t in targets if t.concept == c]) for c in concepts]
 
@@ -76,6 +80,26 @@ class Labeller:
             if FITS_OTHER not in fit[labels == classes.index(name)]
         ]
         return [Labelling("keywords", [_FIT_NAMES.get(f, "") for f in fit.tolist()], missing)]
+
+    def _paired(self, targets: Sequence[Target]) -> list[Target]:
+        """Kindred words on opposite sides, such as woman and man, are two ends of one cause. The
+        difference of their scores sorts images better than either does."""
+        words = [t for t in targets if self._is_word(t.concept) and not (t.lacking or t.contrast)]
+        pairs = [
+            (
+                float(correlations(*self._reader.words([first.concept, second.concept]))),
+                first,
+                second,
+            )
+            for first, second in combinations(words, 2)
+            if first.class_name != second.class_name and first.concept != second.concept
+        ]
+        paired = list(targets)
+        for likeness, first, second in sorted(pairs, key=lambda pair: -pair[0]):
+            if likeness >= KINDRED and first in paired and second in paired:
+                paired[paired.index(first)] = replace(first, contrast=second.concept)
+                paired.remove(second)
+        return paired
 
     def _by_concept(self, targets: Sequence[Target]) -> Labelling:
         labels, concept = self._images.labels, targets[0].concept

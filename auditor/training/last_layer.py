@@ -12,7 +12,7 @@ from auditor.arrays import Bools, Floats, Ints
 from auditor.runtime.progress import track
 
 # Strongest first, on features scaled to a total variance of 1, so one list suits every network.
-PENALTIES = (0.3, 0.03, 0.003, 0.0003, 0.00003)
+PENALTIES = (0.3, 0.1, 0.01, 0.001, 0.0001)
 _FOLDS = 4
 # The worst group's loss is smoothed: a group that is better by this much weighs 1/e as much.
 _SOFTNESS = 0.1
@@ -36,7 +36,7 @@ def fit_last_layer(
     A weak penalty lets the layer memorise a small group, and then the group's weight does nothing.
     """
     folds = np.random.default_rng(seed).permutation(units.max() + 1)[units] % _FOLDS
-    weights = members @ (1 / members.sum(axis=0)) / members.shape[1]
+    weights = members @ (_group_shares(members, labels) / members.sum(axis=0))
 
     def fit(rows: Bools, penalty: float) -> Layer:
         return fit_worst_group(
@@ -61,11 +61,11 @@ def fit_last_layer(
 
 
 def first_near_best(*, hits: Bools, weights: Floats) -> int:
-    """The first row whose weighted accuracy is within a standard error of the best row's."""
+    """The first row whose weighted accuracy is within two standard errors of the best row's."""
     accuracies = hits @ weights
-    best = int(accuracies.argmax())
-    error = np.sqrt(np.square(weights * (hits[best] - accuracies[best])).sum())
-    return int(np.argmax(accuracies >= accuracies[best] - error))
+    # The largest that it can be. A group of five that are all right would claim to have none.
+    error = np.linalg.norm(weights) / 2
+    return int(np.argmax(accuracies >= accuracies.max() - 2 * error))
 
 
 def fit_worst_group(
@@ -75,7 +75,9 @@ def fit_worst_group(
     mean = features.mean(axis=0, dtype=np.float64)
     scale = max(float(np.sqrt(features.var(axis=0, dtype=np.float64).sum())), 1e-12)
     inputs, targets = torch.tensor((features - mean) / scale), torch.tensor(labels).long()
-    rows, groups = map(torch.tensor, np.nonzero(members[:, members.any(axis=0)]))
+    members = members[:, members.any(axis=0)]
+    rows, groups = map(torch.tensor, np.nonzero(members))
+    shares = torch.tensor(_group_shares(members, labels))
     weight = torch.zeros(classes, inputs.shape[1], dtype=torch.float64, requires_grad=True)
     bias = torch.zeros(classes, dtype=torch.float64, requires_grad=True)
     sizes = torch.bincount(groups).double()
@@ -87,7 +89,7 @@ def fit_worst_group(
         optimizer.zero_grad()
         losses = nn.functional.cross_entropy(inputs @ weight.T + bias, targets, reduction="none")
         by_group = torch.zeros_like(sizes).index_add(0, groups, losses[rows]) / sizes
-        worst = _SOFTNESS * torch.logsumexp(by_group / _SOFTNESS, dim=0)
+        worst = _SOFTNESS * torch.logsumexp(by_group / _SOFTNESS + shares.log(), dim=0)
         value = worst + penalty * weight.square().sum()
         value.backward()
         return value
@@ -95,6 +97,12 @@ def fit_worst_group(
     optimizer.step(objective)
     unscaled = weight.detach().numpy() / scale
     return Layer(unscaled, bias.detach().numpy() - unscaled @ mean)
+
+
+def _group_shares(members: Bools, labels: Ints) -> Floats:
+    """Classes count alike, or the one with more groups would draw the decisions towards itself."""
+    classes = labels[members.argmax(axis=0)]
+    return np.asarray(1 / np.bincount(classes)[classes] / len(set(classes)))
 
 
 def _best_scale(logits: Floats, labels: Ints, weights: Floats) -> float:

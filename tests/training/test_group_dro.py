@@ -40,7 +40,7 @@ def test_group_weights_follow_sagawas_update():
 
 
 def test_a_stronger_penalty_wins_unless_it_is_clearly_worse():
-    hits = np.arange(100) < np.array([[70], [88], [90]])
+    hits = np.arange(100) < np.array([[78], [82], [90]])
     assert first_near_best(hits=hits, weights=np.full(100, 0.01)) == 1
 
 

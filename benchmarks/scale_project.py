@@ -36,7 +36,8 @@ def network(classes: int) -> torch.nn.Module:
     """Picks the nearest pattern by the inner cells. Only the planted class reads the outer ones."""
     cell = SIDE // CELLS
     average = torch.nn.Conv2d(3, 3, cell, stride=cell, bias=False)
-    same = torch.nn.Conv2d(3, 3, 1, bias=False)  # Gives TCAV a layer to work at.
+    # These hardly change the cells, and give TCAV a layer with a nonlinearity after it.
+    same, bend = torch.nn.Conv2d(3, 3, 1, bias=False), torch.nn.Softplus(beta=0.05)
     head = torch.nn.Linear(3 * CELLS**2, classes)
     inner = np.pad(np.ones((CELLS - 2, CELLS - 2)), 1)[..., None].repeat(3, axis=2)
     weights = _patterns(classes) * inner / NOISE**2
@@ -50,9 +51,7 @@ def network(classes: int) -> torch.nn.Module:
         same.weight.copy_(torch.eye(3)[..., None, None])
         head.weight.copy_(torch.tensor(weights).permute(0, 3, 1, 2).flatten(1))
         head.bias.copy_(torch.tensor(bias))
-    return torch.nn.Sequential(
-        average, torch.nn.ReLU(), same, torch.nn.ReLU(), torch.nn.Flatten(), head
-    )
+    return torch.nn.Sequential(average, torch.nn.ReLU(), same, bend, torch.nn.Flatten(), head)
 
 
 def write_images(folder: Path, *, images: int, classes: int, side: int = SIDE) -> list[str]:

@@ -19,7 +19,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
+import dask.config
 import psutil
 from distributed import Client, LocalCluster
 from PIL import Image
@@ -27,6 +29,7 @@ from PIL import Image
 from auditor import load_spec, run_audit
 from auditor.demo.build import build_demo
 from auditor.models.loading import load_model
+from auditor.probes import vocabulary
 from auditor.probes.images import ImageFile
 from auditor.probes.kit import Kit
 from auditor.probes.pixels import PIXEL_PASS
@@ -38,6 +41,7 @@ from auditor.runtime.cluster import connect
 from auditor.runtime.passes import Pass
 from auditor.runtime.store import Store
 from auditor.spec.schema import Spec
+from auditor.spec.settings import NamingSettings
 from auditor.steps.outputs import model_pass
 
 TOLERANCE = 1e-3
@@ -53,16 +57,19 @@ class Timing(NamedTuple):
 
 
 def local_cluster(workers: int) -> LocalCluster:
-    return LocalCluster(
-        host="127.0.0.1",
-        processes=True,
-        n_workers=workers,
-        threads_per_worker=1,
-        memory_limit=0,
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-        silence_logs=logging.CRITICAL,
-    )
+    # Dask's own profiling wakes every few milliseconds, which a busy machine pays for dearly.
+    quiet = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"}
+    with dask.config.set(quiet):
+        return LocalCluster(
+            host="127.0.0.1",
+            processes=True,
+            n_workers=workers,
+            threads_per_worker=1,
+            memory_limit=0,
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.CRITICAL,
+        )
 
 
 def differences(first: Record, second: Record) -> tuple[float, list[str]]:
@@ -86,15 +93,30 @@ def differences(first: Record, second: Record) -> tuple[float, list[str]]:
 
 
 def small_demo(folder: Path) -> Spec:
-    """Half of the demo's audit images, and fewer captions."""
+    """A third of the demo's audit images, with fewer and shorter captions."""
     file = build_demo(folder, plant=True)
-    for path in sorted(folder.glob("audit/*/*.jpg"))[1::2]:
-        path.unlink()
+    for number, path in enumerate(sorted(folder.glob("audit/*/*.jpg"))):
+        if number % 3:
+            path.unlink()
     shutil.rmtree(folder / "train")
     text = file.read_text(encoding="utf-8").replace("  train: train\n", "")
-    text += "naming: {k: 3}\nanalyses: [keywords, shortcuts, heatmaps]\n"
+    text += "naming: {k: 2, caption_tokens: 24}\nsearch: {vocabulary: [cat]}\n"
+    text += "analyses: [keywords, shortcuts, heatmaps]\n"
     file.write_text(text, encoding="utf-8")
     return load_spec(file)
+
+
+@contextmanager
+def a_tenth_of_the_vocabulary() -> Iterator[None]:
+    """Encoding all of it would take most of each audit."""
+    terms = vocabulary.built_in_terms()[::10]
+    vocabulary.built_in_terms.cache_clear()
+    with mock.patch.object(vocabulary, "parse_terms", return_value=terms):
+        vocabulary.built_in_terms()
+    try:
+        yield
+    finally:
+        vocabulary.built_in_terms.cache_clear()
 
 
 def worker_processes(client: Client) -> list[psutil.Process]:
@@ -106,7 +128,7 @@ def watching_memory(processes: list[psutil.Process]) -> Iterator[list[int]]:
     peaks, stop = [0], threading.Event()
 
     def watch() -> None:
-        while not stop.wait(0.02):
+        while not stop.wait(0.1):
             peaks[0] = max(peaks[0], *(process.memory_info().rss for process in processes))
 
     thread = threading.Thread(target=watch)
@@ -138,7 +160,7 @@ def load_everywhere(work: Pass, file: ImageFile, cache: Cache) -> None:
 
 def sizing(spec: Spec, folder: Path) -> None:
     files = []
-    for number, path in enumerate(sorted(spec.data.audit.glob("*/*.jpg"))[::7]):
+    for number, path in enumerate(sorted(spec.data.audit.glob("*/*.jpg"))[::5]):
         with Image.open(path) as image:
             image.resize(PHOTO_SIZE).save(photo := folder / f"{number}.jpg", quality=92)
         files.append(ImageFile(photo, digest_file(photo)))
@@ -149,14 +171,14 @@ def sizing(spec: Spec, folder: Path) -> None:
         connect(workers.scheduler_address, "cpu") as cluster,
     ):
         cache = Cache(folder / "unused", cluster=cluster)
-        kit = Kit(spec, cache)
-        captions = replace(kit.captioner.image_pass, batch_size=CAPTIONS_A_WORKER)
+        usual = Kit(spec.model_copy(update={"naming": NamingSettings()}), cache)
+        captions = replace(usual.captioner.image_pass, batch_size=CAPTIONS_A_WORKER)
         passes = [
             (replace(work, scope=None, description=name), count)
             for name, work, count in (
                 ("Pixel measures", PIXEL_PASS, 256),
                 ("ResNet-18", model_pass(load_model(spec), ""), 128),
-                ("SigLIP, images", kit.scorer.image_pass, 48),
+                ("SigLIP, images", usual.scorer.image_pass, 48),
                 ("SmolVLM, captions", captions, CAPTIONS_A_WORKER),
             )
         ]
@@ -187,7 +209,7 @@ def killing_a_busy_worker(client: Client, cache: Path) -> Iterator[list[str]]:
     stop, pids = threading.Event(), client.run(os.getpid)
 
     def watch() -> None:
-        while not killed and not stop.wait(0.2):
+        while not killed and not stop.wait(0.5):
             if any(holding.kind == "scorer" for holding in Store(cache).holdings()):
                 for address in [address for address, keys in client.processing().items() if keys]:
                     with suppress(psutil.NoSuchProcess):
@@ -238,7 +260,10 @@ def main() -> int:
         spec = small_demo(folder / "demo")
         if only != "kill":
             sizing(spec, folder)
-        return int(only != "sizing" and not kill(spec, folder))
+        if only == "sizing":
+            return 0
+        with a_tenth_of_the_vocabulary():
+            return int(not kill(spec, folder))
 
 
 if __name__ == "__main__":

@@ -37,5 +37,5 @@ def command(clear: bool) -> None:
         click.echo("It holds no results.")
         return
     width = max(len(row[0]) for row in rows)
-    for kind, reused, entries, size in [("Kind", "Serves new weights", "Entries", "Size"), *rows]:
-        click.echo(f"{kind:<{width}}  {entries:>10}  {size:>9}  {reused}")
+    for kind, reused, entries, room in [("Kind", "Serves new weights", "Entries", "Size"), *rows]:
+        click.echo(f"{kind:<{width}}  {entries:>10}  {room:>9}  {reused}")

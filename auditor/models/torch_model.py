@@ -52,6 +52,7 @@ class TorchModel(ImageModel):
     ) -> None:
         self.spec, self._preprocessor = spec, preprocessor
         self._is_users, self._live = borrowed, live
+        self._heads: list[nn.Module] = []
         self.gradient_batches = Batches(GRADIENT_BATCH_SIZE, "Taking gradients")
         self.module = _at_full_precision(module, borrowed=borrowed)
         weights = [p for p in self.module.parameters() if p.is_floating_point()]

@@ -32,7 +32,8 @@ def estimate_seconds(spec: Spec, inputs: Inputs) -> float:
 
     needed = instruments_needed(spec)
     everything = len(audit) + (len(train) if train and "captioner" in needed else 0)
-    exemplars = 2 * spec.naming.k * min(len(np.unique(audit.labels)), MOST_NAMED_CLASSES)
+    named = max(len(set(spec.focus)), 2) if spec.focus else MOST_NAMED_CLASSES
+    exemplars = 2 * spec.naming.k * min(len(np.unique(audit.labels)), named)
     passes, mapped = _explanation_work(spec, inputs, exemplars)
     if train and is_plain(spec):
         passes += len(list_plain(spec).names) * len(train)

@@ -4,6 +4,7 @@ WeasyPrint is Python, so threads would take turns. `multiprocessing` would eithe
 that has threads, or run the user's main script again.
 """
 
+import gc
 import os
 import pickle
 import subprocess
@@ -68,6 +69,7 @@ def _start() -> subprocess.Popen[bytes] | None:
 
 
 def _serve() -> None:
+    gc.disable()
     to_pdf, html = pickle.load(sys.stdin.buffer)
     undrawable: set[str] = set()
     content = to_pdf(html, undrawable=undrawable)

@@ -1,7 +1,6 @@
 """A bundle to report.html, report.pdf and record.pdf."""
 
 import re
-from functools import partial
 from pathlib import Path
 
 from jinja2 import Environment
@@ -29,20 +28,19 @@ def write_reports(
     def page(edition: editions.Edition) -> str:
         return _render(bundle, edition, signoff or SignOff(), environment, templates)
 
-    files = {}
-    if cause := pdf.missing_library():
-        files[REPORT_HTML] = page(editions.HTML).encode()
-        old = any((out / name).exists() for name in (REPORT_PDF, RECORD_PDF))
-        warnings.append(f"{'The PDFs are out of date' if old else 'No PDF was written'}: {cause}")
-    else:
-        undrawable: set[str] = set()
-        record = (bundle.path / RECORD).read_bytes(), bundle.record.run.finished
-        archival = partial(pdf.to_pdf, record=record)
-        with meanwhile(archival, page(editions.RECORD), undrawable=undrawable) as record_pdf:
-            files[REPORT_HTML] = page(editions.HTML).encode()
-            files[REPORT_PDF] = pdf.to_pdf(page(editions.PDF), undrawable=undrawable)
-            files[RECORD_PDF] = record_pdf()
-        warnings += pdf.font_warning(undrawable)
+    undrawable: set[str] = set()
+    # The longest job starts first, even before WeasyPrint is imported here.
+    with meanwhile(pdf.to_pdf, page(editions.PDF), undrawable=undrawable) as report_pdf:
+        files = {REPORT_HTML: page(editions.HTML).encode()}
+        if cause := pdf.missing_library():
+            old = any((out / name).exists() for name in (REPORT_PDF, RECORD_PDF))
+            state = "The PDFs are out of date" if old else "No PDF was written"
+            warnings.append(f"{state}: {cause}")
+        else:
+            record = (bundle.path / RECORD).read_bytes(), bundle.record.run.finished
+            archival = pdf.to_pdf(page(editions.RECORD), undrawable=undrawable, record=record)
+            files |= {REPORT_PDF: report_pdf(), RECORD_PDF: archival}
+            warnings += pdf.font_warning(undrawable)
     out.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         replace_file(out / name, content)

@@ -14,6 +14,7 @@ from auditor.record.explanations import (
     Intervention,
     TcavMetrics,
 )
+from auditor.runtime.journal import stage
 from auditor.steps.audit import Audit
 from auditor.steps.features import measure_maps, no_metrics
 from auditor.steps.gradcam import GradCam
@@ -43,14 +44,17 @@ def explain(
     groupings: list[Grouping],
 ) -> Explained:
     spec, explained = audit.spec, Explained(evidence)
-    maps = _gradcam(audit, explained, exemplars, groupings) if spec.wants("gradcam") else {}
-    scores = _tcav(audit, explained, groupings) if spec.wants("tcav") else {}
+    with stage("gradcam"):
+        maps = _gradcam(audit, explained, exemplars, groupings) if spec.wants("gradcam") else {}
+    with stage("tcav"):
+        scores = _tcav(audit, explained, groupings) if spec.wants("tcav") else {}
     explained.attributes = {
         name: Explanation(gradcam=maps.get(name), tcav=scores.get(name))
         for name in {**maps, **scores}
     }
-    if spec.wants("interventions"):
-        _interventions(audit, explained, searched)
+    with stage("interventions"):
+        if spec.wants("interventions"):
+            _interventions(audit, explained, searched)
     return explained
 
 

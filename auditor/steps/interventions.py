@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from PIL.Image import Image
 
-from auditor.analysis.association import centre
 from auditor.analysis.concepts import Concepts
 from auditor.analysis.discovery import Cause
 from auditor.analysis.effects import FEWEST_UNITS
 from auditor.analysis.responses import measure_response, paired_shift, read_shifts
 from auditor.analysis.sampling import in_turn
+from auditor.analysis.within_classes import centre
 from auditor.arrays import Bools, Floats, Ints
 from auditor.data.images import open_image
 from auditor.explain.edits import EDITS, matching_strength
@@ -174,8 +174,7 @@ def _hiding(audit: Audit, model: ImageModel, rows: list[int], directions: Floats
     heat = np.sum([one / max(float(one.std()), 1e-9) for one in maps], axis=0)
     level, random = halfway_level(heat), np.random.default_rng(audit.spec.seed)
     placed = {}
-    for row, grid in zip(rows, heat, strict=True):
-        size = open_image(audit.images.files[row].path).size
+    for row, grid, size in zip(rows, heat, _sizes(audit, rows), strict=True):
         if found := place(grid, level, view_of(model.crop_box(size), size), random):
             placed[row] = found
     _require_enough(audit, list(placed), "have a region for it with room for a control")
@@ -194,6 +193,19 @@ def _hiding(audit: Audit, model: ImageModel, rows: list[int], directions: Floats
             "partly_hidden": sum(not found.whole for found in placed.values()),
         },
     )
+
+
+def _sizes(audit: Audit, rows: list[int]) -> list[tuple[int, int]]:
+    files = [audit.images.files[row] for row in rows]
+    found = audit.cache.map(
+        lambda batch: np.array([open_image(file.path).size for file in batch]),
+        files,
+        keys=[file.digest for file in files],
+        scope=scope(audit, "sizes"),
+        batch_size=MOST_IMAGES,
+        description="Reading pictures' sizes",
+    )
+    return [(int(width), int(height)) for width, height in found]
 
 
 def _applying(audit: Audit, name: str, having: list[int], lacking: list[int]) -> _Plan:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit, logit
 
-from auditor.arrays import Floats, Ints
+from auditor.arrays import Bools, Floats, Ints
 
 FITS, FITS_LEAST, FITS_OTHER = range(3)
 _LEAST_FITTING_SHARE = 0.2
@@ -52,6 +52,7 @@ def keyword_fit(*, scores: Floats, labels: Ints, fewest: int) -> Ints:
     least fitting fifth is a group too, and takes in fewer than `fewest` conflicting images.
     """
     rows = np.arange(len(labels))
+    scores = np.column_stack([_on_one_scale(s, labels == c) for c, s in enumerate(scores.T)])
     rivals = scores.copy()
     rivals[rows, labels] = -np.inf
     lead = scores[rows, labels] - rivals.max(axis=1)
@@ -62,3 +63,13 @@ def keyword_fit(*, scores: Floats, labels: Ints, fewest: int) -> Ints:
         if (own & (lead < 0)).sum() >= fewest:
             fit[own & (lead < 0)] = FITS_OTHER
     return fit
+
+
+def _on_one_scale(scores: Floats, own: Bools) -> Floats:
+    """1 for a usual image of the class and 0 for one of the others. Some words score high on
+    every picture, and would otherwise take in other classes' usual images."""
+    if own.all() or not own.any():
+        return np.zeros(len(scores))
+    elsewhere = np.median(scores[~own])
+    span = max(np.median(scores[own]) - elsewhere, scores.std(), 1e-9)
+    return np.asarray((scores - elsewhere) / span)

@@ -64,7 +64,9 @@ def test_within_a_class_a_higher_score_is_never_less_likely_to_show(rows):
 def test_too_few_conflicting_images_join_the_least_fitting_fifth():
     lead = np.array([*np.arange(-3, 17), *np.arange(-1, 19)])
     labels = np.repeat([0, 1], 20)
-    fit = keyword_fit(scores=np.eye(2)[labels] * lead[:, None], labels=labels, fewest=3)
+    # The first class's words score higher on every image, which must not matter.
+    scores = np.eye(2)[labels] * (lead[:, None] + 0.5) + [30, 0]
+    fit = keyword_fit(scores=scores, labels=labels, fewest=3)
     assert fit[:20].tolist() == [FITS_OTHER] * 3 + [FITS_LEAST] + [FITS] * 16
     assert fit[20:].tolist() == [FITS_LEAST] * 4 + [FITS] * 16
 

@@ -83,9 +83,10 @@ def command(
     lines = [f"Trained against {concept}" for concept in done.concepts]
     lines += ["", f"{'Before':>7} {'After':>7}  On the audit images"]
     lines += [
-        f"{_percent(line.before):>7} {_percent(line.after):>7}  {line.measure}"
+        f"{_percent(line.before):>7} {_percent(line.after):>7}  {line.measure.replace('_', ' ')}"
+        + (f" by {line.attribute} ({line.source})" if line.attribute else "")
         for line in done.comparison
-        if not line.detail
+        if not line.class_name
     ]
     again = ["auditor", "run", str(done.spec), "--out", str(out / "bundle")]
     lines += [

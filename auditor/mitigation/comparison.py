@@ -9,6 +9,7 @@ from auditor.arrays import Bools, Ints
 from auditor.data.dataset import Dataset
 from auditor.mitigation.groups import Labelling
 
+COLUMNS = ("measure", "images", "before", "after", "class", "attribute", "source", "group")
 _FEWEST_FOR_A_GAP = 10
 
 
@@ -17,8 +18,10 @@ class Line(NamedTuple):
     images: int
     before: float | None
     after: float | None
-    detail: bool = False
-    """One class or group, which only the file lists."""
+    class_name: str = ""
+    attribute: str = ""
+    source: str = ""
+    group: str = ""
 
 
 def compare(
@@ -34,36 +37,37 @@ def compare(
     recalls = np.array([hits[members].mean(axis=0) for members in by_class.values()])
     lines = [
         Line("accuracy", len(hits), *hits.mean(axis=0).tolist()),
-        Line("balanced accuracy", len(hits), *recalls.mean(axis=0).tolist()),
-        Line("worst class's recall", len(hits), *recalls.min(axis=0).tolist()),
-        *(_recall(f"recall of {name}", hits, members) for name, members in by_class.items()),
+        Line("balanced_accuracy", len(hits), *recalls.mean(axis=0).tolist()),
+        Line("worst_recall", len(hits), *recalls.min(axis=0).tolist()),
+        *(_recall(name, hits, members) for name, members in by_class.items()),
     ]
-    groupings: dict[str, Sequence[str | None]] = {
-        **{f"{each.name} (model-labelled)": each.values for each in labellings},
-        **images.attributes,
-    }
-    for name, values in groupings.items():
-        lines += _gap(name, np.array([value or "" for value in values]), hits, by_class)
+    groupings: list[tuple[str, str, Sequence[str | None]]] = [
+        *((each.name, "model-labelled", each.values) for each in labellings),
+        *((name, "labelled", values) for name, values in images.attributes.items()),
+    ]
+    for name, source, values in groupings:
+        found = _gap(np.array([value or "" for value in values]), hits, by_class)
+        lines += [line._replace(attribute=name, source=source) for line in found]
     return lines
 
 
-def _recall(measure: str, hits: Bools, members: Bools) -> Line:
+def _recall(class_name: str, hits: Bools, members: Bools, group: str = "") -> Line:
     before, after = hits[members].mean(axis=0).tolist()
-    return Line(measure, int(members.sum()), before, after, detail=True)
+    return Line("recall", int(members.sum()), before, after, class_name, group=group)
 
 
-def _gap(name: str, values: np.ndarray, hits: Bools, by_class: Mapping[str, Bools]) -> list[Line]:
+def _gap(values: np.ndarray, hits: Bools, by_class: Mapping[str, Bools]) -> list[Line]:
     """The largest difference in recall between a class's groups, as a mean over classes."""
     details, gaps, images = [], [], 0
     for class_name, members in by_class.items():
         cells = [
-            _recall(f"recall of {class_name}, {name}: {value}", hits, members & (values == value))
+            _recall(class_name, hits, members & (values == value), value)
             for value in sorted(set(values[members].tolist()) - {""})
         ]
         details += cells
         large = [cell for cell in cells if cell.images >= _FEWEST_FOR_A_GAP]
         if len(large) > 1:
-            gaps.append(np.ptp([(cell.before, cell.after) for cell in large], axis=0))
+            gaps.append(np.ptp(np.array([(cell.before, cell.after) for cell in large]), axis=0))
             images += sum(cell.images for cell in large)
     before, after = np.mean(gaps, axis=0).tolist() if gaps else (None, None)
-    return [Line(f"gap by {name}", images, before, after), *details]
+    return [Line("gap", images, before, after), *details]

@@ -11,7 +11,14 @@ from auditor.analysis.association import correlations
 from auditor.analysis.concepts import KINDRED
 from auditor.arrays import Bools, Floats, Ints
 from auditor.data.dataset import Dataset
-from auditor.mitigation.sorting import FITS, FITS_LEAST, FITS_OTHER, chance_shown, keyword_fit
+from auditor.mitigation.sorting import (
+    FITS,
+    FITS_LEAST,
+    FITS_OTHER,
+    chance_shown,
+    clearly_in,
+    keyword_fit,
+)
 from auditor.mitigation.targets import Target
 from auditor.probes.images import files_of
 from auditor.probes.pixels import PROPERTIES, measure_files, property_scores
@@ -22,11 +29,7 @@ from auditor.steps.audit import Audit
 FEWEST_IN_GROUP = 3
 _SURE = 0.8
 _IMAGES_TO_COLLECT = 50
-_FIT_NAMES = {
-    FITS: "fits its keywords",
-    FITS_LEAST: "fits them least",
-    FITS_OTHER: "fits another's",
-}
+_FIT_NAMES = {FITS: "aligned", FITS_LEAST: "weak", FITS_OTHER: "conflicting"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Labelling:
     """Each image's group within its class. Empty where the scorer is unsure."""
     missing: list[str]
     """For each needed group that has next to no images, a sentence on what to collect."""
+    against: list[str]
+    """Each class, with its words."""
 
     def groups(self, labels: Ints) -> Iterator[tuple[int, str, Bools]]:
         """Yield each class's groups that are large enough to train on."""
@@ -79,12 +84,14 @@ class Labeller:
             for name, words in keywords.items()
             if FITS_OTHER not in fit[labels == classes.index(name)]
         ]
-        return [Labelling("keywords", [_FIT_NAMES.get(f, "") for f in fit.tolist()], missing)]
+        against = [f"{name}: {', '.join(words)}" for name, words in keywords.items()]
+        values = [_FIT_NAMES.get(each, "") for each in fit.tolist()]
+        return [Labelling("keywords", values, missing, against)]
 
     def _paired(self, targets: Sequence[Target]) -> list[Target]:
         """Kindred words on opposite sides, such as woman and man, are two ends of one cause. The
         difference of their scores sorts images better than either does."""
-        words = [t for t in targets if self._is_word(t.concept) and not (t.lacking or t.contrast)]
+        words = [t for t in targets if self._is_word(t.concept) and not t.contrast]
         pairs = [
             (
                 float(correlations(*self._reader.words([first.concept, second.concept]))),
@@ -104,28 +111,34 @@ class Labeller:
     def _by_concept(self, targets: Sequence[Target]) -> Labelling:
         labels, concept = self._images.labels, targets[0].concept
         scores = self._scores(concept)
-        contrast = next((t.contrast for t in targets if t.contrast and not t.lacking), None)
+        contrast = next((t.contrast for t in targets if t.contrast), None)
+        described = concept
         if contrast and self._is_word(concept) and self._is_word(contrast):
-            scores = scores - self._scores(contrast)
+            scores, described = scores - self._scores(contrast), f"{concept} (against {contrast})"
         chance = chance_shown(scores=scores, labels=labels)
         sides = {"with": chance >= _SURE, "without": chance <= 1 - _SURE}
-        # A class with no real members of a side still gets the scorer's mistakes, near the line.
-        clear = {
-            "with": _clear(scores, sides["with"]),
-            "without": _clear(-scores, sides["without"]),
-        }
-        missing = []
-        for target in targets:
-            usual, unusual = ("without", "with") if target.lacking else ("with", "without")
-            own = labels == self._audit.classes.index(target.class_name)
-            if (own & clear[unusual]).sum() < FEWEST_IN_GROUP:
-                missing.append(_collect(f"of {target.class_name} {unusual} “{concept}”"))
-            if np.bincount(labels[~own & clear[usual]], minlength=1).max() < FEWEST_IN_GROUP:
-                others = [name for name in self._audit.classes if name != target.class_name]
-                whose = others[0] if len(others) == 1 else f"classes other than {target.class_name}"
-                missing.append(_collect(f"of {whose} {usual} “{concept}”"))
-        values = np.select(list(sides.values()), list(sides), "")
-        return Labelling(concept, values.tolist(), list(dict.fromkeys(missing)))
+        missing = [
+            _collect(f"of {whose} {side} “{concept}”")
+            for target in targets
+            for whose, side in self._lacking(target.class_name, scores, sides)
+        ]
+        values = np.select(list(sides.values()), list(sides), "").tolist()
+        against = [f"{target.class_name}: {described}" for target in targets]
+        return Labelling(concept, values, list(dict.fromkeys(missing)), against)
+
+    def _lacking(
+        self, class_name: str, scores: Floats, sides: Mapping[str, Bools]
+    ) -> Iterator[tuple[str, str]]:
+        """Yield the sides that the class lacks, and those that all the other classes do."""
+        classes, labels = self._audit.classes, self._images.labels
+        own = labels == classes.index(class_name)
+        others = [name for name in classes if name != class_name]
+        rest = others[0] if len(others) == 1 else f"classes other than {class_name}"
+        for side, members in sides.items():
+            clear = clearly_in(members, scores=scores)
+            for whose, rows in ((class_name, own), (rest, ~own)):
+                if np.bincount(labels[rows & clear], minlength=1).max() < FEWEST_IN_GROUP:
+                    yield whose, side
 
     def _is_word(self, concept: str) -> bool:
         return all(concept != p.name for p in PROPERTIES)
@@ -154,11 +167,6 @@ def membership(labellings: Sequence[Labelling], labels: Ints) -> Bools:
     ungrouped = sorted(set(labels.tolist()) - {label for label, _, _ in groups})
     columns = [*(members for _, _, members in groups), *(labels == label for label in ungrouped)]
     return np.unique(np.column_stack(columns), axis=1)
-
-
-def _clear(scores: Floats, side: Bools) -> Bools:
-    """The side's images, less the quarter of them that lies nearest to the other side."""
-    return side & (scores >= np.quantile(scores[side], 0.25)) if side.any() else side
 
 
 def _collect(which: str) -> str:

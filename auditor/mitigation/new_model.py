@@ -14,6 +14,16 @@ from auditor.record.writing import replace_file
 from auditor.spec.schema import Spec
 from auditor.spec.writing import to_yaml
 
+_LOADER_FILE = "load_network.py"
+_PACKAGE_LOADER = """\
+import importlib
+import sys
+from pathlib import Path
+
+sys.path.append(str((Path(__file__).parent / {folder!r}).resolve()))
+build = getattr(importlib.import_module({source!r}), {name!r})
+"""
+
 
 def write_model(spec: Spec, model: TorchModel, out: Path) -> Path:
     """Return the new spec's path."""
@@ -26,17 +36,23 @@ def write_model(spec: Spec, model: TorchModel, out: Path) -> Path:
     for config in configs:
         replace_file(out / config.name, config.read_bytes())
 
-    keys = spec.model_dump(exclude_defaults=True, exclude={"policy"})
+    keys = spec.model_dump(exclude_unset=True, exclude={"policy"})
     section = keys["model"]
     for outdated in ("checkpoints", "t_star_rule", "weights_key"):
         section.pop(outdated, None)
-    section["weights"] = "." if configs else destination.WEIGHTS
+    was_folder = bool(configs and model.spec.model.weights and model.spec.model.weights.is_dir())
+    section["weights"] = "." if was_folder else destination.WEIGHTS
     section["classes"] = model.info.classes
     if spec.model.name:
-        section["name"] = _located(spec, spec.model.name)
-    # That recipe is not how the new weights were made.
+        section["name"] = _located(spec, spec.model.name, out)
+    for role, name in keys.get("instruments", {}).items():
+        keys["instruments"][role] = Path(name) if Path(name).is_absolute() else name
+    # These describe the old weights: how they were trained, and their Grad-CAM maps.
     keys.get("naming", {}).pop("retrained_nulls", None)
-    keys = {**_relative(keys, out.resolve()), "policy": spec.policy}
+    keys.get("explain", {}).pop("judgements", None)
+    # The audit images named what was trained against, so the report must not deny it.
+    keys["data"].get("provenance", {}).pop("used_for_tuning", None)
+    keys = {**_relative(keys, out), "policy": spec.policy}
     replace_file(out / destination.SPEC, to_yaml(keys).encode())
     return out / destination.SPEC
 
@@ -57,16 +73,21 @@ def _configs(spec: Spec) -> list[Path]:
     return []
 
 
-def _located(spec: Spec, name: str) -> str:
-    """`model.name` may be a file or a folder beside the old spec."""
+def _located(spec: Spec, name: str, out: Path) -> str:
+    """`model.name` may be a file, a package or a folder beside the old spec."""
     folder = spec_folder(spec)
-    if spec.model.kind == "python":
-        source, _, function = name.rpartition(":")
-        stem = source.removesuffix(".py")
-        files = [folder / f"{stem}.py", folder.joinpath(*stem.split(".")).with_suffix(".py")]
-        return next((f"{file}:{function}" for file in files if file.is_file()), name)
-    is_folder = spec.model.kind == "transformers" and (folder / name).is_dir()
-    return str(folder / name) if is_folder else name
+    if spec.model.kind == "transformers" and (folder / name).is_dir():
+        return str(_relative(folder / name, out))
+    if spec.model.kind != "python":
+        return name
+    source, _, function = name.rpartition(":")
+    if (file := folder / f"{source.removesuffix('.py')}.py").is_file():
+        return f"{_relative(file, out)}:{function}"
+    if not (folder / source.partition(".")[0]).is_dir():
+        return name
+    code = _PACKAGE_LOADER.format(folder=str(_relative(folder, out)), source=source, name=function)
+    replace_file(out / _LOADER_FILE, code.encode())
+    return f"{_LOADER_FILE}:build"
 
 
 def _relative(value: Any, out: Path) -> Any:
@@ -74,6 +95,6 @@ def _relative(value: Any, out: Path) -> Any:
         return {key: _relative(item, out) for key, item in value.items()}
     if isinstance(value, list):
         return [_relative(item, out) for item in value]
-    if isinstance(value, Path) and value.drive == out.drive:
-        return Path(os.path.relpath(value.parent.resolve() / value.name, out))
+    if isinstance(value, Path) and value.drive == out.resolve().drive:
+        return Path(os.path.relpath(value.parent.resolve() / value.name, out.resolve()))
     return value

@@ -67,8 +67,8 @@ def _plain_head(
     if len(model.heads) == 1 and latents is not None:
         weight, bias = model.heads[0].weight, model.heads[0].bias
         if (
-            torch.is_tensor(weight)
-            and torch.is_tensor(bias)
+            isinstance(weight, torch.nn.Parameter)
+            and isinstance(bias, torch.nn.Parameter)
             and weight[0].numel() == len(latents.T)
         ):
             matrix, offsets = (part.detach().cpu().numpy() for part in (weight.flatten(1), bias))
@@ -78,6 +78,6 @@ def _plain_head(
             if np.allclose(softmax(logits, axis=1), given, atol=1e-3):
                 return weight, bias
     raise InputError(
-        f"{model.spec.where('model')}: this network does not end in one linear layer with a bias, "
-        "so that layer cannot be retrained alone. Use `--layers all`."
+        f"{model.spec.where('model')}: this network does not end in one plain linear layer with a "
+        "bias, so that layer cannot be retrained alone. Use `--layers all`."
     )

@@ -13,7 +13,7 @@ from auditor.data.dataset import Dataset
 from auditor.data.table_writing import write_table
 from auditor.errors import InputError
 from auditor.mitigation import destination
-from auditor.mitigation.comparison import Line, compare
+from auditor.mitigation.comparison import COLUMNS, Line, compare
 from auditor.mitigation.groups import Labeller, Labelling, membership
 from auditor.mitigation.new_model import write_model
 from auditor.mitigation.retraining import retrain_all_layers, retrain_last_layer
@@ -52,7 +52,7 @@ def mitigate(
     """Retrain the spec's model against what the bundle names. With a recipe, in every layer."""
     destination.check_destination(out)
     notes: list[str] = []
-    concepts, label = _what_to_label(bundle, source, notes)
+    label = _what_to_label(bundle, source, notes)
     audit, model, train = _open(spec, bundle, out, device, notes)
     labellings = _usable(label(Labeller(audit, train)), train, notes)
     members = membership(labellings, train.labels)
@@ -69,21 +69,18 @@ def mitigate(
         new_spec = write_model(spec, new, out)
 
         lines = _compare(audit, new_spec, label(Labeller(audit, audit.data.audit)), device)
-        rounded = [[round(c, 4) if isinstance(c, float) else c for c in line[:4]] for line in lines]
-        write_table(out / destination.COMPARISON, [Line._fields[:4], *rounded])
+        rounded = [[round(c, 4) if isinstance(c, float) else c for c in line] for line in lines]
+        write_table(out / destination.COMPARISON, [COLUMNS, *rounded])
+    concepts = [each for labelling in labellings for each in labelling.against]
     return Mitigated(new_spec, concepts, lines, notes)
 
 
 def _what_to_label(
     bundle: Bundle, source: str, notes: list[str]
-) -> tuple[list[str], Callable[[Labeller], list[Labelling]]]:
+) -> Callable[[Labeller], list[Labelling]]:
     if source == "keywords":
-        keywords = from_keywords(bundle, notes)
-        concepts = [f"{name}: {', '.join(words)}" for name, words in keywords.items()]
-        return concepts, partial(Labeller.by_keywords, keywords=keywords)
-    targets = from_findings(bundle, notes)
-    concepts = [f"{t.class_name}: {'no ' * t.lacking}{t.concept}" for t in targets]
-    return concepts, partial(Labeller.by_concepts, targets=targets)
+        return partial(Labeller.by_keywords, keywords=from_keywords(bundle, notes))
+    return partial(Labeller.by_concepts, targets=from_findings(bundle, notes))
 
 
 def _open(
@@ -113,6 +110,11 @@ def _open(
         )
     if audited.weights_digest != model.info.weights_digest and audited.checkpoint is None:
         notes.append("The bundle is an audit of other weights than those that were retrained.")
+    if model.info.checkpoint:
+        notes.append(
+            f"Training started from {model.info.checkpoint.name}, the checkpoint at t*, which is "
+            "also the model before. To retrain the finished model, name it as `model.weights`."
+        )
     if left_out := inputs.data.summary.train_skipped:
         notes.append(f"Training images that could not be used: {left_out}. The audit lists them.")
     if spec.model.decision:
@@ -127,6 +129,10 @@ def _usable(labellings: list[Labelling], train: Dataset, notes: list[str]) -> li
     if not usable:
         raise InputError("\n".join(["No model was trained.", *missing]))
     notes += missing
+    if dropped := [labelling.name for labelling in labellings if labelling not in usable]:
+        notes.append(
+            f"Left alone, since it parts no class's training images: {', '.join(dropped)}."
+        )
     return usable
 
 

@@ -45,6 +45,15 @@ def _two_clusters(scores: Floats, labels: Ints, cut: float) -> tuple[Floats, flo
     return chance, float((in_lower + np.logaddexp(0, odds)).sum())
 
 
+def clearly_in(side: Bools, *, scores: Floats) -> Bools:
+    """A class with no real members of a side still gets the scorer's mistakes, near the line.
+    Keep the images that lie three quarters of the way from the other side, or further."""
+    if side.all() or not side.any():
+        return side
+    here, there = np.median(scores[side]), np.median(scores[~side])
+    return np.asarray(side & ((scores - there) * (here - there) >= 0.75 * (here - there) ** 2))
+
+
 def keyword_fit(*, scores: Floats, labels: Ints, fewest: int) -> Ints:
     """`scores` is images by classes: how well each class's keywords fit.
 

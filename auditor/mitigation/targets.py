@@ -3,27 +3,31 @@
 from dataclasses import dataclass
 
 from auditor.errors import InputError
+from auditor.probes.vocabulary import normal_form
 from auditor.record.bundle import Bundle
 from auditor.record.findings import UNNAMED, Finding
+from auditor.record.schema import Record
 from auditor.signoff.decisions import latest, read_decisions
+from auditor.signoff.previous import with_inherited
+from auditor.spec.rules import ForbiddenRule
 
 _MOST_KEYWORDS = 5
 
 
 @dataclass(frozen=True)
 class Target:
-    """A concept that makes the model say a class."""
+    """A concept whose presence or absence makes the model say a class."""
 
     class_name: str
     concept: str
-    lacking: bool = False
-    """It is the concept's absence that does so."""
     contrast: str | None = None
 
 
 def from_findings(bundle: Bundle, notes: list[str]) -> list[Target]:
-    """The findings that a reviewer called a bias or, with none, all that are confirmed and open."""
-    decided = {d.finding: d.decision for d in latest(read_decisions(bundle)).values()}
+    """The findings that a reviewer called a bias or, with none, all that are confirmed and open.
+    What made a `forbidden` rule fail is always among them."""
+    decisions = latest(with_inherited(bundle.record, read_decisions(bundle)))
+    decided = {d.finding: d.decision for d in decisions.values()}
     findings = bundle.record.findings
     chosen = [f for f in findings if decided.get(f.id) == "bias"]
     open_ones = [f for f in findings if f.id not in decided and not f.expected]
@@ -33,8 +37,8 @@ def from_findings(bundle: Bundle, notes: list[str]) -> list[Target]:
             "Only the findings that a reviewer called a bias are used. Confirmed, undecided and "
             f"left alone: {_listed(confirmed)}."
         )
-    chosen = chosen or confirmed
-    if not chosen:
+    chosen, forbidden = chosen or confirmed, _forbidden(bundle.record)
+    if not chosen and not forbidden:
         unsettled = [f for f in open_ones if f.status == "inconclusive"]
         raise InputError(
             f"{bundle.path} has no confirmed finding that is still open, and none that a reviewer "
@@ -45,12 +49,27 @@ def from_findings(bundle: Bundle, notes: list[str]) -> list[Target]:
     nameless = [f for f in chosen if f.withheld or f.concept == UNNAMED]
     if nameless:
         notes.append(f"No word is given to label images with, so left alone: {_listed(nameless)}.")
-    if len(nameless) == len(chosen):
+    if len(nameless) == len(chosen) and not forbidden:
         raise InputError(
             f"{bundle.path}: {_listed(nameless)} cannot be labelled, because the report gives no "
             "word. Add pictures of it under `search.examples`, and audit again."
         )
-    return [_target(finding) for finding in chosen if finding not in nameless]
+    named = [finding for finding in chosen if finding not in nameless]
+    known = {word for finding in named for word in finding.words}
+    return [*map(_target, named), *(t for t in forbidden if t.concept not in known)]
+
+
+def _forbidden(record: Record) -> list[Target]:
+    rules = [rule for rule in record.policy.rules if isinstance(rule, ForbiddenRule)]
+    return [
+        Target(test.class_, normal_form(test.concept))
+        for test in (record.search.forbidden if record.search else [])
+        if test.class_ is not None
+        and any(
+            test.concept in rule.concepts and (test.effect.low or 0) > rule.max_effect
+            for rule in rules
+        )
+    ]
 
 
 def from_keywords(bundle: Bundle, notes: list[str]) -> dict[str, list[str]]:
@@ -76,8 +95,9 @@ def from_keywords(bundle: Bundle, notes: list[str]) -> dict[str, list[str]]:
 
 
 def _target(finding: Finding) -> Target:
-    lacking = finding.concept.startswith("no ")
-    return Target(finding.class_, finding.concept.removeprefix("no "), lacking, finding.contrast)
+    if finding.lacking:
+        return Target(finding.class_, finding.concept.removeprefix("no "))
+    return Target(finding.class_, finding.concept, finding.contrast)
 
 
 def _listed(findings: list[Finding]) -> str:

@@ -50,7 +50,8 @@ class _Description:
             raise InputError(f"{where}: it is another kind of model there. Give it the same files.")
         model.move_to(device)
         for name, theirs in _traits(model).items():
-            if theirs != self.traits[name]:
+            # A module that was sent whole may have been trained or widened since its digest.
+            if theirs != self.traits[name] and not (self.module and name == "weights digest"):
                 raise InputError(
                     f"{where}: its model has the {name} {theirs}, and this run's has "
                     f"{self.traits[name]}. Give it the same files at the same paths."

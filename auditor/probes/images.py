@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 
 from auditor.data.dataset import Dataset
-from auditor.data.images import holding_image, list_images
+from auditor.data.images import holding_image, list_images, open_image
 from auditor.errors import InputError
 from auditor.record.digests import digest_file
 from auditor.runtime.cache import Cache
 from auditor.runtime.passes import Pass
 
 _FEWEST_EXAMPLES = 3
+_FIX_HERE = "Run the command again, and leave the images as they are until it ends."
+_FIX_ON_WORKERS = "Every worker must see this run's images at the same paths."
 
 
 class ImageFile(NamedTuple):
@@ -44,29 +46,32 @@ class Decoded(NamedTuple):
     image: Image
 
 
-@contextmanager
-def _open(file: ImageFile) -> Iterator[Decoded]:
-    with holding_image(file.path) as image:
-        yield Decoded(file.path, image)
+def open_checked(file: ImageFile) -> Image:
+    """For a picture whose result is cached."""
+    _require_same(file, _FIX_HERE)
+    return open_image(file.path)
 
 
-@contextmanager
-def _open_if_same(file: ImageFile) -> Iterator[Decoded]:
-    """A worker's result is stored under our digest, so it must be of the same bytes."""
-    fix = "Every worker must see this run's images at the same paths."
+def _require_same(file: ImageFile, fix: str) -> None:
+    """A result is stored under the digest, so other bytes would mislead every later run."""
     try:
         same = digest_file(file.path) == file.digest
     except OSError as error:
         raise InputError(f"{file.path} cannot be read ({error.strerror}). {fix}") from error
     if not same:
         raise InputError(f"{file.path} is not the file that this run checked. {fix}")
-    with _open(file) as opened:
-        yield opened
+
+
+@contextmanager
+def _open(file: ImageFile, fix: str = _FIX_HERE) -> Iterator[Decoded]:
+    _require_same(file, fix)
+    with holding_image(file.path) as image:
+        yield Decoded(file.path, image)
 
 
 def file_pass(**fields: Any) -> Pass:
-    """A pass over `ImageFile`s, whose `prepare` takes an `Decoded`."""
-    return Pass(read=_open, read_elsewhere=_open_if_same, **fields)
+    """A pass over `ImageFile`s, whose `prepare` takes a `Decoded`."""
+    return Pass(read=_open, read_elsewhere=partial(_open, fix=_FIX_ON_WORKERS), **fields)
 
 
 def image_pass(*, prepare: Callable[[Any, Image], Any], **fields: Any) -> Pass:

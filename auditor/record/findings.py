@@ -27,6 +27,8 @@ class Finding(Part):
     """Follows from the class and the concept, so it is the same across runs."""
     class_: str = Field(alias="class")
     concept: str
+    lacking: bool = False
+    """The finding is about an absence, and `concept` is "no " and then the word."""
     words: list[str]
     """The concept, then other words for the same cause."""
     contrast: str | None = None

@@ -48,12 +48,12 @@ def gate(
         standing = stand(record, [], day)
         if standing.verdict != record.verdict:
             notes.append(f"The record says {record.verdict}, which its own figures do not give.")
-        return GateResult(standing.verdict, standing, notes + _judged_otherwise(record))
+        return GateResult(standing.verdict, standing, notes + _cautions(record))
 
     found = verify_bundle(folder, trust)
     bundle = open_bundle(folder)
     record = bundle.record
-    notes = describe_all(found, trust) + _check_weights(record, weights) + _judged_otherwise(record)
+    notes = describe_all(found, trust) + _check_weights(record, weights) + _cautions(record)
     rejected = any(s.claim.decision == "reject" and s.trusted_as(trust) for s in found.signatures)
     approvals = _approvals(found.signatures, trust, day)
     if not approvals and not rejected:
@@ -86,6 +86,18 @@ def _check_weights(record: Record, weights: Path | None) -> list[str]:
             f"record's is {printable(record.model.weights_digest)}. Audit these weights."
         )
     return [f"{weights} holds the audited weights."]
+
+
+def _cautions(record: Record) -> list[str]:
+    notes = _judged_otherwise(record)
+    if checkpoint := record.model.checkpoint:
+        notes.append(
+            printable(
+                f"This is an audit of {checkpoint.name}, one checkpoint of a training run. It says "
+                "nothing about other weights; check those that ship with --model."
+            )
+        )
+    return notes
 
 
 def _judged_otherwise(record: Record) -> list[str]:

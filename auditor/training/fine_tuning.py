@@ -65,6 +65,8 @@ def fine_tune(
                 logits = model.logits(pixels, training=True)
             loss = objective(logits, rows)
             if not loss.isfinite():
+                if checkpoint:  # It leads here again, and would bar a run with other settings.
+                    checkpoint.unlink(missing_ok=True)
                 raise InputError(
                     f"Training diverged in epoch {epoch + 1}, at a learning rate of "
                     f"{recipe.learning_rate:g}. Use a smaller one."

@@ -35,7 +35,10 @@ def fit_last_layer(
 
     A weak penalty lets the layer memorise a small group, and then the group's weight does nothing.
     """
-    folds = np.random.default_rng(seed).permutation(units.max() + 1)[units] % _FOLDS
+    # By each unit's first row, since the units' own numbers depend on the audit images.
+    _, first_rows, unit_of = np.unique(units, return_index=True, return_inverse=True)
+    ranks = first_rows.argsort().argsort()
+    folds = np.random.default_rng(seed).permutation(len(ranks))[ranks[unit_of]] % _FOLDS
     weights = members @ (_group_shares(members, labels) / members.sum(axis=0))
 
     def fit(rows: Bools, penalty: float) -> Layer:

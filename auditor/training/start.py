@@ -27,7 +27,8 @@ def starting_weights(spec: Spec, model: AuditedModel) -> State:
     if not (spec.data.train or (spec.data.split and spec.data.split.train)):
         raise InputError(f"{where}: give the training images as `data.train`.")
     own = model.module.state_dict()
-    state = read_state(spec, spec.training.start) if spec.training.start else _published(spec)
+    file = spec.training.start
+    state = read_state(_without(spec, "weights_key"), file) if file else _published(spec)
     fitting = {k: v for k, v in unwrap(state, own).items() if k in own and v.shape == own[k].shape}
     heads = tuple(f"{name}." for name, part in model.module.named_modules() if part in model.heads)
     missing = [
@@ -53,12 +54,18 @@ def untrained(model: TorchModel, start: State) -> TorchModel:
 
 
 def _published(spec: Spec) -> State:
+    fix = f"{spec.where('training', 'start')}: name the weights that training began from."
     if spec.model.kind not in _PUBLISHED_KINDS or not spec.model.name:
-        raise InputError(
-            f"{spec.where('training', 'start')}: name the weights that training began from."
-        )
+        raise InputError(fix)
     own = ("weights", "checkpoints", "t_star_rule", "weights_key", "classes", "decision", "outputs")
-    section = spec.model.model_copy(update=dict.fromkeys(own))
-    published = load_model(spec.model_copy(update={"model": section}))
+    try:
+        published = load_model(_without(spec, *own))
+    except InputError as error:
+        raise InputError(f"{fix} The published ones do not load as a classifier.") from error
     assert isinstance(published, TorchModel)
     return dict(published.module.state_dict())
+
+
+def _without(spec: Spec, *keys: str) -> Spec:
+    section = spec.model.model_copy(update=dict.fromkeys(keys))
+    return spec.model_copy(update={"model": section})

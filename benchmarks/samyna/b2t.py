@@ -53,7 +53,7 @@ def labelling(
             scores = (vectors @ _vectors(kit, phrases[:_KEYWORDS_FOR_GROUPS]).T).mean(axis=1)
             own = labels == label
             values[own & (scores > np.quantile(scores[own], 0.8))] = "like the mistakes"
-    return Labelling("b2t", values.tolist(), [])
+    return Labelling("b2t", values.tolist(), [], [])
 
 
 def _vectors(kit: Kit, phrases: Sequence[str]) -> Floats:

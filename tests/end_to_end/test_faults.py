@@ -167,3 +167,18 @@ def test_a_mount_point_is_refused_before_the_audit(project, monkeypatch):
     project.class_folders(each=1)
     monkeypatch.setattr("os.path.ismount", lambda path: path == project.out.resolve())
     project.run().assert_refused("mount point", str(project.out / "bundle"))
+
+
+def test_an_image_that_changes_during_a_run_never_reaches_the_cache(project, monkeypatch):
+    from auditor import engine
+
+    project.class_folders()
+    file = project.folder / "images/ant/0.png"
+    original, fetch = file.read_bytes(), engine.fetch_instruments
+    monkeypatch.setattr(
+        engine, "fetch_instruments", lambda *_: project.picture("images/ant/0.png", (20, 20, 200))
+    )
+    project.run().assert_refused("0.png is not the file that this run checked")
+    monkeypatch.setattr(engine, "fetch_instruments", fetch)
+    file.write_bytes(original)
+    assert project.run().accuracy == 1

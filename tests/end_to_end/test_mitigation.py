@@ -2,6 +2,7 @@
 
 import csv
 import json
+import sys
 
 import numpy as np
 import pytest
@@ -9,11 +10,20 @@ import torch
 import yaml
 from safetensors.torch import load_file, save_file
 
+from auditor import load_spec
+from auditor.mitigation.recipe import fine_tuning_recipe
 from auditor.record.digests import digest_file
 from auditor.record.naming import WITHHELD, Keyword
 from auditor.training import fine_tuning
 from tests.end_to_end.project import RAW
-from tests.factories import make_bundle, make_class_naming, make_finding
+from tests.factories import (
+    around,
+    make_bundle,
+    make_class_naming,
+    make_finding,
+    make_policy,
+    make_search,
+)
 from tests.models.test_libraries import tiny_vit
 
 CLASSES = ["ant", "=bee"]
@@ -72,7 +82,11 @@ def read(file):
 def figures(done):
     assert done.code == 0, done.console
     lines = read(done.bundle / "before-and-after.csv")
-    return {line["measure"]: (line["before"], line["after"]) for line in lines}
+    return {
+        line["attribute"] or line["measure"]: (line["before"], line["after"])
+        for line in lines
+        if not line["class"]
+    }
 
 
 @pytest.mark.parametrize("outputs", [2, 1])
@@ -82,9 +96,10 @@ def test_the_last_layer_closes_the_gap_and_the_new_spec_audits_it(project, outpu
     old = digest_file(project.folder / "old.safetensors")
     done = mitigate(project)
 
-    assert figures(done)["gap by light"] == ("1.0", "0.0")
-    assert figures(done)["balanced accuracy"] == ("0.5", "1.0")
+    assert figures(done)["light"] == ("1.0", "0.0")
+    assert figures(done)["balanced_accuracy"] == ("0.5", "1.0")
     assert digest_file(project.folder / "old.safetensors") == old
+    assert "cannot help" not in done.console
     assert {path.name for path in done.bundle.iterdir()} == {
         *("model.safetensors", "audit.yaml", "groups.csv", "before-and-after.csv")
     }
@@ -109,6 +124,10 @@ def test_the_last_layer_closes_the_gap_and_the_new_spec_audits_it(project, outpu
 def test_other_audit_images_give_the_same_weights(project):
     write_spec(project)
     audited(project)
+    rows = [list(row.values()) for row in read(project.folder / "train.csv")]
+    for row in rows[::9]:  # Wrong labels, so that the folds matter.
+        row[1] = CLASSES[row[1] == "ant"]
+    project.table("train.csv", [["path", "label", "light"], *rows])
     first = mitigate(project)
     write_images(project, "held", 15, 2, CLASSES[::-1])
     second = mitigate(project, out="other")
@@ -121,7 +140,7 @@ def test_an_interrupted_fine_tuning_ends_with_the_same_weights(project, monkeypa
     audited(project)
     flags = ["--layers", "all", "--epochs", "20", "--batch-size", "16", "--learning-rate", "0.2"]
     whole = mitigate(project, *flags, out="whole")
-    assert float(figures(whole)["gap by light"][1]) < 1 / 3
+    assert float(figures(whole)["light"][1]) < 1 / 3
 
     save, steps = fine_tuning._save, []
 
@@ -171,9 +190,9 @@ def test_keywords_become_groups(project):
     done = mitigate(project, "--from", "keywords")
     assert "ant: darkness\n" in done.console
     assert "=bee: brightness\n" in done.console
-    assert figures(done)["gap by light"] == ("1.0", "0.0")
+    assert figures(done)["light"] == ("1.0", "0.0")
     groups = [row["keywords (model-labelled)"] for row in read(done.bundle / "groups.csv")]
-    assert groups.count("fits another's") == 12
+    assert groups.count("conflicting") == 12
 
 
 def test_a_reviewers_decisions_choose_the_findings(project):
@@ -206,6 +225,30 @@ def test_a_transformers_folder_keeps_its_configuration(project):
     assert after > before
     again = project.command("run", done.bundle / "audit.yaml", "--out", project.out)
     assert again.accuracy == pytest.approx(after, abs=1e-4)
+
+
+def test_a_forbidden_concept_is_trained_against_in_a_model_from_a_package(project):
+    keys = yaml.safe_load(write_spec(project).read_text(encoding="utf-8"))
+    (package := project.folder / "shady_package").mkdir()
+    (package / "layers.py").write_text(NETWORK, encoding="utf-8")
+    (package / "__init__.py").write_text("from .layers import build", encoding="utf-8")
+    keys["model"]["name"] = "shady_package:build"
+    keys["data"]["provenance"] = {"used_for_tuning": False}
+    recipe = {"epochs": 1, "batch_size": 2, "learning_rate": 1, "augment": []}
+    project.spec(**keys, training=recipe, explain={"judgements": "seen.csv"})
+    rule = {"id": "dark", "check": "forbidden", "concepts": ["Darkness"], "max_effect": 0.1}
+    test = {"concept": "Darkness", "not_assessed": None, "class": "ant", "sentence": "It does."}
+    search = make_search(CLASSES, forbidden=[test | {"effect": around(0.5)}])
+    audited(project, [], policy=make_policy(rule), search=search)
+    done = mitigate(project)
+    assert figures(done)["light"] == ("1.0", "0.0")
+
+    new = load_spec(done.bundle / "audit.yaml")
+    assert (new.explain.judgements, new.data.provenance.used_for_tuning) == (None, None)
+    assert fine_tuning_recipe(new).augment == []
+    sys.path.remove(str(project.folder))
+    del sys.modules["shady_package"], sys.modules["shady_package.layers"]
+    assert project.command("run", done.bundle / "audit.yaml", "--out", project.out).accuracy == 1
 
 
 def test_what_cannot_be_retrained_is_refused(project):

@@ -35,15 +35,17 @@ def describe_cause(
     others = [concepts.items[column] for column in cause.words]
     withheld = is_withheld(concept.name) and "examples" not in concept.sources
     name = WITHHELD if withheld else concept.name
-    name = f"no {name}" if cause.lacking and cause.concept is not None else name
+    lacking = cause.lacking and cause.concept is not None
+    name = f"no {name}" if lacking else name
     contrast = None if cause.contrast is None else concepts.items[cause.contrast].name
     class_name = audit.classes[cause.of]
-    when = clause(concept, withheld=withheld, lacking=cause.lacking and cause.concept is not None)
+    when = clause(concept, withheld=withheld, lacking=lacking)
     identity = "\0".join([class_name, name])
     return Finding(
         id=f"F-{digest_bytes(identity.encode())[:8]}",
         class_=class_name,
         concept=name,
+        lacking=lacking,
         # A withheld word's synonyms would give it away.
         words=[
             *dict.fromkeys(

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 import numpy as np
 
 from auditor.arrays import Floats
-from auditor.data.images import open_image
 from auditor.explain.gradcam import BATCH_SIZE, gradcam, over_whole_picture, sanity_check
 from auditor.explain.regions import SIDE
+from auditor.probes.images import open_checked
 from auditor.record.evidence import Picture
 from auditor.record.explanations import GradCamSummary
 from auditor.steps.audit import Audit
-from auditor.steps.network import Opened, network_and_layer, scope
 from auditor.steps.classified import Classified
+from auditor.steps.network import Opened, network_and_layer, scope
 
 # Shuffling the weights takes about a second, and is done once for each batch.
 _CHECKS_A_BATCH = 256
@@ -82,7 +82,7 @@ class GradCam:
         return self._stored[row][2:].reshape(self._grid)
 
     def _run(self, rows: list[int]) -> Floats:
-        pictures = [open_image(self._images.files[row].path) for row in rows]
+        pictures = [open_checked(self._images.files[row]) for row in rows]
         maps = gradcam(self._model, self._layer, pictures, self._images.predictions[rows].tolist())
         sizes = [picture.size for picture in pictures]
         return np.hstack([sizes, maps.reshape(len(rows), -1)]).astype(np.float32)

@@ -15,11 +15,11 @@ from auditor.analysis.responses import measure_response, paired_shift, read_shif
 from auditor.analysis.sampling import in_turn
 from auditor.analysis.within_classes import centre
 from auditor.arrays import Bools, Floats, Ints
-from auditor.data.images import open_image
 from auditor.explain.edits import EDITS, matching_strength
 from auditor.explain.layers import NotAvailableError
 from auditor.explain.regions import halfway_level, hide, place, view_of
 from auditor.models.interface import BadOutputError, ImageModel
+from auditor.probes.images import open_checked
 from auditor.probes.pixels import MEASURES, PROPERTIES, measure_files
 from auditor.record.digests import digest_bytes
 from auditor.record.evidence import Altered, BeforeAndAfter
@@ -113,7 +113,7 @@ def put_to_test(
     result = read_shifts(shift=response.shift, beyond_control=beyond, sign=sign)
 
     def altered(version: _Version, answer: int) -> Altered:
-        image = version.change(open_image(audit.images.files[version.row].path))
+        image = version.change(open_checked(audit.images.files[version.row]))
         return Altered(file=audit.gallery.save(image), predicted=audit.classes[answer])
 
     # Changed and unchanged answers in turn, so that the pictures show both where both occur.
@@ -198,7 +198,7 @@ def _hiding(audit: Audit, model: ImageModel, rows: list[int], directions: Floats
 def _sizes(audit: Audit, rows: list[int]) -> list[tuple[int, int]]:
     files = [audit.images.files[row] for row in rows]
     found = audit.cache.map(
-        lambda batch: np.array([open_image(file.path).size for file in batch]),
+        lambda batch: np.array([open_checked(file).size for file in batch]),
         files,
         keys=[file.digest for file in files],
         scope=scope(audit, "sizes"),
@@ -247,7 +247,7 @@ def _answers(audit: Audit, model: ImageModel, versions: list[_Version]) -> Ints:
     files = audit.images.files
 
     def run(batch: list[_Version]) -> Floats:
-        images = [version.change(open_image(files[version.row].path)) for version in batch]
+        images = [version.change(open_checked(files[version.row])) for version in batch]
         try:
             return model.run_images(images).log_probabilities
         except BadOutputError as error:

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from PIL.Image import Image
 
-from auditor.data.images import open_image
 from auditor.explain.layers import Layer, NotAvailableError
 from auditor.models.torch_model import TorchModel
-from auditor.probes.images import ImageFile
+from auditor.probes.images import ImageFile, open_checked
 from auditor.steps.audit import Audit
 from auditor.steps.explain_inputs import LAYER_FINDERS
 
@@ -30,8 +29,8 @@ class Opened(Sequence[Image]):
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return [open_image(file.path) for file in self._files[index]]
-        return open_image(self._files[index].path)
+            return [open_checked(file) for file in self._files[index]]
+        return open_checked(self._files[index])
 
 
 def scope(audit: Audit, *parts: object) -> tuple[object, ...] | None:

@@ -1,6 +1,6 @@
 """The instruments' speed and agreement with float32, in the auditor's kernels and in torch's own.
 
-Run `python benchmarks/instruments.py PICTURES [--runtimes]`, with a folder of photos. It prints the
+Run `python -m benchmarks.instruments PICTURES [--runtimes]`, with a folder of photos. It prints the
 tables of docs/instruments.md. Times are the processor's, on one thread, so other work on the
 machine moves them little.
 """
@@ -26,6 +26,7 @@ from auditor.probes.source import Source
 from auditor.probes.text_network import TextNetwork
 from auditor.probes.vocabulary import built_in_terms
 from auditor.spec.settings import Instruments, NamingSettings
+from benchmarks.tables import print_table
 
 
 def find(role, precision):
@@ -98,12 +99,6 @@ def agreement(work, reference):
     ]
 
 
-def print_table(heads, rows):
-    for row in [heads, ["---"] * len(heads), *rows]:
-        print(f"| {' | '.join(row)} |")
-    print(flush=True)
-
-
 def report(runs):
     def cell(precision, tuned, kind):
         plain, seconds = (runs[precision, one][kind][1] for one in (False, tuned))
@@ -146,7 +141,7 @@ def main():
     pictures = [open_image(path) for path in paths[: options.images]]
     words = [f"a photo with {term.word}." for term in terms[: options.words]]
     if options.runtimes:
-        from instruments_runtimes import compare_runtimes
+        from benchmarks.instruments_runtimes import compare_runtimes
 
         compare_runtimes(pictures, words)
         return

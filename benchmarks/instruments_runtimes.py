@@ -10,12 +10,13 @@ from pathlib import Path
 import onnxruntime
 import openvino
 import torch
-from instruments import find, kernels, print_table, timed
 from onnxruntime.quantization import quantize_dynamic
 
 from auditor.probes.caption_network import CaptionNetwork
 from auditor.probes.precision import fastest_precision
 from auditor.probes.scorer_network import ScorerNetwork
+from benchmarks.instruments import find, kernels, timed
+from benchmarks.tables import print_table
 
 ITEMS_IN_A_COLD_AUDIT = {"Captioner, pictures": 170, "Scorer, pictures": 800, "Scorer, words": 1600}
 

@@ -21,6 +21,7 @@ from benchmarks.speed_floor import Pass, measure_floor
 from benchmarks.speed_models import prepare_specs
 from benchmarks.speed_paper import Recipe, time_recipe
 from benchmarks.speed_runs import Run, timed_audit
+from benchmarks.tables import print_table
 
 Result = TypeVar("Result")
 NAMING_STAGES = ("exemplars", "naming")
@@ -137,11 +138,8 @@ def print_ratios(runs: dict[str, Run], floor: list[Pass], recipe: Recipe) -> Non
     )
 
 
-def table(head: list[str], *rows: list[str]) -> None:
-    widths = [max(map(len, column)) for column in zip(head, *rows, strict=True)]
-    print()
-    for row in (head, ["-" * width for width in widths], *rows):
-        print(f"| {' | '.join(map(str.ljust, row, widths))} |", flush=True)
+def table(heads: list[str], *rows: list[str]) -> None:
+    print_table(heads, rows)
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ from auditor.steps.tcav import measure_tcav
 from benchmarks import tasks
 from benchmarks.audits import open_audit
 from benchmarks.plants import PLANTS
+from benchmarks.tables import print_table
 from benchmarks.tasks import RATIOS, STAFF, Row
 
 GENDERS = ("male", "female")
@@ -212,9 +213,8 @@ def ranged(estimate: Estimate) -> str:
 
 
 def table(title: str, header: list[str], lines: Iterable[list[str]]) -> None:
-    print(f"\n{title}\n")
-    for line in (header, ["---"] * len(header), *lines):
-        print(f"| {' | '.join(line)} |", flush=True)
+    print(f"\n{title}")
+    print_table(header, lines)
 
 
 if __name__ == "__main__":

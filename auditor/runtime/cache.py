@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import PIL
 from numpy.typing import NDArray
 
 from auditor.runtime.batches import Batches, batched
@@ -17,10 +18,13 @@ from auditor.runtime.packing import pack, unpack
 from auditor.runtime.passes import Pass, Row, Task, run_here
 from auditor.runtime.progress import progress
 from auditor.runtime.store import Store, cache_folder
+from auditor.version import __version__
 
 __all__ = ["Cache", "batched", "cache_folder"]
 
 Item = TypeVar("Item")
+# A new release of either may decode or measure differently, so it starts afresh.
+_VERSIONS = (__version__, PIL.__version__)
 _log = logging.getLogger(__name__)
 
 
@@ -125,7 +129,7 @@ class _Order:
     ) -> None:
         self._store, self._keep = store, keep
         self._kind = str(scope[0]) if scope else None
-        prefix = json.dumps(list(scope or ()))
+        prefix = json.dumps([*_VERSIONS, *(scope or ())])
         self._keys = [hashlib.sha256((prefix + json.dumps(key)).encode()).digest() for key in keys]
         places: dict[bytes, int] = {}
         self.first_places = [places.setdefault(key, p) for p, key in enumerate(self._keys)]

@@ -17,7 +17,7 @@ from auditor.steps.interventions import MOST_IMAGES
 from auditor.steps.tcav import SCORED_A_CLASS
 
 # Time for one item with the default instruments, as a multiple of the matrix product below.
-_CAPTION_COST, _IMAGE_COST, _WORD_COST = 110.0, 9.0, 2.4
+_CAPTION_COST, _IMAGE_COST, _WORD_COST = 95.0, 9.0, 2.4
 _FIXED_SECONDS = 30
 _SAMPLE = 8
 _USUAL_FINDINGS = 2

@@ -77,6 +77,7 @@ def test_t_star_is_chosen_in_a_plain_folder(project, keys, pattern):
     for name, same in zip(names, (False, True, False), strict=True):
         gate = project.command("gate", project.out, "--model", project.folder / "run" / name)
         assert (gate.code != 4) == same
+    assert "one checkpoint of a training run" in project.command("gate", project.out).console
     assert f"training checkpoint, {names[1]!r} (step 2 of 3)" in outcome.words.split("Contents")[0]
     assert "rests on few misclassified images (2)" in outcome.words
     assert re.search(r"not tried for t\*: .last\.ckpt.\.", outcome.words)

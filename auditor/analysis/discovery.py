@@ -173,9 +173,6 @@ class _Step:
         return scores >= high, scores <= low
 
     def _may_name(self, concept: int) -> bool:
-        # Among many classes a measure's other end seldom has an effect to speak for both.
-        if self.concepts.from_pixels[concept] and not are_many(self.z.shape[1]):
-            return False
         return self.concepts.measured_by[concept] == concept and self._grounded(concept)
 
     def _grounded(self, concept: int) -> bool:

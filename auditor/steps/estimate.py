@@ -5,11 +5,11 @@ import time
 import numpy as np
 import torch
 
+from auditor.analysis.many_classes import FEW_CLASSES
 from auditor.models.checkpoint_folder import is_plain, list_plain
 from auditor.probes.precision import fastest_precision
 from auditor.probes.vocabulary import built_in_terms
 from auditor.spec.schema import Spec
-from auditor.steps.exemplars import MOST_NAMED_CLASSES
 from auditor.steps.explain_inputs import MOST_EXAMPLES
 from auditor.steps.features import MAPS_A_CELL, MOST_CLASSES
 from auditor.steps.inputs import Inputs, instruments_needed
@@ -32,7 +32,7 @@ def estimate_seconds(spec: Spec, inputs: Inputs) -> float:
 
     needed = instruments_needed(spec)
     everything = len(audit) + (len(train) if train and "captioner" in needed else 0)
-    named = max(len(set(spec.focus)), 2) if spec.focus else MOST_NAMED_CLASSES
+    named = max(len(set(spec.focus)), 2) if spec.focus else FEW_CLASSES
     exemplars = 2 * spec.naming.k * min(len(np.unique(audit.labels)), named)
     passes, mapped = _explanation_work(spec, inputs, exemplars)
     if train and is_plain(spec):

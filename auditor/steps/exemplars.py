@@ -7,14 +7,12 @@ import numpy as np
 from auditor.analysis.exemplars import Exemplars, select_exemplars
 from auditor.analysis.focus import Focus, choose_focus
 from auditor.analysis.keywords import learned_embeddings, similarities
-from auditor.analysis.many_classes import FEW_CLASSES
 from auditor.analysis.margins import margins
 from auditor.analysis.withheld import redact
 from auditor.arrays import Floats
 from auditor.record.evidence import ClassEvidence
 from auditor.steps.audit import Audit
 
-MOST_NAMED_CLASSES = FEW_CLASSES
 _MOST_SHOWN = 10
 _MAPS_AT_ONCE = 256
 

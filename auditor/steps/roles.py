@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -20,7 +19,7 @@ _SYNONYM_COSINE = 0.8
 def same_meaning(words: Sequence[str], names: Sequence[str], embedder: Embedder) -> set[str]:
     """Return the words that are a form or a synonym of any of the names."""
     same = meanings(words, names, embedder).any(axis=1)
-    return set(compress(words, same))
+    return {words[row] for row in np.flatnonzero(same)}
 
 
 def meanings(words: Sequence[str], names: Sequence[str], embedder: Embedder) -> Bools:

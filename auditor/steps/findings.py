@@ -100,7 +100,11 @@ def _sentence(cause: Cause, name: str, class_name: str, when: str, tolerance: fl
     value = cause.effect.estimate.value
     if value is None:
         return tie_sentence(name, class_name)
-    if cause.status == "inconclusive" and cause.effect.low < -_TOO_LOOSE:
+    # A small figure from the other classes says nothing of a class that could not be compared.
+    says_little = cause.effect.low < -_TOO_LOOSE or (
+        not cause.effect.complete and value < _TOO_LOOSE
+    )
+    if cause.status == "inconclusive" and says_little:
         return (
             f"These images cannot show whether the model says {class_name} more often when {when}."
         )

@@ -1,7 +1,6 @@
 """The audit's steps, in order."""
 
 import os
-import time
 from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,7 +20,7 @@ from auditor.report.render import write_reports
 from auditor.runtime.cache import Cache
 from auditor.runtime.cluster import connect
 from auditor.runtime.device import check_device_name, choose_device
-from auditor.runtime.journal import journal, library_versions, log, log_stage, stage
+from auditor.runtime.journal import held_lines, journal, library_versions, log, stage
 from auditor.spec.loading import load_spec
 from auditor.spec.schema import Spec
 from auditor.spec.writing import policy_yaml, spec_yaml
@@ -55,13 +54,13 @@ def run_audit(
     check_destination(Path(out))
     here = choose_device(device)
     with nullcontext() if scheduler is None else connect(scheduler, device) as cluster:
-        cache, reading = Cache(cluster=cluster), time.perf_counter()
-        inputs = read_inputs(spec, model, cache=cache, device=here)
+        with held_lines() as earlier, stage("inputs"):
+            cache = Cache(cluster=cluster)
+            inputs = read_inputs(spec, model, cache=cache, device=here)
         # A module that its owner has put on a GPU stays there, unless another device is named.
         if inputs.model.device == "cpu" or check_device_name(device) != "auto":
             inputs.model.move_to(here)
-        with staged_bundle(Path(out)) as folder, journal(folder / layout.LOG):
-            log_stage("inputs", reading)
+        with staged_bundle(Path(out)) as folder, journal(folder / layout.LOG, earlier):
             gallery = Gallery(folder / layout.EVIDENCE, inputs.model.info.classes)
             _write_bundle(Audit(spec, inputs, gallery, cache=cache, device=here), folder, started)
     return open_bundle(out)

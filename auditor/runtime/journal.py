@@ -2,10 +2,12 @@
 
 import logging
 import platform
+import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
+from logging.handlers import BufferingHandler
 from pathlib import Path
 
 from auditor.version import __version__
@@ -34,10 +36,6 @@ def stage(name: str) -> Iterator[None]:
     """Log how long a part of the audit took."""
     started = time.perf_counter()
     yield
-    log_stage(name, started)
-
-
-def log_stage(name: str, started: float) -> None:
     log.info("Stage %s: %.2f s", name, time.perf_counter() - started)
 
 
@@ -47,7 +45,17 @@ class _LogFile(logging.FileHandler):
 
 
 @contextmanager
-def journal(file: Path) -> Iterator[None]:
+def held_lines() -> Iterator[list[logging.LogRecord]]:
+    """Keep what is logged before the bundle has a folder."""
+    held = BufferingHandler(capacity=sys.maxsize)
+    with _handled_by(held):
+        lines: list[logging.LogRecord] = []
+        yield lines
+        lines += held.buffer
+
+
+@contextmanager
+def journal(file: Path, earlier: Iterable[logging.LogRecord] = ()) -> Iterator[None]:
     """Log to a file, and show warnings on standard error too."""
     to_file = _LogFile(file, encoding="utf-8", errors="backslashreplace")
     stamped = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")
@@ -56,16 +64,25 @@ def journal(file: Path) -> Iterator[None]:
     to_console = logging.StreamHandler()
     to_console.setLevel(logging.WARNING)
     to_console.setFormatter(logging.Formatter("Warning: %(message)s"))
+    with _handled_by(to_file, to_console):
+        for line in earlier:
+            log.handle(line)
+        yield
+
+
+@contextmanager
+def _handled_by(*handlers: logging.Handler) -> Iterator[None]:
     earlier = log.level, log.propagate
     log.setLevel(logging.INFO)
     log.propagate = False
-    log.addHandler(to_file)
-    log.addHandler(to_console)
+    for handler in handlers:
+        log.addHandler(handler)
     try:
         yield
     finally:
-        log.removeHandler(to_file)
-        log.removeHandler(to_console)
+        for handler in handlers:
+            log.removeHandler(handler)
         log.setLevel(earlier[0])
         log.propagate = earlier[1]
-        to_file.close()
+        for handler in handlers:
+            handler.close()

@@ -19,7 +19,7 @@ _SYNONYM_COSINE = 0.8
 def same_meaning(words: Sequence[str], names: Sequence[str], embedder: Embedder) -> set[str]:
     """Return the words that are a form or a synonym of any of the names."""
     same = meanings(words, names, embedder).any(axis=1)
-    return {words[row] for row in np.flatnonzero(same)}
+    return {words[row] for row in np.flatnonzero(same).tolist()}
 
 
 def meanings(words: Sequence[str], names: Sequence[str], embedder: Embedder) -> Bools:

@@ -99,7 +99,7 @@ def test_the_html_works_alone_offline_and_by_keyboard(rendered, tmp_path, width)
         assert page.evaluate("[...document.links].every(a => document.querySelector(a.hash))")
         page.keyboard.press("Tab")
         page.keyboard.press("Enter")
-        assert page.url.endswith("#rules")
+        page.wait_for_url(f"{address}#rules")
         page.locator("summary").first.press("Enter")
         assert page.locator("details[open] img").first.is_visible()
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from auditor.steps import t_star
 from tests.end_to_end.project import GREEN, RED, colour_model, colour_network
 
 CLASSES = ["ant", "bee"]
+STORED = Path(__file__).parents[1] / "training" / "fixtures"
 # The network answers to colour, and a gain makes it surer of its mistakes too.
 GAINS = {1: 1, 2: 4, 10: 2}
 
@@ -162,3 +164,12 @@ def test_bad_tracker_folders_are_refused(project, keys):
     project.run(**keys).assert_refused("model.safetensors is missing")
     (project.folder / "run" / "tracker.json").write_text("{}")
     project.run(**keys).assert_refused("tracker.json cannot be read")
+
+
+@pytest.mark.parametrize("stored", sorted(STORED.glob("format-*")), ids=lambda path: path.name)
+def test_a_tracker_s_folder_of_each_released_format_is_still_audited(project, keys, stored):
+    """Each was written by `track`. Never replace one."""
+    outcome = project.run(**keys | {"model": keys["model"] | {"checkpoints": str(stored)}})
+    assert outcome.record["model"]["weights_digest"] == sha256(stored / "step-2/model.safetensors")
+    model = {"kind": "predictions", "checkpoints": str(stored), "classes": CLASSES}
+    assert project.run(model=model, data={"audit": "train"}).accuracy == pytest.approx(10 / 12)

@@ -51,6 +51,16 @@ def compare(
     return lines
 
 
+def warnings_of(lines: Sequence[Line]) -> list[str]:
+    balanced = next(line for line in lines if line.measure == "balanced_accuracy")
+    if (balanced.after or 0) >= (balanced.before or 0):
+        return []
+    return [
+        "Balanced accuracy fell. That is to be expected where the audit images share the training "
+        "set's bias. Otherwise, keep the old weights."
+    ]
+
+
 def _recall(class_name: str, hits: Bools, members: Bools, group: str = "") -> Line:
     before, after = hits[members].mean(axis=0).tolist()
     return Line("recall", int(members.sum()), before, after, class_name, group=group)

@@ -32,7 +32,7 @@ _IMAGES_TO_COLLECT = 50
 _FIT_NAMES = {FITS: "aligned", FITS_LEAST: "weak", FITS_OTHER: "conflicting"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Labelling:
     name: str
     values: list[str]
@@ -41,6 +41,8 @@ class Labelling:
     """For each needed group that has next to no images, a sentence on what to collect."""
     against: list[str]
     """Each class, with its words."""
+    keyword_scores: Floats | None = None
+    """Images by classes: how well each class's keywords fit."""
 
     def groups(self, labels: Ints) -> Iterator[tuple[int, str, Bools]]:
         """Yield each class's groups that are large enough to train on."""
@@ -86,7 +88,7 @@ class Labeller:
         ]
         against = [f"{name}: {', '.join(words)}" for name, words in keywords.items()]
         values = [_FIT_NAMES.get(each, "") for each in fit.tolist()]
-        return [Labelling("keywords", values, missing, against)]
+        return [Labelling("keywords", values, missing, against, scores)]
 
     def _paired(self, targets: Sequence[Target]) -> list[Target]:
         """Kindred words on opposite sides, such as woman and man, are two ends of one cause. The

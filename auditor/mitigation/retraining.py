@@ -38,7 +38,7 @@ def retrain_all_layers(
 
 
 def retrain_last_layer(
-    model: TorchModel, train: Dataset, members: Bools, cache: Cache
+    model: TorchModel, train: Dataset, members: Bools, unwanted: Floats | None, cache: Cache
 ) -> TorchModel:
     rows = list(range(len(train)))
     images = classify(model, train, rows, cache, description="Classifying training images")
@@ -52,6 +52,7 @@ def retrain_last_layer(
         units=train.units,
         classes=len(model.info.classes),
         seed=model.spec.seed,
+        unwanted=unwanted,
     )
     for parameter, values in ((weight, layer.weight), (bias, layer.bias)):
         # One output is the second class's logit.

@@ -13,7 +13,7 @@ from auditor.data.dataset import Dataset
 from auditor.data.table_writing import write_table
 from auditor.errors import InputError
 from auditor.mitigation import destination
-from auditor.mitigation.comparison import COLUMNS, Line, compare
+from auditor.mitigation.comparison import COLUMNS, Line, compare, warnings_of
 from auditor.mitigation.groups import Labeller, Labelling, membership
 from auditor.mitigation.new_model import write_model
 from auditor.mitigation.retraining import retrain_all_layers, retrain_last_layer
@@ -65,12 +65,14 @@ def mitigate(
         if recipe:
             new = retrain_all_layers(model, train, members, recipe, out / destination.CHECKPOINT)
         else:
-            new = retrain_last_layer(model, train, members, audit.cache)
+            unwanted = labellings[0].keyword_scores
+            new = retrain_last_layer(model, train, members, unwanted, audit.cache)
         new_spec = write_model(spec, new, out)
 
         lines = _compare(audit, new_spec, label(Labeller(audit, audit.data.audit)), device)
         rounded = [[round(c, 4) if isinstance(c, float) else c for c in line] for line in lines]
         write_table(out / destination.COMPARISON, [COLUMNS, *rounded])
+    notes += warnings_of(lines)
     concepts = [each for labelling in labellings for each in labelling.against]
     return Mitigated(new_spec, concepts, lines, notes)
 

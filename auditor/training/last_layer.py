@@ -1,13 +1,16 @@
 """GroupDRO for the last layer alone. The problem is convex, so it is solved outright."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import torch
+from scipy.linalg import orth
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from torch import Tensor, nn
 
+from auditor.analysis.within_classes import centre
 from auditor.arrays import Bools, Floats, Ints
 from auditor.runtime.progress import track
 
@@ -29,46 +32,68 @@ class Layer:
 
 
 def fit_last_layer(
-    *, features: Floats, labels: Ints, members: Bools, units: Ints, classes: int, seed: int
+    *,
+    features: Floats,
+    labels: Ints,
+    members: Bools,
+    units: Ints,
+    classes: int,
+    seed: int,
+    unwanted: Floats | None = None,
 ) -> Layer:
     """Fit with the strongest penalty that cross-validation cannot tell from the best.
 
     A weak penalty lets the layer memorise a small group, and then the group's weight does nothing.
+    `unwanted` is images by scores. The layer is made blind to them, unless that is clearly worse.
     """
     # By each unit's first row, since the units' own numbers depend on the audit images.
     _, first_rows, unit_of = np.unique(units, return_index=True, return_inverse=True)
     ranks = first_rows.argsort().argsort()
     folds = np.random.default_rng(seed).permutation(len(ranks))[ranks[unit_of]] % _FOLDS
     weights = members @ (_group_shares(members, labels) / members.sum(axis=0))
+    bases = [] if unwanted is None else [directions_of(unwanted, features=features, labels=labels)]
+    settings = [*product([*bases, np.zeros((features.shape[1], 0))], PENALTIES)]
 
-    def fit(rows: Bools, penalty: float) -> Layer:
-        return fit_worst_group(
-            features=features[rows],
+    def fit(rows: Bools, blind_to: Floats, penalty: float) -> Layer:
+        layer = fit_worst_group(
+            features=_without(features[rows], blind_to),
             labels=labels[rows],
             members=members[rows],
             classes=classes,
             penalty=penalty,
         )
+        return Layer(_without(layer.weight, blind_to), layer.bias)
 
-    held_out = np.zeros((len(PENALTIES), len(labels), classes), np.float32)
-    trials = [(i, fold) for i in range(len(PENALTIES)) for fold in np.unique(folds)]
-    for i, fold in track(trials if len(trials) > len(PENALTIES) else [], "Choosing the penalty"):
-        held_out[i, folds == fold] = fit(folds != fold, PENALTIES[i]).logits(
-            features[folds == fold]
-        )
+    held_out = np.zeros((len(settings), len(labels), classes), np.float32)
+    trials = [*product(range(len(settings)), np.unique(folds))] if np.ptp(folds) else []
+    for i, fold in track(trials, "Choosing the penalty"):
+        held = folds == fold
+        held_out[i, held] = fit(~held, *settings[i]).logits(features[held])
     chosen = first_near_best(hits=held_out.argmax(axis=2) == labels, weights=weights)
-    layer = fit(np.ones(len(labels), bool), PENALTIES[chosen])
+    layer = fit(np.ones(len(labels), bool), *settings[chosen])
     # The penalty flattens the probabilities. Scaling them back changes no decision.
     scale = _best_scale(held_out[chosen], labels, weights)
     return Layer(layer.weight * scale, layer.bias * scale)
 
 
+def directions_of(scores: Floats, *, features: Floats, labels: Ints) -> Floats:
+    """An orthonormal basis of where the features move with the scores, within classes."""
+    return np.asarray(orth(features.T @ centre(scores.astype(np.float64), labels)))
+
+
+def _without(rows: Floats, basis: Floats) -> Floats:
+    return np.asarray(rows - rows @ basis @ basis.T)
+
+
 def first_near_best(*, hits: Bools, weights: Floats) -> int:
     """The first row whose weighted accuracy is within two standard errors of the best row's."""
     accuracies = hits @ weights
-    # The largest that it can be. A group of five that are all right would claim to have none.
-    error = np.linalg.norm(weights) / 2
-    return int(np.argmax(accuracies >= accuracies.max() - 2 * error))
+    best = float(accuracies.max())
+    # From the overall rate, with one hit and one miss added: a perfect score has an error too.
+    count = 1 / np.square(weights).sum()
+    rate = (best * count + 1) / (count + 2)
+    error = np.sqrt(rate * (1 - rate) / count)
+    return int(np.argmax(accuracies >= best - 2 * error))
 
 
 def fit_worst_group(

@@ -129,9 +129,10 @@ def test_other_audit_images_give_the_same_weights(project):
         row[1] = CLASSES[row[1] == "ant"]
     project.table("train.csv", [["path", "label", "light"], *rows])
     first = mitigate(project)
-    write_images(project, "held", 15, 2, CLASSES[::-1])
+    write_images(project, "held", 15, 13, CLASSES[::-1])
     second = mitigate(project, out="other")
     assert figures(first) != figures(second)
+    assert ["accuracy fell" in done.console for done in (first, second)] == [False, True]
     assert len({digest_file(done.bundle / "model.safetensors") for done in (first, second)}) == 1
 
 

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 
 from auditor.mitigation.sorting import FITS, FITS_LEAST, FITS_OTHER, chance_shown, keyword_fit
-from auditor.training.last_layer import first_near_best, fit_worst_group
+from auditor.training.last_layer import first_near_best, fit_last_layer, fit_worst_group
 from auditor.training.objectives import GroupDRO
 from benchmarks import mitigation, tasks
 from benchmarks.samyna import b2t
@@ -40,7 +40,7 @@ def test_group_weights_follow_sagawas_update():
 
 
 def test_a_stronger_penalty_wins_unless_it_is_clearly_worse():
-    hits = np.arange(100) < np.array([[78], [82], [90]])
+    hits = np.arange(100) < np.array([[83], [85], [90]])
     assert first_near_best(hits=hits, weights=np.full(100, 0.01)) == 1
 
 
@@ -93,3 +93,20 @@ def test_a_planted_cat_is_found_and_trained_away(tmp_path):
     assert gap > 0.2
     assert new_gap < gap / 3
     assert new_accuracy >= accuracy
+
+
+def test_the_layer_is_made_blind_to_a_score_that_no_group_contradicts():
+    rng = np.random.default_rng(0)
+    labels = np.arange(400) % 2
+    features = rng.normal(size=(400, 3)) + np.outer(labels, [10, 10, 0])
+
+    def weight(unwanted):
+        members, units = np.eye(2, dtype=bool)[labels], np.arange(400)
+        given = {"features": features, "labels": labels, "members": members, "units": units}
+        layer = fit_last_layer(**given, classes=2, seed=0, unwanted=unwanted)
+        return (contrast := layer.weight[1] - layer.weight[0]) / np.linalg.norm(contrast)
+
+    assert weight(None)[:2] == pytest.approx([0.71, 0.71], abs=0.05)
+    assert weight(features[:, :1])[:2] == pytest.approx([0, 1], abs=0.1)
+    # Without both it could only guess, so it keeps them.
+    assert weight(features[:, :2])[:2] == pytest.approx([0.71, 0.71], abs=0.05)

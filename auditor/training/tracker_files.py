@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 from safetensors.torch import save_file
 from torch import nn
 
+from auditor.errors import InputError
 from auditor.models.checkpoints import State, without_wrappers
 from auditor.record import tracker_folder as layout
 from auditor.training.tracker_window import Chunk
@@ -50,7 +51,13 @@ def holds_nan(state: State) -> bool:
 
 
 def write_step(place: Path, state: State, chunks: Iterable[Chunk], count: int) -> None:
+    if place.exists() and not _is_ours(place):
+        raise InputError(
+            f"{place} holds files that the tracker did not write, and this step is t*. Give the "
+            "tracker a folder of its own, apart from your checkpoints."
+        )
     place.mkdir(parents=True, exist_ok=True)
+    (place / layout.LOGITS).touch()
     save_file(state, place / layout.WEIGHTS, metadata={"format": "pt"})
     with (
         (place / layout.LOGITS).open("wb") as logits,
@@ -75,5 +82,16 @@ def write_step(place: Path, state: State, chunks: Iterable[Chunk], count: int) -
 
 def remove_other_steps(folder: Path, keep: int | None) -> None:
     for place in folder.iterdir():
-        if re.fullmatch(r"step-\d+", place.name) and place.name != f"step-{keep}":
+        is_other = re.fullmatch(r"step-\d+", place.name) and place.name != f"step-{keep}"
+        if is_other and _is_ours(place):
             shutil.rmtree(place, ignore_errors=True)
+
+
+def _is_ours(place: Path) -> bool:
+    """A user's loop may save its own checkpoints under the same names, but not with our logits."""
+    if not place.is_dir():
+        return False
+    # A killed write leaves safetensors' temporary file.
+    names = {file.name for file in place.iterdir() if not file.name.startswith(".tmp")}
+    ours = {layout.WEIGHTS, layout.LOGITS, layout.IMAGES}
+    return not names or (layout.LOGITS in names and names <= ours)

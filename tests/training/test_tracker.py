@@ -253,6 +253,17 @@ def test_a_folder_of_the_user_s_own_steps_is_refused(model, tmp_path):
         BiasTracker(model, tmp_path)
 
 
+def test_checkpoints_that_the_loop_saves_beside_the_tracker_s_are_kept(tracker, model, tmp_path):
+    theirs = [tmp_path / "t" / name / "model.safetensors" for name in ("step-3", "step-500")]
+    for file in theirs:
+        file.parent.mkdir()
+        file.write_bytes(b"theirs")
+    play(tracker, model, SCRIPT[:2])
+    with pytest.raises(InputError, match="a folder of its own"):
+        play(tracker, model, SCRIPT[2:], first=3)
+    assert [file.read_bytes() for file in theirs] == [b"theirs"] * 2
+
+
 TWO_RANKS = """
 import os, sys, torch
 from auditor import BiasTracker

@@ -1,3 +1,4 @@
+import math
 import shlex
 from pathlib import Path
 from typing import Any, Literal
@@ -72,6 +73,8 @@ def command(
     if given and layers == "last":
         flag = given[0].replace("_", "-")
         raise InputError(f"--{flag} is for fine-tuning. Add `--layers all`, or remove it.")
+    if math.isnan(settings["learning_rate"] or 0):
+        raise InputError("--learning-rate takes a number, such as 0.0001.")
     spec, bundle = load_spec(spec_file), open_bundle(bundle_folder)
     check_destination(out)
 

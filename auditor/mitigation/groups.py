@@ -30,6 +30,7 @@ FEWEST_IN_GROUP = 3
 _SURE = 0.8
 _IMAGES_TO_COLLECT = 50
 _FIT_NAMES = {FITS: "aligned", FITS_LEAST: "weak", FITS_OTHER: "conflicting"}
+_PROPERTY_COLUMNS = {word: i for i, p in enumerate(PROPERTIES) for word in (p.name, *p.synonyms)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,7 @@ class Labeller:
 
     def __init__(self, audit: Audit, images: Dataset) -> None:
         self._audit, self._images = audit, images
+        self._examples = {normal_form(k): v for k, v in audit.inputs.concept_examples.items()}
 
     def by_concepts(self, targets: Sequence[Target]) -> list[Labelling]:
         targets = self._paired(targets) if len(self._audit.classes) == 2 else targets
@@ -143,16 +145,15 @@ class Labeller:
                     yield whose, side
 
     def _is_word(self, concept: str) -> bool:
-        return all(concept != p.name for p in PROPERTIES)
+        return concept in self._examples or concept not in _PROPERTY_COLUMNS
 
     def _scores(self, concept: str) -> Floats:
-        examples = {normal_form(k): v for k, v in self._audit.inputs.concept_examples.items()}
-        if concept in examples:
-            return np.asarray(self._embeddings @ self._reader.examples(examples[concept]))
+        if concept in self._examples:
+            return np.asarray(self._embeddings @ self._reader.examples(self._examples[concept]))
         if self._is_word(concept):
             return np.asarray(self._embeddings @ self._reader.words([concept])[0])
         measured = property_scores(measure_files(files_of(self._images), self._audit.cache))
-        return measured[:, [p.name for p in PROPERTIES].index(concept)]
+        return measured[:, _PROPERTY_COLUMNS[concept]]
 
     @cached_property
     def _embeddings(self) -> Floats:

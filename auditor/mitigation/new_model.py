@@ -51,7 +51,8 @@ def write_model(spec: Spec, model: TorchModel, out: Path) -> Path:
     keys.get("naming", {}).pop("retrained_nulls", None)
     keys.get("explain", {}).pop("judgements", None)
     # The audit images named what was trained against, so the report must not deny it.
-    keys["data"].get("provenance", {}).pop("used_for_tuning", None)
+    if (provenance := keys["data"].get("provenance", {})).get("used_for_tuning") is False:
+        del provenance["used_for_tuning"]
     keys = {**_relative(keys, out), "policy": spec.policy}
     replace_file(out / destination.SPEC, to_yaml(keys).encode())
     return out / destination.SPEC

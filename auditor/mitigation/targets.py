@@ -54,9 +54,9 @@ def from_findings(bundle: Bundle, notes: list[str]) -> list[Target]:
             f"{bundle.path}: {_listed(nameless)} cannot be labelled, because the report gives no "
             "word. Add pictures of it under `search.examples`, and audit again."
         )
-    named = [finding for finding in chosen if finding not in nameless]
-    known = {word for finding in named for word in finding.words}
-    return [*map(_target, named), *(t for t in forbidden if t.concept not in known)]
+    targets = [_target(finding) for finding in chosen if finding not in nameless]
+    known = {word for target in targets for word in (target.concept, target.contrast)}
+    return [*targets, *(target for target in forbidden if target.concept not in known)]
 
 
 def _forbidden(record: Record) -> list[Target]:

@@ -237,8 +237,8 @@ def test_a_forbidden_concept_is_trained_against_in_a_model_from_a_package(projec
     keys["data"]["provenance"] = {"used_for_tuning": False}
     recipe = {"epochs": 1, "batch_size": 2, "learning_rate": 1, "augment": []}
     project.spec(**keys, training=recipe, explain={"judgements": "seen.csv"})
-    rule = {"id": "dark", "check": "forbidden", "concepts": ["Darkness"], "max_effect": 0.1}
-    test = {"concept": "Darkness", "not_assessed": None, "class": "ant", "sentence": "It does."}
+    rule = {"id": "dark", "check": "forbidden", "concepts": ["Dark"], "max_effect": 0.1}
+    test = {"concept": "Dark", "not_assessed": None, "class": "ant", "sentence": "It does."}
     search = make_search(CLASSES, forbidden=[test | {"effect": around(0.5)}])
     audited(project, [], policy=make_policy(rule), search=search)
     done = mitigate(project)

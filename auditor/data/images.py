@@ -191,7 +191,7 @@ def _reason(error: Exception, path: Path) -> str:
         if head.startswith(b"version https://git-lfs"):
             return "the file is a Git LFS pointer (run: git lfs pull)"
         if head[4:11] in (b"ftyphei", b"ftypmif") and "HEIF" not in _formats():
-            return "HEIC photos need an extra (run: pip install 'auditor[heic]')"
+            return "HEIC photos need an extra (in auditor's repository: pip install '.[heic]')"
         return "the file is not an image in a known format"
     if "truncated" in str(error).lower():
         return "the file is cut short"

@@ -29,7 +29,7 @@ IsHeader = Callable[[list[str]], bool]
 _SEPARATORS = (",", "\t", ";", "|", " ")
 _JSON_START = re.compile(r'\{\s*"')
 _JSON_GAP = re.compile(r"(?:[\s,\[\]]++|(?:#|//|```).*+|/\*.*?\*/)*+")
-_EXTRA = "needs an extra. Run: pip install 'auditor[tables]'"
+_EXTRA = "needs an extra. In auditor's repository, run: pip install '.[tables]'"
 
 
 def read_lines(

@@ -33,7 +33,8 @@ def load(spec: Spec) -> SealedModel:
         import onnxruntime
     except ImportError as error:
         raise InputError(
-            f"{where}: ONNX files need the extra `onnx`: pip install 'auditor[onnx]'"
+            f"{where}: ONNX files need the extra `onnx`. "
+            "In auditor's repository, run: pip install '.[onnx]'"
         ) from error
     digest = weights_digest(path)
     options = onnxruntime.SessionOptions()

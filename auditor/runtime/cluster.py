@@ -34,7 +34,7 @@ def connect(address: str, device: str) -> Iterator["Cluster"]:
         import distributed
     except ImportError as error:
         raise InputError(
-            "--scheduler needs the extra `dask`: pip install 'auditor[dask]'"
+            "--scheduler needs the extra `dask`: in auditor's repository, run pip install '.[dask]'"
         ) from error
     patience = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
     try:
@@ -131,6 +131,8 @@ class Cluster:
         try:
             address, problem, answer = future.result(timeout=self._patience)
         except TimeoutError:
+            if future.status == "error":  # The task's own.
+                raise
             return None
         except KilledWorker as error:
             raise InputError(

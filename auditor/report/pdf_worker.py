@@ -12,8 +12,17 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from auditor.report.pdf import missing_library
+
 # Characters. A shorter page is laid out before a second process has started.
 _WORTH_A_PROCESS = 20_000
+_waiting: list[subprocess.Popen[bytes]] = []
+
+
+def start_early() -> None:
+    """Let a worker import WeasyPrint on an idle core. Unused, it ends when its input closes."""
+    if worker := _start():
+        _waiting.append(worker)
 
 
 @contextmanager
@@ -29,7 +38,7 @@ def meanwhile(
     if len(html) >= _WORTH_A_PROCESS:
         with suppress(pickle.PicklingError, AttributeError):
             job = pickle.dumps((to_pdf, html))
-            worker = _start()
+            worker = _waiting.pop() if _waiting else _start()
 
     def finish() -> bytes:
         if worker and worker.stdout:
@@ -70,6 +79,8 @@ def _start() -> subprocess.Popen[bytes] | None:
 
 def _serve() -> None:
     gc.disable()
+    if missing_library():
+        return
     to_pdf, html = pickle.load(sys.stdin.buffer)
     undrawable: set[str] = set()
     content = to_pdf(html, undrawable=undrawable)

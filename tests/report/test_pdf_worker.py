@@ -56,3 +56,14 @@ def test_no_worker_outlives_a_failure(monkeypatch):
     with pytest.raises(KeyError), pdf_worker.meanwhile(pdf.to_pdf, PADDING, undrawable=set()):
         raise KeyError
     assert started[0].returncode is not None
+
+
+@pytest.mark.parametrize("dies", [False, True])
+def test_a_worker_that_was_started_early_is_used_unless_it_died(laid_out_here, dies):
+    pdf_worker.start_early()
+    (worker,) = pdf_worker._waiting
+    if dies:
+        worker.kill()
+    with pdf_worker.meanwhile(pdf.to_pdf, PADDING, undrawable=set()) as finish:
+        assert finish().startswith(b"%PDF")
+    assert (worker.returncode != 0, bool(laid_out_here)) == (dies, dies)

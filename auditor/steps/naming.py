@@ -195,7 +195,7 @@ def _unnamed(
     if position in exemplars:
         note = "The model predicts no other class, so there is nothing to compare this one with."
     elif position in focus.passed_over and audit.spec.focus:
-        note = "It is not in the spec's `focus`."
+        note = "Not listed under the spec's `focus`."
     elif position in focus.passed_over:
         note = (
             f"Only the {FEW_CLASSES} most confused classes get them, unless `focus` names others."

@@ -40,7 +40,7 @@ def connect(address: str, device: str) -> Iterator["Cluster"]:
     try:
         if not isinstance(address, str) or not address.strip():
             raise ValueError("that is not an address")  # Dask would start a cluster of its own.
-        client = distributed.Client(address.strip(), timeout=patience, set_as_default=False)
+        client = _start(distributed.Client, address.strip(), patience)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(
             f"--scheduler {address!r}: no Dask scheduler answers there ({error}). Give the address "
@@ -52,6 +52,19 @@ def connect(address: str, device: str) -> Iterator["Cluster"]:
         yield cluster
     finally:
         cluster.close()
+
+
+def _start(client_type: Any, address: str, patience: float) -> Any:
+    # Dask leaves a client that failed to connect for the garbage collector to close, and that
+    # deadlocks if it happens while another client starts. Two steps keep hold of it.
+    client = client_type.__new__(client_type)
+    try:
+        client.__init__(address, timeout=patience, set_as_default=False)
+    except BaseException:
+        with suppress(Exception):
+            client.close(timeout=5)
+        raise
+    return client
 
 
 class Cluster:

@@ -8,6 +8,7 @@ import dask.config
 import numpy as np
 import pytest
 import torch
+from distributed import Client
 
 from auditor import InputError, load_spec, run_audit
 from auditor.demo.pictures import photo
@@ -62,6 +63,20 @@ def address():
 def impatient():
     with dask.config.set({"distributed.comm.timeouts.connect": "0.5s"}):
         yield
+
+
+@pytest.fixture
+def no_client_left_open(monkeypatch):
+    """Dask can deadlock when the garbage collector closes one client while another starts."""
+    started, start = [], Client.start
+
+    def note_and_start(client, **keys):
+        started.append(client)
+        return start(client, **keys)
+
+    monkeypatch.setattr(Client, "start", note_and_start)
+    yield
+    assert {client.status for client in started} == {"closed"}
 
 
 def watched(world, on_workers, **keys):
@@ -169,7 +184,7 @@ def test_other_versions_are_refused(address, monkeypatch):
         pass
 
 
-@pytest.mark.usefixtures("impatient")
+@pytest.mark.usefixtures("impatient", "no_client_left_open")
 def test_no_scheduler_and_no_workers(tmp_path):
     project = Project(tmp_path)
     project.class_folders(each=1)
@@ -185,6 +200,7 @@ def test_no_scheduler_and_no_workers(tmp_path):
         run(empty.scheduler_address).assert_refused("no worker", "dask worker")
 
 
+@pytest.mark.usefixtures("no_client_left_open")
 def test_a_scheduler_that_goes_away(monkeypatch):
     submit = clusters.Cluster._submit
 

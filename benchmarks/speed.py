@@ -54,12 +54,13 @@ def main() -> None:
 def compare(specs: dict[str, Path], out: Path, caches: Path, *, small: bool) -> None:
     first = specs.pop("cold")
     runs = {"cold": timed_audit(first, out / "cold", caches / "cold")}
+    # Straight away, because a shared machine's speed drifts from minute to minute.
+    floor = apart(measure_floor, first, runs["cold"].computed, small)
     for name, spec in {"second run": first, **specs}.items():
         # Each starts from what the cold audit left, so that none gains from another.
         cache = shutil.copytree(caches / "cold", caches / name)
         runs[name] = timed_audit(spec, out / name.replace(" ", "-"), cache)
     print_runs(runs)
-    floor = apart(measure_floor, first, runs["cold"].computed, small)
     print_floor(floor)
     recipe = apart(time_recipe, first, runs["cold"].exemplars, 1 if small else 3)
     print_ratios(runs, floor, recipe)

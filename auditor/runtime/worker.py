@@ -32,7 +32,7 @@ class Terms:
 @dataclass
 class _Held:
     models: dict[str, Any] = field(default_factory=dict)
-    sizes: dict[str, Batches] = field(default_factory=dict)
+    sizes: dict[tuple[str, int], Batches] = field(default_factory=dict)
     used: float = 0
 
 
@@ -78,7 +78,9 @@ def _work(
         models = [_model(held, name, loader, device) for name, loader in loaders]
     passes = [replace(work, model=model) for work, model in zip(passes, models, strict=True)]
     sizes = [
-        held.sizes.setdefault(work.description, Batches(work.batch_size, work.description))
+        held.sizes.setdefault(
+            (work.description, work.batch_size), Batches(work.batch_size, work.description)
+        )
         for work in passes
     ]
     prepared = prepare_tasks(passes, job, read=passes[0].read_elsewhere)

@@ -1,6 +1,7 @@
 """Real Dask workers on loopback. The audited network notes where it is built and run."""
 
 import os
+import pickle
 import socket
 from collections import Counter
 
@@ -172,6 +173,17 @@ def test_work_in_flight_is_bounded(address):
     with clusters.connect(address, "cpu") as cluster:
         ahead = [len(handed) - done for done, _ in enumerate(cluster.run([work], jobs()))]
     assert (len(ahead), max(ahead) <= 4) == (30, True)
+
+
+def test_a_small_batch_does_not_shrink_a_later_pass_of_the_same_name():
+    def batch_lengths(_, items):
+        return [len(items)] * len(items)
+
+    for size in (1, 3):
+        work = Pass(description="Same", scope=None, batch_size=size, run=batch_lengths)
+        job, loaders = [Task(0, (0,))] * 3, [("model", pickle.dumps(str))]
+        assert worker._work("a run", "cpu", loaders, [work], job) == [[[size]] * 3]
+    worker.release("a run")
 
 
 def test_other_versions_are_refused(address, monkeypatch):

@@ -10,7 +10,8 @@ from types import SimpleNamespace
 import pytest
 
 from tests.archive.helpers import Archive, Bucket, tool
-from tests.factories import make_bundle, make_record
+from tests.bundles import make_bundle
+from tests.factories import make_record
 from tests.signoff.helpers import SETTLED, review, run, sign
 
 

@@ -13,7 +13,8 @@ from tempfile import TemporaryDirectory
 from auditor.record.evidence import Evidence
 from auditor.record.writing import write_record
 from tests.archive.helpers import Archive
-from tests.factories import PERFORMANCE_ONLY, make_bundle, make_performance
+from tests.bundles import make_bundle
+from tests.factories import PERFORMANCE_ONLY, make_performance
 from tests.signoff.helpers import days, run, sign, trusting
 
 

@@ -14,7 +14,7 @@ from auditor.archive.packing import pack, unpack
 from auditor.errors import VerificationError
 from auditor.signoff.manifest import read_manifest
 from tests.archive.helpers import Archive
-from tests.factories import CAPTION
+from tests.bundles import CAPTION
 from tests.signoff.helpers import TODAY, clock_at, days, erase, gate, sign, trusting, verify
 
 

@@ -10,7 +10,8 @@ import pytest
 import yaml
 
 from tests.archive.helpers import tool
-from tests.factories import CAPTION, WEIGHTS
+from tests.bundles import CAPTION
+from tests.factories import WEIGHTS
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples" / "ci"
 # The audit itself takes minutes, so this hands over a finished one. All else is the real command.

@@ -15,15 +15,9 @@ from auditor.mitigation.recipe import fine_tuning_recipe
 from auditor.record.digests import digest_file
 from auditor.record.naming import WITHHELD, Keyword
 from auditor.training import fine_tuning
+from tests.bundles import make_bundle
 from tests.end_to_end.project import RAW
-from tests.factories import (
-    around,
-    make_bundle,
-    make_class_naming,
-    make_finding,
-    make_policy,
-    make_search,
-)
+from tests.factories import around, make_class_naming, make_finding, make_policy, make_search
 from tests.models.test_libraries import tiny_vit
 
 CLASSES = ["ant", "=bee"]

@@ -1,8 +1,8 @@
 from auditor.report.diff import compare
+from tests.bundles import make_bundle
 from tests.factories import (
     PERFORMANCE_ONLY,
     make_attribute,
-    make_bundle,
     make_finding,
     make_performance,
     make_policy,

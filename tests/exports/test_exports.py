@@ -14,12 +14,11 @@ from markdown_it import MarkdownIt
 from auditor.report.exports.markdown import escape, to_markdown
 from auditor.report.exports.phrases import DISCLAIMER
 from auditor.report.render import render_html
+from tests.bundles import CAPTION, make_bundle
 from tests.factories import (
-    CAPTION,
     PASSING,
     PERFORMANCE_ONLY,
     make_attribute,
-    make_bundle,
     make_finding,
     make_performance,
     make_policy,

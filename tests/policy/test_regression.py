@@ -10,7 +10,8 @@ from auditor.policy.limits import Figure
 from auditor.policy.regression import difference
 from auditor.record.previous import PreviousAudit
 from auditor.report.render import render_html
-from tests.factories import STARTED, around, make_attribute, make_bundle, make_policy, make_record
+from tests.bundles import make_bundle
+from tests.factories import STARTED, around, make_attribute, make_policy, make_record
 
 SIGNER = {"key": "0" * 64, "name": "Example", "role": "owner", "decision": "approve"}
 BASE = make_record()

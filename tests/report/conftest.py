@@ -5,7 +5,7 @@ import pytest
 
 from auditor.report import editions
 from auditor.report.render import render_html
-from tests.factories import make_bundle
+from tests.bundles import make_bundle
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,8 @@ from click.testing import CliRunner
 from auditor.cli import main
 from auditor.record.decisions import ReviewDecision
 from auditor.report import pdf
-from tests.factories import STARTED, make_bundle
+from tests.bundles import make_bundle
+from tests.factories import STARTED
 
 
 def report(*arguments):

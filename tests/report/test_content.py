@@ -15,7 +15,8 @@ from auditor.report.render import render_html
 from auditor.report.signoff_block import Signer, SignOff
 from auditor.spec.settings import GroupSettings
 from tests import factories
-from tests.factories import make_bundle, make_class_naming, make_finding, make_performance
+from tests.bundles import CAPTION, make_bundle
+from tests.factories import make_class_naming, make_finding, make_performance
 
 SIGNED = datetime.datetime(2026, 11, 23, 10, tzinfo=datetime.UTC)
 SIGNER = Signer("Example Reviewer", "compliance", "approve", SIGNED)
@@ -196,7 +197,7 @@ def test_skipped_files_are_named_only_in_the_annex(bundle, read):
     assert "photos/broken_1.jpg audit the file is empty" in read(bundle, "subject")
     assert "2 skipped as unreadable" in read(bundle, "subject", editions.RECORD)
     lasting = render_html(bundle, editions.RECORD)
-    for trace in ("photos/", "<img", "base64", factories.CAPTION[:30]):
+    for trace in ("photos/", "<img", "base64", CAPTION[:30]):
         assert trace not in lasting
 
 

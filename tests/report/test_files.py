@@ -15,6 +15,7 @@ from auditor.record.decisions import ReviewDecision
 from auditor.report.render import write_reports
 from auditor.report.signoff_block import Signer, SignOff
 from tests import factories
+from tests.bundles import make_bundle
 from tests.signoff.helpers import tool
 
 HOSTILE = "=1<img src=x onerror=alert(1)></style>{{ 7*7 }}\"'&amp;"
@@ -26,7 +27,7 @@ def rendered(tmp_path_factory):
     """A signed-off report with awkward text in every place where users can put some."""
     folder = tmp_path_factory.mktemp("awkward")
     groups = {"야간": (200, 0.9), "ليل": (90, 0.9), HOSTILE: (100, 0.8)}
-    bundle = factories.make_bundle(
+    bundle = make_bundle(
         folder,
         class_names=CLASSES,
         system={"name": HOSTILE, "purpose": "\N{ROCKET} \u202eback\x00 " + "long" * 60},
@@ -123,7 +124,7 @@ def test_a_missing_font_gives_one_warning_in_any_locale(tmp_path, one_line_repor
     settings.write_text(
         f"<fontconfig><dir>{fonts}</dir><cachedir>{fonts}</cachedir></fontconfig>", encoding="utf-8"
     )
-    folder = factories.make_bundle(tmp_path / "b", system={"name": "Pets 猫 야간"}).path
+    folder = make_bundle(tmp_path / "b", system={"name": "Pets 猫 야간"}).path
     done = run_report(
         folder, one_line_report, FONTCONFIG_FILE=str(settings), LC_ALL="C", PYTHONUTF8="0"
     )
@@ -140,7 +141,7 @@ def test_without_pango_the_html_is_written_and_the_fix_is_named(tmp_path, one_li
         "def refuse(self, name, *flags): raise OSError(f'cannot load library {name}')\n"
         "cffi.FFI.dlopen = refuse"
     )
-    folder = factories.make_bundle(tmp_path / "b").path
+    folder = make_bundle(tmp_path / "b").path
     done = run_report(folder, one_line_report, no_libraries)
     assert (done.returncode, done.stdout) == (0, f"{folder / 'report.html'}\n")
     assert re.fullmatch(r"Warning: No PDF was written: .* install .*pango.*\n", done.stderr)

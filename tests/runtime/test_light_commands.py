@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 from auditor.runtime.store import Store
-from tests.factories import make_bundle
+from tests.bundles import make_bundle
 from tests.signoff.helpers import run, sign
 
 COMMANDS = """

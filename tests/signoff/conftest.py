@@ -2,7 +2,8 @@ import shutil
 
 import pytest
 
-from tests.factories import WEIGHTS, make_bundle
+from tests.bundles import make_bundle
+from tests.factories import WEIGHTS
 from tests.signoff.helpers import SETTLED, review, run, sign
 
 

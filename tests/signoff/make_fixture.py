@@ -18,7 +18,8 @@ from auditor.record.evidence import Evidence
 from auditor.record.writing import write_record
 from auditor.signoff.previous import load_previous
 from auditor.spec.schema import Spec
-from tests.factories import WEIGHTS, make_bundle, make_policy
+from tests.bundles import make_bundle
+from tests.factories import WEIGHTS, make_policy
 from tests.signoff.helpers import ACCURACY, SHORTCUTS, TODAY, erase, on, review, run, sign, waive
 from tests.signoff.stored_formats import write_stored_formats
 

@@ -6,7 +6,8 @@ import pytest
 
 from auditor.policy.evaluate import CHECKS
 from auditor.record.weights import weights_digest
-from tests.factories import FAILING, PASSING, make_bundle, make_policy, make_record, make_search
+from tests.bundles import make_bundle
+from tests.factories import FAILING, PASSING, make_policy, make_record, make_search
 from tests.signoff.helpers import (
     ACCURACY,
     SETTLED,

@@ -15,7 +15,7 @@ from pyhanko.sign.validation import validate_pdf_signature
 from pyhanko_certvalidator import ValidationContext
 from pypdf import PdfReader
 
-from tests.factories import CAPTION, make_bundle
+from tests.bundles import CAPTION, make_bundle
 from tests.signoff.helpers import (
     SHORT_REPORT,
     TODAY,

@@ -6,7 +6,8 @@ from auditor.signoff.previous import changes_since, load_previous
 from auditor.signoff.review.flow import Review
 from auditor.spec.loading import load_spec
 from auditor.spec.writing import spec_yaml
-from tests.factories import FAILING, make_bundle, make_finding, make_policy, make_record
+from tests.bundles import make_bundle
+from tests.factories import FAILING, make_finding, make_policy, make_record
 from tests.signoff.helpers import (
     ACCURACY,
     SETTLED,

@@ -17,7 +17,8 @@ from auditor.signoff.decisions import read_decisions
 from auditor.signoff.review.answers import find_checks
 from auditor.signoff.review.flow import Review
 from auditor.signoff.review.server import ReviewServer
-from tests.factories import FAILING, make_bundle, make_finding
+from tests.bundles import make_bundle
+from tests.factories import FAILING, make_finding
 from tests.signoff.helpers import SHORT_REPORT, days, gate, on, review, tool
 
 DECISION = {"reviewer": "Example Reviewer", "reason": "Seen", "decision": "legitimate"}

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from auditor.errors import VerificationError
 from auditor.signoff.envelope import unseal
 from auditor.signoff.verify import inspect_bundle
-from tests.factories import CAPTION, PASSING, make_bundle
+from tests.bundles import CAPTION, make_bundle
+from tests.factories import PASSING
 from tests.signoff.helpers import erase, gate, run, sign, snapshot, trust_list, verify
 
 

@@ -56,20 +56,25 @@ class Timing(NamedTuple):
     peak_bytes: int
 
 
-def local_cluster(workers: int) -> LocalCluster:
+@contextmanager
+def local_cluster(workers: int) -> Iterator[LocalCluster]:
     # Dask's own profiling wakes every few milliseconds, which a busy machine pays for dearly.
     quiet = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"}
-    with dask.config.set(quiet):
-        return LocalCluster(
-            host="127.0.0.1",
-            processes=True,
-            n_workers=workers,
-            threads_per_worker=1,
-            memory_limit=0,
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            silence_logs=logging.CRITICAL,
-        )
+    # Dask leaves OMP_NUM_THREADS=1 in this process, which would hold later commands to one core.
+    with mock.patch.dict(os.environ):
+        with dask.config.set(quiet):
+            cluster = LocalCluster(
+                host="127.0.0.1",
+                processes=True,
+                n_workers=workers,
+                threads_per_worker=1,
+                memory_limit=0,
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                silence_logs=logging.CRITICAL,
+            )
+        with cluster:
+            yield cluster
 
 
 def differences(first: Record, second: Record) -> tuple[float, list[str]]:

@@ -5,6 +5,7 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import huggingface_hub as hub
@@ -17,7 +18,7 @@ _NO_NETWORK = (
     "folder that it prints and name it in HF_HUB_CACHE."
 )
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
-_OTHER_RUNTIMES = ["onnx/*", "openvino/*"]
+_OTHER_RUNTIMES = ("onnx/", "openvino/")
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
 _WHOLE_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 _VOCABULARIES = ("tokenizer.json", "vocab.txt", "merges.txt", "*.model")
@@ -52,13 +53,13 @@ def model_folder(repository: str, *, where: str) -> Path:
             return config.parent
         _require_hub(repository, None)
         print(f"Fetching {repository} (first use only)", file=sys.stderr, flush=True)
-        # The weights come last, so a download that is cut off never looks whole.
-        folder = _snapshot(repository, _SMALL_FILES, None)
-        for weights in _WEIGHTS:
-            if _has_weights(_snapshot(repository, [weights], folder.name)):
-                with suppress(OSError):  # A read-only cache is judged by its files alone.
-                    _marker(folder).touch()
-                return folder
+        # snapshot_download needs the tree listing, which some mirrors lack. It then fails, or
+        # passes off a cached part as the whole.
+        names = [file.rfilename for file in hub.model_info(repository).siblings or []]
+        for pattern in _WEIGHTS:
+            if weights := _matching(names, [pattern]):
+                # The weights come last, so a download that is cut off never looks whole.
+                return _fetch(repository, [*_matching(names, _SMALL_FILES), *weights])
     raise InputError(f"{where}: {repository} has no PyTorch weights. Check the name. {instead}")
 
 
@@ -97,12 +98,20 @@ def _require_hub(repository: str, revision: str | None) -> None:
         hub.get_hf_file_metadata(address, timeout=constants.HF_HUB_ETAG_TIMEOUT)
 
 
-def _snapshot(repository: str, patterns: list[str], revision: str | None) -> Path:
-    return Path(
-        hub.snapshot_download(
-            repository, revision=revision, allow_patterns=patterns, ignore_patterns=_OTHER_RUNTIMES
-        )
-    )
+def _matching(names: list[str], patterns: list[str]) -> list[str]:
+    ours = [name for name in names if not name.startswith(_OTHER_RUNTIMES)]
+    return [name for name in ours if any(fnmatchcase(name, pattern) for pattern in patterns)]
+
+
+def _fetch(repository: str, names: list[str]) -> Path:
+    """The first file records the branch's commit in the cache, and the rest come from that one."""
+    first, *rest = names
+    folder = Path(hub.hf_hub_download(repository, first)).parents[first.count("/")]
+    for name in rest:
+        hub.hf_hub_download(repository, name, revision=folder.name)
+    with suppress(OSError):  # A read-only cache is judged by its files alone.
+        _marker(folder).touch()
+    return folder
 
 
 def _marker(folder: Path) -> Path:

@@ -11,8 +11,9 @@ dev: $(VENV)/.installed-dev
 demo: install
 	$(BIN)/auditor demo --out out/demo
 
+# Two workers share the cores, so an idle torch thread must sleep and not spin.
 test: dev
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: dev
 	$(BIN)/ruff check .

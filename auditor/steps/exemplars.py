@@ -1,6 +1,6 @@
 """Chooses each class's exemplars, and draws them with their bias heatmaps."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -12,13 +12,13 @@ from auditor.analysis.withheld import redact
 from auditor.arrays import Floats
 from auditor.record.evidence import ClassEvidence
 from auditor.steps.audit import Audit
+from auditor.steps.classified import Classified
 
 _MOST_SHOWN = 10
 _MAPS_AT_ONCE = 256
 
 
-def latent_space(audit: Audit) -> Floats:
-    images = audit.all_images
+def latent_space(audit: Audit, images: Classified) -> Floats:
     return audit.kit.scorer.embed_images(images.files) if images.latents is None else images.latents
 
 
@@ -30,8 +30,14 @@ def focus_of(audit: Audit) -> Focus:
 
 def choose_exemplars(audit: Audit) -> dict[int, Exemplars]:
     """Return exemplars by class: for those in `focus`, or else for the most confused."""
-    images = audit.all_images
-    latents, distances = latent_space(audit), margins(scores=images.scores, labels=images.labels)
+    return exemplars_among(audit, audit.all_images, focus_of(audit).classes)
+
+
+def exemplars_among(
+    audit: Audit, images: Classified, classes: Sequence[int]
+) -> dict[int, Exemplars]:
+    latents = latent_space(audit, images)
+    distances = margins(scores=images.scores, labels=images.labels)
     return {
         position: select_exemplars(
             of=position,
@@ -42,7 +48,7 @@ def choose_exemplars(audit: Audit) -> dict[int, Exemplars]:
             k=audit.spec.naming.k,
             seed=audit.spec.seed,
         )
-        for position in focus_of(audit).classes
+        for position in classes
     }
 
 

@@ -56,7 +56,7 @@ def name_classes(audit: Audit, exemplars: Mapping[int, Exemplars]) -> Named:
     maxima: list[list[float]] = [[] for _ in exemplars]
     if settings.null_draws and comparable:
         maxima = null_maxima(
-            latents=latent_space(audit),
+            latents=latent_space(audit, audit.all_images),
             labels=audit.all_images.labels,
             captioned=rows,
             captions=captions,

@@ -9,15 +9,15 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
-from auditor.analysis.exemplars import Exemplars, select_exemplars
+from auditor.analysis.exemplars import Exemplars
 from auditor.analysis.keywords import Captions, score_keywords
-from auditor.analysis.margins import margins
 from auditor.arrays import Ints
 from auditor.data.dataset import Dataset
 from auditor.models.checkpoints import State
 from auditor.models.torch_model import TorchModel
 from auditor.probes.images import ImageFile, files_of
 from auditor.steps.audit import Audit
+from auditor.steps.exemplars import exemplars_among
 from auditor.steps.outputs import classify
 from auditor.training.fine_tuning import fine_tune, input_side
 from auditor.training.objectives import MeanLoss
@@ -86,19 +86,4 @@ def _exemplars(
 ) -> dict[int, Exemplars]:
     rows = list(range(len(shuffled)))
     images = classify(model, shuffled, rows, audit.cache, description="Classifying for the null")
-    latents = images.latents
-    latents = audit.kit.scorer.embed_images(images.files) if latents is None else latents
-    distances = margins(scores=images.scores, labels=images.labels)
-    return {
-        position: select_exemplars(
-            of=position,
-            latents=latents,
-            labels=images.labels,
-            predictions=images.predictions,
-            margins=distances,
-            k=audit.spec.naming.k,
-            seed=audit.spec.seed,
-        )
-        for position in classes
-        if position in images.predictions
-    }
+    return exemplars_among(audit, images, [p for p in classes if p in images.predictions])

@@ -8,6 +8,7 @@ import base64
 import datetime
 import hashlib
 import mimetypes
+import os
 import time
 from collections import defaultdict
 from functools import cached_property
@@ -38,7 +39,9 @@ class S3Store:
         self._first_versions: dict[str, str] = {}
         try:
             config = Config(connect_timeout=10, retries={"mode": "standard"})
-            self._client = boto3.Session().client("s3", config=config)
+            # The AWS CLI and GitHub's action use AWS_REGION, which botocore does not read.
+            session = boto3.Session(region_name=os.environ.get("AWS_REGION") or None)
+            self._client = session.client("s3", config=config)
         except (BotoCoreError, ValueError) as error:
             raise InputError(f"{place}: {error}. {_SETTINGS}") from error
 
@@ -51,7 +54,7 @@ class S3Store:
         except ClientError as error:
             if (code := error.response.get("Error", {}).get("Code")) in expected:
                 return {"Refused": code}
-            fix = "Make the bucket first." if code == "NoSuchBucket" else _SETTINGS
+            fix = _fix(error, given.get("Key"))
             raise InputError(f"{self.place}: {str(error).rstrip('.')}. {fix}") from error
         except BotoCoreError as error:
             raise InputError(f"{self.place}: {str(error).rstrip('.')}. {_SETTINGS}") from error
@@ -168,6 +171,25 @@ class S3Store:
                 f"{self.place} ignores conditional writes (If-None-Match), so two writers could "
                 "overwrite each other. Upgrade the server, or use another store."
             )
+
+
+def _fix(error: ClientError, key: str | None) -> str:
+    refusal = error.response.get("Error", {})
+    code = refusal.get("Code") or ""
+    if code == "NoSuchBucket":
+        return "Make the bucket first."
+    if code == "InvalidObjectState":
+        return (
+            f"{key} is in cold storage. Restore it with `aws s3api restore-object`, wait until "
+            "that is done, and run the command again."
+        )
+    # A missing right on the key comes as a plain AccessDenied, whose message names the action.
+    if code.startswith("KMS.") or "kms:" in (refusal.get("Message") or ""):
+        return (
+            "The bucket is encrypted with a KMS key. Check that the key is enabled, and that you "
+            "have kms:Decrypt on it and, to write, kms:GenerateDataKey."
+        )
+    return _SETTINGS
 
 
 def _lock(retention: Retention) -> _Answer:

@@ -14,8 +14,10 @@ from typing import Any
 from auditor.errors import InputError
 
 _INSTALL = {
-    "darwin": "brew install pango",
-    "win32": "pacman -S mingw-w64-x86_64-pango (in MSYS2)",
+    # Only Homebrew's own Python looks in its folder of libraries without being told.
+    "darwin": 'brew install pango && export DYLD_FALLBACK_LIBRARY_PATH="$(brew --prefix)/lib"',
+    "win32": "pacman -S mingw-w64-ucrt-x86_64-pango, in the UCRT64 shell of MSYS2. If MSYS2 is "
+    "not in C:\\msys64, set WEASYPRINT_DLL_DIRECTORIES to its ucrt64\\bin folder.",
 }
 _APT = "sudo apt-get install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-noto-core"
 _SYMBOLS = re.compile("[\u231a-\u2b55\ufe0f\U0001f000-\U0001faff]")

@@ -11,8 +11,8 @@ from auditor.archive.interface import LockMode
 from auditor.record.base import Part, Verdict
 from auditor.record.bundle import RECORD
 from auditor.record.schema import Record
+from auditor.signoff.inspection import Erasure, Inspection, Signature
 from auditor.signoff.trust import Trust
-from auditor.signoff.verify import Erasure, Inspection, Signature
 
 FORMAT = 1
 ID_LENGTH = 16

@@ -4,6 +4,7 @@ from auditor.archive.entry import Entry
 from auditor.archive.index import damaged
 from auditor.archive.interface import Store
 from auditor.archive.packing import Files, unpack
+from auditor.record.copying import as_digested
 from auditor.record.digests import digest_bytes
 
 
@@ -12,8 +13,8 @@ def fetch_record(store: Store, entry: Entry) -> tuple[Files, list[str]]:
     files, problems = {}, []
     for name, digest in entry.files.items():
         content = store.read(f"{entry.folder}/{name}")
-        if content is not None and digest_bytes(content) == digest:
-            files[name] = content
+        if content is not None and (archived := as_digested(content, digest)) is not None:
+            files[name] = archived
         else:
             problems.append(f"{'missing' if content is None else 'changed'}: {entry.folder}/{name}")
     return files, problems

@@ -13,7 +13,8 @@ from filelock import FileLock
 from auditor.archive.interface import Retention
 from auditor.errors import InputError
 from auditor.record.bundle import RECORD
-from auditor.signoff.manifest import IGNORED
+from auditor.record.copying import is_litter, with_lf
+from auditor.record.writing import flush_folder, write_through
 
 _UNFINISHED = ".partial"
 _WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
@@ -36,14 +37,21 @@ class FolderStore:
             (Path(folder) / file).relative_to(self.root).as_posix()
             for folder, _, files in os.walk(self.root / prefix, onerror=_unless_absent)
             for file in files
-            if file not in IGNORED
+            if not is_litter(Path(folder, file))
         )
         return sorted(name for name in found if not name.startswith("."))
 
     def read(self, name: str) -> bytes | None:
         path = self.root / name
         with suppress(FileNotFoundError):
-            return path.read_bytes() if path.is_file() else None
+            if path.is_file():
+                content = path.read_bytes()
+                # The archive's own text is written with LF, which a copy through git can change.
+                return (
+                    content
+                    if name.startswith("records/") or name.endswith(".zip")
+                    else with_lf(content)
+                )
         return None
 
     read_latest = read
@@ -78,15 +86,12 @@ class FolderStore:
         for folder in (path.parent, whole.parent):
             folder.mkdir(parents=True, exist_ok=True)
         try:
-            with whole.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
+            write_through(whole, content)
             yield whole
         finally:
             whole.unlink(missing_ok=True)
         for folder in path.parents[: name.count("/") + 1]:
-            _flush(folder)
+            flush_folder(folder)
 
     def remove(self, prefix: str) -> None:
         for folder in (self.root / prefix, self.root / _UNFINISHED / prefix):
@@ -113,12 +118,3 @@ def _unless_absent(error: BaseException) -> None:
     skipped = isinstance(error, OSError) and str(error.filename).endswith("lost+found")
     if not (skipped or isinstance(error, FileNotFoundError)):
         raise error
-
-
-def _flush(folder: Path) -> None:
-    with suppress(OSError):  # Windows cannot open a folder.
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

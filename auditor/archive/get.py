@@ -1,6 +1,7 @@
 """Finding an audit, fetching it, and erasing its annex."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from auditor.archive.entry import Entry
@@ -12,9 +13,10 @@ from auditor.archive.pending import pending_files, pending_folder, pending_ids
 from auditor.archive.put import Kept, put_bundle
 from auditor.errors import InputError, VerificationError
 from auditor.signoff.erase import erase_annex
+from auditor.signoff.inspection import Inspection
 from auditor.signoff.keys import SigningKey, fingerprint
 from auditor.signoff.trust import Trust
-from auditor.signoff.verify import Inspection, inspect_bundle, verify_bundle
+from auditor.signoff.verify import inspect_bundle, verify_bundle
 
 _SHORTEST_ID = 4
 
@@ -93,7 +95,10 @@ def erase_archived(
     record, problems = fetch_record(store, entry)
     if problems:
         raise damaged(store, problems)
-    annex, _ = fetch_annex(store, entry)  # Damage to it must not stand in the way of deleting it.
+    annex: Files = {}
+    # An annex that is damaged, or in cold storage, can still be deleted.
+    with suppress(InputError, VerificationError):
+        annex, _ = fetch_annex(store, entry)
     with in_scratch(annex | record) as folder:
         try:
             warnings = erase_annex(folder, key, reason=reason) if entry.annex else []

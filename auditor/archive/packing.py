@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from auditor.archive.entry import plain_name
 from auditor.errors import InputError, VerificationError
-from auditor.record.digests import digest_bytes
+from auditor.record.copying import as_digested
 from auditor.signoff.manifest import NOT_A_FILE
 
 Files = dict[str, bytes]
@@ -29,9 +29,9 @@ def read_files(folder: Path, digests: Mapping[str, str]) -> Files:
             raise InputError(
                 f"{folder / name} is not a plain file with a plain name, so it cannot be archived."
             ) from error
-        files[name] = (folder / name).read_bytes()
-        if digest_bytes(files[name]) != digest:
+        if (content := as_digested((folder / name).read_bytes(), digest)) is None:
             raise VerificationError(f"{folder / name} changed while it was read. Try again.")
+        files[name] = content
     return files
 
 

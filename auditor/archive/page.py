@@ -4,6 +4,7 @@ from functools import cache
 
 from auditor.archive.index import PAGE, Index, read_index
 from auditor.archive.interface import Store
+from auditor.record.copying import with_lf
 from auditor.record.digests import digest_bytes
 from auditor.report.environment import BUILT_IN, make_environment
 from auditor.version import __version__
@@ -22,7 +23,8 @@ def render_page(index: Index) -> bytes:
     keys = {s.key: s for entry in index.entries for s in entry.signers}
     keys |= {s.key: s for entry in index.entries for s in entry.signers if s.trusted}
     template = make_environment(None).get_template(_TEMPLATE)
-    return template.render(index=index, audits=audits, keys=keys, edition=edition()).encode()
+    page = template.render(index=index, audits=audits, keys=keys, edition=edition())
+    return with_lf(page.encode())
 
 
 def write_page(store: Store) -> Index:

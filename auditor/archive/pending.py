@@ -32,7 +32,7 @@ def hold(store: Store, folder: Path) -> Held:
     bundle = open_bundle(folder)
     if bundle.signed:
         raise InputError(f"{folder} is signed. Archive it with --trust in place of --pending.")
-    digests = read_manifest(folder)
+    digests = read_manifest(folder) | {RECORD: digest_bytes(bundle.record_bytes)}
     id_, content = audit_id(digests), pack(read_files(folder, digests))
     prepare_archive(store, locking=False, erasable=True)
     if id_ not in read_index(store).audits:

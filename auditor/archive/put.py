@@ -15,12 +15,14 @@ from auditor.archive.pending import pending_folder
 from auditor.archive.places import MARKER, prepare_archive
 from auditor.errors import InputError
 from auditor.record.bundle import open_bundle
+from auditor.record.copying import as_digested
 from auditor.record.digests import digest_bytes
 from auditor.signoff.decisions import now, today
+from auditor.signoff.inspection import Inspection
 from auditor.signoff.keys import parse_public_key, public_pem
 from auditor.signoff.manifest import in_annex
 from auditor.signoff.trust import Trust
-from auditor.signoff.verify import Inspection, verify_bundle
+from auditor.signoff.verify import verify_bundle
 
 _LONGEST_YEARS = 100
 
@@ -96,7 +98,7 @@ def put_bundle(
 def public_keys(found: Inspection) -> Files:
     return {
         f"keys/{signed.key}.pub": public_pem(
-            parse_public_key(signed.claim.public_key, "A signer's key")[0]
+            parse_public_key(signed.claim.public_key, "A signer's key").key
         ).encode()
         for signed in acts(found)
     }
@@ -160,7 +162,7 @@ def _keep_annex(store: Store, id_: str, files: Files) -> Annex:
 def _keep(store: Store, name: str, content: bytes, retention: Retention | None) -> None:
     if store.create(name, content, retention):
         return
-    if store.read(name) != content:
+    if as_digested(store.read(name) or b"", digest_bytes(content)) is None:
         raise damaged(store, [f"changed: {name}"])
     if retention:
         store.extend(name, retention)

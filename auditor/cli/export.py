@@ -32,7 +32,7 @@ def command(folder: Path, kind: str, out: Path | None, policy: Path | None) -> N
     No export holds a picture, a caption or an image's name. This exits 0 whatever the verdict.
     """
     from auditor.record.bundle import POLICY, RECORD, open_bundle
-    from auditor.record.digests import digest_file
+    from auditor.record.digests import digest_bytes
     from auditor.report.exports import cyclonedx, junit, markdown, sarif
 
     bundle = open_bundle(folder)
@@ -40,7 +40,7 @@ def command(folder: Path, kind: str, out: Path | None, policy: Path | None) -> N
     text = {
         "junit": lambda: junit.to_junit(record),
         "sarif": lambda: sarif.to_sarif(record, policy or folder / POLICY),
-        "cyclonedx": lambda: cyclonedx.to_cyclonedx(record, digest_file(folder / RECORD)),
+        "cyclonedx": lambda: cyclonedx.to_cyclonedx(record, digest_bytes(bundle.record_bytes)),
         "markdown": lambda: markdown.to_markdown(record, signed=bundle.signed),
     }[kind]()
     content = text.encode(errors="backslashreplace")

@@ -20,7 +20,7 @@ from auditor.errors import VERDICT_EXIT_CODES
     metavar="KEY",
     multiple=True,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Demand a signature from this public key or trust list. May be repeated.",
+    help="Demand a signature from this public key or trust list. Needs --model. May be repeated.",
 )
 @click.option(
     "--as-of",
@@ -33,7 +33,8 @@ def command(
 ) -> None:
     """Work out the verdict of BUNDLE again, and exit with it.
 
-    Reviewers' decisions count only with --trust, under a trusted signature.
+    Reviewers' decisions can open the gate only with --trust, under a trusted signature.
+    A rejection, or a signed file that has changed, shuts it in any case.
 
     Exit codes: 0 pass, 1 fail, 2 bad input, 3 undecided, 4 verification failed.
     """
@@ -48,5 +49,7 @@ def command(
     )
     for line in (*result.standing.lines(), *result.notes):
         click.echo(line)
-    click.echo(f"Verdict: {result.verdict}" + ("" if trust else " (before any decision)"))
+    scope = f" (as of {as_of.date()})" if as_of else ""
+    scope += " (before any decision)" if result.as_measured else ""
+    click.echo(f"Verdict: {result.verdict}{scope}")
     raise click.exceptions.Exit(int(VERDICT_EXIT_CODES[result.verdict]))

@@ -26,7 +26,7 @@ def command(name: str, prefix: Path, no_passphrase: bool) -> None:
     keys.new_key_files(prefix)
     passphrase = None if no_passphrase else ask_passphrase(new=True)
     private, public = keys.generate_key(name, prefix, passphrase)
-    key, _ = keys.parse_public_key(keys.read_key_text(public), str(public))
+    key = keys.parse_public_key(keys.read_key_text(public), str(public)).key
     click.echo(f"Keep this to yourself: {private}")
     click.echo(f"Give this to those who verify: {public}")
     click.echo(f"Fingerprint: {keys.fingerprint(key)}")

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import stat
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +12,7 @@ from pydantic import ValidationError
 
 from auditor.errors import InputError
 from auditor.record.base import Verdict
+from auditor.record.copying import has_litter_name, with_lf
 from auditor.record.evidence import Evidence
 from auditor.record.schema import SCHEMA_VERSION, Record
 
@@ -25,6 +28,10 @@ REPORT_PDF = "report.pdf"
 EVIDENCE = "evidence"
 EVIDENCE_INDEX = f"{EVIDENCE}/index.json"
 ANNEX = (REPORT_HTML, REPORT_PDF, EVIDENCE)
+REPORTS = (REPORT_HTML, REPORT_PDF, RECORD_PDF)
+LOCK = ".auditor.lock"
+STAGED = ".staged"
+_STAGED_NAME = re.compile(rf"\.[0-9a-f]{{32}}{re.escape(STAGED)}")
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,12 @@ class Bundle:
     @property
     def signed(self) -> bool:
         """Whether anyone has signed, trusted or not. A signed bundle is frozen."""
-        return any(not path.name.startswith(".") for path in (self.path / SIGNATURES).glob("*"))
+        return is_signed(self.path)
+
+    @property
+    def record_bytes(self) -> bytes:
+        """audit.json as the run wrote it, so that every copy gives the same digest."""
+        return with_lf((self.path / RECORD).read_bytes())
 
     @cached_property
     def evidence(self) -> Evidence | None:
@@ -57,7 +69,8 @@ class Bundle:
     def picture(self, file: str) -> bytes:
         folder = (self.path / EVIDENCE).resolve()
         path = (folder / file).resolve()
-        if path.parent != folder or not path.is_file():
+        # No signature covers litter, so it must never be shown as evidence.
+        if path.parent != folder or not path.is_file() or has_litter_name(path):
             raise InputError(
                 f"{self.path / EVIDENCE_INDEX} lists {file!r}, which is not in that folder. "
                 "Restore the bundle from a copy, or run the audit again."
@@ -65,15 +78,41 @@ class Bundle:
         return path.read_bytes()
 
 
+def is_signed(folder: Path) -> bool:
+    files = (folder / SIGNATURES).glob("[!.]*")
+    return not all(map(has_litter_name, files))
+
+
+def is_work_file(path: Path) -> bool:
+    """Whether a command that changes the bundle keeps this in its folder while it runs."""
+    if path.name != LOCK and not _STAGED_NAME.fullmatch(path.name):
+        return False
+    try:
+        found = path.lstat()
+    except FileNotFoundError:
+        return True
+    return stat.S_ISREG(found.st_mode) and not (path.name == LOCK and found.st_size)
+
+
+def require_bundle(folder: Path) -> None:
+    """A signed bundle that has lost its record is a damaged bundle, and not a wrong folder."""
+    if not (folder / RECORD).exists() and not (folder / SIGNATURES).exists():
+        raise _no_bundle(folder)
+
+
+def _no_bundle(folder: Path) -> InputError:
+    return InputError(
+        f"{folder} is not a bundle: it has no {RECORD}. "
+        "Name the folder that `auditor run --out` wrote."
+    )
+
+
 def open_bundle(path: str | os.PathLike[str]) -> Bundle:
     """Read the bundle in a folder. This checks its form, not its signatures."""
     folder = Path(path)
     file = folder / RECORD
     if not file.is_file():
-        raise InputError(
-            f"{folder} is not a bundle: it has no {RECORD}. "
-            "Name the folder that `auditor run --out` wrote."
-        )
+        raise _no_bundle(folder)
     try:
         content = json.loads(file.read_bytes())
         version = content.get("schema") if isinstance(content, dict) else None

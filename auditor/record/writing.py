@@ -12,11 +12,12 @@ from filelock import FileLock, Timeout
 
 from auditor.errors import InputError
 from auditor.record import bundle
+from auditor.record.copying import is_litter
 from auditor.record.evidence import Evidence
 from auditor.record.schema import Record
 
 _RUN_FILES = {bundle.RECORD, bundle.RECORD_PDF, bundle.SPEC, bundle.POLICY, bundle.LOG}
-_REPLACEABLE = _RUN_FILES | {*bundle.ANNEX, bundle.DECISIONS, ".DS_Store", "Thumbs.db"}
+_REPLACEABLE = _RUN_FILES | {*bundle.ANNEX, bundle.DECISIONS, bundle.SIGNATURES}
 
 
 def check_destination(out: Path) -> None:
@@ -28,10 +29,11 @@ def check_destination(out: Path) -> None:
         raise InputError("The bundle needs a folder of its own. Name a new one with --out.")
     if os.path.ismount(out.resolve()):  # A container's volume, which cannot be renamed.
         raise InputError(f"{out} is a mount point. Name a folder in it: --out {out / 'bundle'}")
-    names = {path.name for path in out.iterdir()} if out.exists() else set()
+    paths = out.iterdir() if out.exists() else ()
+    names = {path.name for path in paths if not (is_litter(path) or bundle.is_work_file(path))}
     if not names:
         return
-    if bundle.SIGNATURES in names or _holds_decisions(out / bundle.DECISIONS):
+    if any((out / bundle.SIGNATURES).glob("*")) or _holds_decisions(out / bundle.DECISIONS):
         raise InputError(f"{out} holds a reviewed or signed audit. Name a new folder with --out.")
     if bundle.RECORD not in names or names - _REPLACEABLE:
         raise InputError(f"{out} holds other files. Name a new or empty folder with --out.")
@@ -112,7 +114,26 @@ def replace_file(path: Path, content: bytes) -> None:
     """Write a file so that a reader sees the old content or the new, never a part."""
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
-        partial.write_bytes(content)
+        write_through(partial, content)
+        with suppress(OSError):  # Those who could read the old file can read the new one.
+            shutil.copymode(path, partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_through(path: Path, content: bytes, mode: int = 0o666) -> None:
+    """Write a new file all the way to the disk, so that a power cut cannot leave it empty."""
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def flush_folder(folder: Path) -> None:
+    with suppress(OSError):  # Windows cannot open a folder.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from jinja2 import Environment
 
-from auditor.record.bundle import RECORD, RECORD_PDF, REPORT_HTML, REPORT_PDF, Bundle
+from auditor.record.bundle import RECORD_PDF, REPORT_HTML, REPORT_PDF, Bundle
+from auditor.record.copying import with_lf
 from auditor.record.writing import replace_file
 from auditor.report import editions, pdf
 from auditor.report.context import build_context
@@ -22,6 +23,20 @@ def write_reports(
     bundle: Bundle, out: Path, *, templates: Path | None = None, signoff: SignOff | None = None
 ) -> list[str]:
     """Write the three reports into `out` and return warnings. Bad input writes nothing."""
+    files, warnings = render_reports(bundle, templates=templates, signoff=signoff)
+    if cause := pdf.missing_library():
+        old = any((out / name).exists() for name in (REPORT_PDF, RECORD_PDF))
+        warnings.append(f"{'The PDFs are out of date' if old else 'No PDF was written'}: {cause}")
+    out.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        replace_file(out / name, content)
+    return warnings
+
+
+def render_reports(
+    bundle: Bundle, *, templates: Path | None = None, signoff: SignOff | None = None
+) -> tuple[dict[str, bytes], list[str]]:
+    """Return the reports by name, without the PDFs if a library is missing, and warnings."""
     environment = make_environment(templates)
     warnings = unused_folder_warning(templates)
 
@@ -31,20 +46,13 @@ def write_reports(
     undrawable: set[str] = set()
     # The longest job starts first, even before WeasyPrint is imported here.
     with meanwhile(pdf.to_pdf, page(editions.PDF), undrawable=undrawable) as report_pdf:
-        files = {REPORT_HTML: page(editions.HTML).encode()}
-        if cause := pdf.missing_library():
-            old = any((out / name).exists() for name in (REPORT_PDF, RECORD_PDF))
-            state = "The PDFs are out of date" if old else "No PDF was written"
-            warnings.append(f"{state}: {cause}")
-        else:
-            record = (bundle.path / RECORD).read_bytes(), bundle.record.run.finished
+        files = {REPORT_HTML: with_lf(page(editions.HTML).encode())}
+        if not pdf.missing_library():
+            record = bundle.record_bytes, bundle.record.run.finished
             archival = pdf.to_pdf(page(editions.RECORD), undrawable=undrawable, record=record)
             files |= {REPORT_PDF: report_pdf(), RECORD_PDF: archival}
             warnings += pdf.font_warning(undrawable)
-    out.mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        replace_file(out / name, content)
-    return warnings
+    return files, warnings
 
 
 def render_html(

@@ -10,7 +10,8 @@ from auditor.record.bundle import DECISIONS, Bundle
 from auditor.record.decisions import ReviewDecision
 from auditor.record.schema import Record
 from auditor.record.writing import replace_file
-from auditor.signoff.lock import bundle_lock
+from auditor.signoff.lasting import refuse_image_names
+from auditor.signoff.writing import sole_writer
 
 _DECISIONS = TypeAdapter(list[ReviewDecision])
 
@@ -91,7 +92,8 @@ def append_decisions(bundle: Bundle, decisions: Sequence[ReviewDecision]) -> Non
     """Append all of the decisions or, if one is wrong, none."""
     for decision in decisions:
         check_decision(bundle.record, decision)
-    with bundle_lock(bundle.path):
+        refuse_image_names(bundle, decision.reason, f"The reason on {decision.subject}")
+    with sole_writer(bundle.path):
         refuse_if_signed(bundle)
         content = _DECISIONS.dump_json([*read_decisions(bundle), *decisions], indent=1)
         replace_file(bundle.path / DECISIONS, content + b"\n")

@@ -31,7 +31,7 @@ def unseal(content: bytes) -> tuple[Statement, str]:
         if content != _serialize(envelope.payload, signature):
             raise ValueError("not in the form that was written")
         statement = STATEMENT.validate_json(envelope.payload)
-        key, _ = keys.parse_public_key(statement.predicate.public_key, "the signer's key")
+        key = keys.parse_public_key(statement.predicate.public_key, "the signer's key").key
         envelope.verify([_verifier(key)], threshold=1)
     except exceptions.VerificationError as error:
         raise VerificationError("its signature does not match its content") from error

@@ -5,20 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from auditor.errors import VerificationError
+from auditor.errors import InputError, VerificationError
 from auditor.policy.evaluate import evaluate
 from auditor.record.base import Verdict
-from auditor.record.bundle import open_bundle
+from auditor.record.bundle import DECISIONS, open_bundle
 from auditor.record.decisions import ReviewDecision
 from auditor.record.previous import PreviousSigner
 from auditor.record.schema import Record
 from auditor.record.weights import weights_digest
-from auditor.signoff.decisions import latest, read_decisions, today
-from auditor.signoff.previous import inherited
+from auditor.signoff.decisions import latest, now, read_decisions, today
+from auditor.signoff.inspection import Inspection, Signature
+from auditor.signoff.previous import inherited, with_inherited
 from auditor.signoff.standing import Standing, stand
 from auditor.signoff.text import printable, role_key
 from auditor.signoff.trust import Trust, TrustedKey, signing_day
-from auditor.signoff.verify import Signature, describe_all, verify_bundle
+from auditor.signoff.verify import describe_all, inspect_bundle, verify_bundle
 from auditor.version import __version__
 
 
@@ -28,6 +29,8 @@ class GateResult:
     standing: Standing
     notes: list[str]
     """Who signed, and whatever holds the release beside the rules."""
+    as_measured: bool = False
+    """No decision and no signature went into the verdict."""
 
 
 def gate(
@@ -37,30 +40,33 @@ def gate(
     weights: Path | None = None,
     as_of: datetime.date | None = None,
 ) -> GateResult:
-    """Work the verdict out again. Without `trust`, no decision and no signature counts.
+    """Work the verdict out again. Without `trust`, a signature or decision can only hold it.
 
     Raise VerificationError for a changed file, no trusted signature or other weights.
     """
     day = as_of or today()
     if trust is None:
-        record = open_bundle(folder).record
-        notes = _check_weights(record, weights) if weights is not None else []
-        standing = stand(record, [], day)
-        if standing.verdict != record.verdict:
-            notes.append(f"The record says {record.verdict}, which its own figures do not give.")
-        return GateResult(standing.verdict, standing, notes + _cautions(record))
+        return _without_trust(folder, weights, day)
+    # A user east of Greenwich may name a day that has not begun in UTC.
+    if weights is None and not (as_of and as_of <= max(today(), now().date())):
+        raise InputError(
+            "--trust needs --model, or a signature would release any weights. Give the weights "
+            "that will ship. To ask about a release of today or earlier, give its day with --as-of."
+        )
 
     found = verify_bundle(folder, trust)
     bundle = open_bundle(folder)
     record = bundle.record
     notes = describe_all(found, trust) + _check_weights(record, weights) + _cautions(record)
-    rejected = any(s.claim.decision == "reject" and s.trusted_as(trust) for s in found.signatures)
-    approvals = _approvals(found.signatures, trust, day)
-    if not approvals and not rejected:
+    rejections = _rejections(found)
+    approvals = _approvals(found.signatures, trust, as_of)
+    if not approvals and not rejections:
+        periods = [key.certified for s in found.signatures for key in s.trusted_as(trust)]
+        dates = "".join(f" A certificate is valid {period}." for period in periods if period)
         raise VerificationError(
             f"{folder} has no trusted signature as of {day}: each approval was made later, or "
-            "its key's dates in the trust list have run out. To check a past release, give its "
-            "date with --as-of."
+            f"its key's dates have run out.{dates} To check a past release, give its date with "
+            "--as-of."
         )
     own = read_decisions(bundle)
     carried, doubts = _inherited_under(record, own, trust)
@@ -68,13 +74,57 @@ def gate(
     missing = _missing_roles(record.policy.roles, approvals)
     notes += doubts + [printable(f"missing role: no trusted approval as {r}.") for r in missing]
     unfounded = _unfounded_comparisons(record, standing, trust)
-    notes += unfounded
+    notes += unfounded + rejections
     verdict = standing.verdict
-    if rejected:
+    if rejections:
         verdict = "fail"
     elif (missing or unfounded) and verdict == "pass":
         verdict = "undecided"
     return GateResult(verdict, standing, notes)
+
+
+def _without_trust(folder: Path, weights: Path | None, day: datetime.date) -> GateResult:
+    """Forgetting --trust must not open what the bundle itself says is shut."""
+    found = inspect_bundle(folder)
+    found.require_intact()
+    bundle = open_bundle(folder)
+    record, standing = bundle.record, stand(bundle.record, [], day)
+    notes = _check_weights(record, weights) if weights is not None or found.signatures else []
+    verdict = measured = standing.verdict
+    if verdict != record.verdict:
+        notes.append(f"The record says {record.verdict}, which its own figures do not give.")
+    notes += _cautions(record)
+    if found.signatures:
+        notes.append("The files match the bundle's own signatures. --trust checks whose they are.")
+    if verdict == "pass":
+        own = read_decisions(bundle) if DECISIONS in found.files else []
+        decided = stand(record, with_inherited(record, own), day)
+        if decided.verdict != "pass":
+            verdict, standing = decided.verdict, decided
+        elif found.signatures and (missing := _unclaimed_roles(record, found)):
+            verdict = "undecided"
+            notes += [printable(f"missing role: no approval as {role}.") for role in missing]
+    if rejections := _rejections(found):
+        verdict = "fail"
+    return GateResult(verdict, standing, notes + rejections, as_measured=verdict == measured)
+
+
+def _unclaimed_roles(record: Record, found: Inspection) -> list[str]:
+    claimed = {role_key(signature.claim.role) for signature in found.signatures}
+    return [role for role in record.policy.roles if role_key(role) not in claimed]
+
+
+def _rejections(found: Inspection) -> list[str]:
+    """A key that is missing from the trust list must not silence its owner."""
+    return [
+        printable(
+            f"rejected: key {signature.key[:16]}, which signed as {signature.claim.name!r}, "
+            f"rejected this audit on {signature.claim.time.date()}. A rejection is final, whoever "
+            "signed it: run the audit again."
+        )
+        for signature in found.signatures
+        if signature.claim.decision == "reject"
+    ]
 
 
 def _check_weights(record: Record, weights: Path | None) -> list[str]:
@@ -116,12 +166,13 @@ def _judged_otherwise(record: Record) -> list[str]:
 
 
 def _approvals(
-    signatures: Sequence[Signature], trust: Trust, day: datetime.date
+    signatures: Sequence[Signature], trust: Trust, as_of: datetime.date | None
 ) -> list[tuple[str, TrustedKey]]:
     """Each role that was approved by that day, with a key that is still trusted on it.
 
     A signature's time is the signer's own word, so a key that has run out could backdate one.
     """
+    day, moment = as_of or today(), now().astimezone(datetime.UTC)
     return [
         (role_key(signature.claim.role), entry)
         for signature in signatures
@@ -129,7 +180,8 @@ def _approvals(
         and signature.trusted_as(trust)
         and signing_day(signature.claim.time) <= day
         for entry in trust.entries(signature.key)
-        if entry.covers(day) and entry.allows(signature.claim.role)
+        if (entry.covers(day) if as_of else entry.holds_at(moment))
+        and entry.allows(signature.claim.role)
     ]
 
 

@@ -1,11 +1,15 @@
 """Key files: PEM, with the owner's name on a line above the block."""
 
+import datetime
 import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
+import asn1crypto.pem
+import asn1crypto.pkcs12
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
@@ -15,12 +19,16 @@ from cryptography.hazmat.primitives.serialization import Encoding, pkcs12
 from auditor.errors import InputError
 from auditor.record.bundle import RECORD
 from auditor.record.digests import digest_bytes
+from auditor.record.writing import flush_folder, write_through
+from auditor.signoff.lock import locked
 from auditor.signoff.text import one_line
 
 PublicKey = ec.EllipticCurvePublicKey | rsa.RSAPublicKey
 PrivateKey = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
 
 MIN_PASSPHRASE = 8
+_ROUNDS = 1_000_000
+"""Of PBKDF2 with SHA-256, which each guess at the passphrase must pay."""
 _BLOCK = re.compile(r"-----BEGIN ([A-Z0-9 ]+)-----.*?-----END \1-----", re.DOTALL)
 _NAME = re.compile(r"^Name: *(\S.*?)\s*$", re.MULTILINE)
 _SPKI = serialization.PublicFormat.SubjectPublicKeyInfo
@@ -32,6 +40,31 @@ class SigningKey:
     private: PrivateKey
     certificates: tuple[x509.Certificate, ...] = ()
     """A company's certificate for this key, then its issuers."""
+
+
+@dataclass(frozen=True)
+class Period:
+    """When a certificate vouches for its key."""
+
+    start: datetime.datetime
+    end: datetime.datetime
+
+    @classmethod
+    def of(cls, certificate: x509.Certificate) -> Self:
+        return cls(certificate.not_valid_before_utc, certificate.not_valid_after_utc)
+
+    def __contains__(self, time: datetime.datetime) -> bool:
+        return self.start <= time <= self.end
+
+    def __str__(self) -> str:
+        return f"from {self.start:%Y-%m-%d %H:%M} to {self.end:%Y-%m-%d %H:%M} UTC"
+
+
+@dataclass(frozen=True)
+class GivenKey:
+    key: PublicKey
+    name: str | None
+    certified: Period | None = None
 
 
 def fingerprint(key: PublicKey) -> str:
@@ -52,18 +85,59 @@ def generate_key(name: str, prefix: Path, passphrase: str | None) -> tuple[Path,
         raise InputError(f"Choose a passphrase of at least {MIN_PASSPHRASE} characters.")
     private_file, public_file = new_key_files(prefix)
     key = ec.generate_private_key(ec.SECP256R1())
-    encryption = (
-        serialization.NoEncryption()
-        if passphrase is None
-        else serialization.BestAvailableEncryption(_secret(passphrase))
-    )
     header = f"Name: {name}\n".encode()
-    secret = key.private_bytes(Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption)
+    contents = {
+        public_file: header + public_pem(key.public_key()).encode(),
+        private_file: header + _private_pem(key, passphrase),
+    }
     prefix.parent.mkdir(parents=True, exist_ok=True)
-    with open(private_file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-        file.write(header + secret)
-    public_file.write_bytes(header + public_pem(key.public_key()).encode())
+    with locked(prefix.with_name(f".{prefix.name}.lock")):
+        new_key_files(prefix)
+        _discard_unfinished(private_file, public_file)
+        try:
+            for file, content in contents.items():
+                write_through(_partial(file), content, 0o600 if file == private_file else 0o666)
+            for file in contents:
+                _partial(file).rename(file)
+            flush_folder(prefix.parent)
+        finally:
+            _discard_unfinished(private_file, public_file)
     return private_file, public_file
+
+
+def _private_pem(key: PrivateKey, passphrase: str | None) -> bytes:
+    if passphrase is None:
+        plain = serialization.NoEncryption()
+        return key.private_bytes(Encoding.PEM, serialization.PrivateFormat.PKCS8, plain)
+    # The library sets the rounds only for PKCS#12, whose quick checksum would let a thief test
+    # guesses. So only the key inside is kept, which is ordinary encrypted PKCS#8.
+    builder = serialization.PrivateFormat.PKCS12.encryption_builder().kdf_rounds(_ROUNDS)
+    builder = builder.key_cert_algorithm(pkcs12.PBES.PBESv2SHA256AndAES256CBC)
+    try:
+        encryption = builder.build(_secret(passphrase))
+        packed = pkcs12.serialize_key_and_certificates(None, key, None, None, encryption)
+    except ValueError as error:
+        raise InputError("The passphrase is not UTF-8 text. Choose another.") from error
+    (safe,) = asn1crypto.pkcs12.Pfx.load(packed).authenticated_safe
+    (bag,) = asn1crypto.pkcs12.SafeContents.load(safe["content"].native)
+    return bytes(asn1crypto.pem.armor("ENCRYPTED PRIVATE KEY", bag["bag_value"].untag().dump()))
+
+
+def _partial(file: Path) -> Path:
+    return file.with_name(f".{file.name}.partial")
+
+
+def _stopped_halfway(private_file: Path, public_file: Path) -> bool:
+    """Whether the public key got its name and the private one never did."""
+    waiting = [_partial(file).exists() for file in (private_file, public_file)]
+    return waiting == [True, False] and not os.path.lexists(private_file)
+
+
+def _discard_unfinished(private_file: Path, public_file: Path) -> None:
+    if _stopped_halfway(private_file, public_file):
+        public_file.unlink(missing_ok=True)
+    for file in (private_file, public_file):
+        _partial(file).unlink(missing_ok=True)
 
 
 def new_key_files(prefix: Path) -> tuple[Path, Path]:
@@ -71,7 +145,7 @@ def new_key_files(prefix: Path) -> tuple[Path, Path]:
         raise InputError(f"{prefix} is a folder. Add a name for the key, as in {prefix / 'me'}.")
     files = Path(f"{prefix}.key"), Path(f"{prefix}.pub")
     for file in files:
-        if os.path.lexists(file):
+        if os.path.lexists(file) and not _stopped_halfway(*files):
             raise InputError(f"{file} exists, and a key is never overwritten. Choose another name.")
     for folder in prefix.resolve().parents:
         if folder.is_file():
@@ -92,7 +166,7 @@ def is_key_text(text: str) -> bool:
     return re.search("^-----BEGIN ", text, re.MULTILINE) is not None
 
 
-def parse_public_key(text: str, where: str) -> tuple[PublicKey, str | None]:
+def parse_public_key(text: str, where: str) -> GivenKey:
     """Read one public key or certificate, and its owner's name if the text gives one."""
     blocks = list(_BLOCK.finditer(text))
     if any("PRIVATE" in block[1] for block in blocks):
@@ -104,11 +178,12 @@ def parse_public_key(text: str, where: str) -> tuple[PublicKey, str | None]:
     try:
         if blocks[0][1] == "CERTIFICATE":
             certificate = x509.load_pem_x509_certificate(blocks[0][0].encode())
-            return _supported(certificate.public_key(), where), _common_name(certificate)
+            certified = _supported(certificate.public_key(), where)
+            return GivenKey(certified, _common_name(certificate), Period.of(certificate))
         key = serialization.load_pem_public_key(blocks[0][0].encode())
     except (ValueError, UnsupportedAlgorithm) as error:
         raise InputError(f"{where} is damaged. Ask its owner for a new copy.") from error
-    return _supported(key, where), _stated_name(text)
+    return GivenKey(_supported(key, where), _stated_name(text))
 
 
 def load_signing_key(

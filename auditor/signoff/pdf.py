@@ -1,11 +1,14 @@
 """A PAdES signature on a copy of record.pdf."""
 
 import datetime
+import http.client
 import io
+import urllib.request
 import warnings
 from urllib.parse import urlsplit
 
 import asn1crypto.keys
+import asn1crypto.tsp
 import asn1crypto.x509
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -13,7 +16,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from auditor.errors import InputError
 from auditor.record.bundle import RECORD_PDF
-from auditor.signoff.keys import SigningKey
+from auditor.signoff.keys import Period, SigningKey
 
 with warnings.catch_warnings():
     # pyHanko imports a key type that we never use, and a signer can do nothing about that.
@@ -26,6 +29,7 @@ with warnings.catch_warnings():
 _NO_END = datetime.datetime(9999, 12, 31, 23, 59, 59, tzinfo=datetime.UTC)
 """RFC 5280's way to say that a certificate does not expire."""
 _MAX_COMMON_NAME_BYTES = 64
+_MAX_REPLY_BYTES = 2**20
 
 
 def sign_pdf(
@@ -45,35 +49,48 @@ def sign_pdf(
         subfilter=fields.SigSeedSubFilter.PADES,
     )
     signer = _signer(key, time)
-    stamper = _stamper(timestamp_url) if timestamp_url is not None else None
+    stamper = _Stamper(timestamp_url) if timestamp_url is not None else None
     try:
         writer = IncrementalPdfFileWriter(io.BytesIO(content))
         signed = signers.sign_pdf(writer, metadata, signer=signer, timestamper=stamper)
     except PdfError as error:
         raise InputError(f"{RECORD_PDF} is damaged ({error}). Restore it from a copy.") from error
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, http.client.HTTPException) as error:
         if stamper is None:
             raise
         raise InputError(
             f"{timestamp_url} gave no time stamp ({error}). Nothing was signed. Check the "
-            "address, or sign without --timestamp-url."
+            "address and HTTPS_PROXY, or sign without --timestamp-url."
         ) from error
     return bytes(signed.getvalue())
 
 
-def _stamper(url: str) -> timestamps.TimeStamper:
-    if urlsplit(url).scheme not in {"http", "https"}:
-        raise InputError(f"--timestamp-url takes an http or https address, not {url!r}.")
-    return timestamps.HTTPTimeStamper(url, timeout=20)
+class _Stamper(timestamps.TimeStamper):
+    """pyHanko's own client ignores the proxy settings, which urllib follows."""
+
+    def __init__(self, url: str) -> None:
+        if urlsplit(url).scheme not in {"http", "https"}:
+            raise InputError(f"--timestamp-url takes an http or https address, not {url!r}.")
+        super().__init__()
+        self._url = url
+
+    async def async_request_tsa_response(
+        self, req: asn1crypto.tsp.TimeStampReq
+    ) -> asn1crypto.tsp.TimeStampResp:
+        kind = "application/timestamp-reply"
+        headers = {"Content-Type": "application/timestamp-query", "Accept": kind}
+        request = urllib.request.Request(self._url, req.dump(), headers)
+        with urllib.request.build_opener().open(request, timeout=20) as reply:
+            if (sent := reply.headers.get_content_type()) != kind:
+                raise ValueError(f"it answered with {sent}")
+            return asn1crypto.tsp.TimeStampResp.load(reply.read(_MAX_REPLY_BYTES))
 
 
 def _signer(key: SigningKey, time: datetime.datetime) -> signers.SimpleSigner:
     chain = key.certificates or (_self_signed(key, time),)
-    first, last = chain[0].not_valid_before_utc, chain[0].not_valid_after_utc
-    if not first <= time <= last:
+    if time not in (period := Period.of(chain[0])):
         raise InputError(
-            f"The certificate of {key.name} is valid from {first.date()} to {last.date()}. "
-            "Sign with a current one."
+            f"The certificate of {key.name} is valid {period}. Sign with a current one."
         )
     own, *issuers = (asn1crypto.x509.Certificate.load(c.public_bytes(Encoding.DER)) for c in chain)
     private = key.private.private_bytes(

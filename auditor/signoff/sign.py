@@ -5,33 +5,32 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 
 from auditor.errors import InputError, VerificationError
 from auditor.record import bundle as layout
 from auditor.record.bundle import Bundle, open_bundle
+from auditor.record.copying import with_lf
 from auditor.record.decisions import ReviewDecision
 from auditor.record.digests import digest_bytes
-from auditor.report.render import write_reports
+from auditor.record.writing import replace_file
+from auditor.report.pdf import missing_library
+from auditor.report.render import render_reports
 from auditor.report.signoff_block import Signer, SignOff
 from auditor.signoff.decisions import DecisionError, check_decision, now, read_decisions, today
-from auditor.signoff.entries import new_claim, write_all
+from auditor.signoff.entries import new_claim
 from auditor.signoff.envelope import seal
-from auditor.signoff.erase import lasting_image_names
+from auditor.signoff.inspection import Inspection, compare_with_signatures, signed_pdf
 from auditor.signoff.keys import SigningKey, fingerprint
-from auditor.signoff.lock import bundle_lock
-from auditor.signoff.manifest import NOT_A_FILE, in_annex
+from auditor.signoff.lasting import refuse_lasting_pictures, what_lasts
+from auditor.signoff.manifest import NOT_A_FILE
 from auditor.signoff.pdf import sign_pdf
 from auditor.signoff.previous import with_inherited
 from auditor.signoff.standing import Standing, stand
 from auditor.signoff.statement import SignOffClaim, SignOffStatement, subjects
 from auditor.signoff.text import one_line, printable, role_key
-from auditor.signoff.verify import Inspection, inspect_bundle, signed_pdf
+from auditor.signoff.writing import add_entry, sole_writer
 
-_REPORTS = (layout.REPORT_HTML, layout.REPORT_PDF, layout.RECORD_PDF)
-_REPORT_COPY = re.compile(r"(?:^|/)[._]*report(?: copy| ?\(?\d+\)?)?\.(?:html|pdf)[^/]*$", re.I)
-"""Also what a killed write, an editor or a file manager leaves of a report."""
 _PRIVATE_KEY = re.compile(rb"^-----BEGIN [A-Z ]*PRIVATE KEY-----", re.MULTILINE)
 
 
@@ -56,27 +55,34 @@ def sign_bundle(
     """Add a signature, which covers every file and every earlier signature.
 
     The first one renders the final reports. `seen` holds the digests of files as the signer was
-    shown them. If anything goes wrong, the bundle stays as it was.
+    shown them. If anything goes wrong, the bundle stays as it was. A repeat of the last signature
+    adds nothing, so a signer who was cut off need not know whether it went through.
     """
     role = one_line(role, "the role in which you sign")
-    with bundle_lock(folder):
-        found = inspect_bundle(folder)
+    with sole_writer(folder):
+        found = compare_with_signatures(folder)
         found.require_intact()
-        if any(found.files.get(name) != digest for name, digest in (seen or {}).items()):
+        if any(found.on_disk.get(name) != digest for name, digest in (seen or {}).items()):
             raise InputError(
                 "The audit or its decisions changed after they were shown to you. "
                 "Read them again before you sign."
             )
         bundle = open_bundle(folder)
         record, own, time = bundle.record, read_decisions(bundle), now()
-        _check_signer(found, key, role, decision)
         decisions, warnings = with_inherited(record, own), _role_warning(bundle, role)
+        standing = stand(record, decisions, today())
+        if repeated := _repeated(found, key, role, decision):
+            warnings.append("This signature was already there, so nothing was added.")
+            return Signed(repeated, decisions, standing, warnings)
+        _check_signer(found, key, role, decision)
         new: dict[str, bytes] = {}
         if not found.signatures:
+            found = _with_lines_as_run(found)
             _check_fit_to_freeze(bundle, found, own)
             signer = Signer(key.name, role, decision, time.astimezone(datetime.UTC))
-            new = _final_reports(bundle, SignOff(decisions, [signer]), templates, warnings)
-            warnings += lasting_image_names(bundle, found)
+            signoff = SignOff(decisions, [signer])
+            new, remarks = render_reports(bundle, templates=templates, signoff=signoff)
+            warnings += remarks + what_lasts(bundle, found)
         elif templates is not None:
             warnings.append("--templates was not used: the first signature froze the reports.")
         claim = SignOffClaim(
@@ -95,8 +101,26 @@ def sign_bundle(
         )
         files = found.files | {name: digest_bytes(content) for name, content in new.items()}
         statement = SignOffStatement(subject=subjects(files), predicate=claim)
-        write_all(folder, new | {claim.file: seal(statement, key.private)})
-    return Signed(claim, decisions, stand(record, decisions, today()), warnings)
+        add_entry(found, claim.file, new | {claim.file: seal(statement, key.private)})
+    return Signed(claim, decisions, standing, warnings)
+
+
+def _repeated(found: Inspection, key: SigningKey, role: str, decision: str) -> SignOffClaim | None:
+    if not found.signatures:
+        return None
+    last = found.signatures[-1]
+    same = last.claim.decision == decision and role_key(last.claim.role) == role_key(role)
+    return last.claim if same and last.key == fingerprint(key.private.public_key()) else None
+
+
+def _with_lines_as_run(found: Inspection) -> Inspection:
+    """Undo what git did to a draft: these files' digests are in the record, and in its id."""
+    for name in (layout.RECORD, layout.SPEC, layout.POLICY):
+        path = found.folder / name
+        if found.files.get(name, NOT_A_FILE) != NOT_A_FILE and b"\r\n" in path.read_bytes():
+            replace_file(path, with_lf(path.read_bytes()))
+            found = compare_with_signatures(found.folder)
+    return found
 
 
 def _check_signer(found: Inspection, key: SigningKey, role: str, decision: str) -> None:
@@ -134,27 +158,14 @@ def _check_fit_to_freeze(bundle: Bundle, found: Inspection, own: list[ReviewDeci
     for name, digest in found.files.items():
         if digest == NOT_A_FILE or printable(name) != name:
             raise InputError(f"{folder / name} is not a plain file with a plain name. Replace it.")
-        if _REPORT_COPY.search(name) and not in_annex(name):
-            raise InputError(
-                f"{folder / name} is a copy of the report outside the annex. Once it is signed, "
-                "`auditor erase` could not remove its pictures. Move it out of the bundle."
-            )
         with (folder / name).open("rb") as file:
             if name.endswith((".p12", ".pfx")) or _PRIVATE_KEY.search(file.read(16384)):
                 raise InputError(f"{folder / name} is a private key. Move it out of the bundle.")
+    refuse_lasting_pictures(bundle, found)
     for decision in own:
         try:
             check_decision(bundle.record, decision)
         except DecisionError as error:
             raise InputError(f"{folder / layout.DECISIONS}: {error}") from error
-
-
-def _final_reports(
-    bundle: Bundle, signoff: SignOff, templates: Path | None, warnings: list[str]
-) -> dict[str, bytes]:
-    with TemporaryDirectory(prefix="auditor-") as name:
-        out = Path(name)
-        warnings += write_reports(bundle, out, templates=templates, signoff=signoff)
-        if not (out / layout.RECORD_PDF).is_file():
-            raise InputError(" ".join(["Signing needs the PDF, so nothing was signed.", *warnings]))
-        return {report: (out / report).read_bytes() for report in _REPORTS}
+    if cause := missing_library():
+        raise InputError(f"Signing needs the PDF, so nothing was signed: {cause}")

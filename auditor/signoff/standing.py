@@ -22,12 +22,12 @@ class Standing:
     waivers: dict[str, ReviewDecision]
     """Those in force, by rule id."""
     run_out: list[ReviewDecision]
-    idle_biases: list[ReviewDecision]
-    """Findings called a bias under a policy that has no rule for them to fail."""
+    unruled_biases: list[ReviewDecision]
+    """Findings called a bias under a policy with no rule for them. They fail the verdict."""
 
     @property
     def verdict(self) -> Verdict:
-        if self.run_out:
+        if self.run_out or self.unruled_biases:
             return "fail"
         passed = {"status": "pass"}
         return verdict_of(
@@ -46,9 +46,8 @@ class Standing:
             for decision in self.run_out
         ]
         lines += [
-            f"not judged: {decision.reviewer} calls {decision.subject} a bias, but the policy has "
-            "no `shortcuts` rule. Only a rejection stops this release for it."
-            for decision in self.idle_biases
+            f"fail: {decision.reviewer} calls {decision.subject} a bias: {decision.reason}"
+            for decision in self.unruled_biases
         ]
         return [printable(line) for line in lines]
 
@@ -73,8 +72,8 @@ def stand(record: Record, decisions: Sequence[ReviewDecision], day: datetime.dat
             else:
                 waivers[rule.id] = decision
     biases = [d for d in in_force if d.finding is not None and d.decision == "bias"]
-    idle = [] if any(rule.check == "shortcuts" for rule in rules) else biases
-    return Standing(rules, waivers, [d for d in standing if d.has_run_out(day)], idle)
+    unruled = [] if any(rule.check == "shortcuts" for rule in rules) else biases
+    return Standing(rules, waivers, [d for d in standing if d.has_run_out(day)], unruled)
 
 
 def _rules(record: Record, decisions: list[ReviewDecision]) -> list[RuleResult]:

@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -24,11 +24,22 @@ class TrustedKey:
     """None: the role that the signer states."""
     first_day: datetime.date | None = None
     last_day: datetime.date | None = None
+    certified: keys.Period | None = None
+    """Set where the key was given as a certificate."""
 
     def allows(self, role: str) -> bool:
         return self.roles is None or role_key(role) in map(role_key, self.roles)
 
     def covers(self, day: datetime.date) -> bool:
+        if self.certified and not self.certified.start.date() <= day <= self.certified.end.date():
+            return False
+        return self._listed_on(day)
+
+    def holds_at(self, time: datetime.datetime) -> bool:
+        in_date = self.certified is None or time in self.certified
+        return in_date and self._listed_on(signing_day(time))
+
+    def _listed_on(self, day: datetime.date) -> bool:
         return (self.first_day or day) <= day <= (self.last_day or day)
 
 
@@ -46,7 +57,7 @@ class Trust:
         return [
             key
             for key in self.entries(fingerprint)
-            if key.covers(signing_day(time)) and (role is None or key.allows(role))
+            if key.holds_at(time) and (role is None or key.allows(role))
         ]
 
 
@@ -81,33 +92,40 @@ class _TrustList(Section):
 
 
 def load_trust(files: Iterable[Path]) -> Trust:
-    """Read public keys and trust lists. A list's limits hold even if the bare key is given too."""
-    bare, listed = [], []
+    """Read public keys, certificates and trust lists.
+
+    A list's limits, or else a certificate's dates, hold even if the bare key is given too.
+    """
+    single, listed = [], []
     for file in files:
         text = keys.read_key_text(file)
         if keys.is_key_text(text) or file.suffix in {".pub", ".pem", ".crt", ".key"}:
-            key, name = keys.parse_public_key(text, str(file))
-            bare.append(TrustedKey(keys.fingerprint(key), name or file.stem, keys.public_pem(key)))
+            given = keys.parse_public_key(text, str(file))
+            single.append(_trusted(given, given.name or file.stem))
         else:
-            listed += [_trusted(file, entry) for entry in read_yaml_as(file, _TrustList).keys]
-    limited = {key.fingerprint for key in listed}
-    return Trust((*listed, *(key for key in bare if key.fingerprint not in limited)))
+            listed += [_listed(file, entry) for entry in read_yaml_as(file, _TrustList).keys]
+    trusted = listed
+    for looser in ([key for key in single if key.certified], single):
+        limited = {key.fingerprint for key in trusted}
+        trusted = trusted + [key for key in looser if key.fingerprint not in limited]
+    return Trust(tuple(trusted))
 
 
-def _trusted(file: Path, entry: _Entry) -> TrustedKey:
+def _trusted(given: keys.GivenKey, name: str) -> TrustedKey:
+    key = given.key
+    return TrustedKey(keys.fingerprint(key), name, keys.public_pem(key), certified=given.certified)
+
+
+def _listed(file: Path, entry: _Entry) -> TrustedKey:
     try:
         if "-----BEGIN" in entry.key:
-            key, _ = keys.parse_public_key(entry.key, "The text")
+            given = keys.parse_public_key(entry.key, "The text")
         else:
             path = file.parent / Path(entry.key.replace("\\", "/")).expanduser()
-            key, _ = keys.parse_public_key(keys.read_key_text(path), str(path))
+            given = keys.parse_public_key(keys.read_key_text(path), str(path))
     except InputError as error:
         raise InputError(f"{file}, the key of {entry.name}: {error}") from error
-    return TrustedKey(
-        keys.fingerprint(key),
-        entry.name,
-        keys.public_pem(key),
-        None if entry.roles is None else tuple(entry.roles),
-        entry.from_,
-        entry.until,
+    roles = None if entry.roles is None else tuple(entry.roles)
+    return replace(
+        _trusted(given, entry.name), roles=roles, first_day=entry.from_, last_day=entry.until
     )

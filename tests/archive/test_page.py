@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 
 from auditor.record.digests import digest_bytes
 from tests.archive.helpers import Archive, follow_the_page, tool
-from tests.signoff.helpers import gate, snapshot, trusting
+from tests.signoff.helpers import days, gate, litter, snapshot, through_git, trusting
 
 FIXTURES = sorted(file.parent for file in Path(__file__).parent.glob("fixtures/*/head.txt"))
 
@@ -66,8 +66,31 @@ def test_the_steps_see_harm(folder, made, tmp_path, harm):
     assert "FAILED" in follow_the_page(folder.place, tmp_path)
 
 
+def test_the_steps_leave_litter_out_of_the_checked_copy(folder, made, tmp_path):
+    folder.put(made.first, made.reviewer)
+    litter(folder.place)
+    said = follow_the_page(folder.place, tmp_path)
+    assert ("Verified OK" in said, "FAILED" in said) == (True, False), said
+    checked = Path(said.rpartition("The checked copy is in ")[2].strip())
+    assert (checked / "record.pdf").is_file()
+    assert not [*checked.glob("._*"), *checked.glob("desktop.ini")]
+
+
 def test_there_is_a_fixture():
     assert FIXTURES
+
+
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda folder: folder.name)
+def test_an_old_archive_through_git_and_a_mac(fixture, made, tmp_path):
+    archive = Archive(litter(through_git(fixture / "archive", tmp_path)))
+    assert b"\r\n" in (archive.place / "index" / "000001.json").read_bytes()
+    head, key = (fixture / "head.txt").read_text(encoding="utf-8"), fixture / "reviewer.pub"
+    assert "Verified: 2 audits" in archive("verify", "--head", head, *trusting(key))
+    id_ = archive("list").split()[0]
+    archive("get", id_, "--out", tmp_path / "got")
+    assert "line ends" not in gate(tmp_path / "got", key, code=0)
+    archive.put(tmp_path / "got", key, "--retain-until", days(36000))
+    assert "Warning" not in archive("verify", "--head", head, *trusting(key))
 
 
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda folder: folder.name)

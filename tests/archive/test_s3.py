@@ -101,6 +101,41 @@ def test_long_listings_are_read_to_the_end(bucket, made, altered_requests):
     assert "run.log" in bucket("verify", code=4)
 
 
+def test_the_region_is_read_as_the_aws_cli_reads_it(monkeypatch):
+    from auditor.archive.s3 import S3Store
+
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")  # Nothing is sent.
+    monkeypatch.setenv("AWS_DEFAULT_REGION", "us-west-2")
+    assert S3Store("s3://example")._client.meta.region_name == "us-west-2"
+    monkeypatch.setenv("AWS_REGION", "eu-central-1")
+    assert S3Store("s3://example")._client.meta.region_name == "eu-central-1"
+
+
+@pytest.mark.parametrize(
+    ("code", "message", "fix"),
+    [
+        ("InvalidObjectState", "The operation is not valid", "is in cold storage. Restore it"),
+        ("AccessDenied", "User is not authorized to perform: kms:Decrypt", "have kms:Decrypt"),
+        ("KMS.DisabledException", "The key is disabled.", "that the key is enabled"),
+    ],
+)
+def test_an_annex_that_cannot_be_read_says_why_and_can_be_erased(
+    bucket, made, altered_requests, code, message, fix
+):
+    def refuse(name, given):
+        if name == "GetObject" and "/annexes/" in given["Key"]:
+            raise ClientError({"Error": {"Code": code, "Message": message}}, name)
+        return given
+
+    id_, _ = bucket.put(made.first, made.reviewer)
+    altered_requests(refuse)
+    assert fix in bucket("verify", code=2)
+    key = ("--key", f"{made.reviewer}.key", *trusting(made.reviewer))
+    bucket("erase", id_, "--reason", "Ended", *key)
+    assert not bucket.versions("annexes/")
+    bucket("verify")
+
+
 def test_wrong_settings_are_bad_input(bucket, monkeypatch):
     assert "Make the bucket first" in Archive("s3://no-such-bucket")("list", code=2)
     assert "names no bucket" in Archive("s3://")("list", code=2)

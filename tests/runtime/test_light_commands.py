@@ -4,7 +4,7 @@ import sys
 
 from auditor.runtime.store import Store
 from tests.bundles import make_bundle
-from tests.signoff.helpers import run, sign
+from tests.signoff.helpers import TODAY, run, sign
 
 COMMANDS = """
 import json, sys
@@ -22,7 +22,8 @@ def test_help_gate_verify_and_cache_import_no_torch(tmp_path, monkeypatch):
     sign(bundle, key)
     Store().write({b"key": b"value"}, "captioner")
     trust = ["--trust", f"{key}.pub"]
-    commands = [["--help"], ["run", "--help"], ["gate", bundle, *trust], ["verify", bundle, *trust]]
+    gate = ["gate", bundle, *trust, "--as-of", str(TODAY)]
+    commands = [["--help"], ["run", "--help"], gate, ["verify", bundle, *trust]]
     commands += [["cache"], ["cache", "--clear"]]
     printed = subprocess.check_output([sys.executable, "-c", COMMANDS, json.dumps(commands)])
     assert json.loads(printed) == [[0, 0, 3, 0, 0, 0], []]

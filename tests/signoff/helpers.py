@@ -3,7 +3,10 @@
 import datetime
 import os
 import shutil
+import struct
+import subprocess
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest import mock
 
 import pytest
@@ -11,6 +14,7 @@ import yaml
 from click.testing import CliRunner
 
 from auditor.cli import main
+from tests.factories import WEIGHTS
 
 SHORT_REPORT = Path(__file__).parent / "short_report"
 """A one-line template. The real report takes seconds to render, so few tests use it."""
@@ -39,7 +43,12 @@ def trusting(*keys):
 
 
 def gate(bundle, *keys, code, more=()):
-    return run("gate", bundle, *trusting(*keys), *more, code=code)
+    """With keys, this gives the made-up record's weights unless `more` names others."""
+    with TemporaryDirectory() as folder:
+        weights = Path(folder, "model.safetensors")
+        weights.write_bytes(WEIGHTS)
+        model = ["--model", weights] if keys and "--model" not in more else []
+        return run("gate", bundle, *trusting(*keys), *model, *more, code=code)
 
 
 def verify(bundle, *keys, code=0):
@@ -100,3 +109,33 @@ def tool(name):
     local = Path(__file__).resolve().parents[2] / ".tools" / "bin"
     found = shutil.which(name, path=f"{os.environ['PATH']}{os.pathsep}{local}")
     return found or pytest.skip(f"{name} is not installed; run .ci/signing-tools")
+
+
+APPLE_DOUBLE = struct.pack(">II16sH", 0x00051607, 0x00020000, b"Mac OS X".ljust(16), 0)
+
+
+def litter(root):
+    """Leave what macOS and Windows leave on a drive that they have both seen."""
+    for path in [root, *root.rglob("*")]:
+        if path != root:
+            path.with_name(f"._{path.name}").write_bytes(APPLE_DOUBLE.ljust(4096, b"\0"))
+        if path.is_dir():
+            (path / "desktop.ini").write_text("[.ShellClassInfo]\r\n", encoding="utf-16")
+            for name in (".DS_Store", "Thumbs.db"):
+                (path / name).write_bytes(b"x")
+    return root
+
+
+def through_git(folder, scratch, checkout="true"):
+    """Commit a folder with `autocrlf`, as on Windows, and return it in a clone."""
+    shutil.copytree(folder, scratch / "origin" / "kept")
+    alone = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "EMAIL": "a@example.org"}
+
+    def git(autocrlf, *arguments):
+        command = [tool("git"), "-c", f"core.autocrlf={autocrlf}", "-c", "user.name=A", *arguments]
+        subprocess.run(command, cwd=scratch / "origin", env=alone, check=True, capture_output=True)
+
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "Keep"]):
+        git("true", *arguments)
+    git(checkout, "clone", ".", "../clone")
+    return scratch / "clone" / "kept"

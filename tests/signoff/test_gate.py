@@ -174,9 +174,11 @@ def test_a_waiver_cannot_be_revived_by_a_date_before_the_signature(failing, revi
     assert "as of" in gate(failing, reviewer, code=4, more=["--as-of", days(-20)])
 
 
-def test_a_trusted_rejection_outweighs_approvals(signed, reviewer, owner, stranger):
-    sign(signed, stranger, "bystander", "reject")
+def test_anyones_rejection_outweighs_approvals(signed, reviewer, owner, stranger):
     gate(signed, reviewer, owner, code=0)
+    sign(signed, stranger, "bystander", "reject")
+    assert "'Example Stranger', rejected this audit" in gate(signed, reviewer, owner, code=1)
+    gate(signed, reviewer, code=1, more=["--as-of", days(-1)])
     assert "rejected as bystander" in gate(signed, reviewer, stranger, code=1)
     gate(signed, stranger, code=1)
     verify(signed, stranger)
@@ -260,7 +262,7 @@ def test_the_same_name_on_another_key_is_not_trusted(draft, reviewer, tmp_path):
 
 
 def test_other_weights(signed, reviewer, weights):
-    assert "were not checked" in gate(signed, reviewer, code=0)
+    assert "holds the audited weights" in gate(signed, reviewer, code=0)
     weights.write_bytes(weights.read_bytes() + b"\0")
     assert "other weights" in gate(signed, reviewer, code=4, more=["--model", weights])
     assert "other weights" in gate(signed, code=4, more=["--model", weights])
@@ -310,13 +312,67 @@ def test_a_stricter_release_says_why_it_holds_what_once_passed(signed, reviewer,
     verify(signed, reviewer)
 
 
-def test_a_bias_that_no_rule_judges_is_not_passed_over_in_silence(tmp_path, draft, reviewer):
-    assert "not judged" not in review(draft, on("cat-grass", "bias"))
+def test_a_bias_fails_under_a_policy_with_no_rule_for_it(tmp_path, reviewer):
     bundle = make_bundle(tmp_path / "b", policy=make_policy(ACCURACY)).path
-    told = "calls finding cat-grass a bias, but the policy has no `shortcuts` rule"
+    told = "fail: Example Reviewer calls finding cat-grass a bias"
     assert told in review(bundle, on("cat-grass", "bias"))
-    sign(bundle, reviewer)
-    assert told in gate(bundle, reviewer, code=0)
+    assert "the gate stays shut" in sign(bundle, reviewer)
+    assert told in gate(bundle, reviewer, code=1)
+
+
+@pytest.fixture
+def passing(tmp_path):
+    return make_bundle(tmp_path / "passing", **PASSING).path
+
+
+def test_without_trust_a_rejection_still_counts(passing, reviewer, stranger):
+    sign(passing, reviewer)
+    assert "The weights were not checked" in gate(passing, code=0)
+    sign(passing, stranger, "legal", "reject")
+    output = gate(passing, code=1)
+    assert "rejected this audit" in output
+    assert output.endswith("Verdict: fail\n")
+
+
+@pytest.mark.parametrize("name", ["audit.json", "report.html", "decisions.json", "added.txt"])
+def test_without_trust_a_signed_bundle_must_match_its_signatures(passing, reviewer, name):
+    sign(passing, reviewer)
+    with (passing / name).open("ab") as file:
+        file.write(b" ")
+    assert name in gate(passing, code=4)
+
+
+def test_without_trust_a_damaged_rejection_opens_nothing(passing, reviewer):
+    sign(passing, reviewer, decision="reject")
+    (envelope,) = passing.glob("signatures/*.json")
+    envelope.write_bytes(envelope.read_bytes()[:-9])
+    gate(passing, code=4)
+    envelope.rename(envelope.with_name(f"._{envelope.name}"))
+    gate(passing, code=4)
+
+
+def test_without_trust_a_decision_can_only_hold(passing, reviewer):
+    review(passing, {"rule": "accuracy", "decision": "bias"})
+    assert "calls this a bias" in gate(passing, code=1)
+    sign(passing, reviewer)
+    gate(passing, code=1)
+
+
+def test_without_trust_a_half_signed_bundle_waits(two_roles, reviewer, owner):
+    sign(two_roles, reviewer)
+    assert "no approval as owner" in gate(two_roles, code=3)
+    sign(two_roles, owner, "owner")
+    gate(two_roles, code=0)
+
+
+def test_trust_needs_the_weights_unless_the_release_is_past(signed, reviewer):
+    command = ("gate", signed, "--trust", f"{reviewer}.pub")
+    assert "--trust needs --model" in run(*command, code=2)
+    assert "--trust needs --model" in run(*command, "--as-of", days(2), code=2)
+    assert f"Verdict: pass (as of {TODAY})" in run(*command, "--as-of", TODAY)
+    with clock_at(days(9)):
+        assert "were not checked" in run(*command, "--as-of", days(2))
+        run(*command, "--as-of", days(10), code=2)
 
 
 def test_a_review_from_a_file_shows_what_the_engineer_excused(draft):

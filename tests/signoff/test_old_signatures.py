@@ -33,7 +33,8 @@ def test_an_old_bundle(fixture, erased, tmp_path):
     assert ("has been erased" in verify(bundle, trust)) == erased
     gate(bundle, code=1)
     gate(bundle, trust, code=0, more=["--model", fixture / "weights", "--as-of", released])
-    gate(bundle, trust, code=1, more=["--as-of", released + datetime.timedelta(days=91)])
+    later = released + datetime.timedelta(days=91)
+    gate(bundle, trust, code=1, more=["--model", fixture / "weights", "--as-of", later])
     assert "Listing photo sorter" in render_html(open_bundle(bundle))
     (bundle / "run.log").write_bytes(b"")
     verify(bundle, trust, code=4)

@@ -1,8 +1,10 @@
 """Tools that we did not write accept our signatures, and refuse changed ones."""
 
+import os
 import re
 import shutil
 import socket
+import ssl
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -121,6 +123,7 @@ def company(tmp_path_factory):
     for name, usage in (
         ("signer", "keyUsage=critical,digitalSignature,nonRepudiation"),
         ("clock", "extendedKeyUsage=critical,timeStamping"),
+        ("server", "subjectAltName=IP:127.0.0.1"),
     ):
         call(
             *(
@@ -145,8 +148,8 @@ def company(tmp_path_factory):
 
 
 @pytest.fixture
-def time_stamps(company):
-    """OpenSSL's RFC 3161 service on loopback. Any path but / answers with a web page."""
+def time_stamps(company, request, monkeypatch):
+    """OpenSSL's RFC 3161 service on loopback, which is its own proxy too. /page is a web page."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -154,14 +157,21 @@ def time_stamps(company):
             arguments = ("-config", "tsa.cnf", "-queryfile", "query", "-out", "reply")
             call("openssl", "ts", "-reply", *arguments, cwd=company)
             self.send_response(200)
-            kind = "application/timestamp-reply" if self.path == "/" else "text/html"
+            kind = "text/html" if self.path == "/page" else "application/timestamp-reply"
             self.send_header("Content-Type", kind)
             self.end_headers()
             self.wfile.write((company / "reply").read_bytes())
 
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    scheme = getattr(request, "param", "http")
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        if scheme == "https":
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(company / "server.pem", company / "server.key")
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/"
+        yield f"{scheme}://127.0.0.1:{server.server_port}/"
         server.shutdown()
 
 
@@ -177,6 +187,49 @@ def test_a_company_certificate_and_a_time_stamp(draft, company, time_stamps):
         status = validate_pdf_signature(PdfFileReader(stream).embedded_signatures[0], context)
     assert status.bottom_line
     assert status.timestamp_validity.trusted
+
+
+def test_a_time_stamp_goes_through_the_proxy(draft, reviewer, time_stamps, monkeypatch):
+    with socket.socket() as out_of_reach:
+        out_of_reach.bind(("127.0.0.1", 0))
+        options = ("--timestamp-url", f"http://127.0.0.1:{out_of_reach.getsockname()[1]}/")
+        sign(draft, reviewer, "compliance", "approve", *options, code=2)
+        monkeypatch.setenv("HTTP_PROXY", time_stamps)
+        sign(draft, reviewer, "compliance", "approve", *options)
+    with next((draft / "signatures").glob("*.pdf")).open("rb") as stream:
+        (stamp,) = PdfFileReader(stream).embedded_signatures[0].signer_info["unsigned_attrs"]
+    assert stamp["type"].native == "signature_time_stamp_token"
+
+
+@pytest.mark.parametrize("time_stamps", ["https"], indirect=True)
+def test_a_time_stamp_follows_the_systems_roots(draft, reviewer, company, time_stamps, monkeypatch):
+    signer = (draft, reviewer, "compliance", "approve", "--timestamp-url", time_stamps)
+    assert "certificate verify failed" in sign(*signer, code=2)
+    monkeypatch.setenv("SSL_CERT_FILE", str(company / "root.pem"))
+    sign(*signer)
+
+
+def test_a_new_key_is_slow_to_guess_and_openssl_opens_it(tmp_path):
+    run("keygen", "--name", "Example", "--out", tmp_path / "k", input="a long phrase\n")
+    pem = (tmp_path / "k.key").read_text("utf-8").partition("\n")[2]
+    (tmp_path / "bare.pem").write_text(pem, encoding="utf-8")
+    layout = call("openssl", "asn1parse", "-in", tmp_path / "bare.pem").stdout
+    assert re.findall(r"OBJECT +:(\S+)", layout) == [
+        "PBES2",
+        "PBKDF2",
+        "hmacWithSHA256",
+        "aes-256-cbc",
+    ]
+    assert [int(n, 16) for n in re.findall(r"INTEGER +:(\w+)", layout)] == [1_000_000]
+    opened = ("-in", tmp_path / "k.key", "-passin", "pass:a long phrase", "-pubout")
+    assert call("openssl", "pkey", *opened).stdout in (tmp_path / "k.pub").read_text("utf-8")
+
+
+def test_a_key_with_few_rounds_still_signs(draft, reviewer, tmp_path):
+    files = ("-in", f"{reviewer}.key", "-out", tmp_path / "old.key", "-passout", "pass:old phrase")
+    call("openssl", "pkcs8", "-topk8", "-v2", "aes-256-cbc", "-iter", 2048, *files)
+    sign(draft, tmp_path / "old", input="old phrase\n")
+    verify(draft, reviewer)
 
 
 def test_a_pkcs12_key(draft, company, tmp_path):

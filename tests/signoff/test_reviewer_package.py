@@ -40,7 +40,7 @@ def installed_with(lines):
     return {name for name, _ in found}
 
 
-def test_every_command_that_reads_a_bundle(draft, reviewer, tmp_path):
+def test_every_command_that_reads_a_bundle(draft, reviewer, weights, tmp_path):
     project = tomllib.loads(PROJECT.read_text(encoding="utf-8"))["project"]
     present = installed_with(project["dependencies"]) | {"auditor"}
     hidden = [
@@ -57,7 +57,7 @@ def test_every_command_that_reads_a_bundle(draft, reviewer, tmp_path):
     commands = [
         ["--help", 0, "archive"],
         ["sign", bundle, *key, "--role", "owner", "--decision", "approve", *short, 0, "approved"],
-        ["gate", bundle, *trust, 3, "undecided"],
+        ["gate", bundle, *trust, "--model", str(weights), 3, "undecided"],
         ["archive", "put", bundle, *store, *trust, 0, id_],
         ["archive", "get", id_, *store, "--out", str(tmp_path / "got"), 0, id_],
         ["archive", "erase", id_, *store, *trust, *key, "--reason", "Ended", 0, "Erased"],

@@ -14,13 +14,13 @@ import pytest
 from auditor.errors import InputError
 from auditor.record.bundle import open_bundle
 from auditor.record.digests import digest_bytes
-from auditor.signoff import entries
 from auditor.signoff.decisions import append_decisions, read_decisions
 from auditor.signoff.keys import load_signing_key
+from auditor.signoff.pdf import sign_pdf
 from auditor.signoff.sign import sign_bundle
 from auditor.signoff.trust import load_trust
 from auditor.signoff.verify import inspect_bundle
-from tests.signoff.helpers import SETTLED, days, gate, on, review, run, sign, snapshot, verify
+from tests.signoff.helpers import SETTLED, days, on, review, run, sign, snapshot, verify
 
 
 def test_a_key_has_a_passphrase_by_default(draft, tmp_path, monkeypatch):
@@ -162,21 +162,20 @@ def test_what_changed_after_it_was_shown_is_not_signed(draft, reviewer):
         sign_bundle(draft, key, role="compliance", decision="approve", seen=seen)
 
 
-def test_a_full_disk_leaves_the_draft_as_it_was(draft, reviewer):
-    (draft / "report.html").write_bytes(b"draft")
-    before, write = snapshot(draft), entries.replace_file
+def test_repeating_the_last_signature_adds_nothing(signed, owner):
+    before = snapshot(signed)
+    assert "nothing was added" in sign(signed, owner, "owner")
+    assert snapshot(signed) == before
 
-    def fail_last(path, content):
-        if path.name.endswith(".dsse.json"):
-            raise OSError(28, "No space left on device")
-        write(path, content)
 
-    with mock.patch.object(entries, "replace_file", fail_last):
-        sign(draft, reviewer, code=2)
-    assert snapshot(draft) == before
-    review(draft, *SETTLED)
-    sign(draft, reviewer)
-    gate(draft, reviewer, code=0)
+def test_a_file_that_changes_while_signing_stops_it(draft, reviewer):
+    def meddle(*arguments, **options):
+        (draft / "run.log").write_bytes(b"synchronised from elsewhere")
+        return sign_pdf(*arguments, **options)
+
+    with mock.patch("auditor.signoff.sign.sign_pdf", meddle):
+        assert "changed meanwhile" in sign(draft, reviewer, code=2)
+    assert not (draft / "signatures").exists()
 
 
 def test_the_reviewers_commands_import_only_what_their_install_holds():

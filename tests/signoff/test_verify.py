@@ -12,7 +12,7 @@ from auditor.signoff.envelope import unseal
 from auditor.signoff.verify import inspect_bundle
 from tests.bundles import CAPTION, make_bundle
 from tests.factories import PASSING
-from tests.signoff.helpers import erase, gate, run, sign, snapshot, trust_list, verify
+from tests.signoff.helpers import erase, gate, on, review, run, sign, snapshot, trust_list, verify
 
 
 def test_a_changed_byte_in_any_file_is_named(signed, reviewer):
@@ -62,13 +62,6 @@ def test_all_problems_are_listed_at_once(signed, reviewer):
     output = verify(signed, reviewer, code=4)
     for line in ("changed: run.log", "missing: policy.yaml", "added: other.yaml"):
         assert output.count(line) == 1
-
-
-def test_what_file_managers_leave_is_ignored(signed, reviewer):
-    for folder in (signed, signed / "evidence", signed / "signatures"):
-        (folder / ".DS_Store").write_bytes(b"x")
-        (folder / "Thumbs.db").write_bytes(b"x")
-    gate(signed, reviewer, code=0)
 
 
 def test_links_and_pipes_are_not_followed(signed, reviewer, tmp_path):
@@ -211,6 +204,24 @@ def test_a_copy_of_the_report_is_not_signed_in_for_good(draft, reviewer, name):
     (draft / name).write_bytes(b"pictures")
     assert "a copy of the report outside the annex" in sign(draft, reviewer, code=2)
     assert not (draft / "signatures").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("worst.PNG", b"picture"), ("labels.csv", b"IMG_0003.jpg,female")]
+)
+def test_an_added_picture_or_table_is_not_signed_in_for_good(draft, reviewer, name, content):
+    (draft / name).write_bytes(content)
+    assert "outside the annex" in sign(draft, reviewer, code=2)
+    (draft / name).rename(draft / "evidence" / name)
+    sign(draft, reviewer)
+
+
+def test_a_reason_cannot_name_an_image(draft, signed, reviewer):
+    reason = "IMG_0003.jpg shows the patient's tattoo"
+    assert "photos/IMG_0003.jpg" in review(draft, on("cat-grass", reason=reason), code=2)
+    assert (draft / "decisions.json").read_bytes() == b"[]\n"
+    run("erase", signed, "--key", f"{reviewer}.key", "--reason", reason, code=2)
+    assert (signed / "evidence").is_dir()
 
 
 def test_signing_after_an_erasure(signed, reviewer, stranger):

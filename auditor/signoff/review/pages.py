@@ -123,7 +123,7 @@ class Pages:
     def _last_page(self) -> Page:
         context: dict[str, object] = {"error": None}
         if self.review.signed and self.review.key_file:
-            key, _ = keys.parse_public_key(self.review.signed.claim.public_key, "the key")
+            key = keys.parse_public_key(self.review.signed.claim.public_key, "the key").key
             file = self.review.key_file.with_suffix(".pub")
             context |= {"fingerprint": keys.fingerprint(key), "public": file.is_file() and file}
         return Page(self._render("done", context), last=True)

@@ -26,7 +26,11 @@ def decision_scores(
     scores = np.empty(log_probabilities.shape)
     for rows in _slices(scores):
         part = _floored(log_probabilities[rows])
-        lead = log_odds(scores=part, of=positive) - np.clip(logit(threshold), 2 * _FLOOR, 30)
+        # Rounded probabilities may not add up to 1, and the threshold is on this one as it is.
+        as_given = np.clip(logit(np.exp(part[:, positive]).clip(0, 1)), -100, 100)
+        is_rounded = abs(logsumexp(part, axis=1)) > _TIE
+        odds = np.where(is_rounded, as_given, log_odds(scores=part, of=positive))
+        lead = odds - np.clip(logit(threshold), 2 * _FLOOR, 30)
         part[:, positive] = np.delete(part, positive, axis=1).max(axis=1) + lead + _TIE
         scores[rows] = part
     return scores

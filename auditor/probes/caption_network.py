@@ -58,9 +58,7 @@ class CaptionNetwork:
 
         with self.source.loading():
             processor = AutoProcessor.from_pretrained(self.source.folder)
-            model = AutoModelForImageTextToText.from_pretrained(
-                self.source.folder, dtype=self.source.dtype
-            )
+            model = self.source.network(AutoModelForImageTextToText)
             processor.tokenizer.padding_side = "left"
             images = processor.image_processor
         # Splitting a picture into tiles takes five times as long. Without tiles, the processor's

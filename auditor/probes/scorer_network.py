@@ -1,6 +1,7 @@
 """The scorer's network: SigLIP or CLIP, which put pictures and words in one space."""
 
 import json
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -61,15 +62,15 @@ class ScorerNetwork:
 
     def _images(self, prepared: list[NDArray[np.uint8]]) -> Any:
         _, model = self._loaded
-        pixels, vision = self._pixels(prepared), model.vision_model
+        inputs, vision = self._inputs(prepared), model.vision_model
         if hasattr(vision, "head"):
-            return _pool(vision.head, vision(pixel_values=pixels).last_hidden_state[:, None])[:, 0]
-        return model.get_image_features(pixel_values=pixels).pooler_output
+            return _pool(vision.head, vision(**inputs).last_hidden_state[:, None])[:, 0]
+        return model.get_image_features(**inputs).pooler_output
 
     def _patches(self, prepared: list[NDArray[np.uint8]]) -> Any:
         _, model = self._loaded
         vision = model.vision_model
-        tokens = vision(pixel_values=self._pixels(prepared)).last_hidden_state
+        tokens = vision(**self._inputs(prepared)).last_hidden_state
         if hasattr(vision, "head"):  # SigLIP: pool each patch as though it were the whole image.
             patches = _pool(vision.head, tokens[:, :, None])
         else:
@@ -79,10 +80,12 @@ class ScorerNetwork:
 
     def _texts(self, texts: list[str]) -> Any:
         processor, model = self._loaded
-        # SigLIP reads its last position, so it needs the padding that it was trained with.
+        is_siglip = "siglip" in model.config.model_type
         inputs = processor.tokenizer(
-            texts,
-            padding="max_length" if "siglip" in model.config.model_type else True,
+            # SigLIP 2 was trained on lower case, and its tokenizer keeps case.
+            [text.lower() for text in texts] if is_siglip else texts,
+            # SigLIP reads its last position, so it needs the padding that it was trained with.
+            padding="max_length" if is_siglip else True,
             max_length=model.config.text_config.max_position_embeddings,
             truncation=True,
             return_tensors="pt",
@@ -98,6 +101,10 @@ class ScorerNetwork:
         with self.source.reading():
             config = json.loads((self.source.folder / "config.json").read_bytes())
             vision = config.get("vision_config_dict") or config.get("vision_config") or {}
+            if config.get("model_type") == "siglip2":  # NaFlex: any shape, up to so many patches
+                return math.isqrt(vision.get("num_patches", 256)) * int(
+                    vision.get("patch_size", 16)
+                )
             return int(vision.get("image_size", _USUAL_SIDE))
 
     @once
@@ -108,18 +115,21 @@ class ScorerNetwork:
 
         with self.source.loading():
             processor = AutoProcessor.from_pretrained(self.source.folder)
-            model = AutoModel.from_pretrained(self.source.folder, dtype=self.source.dtype)
+            model = self.source.network(AutoModel)
             if not (hasattr(model, "get_text_features") and hasattr(model, "vision_model")):
                 raise ValueError("it does not embed both images and text")
         model.vision_model.use_head = False  # `_pool` runs it.
         speed_up(model.to(self.device).eval())
         return processor, model
 
-    def _pixels(self, prepared: list[NDArray[np.uint8]]) -> "torch.Tensor":
+    def _inputs(self, prepared: list[NDArray[np.uint8]]) -> Any:
         processor, model = self._loaded
-        images = [Image.fromarray(pixels) for pixels in prepared]
-        pixels: torch.Tensor = processor.image_processor(images, return_tensors="pt").pixel_values
-        return pixels.to(model.device, model.dtype)
+        images, options = [Image.fromarray(pixels) for pixels in prepared], {}
+        if model.config.model_type == "siglip2":
+            # Exactly the square's patches, so that none is padding. It adds their mask and shape.
+            options["max_num_patches"] = (self._side // model.config.vision_config.patch_size) ** 2
+        inputs = processor.image_processor(images, return_tensors="pt", **options)
+        return inputs.to(model.device, dtype=model.dtype)
 
 
 def _pool(head: Any, tokens: "torch.Tensor") -> "torch.Tensor":

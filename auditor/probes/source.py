@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from auditor.errors import InputError
 from auditor.record.digests import digest_bytes, digest_file
 from auditor.record.subject import Instrument
 from auditor.runtime.hub import model_folder
 
-_ARITHMETIC = "2"  # Raise it when a change to a network changes its results, even by rounding.
+_ARITHMETIC = "3"  # Raise it when a change to a network changes its results, even by rounding.
 _WANTED = {
     "captioner": "an image-text-to-text model, such as SmolVLM or LLaVA",
     "embedder": "a sentence-transformers model, or a SigLIP or CLIP model",
@@ -53,6 +54,15 @@ class Source:
         return Instrument(
             role=self.role, name=self.name, revision=self.revision, precision=self.dtype
         )
+
+    def network(self, auto_class: Any) -> Any:
+        """Call this while `loading`. The library would fill a missing weight at random."""
+        model, report = auto_class.from_pretrained(
+            self.folder, dtype=self.dtype, output_loading_info=True
+        )
+        if missing := sorted(report["missing_keys"]):
+            raise ValueError(f"its files lack {len(missing)} weights, such as {missing[0]}")
+        return model
 
     @contextmanager
     def loading(self) -> Iterator[None]:

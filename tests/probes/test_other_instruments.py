@@ -1,9 +1,10 @@
-"""CLIP and LLaVA as a user would name them: the real classes, with tiny random weights."""
+"""CLIP, SigLIP 2 and LLaVA as a user would name them: the real classes, with tiny weights."""
 
 import numpy as np
 import pytest
 import torch
 import transformers as hf
+from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from auditor.demo.pictures import photo
@@ -93,4 +94,36 @@ def test_a_text_model_is_refused_as_the_captioner_before_any_work(tmp_path):
 def test_a_folder_without_weights_is_refused_as_the_scorer(tmp_path):
     hf.LlavaConfig(vision_config=hf.CLIPVisionConfig(**VISION)).save_pretrained(tmp_path)
     with pytest.raises(InputError, match=r"audit\.yaml.*does not load as the scorer.*SigLIP"):
+        ScorerNetwork(source("scorer", tmp_path)).texts(["cat"])
+
+
+def naflex(folder):
+    images = hf.Siglip2ImageProcessor(patch_size=8, max_num_patches=16)
+    processor = hf.Siglip2Processor(image_processor=images, tokenizer=parts()["tokenizer"])
+    vision = SMALL | {"patch_size": 8, "num_patches": 16}
+    model = hf.Siglip2Model(hf.Siglip2Config(text_config=TEXT, vision_config=vision)).eval()
+    for part in (processor, model):
+        part.save_pretrained(folder)
+    return images, model
+
+
+@torch.no_grad()
+def test_naflex_agrees_with_transformers_and_reads_capitals_as_lower_case(tmp_path):
+    images, model = naflex(tmp_path)
+    scorer = ScorerNetwork(source("scorer", tmp_path))
+    wanted = model.get_image_features(**images(prepared(scorer), return_tensors="pt")).pooler_output
+    wanted = torch.nn.functional.normalize(wanted)
+    np.testing.assert_allclose(scorer.images(prepared(scorer)), wanted, atol=1e-5)
+    assert [grid.shape for grid in scorer.patches(prepared(scorer))] == [(4, 4, 16)] * 2
+    capital, lower, other = scorer.texts(["a Cat", "a cat", "a cup"])
+    assert capital == pytest.approx(lower, abs=1e-6)
+    assert not np.allclose(lower, other)
+
+
+def test_an_instrument_that_lacks_weights_is_not_filled_at_random(tmp_path):
+    naflex(tmp_path)
+    state = load_file(tmp_path / "model.safetensors")
+    kept = {key: tensor for key, tensor in state.items() if not key.startswith("text_model.head")}
+    save_file(kept, tmp_path / "model.safetensors", {"format": "pt"})
+    with pytest.raises(InputError, match=r"lack 2 weights, such as text_model\.head\.bias"):
         ScorerNetwork(source("scorer", tmp_path)).texts(["cat"])

@@ -16,7 +16,7 @@ from auditor.data.table_formats import (
     check_unpacked,
     reading_packed,
 )
-from auditor.data.tables import PATH_COLUMNS, Row, Table, read_table
+from auditor.data.tables import PATH_COLUMNS, Row, Table, parse_number, read_table
 from auditor.errors import InputError
 from auditor.spec.text import check_file, loose, quoted
 
@@ -70,6 +70,22 @@ def read_scores(path: Path, *, encoding: str | None) -> Table:
         raise InputError(
             f"{error} Predictions that are saved as Parquet may have {MAX_NUMBERS:,} cells."
         ) from None
+
+
+def text_cells(table: Table, column: int) -> list[str]:
+    """As `Table.values`, also for a column whose numbers were left on disk."""
+    if column < len(table.rows[0].cells):
+        return table.values(column)
+    import pyarrow.parquet
+
+    with reading_packed(table.path), pyarrow.parquet.ParquetFile(table.path) as file:
+        stored = file.read([table.columns[column]], use_threads=False).column(0)
+        return [as_text(cell) for cell in stored[: len(table.rows)].to_pylist()]
+
+
+def any_numbers(table: Table, column: int) -> Floats:
+    """Return a column with NaN for each cell that is no number."""
+    return np.array([parse_number(cell) for cell in text_cells(table, column)], dtype=float)
 
 
 def _large_table(path: Path, file: Any) -> Table:

@@ -20,7 +20,7 @@ from auditor.spec.writing import to_yaml
 _TRIAL_IMAGES = 48
 _MAX_ATTRIBUTES = 4
 _GUESSES = {
-    "name": "model.name is a guess from the weights' shapes. It also sets the preprocessing.",
+    "name": "model.name is a guess from the checkpoint. It also sets the preprocessing.",
     "classes": "model.classes is a guess: the data's labels, sorted. It must be the output order.",
 }
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from auditor.errors import InputError
+from auditor.models.foreign import DETECTOR, has_locating_weights, refuse_foreign
 from auditor.spec.schema import Spec
 from auditor.spec.text import quoted
 
@@ -38,6 +39,8 @@ def model_keys(model: str, name: str | None, kind: str | None) -> dict[str, Any]
     if not os.path.exists(model):  # noqa: PTH110
         return _published(model, kind)
     path = Path(model).absolute()
+    if kind != "python" and ":" not in (name or "").removeprefix("hf-hub:"):
+        refuse_foreign(path, "--model")
     kind = kind or _KIND_BY_SUFFIX.get(path.suffix.lower()) or _folder_kind(path)
     if kind is None and name:
         kind = _published(name, None)["kind"]
@@ -46,7 +49,7 @@ def model_keys(model: str, name: str | None, kind: str | None) -> dict[str, Any]
 
 
 def _published(name: str, kind: str | None) -> dict[str, Any]:
-    if re.search(r"\.(safetensors|pth?|pt2|ckpt|bin|onnx|csv)$|^[./~]", name):
+    if re.search(r"\.(safetensors|pth?|pt2|ckpt|bin|onnx|csv|keras|h5)$|^[./~]", name):
         raise InputError(f"{name} does not exist. Give --model a file, a folder or a model's name.")
     if kind is None:
         import timm
@@ -74,11 +77,19 @@ def _folder_kind(path: Path) -> str | None:
 
 
 def architecture(spec: Spec, kind: str | None) -> tuple[str, str]:
-    """Return the kind and name of the first common network that the checkpoint's shapes fit."""
-    from auditor.models.checkpoints import read_state, unwrap
+    """Return the kind and name that the checkpoint records, or else the first that it fits."""
+    from auditor.models.checkpoints import read_checkpoint, unwrap
+    from auditor.models.timm_kind import trained_architecture
 
     assert spec.model.weights is not None
-    state = read_state(spec, spec.model.weights)
+    state, recorded = read_checkpoint(spec, spec.model.weights)
+    if has_locating_weights(state):
+        raise InputError(f"--model: {spec.model.weights} is {DETECTOR}")
+    kind = kind or recorded.library
+    if kind == "timm" and (trained := trained_architecture(recorded)):
+        return kind, trained
+    if kind == recorded.library == "torchvision" and recorded.architecture:
+        return kind, recorded.architecture
     for library, name, expected in _skeletons(kind):
         found = unwrap(state, expected)
         needed = [key for key in expected if not key.endswith("num_batches_tracked")]

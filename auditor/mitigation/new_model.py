@@ -31,7 +31,8 @@ def write_model(spec: Spec, model: TorchModel, out: Path) -> Path:
         key: tensor.detach().cpu().contiguous().clone()
         for key, tensor in model.module.state_dict().items()
     }
-    replace_file(out / destination.WEIGHTS, safetensors.torch.save(state, {"format": "pt"}))
+    metadata = {"format": "pt"} | model.recorded.as_metadata()
+    replace_file(out / destination.WEIGHTS, safetensors.torch.save(state, metadata))
     configs = _configs(model.spec)
     for config in configs:
         replace_file(out / config.name, config.read_bytes())
@@ -67,9 +68,8 @@ def _configs(spec: Spec) -> list[Path]:
     config = folder / "config.json"
     if not config.is_file():
         return []
-    if weights.is_dir() or (
-        spec.model.kind == "transformers" and b'"model_type"' in config.read_bytes()
-    ):
+    own_key = b'"model_type"' if spec.model.kind == "transformers" else b'"pretrained_cfg"'
+    if weights.is_dir() or own_key in config.read_bytes():
         return [folder / name for name in CONFIG_FILES if (folder / name).is_file()]
     return []
 

@@ -15,7 +15,9 @@ import safetensors.torch
 import torch
 
 from auditor.errors import InputError
+from auditor.models.foreign import DETECTOR, has_locating_weights, refuse_foreign
 from auditor.models.outputs import blamed_on_input, listed
+from auditor.models.recorded import NOTHING, Recorded, from_text, recorded_in
 from auditor.record.digests import digest_bytes
 from auditor.record.weights import weight_files
 from auditor.spec.schema import Spec
@@ -24,7 +26,7 @@ State = dict[str, torch.Tensor]
 
 # Tensors that trainers keep beside the network, and that play no part in its outputs.
 _TRAINING_ONLY = re.compile(
-    r"optim|sched|scaler|rng|random_state|loss|criterion|metric|callbacks|loops|n_averaged|"
+    r"optim|sched|rng|random_state|loss|criterion|metric|callbacks|loops|n_averaged|"
     r"hyper_param|history",
     re.IGNORECASE,
 )
@@ -54,7 +56,12 @@ def _plain_types() -> list[Any]:
 
 
 def read_state(spec: Spec, path: Path) -> State:
-    """Return the network's tensors from a file, or from a folder of shards."""
+    return read_checkpoint(spec, path)[0]
+
+
+def read_checkpoint(spec: Spec, path: Path) -> tuple[State, Recorded]:
+    """Return the network's tensors from a file or a folder of shards, and what it says of them."""
+    refuse_foreign(path, spec.where("model", "weights"))
     where = f"{spec.where('model', 'weights')}: {path}"
     files = weight_files(path) if path.is_dir() else [path]
     if len(files) > 1 and not any(path.glob("*.index.json")):
@@ -63,9 +70,12 @@ def read_state(spec: Spec, path: Path) -> State:
             "and no index of shards. Name the one to audit."
         )
     state: State = {}
+    recorded = NOTHING
     for file in files:
-        state |= _choose(spec, where, _read_file(where, file))
-    return without_wrappers(state)
+        content, settings = _read_file(where, file)
+        state |= _choose(spec, where, content)
+        recorded = recorded_in(settings, where)
+    return without_wrappers(state), recorded
 
 
 def without_wrappers(state: State) -> State:
@@ -73,33 +83,32 @@ def without_wrappers(state: State) -> State:
     return {_WRAPPERS.sub("", key): tensor for key, tensor in state.items()}
 
 
-def _read_file(where: str, path: Path) -> Any:
+def _read_file(where: str, path: Path) -> tuple[Any, Any]:
+    """Return what holds the tensors, and what holds any settings."""
     fix = "Check that it is a whole safetensors or PyTorch file."
     with blamed_on_input(where, "cannot be read as weights", fix):
         with path.open("rb") as file:
             start = file.read(64)
-        if start.startswith(b"version https://git-lfs"):
-            raise InputError(f"{where} is a Git LFS pointer, not the weights. Run `git lfs pull`.")
         if start[8:9] == b"{":
-            return safetensors.torch.load_file(path)
+            with safetensors.safe_open(path, "pt") as opened:
+                return safetensors.torch.load_file(path), from_text(opened.metadata() or {})
         if start.startswith(b"PK"):
             with zipfile.ZipFile(path) as archive:
                 names = {Path(name).name for name in archive.namelist()}
-            if "constants.pkl" in names:
-                raise InputError(f"{where} is a TorchScript program. {_HOW_TO_SAVE}")
             if "archive_format" in names:
                 raise InputError(f"{where} is an exported program. Use `kind: exported`.")
         elif not start.startswith(b"\x80"):
             raise InputError(f"{where} is not a checkpoint. {fix} For ONNX, use `kind: onnx`.")
         try:
             with torch.serialization.safe_globals(_plain_types()), path.open("rb") as file:
-                return torch.load(file, map_location="cpu", weights_only=True)
+                content = torch.load(file, map_location="cpu", weights_only=True)
         except pickle.UnpicklingError as error:
             found = re.search(r"GLOBAL (\S+)", str(error))
             raise InputError(
                 f"{where} holds {f'an object of the class {found[1]}' if found else 'an object'}, "
                 f"and loading that could run code. {_HOW_TO_SAVE}"
             ) from error
+    return content, content
 
 
 def _states(content: Any, trail: str = "", depth: int = 0) -> Iterator[tuple[str, State]]:
@@ -198,6 +207,8 @@ def load_strictly(spec: Spec, module: torch.nn.Module, state: State) -> None:
 def require_fit(
     spec: Spec, *, missing: list[str], unexpected: list[str], mismatched: list[tuple[str, Any, Any]]
 ) -> None:
+    if has_locating_weights(unexpected):
+        raise InputError(f"{spec.where('model', 'weights')}: {spec.model.weights} is {DETECTOR}")
     shapes = [f"{k} is {list(got)} but should be {list(need)}" for k, got, need in mismatched]
     kinds = {"missing": missing, "not in the model": unexpected, "wrong shape": shapes}
     if problems := "".join(f"\n  {kind}: {listed(keys)}" for kind, keys in kinds.items() if keys):

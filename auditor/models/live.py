@@ -6,20 +6,29 @@ from torch import nn
 
 from auditor.errors import InputError
 from auditor.models.checkpoints import state_digest
+from auditor.models.foreign import DETECTOR, is_locating_architecture
 from auditor.models.outputs import Origin
 from auditor.models.preprocessing import Preprocessor, stated_recipe
+from auditor.models.recorded import NOTHING, Recorded
 from auditor.models.torch_model import TorchModel
 from auditor.spec.schema import Spec
 
 
 def adopt(
-    spec: Spec, module: nn.Module, digest: str | None = None, *, live: bool = True
+    spec: Spec,
+    module: nn.Module,
+    digest: str | None = None,
+    *,
+    live: bool = True,
+    recorded: Recorded = NOTHING,
 ) -> TorchModel:
     if not isinstance(module, nn.Module):
         raise InputError(f"The model must be a torch.nn.Module, not {type(module).__name__}.")
     module = _unwrapped(module)
-    preprocessor, classes = _own_settings(spec, module)
-    origin = Origin(digest or state_digest(module), classes=classes)
+    if is_locating_architecture([f"{type(module).__module__}.{type(module).__name__}"]):
+        raise InputError(f"{spec.where('model')}: {type(module).__name__} is {DETECTOR}")
+    preprocessor, classes = _own_settings(spec, module, recorded)
+    origin = Origin(digest or state_digest(module), classes=classes, recorded=recorded)
     return TorchModel(spec, module, preprocessor, origin, borrowed=True, live=live)
 
 
@@ -30,20 +39,23 @@ def _unwrapped(module: Any) -> Any:
     return _unwrapped(module._orig_mod) if hasattr(module, "_orig_mod") else module
 
 
-def _own_settings(spec: Spec, module: Any) -> tuple[Preprocessor, list[str] | None]:
+def _own_settings(
+    spec: Spec, module: Any, recorded: Recorded
+) -> tuple[Preprocessor, list[str] | None]:
     kind, name = spec.model.kind, spec.model.name
     config = getattr(module, "config", None)
     if config is not None and hasattr(config, "id2label"):
         from auditor.models import transformers_kind
 
-        transformers_kind.require_single_label(spec, config)
+        transformers_kind.require_classifier(spec, config)
         hub_name = name if kind == "transformers" else None
-        processor = transformers_kind.preprocessor(spec, hub_name or config.name_or_path)
+        processor = transformers_kind.preprocessor(spec, hub_name or config.name_or_path, recorded)
         return processor, transformers_kind.own_classes(config)
     if getattr(module, "pretrained_cfg", None):
         from auditor.models import timm_kind
 
-        return stated_recipe(spec, timm_kind.own_recipe(module)), timm_kind.own_classes(module)
+        recipe = stated_recipe(spec, timm_kind.own_recipe(module), recorded)
+        return recipe, timm_kind.own_classes(module)
     if name and kind == "timm":
         from auditor.models import timm_kind
 
@@ -56,4 +68,4 @@ def _own_settings(spec: Spec, module: Any) -> tuple[Preprocessor, list[str] | No
         from auditor.models import transformers_kind
 
         return transformers_kind.preprocessor(spec, name), None
-    return stated_recipe(spec, None), None
+    return stated_recipe(spec, None, recorded), None

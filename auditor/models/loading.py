@@ -2,10 +2,12 @@
 
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from auditor.errors import InputError
 from auditor.models.checkpoint_folder import is_plain, list_plain, pinned, tracked_checkpoint
+from auditor.models.foreign import refuse_foreign
 from auditor.models.interface import AuditedModel
 from auditor.spec.schema import Spec
 
@@ -40,16 +42,30 @@ RESERVED_ARGUMENTS = {
 
 def load_model(spec: Spec, module: "nn.Module | None" = None) -> AuditedModel:
     """Load and try the spec's model, or take `module` in its place. Bad input raises InputError."""
-    if module is not None:
+    if module is None:
+        _check_keys(spec)
+        if spec.model.checkpoints:
+            return _tracked_model(spec, spec.model.checkpoints)
+    warnings: list[str] = []
+    is_published = spec.model.revision and "revision" in KEYS_BY_KIND[spec.model.kind]
+    if is_published and (repository := _kind(spec).repository(spec)):
+        from auditor.models.hub import at_one_commit
+
+        spec, warnings = at_one_commit(spec, repository)
+    model: AuditedModel
+    if module is None:
+        model = _kind(spec).load(spec)
+    else:
         from auditor.models.live import adopt
 
-        return adopt(spec, module)
-    _check_keys(spec)
-    if spec.model.checkpoints:
-        return _tracked_model(spec, spec.model.checkpoints)
-    # Each kind imports only its own library; some take seconds, and some are extras.
-    model: AuditedModel = import_module(f"auditor.models.{spec.model.kind}_kind").load(spec)
+        model = adopt(spec, module)
+    model.warnings = warnings
     return model
+
+
+def _kind(spec: Spec) -> ModuleType:
+    # Each kind imports only its own library; some take seconds, and some are extras.
+    return import_module(f"auditor.models.{spec.model.kind}_kind")
 
 
 def load_for_trial(spec: Spec) -> AuditedModel:
@@ -121,6 +137,9 @@ def _check_checkpoints(spec: Spec) -> None:
 def _check_keys(spec: Spec) -> None:
     model = spec.model
     allowed = KEYS_BY_KIND[model.kind] | {"kind", "classes", "decision"}
+    for key, path in (("weights", model.weights), ("file", model.file)):
+        if path and model.kind != "python":  # The user's own function may load anything.
+            refuse_foreign(path, spec.where("model", key))
     for key, value in model:
         if value and key not in allowed:
             fix = "Call it `weights`." if key == "file" else "Remove it."

@@ -1,6 +1,7 @@
 """`kind: onnx`."""
 
 import ast
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,12 @@ import numpy as np
 from auditor.arrays import Floats
 from auditor.errors import InputError
 from auditor.models.files import model_file
-from auditor.models.outputs import Origin, blamed_on_input, pick_output
+from auditor.models.foreign import DETECTOR
+from auditor.models.habits import SAVE_AGAIN
+from auditor.models.outputs import Origin, blamed_on_input, pick_output, refuse_grid
 from auditor.models.preprocessing import stated_recipe
-from auditor.models.sealed import Program, SealedModel, takes_channels_last
+from auditor.models.recorded import Recorded, from_text, recorded_in
+from auditor.models.sealed import Program, SealedModel, require_raw_pixels, takes_channels_last
 from auditor.record.weights import weights_digest
 from auditor.spec.schema import Spec
 
@@ -20,17 +24,18 @@ INPUT_TYPES = {
     "tensor(float16)": np.float16,
     "tensor(double)": np.float64,
     "tensor(uint8)": np.uint8,
+    "tensor(int8)": np.int8,
 }
-_RESHAPES = {"Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Cast", "Gather"}
+_LOCATING_TASKS = ("detect", "segment", "pose", "obb")  # as Ultralytics names them
 NO_GRADIENTS = "An ONNX file is run for its scores alone, and gives no gradients."
 
 
 def load(spec: Spec) -> SealedModel:
     path, where = model_file(spec), spec.where("model")
-    recipe = stated_recipe(spec, None)
     try:
-        import onnx
         import onnxruntime
+
+        from auditor.models.onnx_graph import Graph
     except ImportError as error:
         raise InputError(
             f"{where}: ONNX files need the extra `onnx`. "
@@ -43,20 +48,30 @@ def load(spec: Spec) -> SealedModel:
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     with blamed_on_input(where, f"{path} cannot be read as ONNX", "Export the model again."):
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-        graph = onnx.load(path, format="protobuf", load_external_data=False).graph
-    entry = _image_input(where, path, session)
-    last = takes_channels_last(spec, entry.shape, recipe)
-    whole_numbers = entry.type == "tensor(uint8)"
-    if whole_numbers and (recipe.white, max(recipe.mean), set(recipe.std)) != (255, 0, {1}):
+        graph = Graph(path)
+    metadata = session.get_modelmeta().custom_metadata_map
+    if metadata.get("task") in _LOCATING_TASKS:
+        raise InputError(f"{where}: {path} is {DETECTOR}")
+    output = pick_output(spec, {item.name: item for item in session.get_outputs()})
+    refuse_grid(spec, output.shape)
+    if graph.draws_random_numbers():
         raise InputError(
-            f"{spec.where('model', 'preprocessing')}: the model takes raw pixels. "
-            "Set `white: 255`, `mean: 0` and `std: 1`."
+            f"{where}: {path} draws random numbers, so an image's scores would change from run to "
+            f"run. It was probably saved in training mode. {SAVE_AGAIN}"
         )
-    output = pick_output(spec, {item.name: item.name for item in session.get_outputs()})
+    entry, recipe = _image_input(where, path, session), stated_recipe(spec, None)
+    last = takes_channels_last(spec, entry.shape, recipe)
+    if entry.type.endswith("int8)"):
+        require_raw_pixels(spec, recipe, signed=entry.type == "tensor(int8)")
+    quantization = graph.quantization(output.name)
 
     def call(batch: Floats) -> Any:
         batch = batch.transpose(0, 2, 3, 1) if last else batch
-        return session.run([output], {entry.name: batch.astype(INPUT_TYPES[entry.type])})[0]
+        (scores,) = session.run([output.name], {entry.name: batch.astype(INPUT_TYPES[entry.type])})
+        if quantization is None:
+            return scores
+        scale, zero = quantization
+        return (scores.reshape(len(scores), -1).astype(np.float32) - zero) * scale
 
     fixed = entry.shape[0] if isinstance(entry.shape[0], int) and entry.shape[0] > 0 else None
     program = Program(
@@ -65,10 +80,11 @@ def load(spec: Spec) -> SealedModel:
         NO_GRADIENTS,
         least_batch=fixed or 1,
         most_batch=fixed,
-        ends_in_sigmoid=_ends_in_sigmoid(graph, output),
+        ending=graph.ending(output.name),
+        habits=graph.habits(),
     )
-    names = _own_classes(session.get_modelmeta().custom_metadata_map.get("names", ""))
-    origin = Origin(digest, classes=names, libraries=[f"onnxruntime=={onnxruntime.__version__}"])
+    libraries = [f"onnxruntime=={onnxruntime.__version__}"]
+    origin = Origin(digest, libraries=libraries, recorded=_recorded(metadata, f"{where}: {path}"))
     return SealedModel(spec, program, origin)
 
 
@@ -80,17 +96,8 @@ def _image_input(where: str, path: Path, session: Any) -> Any:
     return inputs[0]
 
 
-def _ends_in_sigmoid(graph: Any, output: str) -> bool:
-    makers = {name: node for node in graph.node for name in node.output}
-    while (node := makers.get(output)) is not None and node.op_type in _RESHAPES:
-        output = node.input[0]
-    return node is not None and node.op_type == "Sigmoid"
-
-
-def _own_classes(text: str) -> list[str] | None:
-    """Read the names that some exporters leave in the metadata, as `{0: 'cat', 1: 'dog'}`."""
-    try:
-        names = ast.literal_eval(text)
-        return [str(names[i]) for i in range(len(names))] if type(names) in (dict, list) else None
-    except (ValueError, SyntaxError, KeyError, TypeError):
-        return None
+def _recorded(metadata: dict[str, str], where: str) -> Recorded:
+    content = from_text(metadata)
+    with suppress(ValueError, SyntaxError, KeyError, TypeError):
+        content["names"] = ast.literal_eval(metadata["names"])  # `{0: 'cat', 1: 'dog'}`
+    return recorded_in(content, where)

@@ -1,6 +1,7 @@
-"""What a model's numbers mean: which class each is, and whether it is a logit."""
+"""Which of a model's numbers are the class scores, and which class each is."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,24 +9,16 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
-from scipy.special import log_softmax
-
-from auditor.arrays import Floats
 from auditor.errors import AuditorError, InputError
-from auditor.models.interface import BadOutputError
+from auditor.models.foreign import DETECTOR, has_boxes
+from auditor.models.reading import OutputReading
+from auditor.models.recorded import NOTHING, Recorded
 from auditor.record.digests import digest_bytes
 from auditor.record.subject import ModelInfo
 from auditor.runtime.batches import is_out_of_memory
 from auditor.spec.schema import Spec
+from auditor.spec.text import loose
 from auditor.version import __version__
-
-SMALLEST_PROBABILITY = 1e-45  # float32 holds nothing between this and zero
-SUM_TOLERANCE = 0.01  # half precision rounds this coarsely
-MULTI_LABEL = (
-    "the model is multi-label: it scores each class on its own, and the audit needs one class for "
-    "each image. Audit one label at a time, as a model with that one output and two classes."
-)
 
 
 @dataclass(frozen=True)
@@ -40,70 +33,8 @@ class Origin:
     """What computes the outputs. Empty where that is the user's code, which we cannot pin down."""
     config: str = ""
     """Anything else that changes the outputs."""
-
-
-@dataclass(frozen=True)
-class Reading:
-    """Turns a model's raw outputs into log-probabilities."""
-
-    probabilities: bool
-    width: int
-    where: str
-
-    def __call__(self, raw: Floats) -> Floats:
-        raw = np.asarray(raw, dtype=np.float64)
-        self.require_finite(raw)
-        if not self.probabilities:
-            logits = np.hstack([-raw / 2, raw / 2]) if self.width == 1 else raw
-            return np.asarray(log_softmax(logits, axis=1))
-        if not (valid := are_probabilities(raw)).all():
-            raise BadOutputError(
-                f"{self.where}: the outputs should be probabilities, but are outside 0 to 1 or do "
-                "not add up to 1. If they are logits, set `outputs: logits`. A multi-label model "
-                "cannot be audited: each image needs one class.",
-                int(valid.argmin()),
-            )
-        return log_of_probabilities(raw)
-
-    def require_finite(self, values: Floats) -> None:
-        if not (finite := np.isfinite(values).all(axis=1)).all():
-            raise BadOutputError(
-                f"{self.where}: the model gave NaN or infinity, so nothing can be measured. Check "
-                "that its training did not diverge, and that the preprocessing is right.",
-                int(finite.argmin()),
-            )
-
-    def describe(self) -> str:
-        if self.width == 1:
-            return f"one {'probability' if self.probabilities else 'logit'}, for the second class"
-        return "probabilities" if self.probabilities else "logits, read through a softmax"
-
-
-def log_of_probabilities(values: Floats) -> Floats:
-    full = np.hstack([1 - values, values]) if values.shape[1] == 1 else values
-    # Dividing by a sum that is off only by rounding would push 0.4 below a threshold of 0.4.
-    return np.log(np.clip(full, SMALLEST_PROBABILITY, 1))
-
-
-def are_probabilities(raw: Floats) -> Any:
-    inside = ((raw >= 0) & (raw <= 1 + 1e-6)).all(axis=1)
-    return inside if raw.shape[1] == 1 else inside & (abs(raw.sum(axis=1) - 1) <= SUM_TOLERANCE)
-
-
-def choose_reading(spec: Spec, trial: Floats, *, ends_in_sigmoid: bool) -> Reading:
-    """Decide how to read a model from its outputs for the trial pictures."""
-    width, stated, where = trial.shape[1], spec.model.outputs, spec.where("model")
-    if ends_in_sigmoid and width > 1:
-        raise InputError(f"{where}: {MULTI_LABEL}")
-    found = ends_in_sigmoid or (width > 1 and bool(are_probabilities(trial).all()))
-    if found and stated == "logits":
-        raise InputError(
-            f"{spec.where('model', 'outputs')}: the model's outputs are already probabilities. "
-            "Remove this key, or set it to `probabilities`."
-        )
-    reading = Reading(found or stated == "probabilities", width, where)
-    reading(trial)
-    return reading
+    recorded: Recorded = NOTHING
+    """What the file says of itself, which counts for more than what its library says."""
 
 
 def pick_output(spec: Spec, result: Any) -> Any:
@@ -112,24 +43,40 @@ def pick_output(spec: Spec, result: Any) -> Any:
     if hasattr(result, "_asdict"):
         result = result._asdict()
     if isinstance(result, list | tuple):
+        if result and all(isinstance(item, Mapping) and has_boxes(item) for item in result):
+            raise InputError(f"{spec.where('model')}: the model is {DETECTOR}")
         result = {str(position): item for position, item in enumerate(result)}
     if not isinstance(result, Mapping):
         return result
+    # A classifier may give a box too, but not a score for each box.
+    if has_boxes(result) and any("score" in str(key).lower() for key in result) and len(result) > 2:
+        raise InputError(f"{spec.where('model')}: the model is {DETECTOR}")
     if name is None and len(result) == 1:
         return next(iter(result.values()))
     if (name or "logits") not in result:
         raise InputError(
             f"{spec.where('model', 'output_name')}: the model's outputs are {listed(list(result))}."
             " Set `output_name` to the one that holds the class scores."
+            + (f" If none does, the model is {DETECTOR}" if has_boxes(result) else "")
         )
     return result[name or "logits"]
 
 
+def refuse_grid(spec: Spec, shape: Sequence[object]) -> None:
+    """`shape` is that of the scores. A side that is not a number is free."""
+    if sum(isinstance(side, int) and side > 1 for side in shape[1:]) > 1:
+        raise InputError(
+            f"{spec.where('model')}: the model's output has the shape {list(shape)}, not a row of "
+            "class scores for each image. Only image classifiers can be audited. This may be a "
+            f"backbone with no classifier, or {DETECTOR}"
+        )
+
+
 def as_rows(spec: Spec, scores: Any, count: int) -> Any:
     """Return an array or a tensor as images by outputs."""
-    shape = tuple(getattr(scores, "shape", ()))
+    refuse_grid(spec, shape := tuple(getattr(scores, "shape", ())))
     one_number = count == 1 and hasattr(scores, "shape") and not shape
-    if not one_number and (shape[:1] != (count,) or sum(side > 1 for side in shape[1:]) > 1):
+    if not one_number and shape[:1] != (count,):
         raise InputError(
             f"{spec.where('model')}: for {count} images the model returned "
             f"{f'the shape {shape}' if shape else type(scores).__name__}, not a row of class "
@@ -138,7 +85,11 @@ def as_rows(spec: Spec, scores: Any, count: int) -> Any:
     if "float" not in str(scores.dtype):
         raise InputError(
             f"{spec.where('model')}: the model returned {scores.dtype} values. "
-            "It must return a score for each class, not the chosen class."
+            + (
+                "It must return a score for each class as a float, not the chosen class."
+                if math.prod(shape) == count
+                else "Quantized scores need their scale, so have it return them as floats."
+            )
         )
     return scores.reshape(count, -1)
 
@@ -159,12 +110,23 @@ def class_names(spec: Spec, own: Sequence[str] | None, width: int) -> list[str]:
             f"output{'s' * (width > 1)}. List {count} names in output order"
             + ("." if spec.model.weights or spec.model.file else ", or give your own `weights`.")
         )
-    if own and names != own and sorted(names) == sorted(own):
+    if own and _is_reordered(names, own):
         raise InputError(
             f"{where}: the model's own order is {listed(own)}, and this list has another. "
             "Remove `classes`, or correct whichever is wrong."
         )
     return distinct_names(spec, names)
+
+
+def _is_reordered(names: Sequence[str], own: Sequence[str]) -> bool:
+    """Classes may be given other names, but the model's own names must keep their places."""
+    if list(names) != list(own) and sorted(names) == sorted(own):
+        return True
+    given, known = list(map(loose, names)), list(map(loose, own))
+    kept = {name for name, theirs in zip(given, known, strict=True) if name == theirs}
+    moved = (set(given) & set(known)) - kept
+    # Among a thousand names, one that is shortened can happen to spell another.
+    return len(moved) > 1 or len(moved) > len(kept)
 
 
 def distinct_names(spec: Spec, names: Sequence[str]) -> list[str]:
@@ -182,17 +144,23 @@ def distinct_names(spec: Spec, names: Sequence[str]) -> list[str]:
 
 
 def identify(
-    spec: Spec, origin: Origin, reading: Reading, preprocessing: Mapping[str, str]
+    spec: Spec, origin: Origin, reading: OutputReading, preprocessing: Mapping[str, str]
 ) -> tuple[ModelInfo, str | None]:
     """Return the record's description of the model, and the key under which to cache outputs."""
-    model = spec.model
+    model, recorded = spec.model, origin.recorded
+    if recorded.threshold and reading.width <= 2 and model.decision is None:
+        raise InputError(
+            f"{spec.where('model', 'decision')}: the model's file records a threshold of "
+            f"{recorded.threshold:g}. State the rule that ships, as `decision: {{positive: CLASS, "
+            f"threshold: {recorded.threshold:g}}}`, or with 0.5 if the larger score wins."
+        )
     steps = {**preprocessing, "outputs": reading.describe()}
     info = ModelInfo(
         kind=model.kind,
         name=model.name,
         revision=origin.revision,
         weights_digest=origin.digest,
-        classes=class_names(spec, origin.classes, reading.width),
+        classes=class_names(spec, recorded.classes or origin.classes, reading.width),
         preprocessing=steps,
         decision=model.decision,
     )

@@ -1,6 +1,7 @@
 """`kind: predictions`: a table of outputs, for a model that we never see."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,24 +11,21 @@ import numpy as np
 from scipy.special import log_softmax
 
 from auditor.arrays import Floats
-from auditor.data.score_tables import read_scores
+from auditor.data.score_tables import read_scores, text_cells
 from auditor.data.tables import Table
 from auditor.errors import InputError
 from auditor.models.files import model_file
 from auditor.models.interface import AuditedModel, Outputs
-from auditor.models.outputs import distinct_names, log_of_probabilities
+from auditor.models.outputs import distinct_names
+from auditor.models.reading import MULTI_LABEL, add_up, log_of_probabilities
+from auditor.models.score_columns import ANSWER_COLUMNS, ScoreColumns, score_columns
 from auditor.record.subject import ModelInfo
 from auditor.record.weights import weights_digest
 from auditor.spec.schema import Spec
 from auditor.spec.text import listed, loose, quoted
 
-# Columns that such tables often carry beside the classes.
-OTHER_COLUMNS = (
-    *("", "id", "index", "Unnamed: 0", "label", "target", "y", "y_true", "split", "confidence"),
-    *("prediction", "predicted", "pred", "y_pred", "notes", "note", "comment", "comments"),
-)
 SUMMARY_ROWS = ("total", "sum", "mean", "average")
-PREFIXES = ("", "p_", "prob_", "proba_", "probability_", "score_", "logit_")
+_NEAR_TIE = 0.011  # each may be rounded to two places
 
 
 class PredictionsModel(AuditedModel):
@@ -56,73 +54,72 @@ def load(spec: Spec) -> PredictionsModel:
     last = table.rows[-1].cells[table.path_column()]
     if len(table.rows) > 1 and loose(last) in SUMMARY_ROWS:
         table = replace(table, rows=table.rows[:-1])
-    names, columns = _class_columns(spec, table)
-    present = [column for column in columns if column is not None]
-    scores = _log_probabilities(spec, table, table.numbers(present))
-    if columns[-1] is None:  # the one column is the first class's
+    found = score_columns(spec, table)
+    scores = _log_probabilities(spec, table, found.values, are_logits=found.are_logits)
+    if found.columns[-1] is None:  # the one column is the first class's
         scores = scores[:, ::-1]
+    if spec.model.decision is None:
+        _require_same_answers(spec, table, found, scores)
+    outputs = "logits" if found.are_logits else "probabilities"
     info = ModelInfo(
         kind="predictions",
         name=spec.model.name,
         revision=None,
         weights_digest=weights_digest(path),
-        classes=distinct_names(spec, names),
-        preprocessing={"outputs": f"{spec.model.outputs or 'probabilities'}, read from a table"},
+        classes=distinct_names(spec, found.classes),
+        preprocessing={"outputs": f"{outputs}, read from a table"},
         decision=spec.model.decision,
     )
     return PredictionsModel(info, path, _by_file(spec, table, scores))
 
 
-def _class_columns(spec: Spec, table: Table) -> tuple[list[str], list[int | None]]:
-    """Return the classes and their columns. With two classes, one column is enough."""
-    where, names = spec.where("model", "classes"), spec.model.classes
-    path_column = table.path_column()
-    if names is None:
-        others = {*map(loose, [*OTHER_COLUMNS, *spec.data.attributes, spec.data.unit or ""])}
-        names = [
-            name
-            for position, name in enumerate(table.columns)
-            if position != path_column and loose(name) not in others
-        ]
-    if len(names) < 2 or len(set(names)) < len(names):
-        raise InputError(
-            f"{where}: {table.path} needs a column of probabilities for each of two or more "
-            f"classes, each with its own name. Its columns are {listed(table.columns)}. "
-            "If one column stands for two classes, list both in `classes`."
-        )
-    found = ([table.find(prefix + name) for name in names] for prefix in PREFIXES)
-    columns = min(found, key=lambda columns: columns.count(None))
-    missing = [name for name, column in zip(names, columns, strict=True) if column is None]
-    if len(missing) > (len(names) == 2):
-        raise InputError(
-            f"{where}: {table.path} has no column for {listed(missing)}. Its columns are "
-            f"{listed(table.columns)}. Name each column of probabilities after its class."
-        )
-    if len(set(columns)) < len(columns):
-        raise InputError(f"{where}: two classes share a column of {table.path}. Give each its own.")
-    return names, columns
-
-
-def _log_probabilities(spec: Spec, table: Table, values: Floats) -> Floats:
-    width = values.shape[1]
-    if spec.model.outputs == "logits":
+def _log_probabilities(spec: Spec, table: Table, values: Floats, *, are_logits: bool) -> Floats:
+    width, totals = values.shape[1], values.sum(axis=1)
+    rounding = min(0.005 * width, 0.05) + 1e-9  # each may be rounded to two places
+    if are_logits:
+        are_shares = width > 1 and values.min() >= 0 and (abs(totals - 1) <= rounding).all()
+        if are_shares and spec.model.decision:
+            raise InputError(
+                f"{spec.where('model', 'outputs')}: every row of {table.path} adds up to 1, so "
+                "these are already probabilities. Set this key to `probabilities`."
+            )
         logits = np.hstack([-values / 2, values / 2]) if width == 1 else values
         return _in_place(partial(log_softmax, axis=1), logits)
-    rounding = min(0.005 * width, 0.05) + 1e-9  # each may be rounded to two places
-    if width > 1 and (abs(values.sum(axis=1) / 100 - 1) <= rounding).all():
+    if width > 1 and (abs(totals / 100 - 1) <= rounding).all():
         values /= 100
-    wrong = ((values < 0) | (values > 1 + 1e-6)).any(axis=1)
-    if width > 1:
-        wrong |= abs(values.sum(axis=1) - 1) > rounding
-    if wrong.any():
-        row = int(wrong.argmax())
-        raise InputError(
-            f"{table.where(table.rows[row])}: the values {listed([f'{v:g}' for v in values[row]])} "
-            "are not probabilities from 0 to 1 that add up to 1. List the class columns, all of "
-            "them and no others, in `model.classes`. For logits, set `model.outputs: logits`. "
-            "A multi-label model cannot be audited."
-        )
+        totals /= 100
+    outside = (values.min(axis=1) < 0) | (values.max(axis=1) > 1 + 1e-6)
+    for row in np.flatnonzero(outside | ((width > 1) & (abs(totals - 1) > rounding))):
+        if outside[row] or not add_up(values[row, None])[0]:
+            raise InputError(
+                f"{table.where(table.rows[row])}: the values "
+                f"{listed([f'{v:g}' for v in values[row]])} are not probabilities from 0 to 1 that "
+                "add up to 1. List the class columns, all of them and no others, in "
+                "`model.classes`. For logits, set `model.outputs: logits`."
+                + ("" if outside.any() else f" Otherwise {MULTI_LABEL}")
+            )
     return log_of_probabilities(values) if width == 1 else _in_place(log_of_probabilities, values)
+
+
+def _require_same_answers(spec: Spec, table: Table, found: ScoreColumns, scores: Floats) -> None:
+    """A table may hold the answers that shipped, and those may come from a threshold."""
+    present = (table.find(name) for name in ANSWER_COLUMNS)
+    column = next((c for c in present if c is not None and c not in found.columns), None)
+    if column is None:
+        return
+    answers, largest = list(map(loose, text_cells(table, column))), scores.argmax(axis=1).tolist()
+    # An answer that is no class's name, such as 1 or yes, means the class that it mostly goes with.
+    pairs = Counter(zip(answers, largest, strict=True))
+    meanings = {answer: meant for (answer, meant), _ in reversed(pairs.most_common())}
+    meanings |= {loose(name): place for place, name in enumerate(found.classes)}
+    for row, answer, top, logs in zip(table.rows, answers, largest, scores, strict=True):
+        if answer and np.exp(logs[top]) - np.exp(logs[meanings[answer]]) > _NEAR_TIE:
+            raise InputError(
+                f"{spec.where('model', 'decision')}: at {table.where(row, column)}, the answer "
+                f"{quoted(answer)} does not follow from the largest score, which is that of "
+                f"{quoted(found.classes[top])}. State the threshold that ships, as `decision: "
+                "{positive: CLASS, threshold: 0.4}`. If the largest score wins, remove that column."
+            )
 
 
 def _in_place(change: Callable[[Floats], Floats], values: Floats) -> Floats:

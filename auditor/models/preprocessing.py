@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,10 +11,13 @@ from PIL import Image
 from auditor.arrays import Floats
 from auditor.errors import InputError
 from auditor.models.interface import Box
+from auditor.models.recorded import NOTHING, Recorded
+from auditor.spec.model import Preprocessing
 from auditor.spec.schema import Spec
 
 # A strip one pixel high would otherwise be enlarged to gigabytes before its centre is cut out.
 MAX_RESIZED_PIXELS = 50_000_000
+_FIT_BY_CROP_MODE = {"center": "cover", "squash": "stretch", "border": "contain"}
 EXAMPLE = (
     "preprocessing: {resize: 256, size: 224, interpolation: bilinear, "
     "mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}"
@@ -44,6 +47,8 @@ class Recipe:
     interpolation: str = "bilinear"
     channels: str = "rgb"
     white: float = 1.0
+    crop_share: float | None = field(default=None, compare=False)
+    """How timm finds `resize` from `size`."""
 
     def __call__(self, image: Image.Image) -> Floats:
         image = image.convert("L" if self.channels == "grey" else "RGB")
@@ -112,18 +117,25 @@ def timm_recipe(config: Mapping[str, Any], size: Sequence[int] | None = None) ->
     return Recipe(
         size=(height, width),
         resize=(math.floor(height / share), math.floor(width / share)),
-        fit={"squash": "stretch", "border": "contain"}.get(config.get("crop_mode", ""), "cover"),
+        fit=_FIT_BY_CROP_MODE.get(config.get("crop_mode", ""), "cover"),
         mean=tuple(config.get("mean") or (0.485, 0.456, 0.406)),
         std=tuple(config.get("std") or (0.229, 0.224, 0.225)),
         interpolation=config.get("interpolation") or "bicubic",
         channels="grey" if channels == 1 else "rgb",
+        crop_share=share,
     )
 
 
-def stated_recipe(spec: Spec, own: Recipe | None) -> Recipe:
-    """Lay the spec's settings over the model's own. Where it has none, nothing is guessed."""
-    stated = spec.model.preprocessing
-    given = stated.model_dump(exclude_none=True) if stated else {}
+def stated_recipe(spec: Spec, own: Recipe | None, recorded: Recorded = NOTHING) -> Recipe:
+    """Lay the spec's settings over the checkpoint's, and those over the library's.
+
+    Where the library has none, nothing is guessed.
+    """
+    given, trained = _fields(spec.model.preprocessing), _fields(recorded.preprocessing)
+    if recorded.crop_share:
+        trained["crop_share"] = recorded.crop_share
+    if recorded.crop_mode:
+        trained["fit"] = _FIT_BY_CROP_MODE.get(recorded.crop_mode, "cover")
     where = spec.where("model", "preprocessing")
     missing = [key for key in ("resize", "size", "mean", "std") if key not in given]
     if own is None and missing:
@@ -132,16 +144,10 @@ def stated_recipe(spec: Spec, own: Recipe | None) -> Recipe:
             f"give {', '.join(missing)}, as in training. For example, under `model`:\n  {EXAMPLE}\n"
             "Other settings are interpolation (bilinear), channels (rgb) and white (1)."
         )
-    if "size" in given:
-        given["size"] = (given["size"][0], given["size"][-1])
-    if "resize" in given:
-        given["fit"] = "cover" if len(given["resize"]) == 1 else "stretch"
-        given["resize"] = (given["resize"][0], given["resize"][-1])
-    elif own and "size" in given:
-        sides = zip(given["size"], own.resize, own.size, strict=True)
-        given["resize"] = tuple(new * resized // old for new, resized, old in sides)
-    given |= {key: tuple(given[key]) for key in ("mean", "std") if key in given}
-    recipe = replace(own, **given) if own else Recipe(**given)
+    if own:
+        recipe = _laid_over(_laid_over(own, trained), given)
+    else:
+        recipe = Recipe(**{"interpolation": trained.get("interpolation", "bilinear")} | given)
 
     count = 1 if recipe.channels == "grey" else 3
     if {len(recipe.mean), len(recipe.std)} - {1, count}:
@@ -159,8 +165,53 @@ def stated_recipe(spec: Spec, own: Recipe | None) -> Recipe:
             f"{where}: `mean` is above {recipe.white:g}, the value of a white pixel. "
             "If the model takes pixels from 0 to 255, add `white: 255`."
         )
+    _require_agreement(spec, recipe, recorded)
     mean, std = (values * (count // len(values)) for values in (recipe.mean, recipe.std))
     return replace(recipe, mean=mean, std=std)
+
+
+def _fields(settings: Preprocessing | None) -> dict[str, Any]:
+    given = settings.model_dump(exclude_none=True) if settings else {}
+    if "resize" in given:
+        given["fit"] = "cover" if len(given["resize"]) == 1 else "stretch"
+    given |= {key: (given[key][0], given[key][-1]) for key in ("size", "resize") if key in given}
+    return given | {key: tuple(given[key]) for key in ("mean", "std") if key in given}
+
+
+def _laid_over(own: Recipe, given: dict[str, Any]) -> Recipe:
+    recipe = replace(own, **given)
+    if "resize" in given:
+        return replace(recipe, crop_share=None)
+    if not given.keys() & {"size", "crop_share"}:
+        return recipe
+    height, width = (
+        math.floor(new / recipe.crop_share) if recipe.crop_share else new * resized // old
+        for new, resized, old in zip(recipe.size, own.resize, own.size, strict=True)
+    )
+    return replace(recipe, resize=(height, width))
+
+
+def _require_agreement(spec: Spec, recipe: Recipe, recorded: Recorded) -> None:
+    """An unknown trainer's `image_size` may be a resize or a crop, so it is not used unasked."""
+    stated = _fields(spec.model.preprocessing)
+    others = {
+        key: mentions[0]
+        for key, mentions in recorded.mentions.items()
+        if key not in stated and not any(_agree(one, getattr(recipe, key)) for one in mentions)
+    }
+    if others:
+        theirs = "; ".join(f"{key} {_numbers(values)}" for key, values in others.items())
+        ours = "; ".join(f"{key} {_numbers(getattr(recipe, key))}" for key in others)
+        keys = ", ".join(f"`{key}`" for key in ["resize"] * ("size" in others) + [*others])
+        raise InputError(
+            f"{spec.where('model', 'preprocessing')}: the checkpoint records {theirs}, and the "
+            f"library's own settings are {ours}. State {keys} here, as the model ships."
+        )
+
+
+def _agree(first: Sequence[float], second: Sequence[float]) -> bool:
+    comparable = len(first) == len(second) or 1 in (len(first), len(second))
+    return comparable and bool(np.allclose(first, second, atol=1e-3))
 
 
 def trial_pictures(count: int = 2) -> list[Image.Image]:

@@ -12,18 +12,20 @@ import numpy as np
 from torch import nn
 
 from auditor.errors import InputError
-from auditor.models.checkpoints import load_strictly, read_state
+from auditor.models.checkpoints import load_strictly, read_checkpoint
 from auditor.models.files import spec_folder
 from auditor.models.interface import ImageModel
 from auditor.models.live import adopt
 from auditor.models.outputs import Origin, blamed_on_input
 from auditor.models.preprocessing import stated_recipe
+from auditor.models.recorded import NOTHING
 from auditor.models.sealed import Program, SealedModel
 from auditor.record.digests import digest_bytes
 from auditor.record.weights import weights_digest
 from auditor.spec.schema import Spec
 
 NO_GRADIENTS = "The model is a function that returns scores, and gives no gradients."
+_folders_on_path: set[str] = set()
 
 
 def load(spec: Spec) -> ImageModel:
@@ -39,9 +41,11 @@ def load(spec: Spec) -> ImageModel:
     with blamed_on_input(where, f"{spec.model.name} failed", fix):
         model = getattr(_import(source, spec_folder(spec)), function)(**spec.model.arguments)
     if isinstance(model, nn.Module):
+        recorded = NOTHING
         if weights:
-            load_strictly(spec, model, read_state(spec, weights))
-        return adopt(spec, model, digest, live=False)
+            state, recorded = read_checkpoint(spec, weights)
+            load_strictly(spec, model, state)
+        return adopt(spec, model, digest, live=False, recorded=recorded)
     if not callable(model):
         raise InputError(
             f"{where}: {spec.model.name} returned {type(model).__name__}. It must return a "
@@ -58,9 +62,7 @@ def load(spec: Spec) -> ImageModel:
 
 def _import(source: str, folder: Path) -> ModuleType:
     file = folder / (source if source.endswith(".py") else f"{source}.py")
-    # It stays on the path, because the user's code may import its neighbours at any later call.
-    if (neighbours := str(file.parent)) not in sys.path:
-        sys.path.append(neighbours)
+    _put_on_path(str(file.parent))
     if not file.is_file() and not source.endswith(".py"):
         return importlib.import_module(source)
     # By its path, or a `model.py` that was imported for another spec would stand in for it.
@@ -71,13 +73,33 @@ def _import(source: str, folder: Path) -> ModuleType:
     return module
 
 
+def _put_on_path(folder: str) -> None:
+    """It stays there, because the user's code may import its neighbours at any later call.
+
+    An earlier spec's folder goes behind it, and its modules of the same names are forgotten.
+    """
+    ours, others = {entry.stem for entry in Path(folder).glob("*")}, _folders_on_path - {folder}
+    for name, module in list(sys.modules.items()):
+        top = name.partition(".")[0]
+        if top in ours and any(_lies_in(module, Path(other, top)) for other in others):
+            del sys.modules[name]
+    if folder in _folders_on_path or folder not in sys.path:
+        _folders_on_path.add(folder)
+        earlier = [place for place in sys.path if place in _folders_on_path and place != folder]
+        sys.path[:] = [p for p in sys.path if p not in _folders_on_path] + [folder, *earlier]
+
+
+def _lies_in(module: ModuleType, package: Path) -> bool:
+    file = Path(getattr(module, "__file__", None) or "")
+    return package in file.parents or file == package.with_name(f"{package.name}.py")
+
+
 def _as_array(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def call(batch: Any) -> Any:
         result = function(batch)
-        if hasattr(result, "detach"):
-            return result
-        return (
-            np.asarray(result) if isinstance(result, list) or hasattr(result, "shape") else result
-        )
+        if isinstance(result, list):  # A detector gives a mapping for each image.
+            return result if result and isinstance(result[0], dict) else np.asarray(result)
+        is_array = hasattr(result, "shape") and not hasattr(result, "detach")
+        return np.asarray(result) if is_array else result
 
     return call

@@ -1,7 +1,7 @@
 """A model that takes pictures and gives scores, but shows no layers or gradients."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,16 +9,19 @@ from PIL.Image import Image
 
 from auditor.arrays import Floats
 from auditor.errors import InputError
+from auditor.models.endings import Ending
+from auditor.models.habits import Habits, watch
 from auditor.models.interface import Box, ImageModel, Outputs
 from auditor.models.outputs import (
     Origin,
     as_rows,
     blamed_on_input,
-    choose_reading,
     identify,
     pick_output,
 )
 from auditor.models.preprocessing import Recipe, trial_pictures
+from auditor.models.reading import choose_reading
+from auditor.runtime.batches import batched
 from auditor.spec.schema import Spec
 
 
@@ -30,45 +33,42 @@ class Program:
     why_no_gradients: str
     least_batch: int = 1
     most_batch: int | None = None
-    ends_in_sigmoid: bool | None = None
-    """None: we cannot see."""
+    ending: Ending = "unknown"
+    habits: Habits | None = None
+    """None: they are seen as it runs."""
 
 
 class SealedModel(ImageModel):
     def __init__(self, spec: Spec, program: Program, origin: Origin) -> None:
         self.spec, self._program = spec, program
         self.why_no_gradients = program.why_no_gradients
-        first, second, third = map(self.prepare_image, trial_pictures(3))
-        trial = self._scores([first, second])
-        self._reading = choose_reading(spec, trial, ends_in_sigmoid=bool(program.ends_in_sigmoid))
-        either = trial.shape[1] == 1 and ((trial >= 0) & (trial <= 1)).all()
-        if either and program.ends_in_sigmoid is None and not spec.model.outputs:
-            raise InputError(
-                f"{spec.where('model', 'outputs')}: the model's one output could be a logit or a "
-                "probability. Add `outputs: logits` or `outputs: probabilities`."
-            )
-        if not np.allclose(self._scores([first, third])[0], trial[0], rtol=1e-2, atol=1e-2):
-            raise InputError(
-                f"{spec.where('model')}: the model's scores for one picture change from batch to "
-                "batch. It was probably saved in training mode: call `eval()` and save it again."
-            )
+
+        def run_trial() -> Floats:
+            return self.raw([self.prepare_image(picture) for picture in trial_pictures()])
+
+        trial = run_trial()
+        habits = program.habits or watch(run_trial)
+        habits.require_evaluation_mode(spec.where("model"))
+        if habits.quantizes:
+            self._program = replace(program, most_batch=1)
+        self.output_reading = choose_reading(spec, trial, program.ending)
         steps = program.recipe.describe() if program.recipe else {"all": "the model's own code"}
-        self.info, self.fingerprint = identify(spec, origin, self._reading, steps)
+        self.info, self.fingerprint = identify(spec, origin, self.output_reading, steps)
 
     def prepare_image(self, image: Image) -> Any:
         # The user's function gets a picture of its own, which it may change.
         return self._program.recipe(image) if self._program.recipe else image.copy()
 
     def run_prepared(self, prepared: Sequence[Any]) -> Outputs:
-        return Outputs(self._reading(self._scores(prepared)), None)
+        return Outputs(self.output_reading(self.raw(prepared)), None)
+
+    def raw(self, prepared: Sequence[Any]) -> Floats:
+        parts = batched(prepared, self._program.most_batch or len(prepared))
+        return np.vstack([self._batch(part) for part in parts])
 
     def crop_box(self, size: tuple[int, int]) -> Box:
         recipe = self._program.recipe
         return recipe.crop_box(size) if recipe else Box(0, 0, *size)
-
-    def _scores(self, images: Sequence[Any]) -> Floats:
-        step = self._program.most_batch or len(images)
-        return np.vstack([self._batch(images[i : i + step]) for i in range(0, len(images), step)])
 
     def _batch(self, images: Sequence[Any]) -> Floats:
         program, spec = self._program, self.spec
@@ -78,6 +78,16 @@ class SealedModel(ImageModel):
             result = program.call(np.stack(given) if program.recipe else given)
             scores = as_rows(spec, pick_output(spec, result), len(given))
             return np.array(scores.tolist(), dtype=np.float64)[: len(images)]
+
+
+def require_raw_pixels(spec: Spec, recipe: Recipe, *, signed: bool) -> None:
+    """For an input of whole numbers, which would cut normalised pixels down to 0, 1 and 2."""
+    mean = 128 if signed else 0
+    if (recipe.white, set(recipe.mean), set(recipe.std)) != (255, {mean}, {1}):
+        raise InputError(
+            f"{spec.where('model', 'preprocessing')}: the model takes raw pixels. "
+            f"Set `white: 255`, `mean: {mean}` and `std: 1`."
+        )
 
 
 def takes_channels_last(spec: Spec, shape: Sequence[object], recipe: Recipe) -> bool:

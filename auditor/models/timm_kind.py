@@ -12,9 +12,11 @@ from torch import nn
 
 from auditor.errors import InputError
 from auditor.models import hub
-from auditor.models.checkpoints import has_one_output, load_strictly, read_state
+from auditor.models.checkpoints import has_one_output, load_strictly, read_checkpoint, read_state
+from auditor.models.loading import RESERVED_ARGUMENTS
 from auditor.models.outputs import Origin, blamed_on_input, listed
 from auditor.models.preprocessing import Recipe, stated_recipe, timm_recipe
+from auditor.models.recorded import NOTHING, Recorded
 from auditor.models.torch_model import TorchModel
 from auditor.record.weights import weights_digest
 from auditor.spec.schema import Spec
@@ -23,27 +25,29 @@ WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 
 
 def load(spec: Spec) -> TorchModel:
-    weights, revision = spec.model.weights, None
-    name, repository = _architecture(spec)
+    weights, revision, recorded = spec.model.weights, None, NOTHING
+    if weights:
+        state, recorded = read_checkpoint(spec, weights)
+    name, published = _architecture(spec, recorded)
     if weights is None:
-        if not repository:
+        if not published:
             raise InputError(
                 f"{spec.where('model', 'name')}: timm publishes no weights for {name} on the "
                 "Hugging Face hub. Set `model.weights` to a checkpoint."
             )
-        weights = hub.fetch(spec, repository, WEIGHT_FILES, spec.model.revision)
+        weights = hub.fetch(spec, published, WEIGHT_FILES, spec.model.revision)
         revision = weights.parent.name
+        state = read_state(spec, weights) if name.startswith("local-dir:") else {}
     digest = weights_digest(weights)
     if revision and not name.startswith("local-dir:"):
         # timm's own loader converts the older layouts in which some weights were published.
         overlay = {"file": str(weights), "custom_load": False}
-        module = _build(spec, name, pretrained=True, pretrained_cfg_overlay=overlay)
+        module = _build(spec, name, recorded, pretrained=True, pretrained_cfg_overlay=overlay)
     else:
-        state = read_state(spec, weights)
-        count = len(spec.model.classes or ()) or None
-        module = _build(spec, name, num_classes=count)
+        count = len(spec.model.classes or recorded.classes or ()) or recorded.class_count
+        module = _build(spec, name, recorded, num_classes=count)
         if count == 2 and has_one_output(state, module):
-            module = _build(spec, name, num_classes=1)
+            module = _build(spec, name, recorded, num_classes=1)
         load_strictly(spec, module, state)
     if not module.num_classes:
         raise InputError(
@@ -52,8 +56,18 @@ def load(spec: Spec) -> TorchModel:
         )
     folder = Path(name.removeprefix("local-dir:"))
     config = (folder / "config.json").read_text("utf-8") if name.startswith("local-dir:") else ""
-    origin = Origin(digest, revision, own_classes(module), ("torch", "timm"), config)
-    return TorchModel(spec, module, stated_recipe(spec, own_recipe(module)), origin)
+    origin = Origin(digest, revision, own_classes(module), ("torch", "timm"), config, recorded)
+    return TorchModel(spec, module, stated_recipe(spec, own_recipe(module), recorded), origin)
+
+
+def repository(spec: Spec) -> str | None:
+    """Return the repository on the hub from which this spec's model takes any file."""
+    name = _bare(spec.model.name or "")
+    if not name or _own_folder(spec):
+        return None
+    if "/" in name:
+        return name
+    return None if spec.model.weights else _published(spec, name).get("hf_hub_id")
 
 
 def own_recipe(module: Any) -> Recipe:
@@ -83,21 +97,54 @@ def own_classes(module: Any) -> list[str] | None:
     return None
 
 
-def _architecture(spec: Spec) -> tuple[str, str | None]:
+def _architecture(spec: Spec, recorded: Recorded = NOTHING) -> tuple[str, str | None]:
     """Return the name from which timm builds the network, and the repository of its weights."""
-    weights = spec.model.weights
-    if weights and (weights / "config.json").is_file():
-        return f"local-dir:{weights}", None
-    if not spec.model.name:
+    if folder := _own_folder(spec):
+        return f"local-dir:{folder}", None
+    name = _bare(spec.model.name or "")
+    if "/" in name:
+        config = hub.fetch(spec, name, ["config.json"], spec.model.revision)
+        return f"local-dir:{config.parent}", name
+    if trained := trained_architecture(recorded):
+        if name and timm.is_model(name) and _network(name) != _network(trained):
+            raise InputError(
+                f"{spec.where('model', 'name')}: the checkpoint was trained as {trained}, and "
+                f"{name} is another network. Correct this key, or remove it."
+            )
+        # The part after the dot sets the preprocessing.
+        name = trained if name in ("", trained.partition(".")[0]) else name
+    if not name:
         raise InputError(
             f"{spec.where('model', 'name')}: name the architecture, such as resnet18.a1_in1k."
         )
-    name = spec.model.name.removeprefix("hf-hub:").removeprefix("hf_hub:")
-    if "/" in name and not (name.startswith("timm/") and timm.is_model(name[5:])):
-        config = hub.fetch(spec, name, ["config.json"], spec.model.revision)
-        return f"local-dir:{config.parent}", name
-    name = name.removeprefix("timm/")
     return name, _published(spec, name).get("hf_hub_id")
+
+
+def trained_architecture(recorded: Recorded) -> str | None:
+    name = _bare(recorded.architecture or "")
+    return name if recorded.library == "timm" and timm.is_model(name) else None
+
+
+def _network(name: str) -> str:
+    renamed: str = timm.models.get_deprecated_models().get(name, name)
+    return renamed.partition(".")[0]
+
+
+def _bare(name: str) -> str:
+    """Return timm's own name for a model, or else its repository's."""
+    name = name.removeprefix("hf-hub:").removeprefix("hf_hub:")
+    return name[5:] if name.startswith("timm/") and timm.is_model(name[5:]) else name
+
+
+def _own_folder(spec: Spec) -> Path | None:
+    """Return the folder in which timm saved these weights with their configuration."""
+    if (weights := spec.model.weights) is None:
+        return None
+    if (weights / "config.json").is_file():
+        return weights
+    config = weights.with_name("config.json")
+    is_saved = weights.name in WEIGHT_FILES and config.is_file()
+    return weights.parent if is_saved and b'"pretrained_cfg"' in config.read_bytes() else None
 
 
 def _published(spec: Spec, name: str) -> Mapping[str, Any]:
@@ -115,13 +162,16 @@ def _published(spec: Spec, name: str) -> Mapping[str, Any]:
     )
 
 
-def _build(spec: Spec, name: str, **options: Any) -> nn.Module:
-    arguments: dict[str, Any] = dict(spec.model.arguments)
-    stated = spec.model.preprocessing
-    if stated and not name.startswith("local-dir:"):
-        if stated.size and _published(spec, name).get("fixed_input_size"):
-            arguments.setdefault("img_size", (stated.size[0], stated.size[-1]))
-        if stated.channels == "grey":
+def _build(spec: Spec, name: str, recorded: Recorded, **options: Any) -> nn.Module:
+    trained = {k: v for k, v in recorded.arguments.items() if k not in RESERVED_ARGUMENTS}
+    arguments: dict[str, Any] = trained | spec.model.arguments
+    for settings in filter(None, (spec.model.preprocessing, recorded.preprocessing)):
+        if name.startswith("local-dir:"):
+            break
+        is_fixed = _published(spec, name).get("fixed_input_size")
+        if settings.size and is_fixed and not trained.get("dynamic_img_size"):
+            arguments.setdefault("img_size", (settings.size[0], settings.size[-1]))
+        if settings.channels == "grey":
             arguments.setdefault("in_chans", 1)
     fix = "Check `model.name` and `model.arguments`."
     with blamed_on_input(spec.where("model"), "timm cannot build this model", fix):

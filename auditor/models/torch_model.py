@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -12,22 +12,23 @@ from torch import Tensor, nn
 
 from auditor.arrays import Floats
 from auditor.errors import InputError
+from auditor.models.endings import torch_ending
+from auditor.models.habits import watch
 from auditor.models.interface import Box, ImageModel, Outputs
 from auditor.models.outputs import (
     Origin,
     as_rows,
     blamed_on_input,
-    choose_reading,
     identify,
     listed,
     pick_output,
 )
 from auditor.models.preprocessing import Preprocessor, trial_pictures
+from auditor.models.reading import choose_reading
 from auditor.runtime.batches import Batches, batched
 from auditor.runtime.device import full_precision
 from auditor.spec.schema import Spec
 
-_RESHAPES = ("View", "Squeeze", "Unsqueeze", "Reshape", "Clone", "ToCopy", "Select", "Alias")
 # More are no faster on a processor, and their tensors are too large for the allocator to reuse.
 _CPU_PIXELS_AT_ONCE = 16 * 224 * 224
 GRADIENT_BATCH_SIZE = 8
@@ -50,7 +51,7 @@ class TorchModel(ImageModel):
         borrowed: bool = False,
         live: bool = False,
     ) -> None:
-        self.spec, self._preprocessor = spec, preprocessor
+        self.spec, self._preprocessor, self.recorded = spec, preprocessor, origin.recorded
         self._is_users, self._live = borrowed, live
         self._heads: list[nn.Module] = []
         self.gradient_batches = Batches(GRADIENT_BATCH_SIZE, "Taking gradients")
@@ -71,7 +72,9 @@ class TorchModel(ImageModel):
         self._try_out()
         if not borrowed:
             self._prefer_channels_last()
-        self.info, self.fingerprint = identify(spec, origin, self._reading, preprocessor.describe())
+        self.info, self.fingerprint = identify(
+            spec, origin, self.output_reading, preprocessor.describe()
+        )
 
     def move_to(self, device: str) -> None:
         # Apple's GPUs have no float64, and a model never runs below its own precision.
@@ -124,20 +127,20 @@ class TorchModel(ImageModel):
             scores = self._forward(pixels, training=training)
         if calls:
             scores = calls[-1][2].reshape(scores.shape)
-        elif self._reading.probabilities:
+        elif self.output_reading.probabilities:
             scores = torch.logit(scores, 1e-7) if scores.shape[1] == 1 else (scores + 1e-30).log()
         return torch.cat([-scores / 2, scores / 2], dim=1) if scores.shape[1] == 1 else scores
 
     def run_prepared(self, prepared: Sequence[Floats]) -> Outputs:
-        size = len(prepared)
-        if self.device == "cpu":
-            size = max(1, _CPU_PIXELS_AT_ONCE // prepared[0][0].size)
-        scores, latents = zip(*map(self._scores_and_latents, batched(prepared, size)), strict=True)
-        log_probabilities = self._reading(np.vstack(scores))
+        scores, latents = zip(*map(self._scores_and_latents, self._parts(prepared)), strict=True)
+        log_probabilities = self.output_reading(np.vstack(scores))
         if latents[0] is None:
             return Outputs(log_probabilities, None)
-        self._reading.require_finite(features := np.vstack(latents))
+        self.output_reading.require_finite(features := np.vstack(latents))
         return Outputs(log_probabilities, features)
+
+    def raw(self, prepared: Sequence[Floats]) -> Floats:
+        return np.vstack([self._scores_and_latents(part)[0] for part in self._parts(prepared)])
 
     def copy(self) -> "TorchModel":
         """Return the same model with a network of its own, which the caller may change."""
@@ -149,6 +152,12 @@ class TorchModel(ImageModel):
     def batch(self, prepared: Sequence[Floats]) -> Tensor:
         batch = torch.from_numpy(np.stack(prepared))
         return batch.to(self.device, self._dtype).contiguous(memory_format=self._layout)
+
+    def _parts(self, prepared: Sequence[Floats]) -> Iterator[list[Floats]]:
+        size = len(prepared)
+        if self.device == "cpu":  # At least two, or the trial could not see one sway another.
+            size = max(2, _CPU_PIXELS_AT_ONCE // prepared[0][0].size)
+        return batched(prepared, 1 if self._habits.quantizes else size)
 
     def _scores_and_latents(self, prepared: Sequence[Floats]) -> tuple[Floats, Floats | None]:
         with torch.no_grad(), _calls(self._heads) as calls:
@@ -172,9 +181,10 @@ class TorchModel(ImageModel):
         with torch.inference_mode(False), torch.enable_grad(), _calls(layers) as calls:
             scores = self._forward(self.prepare(trial_pictures()).requires_grad_().clone())
         self._trial = scores.detach().cpu()
-        self._reading = choose_reading(
-            self.spec, self._trial.numpy(), ends_in_sigmoid=ends_in_sigmoid(scores)
-        )
+        with torch.no_grad():
+            self._habits = watch(lambda: self._forward(self.prepare(trial_pictures())))
+        self._habits.require_evaluation_mode(self.spec.where("model"))
+        self.output_reading = choose_reading(self.spec, self._trial.numpy(), torch_ending(scores))
         count, width = scores.shape
         # A distilled transformer averages two heads, so the last layer may be a run of them.
         heads = []
@@ -188,7 +198,7 @@ class TorchModel(ImageModel):
         if heads and heads[0][1].numel() == scores.numel():
             before = heads[0][1].reshape(scores.shape).cpu()
             after = before.sigmoid() if width == 1 else before.softmax(dim=1)
-            given = self._trial if self._reading.probabilities else self._trial.exp()
+            given = self._trial if self.output_reading.probabilities else self._trial.exp()
             # Gradients through a softmax, or its logarithm, vanish where the model is sure.
             self._head_gives_logits = torch.allclose(after, given, atol=1e-5)
 
@@ -206,13 +216,6 @@ class TorchModel(ImageModel):
                 continue
             if torch.allclose(scores, self._trial, rtol=1e-3, atol=1e-3):
                 return
-
-
-def ends_in_sigmoid(scores: Tensor) -> bool:
-    step = scores.grad_fn
-    while step is not None and step.name().startswith(_RESHAPES):
-        step = step.next_functions[0][0]
-    return step is not None and step.name().startswith("Sigmoid")
 
 
 def _at_full_precision(module: nn.Module, *, borrowed: bool) -> nn.Module:
@@ -258,7 +261,8 @@ def _evaluating(module: nn.Module, device: str) -> Iterator[None]:
     with full_precision(device):
         try:
             if any(training for _, training in modes):
-                module.eval()
+                with suppress(NotImplementedError):  # An exported program's mode is fixed.
+                    module.eval()
             yield
         finally:
             for layer, training in modes:

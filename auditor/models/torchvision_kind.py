@@ -9,10 +9,12 @@ from torch import nn
 from torchvision import models
 
 from auditor.errors import InputError
-from auditor.models.checkpoints import State, has_one_output, load_strictly, read_state
+from auditor.models.checkpoints import State, has_one_output, load_strictly, read_checkpoint
+from auditor.models.foreign import DETECTOR
 from auditor.models.hub import LOCAL_COPY
 from auditor.models.outputs import Origin, blamed_on_input, listed
 from auditor.models.preprocessing import Recipe, stated_recipe
+from auditor.models.recorded import NOTHING
 from auditor.models.torch_model import TorchModel
 from auditor.record.weights import weights_digest
 from auditor.spec.schema import Spec
@@ -23,19 +25,22 @@ INCEPTIONS = ("googlenet", "inception_v3")
 
 def load(spec: Spec) -> TorchModel:
     name, published = _published(spec)
-    weights = spec.model.weights
+    weights, recorded = spec.model.weights, NOTHING
     if weights is None:
         weights = _download(spec, published.url)
         module = _build(spec, name, weights=published)
     else:
-        module = _with_weights(spec, name, read_state(spec, weights))
+        state, recorded = read_checkpoint(spec, weights)
+        count = len(spec.model.classes or recorded.classes or ()) or 1000
+        module = _with_weights(spec, name, state, count)
     origin = Origin(
         digest=weights_digest(weights),
         revision=None if spec.model.weights else published.name,
         classes=published.meta["categories"],
         libraries=("torch", "torchvision"),
+        recorded=recorded,
     )
-    return TorchModel(spec, module, stated_recipe(spec, named_recipe(spec)), origin)
+    return TorchModel(spec, module, stated_recipe(spec, named_recipe(spec), recorded), origin)
 
 
 def named_recipe(spec: Spec) -> Recipe:
@@ -55,6 +60,8 @@ def _published(spec: Spec) -> tuple[str, Any]:
     where = spec.where("model", "name")
     name, _, tag = (spec.model.name or "").lower().partition(".")
     known = models.list_models(module=models)
+    if any(name in models.list_models(part) for part in (models.detection, models.segmentation)):
+        raise InputError(f"{where}: {name} is {DETECTOR}")
     if name not in known:
         near = difflib.get_close_matches(name, known) or ["resnet50"]
         raise InputError(
@@ -79,7 +86,7 @@ def _download(spec: Spec, url: str) -> Path:
     return path
 
 
-def _with_weights(spec: Spec, name: str, state: State) -> nn.Module:
+def _with_weights(spec: Spec, name: str, state: State, count: int) -> nn.Module:
     options: dict[str, Any] = {}
     if name in INCEPTIONS:
         if "transform_input" not in spec.model.arguments:
@@ -91,7 +98,6 @@ def _with_weights(spec: Spec, name: str, state: State) -> nn.Module:
         options = {"aux_logits": False, "init_weights": False}
         side_heads = {"AuxLogits", "aux1", "aux2"}
         state = {key: value for key, value in state.items() if not side_heads & {*key.split(".")}}
-    count = len(spec.model.classes or ()) or 1000
     module = _build(spec, name, num_classes=count, **options)
     if count == 2 and has_one_output(state, module):
         module = _build(spec, name, num_classes=1, **options)

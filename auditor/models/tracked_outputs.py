@@ -9,8 +9,9 @@ from scipy.special import log_softmax
 
 from auditor.errors import InputError
 from auditor.models.files import spec_folder
-from auditor.models.outputs import SMALLEST_PROBABILITY, blamed_on_input, class_names
+from auditor.models.outputs import blamed_on_input, class_names
 from auditor.models.predictions_kind import PredictionsModel
+from auditor.models.reading import SMALLEST_PROBABILITY
 from auditor.record.subject import ModelInfo
 from auditor.record.tracker_folder import IMAGES
 from auditor.record.weights import weights_digest

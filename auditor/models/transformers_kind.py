@@ -1,5 +1,6 @@
 """`kind: transformers`."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,11 +11,14 @@ import transformers
 
 from auditor.errors import InputError
 from auditor.models import hub
-from auditor.models.checkpoints import has_one_output, read_state, require_fit, unwrap
+from auditor.models.checkpoints import State, has_one_output, read_checkpoint, require_fit, unwrap
 from auditor.models.files import spec_folder
+from auditor.models.foreign import DETECTOR, is_locating_architecture
 from auditor.models.image_processor import ImageProcessor
-from auditor.models.outputs import MULTI_LABEL, Origin, blamed_on_input
+from auditor.models.outputs import Origin, blamed_on_input
 from auditor.models.preprocessing import Preprocessor, stated_recipe
+from auditor.models.reading import MULTI_LABEL
+from auditor.models.recorded import NOTHING, Recorded
 from auditor.models.torch_model import TorchModel
 from auditor.record.weights import shard_names, weight_files, weights_digest
 from auditor.spec.schema import Spec
@@ -31,13 +35,20 @@ LOCAL = {"local_files_only": True, "trust_remote_code": False}
 
 def load(spec: Spec) -> TorchModel:
     folder = _config_folder(spec)
+    fix = "It must be an image classifier, as `save_pretrained` writes one."
+    with _quiet(), blamed_on_input(spec.where("model"), f"cannot load {folder}", fix):
+        if is_locating_architecture(_architectures(folder)):  # before its weights are fetched
+            raise InputError(f"{spec.where('model')}: {spec.model.name or folder} is {DETECTOR}")
+        config = transformers.AutoConfig.from_pretrained(folder, **LOCAL, **spec.model.arguments)
+        require_classifier(spec, config)
     weights = spec.model.weights or _fetch_weights(spec, folder)
     digest = weights_digest(weights)
-    fix = "It must be an image classifier, as `save_pretrained` writes one."
+    is_whole = (weights / "config.json").is_file()
+    state, recorded = (None, NOTHING) if is_whole else read_checkpoint(spec, weights)
     with _quiet(), blamed_on_input(spec.where("model"), f"cannot load {weights}", fix):
-        config = transformers.AutoConfig.from_pretrained(folder, **LOCAL, **spec.model.arguments)
-        require_single_label(spec, config)
-        module, report = _load_weights(spec, config, weights)
+        module, report = _load_weights(
+            config, weights, state, spec.model.classes or recorded.classes
+        )
     require_fit(
         spec,
         missing=sorted(report["missing_keys"]),
@@ -51,11 +62,24 @@ def load(spec: Spec) -> TorchModel:
         classes=own_classes(module.config),
         libraries=("torch", "torchvision", "transformers"),
         config=module.config.to_json_string(),
+        recorded=recorded,
     )
-    return TorchModel(spec, module, preprocessor(spec, str(folder.absolute())), origin)
+    processor = preprocessor(spec, str(folder.absolute()), recorded)
+    return TorchModel(spec, module, processor, origin)
 
 
-def require_single_label(spec: Spec, config: Any) -> None:
+def repository(spec: Spec) -> str | None:
+    """Return the repository on the hub from which this spec's model may take a file."""
+    name, weights = spec.model.name, spec.model.weights
+    is_whole = weights and (weights / "config.json").is_file() and _has_processor(weights)
+    return None if not name or is_whole or (spec_folder(spec) / name).is_dir() else name
+
+
+def _architectures(folder: Path) -> list[str]:
+    return json.loads((folder / "config.json").read_bytes()).get("architectures") or []
+
+
+def require_classifier(spec: Spec, config: Any) -> None:
     if config.problem_type == "multi_label_classification" and config.num_labels > 1:
         raise InputError(f"{spec.where('model')}: {MULTI_LABEL}")
     if config.problem_type == "regression" and config.num_labels > 1:
@@ -63,13 +87,19 @@ def require_single_label(spec: Spec, config: Any) -> None:
             f"{spec.where('model')}: the model's problem_type is regression, "
             "and the audit needs a classifier."
         )
+    if config.problem_type == "regression" and spec.model.outputs is None:
+        raise InputError(
+            f"{spec.where('model', 'outputs')}: the model's problem_type is regression, so its one "
+            "output may be a logit, cut at 0, or a fit to the labels 0 and 1, cut at 0.5. Add "
+            "`outputs: logits` for the first. For the second, use `kind: python` and clamp it."
+        )
 
 
 def own_classes(config: Any) -> list[str]:
     return [str(name) for _, name in sorted(config.id2label.items(), key=lambda p: int(p[0]))]
 
 
-def preprocessor(spec: Spec, source: str | None) -> Preprocessor:
+def preprocessor(spec: Spec, source: str | None, recorded: Recorded = NOTHING) -> Preprocessor:
     """Return the processor of a folder or a hub model, with the spec's settings laid over it."""
     stated = spec.model.preprocessing
     folder = None
@@ -78,11 +108,14 @@ def preprocessor(spec: Spec, source: str | None) -> Preprocessor:
     elif source and _has_processor(Path(source)):
         folder = Path(source)
     if folder is None:
-        return stated_recipe(spec, None)
+        return stated_recipe(spec, None, recorded)
     fix = "Save it again, or state `model.preprocessing`."
     with _quiet(), blamed_on_input(spec.where("model"), f"cannot use {folder}'s processor", fix):
         own = ImageProcessor(transformers.AutoImageProcessor.from_pretrained(folder, **LOCAL))
-    return stated_recipe(spec, own.recipe) if stated else own
+    if not stated and (own.recipe is None or recorded == NOTHING):
+        return own
+    recipe = stated_recipe(spec, own.recipe, recorded)
+    return recipe if stated or recipe != stated_recipe(spec, own.recipe) else own
 
 
 def _has_processor(folder: Path) -> bool:
@@ -138,21 +171,21 @@ def _fetch_weights(spec: Spec, folder: Path) -> Path:
     return folder
 
 
-def _load_weights(spec: Spec, config: Any, weights: Path) -> tuple[Any, dict[str, Any]]:
+def _load_weights(
+    config: Any, weights: Path, state: State | None, classes: list[str] | None
+) -> tuple[Any, dict[str, Any]]:
     # Misfits are collected in the report, which the caller refuses.
     options = {"output_loading_info": True, "ignore_mismatched_sizes": True, "dtype": torch.float32}
     if getattr(config, "dtype", None) == torch.float64:
         options["dtype"] = torch.float64
     auto = transformers.AutoModelForImageClassification
-    if (weights / "config.json").is_file():
+    if state is None:
         # Load the very files that the digest covers.
         safe = weight_files(weights)[0].suffix == ".safetensors"
         module, report = auto.from_pretrained(
             weights, config=config, use_safetensors=safe, weights_only=True, **LOCAL, **options
         )
         return module, report
-    state = read_state(spec, weights)
-    classes = spec.model.classes
     if classes and len(classes) != max(config.num_labels, 2):
         config.num_labels = len(classes)
     with torch.device("meta"):

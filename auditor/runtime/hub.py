@@ -2,6 +2,7 @@
 
 import errno
 import json
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -22,6 +23,29 @@ _OTHER_RUNTIMES = ("onnx/", "openvino/")
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
 _WHOLE_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 _VOCABULARIES = ("tokenizer.json", "vocab.txt", "merges.txt", "*.model")
+_ANCHORS = ("config.json", "modules.json")
+# The other modules of a sentence-transformers model each keep weights in a folder of their own.
+_WITHOUT_WEIGHTS = ("Pooling", "Normalize", "Dropout", "BoW", "WordWeights", "SpladePooling")
+
+
+def resolve(repository: str, revision: str, *, where: str, instead: str) -> tuple[str, bool]:
+    """Return the commit of a branch or a tag, and whether the hub said so and not the cache."""
+    if re.fullmatch(r"[0-9a-f]{40}", revision):
+        return revision, True
+    with _explained(repository, revision, where, instead):
+        address = hub.hf_hub_url(repository, "config.json", revision=revision)
+        try:
+            hub.get_hf_file_metadata(address, timeout=constants.HF_HUB_ETAG_TIMEOUT)
+        except errors.RevisionNotFoundError:
+            raise
+        except Exception:  # The client's network errors share no base class.
+            for name in ("config.json", *_WHOLE_WEIGHTS):
+                if cached := _cached(repository, name, revision):
+                    return cached.parent.name, False
+            raise
+        # This also notes the commit in the cache, for a later run with no network.
+        config = hub.hf_hub_download(repository, "config.json", revision=revision)
+        return Path(config).parent.name, True
 
 
 def model_file(
@@ -48,18 +72,18 @@ def model_folder(repository: str, *, where: str) -> Path:
     """Return the model's folder, named by its commit. Once whole, it needs no network."""
     instead = "For a model on disk, name its folder."
     with _explained(repository, None, where, instead):
-        config = _cached(repository, "config.json", None)
-        if config and _is_whole(config.parent):
-            return config.parent
+        for name in _ANCHORS:
+            if (anchor := _cached(repository, name, None)) and _is_whole(anchor.parent):
+                return anchor.parent
         _require_hub(repository, None)
         print(f"Fetching {repository} (first use only)", file=sys.stderr, flush=True)
         # snapshot_download needs the tree listing, which some mirrors lack. It then fails, or
         # passes off a cached part as the whole.
         names = [file.rfilename for file in hub.model_info(repository).siblings or []]
-        for pattern in _WEIGHTS:
-            if weights := _matching(names, [pattern]):
-                # The weights come last, so a download that is cut off never looks whole.
-                return _fetch(repository, [*_matching(names, _SMALL_FILES), *weights])
+        if _matching(names, [f"*{pattern}" for pattern in _WEIGHTS]):
+            folder = _fetch(repository, names)
+            if _has_all_weights(folder):
+                return folder
     raise InputError(f"{where}: {repository} has no PyTorch weights. Check the name. {instead}")
 
 
@@ -105,13 +129,34 @@ def _matching(names: list[str], patterns: list[str]) -> list[str]:
 
 def _fetch(repository: str, names: list[str]) -> Path:
     """The first file records the branch's commit in the cache, and the rest come from that one."""
-    first, *rest = names
+    first, *rest = _matching(names, _SMALL_FILES) or ["config.json"]
     folder = Path(hub.hf_hub_download(repository, first)).parents[first.count("/")]
     for name in rest:
         hub.hf_hub_download(repository, name, revision=folder.name)
+    # The weights come last, so a download that is cut off never looks whole.
+    for part in _weighted_parts(folder):
+        formats = (_matching(names, [(part / pattern).as_posix()]) for pattern in _WEIGHTS)
+        for name in next(filter(None, formats), []):
+            hub.hf_hub_download(repository, name, revision=folder.name)
     with suppress(OSError):  # A read-only cache is judged by its files alone.
         _marker(folder).touch()
     return folder
+
+
+def _weighted_parts(folder: Path) -> list[Path]:
+    """Return the folders within a model's that must hold weights."""
+    if not (listing := folder / "modules.json").is_file():
+        return [Path()]
+    modules = {Path(m["path"]): m["type"] for m in json.loads(listing.read_bytes())}
+    parts = []
+    while modules:
+        part, kind = modules.popitem()
+        if kind.endswith(("Router", "Asym")):  # It lists modules of its own.
+            config = next((folder / part).glob("router_config.json"), folder / part / "config.json")
+            modules |= {part / n: k for n, k in json.loads(config.read_bytes())["types"].items()}
+        elif kind.rpartition(".")[2] not in _WITHOUT_WEIGHTS:
+            parts.append(part)
+    return parts
 
 
 def _marker(folder: Path) -> Path:
@@ -119,11 +164,18 @@ def _marker(folder: Path) -> Path:
 
 
 def _is_whole(folder: Path) -> bool:
-    """Another program may have fetched only a part, such as the weights with no tokenizer."""
+    """Another program may have fetched only a part, such as the weights with no tokenizer.
+
+    The marker vouches for the small files alone.
+    """
     try:
-        return _has_weights(folder) and (_marker(folder).exists() or _has_companions(folder))
+        return _has_all_weights(folder) and (_marker(folder).exists() or _has_companions(folder))
     except (OSError, ValueError, LookupError, TypeError):
         return False
+
+
+def _has_all_weights(folder: Path) -> bool:
+    return all(_has_weights(folder / part) for part in _weighted_parts(folder))
 
 
 def _has_weights(folder: Path) -> bool:

@@ -59,7 +59,7 @@ class ModelSpec(Section):
     """Passed to what builds the architecture, such as `img_size: 224`."""
     preprocessing: Preprocessing | None = None
     outputs: Literal["logits", "probabilities"] | None = None
-    """Absent: logits, unless the model ends in a softmax or a sigmoid."""
+    """Absent: as the model shows. Where it could be either, the audit asks for this key."""
     output_name: str | None = None
     """Which output holds the class scores, where the model has several."""
 

@@ -1,10 +1,14 @@
+from pathlib import Path
+
 import numpy as np
 import torch
+import transformers
 import yaml
 from PIL import Image
 from torch import nn
 
 from auditor.models.loading import load_model
+from auditor.models.trial import try_on
 from auditor.spec.loading import load_spec
 
 SMALL = {"resize": [32, 32], "size": 32, "mean": 0.5, "std": 0.5}
@@ -26,6 +30,48 @@ def loaded(folder, module=None, **model):
 def live(folder, module, **model):
     keys = {"kind": "python", "name": "unused:build", "preprocessing": SMALL, "classes": ANIMALS}
     return loaded(folder, module, **(keys | model))
+
+
+def tried(model, images=None):
+    """The model, once it has passed the trial on an audit's images."""
+    images = images or pictures(12)
+    try_on(model, [Path(f"{row}.png") for row in range(len(images))], images.__getitem__)
+    return model
+
+
+def program(folder, kind, network, shape=(2, 3, 32, 32), free=False, **keys):
+    example = (torch.zeros(shape),)
+    if kind == "onnx":
+        axes = {"x": {0: "batch"}} if free else None
+        mode = torch.onnx.TrainingMode.PRESERVE
+        options = {"training": mode, "do_constant_folding": False} if network.training else {}
+        options |= {"input_names": ["x"], "dynamic_axes": axes, "dynamo": False}
+        torch.onnx.export(network, example, folder / "m", **options)
+    else:
+        shapes = [{0: torch.export.Dim("batch", max=3)}] if free else None
+        with (folder / "m").open("wb") as file:
+            torch.export.save(torch.export.export(network, example, dynamic_shapes=shapes), file)
+    keys = {"preprocessing": SMALL, "classes": ANIMALS} | keys
+    return loaded(folder, kind=kind, file="m", **keys)
+
+
+def function(folder, body, **keys):
+    """A model of `kind: python` that is this expression of the batch `x`."""
+    (folder / "net.py").write_text(
+        "import random, numpy as np, torch\nfrom tests.models.helpers import small_cnn\n"
+        f"def build():\n    network = small_cnn().train()\n    return lambda x: {body}\n"
+    )
+    keys = {"preprocessing": SMALL, "classes": ANIMALS} | keys
+    return loaded(folder, kind="python", name="net:build", weights="net.py", **keys)
+
+
+class Step(nn.Module):
+    def __init__(self, change):
+        super().__init__()
+        self.change = change
+
+    def forward(self, values):
+        return self.change(values)
 
 
 def small_cnn(outputs=3, inplace=False, seed=0):
@@ -67,3 +113,15 @@ def direct(network, batch):
 
 def probabilities(model, images):
     return np.exp(model.run_images(images).log_probabilities)
+
+
+def tiny_vit(folder, shard="1GB", **settings):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
+    settings = {"id2label": dict(enumerate(ANIMALS)), "initializer_range": 0.3} | settings
+    config = transformers.ViTConfig(image_size=32, num_hidden_layers=2, **sizes, **settings)
+    network = transformers.ViTForImageClassification(config).eval()
+    processor = transformers.ViTImageProcessor(size={"height": 32, "width": 32})
+    network.save_pretrained(folder, max_shard_size=shard)
+    processor.save_pretrained(folder)
+    return network, direct(network, processor(noise(), return_tensors="pt")["pixel_values"])

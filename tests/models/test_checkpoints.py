@@ -107,6 +107,11 @@ def test_a_head_outside_the_wrapper_is_not_dropped(tmp_path):
         load(tmp_path, prefixed("backbone.") | {"head.weight": torch.ones(3, 3)})
 
 
+def test_a_calibration_beside_the_network_is_not_dropped(tmp_path):
+    with pytest.raises(InputError, match=r"scaler\.temperature"):
+        load(tmp_path, prefixed("model.") | {"scaler.temperature": torch.ones(1)})
+
+
 @pytest.mark.parametrize("kind", ["timm", "torchvision"])
 def test_misfits_are_listed(tmp_path, kind):
     state = timm.create_model("resnet18", num_classes=5).state_dict()

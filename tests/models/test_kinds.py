@@ -1,6 +1,7 @@
 """ONNX files, exported programs, functions and tables."""
 
 import csv
+import zipfile
 
 import numpy as np
 import pytest
@@ -16,13 +17,16 @@ from auditor.record.weights import weights_digest
 from tests.models.helpers import (
     ANIMALS,
     SMALL,
+    Step,
     direct,
     loaded,
     pictures,
     probabilities,
+    program,
     small_batch,
     small_cnn,
     spec_for,
+    tried,
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
@@ -32,21 +36,6 @@ IMAGES = pictures(5)
 class ChannelsFirst(nn.Module):
     def forward(self, pixels):
         return pixels.permute(0, 3, 1, 2)
-
-
-def program(folder, kind, network, shape=(2, 3, 32, 32), free=False, **keys):
-    example = (torch.zeros(shape),)
-    if kind == "onnx":
-        axes = {"x": {0: "batch"}} if free else None
-        torch.onnx.export(
-            network, example, folder / "m", input_names=["x"], dynamic_axes=axes, dynamo=False
-        )
-    else:
-        shapes = [{0: torch.export.Dim("batch", max=3)}] if free else None
-        with (folder / "m").open("wb") as file:
-            torch.export.save(torch.export.export(network, example, dynamic_shapes=shapes), file)
-    keys = {"preprocessing": SMALL, "classes": ANIMALS} | keys
-    return loaded(folder, kind=kind, file="m", **keys)
 
 
 def test_one_network_in_four_kinds_gives_the_same_scores(tmp_path):
@@ -103,17 +92,47 @@ def test_programs_are_never_fed_by_guess(tmp_path, kind):
         loaded(tmp_path, preprocessing=SMALL, **keys)
 
 
-def test_a_program_exported_in_training_mode_is_refused(tmp_path):
-    with pytest.raises(InputError, match="training mode"):
-        program(tmp_path, "exported", small_cnn().train())
+@pytest.mark.parametrize("device", ["cuda", "mps"])
+def test_a_program_exported_on_a_gpu_runs_on_the_cpu(tmp_path, device, monkeypatch):
+    shift = Step(lambda scores: scores + torch.arange(3, device=scores.device))
+    network = nn.Sequential(small_cnn(), shift).eval()
+    # With no GPU to export on, tag each tensor and each device in the file as torch would there.
+    with monkeypatch.context() as patch:
+        patch.setattr(torch.serialization, "location_tag", lambda _: f"{device}:0")
+        torch.export.save(
+            torch.export.export(network, (torch.zeros(2, 3, 32, 32),)), tmp_path / "cpu.pt2"
+        )
+    here, there = b'{"type": "cpu", "index": null}', b'{"type": "%s", "index": 0}' % device.encode()
+    with zipfile.ZipFile(tmp_path / "cpu.pt2") as old, zipfile.ZipFile(tmp_path / "m", "w") as new:
+        assert sum(old.read(name).count(here) for name in old.namelist()) > 10
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(here, there))
+    model = loaded(tmp_path, kind="exported", file="m", preprocessing=SMALL, classes=ANIMALS)
+    expected = direct(network, small_batch(IMAGES))
+    np.testing.assert_allclose(probabilities(model, IMAGES), expected, atol=1e-5)
+    assert model.info.weights_digest == weights_digest(tmp_path / "m")
 
 
-def test_python_files_of_one_name_stay_apart(tmp_path):
+def test_a_program_takes_its_images_by_keyword_and_as_whole_numbers(tmp_path):
+    network = nn.Sequential(Step(lambda pixels: pixels / 127.5 - 1), small_cnn()).eval()
+    example = {"input": torch.zeros(1, 3, 32, 32, dtype=torch.uint8)}
+    torch.export.save(torch.export.export(network, (), example), tmp_path / "m.pt2")
+    keys = {"kind": "exported", "file": "m.pt2", "classes": ANIMALS}
+    with pytest.raises(InputError, match="takes raw pixels"):
+        loaded(tmp_path, preprocessing=SMALL, **keys)
+    model = loaded(tmp_path, preprocessing=SMALL | {"white": 255, "mean": 0, "std": 1}, **keys)
+    expected = direct(small_cnn(), small_batch(IMAGES))
+    np.testing.assert_allclose(probabilities(model, IMAGES), expected, atol=1e-5)
+
+
+def test_python_files_of_one_name_and_their_neighbours_stay_apart(tmp_path):
     for seed in (1, 2):
         (folder := tmp_path / str(seed)).mkdir()
+        (folder / "settings_beside_net.py").write_text(f"SEED = {seed}")
         (folder / "net.py").write_text(
             "from tests.models.helpers import small_cnn\n"
-            f"def build(outputs): return small_cnn(outputs, seed={seed})\n"
+            "from settings_beside_net import SEED\n"
+            "def build(outputs): return small_cnn(outputs, seed=SEED)\n"
         )
         keys = {"arguments": {"outputs": 3}, "preprocessing": SMALL, "classes": ANIMALS}
         model = loaded(folder, kind="python", name="net:build", **keys)
@@ -129,7 +148,7 @@ def test_a_plain_function_is_a_model(tmp_path):
     )
     keys = {"kind": "python", "name": "net:build", "weights": "net.py", "classes": ["dark", "red"]}
     with pytest.raises(InputError, match="could be a logit or a probability"):
-        loaded(tmp_path, **keys)
+        tried(loaded(tmp_path, **keys))
     model = loaded(tmp_path, outputs="probabilities", **keys)
     expected = [image.getpixel((0, 0))[0] / 255 for image in IMAGES]
     np.testing.assert_allclose(probabilities(model, IMAGES)[:, 1], expected, atol=1e-9)
@@ -157,6 +176,13 @@ PETS = {"classes": ["cat", "dog"]}
         ("path,dog\ncat/a.png,0.75\n", PETS),
         ("path,cat\ncat/a.png,0.25\n", PETS),
         ("path,cat,dog\ncat/a.png,-1,0.098612\n", {"outputs": "logits"}),
+        ("path,logit_dog\ncat/a.png,1.098612\n", PETS),
+        ("path,dog,age,is_indoors,confidence\ncat/a.png,0.75,7.5,1,0.75\n", PETS),
+        ("path,cat,dog,sharpness\ncat/a.png,0.25,0.75,0.4\n", PETS),
+        ("path,cat,dog,prob_cat,prob_dog\ncat/a.png,1,0,0.25,0.75\n", PETS),
+        ("path,cat,dog,prediction\ncat/a.png,0.25,0.75,Dog\n", {}),
+        ("path,p_dog,logit_dog\ncat/a.png,0.75,1.098612\n", PETS | {"outputs": "logits"}),
+        ("path,logit_cat,logit_dog,seconds\ncat/a.png,-1,0.098612,2.5\n", PETS),
     ],
 )
 def test_tables_as_people_write_them(tmp_path, text, keys):
@@ -172,7 +198,19 @@ def test_tables_as_people_write_them(tmp_path, text, keys):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("path,cat,dog\ncat/a.png,0.9,0.9\n", "line 2.*add up to 1"),
+        ("path,cat,dog\ncat/a.png,0.9,0.9\n", "line 2.*add up to 1.*multi-label"),
+        ("path,cat,dogs,fox\ncat/a.png,0.1,0.1,0.8\n", "fit no class: 'dogs', 'fox'.*mean 'dogs'"),
+        ("path,p_cat,p_fox\ncat/a.png,0.1,0.9\n", "fit no class: 'p_fox'"),
+        ("path,cat,fox\ncat/a.png,0,1\n", "fit no class: 'fox'"),
+        ("path,cat,fox\ncat/a.png,0.9,0.9\n", "fit no class: 'fox'"),
+        ("path,cat,dog,fox\ncat/a.png,0.1,0.1,0.8\n", "fit no class: 'fox'"),
+        ("path,cat,dog,fox\ncat/a.png,10,10,80\n", "fit no class: 'fox'"),
+        ("path,logit_cat,logit_dog,logit_fox\ncat/a.png,-1.5,2.5,9.5\n", "class: 'logit_fox'"),
+        ("path,cat,dog,cat_score,dog_score\ncat/a.png,1,0,0.2,0.8\n", "class: 'cat_score'"),
+        ("path,dog,confidence\ncat/a.png,1,0.2\n", "fit no class: 'confidence'"),
+        ("path,p_dog,score_dog\ncat/a.png,0.2,0.8\n", "two sets of scores"),
+        ("path,cat,dog,prediction\ncat/a.png,0.6,0.4,dog\n", "model.decision.*line 2"),
+        ("path,dog,y_pred\na,0.9,1\nb,0.8,1\nc,0.4,1\nd,0.1,0\n", "model.decision.*line 4"),
         ("path,cat,dog\ncat/a.png,-1,2\n", "outputs: logits"),
         ("path,cat,dog\ncat/a.png,NaN,1\n", "line 2.*not a number"),
         ("path,cat,dog\ncat/a.png,,1\n", "line 2.*not a number"),
@@ -183,3 +221,13 @@ def test_tables_as_people_write_them(tmp_path, text, keys):
 def test_doubtful_tables_are_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         table(tmp_path, text, **PETS)
+
+
+def test_a_table_of_logits_leaves_out_no_class_and_holds_no_probabilities(tmp_path):
+    with pytest.raises(InputError, match="fit no class: 'fox'"):
+        table(tmp_path, "path,cat,dog,fox\ncat/a.png,-1,2,9\n", outputs="logits", **PETS)
+    decision = {"positive": "dog", "threshold": 0.3}
+    text = "path,cat,dog,prediction\ncat/a.png,0.6,0.4,dog\n"
+    with pytest.raises(InputError, match="already probabilities"):
+        table(tmp_path, text, outputs="logits", decision=decision)
+    assert table(tmp_path, text, decision=decision).info.decision.threshold == 0.3

@@ -17,7 +17,7 @@ from skimage import data as photos
 from auditor.errors import InputError
 from auditor.models.image_processor import ImageProcessor
 from auditor.record.weights import weights_digest
-from tests.models.helpers import ANIMALS, direct, loaded, noise, probabilities
+from tests.models.helpers import ANIMALS, direct, loaded, noise, probabilities, tiny_vit
 
 
 def forbid_network(monkeypatch):
@@ -37,18 +37,6 @@ def forbid_network(monkeypatch):
 def timm_scores(network, image):
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
     return direct(network.eval(), transform(image)[None])
-
-
-def tiny_vit(folder, shard="1GB", **settings):
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
-    settings = {"id2label": dict(enumerate(ANIMALS)), "initializer_range": 0.3} | settings
-    config = transformers.ViTConfig(image_size=32, num_hidden_layers=2, **sizes, **settings)
-    network = transformers.ViTForImageClassification(config).eval()
-    processor = transformers.ViTImageProcessor(size={"height": 32, "width": 32})
-    network.save_pretrained(folder, max_shard_size=shard)
-    processor.save_pretrained(folder)
-    return network, direct(network, processor(noise(), return_tensors="pt")["pixel_values"])
 
 
 def test_timm_is_fed_as_timm_feeds_it(tmp_path):
@@ -126,9 +114,15 @@ def test_transformers_refusals(tmp_path):
     for module in (None, network):
         with pytest.raises(InputError, match=r"multi-label.*one class for each image"):
             loaded(tmp_path, module, **keys)
+    tiny_vit(tmp_path / "m", problem_type="regression", id2label={0: "score"})
+    with pytest.raises(InputError, match=r"model\.outputs.*regression"):
+        loaded(tmp_path, classes=["no", "yes"], **keys)
+    assert loaded(tmp_path, classes=["no", "yes"], outputs="logits", **keys).info.classes
     network, _ = tiny_vit(tmp_path / "m")
-    with pytest.raises(InputError, match="own order is ant, bee, cat"):
-        loaded(tmp_path, classes=["bee", "ant", "cat"], **keys)
+    for classes in (["bee", "ant", "cat"], ["Bee", "Ant", "kitten"], ["cat", "wasp", "termite"]):
+        with pytest.raises(InputError, match="own order is ant, bee, cat"):
+            loaded(tmp_path, classes=classes, **keys)
+    assert loaded(tmp_path, classes=["Ant", "wasp", "cat"], **keys).info.classes[1] == "wasp"
     config = json.loads((tmp_path / "m/config.json").read_text())
     config |= {"id2label": {"0": "a", "1": "b"}, "label2id": {"a": 0, "b": 1}}
     (tmp_path / "m/config.json").write_text(json.dumps(config))

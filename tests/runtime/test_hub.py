@@ -8,9 +8,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import huggingface_hub
 import pytest
+import timm
 
 from auditor.errors import InputError
+from auditor.record.weights import weights_digest
 from auditor.runtime.hub import model_folder
+from tests.models.helpers import ANIMALS, loaded, tiny_vit
 
 COMMIT = "a" * 40
 TOKENIZER = {"tokenizer_config.json": {}, "tokenizer.json": {}}
@@ -30,10 +33,13 @@ MODELS = {
         "modules.json": [
             {"path": "", "type": "Transformer"},
             {"path": "1_Pooling", "type": "Pooling"},
-            {"path": "2_Normalize", "type": "Normalize"},
+            {"path": "2_Dense", "type": "sentence_transformers.models.Dense"},
+            {"path": "3_Normalize", "type": "Normalize"},
         ],
         "sentence_bert_config.json": {},
         "1_Pooling/config.json": {},
+        "2_Dense/config.json": {},
+        "2_Dense/model.safetensors": {},
         **TOKENIZER,
     },
 }
@@ -105,7 +111,12 @@ def mirror():
 
 
 @pytest.mark.parametrize(
-    ("model", "lost"), [("sharded scorer", SHARDS[1]), ("embedder", "tokenizer.json")]
+    ("model", "lost"),
+    [
+        ("sharded scorer", SHARDS[1]),
+        ("embedder", "tokenizer.json"),
+        ("embedder", "2_Dense/model.safetensors"),
+    ],
 )
 def test_a_mirror_with_no_tree_listing_gives_the_whole_model(mirror, tmp_path, model, lost):
     def fetch():
@@ -119,7 +130,8 @@ def test_a_mirror_with_no_tree_listing_gives_the_whole_model(mirror, tmp_path, m
         command = [sys.executable, "-c", code]
         return subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
 
-    mirror.files = MODELS[model] | {"onnx/config.json": {}, "pytorch_model.bin": {}}
+    unwanted = ("onnx/config.json", "pytorch_model.bin", "2_Dense/pytorch_model.bin")
+    mirror.files = MODELS[model] | dict.fromkeys((*unwanted, "step-5/model.safetensors"), "")
     mirror.lost = lost
     assert "could not be downloaded" in fetch().stderr
     mirror.lost = None
@@ -127,5 +139,71 @@ def test_a_mirror_with_no_tree_listing_gives_the_whole_model(mirror, tmp_path, m
     folder = tmp_path / "models--owner--model/snapshots" / COMMIT
     fetched = {path.relative_to(folder).as_posix() for path in folder.rglob("*.*")}
     assert fetched == set(MODELS[model])
+    (folder / lost).unlink()  # The folder stays marked as complete.
+    if "model" in lost:
+        assert fetch().returncode == 0
+        assert (folder / lost).is_file()
     mirror.files = {}
     assert fetch().returncode == 0
+
+
+class Branch(BaseHTTPRequestHandler):
+    """Serves each commit's folder, and as `main` the last of them."""
+
+    def do_HEAD(self):
+        *_, revision, name = self.path.split("/")
+        commit = list(self.server.commits)[-1] if revision == "main" else revision
+        file = self.server.commits[commit] / name if commit in self.server.commits else None
+        body = file.read_bytes() if file and file.is_file() else b""
+        self.send_response(503 if self.server.is_down else 200 if body else 404)
+        if not body:
+            self.send_header("X-Error-Code", "EntryNotFound" if file else "RevisionNotFound")
+        self.send_header("X-Repo-Commit", commit)
+        self.send_header("ETag", hashlib.sha256(body).hexdigest())
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        return body
+
+    def do_GET(self):
+        self.wfile.write(self.do_HEAD())
+
+
+@pytest.mark.parametrize("kind", ["timm", "transformers"])
+def test_a_branch_is_resolved_online_and_named_offline(mirror, tmp_path, monkeypatch, kind):
+    address = f"http://127.0.0.1:{mirror.server_port}"
+    template = address + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", address)
+    monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    mirror.RequestHandlerClass, mirror.commits, mirror.is_down = Branch, {}, False
+
+    def publish(commit):
+        folder = mirror.commits[commit] = tmp_path / commit
+        if kind == "timm":
+            network = timm.create_model("test_resnet", num_classes=3)
+            timm.models._hub.save_for_hf(
+                network, folder, {"label_names": ANIMALS}, safe_serialization=True
+            )
+        else:
+            tiny_vit(folder, initializer_range=0.1 * len(mirror.commits))
+        return weights_digest(folder / "model.safetensors" if kind == "timm" else folder)
+
+    def audited(revision):
+        model = loaded(tmp_path, kind=kind, name="owner/model", revision=revision)
+        return model.info.revision, model.info.weights_digest, " ".join(model.warnings)
+
+    older = publish(COMMIT)
+    assert audited("main") == (COMMIT, older, "")
+    newer = publish(latest := "c" * 40)
+    assert audited("main") == (latest, newer, "")
+    with pytest.raises(InputError, match=r"model\.revision.*at revision v9"):
+        audited("v9")
+    mirror.is_down = True
+    assert audited(COMMIT) == (COMMIT, older, "")
+    for is_offline in (False, True):
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", is_offline)
+        commit, digest, warning = audited("main")
+        assert (commit, digest) == (latest, newer)
+        assert f"the cached commit {latest} was audited" in warning

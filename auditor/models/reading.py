@@ -1,0 +1,140 @@
+"""Whether a model's numbers are logits or probabilities."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax
+
+from auditor.arrays import Floats
+from auditor.errors import InputError
+from auditor.models.endings import Ending
+from auditor.models.interface import BadOutputError
+from auditor.spec.schema import Spec
+
+SMALLEST_PROBABILITY = 1e-45  # float32 holds nothing between this and zero
+_ROUNDING = 0.01  # half precision, eight bits and two decimal places all round more finely
+_WHOLES = (1, 100, 255)
+MULTI_LABEL = (
+    "the model is multi-label: it scores each class on its own, and the audit needs one class for "
+    "each image. Audit one label at a time, as a model with that one output and two classes."
+)
+
+
+@dataclass(frozen=True)
+class OutputReading:
+    """Turns a model's raw outputs into log-probabilities."""
+
+    probabilities: bool
+    width: int
+    where: str
+    ending: Ending = "unknown"
+    whole: int = 1
+    """What the probabilities add up to."""
+    is_assumed: bool = False
+    """Nothing shows that these are logits, and another reading would give other answers."""
+
+    def __call__(self, raw: Floats) -> Floats:
+        raw = np.asarray(raw, dtype=np.float64)
+        self.require_finite(raw)
+        if not self.probabilities:
+            logits = np.hstack([-raw / 2, raw / 2]) if self.width == 1 else raw
+            return np.asarray(log_softmax(logits, axis=1))
+        values = raw / self.whole
+        inside = _inside(values, _ROUNDING)
+        # Quantizing can take any share of a softmax's sum, and the rest are still probabilities.
+        valid = inside if self.ending == "softmax" else inside & add_up(values)
+        if valid.all():
+            return log_of_probabilities(values)
+        cause = (
+            f"the outputs lie between 0 and 1 but do not add up to 1, so {MULTI_LABEL}"
+            if inside.all()
+            else "the outputs should be probabilities, but are outside 0 to 1."
+        )
+        raise BadOutputError(
+            f"{self.where}: {cause} If they are logits, set `outputs: logits`.", int(valid.argmin())
+        )
+
+    def require_finite(self, values: Floats) -> None:
+        if not (finite := np.isfinite(values).all(axis=1)).all():
+            raise BadOutputError(
+                f"{self.where}: the model gave NaN or infinity, so nothing can be measured. Check "
+                "that its training did not diverge, and that the preprocessing is right.",
+                int(finite.argmin()),
+            )
+
+    def could_be_probabilities(self, raw: Floats) -> bool:
+        if self.width == 1 and self.ending != "linear":
+            return bool((raw >= -_ROUNDING).all())  # They may be percentages.
+        return bool(_inside(raw, _ROUNDING).all())
+
+    def question(self) -> str:
+        """What to ask where an assumed reading is in doubt."""
+        if self.width == 1:
+            return (
+                "the model's one output is never below 0 on your images, so it could be a logit "
+                "or a probability, and the two give different answers. Add `outputs: "
+                "probabilities` if it is one from 0 to 1, or else `outputs: logits`."
+            )
+        return (
+            "on your images the model's outputs all lie between 0 and 1 and do not add up to 1. "
+            f"If they are logits, add `outputs: logits`. If not, {MULTI_LABEL}"
+        )
+
+    def describe(self) -> str:
+        if self.width == 1:
+            return f"one {'probability' if self.probabilities else 'logit'}, for the second class"
+        if self.whole != 1:
+            return f"probabilities, from 0 to {self.whole}"
+        return "probabilities" if self.probabilities else "logits, read through a softmax"
+
+
+def choose_reading(spec: Spec, trial: Floats, ending: Ending) -> OutputReading:
+    """Decide how to read a model from its ending and its outputs for the trial pictures."""
+    width, stated, where = trial.shape[1], spec.model.outputs, spec.where("model")
+    if ending == "sigmoid" and width > 1:
+        raise InputError(f"{where}: {MULTI_LABEL}")
+    whole = 1 if ending in ("sigmoid", "softmax") else _sum_of(trial, ending)
+    if whole and stated == "logits" and ending != "linear":
+        raise InputError(
+            f"{spec.where('model', 'outputs')}: the model's outputs are already probabilities. "
+            "Remove this key, or set it to `probabilities`."
+        )
+    probabilities = stated == "probabilities" if stated else whole is not None
+    # The largest of several outputs is the same under either reading, but a threshold is not.
+    harmless = ending == "linear" and width > 1 and spec.model.decision is None
+    is_assumed = not (stated or probabilities or harmless)
+    reading = OutputReading(probabilities, width, where, ending, whole or 1, is_assumed)
+    reading(trial)
+    return reading
+
+
+def log_of_probabilities(values: Floats) -> Floats:
+    full = np.hstack([1 - values, values]) if values.shape[1] == 1 else values
+    # Dividing by a sum that is off only by rounding would push 0.4 below a threshold of 0.4.
+    return np.log(np.clip(full, SMALLEST_PROBABILITY, 1))
+
+
+def add_up(values: Floats) -> Any:
+    """Whether each row's sum is 1, but for rounding. One value stands for two, so it always is."""
+    if values.shape[1] == 1:
+        return np.ones(len(values), dtype=bool)
+    above_zero, total = values > 0, values.sum(axis=1)
+    # Rounded values are multiples of a step, so the step is at most the smallest of them.
+    half_step = values.min(axis=1, where=above_zero, initial=_ROUNDING) / 2
+    excess = np.maximum(half_step * above_zero.sum(axis=1), _ROUNDING) + 1e-9
+    shortfall = np.maximum(half_step * values.shape[1], _ROUNDING) + 1e-9
+    return (total > 0) & (total <= 1 + excess) & (total >= 1 - shortfall)
+
+
+def _inside(values: Floats, slack: float) -> Any:
+    return ((values >= -slack) & (values <= 1 + slack)).all(axis=1)
+
+
+def _sum_of(trial: Floats, ending: Ending) -> int | None:
+    """Return what several outputs add up to, if they are probabilities or percentages."""
+    if trial.shape[1] > 1:
+        for whole in _WHOLES[:1] if ending == "linear" else _WHOLES:
+            if (_inside(trial / whole, 1e-6) & add_up(trial / whole)).all():
+                return whole
+    return None

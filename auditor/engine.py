@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from auditor.analysis.losses import count_losses
 from auditor.analysis.performance import measure_performance
 from auditor.policy.evaluate import judge
 from auditor.record import bundle as layout
@@ -15,7 +16,7 @@ from auditor.record.digests import digest_file
 from auditor.record.evidence import Evidence
 from auditor.record.schema import Measurements
 from auditor.record.subject import Run
-from auditor.record.writing import check_destination, staged_bundle, write_record
+from auditor.record.writing import check_destination, staged_bundle, write_record, write_spec
 from auditor.report.render import write_reports
 from auditor.runtime.cache import Cache
 from auditor.runtime.cluster import connect
@@ -23,16 +24,18 @@ from auditor.runtime.device import check_device_name, choose_device
 from auditor.runtime.journal import held_lines, journal, library_versions, log, stage
 from auditor.spec.loading import load_spec
 from auditor.spec.schema import Spec
-from auditor.spec.writing import policy_yaml, spec_yaml
+from auditor.spec.writing import policy_yaml
 from auditor.steps.audit import Audit
 from auditor.steps.coverage import analysis_statuses, input_warnings
 from auditor.steps.exemplars import choose_exemplars, show_exemplars
 from auditor.steps.explanations import explain
 from auditor.steps.gallery import Gallery
-from auditor.steps.groups import measure_groups
+from auditor.steps.groups import groupings_of, lost_images, measure_groups
 from auditor.steps.inputs import fetch_instruments, needs_exemplars, needs_groups, read_inputs
 from auditor.steps.naming import name_classes
+from auditor.steps.recounts import recount, show_near_copies
 from auditor.steps.shortcuts import search_shortcuts
+from auditor.steps.withholding import withhold
 
 
 def run_audit(
@@ -69,14 +72,14 @@ def run_audit(
 def _write_bundle(audit: Audit, folder: Path, started: datetime) -> None:
     spec = audit.spec
     # Written before anything is measured, so that no result can have shaped the thresholds.
-    (folder / layout.SPEC).write_bytes(spec_yaml(spec).encode())
+    write_spec(folder, spec)
     (folder / layout.POLICY).write_bytes(policy_yaml(spec.policy).encode())
     log.info("Policy fixed: sha256 %s", digest_file(folder / layout.POLICY))
     log.info("Weights: sha256 %s", audit.model.info.weights_digest)
 
     fetch_instruments(spec, audit.kit)
     measurements, evidence = measure(audit, folder, started)
-    record = judge(measurements)
+    record = judge(withhold(measurements))
     for rule in record.rules:
         log.info("Rule %r: %s", rule.id, rule.status)
     log.info("Verdict: %s", record.verdict)
@@ -98,29 +101,34 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
             units=audit.data.audit.units,
             classes=audit.classes,
         )
+    apart = audit.without_near_copies()
     with stage("exemplars"):
-        exemplars = choose_exemplars(audit) if needs_exemplars(spec, audit.model) else {}
+        exemplars = choose_exemplars(apart) if needs_exemplars(spec, audit.model) else {}
     with stage("naming"):
-        named = name_classes(audit, exemplars) if spec.wants("keywords") else None
+        named = name_classes(apart, exemplars) if spec.wants("keywords") else None
     with stage("heatmaps"):
-        pictures = show_exemplars(audit, exemplars, named.captions if named else {})
+        pictures = show_exemplars(apart, exemplars, named.captions if named else {})
     with stage("shortcuts"):
-        searched = search_shortcuts(audit, named) if spec.wants("shortcuts") else None
+        searched = search_shortcuts(apart, named) if spec.wants("shortcuts") else None
     with stage("groups"):
         grouped = measure_groups(audit) if needs_groups(spec) else None
+        recounts = recount(audit, apart)
     evidence = Evidence(
         classes=pictures,
         findings=searched.evidence if searched else {},
         probes=grouped.evidence if grouped else {},
         left_out=audit.data.left_out,
         conflicts=audit.data.conflicts,
+        near_copies=show_near_copies(audit),
     )
-    explained = explain(audit, evidence, exemplars, searched, grouped.groupings if grouped else [])
+    groupings = groupings_of(apart) if grouped else []
+    explained = explain(apart, evidence, exemplars, searched, groupings)
+    losses = count_losses((image, None) for image in lost_images(audit))
 
     measurements = Measurements(
         system=spec.system,
         model=audit.model.info,
-        data=audit.data.summary,
+        data=audit.data.summary.model_copy(update={"losses": losses}),
         policy=spec.policy,
         expected=spec.expected,
         previous=audit.inputs.previous,
@@ -131,11 +139,12 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
         findings=searched.findings if searched else [],
         declared_attributes=[*spec.data.attributes, *spec.probes],
         attributes=grouped.attributes if grouped and spec.wants("groups") else [],
+        recounts=recounts,
         explanations=explained.attributes,
         gradcam=explained.gradcam,
         interventions=explained.interventions,
         analyses=analysis_statuses(audit, exemplars, explained.obstacles),
-        warnings=[*input_warnings(audit), *audit.warnings],
+        warnings=[*input_warnings(apart), *audit.warnings],
         run=Run(
             started=started,
             finished=datetime.now(UTC).replace(microsecond=0),

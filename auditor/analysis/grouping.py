@@ -2,13 +2,14 @@
 
 import itertools
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from auditor.analysis.correction import Labels
+from auditor.arrays import Ints
 from auditor.errors import InputError
-from auditor.record.groups import CROSS
+from auditor.record.groups import CROSS, NO_VALUE
 from auditor.spec.settings import GroupSettings
 
 MOST_COMBINATIONS = 1000
@@ -26,9 +27,11 @@ class Grouping:
     not_assessed: str | None = None
     groups: list[str] | None = None
     """The groups that were declared, which show even when no image has them."""
+    lost: list[str | None] = field(default_factory=list)
+    """The group of each listed image that is not in the figures. A probe has none."""
 
     def names(self) -> list[str]:
-        found = {value for value in (*self.values, *self.checked.values()) if value is not None}
+        found = {value for value in (*self.values, *self.checked.values(), *self.lost) if value}
         return list(dict.fromkeys([*(self.groups or []), *sorted(found)]))
 
     def labels(self) -> Labels:
@@ -39,6 +42,19 @@ class Grouping:
             for row, value in self.checked.items():
                 best[row], checked[row] = number[value], True
         return Labels(given=given, best=best, checked=checked, count=len(number))
+
+
+def with_no_value_group(grouping: Grouping, *, units: Ints, min_size: int) -> Grouping:
+    """Images with no value may be the very ones that the model fails on. Enough form a group."""
+    blank = {int(unit) for unit, value in zip(units, grouping.values, strict=True) if value is None}
+    if grouping.model_labelled or len(blank) + grouping.lost.count(None) < min_size:
+        return grouping
+    return replace(
+        grouping,
+        values=[value or NO_VALUE for value in grouping.values],
+        lost=[value or NO_VALUE for value in grouping.lost],
+        groups=[*grouping.names(), NO_VALUE],
+    )
 
 
 def combinations(groupings: list[Grouping], settings: GroupSettings) -> list[list[Grouping]]:
@@ -82,4 +98,5 @@ def cross(parts: list[Grouping]) -> Grouping:
         bool(probes),
         {row: value for row, value in checked.items() if value is not None},
         groups=[CROSS.join(names) for names in itertools.product(*groups)],
+        lost=[joined(values) for values in zip(*(part.lost for part in parts), strict=False)],
     )

@@ -1,5 +1,6 @@
 """How the model does for each group of each attribute. docs/groups.md defines the figures."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +9,12 @@ import numpy as np
 from auditor.analysis.binomial import TAIL
 from auditor.analysis.disparities import Disparity, lowest_rate, lowest_ratio, mean_gap, spread
 from auditor.analysis.group_rates import GroupRates
-from auditor.analysis.grouping import Grouping, combinations, cross
+from auditor.analysis.grouping import Grouping, combinations, cross, with_no_value_group
 from auditor.analysis.intervals import bounded, rate_interval, renumber
+from auditor.analysis.losses import LostImage, count_losses
 from auditor.arrays import Bools, Ints
 from auditor.record.base import Estimate
-from auditor.record.groups import Attribute, Cell, ClassGroups, GroupSummary, Metric
+from auditor.record.groups import Attribute, Cell, ClassGroups, GroupSummary, Metric, has_no_value
 from auditor.record.phrases import listed, quoted
 from auditor.spec.settings import GroupSettings
 
@@ -26,6 +28,7 @@ class _Audit:
     units: Ints
     classes: list[str]
     settings: GroupSettings
+    lost: Sequence[LostImage]
 
 
 def measure_attributes(
@@ -37,6 +40,7 @@ def measure_attributes(
     classes: list[str],
     settings: GroupSettings,
     seed: int,
+    lost: Sequence[LostImage] = (),
 ) -> list[Attribute]:
     """Measure each grouping, then their intersections. Labels and predictions index `classes`.
 
@@ -45,7 +49,9 @@ def measure_attributes(
     lengths = {len(labels), len(predictions), len(units), *(len(g.values) for g in groupings)}
     if len(lengths) > 1:
         raise ValueError(f"the columns differ in length: {sorted(lengths)}")
-    audit = _Audit(np.asarray(labels), np.asarray(predictions), renumber(units), classes, settings)
+    units = renumber(units)
+    audit = _Audit(np.asarray(labels), np.asarray(predictions), units, classes, settings, lost)
+    groupings = [with_no_value_group(g, units=units, min_size=settings.min_size) for g in groupings]
     return [_measure(grouping, [], audit) for grouping in groupings] + [
         _measure(cross(parts), [part.name for part in parts], audit)
         for parts in combinations(groupings, settings)
@@ -56,11 +62,16 @@ def _measure(grouping: Grouping, crosses: list[str], audit: _Audit) -> Attribute
     members, names, settings = grouping.labels(), grouping.names(), audit.settings
     sample = members.checked
     source = "model-labelled" if grouping.model_labelled else "labelled"
+    no_value = np.array([has_no_value(name) for name in names], dtype=bool)
+    lost = zip(audit.lost, grouping.lost, strict=False)
     about: dict[str, Any] = {
         "name": grouping.name,
         "source": "corrected" if sample.any() else source,
         "crosses": crosses,
-        "missing": int(np.sum(members.best < 0)),
+        "missing": int(
+            np.sum((members.best < 0) | np.isin(members.best, np.flatnonzero(no_value)))
+        ),
+        "losses": count_losses((image, group) for image, group in lost if group),
         "checked": int(sample.sum()),
         "min_size": settings.min_size,
     }
@@ -78,6 +89,7 @@ def _measure(grouping: Grouping, crosses: list[str], audit: _Audit) -> Attribute
         true=true, given=given, classes=seen, labels=members, units=audit.units
     )
     sizeable = accuracy.rates.units[0] >= settings.min_size
+    needed = sizeable & ~no_value
 
     def judged(table: GroupRates) -> tuple[GroupRates, Bools]:
         return table, table.rates.units >= settings.min_size
@@ -86,7 +98,7 @@ def _measure(grouping: Grouping, crosses: list[str], audit: _Audit) -> Attribute
         """Say for each class why its figure cannot be computed, if it cannot."""
         rows = zip(classes, table.rates.n == 0, judged(table)[1], strict=True)
         return [
-            _lack(_pick(names, empty & sizeable), enough.sum(), fewest, images.format(quoted(name)))
+            _lack(_pick(names, empty & needed), enough.sum(), fewest, images.format(quoted(name)))
             for name, empty, enough in rows
         ]
 

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from auditor.arrays import Ints
+from auditor.data.images import AS_VIEWED, Reading
 from auditor.record.evidence import LeftOut
 from auditor.record.subject import DataSummary
 
@@ -20,11 +22,36 @@ class Dataset:
     labels: Ints
     """Positions in the model's classes."""
     units: Ints
-    """Equal for images that are not independent. They share `data.unit`, or are copies."""
+    """Equal for images that are not independent. They share `data.unit`, or are nearly the same."""
     attributes: dict[str, list[str | None]]
+    reading: Reading = AS_VIEWED
+    two_readings: list[int] = field(default_factory=list)
+    """The rows in which a viewer shows other pixels than those stored."""
 
     def __len__(self) -> int:
         return len(self.paths)
+
+    def take(self, rows: list[int]) -> "Dataset":
+        two_readings = set(self.two_readings)
+        return Dataset(
+            paths=[self.paths[row] for row in rows],
+            names=[self.names[row] for row in rows],
+            digests=[self.digests[row] for row in rows],
+            labels=self.labels[rows],
+            units=self.units[rows],
+            attributes={name: [cells[r] for r in rows] for name, cells in self.attributes.items()},
+            reading=self.reading,
+            two_readings=[new for new, row in enumerate(rows) if row in two_readings],
+        )
+
+
+class Lost(NamedTuple):
+    """What the data says of a listed audit image that is not in the figures."""
+
+    label: int | None
+    groups: dict[str, str | None]
+    overlapping: bool
+    """Otherwise it was skipped."""
 
 
 @dataclass(frozen=True)
@@ -37,3 +64,6 @@ class AuditData:
     """What the reader assumed or passed over. They name no image, so the record can hold them."""
     conflicts: list[LeftOut] = field(default_factory=list)
     """Audit images whose copy has another label. They stay in the figures."""
+    lost: list[Lost] = field(default_factory=list)
+    near_copies: dict[int, int] = field(default_factory=dict)
+    """From an audit image's row to that of the training image that it nearly is, closest first."""

@@ -9,6 +9,8 @@ from urllib.parse import unquote
 from auditor.data.images import SUFFIXES
 from auditor.spec.text import from_file_name, to_file_name
 
+_ADDRESS = re.compile(r"\w{2,}:/")
+
 
 def tidy_name(text: str) -> str:
     """Return one spelling for all the ways to write a relative path."""
@@ -31,14 +33,16 @@ class ImageFinder:
             return literal
         name = unquote(re.sub(r"^file://(/(?=\w:))?", "", text)) if "file://" in text else text
         name = os.path.expanduser(tidy_name(name))  # noqa: PTH111
-        if PureWindowsPath(name).drive:
-            found = self._under_this_folder(PureWindowsPath(name).parts)
-        else:
-            found = self._walk(Path(name).parts)
+        foreign = PureWindowsPath(name)
+        found = None if foreign.drive else self._walk(Path(name).parts)
+        if not found and (foreign.anchor or _ADDRESS.match(name)):
+            found = self._under_this_folder(foreign.parts) or self._under_this_folder(
+                tuple(re.split(r"/(?:\?d=)?", unquote(name)))  # As Label Studio names local files.
+            )
         return found or self.folder / to_file_name(name)
 
     def _under_this_folder(self, parts: tuple[str, ...]) -> Path | None:
-        """Find a full Windows path here. One Windows folder stands for this one throughout."""
+        """Find another machine's path here. One folder there stands for this one throughout."""
         if (root := self._foreign_root) is not None:
             return self._walk(parts[len(root) :]) if parts[: len(root)] == root else None
         for start in range(1, len(parts)):

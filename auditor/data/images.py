@@ -1,4 +1,4 @@
-"""Image files to the pixels that a photo viewer shows."""
+"""Image files to 8-bit RGB pixels."""
 
 import functools
 import io
@@ -8,11 +8,13 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import NamedTuple, Self
 
-import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageFile, UnidentifiedImageError
 
+from auditor.data.depth import DeepPicture, Depth
 from auditor.errors import InputError
+from auditor.spec.schema import DataSpec
 
 MAX_PIXELS = 120_000_000
 MAX_BYTES = 256 * 2**20
@@ -75,38 +77,69 @@ _whole_files_only = _WholeFilesOnly()
 _one_large_image = threading.Lock()
 
 
-def open_image(path: Path, *, at_least: int | None = None) -> Image.Image:
-    """Return the picture as 8-bit sRGB: upright, and over white where it is transparent.
+class Reading(NamedTuple):
+    """How a file's samples become pixels. The default is what a photo viewer shows."""
 
-    With `at_least`, a JPEG may be decoded smaller and faster, down to that many pixels a side.
-    """
-    return _decode(Path(path), at_least, lambda: None)
+    stored: bool = False
+    """Ignore orientation, colour profile and transparency, as torchvision and timm do."""
+    bits: int | None = None
+    window: tuple[float, float] | None = None
+    """The values of a deep picture that are black and white."""
+
+    @classmethod
+    def of(cls, data: DataSpec) -> Self:
+        return cls(data.decoding == "stored", data.bits, data.window.ends if data.window else None)
+
+
+AS_VIEWED = Reading()
+
+
+class Examined(NamedTuple):
+    image: Image.Image
+    two_readings: bool
+    """Whether a viewer shows other pixels than those stored."""
+    depth: Depth | None
+
+
+def open_image(
+    path: Path, reading: Reading = AS_VIEWED, *, at_least: int | None = None
+) -> Image.Image:
+    """With `at_least`, a JPEG may be decoded smaller and faster, down to so many pixels a side."""
+    return _decode(Path(path), reading, at_least, lambda: None).image
 
 
 @contextmanager
-def holding_image(path: Path) -> Iterator[Image.Image]:
+def holding_image(
+    path: Path, reading: Reading, *, at_least: int | None = None
+) -> Iterator[Examined]:
     """As `open_image`, for many threads: only one at a time holds a very large picture."""
     with ExitStack() as held:
-        yield _decode(path, None, lambda: held.enter_context(_one_large_image))
+        yield _decode(path, reading, at_least, lambda: held.enter_context(_one_large_image))
 
 
-def _decode(path: Path, at_least: int | None, if_large: Callable[[], object]) -> Image.Image:
+def _decode(
+    path: Path, reading: Reading, at_least: int | None, if_large: Callable[[], object]
+) -> Examined:
     _check_size(path)
     try:
-        with _whole_files_only, Image.open(path, formats=_formats()) as image:
-            if image.width * image.height > MAX_PIXELS:
+        with _whole_files_only, Image.open(path, formats=_formats()) as file:
+            if file.width * file.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            if image.width * image.height > _LARGE_PIXELS:
+            if file.width * file.height > _LARGE_PIXELS:
                 if_large()
             if at_least:
-                image.draft(None, (at_least, at_least))
-            image.load()
-            turn = _turn(image)
-            shown = _as_rgb(image)
+                file.draft(None, (at_least, at_least))
+            deep = DeepPicture(file, path)
+            file.load()
+            image, depth = (
+                deep.to_eight_bits(reading.bits, reading.window) if deep.is_deep else (file, None)
+            )
+            viewed = None if reading.stored else _as_viewed(image, file)
+            pixels = viewed or _without_alpha(image).convert("RGB")
     except Exception as error:  # Decoders raise nearly every built-in type on damaged files.
         raise UnreadableImageError(path, _reason(error, path)) from None
-    shown.info = {}
-    return shown if turn is None else shown.transpose(turn)
+    pixels.info = {}
+    return Examined(pixels, viewed is not None, depth)
 
 
 def count_pixels(path: Path) -> int:
@@ -132,14 +165,19 @@ def list_images(folder: Path) -> list[Path]:
 
 def visible_entries(folder: Path) -> list[Path]:
     """Return a folder's entries, sorted, without those that file managers hide."""
-    return sorted(
-        (
-            entry
-            for entry in folder.iterdir()
-            if not entry.name.startswith(".") and entry.name.lower() not in _SYSTEM_FILES
-        ),
-        key=lambda entry: entry.name,
-    )
+    entries = [
+        entry
+        for entry in sorted(folder.iterdir(), key=lambda entry: entry.name)
+        if not entry.name.startswith(".") and entry.name.lower() not in _SYSTEM_FILES
+    ]
+    # A link to one image is skipped and counted. A link to a folder hides who knows how many.
+    for link in entries:
+        if link.suffix.lower() not in SUFFIXES and link.is_symlink() and not link.exists():
+            raise InputError(
+                f"{link} is a link to {link.readlink()}, which does not exist. Mount or restore "
+                "what it points to, or delete the link."
+            )
+    return entries
 
 
 def visible_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
@@ -187,7 +225,9 @@ def _reason(error: Exception, path: Path) -> str:
         return "there is no permission to read the file"
     if isinstance(error, UnidentifiedImageError):
         with path.open("rb") as file:
-            head = file.read(40)
+            head = file.read(132)
+        if head[128:] == b"DICM":
+            return "it is a DICOM file, and those are not read (save it as a 16-bit PNG)"
         if head.startswith(b"version https://git-lfs"):
             return "the file is a Git LFS pointer (run: git lfs pull)"
         if head[4:11] in (b"ftyphei", b"ftypmif") and "HEIF" not in _formats():
@@ -205,42 +245,27 @@ def _turn(image: Image.Image) -> Image.Transpose | None:
         return None
 
 
-def _as_rgb(image: Image.Image) -> Image.Image:
-    profile = image.info.get("icc_profile")
-    if image.mode.startswith(("I", "F")):
-        image = _eight_bit(image)
-    alpha = None
+def _as_viewed(image: Image.Image, file: Image.Image) -> Image.Image | None:
+    """Return it upright, in sRGB and over white, or None where that changes nothing."""
+    turn, profile = _turn(file), file.info.get("icc_profile")
+    alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
+    if alpha and alpha.getextrema()[0] == 255:
+        alpha = None
+    colours = _without_alpha(image)
+    transform = _to_srgb(profile, colours.mode) if isinstance(profile, bytes) else None
+    if turn is None and not alpha and not transform:
+        return None
+    rgb = transform.apply(colours) if transform else colours.convert("RGB")
+    if alpha:
+        rgb = Image.composite(rgb, Image.new("RGB", rgb.size, "white"), alpha)
+    return rgb if turn is None else rgb.transpose(turn)
+
+
+def _without_alpha(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:
         grey = image.mode in ("1", "L", "LA", "La")
-        image = image.convert("LA" if grey else "RGBA")
-        alpha = image.getchannel("A")
-        image = image.convert("L" if grey else "RGB")
-    elif image.mode not in ("L", "RGB", "CMYK"):
-        image = image.convert("RGB")
-    transform = _to_srgb(profile, image.mode) if isinstance(profile, bytes) else None
-    rgb = transform.apply(image) if transform else image.convert("RGB")
-    if alpha is None:
-        return rgb
-    return Image.composite(rgb, Image.new("RGB", rgb.size, "white"), alpha)
-
-
-def _eight_bit(image: Image.Image) -> Image.Image:
-    """Scale deep grey to 0..255. Pillow's own conversion clips it, to nearly pure white."""
-    stored = np.asarray(image)
-    values = np.nan_to_num(stored.astype(np.float32), copy=False, posinf=0, neginf=0)
-    low, high = float(values.min()), float(values.max())
-    if image.mode.startswith("I;16") or (image.format in ("PNG", "PPM") and image.mode == "I"):
-        low, high = 0, 65535
-    elif low >= 0 and high <= 65535:
-        # These types have no standard white, so take the usual one that holds the values.
-        whites = (1, 255, 65535) if image.mode == "F" else (255, 65535)
-        low, high = 0, next(white for white in whites if high <= white * 1.05)
-    values -= low
-    values *= 255 / ((high - low) or 1)
-    grey = Image.fromarray(values.round().clip(0, 255).astype(np.uint8))
-    if isinstance(clear := image.info.get("transparency"), int):
-        grey.putalpha(Image.fromarray(stored != clear).convert("L"))
-    return grey
+        return image.convert("LA" if grey else "RGBA").convert("L" if grey else "RGB")
+    return image if image.mode in ("L", "RGB", "CMYK") else image.convert("RGB")
 
 
 @functools.lru_cache(maxsize=32)

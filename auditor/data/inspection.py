@@ -1,36 +1,44 @@
-"""Reads every listed file, to find the unreadable ones and the copies.
+"""Reads every listed file, to find the unreadable ones and to sketch the others.
 
 Each file's bytes are digested on every run, so no change is missed. Only the decoding is cached.
 """
 
 import hashlib
 import os
-import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import features
 
-from auditor.data import images
-from auditor.data.images import MAX_BYTES, UnreadableImageError, count_pixels, open_image
+from auditor.data import depth, images, likeness
+from auditor.data.depth import Depth
+from auditor.data.images import AS_VIEWED, MAX_BYTES, Reading, UnreadableImageError, holding_image
 from auditor.record.digests import digest_file
 
 if TYPE_CHECKING:
     from auditor.runtime.cache import Cache
 
 Track = Callable[[Sequence[Any], str], Iterable[Any]]
+Item = TypeVar("Item")
 
-_LARGE_PIXELS = 20_000_000
-_QUICK_SIDE = 32
+DECODED_SIDE = 256
+"""A larger JPEG is decoded at no less than this, which is several times as fast."""
 _BATCH_SIZE = 512
 _CODECS = ("jpg", "libjpeg_turbo", "jpg_2000", "libtiff", "webp", "avif", "littlecms2")
-_one_large_image = threading.Lock()
+_LOOK = np.dtype(
+    [
+        ("picture", "S64"),
+        ("two_readings", "?"),
+        ("depth", "f8", 2),
+        ("sketch", "f2", (likeness.SKETCH_SIDE,) * 2),
+    ]
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,31 +46,67 @@ class Inspection:
     digest: str = ""
     """Of the file's bytes."""
     picture: str = ""
-    """Equal for copies of one picture, even where their metadata differs."""
+    """Equal for files that hold the same pixels."""
+    two_readings: bool = False
+    depth: Depth | None = None
+    sketch: NDArray[Any] | None = field(default=None, compare=False)
     problem: str | None = None
 
 
 def inspect_images(
-    paths: Iterable[Path], track: Track | None, cache: "Cache | None" = None
+    paths: Iterable[Path],
+    track: Track | None,
+    cache: "Cache | None" = None,
+    reading: Reading = AS_VIEWED,
 ) -> dict[Path, Inspection]:
+    def attempt(path: Path) -> NDArray[Any]:
+        try:
+            return _look(path, reading)
+        except UnreadableImageError:
+            return np.zeros((), _LOOK)
+
+    def inspection(file: Path, digest: str) -> Inspection:
+        look = looks.get(digest)
+        # Why a file failed may lie in this machine, so a failure is never taken from the cache.
+        if look is None or not look["picture"]:
+            try:
+                look, digest = _look(file, reading), digest_file(file)
+            except UnreadableImageError as error:
+                return Inspection(problem=error.reason)
+        deep = None if np.isnan(look["depth"][0]) else Depth(*look["depth"].tolist())
+        picture = look["picture"].item().decode()
+        return Inspection(digest, picture, bool(look["two_readings"]), deep, look["sketch"])
+
     files = list(dict.fromkeys(paths))
     digests = {file: _digest(file) for file in (track(files, "Reading files") if track else files)}
-    quick = _pictures({d: file for file, d in digests.items() if d}, _QUICK_SIDE, cache)
-    # Why a file failed may lie in this machine, so a failure is never taken from the cache.
-    found = {
-        file: Inspection(digest, quick[digest]) if quick.get(digest) else _look_again(file)
-        for file, digest in digests.items()
-    }
-    # The quick look decodes a JPEG small, where different pictures can agree.
-    first: dict[str, str] = {}
-    shared = {
-        r.picture for r in found.values() if first.setdefault(r.picture, r.digest) != r.digest
-    }
-    alike = {file: result for file, result in found.items() if result.picture in shared}
-    whole = _pictures({result.digest: file for file, result in alike.items()}, None, cache)
-    for file, result in alike.items():
-        found[file] = replace(result, picture=whole[result.digest] or _pixel_digest(file, None))
-    return found
+    distinct = {digest: file for file, digest in digests.items() if digest}
+    looks = map_decoding(attempt, distinct, reading, cache, "Checking images")
+    return {file: inspection(file, digest) for file, digest in digests.items()}
+
+
+def map_decoding(
+    work: Callable[[Item], NDArray[Any]],
+    items: dict[str, Item],
+    reading: Reading,
+    cache: "Cache | None",
+    description: str,
+) -> dict[str, NDArray[Any]]:
+    """Do work that opens pictures, in threads. Each item's key stands for its files' content."""
+    pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
+    try:
+        if cache is None or not items:
+            return dict(zip(items, pool.map(work, items.values()), strict=True))
+        results = cache.map(
+            lambda batch: list(pool.map(work, batch)),
+            list(items.values()),
+            keys=list(items),
+            scope=("data check", description, reading, *_decoder()),
+            batch_size=_BATCH_SIZE,
+            description=description,
+        )
+        return dict(zip(items, results, strict=True))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _digest(path: Path) -> str:
@@ -73,44 +117,11 @@ def _digest(path: Path) -> str:
         return ""
 
 
-def _pictures(
-    files: dict[str, Path], at_least: int | None, cache: "Cache | None"
-) -> dict[str, str]:
-    """From the digest of a file to that of its pixels, which is empty if it does not decode."""
-
-    def attempt(path: Path) -> str:
-        try:
-            return _pixel_digest(path, at_least)
-        except UnreadableImageError:
-            return ""
-
-    if not files:
-        return {}
-    paths = list(files.values())
-    pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
-    try:
-        if cache is None:
-            batches = (paths[i : i + _BATCH_SIZE] for i in range(0, len(paths), _BATCH_SIZE))
-            pictures = [picture for batch in batches for picture in pool.map(attempt, batch)]
-        else:
-            stored = cache.map(
-                lambda batch: [np.array(picture.encode()) for picture in pool.map(attempt, batch)],
-                paths,
-                keys=list(files),
-                scope=("data check", at_least, *_decoder()),
-                batch_size=_BATCH_SIZE,
-                description="Checking images",
-            )
-            pictures = [picture.item().decode() for picture in stored]
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return dict(zip(files, pictures, strict=True))
-
-
 def _decoder() -> list[str | None]:
     """All that decides whether a file decodes, and to which pixels."""
     parts = [features.version(codec) for codec in _CODECS]
-    parts += [digest_file(Path(source)) for source in (__file__, images.__file__)]
+    sources = (__file__, images.__file__, depth.__file__, likeness.__file__)
+    parts += [digest_file(Path(source)) for source in sources]
     for library in ("pillow", "pillow-heif"):
         try:
             parts.append(version(library))
@@ -119,17 +130,9 @@ def _decoder() -> list[str | None]:
     return parts
 
 
-def _look_again(path: Path) -> Inspection:
-    try:
-        picture = _pixel_digest(path, _QUICK_SIDE)
-    except UnreadableImageError as error:
-        return Inspection(problem=error.reason)
-    return Inspection(digest_file(path), picture)
-
-
-def _pixel_digest(path: Path, at_least: int | None) -> str:
-    with _one_large_image if count_pixels(path) > _LARGE_PIXELS else nullcontext():
-        image = open_image(path, at_least=at_least)
-        digest = hashlib.sha256(repr(image.size).encode())
-        digest.update(image.tobytes())
-    return digest.hexdigest()
+def _look(path: Path, reading: Reading) -> NDArray[Any]:
+    with holding_image(path, reading, at_least=DECODED_SIDE) as (image, two_readings, deep):
+        pixels = hashlib.sha256(repr(image.size).encode())
+        pixels.update(image.tobytes())
+        row = pixels.hexdigest(), two_readings, deep or (np.nan, np.nan), likeness.sketch(image)
+    return np.array(row, _LOOK)

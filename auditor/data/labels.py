@@ -25,14 +25,8 @@ class ClassMatcher:
         self._synonyms = self._index(lambda index: map(_form, self._names_of(index)))
 
     def position(self, label: str) -> int:
-        """Return the output that the label means. The strictest kind of match decides."""
-        found = self._exact.get(label) or self._loose.get(_form(label))
-        if not found and _WORDNET_ID.fullmatch(label.lower()):
-            found = self._by_wordnet_id(label.lower())
-        if not found and "," in label and label in _lemmas().values():
-            found = self._loose.get(_form(label.split(",")[0]))
-        found = found or self._synonyms.get(_form(label))
-        if not found:
+        """Return the output that the label means, or raise UnknownLabelError."""
+        if not (found := self._matches(label)):
             raise UnknownLabelError(self._unknown(label))
         if len(found) > 1:
             outputs = " and ".join(f"output {n} ({quoted(self._bare[n])})" for n in found)
@@ -41,6 +35,19 @@ class ClassMatcher:
                 "distinct names in the spec's model.classes, and use those in the data."
             )
         return found[0]
+
+    def find(self, label: str) -> int | None:
+        """Return an output that the label fits, if there is one."""
+        return next(iter(self._matches(label)), None)
+
+    def _matches(self, label: str) -> list[int]:
+        """The strictest kind of match decides."""
+        found = self._exact.get(label) or self._loose.get(_form(label))
+        if not found and _WORDNET_ID.fullmatch(label.lower()):
+            found = self._by_wordnet_id(label.lower())
+        if not found and "," in label and label in _lemmas().values():
+            found = self._loose.get(_form(label.split(",")[0]))
+        return found or self._synonyms.get(_form(label), [])
 
     def _index(self, names: Callable[[int], Iterable[str]]) -> dict[str, list[int]]:
         index: dict[str, list[int]] = {}

@@ -18,6 +18,8 @@ class Entry:
     label: str
     """Empty when the image has none."""
     line: int | None = None
+    problem: str | None = None
+    """Why it cannot be used, where the table alone shows that."""
 
 
 @dataclass
@@ -32,6 +34,14 @@ class Listing:
         if entry.line is not None:
             return f"{self.source}, line {entry.line}"
         return str(self.source / entry.name.split("/")[0])
+
+
+def multi_label_message(place: str, labels: str) -> str:
+    return (
+        f"{place}: one image has the labels {labels}. That is multi-label data, and an audit takes "
+        "one label for each image. Give each image one, or audit each label by itself, as two "
+        "classes."
+    )
 
 
 def metadata_table(folder: Path) -> Path | None:
@@ -71,8 +81,14 @@ def list_class_folders(root: Path, classes: list[str] | None) -> Listing:
 
 def _is_companion(file: Path) -> bool:
     """Tell notes and annotations from what may be a picture in a format that is not read."""
+    if (
+        not file.suffix and file.is_file()
+    ):  # Scanners name their files so, and so are README and LICENSE.
+        with file.open("rb") as opened:
+            head = opened.read(1024)
+        return bool(head) and b"\0" not in head
     return file.suffix.lower() in {
-        *("", ".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".xmp"),
+        *(".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".xmp"),
         *(
             ".aae",
             ".db",

@@ -1,43 +1,33 @@
 """The spec's data section to datasets, with every listed image accounted for."""
 
 import json
-from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from auditor.data.attributes import check_groups, read_groups, without_blanks
-from auditor.data.dataset import AuditData, Dataset
-from auditor.data.images import MAX_PIXELS, count_pixels
+from auditor.data.dataset import AuditData, Dataset, Lost
+from auditor.data.images import MAX_PIXELS, Reading, count_pixels
 from auditor.data.inspection import Inspection, Track, inspect_images
-from auditor.data.labels import ClassMatcher, UnknownLabelError
-from auditor.data.listing import Entry, Listing, list_class_folders, metadata_table
-from auditor.data.table_listing import DataTable, codes_for, decode_value
-from auditor.data.units import number_units
+from auditor.data.listed_image import ListedImage, describe, read_attributes
+from auditor.data.listing import Listing, list_class_folders
+from auditor.data.overlap import conflicting_duplicates, settle_overlap, units_of
+from auditor.data.table_listing import DataTable, codes_for, decode_value, is_class_folders
 from auditor.errors import InputError
 from auditor.record.digests import digest_bytes
 from auditor.record.evidence import LeftOut
 from auditor.record.subject import DataSummary
 from auditor.spec.schema import Spec
-from auditor.spec.text import loose, quoted
+from auditor.spec.text import quoted
 from auditor.spec.yaml_reader import raise_problems
 
 if TYPE_CHECKING:
     from auditor.runtime.cache import Cache
 
-_NO_LABEL = Inspection(problem="it has no label")
-
-
-@dataclass(slots=True)
-class _Image:
-    entry: Entry
-    label: int | None
-    groups: dict[str, str | None]
-    unit_name: str | None
-    file: Inspection = _NO_LABEL
-    unit: int = -1
+_SLIVER = 0.25
+"""Of a deep picture's range. Fourteen bits of sixteen stay under it."""
 
 
 def load_data(
@@ -46,59 +36,81 @@ def load_data(
     """Return the readable audit and training images, and what was left out and why."""
     listings = _listings(spec, classes)
     notes = [note for listing in listings for note in listing.notes]
-    splits = _describe(spec, listings, classes, notes)
-    _inspect([image for images in splits for image in images], track, cache)
+    splits = describe(spec, listings, classes, notes)
+    _inspect(spec, [image for images in splits for image in images], track, cache)
+    readable, *others = map(_readable, listings, splits)
+    listed, listed_train, train = splits[0], splits[1] if others else [], next(iter(others), [])
+    _check_depths(spec, [*readable, *train])
 
+    overlap = settle_overlap(spec, readable, listed_train, cache)
+    audit, train_rows = overlap.kept, {id(image): row for row, image in enumerate(train)}
     left_out = [
         LeftOut(name=image.entry.name, split=split, reason=image.file.problem)
-        for split, images in zip(("audit", "train"), splits, strict=False)
+        for split, images in (("audit", listed), ("train", listed_train))
         for image in images
         if image.file.problem
     ]
-    readable, *others = map(_readable, listings, splits)
-    train = others[0] if others else []
-    _assign_units([*readable, *train])
-    audit, overlapping = _without_overlap(spec, readable, train)
-    conflicts = _conflicting_duplicates(audit, classes, notes)
-
-    audit_set = _dataset(audit)
-    train_set = _dataset(train) if train else None
+    left_out += [LeftOut(name=i.entry.name, split="audit", reason=r) for i, r in overlap.left_out]
+    lost = [Lost(image.label, image.groups, False) for image in listed if image.file.problem]
+    lost += [Lost(image.label, image.groups, True) for image, _ in overlap.left_out]
+    conflicts = conflicting_duplicates(audit, classes)
+    if overlap.repeats:
+        notes.append(
+            f"Audit images that are copies or near copies of another: {overlap.repeats:,}. They "
+            "stay in the figures, but a picture and its copies count as one unit in the intervals."
+        )
     summary = DataSummary(
         n=len(audit),
-        listed=len(splits[0]),
-        skipped=len(splits[0]) - len(readable),
-        overlapping=len(overlapping),
+        listed=len(listed),
+        skipped=len(listed) - len(readable),
+        overlapping=len(overlap.left_out),
+        near_copies=len(overlap.near_copies),
+        overlap_unchecked=_why_overlap_is_unchecked(spec, listed_train),
         conflicting_duplicates=len(conflicts),
         units=len({image.unit for image in audit}),
         unit=spec.data.unit,
-        digest=_digest(audit_set, classes),
+        digest=_digest(audit, classes),
         train_n=len(train) if train else None,
-        train_skipped=len(splits[1]) - len(train) if train else None,
-        train_digest=_digest(train_set, classes) if train_set else None,
+        train_skipped=len(listed_train) - len(train) if train else None,
+        train_digest=_digest(train, classes) if train else None,
         provenance=spec.data.provenance,
     )
-    warnings = list(dict.fromkeys(notes))
-    return AuditData(audit_set, train_set, summary, left_out + overlapping, warnings, conflicts)
+    return AuditData(
+        audit=_dataset(spec, audit),
+        train=_dataset(spec, train) if train else None,
+        summary=summary,
+        left_out=left_out,
+        warnings=list(dict.fromkeys(notes)),
+        conflicts=conflicts,
+        lost=lost,
+        near_copies={row: train_rows[id(image)] for row, image in overlap.near_copies.items()},
+    )
 
 
 def check_listings(spec: Spec) -> None:
     """Raise InputError for what is wrong with the data whatever the model's classes are."""
     listings = _listings(spec, None)
     problems: list[str] = []
-    _read_attributes(spec, listings, problems, [])
+    read_attributes(spec, listings, problems, [])
     raise_problems(problems)
     for listing in listings:
         if not any(0 < count_pixels(entry.path) <= MAX_PIXELS for entry in listing.entries):
-            images = [_Image(e, 0 if e.label else None, {}, None) for e in listing.entries]
-            _inspect(images, None)
+            images = [ListedImage(e, 0 if e.label else None, {}, None) for e in listing.entries]
+            _inspect(spec, images, None)
             _readable(listing, images)
 
 
-def _inspect(images: list[_Image], track: Track | None, cache: "Cache | None" = None) -> None:
-    labelled = [image for image in images if image.label is not None]
-    files = inspect_images((image.entry.path for image in labelled), track, cache)
-    for image in labelled:
-        image.file = files[image.entry.path]
+def _inspect(
+    spec: Spec, images: list[ListedImage], track: Track | None, cache: "Cache | None" = None
+) -> None:
+    usable = [image for image in images if image.label is not None and not image.entry.problem]
+    paths = (image.entry.path for image in usable)
+    files = inspect_images(paths, track, cache, Reading.of(spec.data))
+    for image in images:
+        if image.entry.problem:
+            image.file = Inspection(problem=image.entry.problem)
+        elif image.label is not None:
+            image.file = files[image.entry.path]
 
 
 def _listings(spec: Spec, classes: list[str] | None) -> list[Listing]:
@@ -116,10 +128,10 @@ def _listings(spec: Spec, classes: list[str] | None) -> list[Listing]:
     tables: dict[Path, DataTable] = {}
     listings = []
     for split, source in sources.items():
-        if source.is_dir() and not metadata_table(source):
+        if is_class_folders(source):
             listings.append(_folder_listing(spec, source, classes, split))
         else:
-            tables[source] = tables.get(source) or DataTable(spec, source)
+            tables[source] = tables.get(source) or DataTable(spec, source, classes)
             listings.append(tables[source].listing(split))
     return listings
 
@@ -137,79 +149,7 @@ def _folder_listing(spec: Spec, root: Path, classes: list[str] | None, split: st
     return listing
 
 
-def _describe(
-    spec: Spec, listings: list[Listing], classes: list[str], notes: list[str]
-) -> list[list[_Image]]:
-    """Give each entry its class, groups and unit. What is wrong shows before any image opens."""
-    matcher = ClassMatcher(classes)
-    problems: list[str] = []
-    splits = []
-    for listing in listings:
-        positions = _match_labels(listing, matcher, problems, notes)
-        units = without_blanks(
-            listing.columns.get(spec.data.unit or "", [""] * len(listing.entries))
-        )
-        pairs = zip(listing.entries, units, strict=True)
-        splits.append(
-            [_Image(entry, positions.get(entry.label), {}, unit) for entry, unit in pairs]
-        )
-    for name, columns in _read_attributes(spec, listings, problems, notes).items():
-        for images, column in zip(splits, columns, strict=True):
-            for image, group in zip(images, column, strict=False):  # Train may lack the column.
-                image.groups[name] = group
-    for listing, images, split in zip(listings, splits, ("audit", "training"), strict=False):
-        blank = sum(image.unit_name is None for image in images) if spec.data.unit else 0
-        unit = quoted(spec.data.unit or "")
-        if blank and blank == len(images) and split == "audit":
-            problems.append(f"{listing.source}: the column {unit} of data.unit has no values.")
-        elif blank:
-            notes.append(
-                f"{blank:,} of the {len(images):,} {split} images have no {unit}. Each counts "
-                "as a unit of its own, so a unit that is in both training and audit data can go "
-                "unnoticed."
-            )
-    raise_problems(problems)
-    return splits
-
-
-def _read_attributes(
-    spec: Spec, listings: list[Listing], problems: list[str], notes: list[str]
-) -> dict[str, list[list[str | None]]]:
-    ranges = {loose(name): edges for name, edges in spec.data.ranges.items()}
-    attributes = {}
-    for name in spec.data.attributes:
-        try:
-            columns = read_groups(listings, name, ranges.get(loose(name)), notes)
-            check_groups(listings[0], name, columns[0], ranged=loose(name) in ranges)
-            attributes[name] = columns
-        except InputError as error:
-            problems.append(str(error))
-    return attributes
-
-
-def _match_labels(
-    listing: Listing, matcher: ClassMatcher, problems: list[str], notes: list[str]
-) -> dict[str, int]:
-    positions = {}
-    first = {entry.label: entry for entry in reversed(listing.entries) if entry.label}
-    unknown = []
-    for label, entry in sorted(first.items(), key=lambda item: (item[1].line or 0, item[0])):
-        try:
-            positions[label] = matcher.position(label)
-        except UnknownLabelError as error:
-            if without_blanks([label]) != [None]:
-                unknown.append(f"{listing.where(entry)}: {error}")
-        if len(unknown) == 10:
-            break
-    problems += unknown
-    shared = Counter(positions.values())
-    for position in (position for position, count in shared.items() if count > 1):
-        names = [quoted(label) for label, own in positions.items() if own == position]
-        notes.append(f"The labels {' and '.join(names)} were read as one class.")
-    return positions
-
-
-def _readable(listing: Listing, images: list[_Image]) -> list[_Image]:
+def _readable(listing: Listing, images: list[ListedImage]) -> list[ListedImage]:
     if readable := [image for image in images if not image.file.problem]:
         return readable
     if not images:
@@ -229,63 +169,49 @@ def _readable(listing: Listing, images: list[_Image]) -> list[_Image]:
     )
 
 
-def _assign_units(images: list[_Image]) -> None:
-    # Copies of a picture are no new evidence, so they share a unit and do not narrow intervals.
-    ties = [[("picture", image.file.picture)] for image in images]
-    for image, keys in zip(images, ties, strict=True):
-        if image.unit_name:
-            # A spreadsheet turns 007 into 7 in one table, and that must not hide an overlap.
-            keys.append(("unit", image.unit_name.casefold().lstrip("0")))
-    for image, unit in zip(images, number_units(ties), strict=True):
-        image.unit = unit
+def _check_depths(spec: Spec, images: list[ListedImage]) -> None:
+    """Ask what the values of deep pictures mean, where taking their whole range is a guess."""
+    deep = [(image, depth) for image in images if (depth := image.file.depth) and depth.peak]
+    usual = max((depth.white for _, depth in deep), default=0)
+    odd = [pair for pair in deep if not pair[1].white]
+    dark = [] if spec.data.bits else [pair for pair in deep if pair[1].peak <= _SLIVER * usual]
+    # One dark frame among many bright ones is a dark frame.
+    if len(dark) == len(deep) or len(dark) > max(1, spec.policy.max_skipped * len(deep)):
+        odd += dark
+    if not odd:
+        return
+    image, depth = odd[0]
+    bits = int(max(depth.peak for _, depth in odd)).bit_length()
+    if depth.white:
+        problem = f"uses a sliver of its range: its values reach {depth.peak:g} of {usual:g}"
+        fix = f"Say how many bits are in use, as in data.bits: {max(bits, 8)}, or give"
+    else:
+        problem = f"has values outside {'data.bits' if spec.data.bits else 'every usual range'}"
+        fix = "Correct data.bits, or give" if spec.data.bits else "Give"
+    raise InputError(
+        f"{image.entry.path} {problem}, and the file does not say which value is white. Such "
+        f"pictures: {len(odd):,}. {fix} the values of black and white, as in data.window: "
+        "{low: 0, high: 4095}. Use what the shipped model's own loader does."
+    )
 
 
-def _without_overlap(
-    spec: Spec, audit: list[_Image], train: list[_Image]
-) -> tuple[list[_Image], list[LeftOut]]:
-    pictures = {image.file.picture: image.entry.name for image in reversed(train)}
-    units = {image.unit for image in train}
-    kept, left_out = [], []
-    for image in audit:
-        if image.unit not in units:
-            kept.append(image)
-            continue
-        if image.file.picture in pictures:
-            reason = f"it is in the training data too, as {pictures[image.file.picture]}"
-        else:
-            reason = f"its {spec.data.unit} is in the training data too"
-        left_out.append(LeftOut(name=image.entry.name, split="audit", reason=reason))
-    if not kept:
-        raise InputError(
-            f"{spec.where('data', 'audit')}: all {len(audit):,} audit images overlap with the "
-            f"training data, so none is left to audit. The first is {quoted(left_out[0].name)}: "
-            f"{left_out[0].reason}. Give images and units that the model did not train on."
+def _why_overlap_is_unchecked(spec: Spec, train: list[ListedImage]) -> str | None:
+    labelled = [image for image in train if image.label is not None]
+    unread = sum(bool(image.file.problem) for image in labelled)
+    if train and spec.data.unit and not any(image.unit_name for image in train):
+        return (
+            f"The training data does not give {quoted(spec.data.unit)}, so the same one may be in "
+            "both the training and the audit data."
         )
-    return kept, left_out
-
-
-def _conflicting_duplicates(
-    audit: list[_Image], classes: list[str], notes: list[str]
-) -> list[LeftOut]:
-    copies = defaultdict(list)
-    for image in audit:
-        copies[image.file.picture].append(image)
-    if repeats := len(audit) - len(copies):
-        notes.append(
-            f"Audit images that are copies of another: {repeats:,}. They stay in the figures, "
-            "but a picture and its copies count as one unit in the intervals."
+    if unread > max(1, spec.policy.max_skipped * len(labelled)):
+        return (
+            f"{unread:,} of the {len(labelled):,} training images cannot be read, so their copies "
+            "may be among the audit images."
         )
-    conflicts = []
-    for group in copies.values():
-        by_label = {image.label or 0: image for image in reversed(group)}
-        for image in group if len(by_label) > 1 else []:
-            label, other = next(item for item in by_label.items() if item[0] != image.label)
-            reason = f"its copy {other.entry.name} has the label {classes[label]}"
-            conflicts.append(LeftOut(name=image.entry.name, split="audit", reason=reason))
-    return conflicts
+    return None
 
 
-def _dataset(images: list[_Image]) -> Dataset:
+def _dataset(spec: Spec, images: list[ListedImage]) -> Dataset:
     return Dataset(
         paths=[image.entry.path for image in images],
         names=[image.entry.name for image in images],
@@ -293,21 +219,20 @@ def _dataset(images: list[_Image]) -> Dataset:
         labels=np.array([image.label for image in images], dtype=np.int64),
         units=np.array([image.unit for image in images], dtype=np.int64),
         attributes={name: [image.groups[name] for image in images] for name in images[0].groups},
+        reading=Reading.of(spec.data),
+        two_readings=[row for row, image in enumerate(images) if image.file.two_readings],
     )
 
 
-def _digest(dataset: Dataset, classes: list[str]) -> str:
-    """Digest what the figures rest on. File names, row order and unit names are no part of it."""
-    first_in_unit: dict[int, str] = {}
-    for digest, unit in sorted(zip(dataset.digests, dataset.units.tolist(), strict=True)):
-        first_in_unit.setdefault(unit, digest)
+def _digest(images: list[ListedImage], classes: list[str]) -> str:
+    """Digest what the data says. File names, row order and unit names are no part of it, and nor
+    are the near copies that a given release finds."""
+    units, digests = units_of(images, []), defaultdict(list)
+    for image, unit in zip(images, units, strict=True):
+        digests[unit].append(image.file.digest)
+    first = {unit: min(found) for unit, found in digests.items()}
     rows = (
-        [
-            digest,
-            classes[dataset.labels[index]],
-            first_in_unit[int(dataset.units[index])],
-            {name: groups[index] for name, groups in dataset.attributes.items()},
-        ]
-        for index, digest in enumerate(dataset.digests)
+        [image.file.digest, classes[image.label or 0], first[unit], image.groups]
+        for image, unit in zip(images, units, strict=True)
     )
     return digest_bytes("\n".join(sorted(json.dumps(row, sort_keys=True) for row in rows)).encode())

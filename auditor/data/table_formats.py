@@ -6,7 +6,7 @@ import io
 import json
 import re
 import zipfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -266,12 +266,14 @@ def check_unpacked(path: Path, size: int) -> None:
 def _workbook(path: Path, is_header: IsHeader, sheet: str | None) -> list[Line]:
     import openpyxl
 
+    merged = defaultdict(list)  # openpyxl reads these only when it holds the whole sheet in memory.
     with zipfile.ZipFile(path) as archive:
         check_unpacked(path, sum(member.file_size for member in archive.infolist()))
         for name in archive.namelist():
             if name.startswith("xl/worksheets/"):  # Counting is fast, and parsing is not.
                 markup = archive.read(name)
                 check_size(path, rows=markup.count(b"</row>") - 1, cells=markup.count(b"</c>"))
+                merged[name] = re.findall(rb"mergeCell\s+ref=.([A-Z]+\d+:[A-Z]+\d+)", markup)
     with path.open("rb") as file:
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         pages = {page.title: page for page in book.worksheets}
@@ -288,7 +290,27 @@ def _workbook(path: Path, is_header: IsHeader, sheet: str | None) -> list[Line]:
             sheet = (fits or shown)[0]
         if sheet not in pages:
             raise InputError(f"{path} has no sheet {quoted(sheet)}, only {listed(pages)}.")
-        return _collect(path, enumerate(pages[sheet].iter_rows(values_only=True), 1))
+        rows = enumerate(pages[sheet].iter_rows(values_only=True), 1)
+        return _collect(path, _unmerged(path, rows, merged[pages[sheet]._worksheet_path]))
+
+
+def _unmerged(
+    path: Path, rows: Iterable[tuple[int, Any]], ranges: list[bytes]
+) -> Iterator[tuple[int, list[Any]]]:
+    """A merged cell stores its value once. Give it to every row that the cell spans."""
+    from openpyxl.utils import range_boundaries
+
+    starting = defaultdict(list)
+    for left, top, _, bottom in (range_boundaries(cells.decode()) for cells in ranges):
+        check_size(path, columns=left)
+        starting[top].append((left - 1, bottom))
+    spans: dict[int, tuple[Any, int]] = {}
+    for number, row in rows:
+        spans = {column: span for column, span in spans.items() if span[1] >= number}
+        cells = dict(enumerate(row))
+        spans |= {column: (cells.get(column), bottom) for column, bottom in starting[number]}
+        cells |= {column: value for column, (value, _) in spans.items()}
+        yield number, [cells.get(column) for column in range(max(cells, default=-1) + 1)]
 
 
 def _has_header(path: Path, page: Any, is_header: IsHeader) -> bool:

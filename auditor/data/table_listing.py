@@ -8,40 +8,57 @@ from auditor.data.image_paths import tidy_name
 from auditor.data.images import SUFFIXES, visible_files
 from auditor.data.labels import plain_number
 from auditor.data.listing import Entry, Listing, metadata_table
+from auditor.data.one_hot import one_hot_labels
+from auditor.data.packed_pictures import read_packed_pictures, shards_in
 from auditor.data.tables import PATH_COLUMNS, Row, Table, has_image_suffix, read_table
 from auditor.errors import InputError
 from auditor.spec.schema import Spec
 from auditor.spec.text import did_you_mean, from_file_name, listed, loose, quoted
 
 LABEL_COLUMNS = ("label", "labels", "class", "class_name", "category", "target", "y")
+SPLIT_COLUMNS = ("split", "partition", "fold", "set", "subset")
 
 _Cells = Callable[[Row], str]
+
+
+def is_class_folders(source: Path) -> bool:
+    return source.is_dir() and not metadata_table(source) and not shards_in(source)
 
 
 class DataTable:
     """One data table and those joined to it."""
 
-    def __init__(self, spec: Spec, source: Path) -> None:
-        self._spec = spec
-        self._folder = source if source.is_dir() else None
-        file = metadata_table(source) if source.is_dir() else source
-        self._table = self._read(file or source, sheet=spec.data.sheet)
+    def __init__(self, spec: Spec, source: Path, classes: list[str] | None = None) -> None:
+        self._spec, self._classes = spec, classes
+        file = metadata_table(source) if source.is_dir() else None
+        self._folder = source if file else None
+        packed = read_packed_pictures(file or source)
+        self._table = packed or self._read(file or source, sheet=spec.data.sheet)
         self._joined = [self._read(path) for path in spec.data.join]
         named = spec.data.columns.path
         index = self._table.find(named) if named else self._table.find_any(PATH_COLUMNS)
-        if index is None:
+        if (index := 0 if packed else index) is None:
             raise self._no_column(named or "path", "columns", "path")
         self._path = index
+
+    def labels(self) -> list[str]:
+        """Return the label of every row, whatever its split."""
+        label = self._labels()
+        return [label(row) for row in self._without_footer(label)]
 
     def listing(self, split: str) -> Listing:
         """Return the rows of `audit` or `train`."""
         data, table = self._spec.data, self._table
         label = self._labels()
-        rows = self._in_split(self._without_footer(label), split)
+        rows, unplaced = self._in_split(self._without_footer(label), split)
         entries = [
-            Entry(table.image_path(name), name, label(row), row.line)
-            if (name := row.cells[self._path])
-            else Entry(table.images, f"(no path on line {row.line})", label(row), row.line)
+            Entry(
+                table.image_path(name) if (name := row.cells[self._path]) else table.images,
+                name or f"(no path on line {row.line})",
+                label(row),
+                row.line,
+                "it is in no split" if row.line in unplaced else None,
+            )
             for row in rows
         ]
         notes = [note for each in (table, *self._joined) for note in each.notes]
@@ -76,12 +93,18 @@ class DataTable:
             named = self._table.columns[index]
         if cells := self._cells(named or "label", also="label"):
             return cells
+        if not named and (cells := one_hot_labels(self._table, self._renamed_classes())):
+            return self._decoded(cells, "label")
         if named or not self._folder:
             raise self._no_column(named or "label", "columns", "label")
         # Hugging Face's rule: without a column, the folder that holds the file is its class.
         return self._decoded(
             lambda row: PurePosixPath(tidy_name(row.cells[self._path])).parent.name, "label"
         )
+
+    def _renamed_classes(self) -> list[str] | None:
+        """The model's classes, and the data's names for them."""
+        return self._classes and [*self._classes, *codes_for(self._spec, "label")]
 
     def _cells(self, name: str, *, also: str = "", decode: bool = True) -> _Cells | None:
         """Return what gives a row's value in this column, from whichever table has it."""
@@ -95,6 +118,8 @@ class DataTable:
 
     def _decoded(self, cells: _Cells, *names: str) -> _Cells:
         codes = codes_for(self._spec, *names)
+        stated = self._table.codes.get(names[0], {})
+        codes = {code: decode_value(name, codes) for code, name in stated.items()} | codes
         return (lambda row: decode_value(cells(row), codes)) if codes else cells
 
     def _by_name(self, other: Table, column: int) -> dict[str, str]:
@@ -143,11 +168,14 @@ class DataTable:
             )
         return rows
 
-    def _in_split(self, rows: list[Row], split: str) -> list[Row]:
+    def _in_split(self, rows: list[Row], split: str) -> tuple[list[Row], set[int]]:
+        """Also return the lines with no split. They may be audit images, so they count as lost."""
         rule = self._spec.data.split
         wanted = (rule.audit if split == "audit" else rule.train) if rule else []
+        if not rule and split == "audit":
+            self._refuse_training_rows()
         if not rule or not wanted:
-            return rows
+            return rows, set()
         cells = self._cells(rule.column, decode=False)
         if cells is None:
             raise self._no_column(rule.column, "split", "column")
@@ -159,13 +187,23 @@ class DataTable:
                     f"{self._spec.where('data', 'split', split)}: no row of {self._table.path} has "
                     f"{quoted(value)} in {quoted(rule.column)}, only {listed(sorted(present))}."
                 )
-        if "" in present:
-            self._table.notes.append(
-                f"Rows of {self._table.path.name} that are in no split, because "
-                f"{quoted(rule.column)} is empty: {values.count(''):,}."
-            )
-        chosen = set(map(loose, wanted))
-        return [row for row, value in zip(rows, values, strict=True) if value in chosen]
+        chosen = {*map(loose, wanted), *([""] if split == "audit" else [])}
+        taken = [(row, value) for row, value in zip(rows, values, strict=True) if value in chosen]
+        return [row for row, _ in taken], {row.line for row, value in taken if not value}
+
+    def _refuse_training_rows(self) -> None:
+        """A forgotten `data.split` would audit the model on what it was trained on."""
+        for table in (self._table, *self._joined):
+            for column, name in enumerate(table.columns):
+                values = (
+                    set(map(loose, table.values(column))) if loose(name) in SPLIT_COLUMNS else ()
+                )
+                if len(values) > 1 and not {"train", "training"}.isdisjoint(values):
+                    raise InputError(
+                        f"{table.path}: the column {quoted(name)} marks some rows as training "
+                        f"data. Say which to audit, as in data.split: {{column: {name}, audit: "
+                        f"test, train: train}}. Its values are {listed(sorted(values))}."
+                    )
 
     def _add_unlisted(self, folder: Path, listing: Listing) -> None:
         """The spec names the whole folder, so an image that its table lacks is left out openly."""

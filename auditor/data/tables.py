@@ -44,6 +44,8 @@ class Table:
     """The folder that image paths start from."""
     notes: list[str] = field(default_factory=list)
     """What the reader assumed or passed over, as sentences for the user."""
+    codes: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By column, what the file itself says that its numbers stand for."""
 
     def find(self, name: str) -> int | None:
         """Return a column's position, whatever its case and spacing, or None."""

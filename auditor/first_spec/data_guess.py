@@ -6,13 +6,12 @@ from pathlib import Path
 
 from auditor.data.attributes import without_blanks
 from auditor.data.images import visible_entries
-from auditor.data.listing import list_class_folders, metadata_table
-from auditor.data.table_listing import DataTable
+from auditor.data.listing import list_class_folders
+from auditor.data.table_listing import SPLIT_COLUMNS, DataTable, is_class_folders
 from auditor.spec.schema import Spec
 from auditor.spec.text import from_file_name, loose
 
 _UNIT = re.compile(r"(person|patient|subject|user|identity|customer|video|scene|part)( ?id)?")
-_NOT_GROUPS = {"split", "partition", "fold", "set", "subset"}
 
 
 @dataclass
@@ -28,7 +27,7 @@ class DataFacts:
 
 def audit_and_train(data: Path, train: Path | None) -> tuple[Path, Path | None]:
     """Look inside a folder that holds the splits, such as train/ and test/."""
-    if not data.is_dir() or metadata_table(data):
+    if not is_class_folders(data):
         return data, train
     inside = {entry.name.lower(): entry for entry in visible_entries(data) if entry.is_dir()}
     held_out = ("test", "testing", "validation", "valid", "val")
@@ -40,17 +39,17 @@ def audit_and_train(data: Path, train: Path | None) -> tuple[Path, Path | None]:
 
 def data_facts(spec: Spec) -> DataFacts:
     source = spec.data.audit
-    if source.is_dir() and not metadata_table(source):
+    if is_class_folders(source):
         list_class_folders(source, [])  # Says what is wrong with the layout, if anything is.
         return DataFacts([from_file_name(e.name) for e in visible_entries(source) if e.is_dir()])
     table = DataTable(spec, source)
-    labels = [entry.label for entry in table.listing("audit").entries]
+    labels = table.labels()
     facts = DataFacts(sorted(set(labels) - {""}))
     for name, cells in table.other_columns().items():
         values = {value for value in without_blanks(cells) if value}
         # A column that only restates the label, such as its number, has no groups within a class.
         restates = len(set(zip(labels, cells, strict=False))) == len(set(labels))
-        if loose(name) in _NOT_GROUPS and len(values) > 1:
+        if loose(name) in SPLIT_COLUMNS and len(values) > 1:
             facts.splits.append(name)
         elif _UNIT.fullmatch(loose(name)) and values:
             facts.unit = facts.unit or name

@@ -27,7 +27,7 @@ def retrain_all_layers(
     new = model.copy()
     fine_tune(
         new,
-        Pictures(train.paths, side=input_side(new)),
+        Pictures(train.paths, train.reading, side=input_side(new)),
         GroupDRO(train.labels, members),
         recipe,
         seed=model.spec.seed,

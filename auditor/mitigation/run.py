@@ -139,7 +139,7 @@ def _usable(labellings: list[Labelling], train: Dataset, notes: list[str]) -> li
 
 
 def _job(model: TorchModel, train: Dataset, members: Bools, recipe: TrainingRecipe | None) -> str:
-    parts = [model.info.model_dump_json(), model.spec.seed, recipe, train.digests]
+    parts = [model.info.model_dump_json(), model.spec.seed, recipe, train.digests, train.reading]
     return digest_bytes(
         repr(parts).encode() + train.labels.tobytes() + np.packbits(members).tobytes()
     )

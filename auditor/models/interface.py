@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from PIL.Image import Image
 
@@ -12,6 +12,9 @@ from auditor.arrays import Floats
 from auditor.errors import InputError
 from auditor.record.subject import ModelInfo
 from auditor.spec.schema import Spec
+
+if TYPE_CHECKING:
+    from auditor.models.reading import OutputReading
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class AuditedModel(ABC):
     why_no_gradients: str | None = None
     """For the report: why Grad-CAM and TCAV are not available. None for a TorchModel."""
     device: str = "cpu"
+    warnings: Sequence[str] = ()
+    """For the report: doubts about which model this is."""
 
     @abstractmethod
     def run(self, paths: Sequence[Path]) -> Outputs:
@@ -66,6 +71,7 @@ class ImageModel(AuditedModel):
 
     spec: Spec
     """`load_model` gives this model again from it, with `live_module()`."""
+    output_reading: "OutputReading"
     precision: str = "its own"
 
     @abstractmethod
@@ -75,6 +81,10 @@ class ImageModel(AuditedModel):
     @abstractmethod
     def run_prepared(self, prepared: Sequence[Any]) -> Outputs:
         """Return finite outputs for one batch of such inputs, or raise InputError."""
+
+    @abstractmethod
+    def raw(self, prepared: Sequence[Any]) -> Floats:
+        """Return images by outputs, as the model gives them."""
 
     @abstractmethod
     def crop_box(self, size: tuple[int, int]) -> Box:
@@ -88,9 +98,10 @@ class ImageModel(AuditedModel):
         return self.run_prepared([self.prepare_image(image) for image in images])
 
     def run(self, paths: Sequence[Path]) -> Outputs:
-        from auditor.data.images import open_image
+        from auditor.data.images import Reading, open_image
 
-        return self.run_named(paths, [self.prepare_image(open_image(path)) for path in paths])
+        images = (open_image(path, Reading.of(self.spec.data)) for path in paths)
+        return self.run_named(paths, [self.prepare_image(image) for image in images])
 
     def run_named(self, paths: Sequence[Path], prepared: Sequence[Any]) -> Outputs:
         """As `run_prepared`, but an error names the file."""

@@ -4,20 +4,19 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from auditor.policy.concepts import check_forbidden, check_keywords, check_shortcuts
+from auditor.policy.data_checks import check_data
 from auditor.policy.groups import applies, check_groups
-from auditor.policy.performance import (
-    check_accuracy,
-    check_class_rate,
-    check_left_out,
-    check_not_constant,
-)
+from auditor.policy.losses import loss_hole
+from auditor.policy.performance import check_accuracy, check_class_rate, check_not_constant
+from auditor.policy.recounts import in_view, recount_hole
 from auditor.policy.regression import check_regression
 from auditor.record.base import Verdict
 from auditor.record.decisions import ReviewDecision
 from auditor.record.phrases import quoted
+from auditor.record.recounts import Recount
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements, Record
-from auditor.spec.rules import GroupRule, Rule, ShortcutsRule
+from auditor.spec.rules import ForbiddenRule, GroupRule, KeywordsRule, Rule, ShortcutsRule
 
 CHECKS: dict[str, Callable[[Any, Measurements], RuleResult]] = {
     "accuracy": check_accuracy,
@@ -43,15 +42,48 @@ def evaluate(
 
     `decisions` are trusted, still in date and oldest first. Waivers of rules are not applied here.
     """
-    results = [
+    rules = [rule for rule in measurements.policy.rules if _in_force(rule, measurements)]
+    return [*(_result(rule, measurements, decisions) for rule in rules), *check_data(measurements)]
+
+
+def recounted(measurements: Measurements, recount: Recount) -> list[RuleResult]:
+    """Return the results that this view of the data can change."""
+    rules = [rule for rule in measurements.policy.rules if _in_force(rule, measurements)]
+    return [result for rule in rules if (result := _recounted(rule, measurements, recount))]
+
+
+def _result(
+    rule: Rule, measurements: Measurements, decisions: Sequence[ReviewDecision]
+) -> RuleResult:
+    result = (
         check_shortcuts(rule, measurements, decisions)
         if isinstance(rule, ShortcutsRule)
         else CHECKS[rule.check](rule, measurements)
-        for rule in measurements.policy.rules
-        if _in_force(rule, measurements)
+    )
+    if result.status != "pass":
+        return result
+    holes = [
+        recount_hole(recount, again)
+        for recount in measurements.recounts
+        if (again := _recounted(rule, measurements, recount)) and again.status != "pass"
     ]
-    left_out = check_left_out(measurements)
-    return [*results, left_out] if left_out else results
+    holes += filter(None, [loss_hole(rule, result, measurements)])
+    if not holes:
+        return result
+    # The reason leads, because page one shows only a rule's first sentences.
+    sentence = " ".join(
+        [*(hole.sentence for hole in holes), "As the figures stand:", result.sentence]
+    )
+    step = " ".join(hole.next_step for hole in holes)
+    return result.model_copy(
+        update={"status": "inconclusive", "sentence": sentence, "next_step": step}
+    )
+
+
+def _recounted(rule: Rule, measurements: Measurements, recount: Recount) -> RuleResult | None:
+    if isinstance(rule, ShortcutsRule | ForbiddenRule | KeywordsRule):
+        return None  # The search never sees a near copy.
+    return CHECKS[rule.check](rule, in_view(measurements, recount))
 
 
 def verdict_of(results: Iterable[RuleResult]) -> Verdict:

@@ -16,11 +16,11 @@ from auditor.policy.limits import (
 )
 from auditor.policy.thin_groups import thin_groups
 from auditor.record.base import Estimate
-from auditor.record.groups import Attribute, ClassGroups, Metric
+from auditor.record.groups import Attribute, ClassGroups, Metric, has_no_value
 from auditor.record.phrases import counted, names, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
-from auditor.spec.rules import AnyGroupRule, GapRule, GroupRule
+from auditor.spec.rules import AnyGroupRule, GapRule, GroupRule, RegressionRule
 
 _DEMANDS: dict[Metric, str] = {
     "gap": "the share of images recognised must differ by at most {limit} between {groups}",
@@ -56,6 +56,14 @@ def crossed(name: str) -> set[str]:
     return set(re.split(r"\s*\N{MULTIPLICATION SIGN}\s*|\s+x\s+", name))
 
 
+def judged_attributes(rule: GroupRule | RegressionRule, among: list[Attribute]) -> list[Attribute]:
+    if rule.attribute is None:
+        return [a for a in among if getattr(rule, "intersections", False) or not a.crosses]
+    return [a for a in among if a.name == rule.attribute] or [
+        a for a in among if set(a.crosses) == crossed(rule.attribute)
+    ]
+
+
 def check_groups(rule: AnyGroupRule, measurements: Measurements) -> RuleResult:
     limit = (
         Limit("max", rule.max, " points") if isinstance(rule, GapRule) else Limit("min", rule.min)
@@ -72,14 +80,10 @@ def check_groups(rule: AnyGroupRule, measurements: Measurements) -> RuleResult:
 
 
 def _all_attributes(rule: AnyGroupRule, limit: Limit, measurements: Measurements) -> Outcome:
-    measured = measurements.attributes
+    chosen = judged_attributes(rule, measurements.attributes)
     if rule.attribute is not None:
-        chosen = [a for a in measured if a.name == rule.attribute] or [
-            a for a in measured if set(a.crosses) == crossed(rule.attribute)
-        ]
         absent = [] if chosen else [rule.attribute]
     else:
-        chosen = [a for a in measured if rule.intersections or not a.crosses]
         absent = [n for n in measurements.declared_attributes if all(a.name != n for a in chosen)]
     outcomes = [_one_attribute(rule, limit, attribute, measurements) for attribute in chosen]
     if absent or not outcomes:
@@ -145,7 +149,9 @@ def _one_attribute(
         if by_class
         else "like these",
     )
-    if attribute.missing:
+    if any(has_no_value(group.name) for group in attribute.groups):
+        remark += f" The {counted(attribute.missing, 'image')} with no value count as a group."
+    elif attribute.missing:
         remark += f" This leaves out {counted(attribute.missing, 'image')} with no group."
     outcome = replace(outcome, sentence=outcome.sentence + remark, model_labelled=guessed)
     return _weigh_labels(rule, attribute, outcome)

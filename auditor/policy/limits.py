@@ -13,6 +13,9 @@ from auditor.spec.rules import ClassRule
 
 SEVERITY: dict[Status, int] = {"pass": 0, "inconclusive": 1, "not_assessed": 2, "fail": 3}
 
+MATERIAL_SHARE = 0.1
+"""Past this share of a class or a group, what is left out is more than a handful of mishaps."""
+
 _CLOSEST = 0.01
 """No number of images settles a figure that sits on its limit, so plan as if it were this far."""
 

@@ -1,4 +1,4 @@
-"""The checks on how often the model is right, and on how many images were left out."""
+"""The checks on how often the model is right."""
 
 from dataclasses import replace
 
@@ -12,10 +12,10 @@ from auditor.policy.limits import (
     unseen_classes,
     unsettled_classes,
 )
-from auditor.record.phrases import amount, counted, limit_text, listed, names, quoted
+from auditor.record.phrases import counted, names, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
-from auditor.spec.rules import SKIPPED_RULE_ID, AccuracyRule, ClassRateRule, NotConstantRule
+from auditor.spec.rules import AccuracyRule, ClassRateRule, NotConstantRule
 
 
 def check_accuracy(rule: AccuracyRule, measurements: Measurements) -> RuleResult:
@@ -65,40 +65,6 @@ def check_not_constant(rule: NotConstantRule, measurements: Measurements) -> Rul
             next_step="Add images of the other classes.",
         )
     return outcome.result(rule, demand="The model must not give the same class for every image.")
-
-
-def check_left_out(measurements: Measurements) -> RuleResult | None:
-    """Check the policy's `max_skipped`. There is no result when every image was used."""
-    data, limit = measurements.data, measurements.policy.max_skipped
-    left_out = data.skipped + data.overlapping
-    if not left_out:
-        return None
-    share = left_out / max(data.listed, left_out)
-    causes = [
-        (data.skipped, "could not be read", "Repair or replace the files that cannot be read."),
-        (
-            data.overlapping,
-            "overlapped with the training data",
-            "Audit on images, and people or objects, that the training data does not hold.",
-        ),
-    ]
-    failed = share > limit
-    return RuleResult(
-        id=SKIPPED_RULE_ID,
-        check=SKIPPED_RULE_ID,
-        status="fail" if failed else "pass",
-        value=share,
-        low=share,
-        high=share,
-        limit=limit,
-        demand=f"At most {limit_text(limit)} of the listed images may be left out, because "
-        "leaving out hard images can fake a pass.",
-        sentence=f"The figures leave out {left_out:,} of {counted(data.listed, 'listed image')} "
-        f"({amount(share, beside=limit)}): "
-        f"{listed([f'{count:,} {cause}' for count, cause, _ in causes if count])}. "
-        f"That is {'above' if failed else 'within'} the limit of {limit_text(limit)}.",
-        next_step=" ".join(step for count, _, step in causes if count) if failed else None,
-    )
 
 
 def _class_rate(rule: ClassRateRule, limit: Limit, measurements: Measurements) -> Outcome:

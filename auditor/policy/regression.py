@@ -6,8 +6,9 @@ from statistics import NormalDist
 
 from auditor.policy.groups import crossed
 from auditor.policy.limits import Figure, Hole, Limit, Outcome, against, unknown_class
+from auditor.policy.thin_groups import thin_cells
 from auditor.record.base import Estimate
-from auditor.record.groups import Attribute
+from auditor.record.groups import Attribute, has_no_value
 from auditor.record.performance import Performance
 from auditor.record.phrases import amount, listed, names, quoted
 from auditor.record.previous import PreviousAudit
@@ -210,7 +211,7 @@ def _weigh_groups(found: _Comparison, rule: RegressionRule, old: Attribute, new:
     judged = {(cell.class_, cell.group) for cell in new.cells if not cell.too_small}
     left_out = [
         cell.group
-        for cell in (*old.cells, *new.cells)
+        for cell in (*(c for c in old.cells if not has_no_value(c.group)), *thin_cells(new))
         if rule.class_ in (None, cell.class_) and (cell.class_, cell.group) not in judged
     ]
     if left_out:

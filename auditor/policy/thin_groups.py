@@ -1,7 +1,9 @@
 """The groups that a figure leaves out, as empty or too small. They keep a rule from passing."""
 
-from auditor.policy.limits import Hole
-from auditor.record.groups import Attribute
+from collections import Counter
+
+from auditor.policy.limits import MATERIAL_SHARE, Hole
+from auditor.record.groups import Attribute, Cell, has_no_value
 from auditor.record.phrases import counted, listed, quoted, roughly
 from auditor.record.subject import DataSummary
 from auditor.spec.rules import AnyGroupRule
@@ -11,11 +13,12 @@ _BY_CELL = ("gap", "worst_group", "equalized_odds")
 
 
 def thin_groups(rule: AnyGroupRule, attribute: Attribute, data: DataSummary) -> list[Hole]:
-    whole = {group.name: group.units for group in attribute.groups if group.too_small}
+    named = [group for group in attribute.groups if not has_no_value(group.name)]
+    whole = {group.name: group.units for group in named if group.too_small}
     thin = [(quoted(name), units) for name, units in whole.items()]
     counts = list(whole.values())
     if rule.check in _BY_CELL:
-        cells = [c for c in attribute.cells if c.too_small and rule.class_ in (None, c.class_)]
+        cells = [cell for cell in thin_cells(attribute) if rule.class_ in (None, cell.class_)]
         counts = [cell.units for cell in cells] or counts
         thin += [
             (f"{quoted(cell.group)} in {quoted(cell.class_)}", cell.units)
@@ -25,7 +28,7 @@ def thin_groups(rule: AnyGroupRule, attribute: Attribute, data: DataSummary) -> 
     if rule.check == "equalized_odds" and rule.class_ is not None:
         # Giving a class wrongly is measured on the images of the other classes.
         for group, units in _units_outside(rule.class_, attribute).items():
-            if group not in whole and units < attribute.min_size:
+            if group not in whole and not has_no_value(group) and units < attribute.min_size:
                 thin.append((f"{quoted(group)} in the other classes", units))
                 counts.append(units)
     if not thin:
@@ -49,6 +52,19 @@ def thin_groups(rule: AnyGroupRule, attribute: Attribute, data: DataSummary) -> 
             f"{' in each class' if rule.check in _BY_CELL else ''} to be judged at all.",
             more,
         )
+    ]
+
+
+def thin_cells(attribute: Attribute) -> list[Cell]:
+    """A few images with no value hold nothing back, unless they are much of their class."""
+    images = Counter[str]()
+    for cell in attribute.cells:
+        images[cell.class_] += cell.n
+    return [
+        cell
+        for cell in attribute.cells
+        if cell.too_small
+        and (not has_no_value(cell.group) or cell.n > MATERIAL_SHARE * images[cell.class_])
     ]
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 
 from auditor.data.dataset import Dataset
-from auditor.data.images import holding_image, list_images, open_image
+from auditor.data.images import AS_VIEWED, Reading, holding_image, list_images, open_image
 from auditor.errors import InputError
 from auditor.record.digests import digest_file
 from auditor.runtime.cache import Cache
@@ -24,21 +24,27 @@ _FIX_ON_WORKERS = "Every worker must see this run's images at the same paths."
 class ImageFile(NamedTuple):
     path: Path
     digest: str
+    reading: Reading = AS_VIEWED
+
+    @property
+    def key(self) -> str:
+        """Stands for its pixels in the cache."""
+        return f"{self.digest} {tuple(self.reading)}"
 
 
 def files_of(dataset: Dataset, rows: Iterable[int] | None = None) -> list[ImageFile]:
     chosen = range(len(dataset)) if rows is None else rows
-    return [ImageFile(dataset.paths[row], dataset.digests[row]) for row in chosen]
+    return [ImageFile(dataset.paths[row], dataset.digests[row], dataset.reading) for row in chosen]
 
 
-def example_files(folder: Path, *, where: str) -> list[ImageFile]:
+def example_files(folder: Path, reading: Reading, *, where: str) -> list[ImageFile]:
     paths = list_images(folder)
     if len(paths) < _FEWEST_EXAMPLES:
         raise InputError(
             f"{where}: {folder} holds {len(paths)} images. Put at least {_FEWEST_EXAMPLES} "
             "examples there; 20 or more work best."
         )
-    return [ImageFile(path, digest_file(path)) for path in paths]
+    return [ImageFile(path, digest_file(path), reading) for path in paths]
 
 
 class Decoded(NamedTuple):
@@ -49,7 +55,7 @@ class Decoded(NamedTuple):
 def open_checked(file: ImageFile) -> Image:
     """For a picture whose result is cached."""
     _require_same(file, _FIX_HERE)
-    return open_image(file.path)
+    return open_image(file.path, file.reading)
 
 
 def _require_same(file: ImageFile, fix: str) -> None:
@@ -65,8 +71,8 @@ def _require_same(file: ImageFile, fix: str) -> None:
 @contextmanager
 def _open(file: ImageFile, fix: str = _FIX_HERE) -> Iterator[Decoded]:
     _require_same(file, fix)
-    with holding_image(file.path) as image:
-        yield Decoded(file.path, image)
+    with holding_image(file.path, file.reading) as opened:
+        yield Decoded(file.path, opened.image)
 
 
 def file_pass(**fields: Any) -> Pass:
@@ -80,7 +86,7 @@ def image_pass(*, prepare: Callable[[Any, Image], Any], **fields: Any) -> Pass:
 
 
 def run_on_files(work: Pass, files: Sequence[ImageFile], cache: Cache) -> NDArray[Any]:
-    (results,) = cache.run(work, files, keys=[file.digest for file in files])
+    (results,) = cache.run(work, files, keys=[file.key for file in files])
     return results
 
 

@@ -64,6 +64,13 @@ class LeftOut(Part):
     reason: str
 
 
+class NearCopy(Part):
+    name: str
+    training_name: str
+    files: tuple[str, str] | None = None
+    """Thumbnails of both, for a sample that runs from the closest pair to the least close."""
+
+
 class Evidence(Part):
     classes: dict[str, ClassEvidence] = {}
     findings: dict[str, FindingEvidence] = {}
@@ -78,3 +85,5 @@ class Evidence(Part):
     left_out: list[LeftOut] = []
     conflicts: list[LeftOut] = []
     """Audit images whose identical copy has another label. They stay in the figures."""
+    near_copies: list[NearCopy] = []
+    """Audit images that are nearly a training image, the closest pair first."""

@@ -5,11 +5,18 @@ from typing import Literal
 from pydantic import Field
 
 from auditor.record.base import Estimate, Part
+from auditor.record.losses import Loss
 
 Metric = Literal["gap", "worst_group", "equalized_odds", "demographic_parity", "four_fifths"]
 
 CROSS = " \N{MULTIPLICATION SIGN} "
 """Joins the names in an intersection."""
+NO_VALUE = "(no value)"
+"""The group of the images with no value, where there are enough of them to judge."""
+
+
+def has_no_value(group: str) -> bool:
+    return NO_VALUE in group.split(CROSS)
 
 
 class Cell(Part):
@@ -54,6 +61,9 @@ class Attribute(Part):
     not_assessed: str | None = None
     """Why, when a probe cannot tell its groups apart on these images."""
     missing: int
+    """Images with no value. They are in no figure here, unless `groups` has `(no value)`."""
+    losses: list[Loss] = []
+    """The skipped and the overlapping images, by class and group."""
     checked: int = 0
     """Labels that a person checked, for a corrected probe."""
     agreement: Estimate | None = None

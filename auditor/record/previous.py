@@ -8,6 +8,7 @@ from auditor.record.decisions import ReviewDecision
 from auditor.record.findings import Finding
 from auditor.record.groups import Attribute
 from auditor.record.performance import Performance
+from auditor.record.recounts import Recount
 from auditor.spec.rules import Policy
 from auditor.spec.schema import System
 
@@ -45,5 +46,6 @@ class PreviousAudit(Part):
     expected: dict[str, list[str]]
     performance: Performance
     attributes: list[Attribute]
+    recounts: list[Recount] = []
     findings: list[Finding]
     decisions: list[PreviousDecision]

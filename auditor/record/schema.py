@@ -11,6 +11,7 @@ from auditor.record.groups import Attribute
 from auditor.record.naming import ClassNaming, Naming
 from auditor.record.performance import Performance
 from auditor.record.previous import PreviousAudit
+from auditor.record.recounts import Recount
 from auditor.record.rules import RuleResult
 from auditor.record.subject import AnalysisStatus, DataSummary, ModelInfo, Run
 from auditor.spec.rules import Policy
@@ -39,6 +40,7 @@ class Measurements(Part):
     declared_attributes: list[str] = []
     """The attributes and probes that the spec names, whether or not they were measured."""
     attributes: list[Attribute] = []
+    recounts: list[Recount] = []
     explanations: dict[str, Explanation] = {}
     gradcam: GradCamSummary | None = None
     interventions: list[Intervention] = []

@@ -4,6 +4,7 @@ import datetime
 
 from auditor.record.base import Part
 from auditor.record.checkpoints import Checkpoint
+from auditor.record.losses import Loss
 from auditor.spec.model import Decision
 from auditor.spec.schema import Provenance
 
@@ -32,7 +33,14 @@ class DataSummary(Part):
     skipped: int
     """Audit files that could not be read."""
     overlapping: int
-    """Audit images left out because they, or their unit, are in the training data too."""
+    """Audit images left out because they, a resized or recompressed copy, or their unit are in
+    the training data too."""
+    near_copies: int = 0
+    """Audit images in the figures that are likely near copies of a training image."""
+    overlap_unchecked: str | None = None
+    """Why the training data that was given cannot rule out an overlap."""
+    losses: list[Loss] = []
+    """The skipped and the overlapping images, by class."""
     conflicting_duplicates: int
     """Audit images whose identical copy has another label."""
     units: int

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from auditor.record.bundle import RECORD, Bundle
-from auditor.record.digests import digest_file
+from auditor.record.bundle import Bundle
+from auditor.record.digests import digest_bytes
 from auditor.record.naming import WITHHELD
 from auditor.report import evidence_map, summary, tables
 from auditor.report.editions import Edition, excerpt
@@ -33,7 +33,7 @@ def build_context(
     held = evidence_map.holdings(record, signoff, pictures=gallery.shown > 0)
     return {
         "record": record,
-        "record_digest": digest_file(bundle.path / RECORD),
+        "record_digest": digest_bytes(bundle.record_bytes),
         "edition": edition,
         "annex": annex,
         "gallery": gallery,
@@ -47,6 +47,7 @@ def build_context(
         "blind_spots": summary.blind_spots(record),
         "awaiting": {finding.id for finding in summary.awaiting_decision(record, signoff)},
         "rules": tables.rule_rows(record),
+        "recounts": [(again, tables.recount_rows(record, again)) for again in record.recounts],
         "findings": findings,
         "finding_by_id": {finding.id: finding for finding in findings},
         "finding_numbers": {finding.id: n for n, finding in enumerate(findings, 1)},

@@ -9,7 +9,7 @@ from PIL import Image
 
 from auditor.errors import InputError
 from auditor.record.bundle import EVIDENCE, Bundle
-from auditor.record.evidence import BeforeAndAfter, Picture
+from auditor.record.evidence import BeforeAndAfter, NearCopy, Picture
 
 _BUDGET = 6_500_000  # Characters of embedded pictures, which leaves the HTML under 10 MB.
 _ROW = 6
@@ -46,6 +46,8 @@ class Gallery:
         self._sets: dict[Key, list[Photo]] = {}
         self._changes: dict[str, list[Change]] = {}
         self._left = _BUDGET
+        self.near_copies: list[tuple[NearCopy, list[str]]] = []
+        """Each pair with its two sources."""
 
     def photos(self, *key: str) -> list[Photo]:
         return self._sets.get(key, [])
@@ -71,6 +73,12 @@ class Gallery:
                     return
                 self._changes.setdefault(finding, []).append(Change(pair.before, versions))
                 self._left -= size
+
+    def fill_near_copies(self, pairs: Sequence[NearCopy]) -> None:
+        for pair in (pair for pair in pairs if pair.files):
+            sources = [self._embed(file)[0] for file in pair.files or ()]
+            self.near_copies.append((pair, sources))
+            self._left -= sum(map(len, sources))
 
     def fill(self, sets: Mapping[Key, Sequence[Picture]], *, kind: str, share: float) -> None:
         """Take one more picture from every set in turn, within a share of the space left."""
@@ -135,6 +143,7 @@ def choose_pictures(
         for group, pictures in groups.items()
     }
     changes = {name: annex.interventions.get(name, []) for name in findings}
+    gallery.fill_near_copies(annex.near_copies)
     gallery.fill(of_findings, kind="concept", share=0.4)
     gallery.fill_changes(changes, share=0.3)
     gallery.fill(of_looks, kind="concept", share=0.3)

@@ -3,15 +3,17 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from auditor.policy.evaluate import recounted
 from auditor.record.base import Estimate
 from auditor.record.findings import Finding
 from auditor.record.groups import Attribute, Cell, ClassGroups
 from auditor.record.naming import ClassNaming
 from auditor.record.performance import ClassPerformance, ConfusionCell, Performance
+from auditor.record.recounts import Recount
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
 from auditor.report.editions import Excerpt, excerpt
-from auditor.report.wording import Unit
+from auditor.report.wording import Unit, quoted
 
 _MATRIX_CLASSES = 12
 _RULE_ORDER = ("fail", "inconclusive", "not_assessed", "pass")
@@ -49,6 +51,22 @@ def rule_rows(record: Record) -> list[RuleRow]:
         )
         for result in sorted(record.rules, key=lambda result: _RULE_ORDER.index(result.status))
     ]
+
+
+def recount_rows(record: Record, recount: Recount) -> list[tuple[str, Estimate, Estimate, Unit]]:
+    """Accuracy, mean recall and each rule's figure: as reported, and in the recount."""
+    first, second = record.performance, recount.performance
+    rows: list[tuple[str, Estimate, Estimate, Unit]] = [
+        ("Accuracy", first.accuracy, second.accuracy, "percent"),
+        ("Mean recall", first.mean_recall, second.mean_recall, "percent"),
+    ]
+    reported = {row.result.id: row for row in rule_rows(record)}
+    for result in recounted(record, recount):
+        row = reported.get(result.id)
+        if row and result.value is not None and result.check != "accuracy":
+            again = Estimate(value=result.value, low=result.low, high=result.high)
+            rows.append((f"Rule {quoted(result.id)}", row.estimate, again, row.unit))
+    return rows
 
 
 def ordered_findings(record: Record) -> list[Finding]:

@@ -72,6 +72,7 @@ def load_previous(spec: Spec) -> PreviousAudit | None:
         expected=record.expected,
         performance=record.performance,
         attributes=record.attributes,
+        recounts=record.recounts,
         findings=record.findings,
         decisions=list(kept.values()),
     )

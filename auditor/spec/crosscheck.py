@@ -1,13 +1,16 @@
 """Checks that the names in a spec agree with each other and with the model."""
 
+import operator
 import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 
 from auditor.spec.rules import GroupRule, Rule
 from auditor.spec.schema import Spec
 from auditor.spec.text import did_you_mean, listed, loose, quoted
 from auditor.spec.yaml_reader import Keys, raise_problems
 
+_SLIP_SIMILARITY = 0.75
 _Problems = Iterator[tuple[Keys, str]]
 
 
@@ -44,6 +47,14 @@ def _lapses(rule: Rule, spec: Spec) -> bool:
 
 def _parts(attribute: str) -> list[str]:
     return re.split(r"\s*\N{MULTIPLICATION SIGN}\s*|\s+x\s+", attribute)
+
+
+def _is_slip(typed: str, name: str) -> bool:
+    """Stricter than a suggestion: a policy on `race` must not be refused beside `place`."""
+    first, second = loose(typed), loose(name)
+    one_key = len(first) == len(second) > 2 and sum(map(operator.ne, first, second)) == 1
+    close = SequenceMatcher(a=first, b=second).ratio() > _SLIP_SIMILARITY
+    return sorted(first) == sorted(second) or one_key or close
 
 
 def _probes(spec: Spec) -> _Problems:
@@ -85,7 +96,9 @@ def _attributes(spec: Spec) -> _Problems:
         parts = _parts(name)
         if _lapses(rule, spec):
             # The rule may lapse, but not through a slip of the keyboard.
-            named += [(keys, p) for p in parts if p not in known and loose(p) in map(loose, known)]
+            named += [
+                (keys, p) for p in parts if p not in known and any(_is_slip(p, k) for k in known)
+            ]
             continue
         named += [(keys, part) for part in parts]
         measured = len(set(parts)) == 2 if crossed is None else set(parts) in map(set, crossed)

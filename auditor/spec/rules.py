@@ -10,6 +10,8 @@ from auditor.spec.base import Fraction, Section
 
 SKIPPED_RULE_ID = "max_skipped"
 """The id of the result that every policy gets when images are left out."""
+OVERLAP_RULE_ID, DECODING_RULE_ID = "data.train", "data.decoding"
+"""The same for two more doubts about the data. Each is the key of the spec that settles it."""
 
 
 class BaseRule(Section):
@@ -22,6 +24,8 @@ class BaseRule(Section):
     def _not_reserved(cls, id: str) -> str:
         if id == SKIPPED_RULE_ID:
             raise ValueError("this id belongs to the policy's limit on skipped images. Rename it")
+        if id in (OVERLAP_RULE_ID, DECODING_RULE_ID):
+            raise ValueError("this id belongs to a check of the data. Rename it")
         return id
 
 

@@ -1,12 +1,12 @@
 """The keys of a spec. After loading, every path is absolute."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, PrivateAttr, field_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from auditor.spec.base import Section
-from auditor.spec.model import ModelSpec
+from auditor.spec.model import Finite, ModelSpec, Positive
 from auditor.spec.rules import Policy
 from auditor.spec.settings import (
     Analysis,
@@ -49,6 +49,32 @@ class Split(Section):
     """Rows of `data.train`, or without it, of the audit's table."""
 
 
+class Window(Section):
+    """The values of a deep picture that run from black to white: two ends, or as DICOM has it."""
+
+    low: Finite | None = None
+    high: Finite | None = None
+    center: Finite | None = None
+    width: Positive | None = None
+
+    @model_validator(mode="after")
+    def _one_pair(self) -> Self:
+        given = {name for name, value in self if value is not None}
+        if given not in ({"low", "high"}, {"center", "width"}):
+            raise ValueError("give either `low` and `high`, or `center` and `width`")
+        if self.ends[0] >= self.ends[1]:
+            raise ValueError("`low` must be under `high`")
+        return self
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        if self.center is None or self.width is None:
+            return self.low or 0, self.high or 0
+        # DICOM's linear window, PS3.3 C.11.2.1.2.1. It is made for whole numbers.
+        whole = self.width > 2
+        return self.center - self.width / 2, self.center + self.width / 2 - whole
+
+
 class DataSpec(Section):
     audit: Path
     """Class folders, or a table of images and labels."""
@@ -71,6 +97,12 @@ class DataSpec(Section):
     sheet: str | None = None
     encoding: str | None = None
     """For text tables that are neither Unicode nor Windows-1252, such as `shift_jis`."""
+    decoding: Literal["viewer", "stored"] | None = None
+    """Whether the shipped model gets orientation, colour profile and transparency applied.
+    Absent: `viewer`, checked against `stored`."""
+    bits: int | None = Field(default=None, ge=1, le=32)
+    """How many bits are in use, in deep pictures whose files do not say."""
+    window: Window | None = None
 
     @field_validator("ranges")
     @classmethod

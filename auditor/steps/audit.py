@@ -47,13 +47,22 @@ class Audit:
         if "images" not in vars(self) and (
             searches or (needs_groups(self.spec) and self.spec.probes)
         ):
-            digests = self.data.audit.digests
+            keys = [file.key for file in files_of(self.data.audit)]
             if isinstance(self.model, ImageModel):
-                self.cache.plan(self._model_pass, keys=digests)
+                self.cache.plan(self._model_pass, keys=keys)
             if searches:
-                self.cache.plan(PIXEL_PASS, keys=digests)
+                self.cache.plan(PIXEL_PASS, keys=keys)
             _ = self.embeddings
         _ = self.images
+
+    def without_near_copies(self) -> "Audit":
+        """A model can answer for a near copy from memory, which hides what it relies on."""
+        if not self.data.near_copies:
+            return self
+        rows = [row for row in range(len(self.data.audit)) if row not in self.data.near_copies]
+        apart = Audit(self.spec, self.inputs.take(rows), self.gallery, cache=self.cache)
+        apart.kit, apart.warnings, apart.images = self.kit, self.warnings, self.images.take(rows)
+        return apart
 
     def devices(self) -> dict[str, str]:
         """For the record: where what the cache lacked was computed."""

@@ -27,6 +27,19 @@ class Classified:
         predictions: Ints = self.scores.argmax(axis=1)
         return predictions
 
+    def take(self, rows: list[int]) -> "Classified":
+        log_probabilities = self.log_probabilities[rows]
+        return Classified(
+            files=[self.files[row] for row in rows],
+            names=[self.names[row] for row in rows],
+            labels=self.labels[rows],
+            log_probabilities=log_probabilities,
+            scores=log_probabilities
+            if self.scores is self.log_probabilities
+            else self.scores[rows],
+            latents=None if self.latents is None else self.latents[rows],
+        )
+
     def followed_by(self, other: "Classified") -> "Classified":
         log_probabilities = np.concatenate([self.log_probabilities, other.log_probabilities])
         one_table = all(part.scores is part.log_probabilities for part in (self, other))

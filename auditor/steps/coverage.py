@@ -41,8 +41,13 @@ def input_warnings(audit: Audit) -> list[str]:
         warnings.append(f"{summary.train_skipped} training images cannot be read and were skipped.")
     if summary.overlapping:
         warnings.append(
-            f"{summary.overlapping} audit images were left out because they, or their unit, are "
-            "in the training data too."
+            f"{summary.overlapping} audit images were left out because they, a copy or their "
+            "unit are in the training data too."
+        )
+    if summary.near_copies:
+        warnings.append(
+            f"{summary.near_copies} audit images are likely near copies of training images. They "
+            "are in the figures, but a rule passes only if it also passes without them."
         )
     if summary.conflicting_duplicates:
         warnings.append(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from auditor.data.dataset import Dataset
-from auditor.data.images import list_images, open_image
+from auditor.data.images import Reading, list_images, open_image
 from auditor.data.side_tables import read_image_table
 from auditor.errors import InputError
 from auditor.explain.gradcam import gradcam_layer
@@ -60,16 +60,19 @@ def read_explain_inputs(spec: Spec, data: Dataset) -> ExplainInputs:
                 "folder of pictures, as in {female: women, male: men}."
             )
         concepts[attribute] = {
-            name: _examples(folder, spec.where("explain", "concepts", attribute, name))
+            name: _examples(
+                folder, Reading.of(spec.data), spec.where("explain", "concepts", attribute, name)
+            )
             for name, folder in folders.items()
         }
     return ExplainInputs(concepts, _judgements(spec, data))
 
 
-def _examples(folder: Path, where: str) -> list[ImageFile]:
+def _examples(folder: Path, reading: Reading, where: str) -> list[ImageFile]:
     try:
         distinct = {digest_file(path): path for path in list_images(folder)}
-        files = [ImageFile(distinct[digest], digest) for digest in sorted(distinct)[:MOST_EXAMPLES]]
+        chosen = sorted(distinct)[:MOST_EXAMPLES]
+        files = [ImageFile(distinct[digest], digest, reading) for digest in chosen]
         for file in files:
             open_image(file.path, at_least=32)
     except InputError as error:

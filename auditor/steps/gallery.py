@@ -11,6 +11,7 @@ from PIL import Image
 from auditor.arrays import Floats
 from auditor.data.images import open_image
 from auditor.explain.overlay import overlay
+from auditor.probes.images import ImageFile
 from auditor.record.digests import digest_bytes
 from auditor.record.evidence import Picture
 from auditor.steps.classified import Classified
@@ -35,7 +36,7 @@ class Gallery:
         maps: Mapping[str, Floats] | None = None,
     ) -> Picture:
         """Each map is a grid over the whole picture, with values from -1 to 1."""
-        image, file = self._plain(images.files[row].path)
+        image, file = self._plain(images.files[row])
         predicted = images.predictions[row]
         return Picture(
             file=file,
@@ -47,6 +48,9 @@ class Gallery:
             maps={kind: self.save(overlay(image, heat)) for kind, heat in (maps or {}).items()},
         )
 
+    def thumbnail_of(self, file: ImageFile) -> str:
+        return self._plain(file)[1]
+
     def save(self, image: Image.Image) -> str:
         """Write a thumbnail, without the original's metadata, and return its opaque name."""
         small = thumbnail(image)
@@ -57,8 +61,8 @@ class Gallery:
         (self._folder / name).write_bytes(buffer.getvalue())
         return name
 
-    def _save_plain(self, path: Path) -> tuple[Image.Image, str]:
-        image = thumbnail(open_image(path, at_least=_SIDE))
+    def _save_plain(self, file: ImageFile) -> tuple[Image.Image, str]:
+        image = thumbnail(open_image(file.path, file.reading, at_least=_SIDE))
         return image, self.save(image)
 
 

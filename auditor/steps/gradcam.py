@@ -76,7 +76,7 @@ class GradCam:
         )
 
     def _keys(self, rows: list[int]) -> list[str]:
-        return [f"{self._images.files[r].digest} {self._images.predictions[r]}" for r in rows]
+        return [f"{self._images.files[r].key} {self._images.predictions[r]}" for r in rows]
 
     def _map(self, row: int) -> Floats:
         return self._stored[row][2:].reshape(self._grid)

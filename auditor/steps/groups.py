@@ -6,8 +6,9 @@ import numpy as np
 
 from auditor.analysis.grouping import Grouping
 from auditor.analysis.groups import measure_attributes
+from auditor.analysis.losses import LostImage
 from auditor.analysis.sorting import example_scores, why_not_told_apart
-from auditor.arrays import Floats
+from auditor.arrays import Floats, Ints
 from auditor.record.evidence import ProbeEvidence
 from auditor.record.groups import Attribute
 from auditor.steps.audit import Audit
@@ -18,28 +19,46 @@ _SAMPLE_TO_CHECK = 100
 
 @dataclass(frozen=True)
 class Grouped:
-    groupings: list[Grouping]
     attributes: list[Attribute]
     evidence: dict[str, ProbeEvidence]
 
 
 def measure_groups(audit: Audit) -> Grouped:
-    data = audit.data.audit
-    probes = [_sort(audit, name) for name in audit.spec.probes]
-    groupings = [*(Grouping(name, values) for name, values in data.attributes.items()), *probes]
-    settings = audit.spec.groups
+    groupings = groupings_of(audit)
+    probes = [grouping for grouping in groupings if grouping.model_labelled]
+    attributes = attributes_of(audit, groupings, audit.images.predictions)
+    return Grouped(attributes, _show(audit, probes))
+
+
+def groupings_of(audit: Audit) -> list[Grouping]:
+    labelled = [
+        Grouping(name, values, lost=[image.groups[name] for image in audit.data.lost])
+        for name, values in audit.data.audit.attributes.items()
+    ]
+    return [*labelled, *(_sort(audit, name) for name in audit.spec.probes)]
+
+
+def attributes_of(audit: Audit, groupings: list[Grouping], predictions: Ints) -> list[Attribute]:
+    data, settings = audit.data.audit, audit.spec.groups
     if any(rule.check == "four_fifths" for rule in audit.spec.policy.rules):
         settings = settings.model_copy(update={"four_fifths": True})
-    attributes = measure_attributes(
+    return measure_attributes(
         groupings=groupings,
         labels=data.labels,
-        predictions=audit.images.predictions,
+        predictions=predictions,
         units=data.units,
         classes=audit.classes,
         settings=settings,
         seed=audit.spec.seed,
+        lost=lost_images(audit),
     )
-    return Grouped(groupings, attributes, _show(audit, probes))
+
+
+def lost_images(audit: Audit) -> list[LostImage]:
+    return [
+        LostImage(None if image.label is None else audit.classes[image.label], image.overlapping)
+        for image in audit.data.lost
+    ]
 
 
 def _sort(audit: Audit, probe: str) -> Grouping:

@@ -1,10 +1,12 @@
 """Reads and checks all that a spec names, so that bad input stops a run before any long work."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 
 from auditor.data.dataset import AuditData
+from auditor.data.images import Reading
 from auditor.data.loading import load_data
 from auditor.data.side_tables import read_image_table
 from auditor.errors import InputError
@@ -38,6 +40,20 @@ class Inputs:
     """By probe, then by row of the audit data."""
     explain: ExplainInputs
 
+    def take(self, rows: list[int]) -> "Inputs":
+        """Keep only these rows of the audit data."""
+        new = {row: position for position, row in enumerate(rows)}
+
+        def moved(tables: dict[str, dict[int, Any]]) -> dict[str, dict[int, Any]]:
+            return {k: {new[r]: v for r, v in t.items() if r in new} for k, t in tables.items()}
+
+        return replace(
+            self,
+            data=replace(self.data, audit=self.data.audit.take(rows), near_copies={}),
+            checked_labels=moved(self.checked_labels),
+            explain=replace(self.explain, judgements=moved(self.explain.judgements)),
+        )
+
 
 def read_inputs(
     spec: Spec,
@@ -50,13 +66,15 @@ def read_inputs(
     """With `trial`, t* is not sought in a folder of checkpoints, and the last one stands in."""
     cache = cache or Cache()
     previous = load_previous(spec)
-    terms = user_terms(spec)
+    terms, reading = user_terms(spec), Reading.of(spec.data)
     concept_examples = {
-        name: example_files(folder, where=spec.where("search", "examples", name))
+        name: example_files(folder, reading, where=spec.where("search", "examples", name))
         for name, folder in spec.search.examples.items()
     }
     probe_examples = {
-        (probe, group): example_files(given.examples, where=spec.where("probes", probe, group))
+        (probe, group): example_files(
+            given.examples, reading, where=spec.where("probes", probe, group)
+        )
         for probe, groups in spec.probes.items()
         for group, given in groups.items()
         if isinstance(given, Examples)

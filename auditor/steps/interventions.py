@@ -200,7 +200,7 @@ def _sizes(audit: Audit, rows: list[int]) -> list[tuple[int, int]]:
     found = audit.cache.map(
         lambda batch: np.array([open_checked(file).size for file in batch]),
         files,
-        keys=[file.digest for file in files],
+        keys=[file.key for file in files],
         scope=scope(audit, "sizes"),
         batch_size=MOST_IMAGES,
         description="Reading pictures' sizes",
@@ -256,7 +256,7 @@ def _answers(audit: Audit, model: ImageModel, versions: list[_Version]) -> Ints:
     found = audit.cache.map(
         run,
         versions,
-        keys=[f"{files[version.row].digest} {version.key}" for version in versions],
+        keys=[f"{files[version.row].key} {version.key}" for version in versions],
         scope=scope(audit, "changed pictures"),
         batch_size=16,
         description="Classifying changed pictures",

@@ -40,7 +40,7 @@ def classify_by(work: Pass, dataset: Dataset, rows: list[int], cache: Cache) -> 
     files = files_of(dataset, rows)
     # A table of predictions can give two copies of one picture different answers.
     by_content = isinstance(work.model, ImageModel) or work.model.fingerprint
-    keys = [file.digest if by_content else str(file.path) for file in files]
+    keys = [file.key if by_content else str(file.path) for file in files]
     log_probabilities, *latents = cache.run(work, files, keys=keys)
     return Classified(
         files=files,

@@ -38,7 +38,7 @@ def retrained_maxima(
         rng = np.random.default_rng([audit.spec.seed, draw])
         shuffled = replace(train, labels=rng.permutation(train.labels))
         assert isinstance(audit.model, TorchModel)
-        pictures = pictures or Pictures(train.paths, side=input_side(audit.model))
+        pictures = pictures or Pictures(train.paths, train.reading, side=input_side(audit.model))
         model = _retrain(audit, start, pictures, shuffled.labels, int(rng.integers(2**31)))
         chosen = _exemplars(audit, model, shuffled, classes)
         if len(chosen) < 2:

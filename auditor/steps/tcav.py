@@ -174,7 +174,7 @@ def _run(
     return audit.cache.map(
         compute,
         [None],
-        keys=[repr([[file.digest for file in part] for part in parts])],
+        keys=[repr([[file.key for file in part] for part in parts])],
         scope=scope(audit, "tcav", layer.name, audit.spec.seed, list(files)),
         batch_size=1,
         description="Scoring concepts with TCAV",

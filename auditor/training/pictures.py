@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageEnhance, ImageOps
 
-from auditor.data.images import open_image
+from auditor.data.images import AS_VIEWED, Reading, open_image
 
 _MOST_KEPT_BYTES = 1 << 30
 # Room for a crop to be cut at about the model's own resolution.
@@ -20,8 +20,8 @@ _GREY_SHARE = 0.2
 class Pictures:
     """`side` is the model's input. Pictures beyond the memory limit are decoded at each use."""
 
-    def __init__(self, paths: Sequence[Path], *, side: int) -> None:
-        self.paths = paths
+    def __init__(self, paths: Sequence[Path], reading: Reading = AS_VIEWED, *, side: int) -> None:
+        self.paths, self._reading = paths, reading
         self._side = math.ceil(side * _SPARE_RESOLUTION)
         self._kept: dict[int, Image.Image] = {}
         self._kept_bytes = 0
@@ -32,7 +32,7 @@ class Pictures:
     def __getitem__(self, row: int) -> Image.Image:
         if row in self._kept:
             return self._kept[row]
-        image = open_image(self.paths[row], at_least=self._side)
+        image = open_image(self.paths[row], self._reading, at_least=self._side)
         if min(image.size) > self._side:
             image = ImageOps.cover(image, (self._side, self._side))
         size = 4 * image.width * image.height

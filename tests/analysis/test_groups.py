@@ -9,7 +9,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 
 from auditor.analysis.groups import Grouping, measure_attributes
 from auditor.errors import InputError
-from auditor.record.groups import CROSS
+from auditor.record.groups import CROSS, NO_VALUE, has_no_value
 from auditor.spec.settings import GroupSettings
 from benchmarks import coverage
 
@@ -89,9 +89,16 @@ def test_two_large_groups_get_the_usual_intervals():
 EVEN = [(c, g, 25, 25) for c in (0, 1) for g in ("day", "night")]
 
 
-def test_images_with_no_group_are_counted_as_missing():
+def test_enough_images_with_no_value_are_a_group():
     found = from_cells(*EVEN, (0, None, 0, 10))
-    assert (found.missing, found.gap.value) == (10, 0)
+    assert [group.name for group in found.groups] == ["day", "night", NO_VALUE]
+    assert (found.missing, found.worst_group.value) == (10, 0)
+    assert found.worst_gap.value == found.cells[0].recall > 0
+
+
+def test_a_handful_of_images_with_no_value_is_counted_as_missing():
+    found = from_cells(*EVEN, (0, None, 0, 9))
+    assert (found.missing, found.gap.value) == (9, 0)
     assert [(group.name, group.n) for group in found.groups] == [("day", 50), ("night", 50)]
 
 
@@ -227,7 +234,8 @@ def test_any_audit_gives_ordered_estimates_or_reasons(rows):
     groupings = [Grouping("a", first), Grouping("b", second, True, checked)]
     settings = {"min_size": 2, "four_fifths": True}
     for found in measure(groupings, labels, predictions, classes=3, units=units, **settings):
-        assert found.not_assessed or found.missing + sum(c.n for c in found.cells) == len(rows)
+        named = sum(cell.n for cell in found.cells if not has_no_value(cell.group))
+        assert found.not_assessed or found.missing + named == len(rows)
         estimates = [found.worst_gap, *found.means.values(), *found.partial.values()]
         for row in (found, *found.classes):
             estimates += [row.gap, row.worst_group, row.equalized_odds, row.four_fifths]

@@ -188,9 +188,9 @@ def test_copies_share_a_unit_and_conflicting_labels_are_reported(picture, load, 
 
 def test_jpegs_that_agree_only_when_decoded_small_are_not_copies(load, tmp_path):
     (tmp_path / "data/cat").mkdir(parents=True)
-    for flip in (0, 1):
-        stripes = bytes([100, 156] if flip else [156, 100]) * (128 * 256)
-        Image.frombytes("L", (256, 256), stripes).save(tmp_path / f"data/cat/{flip}.jpg")
+    stripes = bytes([100, 156]) * 128
+    for name, rows in (("stripes", stripes * 2), ("checks", stripes + stripes[::-1])):
+        Image.frombytes("L", (256, 256), rows * 128).save(tmp_path / f"data/cat/{name}.jpg")
     assert load("audit: data").summary.units == 2
 
 

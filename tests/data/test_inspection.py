@@ -18,9 +18,9 @@ def cache(tmp_path):
 @pytest.fixture
 def decoded(monkeypatch):
     """The name of each file that is decoded."""
-    names, open_image = [], inspection.open_image
+    names, look = [], inspection._look
     monkeypatch.setattr(
-        inspection, "open_image", lambda path, **o: names.append(path.name) or open_image(path, **o)
+        inspection, "_look", lambda path, reading: names.append(path.name) or look(path, reading)
     )
     return names
 

@@ -1,0 +1,96 @@
+"""Keeps a rule from passing on what is left, when images that it should judge were left out."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from auditor.policy.groups import judged_attributes
+from auditor.policy.limits import MATERIAL_SHARE, Hole
+from auditor.record.groups import Attribute
+from auditor.record.losses import Loss
+from auditor.record.phrases import counted, listed, quoted
+from auditor.record.rules import RuleResult
+from auditor.record.schema import Measurements
+from auditor.spec.rules import GroupRule, RegressionRule, Rule
+
+_OWN_CLASS_ONLY = ("recall", "gap", "worst_group")
+_NO_MARGIN = ("shortcuts", "keywords")
+
+
+class _Part(NamedTuple):
+    """Images that a rule judges together."""
+
+    name: str
+    kept: int
+    lost: int
+    unseen: int
+    """Skipped images that may belong here. An overlapping image is no evidence, so is not one."""
+
+    @property
+    def reach(self) -> float:
+        """The most that the unseen images could move a rate."""
+        return self.unseen / max(self.kept + self.unseen, 1)
+
+
+def loss_hole(rule: Rule, result: RuleResult, measurements: Measurements) -> Hole | None:
+    """Return why a rule whose figure passes cannot pass, if it cannot."""
+    if not measurements.data.losses or rule.check == "not_constant":
+        return None
+    metric = rule.metric if isinstance(rule, RegressionRule) else rule.check
+    named = getattr(rule, "class_", None)
+    only = named if metric in _OWN_CLASS_ONLY else None
+    kept = {row.class_: row.n for row in measurements.performance.classes}
+    classes = list(_parts(kept, measurements.data.losses, only, ""))
+    groups = []
+    if isinstance(rule, GroupRule) or (
+        isinstance(rule, RegressionRule) and metric in ("gap", "worst_group")
+    ):
+        attributes = judged_attributes(rule, measurements.attributes)
+        groups = [part for attribute in attributes for part in _group_parts(attribute, only)]
+
+    share = max(measurements.policy.max_skipped, MATERIAL_SHARE)
+    step = "Restore or replace the images that were left out. The full report names each."
+    if material := [p for p in (*classes, *groups) if p.lost > max(1, share * (p.kept + p.lost))]:
+        told = [f"{part.lost:,} of {part.kept + part.lost:,} for {part.name}" for part in material]
+        return Hole("inconclusive", f"Too many images were left out: {listed(told, most=3)}.", step)
+    if metric in _NO_MARGIN or result.value is None or result.limit is None:
+        return None
+    reaches = [part.reach for part in (*classes, *groups)]
+    skipped = measurements.data.skipped
+    if metric == "accuracy":
+        reaches = [skipped / (measurements.data.n + skipped)]
+    elif metric == "precision":
+        rows = measurements.performance.classes
+        given = [row.predicted for row in rows if row.n and named in (None, row.class_)]
+        reaches = [skipped / max(count + skipped, 1) for count in given]
+    if getattr(rule, "over", None) == "mean" and not groups:
+        reaches = [sum(reaches) / max(sum(map(bool, kept.values())), 1)]
+    if max(reaches, default=0) <= abs(result.value - result.limit):
+        return None
+    sentence = f"The {counted(skipped, 'skipped image')} could put the figure beyond the limit."
+    return Hole("inconclusive", sentence, step)
+
+
+def _parts(
+    kept: dict[str, int], losses: list[Loss], only: str | None, within: str
+) -> Iterator[_Part]:
+    by_class = {loss.class_: loss for loss in losses}
+    unlabelled = by_class[None].skipped if None in by_class else 0
+    for name in kept | {loss.class_: 0 for loss in losses if loss.class_}:
+        loss = by_class.get(name) or Loss(class_=name, skipped=0, overlapping=0)
+        if only in (None, name) and (kept.get(name) or name in by_class):
+            lost = loss.skipped + loss.overlapping
+            yield _Part(within + quoted(name), kept.get(name, 0), lost, loss.skipped + unlabelled)
+
+
+def _group_parts(attribute: Attribute, only: str | None) -> Iterator[_Part]:
+    """A part that was too small to judge with all its images is left to the rule's own check."""
+    for group in dict.fromkeys(loss.group or "" for loss in attribute.losses):
+        losses = [loss for loss in attribute.losses if loss.group == group]
+        kept = Counter({cell.class_: cell.n for cell in attribute.cells if cell.group == group})
+        parts = list(_parts(kept, losses, only, f"{quoted(group)} in "))
+        judged = [loss for loss in losses if only is None or loss.class_ in (None, only)]
+        skipped = sum(loss.skipped for loss in judged)
+        lost = skipped + sum(loss.overlapping for loss in judged)
+        parts.insert(0, _Part(quoted(group), kept.total(), lost, skipped))
+        yield from (part for part in parts if part.kept + part.lost >= attribute.min_size)

@@ -11,6 +11,7 @@ from auditor.arrays import Floats
 from auditor.data.table_formats import (
     MAX_BYTES,
     MAX_CELLS,
+    TooManyCellsError,
     as_text,
     check_size,
     check_unpacked,
@@ -65,7 +66,8 @@ def read_scores(path: Path, *, encoding: str | None) -> Table:
     try:
         return read_table(path, encoding=encoding)
     except InputError as error:
-        if is_parquet or not any(limit in str(error) for limit in (f"{MAX_CELLS:,} cells", " MB")):
+        is_too_large = isinstance(error, TooManyCellsError) or path.stat().st_size > MAX_BYTES
+        if is_parquet or not is_too_large:
             raise
         raise InputError(
             f"{error} Predictions that are saved as Parquet may have {MAX_NUMBERS:,} cells."

@@ -80,11 +80,15 @@ def reading_packed(path: Path) -> Iterator[None]:
         ) from None
 
 
+class TooManyCellsError(InputError):
+    pass
+
+
 def check_size(path: Path, *, rows: int = 0, cells: int = 0, columns: int = 0) -> None:
     sizes = (rows, MAX_ROWS, "rows"), (cells, MAX_CELLS, "cells"), (columns, MAX_COLUMNS, "columns")
     for size, limit, what in sizes:
         if size > limit:
-            raise InputError(
+            raise (TooManyCellsError if what == "cells" else InputError)(
                 f"{path} is past the limit of {limit:,} {what}. Audit a random sample of the "
                 "rows, and drop the columns that the audit does not use."
             )

@@ -12,6 +12,7 @@ from auditor.first_spec.data_guess import DataFacts, audit_and_train, data_facts
 from auditor.first_spec.model_guess import architecture, model_keys
 from auditor.models.interface import AuditedModel
 from auditor.models.loading import load_model
+from auditor.models.trial import try_on
 from auditor.spec.loading import built_in_policies, load_policy, load_spec
 from auditor.spec.schema import Spec
 from auditor.spec.text import from_file_name
@@ -85,6 +86,7 @@ def _bare_spec(keys: dict[str, Any], data: Path) -> Spec:
 def _trial(spec: Spec, model: AuditedModel) -> str:
     """Run a few images, because a wrong class order or preprocessing shows as low accuracy."""
     audit = load_data(spec, model.info.classes).audit
+    try_on(model, audit.paths)
     rows = np.random.default_rng(0).permutation(len(audit))[:_TRIAL_IMAGES]
     right = 0
     for batch in np.array_split(rows, -(-len(rows) // 16)):

@@ -97,11 +97,13 @@ class ImageModel(AuditedModel):
     def run_images(self, images: Sequence[Image]) -> Outputs:
         return self.run_prepared([self.prepare_image(image) for image in images])
 
-    def run(self, paths: Sequence[Path]) -> Outputs:
+    def prepare_file(self, path: Path) -> Any:
         from auditor.data.images import Reading, open_image
 
-        images = (open_image(path, Reading.of(self.spec.data)) for path in paths)
-        return self.run_named(paths, [self.prepare_image(image) for image in images])
+        return self.prepare_image(open_image(path, Reading.of(self.spec.data)))
+
+    def run(self, paths: Sequence[Path]) -> Outputs:
+        return self.run_named(paths, [self.prepare_file(path) for path in paths])
 
     def run_named(self, paths: Sequence[Path], prepared: Sequence[Any]) -> Outputs:
         """As `run_prepared`, but an error names the file."""

@@ -2,20 +2,19 @@
 
 import pickle
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from PIL.Image import Image
 
 from auditor.arrays import Floats
 from auditor.errors import InputError
 from auditor.models.habits import SAVE_AGAIN
 from auditor.models.interface import AuditedModel, ImageModel
 from auditor.models.preprocessing import trial_pictures
-from auditor.runtime.batches import Batches, batched
+from auditor.runtime.batches import Batches
 
 _BATCH = 6
 _MOST_IMAGES = 300
@@ -26,53 +25,45 @@ _SAME_SIZE = 0.005
 _OTHER_SIZE = 0.05
 
 
-def try_on(model: AuditedModel, paths: Sequence[Path], picture: Callable[[int], Image]) -> None:
-    """Raise InputError if an image's score is not its own, or could be read in two ways.
-
-    `picture` opens the image at a place in `paths`.
-    """
+def try_on(model: AuditedModel, paths: Sequence[Path]) -> None:
+    """Raise InputError if an image's score is not its own, or could be read in two ways."""
     if not isinstance(model, ImageModel):
         return
-    rows = np.random.default_rng(0).permutation(len(paths))[:_MOST_IMAGES].tolist()
-    first = [model.prepare_image(picture(row)) for row in rows[:_BATCH]]
-    _require_steady(model, [paths[row] for row in rows[:_BATCH]], first)
-    if not model.output_reading.is_assumed:
+    sample = [paths[row] for row in np.random.default_rng(0).permutation(len(paths))[:_MOST_IMAGES]]
+    batches, reading = Batches(_BATCH, "Trying the model"), model.output_reading
+    _require_steady(model, (sample * _BATCH)[:_BATCH], batches)
+    if not reading.is_assumed:
         return
-    batches = Batches(_BATCH, "Trying the model")
-    for part in batched(rows, _BATCH):
-        prepared = [model.prepare_image(picture(row)) for row in part]
-        if not all(
-            map(model.output_reading.could_be_probabilities, batches.map(model.raw, prepared))
-        ):
-            return
-    raise InputError(f"{model.spec.where('model', 'outputs')}: {model.output_reading.question()}")
+    # Logits nearly always show themselves in the first batch.
+    outputs = batches.map(lambda part: model.raw(list(map(model.prepare_file, part))), sample)
+    if all(map(reading.could_be_probabilities, outputs)):
+        raise InputError(f"{model.spec.where('model', 'outputs')}: {reading.question()}")
 
 
-def _require_steady(model: ImageModel, paths: list[Path], prepared: list[Any]) -> None:
-    where, batches = model.spec.where("model"), Batches(_BATCH, "Trying the model")
+def _require_steady(model: ImageModel, paths: list[Path], batches: Batches) -> None:
+    def run(batch: list[tuple[Path, Any]]) -> Floats:
+        # The user's function may change what it is given.
+        given = [prepared.copy() for _, prepared in batch]
+        return model.run_named([path for path, _ in batch], given).log_probabilities
 
-    def scores(inputs: list[Any]) -> Floats:
-        def run(places: Sequence[int]) -> Floats:
-            # The user's function may change what it is given.
-            given = [inputs[place].copy() for place in places]
-            return model.run_named([paths[p % len(paths)] for p in places], given).log_probabilities
+    def scores(batch: list[tuple[Path, Any]]) -> Floats:
+        return np.vstack(list(batches.map(run, batch)))
 
-        return np.vstack(list(batches.map(run, range(len(inputs)))))
-
-    prepared = (prepared * _BATCH)[:_BATCH]
+    where, images = model.spec.where("model"), [(path, model.prepare_file(path)) for path in paths]
     before = _random_state()
-    usual = scores(prepared)
+    usual = scores(images)
     for _ in range(1 if _random_state() == before else _REPEATS_IF_IT_DRAWS):
-        if not _same(scores(prepared), usual):
+        if not _same(scores(images), usual):
             raise InputError(
                 f"{where}: the model's scores for the same images change from run to run, so no "
                 "figure would hold. It was probably saved in training mode, with dropout or random "
                 f"augmentation on. {SAVE_AGAIN}"
             )
-    among_strangers = list(prepared)
-    among_strangers[1::2] = map(model.prepare_image, trial_pictures(_BATCH // 2))
+    among_strangers = list(images)
+    strangers = map(model.prepare_image, trial_pictures(_BATCH // 2))
+    among_strangers[1::2] = [(Path("a made-up picture"), stranger) for stranger in strangers]
     if not _same(scores(among_strangers)[::2], usual[::2]) or not np.allclose(
-        np.exp(scores(prepared[:-3:-1])), np.exp(usual[:-3:-1]), rtol=0, atol=_OTHER_SIZE
+        np.exp(scores(images[:-3:-1])), np.exp(usual[:-3:-1]), rtol=0, atol=_OTHER_SIZE
     ):
         raise InputError(
             f"{where}: the model's scores for an image depend on the other images in its batch. "

@@ -13,6 +13,7 @@ from auditor.errors import InputError
 from auditor.models.checkpoint_folder import is_plain
 from auditor.models.interface import AuditedModel
 from auditor.models.loading import load_for_trial, load_model
+from auditor.models.trial import try_on
 from auditor.probes.images import ImageFile, example_files
 from auditor.probes.kit import Kit
 from auditor.probes.vocabulary import Term, user_terms
@@ -87,12 +88,14 @@ def read_inputs(
     data = load_data(spec, model.info.classes, track=track, cache=cache)
     if uncovered := [path for path in data.audit.paths if not model.covers(path)]:
         model.run(uncovered)  # The model's own error names the images and the fix.
+    try_on(model, data.audit.paths)
     checked = _checked_labels(spec, data)
     explain = read_explain_inputs(spec, data.audit)
     # Last, because it is the one long piece of work here.
     if module is None and is_plain(spec) and not trial:
         model = model_at_t_star(spec, data, model.info.classes, cache, device)
-    data = replace(data, warnings=[*checkpoint_warnings(spec, model.info), *data.warnings])
+    warnings = [*model.warnings, *checkpoint_warnings(spec, model.info), *data.warnings]
+    data = replace(data, warnings=warnings)
     return Inputs(model, data, previous, terms, concept_examples, probe_examples, checked, explain)
 
 

@@ -9,6 +9,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 import auditor
+from auditor.models.loading import load_model
 from tests.end_to_end.project import (
     ANIMALS,
     BLUE,
@@ -185,3 +186,35 @@ def test_classes_in_the_wrong_order_draw_a_warning(project):
     assert outcome.code == 1
     for text in (outcome.console, outcome.words):
         assert "is in output order" in text
+
+
+@pytest.mark.parametrize(
+    ("scores", "phrase"),
+    [
+        ("x[:, 1].mean((1, 2))", "model.outputs"),
+        ("x.mean((2, 3))[:, :2] - x.mean()", "other images in its batch"),
+    ],
+)
+def test_check_and_run_try_the_model_on_the_audits_own_images(project, scores, phrase):
+    project.class_folders({"ant": RED, "bee": GREEN})
+    (project.folder / "scores.py").write_text(f"def build(): return lambda x: {scores}")
+    model = {"kind": "python", "name": "scores:build", "weights": "scores.py"}
+    model |= {"classes": ["ant", "bee"], "preprocessing": RAW}
+    project.command("check", project.spec(model=model)).assert_refused(phrase)
+    project.run(model=model).assert_refused(phrase)
+    if phrase == "model.outputs":
+        assert project.run(model=model | {"outputs": "probabilities"}).accuracy == 1
+
+
+def test_init_takes_the_architecture_and_the_classes_that_a_checkpoint_records(project):
+    project.class_folders()
+    state = timm.create_model("test_resnet", num_classes=3).state_dict()
+    args = argparse.Namespace(model="test_resnet", img_size=48, crop_pct=None)
+    torch.save(
+        {"state_dict": state, "args": args, "classes": ANIMALS[::-1]}, project.folder / "m.pt"
+    )
+    given = ["--model", project.folder / "m.pt", "--data", project.folder / "images"]
+    assert project.command("init", *given, "--out", project.folder / "first.yaml").code == 0
+    model = load_model(auditor.load_spec(project.folder / "first.yaml")).info
+    assert (model.name, model.classes) == ("test_resnet", ANIMALS[::-1])
+    assert model.preprocessing["size"] == "48 by 48 pixels"

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import torch
 import transformers
@@ -7,6 +5,7 @@ import yaml
 from PIL import Image
 from torch import nn
 
+from auditor.models.files import spec_folder
 from auditor.models.loading import load_model
 from auditor.models.trial import try_on
 from auditor.spec.loading import load_spec
@@ -35,7 +34,10 @@ def live(folder, module, **model):
 def tried(model, images=None):
     """The model, once it has passed the trial on an audit's images."""
     images = images or pictures(12)
-    try_on(model, [Path(f"{row}.png") for row in range(len(images))], images.__getitem__)
+    paths = [spec_folder(model.spec) / f"{row}.png" for row in range(len(images))]
+    for path, image in zip(paths, images, strict=True):
+        image.save(path)
+    try_on(model, paths)
     return model
 
 

@@ -6,12 +6,13 @@ python -m benchmarks.samyna STUDY DATA_FOLDER --work out/samyna
 import argparse
 from pathlib import Path
 
-from benchmarks.samyna import debiasing, frozen, naming
+from benchmarks.samyna import debiasing, frozen, naming, paper_recipe
 from benchmarks.samyna.bar import Bar
 
 ON_BAR = {
     "keywords": naming.keywords,
     "debiasing": debiasing.study,
+    "paper-recipe": paper_recipe.study,
     "ablations": naming.ablations,
     "null": naming.null,
     "architectures": frozen.architectures,

@@ -21,10 +21,11 @@ class MapCell(Part):
     class_: str = Field(alias="class")
     group: str
     examined: int
-    on_features: int
-    wrong_on_features: int
+    on_features: int | None
+    """Null, like the next two, where the cell is too small."""
+    wrong_on_features: int | None
     """Maps on the features whose image is misclassified."""
-    features_found: int
+    features_found: int | None
     """Images in which the image-text scorer finds any of the features."""
     too_small: bool
 

@@ -1,6 +1,7 @@
 """Writing a bundle so that it appears whole or not at all."""
 
 import errno
+import json
 import os
 import shutil
 import uuid
@@ -15,6 +16,9 @@ from auditor.record import bundle
 from auditor.record.copying import is_litter
 from auditor.record.evidence import Evidence
 from auditor.record.schema import Record
+from auditor.spec.places import PLACES, Places
+from auditor.spec.schema import Spec
+from auditor.spec.writing import spec_yaml
 
 _RUN_FILES = {bundle.RECORD, bundle.RECORD_PDF, bundle.SPEC, bundle.POLICY, bundle.LOG}
 _REPLACEABLE = _RUN_FILES | {*bundle.ANNEX, bundle.DECISIONS, bundle.SIGNATURES}
@@ -101,6 +105,13 @@ def _naming_the_disk(out: Path) -> Iterator[None]:
             f"The bundle {out} was not written ({error}). Free some space on its disk and run the "
             "command again. Finished work is kept."
         ) from error
+
+
+def write_spec(folder: Path, spec: Spec) -> None:
+    """The spec is kept for good, so its absolute paths go into the annex."""
+    places = Places((spec._file.parent if spec._file else Path.cwd()).resolve())
+    (folder / bundle.SPEC).write_bytes(spec_yaml(spec, places).encode())
+    (folder / PLACES).write_bytes(json.dumps(places.real, indent=1).encode() + b"\n")
 
 
 def write_record(folder: Path, record: Record, evidence: Evidence) -> None:

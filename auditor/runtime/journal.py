@@ -1,4 +1,4 @@
-"""run.log. It outlives the annex, so nothing that is logged may name an image."""
+"""run.log. It outlives the annex, so nothing that is logged may name an image or a folder."""
 
 import logging
 import platform
@@ -10,6 +10,7 @@ from importlib.metadata import version
 from logging.handlers import BufferingHandler
 from pathlib import Path
 
+from auditor.spec.places import without_folders
 from auditor.version import __version__
 
 log = logging.getLogger("auditor")
@@ -40,6 +41,9 @@ def stage(name: str) -> Iterator[None]:
 
 
 class _LogFile(logging.FileHandler):
+    def format(self, record: logging.LogRecord) -> str:
+        return without_folders(super().format(record))
+
     def handleError(self, record: logging.LogRecord) -> None:
         raise  # The default goes on, and a log with lines missing would then be signed.
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from auditor.errors import InputError
+from auditor.spec.places import with_real_places
 from auditor.spec.rules import Policy
 from auditor.spec.schema import Spec
 from auditor.spec.text import absolute_path, did_you_mean, from_file_name, listed, quoted
@@ -21,6 +22,7 @@ def load_spec(path: str | Path) -> Spec:
     """Return the spec with absolute paths and its policy, or raise InputError with all problems."""
     file = Path(path)
     tree, problems = read_tree(file)
+    tree = with_real_places(tree)
     if isinstance(tree.value, dict):
         entries = dict(tree.value)
         entries["policy"] = _policy_tree(entries.get("policy"), tree, problems)

@@ -2,20 +2,38 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import BaseModel
 
+from auditor.spec.places import Places
 from auditor.spec.rules import Policy
 from auditor.spec.schema import Spec
 from auditor.spec.text import from_file_name
 
 
-def spec_yaml(spec: Spec) -> str:
-    """Return the spec, with absolute paths and its policy written out."""
-    return to_yaml(spec)
+def spec_yaml(spec: Spec, places: Places | None = None) -> str:
+    """Return the spec with its policy written out. Paths are absolute, or as `places` has them."""
+    if places is None:
+        return to_yaml(spec)
+    keys = _plain(spec, places.shorten)
+    # These hold a path or a name.
+    keys["instruments"] = _shortened(keys["instruments"], places)
+    for key in {"name", "arguments"} & keys["model"].keys():
+        keys["model"][key] = _shortened(keys["model"][key], places)
+    return to_yaml(keys)
+
+
+def _shortened(value: Any, places: Places) -> Any:
+    if isinstance(value, dict):
+        return {key: _shortened(item, places) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_shortened(item, places) for item in value]
+    is_path = isinstance(value, str) and Path(value).is_absolute()
+    return places.shorten(Path(value)) if is_path else value
 
 
 def policy_yaml(policy: Policy) -> str:
@@ -36,18 +54,18 @@ def to_yaml(value: Any, *, one_line: bool = False) -> str:
     return re.sub(r"(?m)^\.\.\.\n\Z", "", text).replace("\xa0", "\\_")
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, path_text: Callable[[Path], str] = from_file_name) -> Any:
     if isinstance(value, BaseModel):
         return {
-            info.alias or name: _plain(getattr(value, name))
+            info.alias or name: _plain(getattr(value, name), path_text)
             for name, info in type(value).model_fields.items()
             if getattr(value, name) is not None or info.default is not None
         }
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _plain(item, path_text) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return from_file_name(value) if isinstance(value, Path) else value
+        return [_plain(item, path_text) for item in value]
+    return path_text(value) if isinstance(value, Path) else value
 
 
 class _Dumper(yaml.SafeDumper):

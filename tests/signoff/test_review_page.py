@@ -1,5 +1,6 @@
 import csv
 import http.client
+import json
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from auditor.signoff.decisions import read_decisions
 from auditor.signoff.review.answers import find_checks
 from auditor.signoff.review.flow import Review
 from auditor.signoff.review.server import ReviewServer
+from auditor.spec.places import PLACES
 from tests.bundles import make_bundle
 from tests.factories import FAILING, make_finding
 from tests.signoff.helpers import SHORT_REPORT, days, gate, on, review, tool
@@ -250,3 +252,11 @@ def test_answers_go_to_the_specs_table_only_where_that_is_safe(draft, named, con
         assert rows(file)[:2] == [["path", "Setting", "note"], ["old.jpg", "indoors", "kept"]]
     elif content:
         assert file.read_text(encoding="utf-8") == content
+
+
+def test_answers_reach_a_table_whose_folder_only_the_annex_names(draft):
+    with (draft / "audit.yaml").open("a", encoding="utf-8") as spec:
+        spec.write("groups: {checked_labels: .../labels.csv}\n")
+    file = draft.parent / "labels.csv"
+    (draft / PLACES).write_text(json.dumps({".../labels.csv": str(file)}), encoding="utf-8")
+    assert find_checks(open_bundle(draft))[0].table.file == file

@@ -10,6 +10,7 @@ from auditor.data.tables import read_table
 from auditor.errors import InputError
 from auditor.record.bundle import SPEC, Bundle
 from auditor.record.evidence import Picture
+from auditor.spec.places import with_real_places
 from auditor.spec.text import absolute_path, loose
 from auditor.spec.yaml_tree import Node, read_tree
 
@@ -128,7 +129,7 @@ def _table(bundle: Bundle, keys: tuple[str, str], columns: list[str]) -> AnswerT
 
 def _named_in_spec(spec: Path, keys: tuple[str, str]) -> Path | None:
     try:
-        node: Node | None = read_tree(spec)[0]
+        node: Node | None = with_real_places(read_tree(spec)[0])
     except InputError:
         return None
     for key in keys:

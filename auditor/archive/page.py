@@ -10,6 +10,8 @@ from auditor.report.environment import BUILT_IN, make_environment
 from auditor.version import __version__
 
 _TEMPLATE = f"archive/{PAGE}"
+FIRST_EDITION = "auditor 0.1.0 (73e5169d)"
+"""The template can still write it, so that the page of a stored archive can be checked."""
 
 
 @cache
@@ -18,12 +20,18 @@ def edition() -> str:
     return f"auditor {__version__} ({digest_bytes((BUILT_IN / _TEMPLATE).read_bytes())[:8]})"
 
 
-def render_page(index: Index) -> bytes:
+def render_page(index: Index, as_edition: str | None = None) -> bytes:
     audits = sorted(index.audits.values(), key=lambda entry: -entry.number)
     keys = {s.key: s for entry in index.entries for s in entry.signers}
     keys |= {s.key: s for entry in index.entries for s in entry.signers if s.trusted}
     template = make_environment(None).get_template(_TEMPLATE)
-    page = template.render(index=index, audits=audits, keys=keys, edition=edition())
+    page = template.render(
+        index=index,
+        audits=audits,
+        keys=keys,
+        edition=as_edition or edition(),
+        first_edition=FIRST_EDITION,
+    )
     return with_lf(page.encode())
 
 

@@ -9,7 +9,7 @@ from auditor.archive.get import check_signatures
 from auditor.archive.index import PAGE, Index, damaged, page_head, read_index
 from auditor.archive.interface import Store
 from auditor.archive.packing import Files
-from auditor.archive.page import edition, render_page
+from auditor.archive.page import FIRST_EDITION, edition, render_page
 from auditor.archive.places import MARKER
 from auditor.archive.put import annex_folder, public_keys
 from auditor.errors import InputError, VerificationError
@@ -89,9 +89,10 @@ def _check_page(page: bytes | None, index: Index) -> tuple[list[str], list[str]]
     if page is None:
         return [], [f"{PAGE} is missing. {again}"] if index.entries else []
     head = page_head(page)
-    if head and edition().encode() not in page:
+    known = next((name for name in (edition(), FIRST_EDITION) if name.encode() in page), None)
+    if head and not known:
         return [], [f"{PAGE} is from another version of auditor, and was not checked. {again}"]
-    if not head or head not in index.digests or page != render_page(index.up_to(head)):
+    if not head or head not in index.digests or page != render_page(index.up_to(head), known):
         return [f"changed: {PAGE}"], []
     return [], [f"{PAGE} lacks the latest entries. {again}"] if head != index.head else []
 

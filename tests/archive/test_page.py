@@ -97,7 +97,12 @@ def test_an_old_archive_through_git_and_a_mac(fixture, made, tmp_path):
 def test_an_archive_of_an_earlier_release(fixture, made, tmp_path):
     archive = Archive(shutil.copytree(fixture / "archive", tmp_path / "archive"))
     head, key = (fixture / "head.txt").read_text(encoding="utf-8"), fixture / "reviewer.pub"
-    assert "Verified: 2 audits" in archive("verify", "--head", head, *trusting(key))
+    said = archive("verify", "--head", head, *trusting(key))
+    assert ("Verified: 2 audits" in said, "Warning" in said) == (True, False)
+    page = (archive.place / "index.html").read_bytes()
+    archive.write("index.html", page.replace(b"FAILED", b"OK"))
+    assert "changed: index.html" in archive("verify", code=4)
+    archive.write("index.html", page)
     assert "FAILED" not in follow_the_page(archive.place, tmp_path)
     *signed, pending, _head = (line.split()[0] for line in archive("list").splitlines())
     for id_ in signed:

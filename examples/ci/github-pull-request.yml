@@ -1,7 +1,7 @@
 # Gate each pull request on the audit's verdict. Copy this to .github/workflows/audit-pr.yml.
 #
 # Repository variables:
-#   AUDITOR_SOURCE      where pip gets auditor: git+https://HOST/auditor.git@COMMIT, or file:///PATH
+#   AUDITOR_SOURCE      where auditor is: git+https://HOST/auditor.git@COMMIT, or file:///PATH
 #   AUDITOR_KEEP_CACHE  optional: `true` keeps captions and embeddings in GitHub's cache
 name: Model audit
 
@@ -42,7 +42,15 @@ jobs:
         run: |
           sudo apt-get update
           sudo apt-get install -y libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-noto-core
-          pip install "auditor[all] @ $AUDITOR_SOURCE"
+          case $AUDITOR_SOURCE in
+            file://*) copy=${AUDITOR_SOURCE#file://} ;;
+            *)
+              copy=$(mktemp -d) address=${AUDITOR_SOURCE#git+}
+              git clone --quiet "${address%@*}" "$copy"
+              git -C "$copy" checkout --quiet "${address##*@}"
+              ;;
+          esac
+          pip install --constraint "$copy/constraints.txt" "${copy}[all]"
       - name: Restore the downloaded models
         id: models
         uses: actions/cache/restore@v4

@@ -1,14 +1,19 @@
 # Audit, hold, sign, then gate that same bundle. Copy this to .github/workflows/audit.yml.
 #
 # Repository variables:
-#   AUDITOR_SOURCE      where pip gets auditor: git+https://HOST/auditor.git@COMMIT, or file:///PATH
+#   AUDITOR_SOURCE      where auditor is: git+https://HOST/auditor.git@COMMIT, or file:///PATH
 #   AUDITOR_STORE       s3://BUCKET/FOLDER
 #   AWS_REGION
 #   AUDIT_ROLE          an AWS role that may write to the store's pending/ folder
 #   AUDITOR_KEEP_CACHE  optional: `true` keeps captions and embeddings in GitHub's cache
-# An environment `release` with required reviewers, which is the hold, and with the variables:
+# An environment `release`, limited to protected tags, with the variables:
 #   AUDITOR_TRUST       the reviewer's public key, or a trust list with each key written out
 #   RELEASE_ROLE        an AWS role that may read the store
+#
+# The signature is the hold: the release job fails until the signed bundle is in the store, and is
+# then run again. Required reviewers on the environment only spare you that first failure, and a
+# private repository has them only on Enterprise. On the Free plan it has no environments at all, so
+# make those two repository variables.
 name: Model release
 
 on:
@@ -54,7 +59,15 @@ jobs:
         run: |
           sudo apt-get update
           sudo apt-get install -y libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-noto-core
-          pip install "auditor[all] @ $AUDITOR_SOURCE"
+          case $AUDITOR_SOURCE in
+            file://*) copy=${AUDITOR_SOURCE#file://} ;;
+            *)
+              copy=$(mktemp -d) address=${AUDITOR_SOURCE#git+}
+              git clone --quiet "${address%@*}" "$copy"
+              git -C "$copy" checkout --quiet "${address##*@}"
+              ;;
+          esac
+          pip install --constraint "$copy/constraints.txt" "${copy}[all]"
       - name: Keep the downloaded models
         uses: actions/cache@v4
         with:
@@ -102,7 +115,7 @@ jobs:
               auditor review bundle
               auditor archive put bundle --store $AUDITOR_STORE --trust YOUR-KEY.pub
 
-          Then approve the release job.
+          Then re-run the failed release job, or approve it if it is waiting.
           EOF
       # Never upload the bundle: it holds pictures, captions and image names.
       - uses: actions/upload-artifact@v4
@@ -132,7 +145,16 @@ jobs:
         with:
           python-version: "3.11"
       - name: Install
-        run: pip install "auditor-reviewer[s3] @ $AUDITOR_SOURCE#subdirectory=packaging/reviewer"
+        run: |
+          case $AUDITOR_SOURCE in
+            file://*) copy=${AUDITOR_SOURCE#file://} ;;
+            *)
+              copy=$(mktemp -d) address=${AUDITOR_SOURCE#git+}
+              git clone --quiet "${address%@*}" "$copy"
+              git -C "$copy" checkout --quiet "${address##*@}"
+              ;;
+          esac
+          pip install --constraint "$copy/constraints.txt" "$copy/packaging/reviewer[s3]"
       - uses: aws-actions/configure-aws-credentials@v5
         with:
           role-to-assume: ${{ vars.RELEASE_ROLE }}

@@ -1,9 +1,12 @@
 """The example pipelines are valid, and their scripts hold a release until it is signed."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -35,6 +38,70 @@ def test_actionlint_accepts_the_workflow(tmp_path):
 def test_the_pipeline_fits_gitlabs_schema():
     command = [sys.executable, "-m", "check_jsonschema", "--builtin-schema", "vendor.gitlab-ci"]
     subprocess.run([*command, EXAMPLES / "gitlab.yml"], check=True)
+
+
+def setup_scripts(name):
+    """What each job of an example runs before its work."""
+    content = yaml.safe_load((EXAMPLES / name).read_bytes())
+    if name == "gitlab.yml":
+        jobs = (content[job]["before_script"] for job in ("audit", "release"))
+        return ["\n".join(s if isinstance(s, str) else s[0] for s in job) for job in jobs]
+    steps = (step for job in content["jobs"].values() for step in job["steps"])
+    return [step["run"] for step in steps if step.get("name") == "Install"]
+
+
+@pytest.fixture
+def set_up(tmp_path):
+    """Run a script with a pip that only shows what it is given, and a GitLab on loopback."""
+    project = {"ci_pipeline_variables_minimum_override_role": "no_one_allowed"}
+
+    class Api(BaseHTTPRequestHandler):
+        def do_GET(self):
+            known = (self.path, self.headers["PRIVATE-TOKEN"]) == ("/projects/7", "token")
+            self.send_response(200 if known else 401)
+            self.end_headers()
+            self.wfile.write(json.dumps(project).encode())
+
+    stand_ins = 'sudo() { :; }; apt-get() { :; }; pip() { cat "$3"; ls -d "${4%[*}"; }\n'
+    tool("curl")
+    with HTTPServer(("127.0.0.1", 0), Api) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        settings = {"CI_API_V4_URL": f"http://127.0.0.1:{server.server_port}", "CI_PROJECT_ID": "7"}
+        settings |= {"SETTINGS_TOKEN": "token", "TMPDIR": str(tmp_path)}
+
+        def run(script, source):
+            command = ["bash", "-eo", "pipefail", "-c", stand_ins + script]
+            environment = os.environ | settings | {"AUDITOR_SOURCE": source}
+            return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+        yield run, project
+        server.shutdown()
+
+
+@pytest.mark.parametrize("name", sorted(file.name for file in EXAMPLES.iterdir()))
+def test_each_job_installs_the_tested_versions_of_its_commit(name, set_up, tmp_path):
+    source = tmp_path / "user@host"
+    (source / "packaging" / "reviewer").mkdir(parents=True)
+    (source / "packaging" / "reviewer" / "pyproject.toml").touch()
+    git = [tool("git"), "-C", source, "-c", "user.name=A", "-c", "user.email=a@example.org"]
+    for version in ("v1", "v2"):
+        (source / "constraints.txt").write_text(f"pinned for {version}\n", encoding="utf-8")
+        for step in (["init"], ["add", "."], ["commit", "-m", version], ["tag", version]):
+            subprocess.run([*git, *step], check=True, capture_output=True)
+    scripts = setup_scripts(name)
+    assert scripts
+    for script in scripts:
+        for address, version in ((f"git+file://{source}@v1", "v1"), (f"file://{source}", "v2")):
+            done = set_up[0](script, address)
+            assert (done.returncode, f"pinned for {version}" in done.stdout) == (0, True), done
+
+
+def test_gitlab_releases_nothing_while_a_variable_could_swap_the_key(set_up):
+    run, project = set_up
+    for role in ("developer", "maintainer", None):
+        project["ci_pipeline_variables_minimum_override_role"] = role
+        done = run(setup_scripts("gitlab.yml")[1], f"file://{EXAMPLES.parents[1]}")
+        assert (done.returncode, "could replace the trusted key" in done.stdout) == (2, True)
 
 
 def github(key):

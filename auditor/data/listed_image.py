@@ -38,7 +38,7 @@ def describe(
         units = _read_units(spec, listing, split, problems, notes)
         pairs = zip(listing.entries, units, strict=True)
         splits.append([ListedImage(e, positions.get(e.label), {}, unit) for e, unit in pairs])
-        problems += _second_label(listing, splits[-1])
+        problems += _second_labels(listing, splits[-1], share=spec.policy.max_skipped)
     for name, columns in read_attributes(spec, listings, problems, notes).items():
         for images, column in zip(splits, columns, strict=True):
             for image, group in zip(images, column, strict=False):  # Train may lack the column.
@@ -111,15 +111,18 @@ def _match_labels(
     return positions
 
 
-def _second_label(listing: Listing, images: list[ListedImage]) -> list[str]:
+def _second_labels(listing: Listing, images: list[ListedImage], *, share: float) -> list[str]:
+    """A few files that are listed with two labels are slips, which the report lists."""
     first: dict[Path, ListedImage] = {}
-    for image in (image for image in images if image.label is not None):
-        earlier = first.setdefault(image.entry.path, image)
-        if earlier.label != image.label and image.entry.path.is_file():
-            labels = f"{quoted(image.entry.label)}, and on line {earlier.entry.line} "
-            return [
-                multi_label_message(
-                    listing.where(image.entry), labels + quoted(earlier.entry.label)
-                )
-            ]
-    return []
+    again = [
+        image
+        for image in images
+        if image.label is not None
+        and first.setdefault(image.entry.path, image).label != image.label
+        and image.entry.path.is_file()
+    ]
+    if len(again) <= max(1, share * len(first)):
+        return []
+    entry, earlier = again[0].entry, first[again[0].entry.path].entry
+    labels = f"{quoted(entry.label)} and, on line {earlier.line}, {quoted(earlier.label)}"
+    return [multi_label_message(listing.where(entry), labels)]

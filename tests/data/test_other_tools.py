@@ -43,6 +43,12 @@ def test_the_column_that_holds_the_one_is_the_label(one_hot, load):
     assert (data.audit.labels.tolist(), data.summary.skipped) == ([1, 0, 0], 1)
 
 
+def test_a_one_hot_cell_that_is_neither_is_named(one_hot, load):
+    one_hot("cat, dog", "1e0,0", "0,1", "0,1", "n/a,0")
+    with pytest.raises(InputError, match=r"line 5: the class 'cat = n/a' is unknown"):
+        load("audit: t.csv")
+
+
 def test_a_one_hot_column_that_fits_no_class_is_named(one_hot, load):
     one_hot("cat, dogs", "1,0", "0,1")
     with pytest.raises(InputError, match=r"'dogs' is unknown.*Did you mean 'dog'"):
@@ -53,7 +59,7 @@ def test_a_one_hot_column_that_fits_no_class_is_named(one_hot, load):
 @pytest.mark.parametrize(
     "table",
     [
-        "path,label\na.png,cat\nb.png,cat\n./a.png,dog",
+        "path,label\na.png,cat\nb.png,cat\n./a.png,dog\nb.png,dog",
         "path,label\nb.png,cat\na.png,cat|dog",
         "path,label\nb.png,cat\na.png,cat dog",
         "path,cat,dog\nb.png,1,0\na.png,1,1",

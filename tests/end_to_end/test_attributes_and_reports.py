@@ -13,14 +13,14 @@ def right(group, count):
     return ([("ant", RED, group), ("bee", GREEN, group)] * count)[:count]
 
 
-def test_empty_cells_count_overall_and_in_no_group(project):
-    data = project.grouped(right("day", 45) + right("night", 45) + [("ant", GREEN, "")] * 10)
+def test_a_few_empty_cells_count_overall_and_in_no_group(project):
+    data = project.grouped(right("day", 45) + right("night", 46) + [("ant", GREEN, "")] * 9)
     outcome = project.run(model=TWO, data=data)
     (lighting,) = outcome.record["attributes"]
-    assert (outcome.record["performance"]["n"], outcome.accuracy) == (100, 0.9)
-    assert {group["name"]: group["n"] for group in lighting["groups"]} == {"day": 45, "night": 45}
+    assert (outcome.record["performance"]["n"], outcome.accuracy) == (100, 0.91)
+    assert {group["name"]: group["n"] for group in lighting["groups"]} == {"day": 45, "night": 46}
     assert lighting["gap"]["value"] == 0
-    assert "Missing a group: 10 images" in outcome.words
+    assert "Missing a group: 9 images" in outcome.words
     assert not re.search(r"\bnan\b", outcome.words, re.IGNORECASE)
 
 

@@ -12,7 +12,7 @@ from scipy.special import log_softmax
 
 from auditor.arrays import Floats
 from auditor.data.score_tables import read_scores, text_cells
-from auditor.data.tables import Table
+from auditor.data.tables import Table, parse_number
 from auditor.errors import InputError
 from auditor.models.files import model_file
 from auditor.models.interface import AuditedModel, Outputs
@@ -108,6 +108,10 @@ def _require_same_answers(spec: Spec, table: Table, found: ScoreColumns, scores:
     if column is None:
         return
     answers, largest = list(map(loose, text_cells(table, column))), scores.argmax(axis=1).tolist()
+    if any(
+        (parse_number(answer) or 0) % 1 for answer in set(answers) - {*map(loose, found.classes)}
+    ):
+        return  # It holds a probability, and no answer.
     # An answer that is no class's name, such as 1 or yes, means the class that it mostly goes with.
     pairs = Counter(zip(answers, largest, strict=True))
     meanings = {answer: meant for (answer, meant), _ in reversed(pairs.most_common())}

@@ -53,6 +53,8 @@ class SealedModel(ImageModel):
             self._program = replace(program, most_batch=1)
         self.output_reading = choose_reading(spec, trial, program.ending)
         steps = program.recipe.describe() if program.recipe else {"all": "the model's own code"}
+        # A quantized model's scores can differ widely between processors, and caches travel.
+        origin = replace(origin, config=f"{origin.config}{(trial.round(2) + 0.0).tolist()}")
         self.info, self.fingerprint = identify(spec, origin, self.output_reading, steps)
 
     def prepare_image(self, image: Image) -> Any:

@@ -192,7 +192,7 @@ def test_classes_in_the_wrong_order_draw_a_warning(project):
     ("scores", "phrase"),
     [
         ("x[:, 1].mean((1, 2))", "model.outputs"),
-        ("x.mean((2, 3))[:, :2] - x.mean()", "other images in its batch"),
+        ("(x - x.mean(0)).mean((2, 3))[:, :2]", "other images in its batch"),
     ],
 )
 def test_check_and_run_try_the_model_on_the_audits_own_images(project, scores, phrase):

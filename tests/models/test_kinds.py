@@ -4,6 +4,7 @@ import csv
 import zipfile
 
 import numpy as np
+import onnxruntime
 import pytest
 import timm
 import torch
@@ -176,6 +177,7 @@ PETS = {"classes": ["cat", "dog"]}
         ("path,dog\ncat/a.png,0.75\n", PETS),
         ("path,cat\ncat/a.png,0.25\n", PETS),
         ("path,cat,dog\ncat/a.png,-1,0.098612\n", {"outputs": "logits"}),
+        ("path,cat,dog,pred\ncat/a.png,0.25,0.75,0.75\nc.png,0.75,0.25,0.75\n", PETS),
         ("path,logit_dog\ncat/a.png,1.098612\n", PETS),
         ("path,dog,age,is_indoors,confidence\ncat/a.png,0.75,7.5,1,0.75\n", PETS),
         ("path,cat,dog,sharpness\ncat/a.png,0.25,0.75,0.4\n", PETS),
@@ -231,3 +233,12 @@ def test_a_table_of_logits_leaves_out_no_class_and_holds_no_probabilities(tmp_pa
     with pytest.raises(InputError, match="already probabilities"):
         table(tmp_path, text, outputs="logits", decision=decision)
     assert table(tmp_path, text, decision=decision).info.decision.threshold == 0.3
+
+
+def test_cached_scores_do_not_serve_a_processor_that_computes_others(tmp_path, monkeypatch):
+    keys = {"kind": "onnx", "file": "m", "preprocessing": SMALL, "classes": ANIMALS}
+    here = program(tmp_path, "onnx", small_cnn()).fingerprint
+    assert loaded(tmp_path, **keys).fingerprint == here
+    run = onnxruntime.InferenceSession.run
+    monkeypatch.setattr(onnxruntime.InferenceSession, "run", lambda *given: [run(*given)[0] / 2])
+    assert loaded(tmp_path, **keys).fingerprint != here

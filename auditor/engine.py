@@ -1,21 +1,26 @@
-"""The audit's steps, in order."""
+"""Runs the analyses in order, judges what they measured, and writes the bundle."""
 
 import os
 from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import get_args
 
 import torch
 
-from auditor.analysis.losses import count_losses
-from auditor.analysis.performance import measure_performance
+from auditor.analyses.audit import Audit
+from auditor.analyses.gallery import Gallery
+from auditor.analyses.input_warnings import input_warnings
+from auditor.analyses.inputs import read_inputs
+from auditor.analyses.interface import Result, chosen_analyses
+from auditor.analyses.withholding import withhold
 from auditor.policy.evaluate import judge
 from auditor.record import bundle as layout
 from auditor.record.bundle import Bundle, open_bundle
 from auditor.record.digests import digest_file
 from auditor.record.evidence import Evidence
 from auditor.record.schema import Measurements
-from auditor.record.subject import Run
+from auditor.record.subject import AnalysisStatus, Run
 from auditor.record.writing import check_destination, staged_bundle, write_record, write_spec
 from auditor.report.render import write_reports
 from auditor.runtime.cache import Cache
@@ -24,18 +29,8 @@ from auditor.runtime.device import check_device_name, choose_device
 from auditor.runtime.journal import held_lines, journal, library_versions, log, stage
 from auditor.spec.loading import load_spec
 from auditor.spec.schema import Spec
+from auditor.spec.settings import AnalysisName
 from auditor.spec.writing import policy_yaml
-from auditor.steps.audit import Audit
-from auditor.steps.coverage import analysis_statuses, input_warnings
-from auditor.steps.exemplars import choose_exemplars, show_exemplars
-from auditor.steps.explanations import explain
-from auditor.steps.gallery import Gallery
-from auditor.steps.groups import groupings_of, lost_images, measure_groups
-from auditor.steps.inputs import fetch_instruments, needs_exemplars, needs_groups, read_inputs
-from auditor.steps.naming import name_classes
-from auditor.steps.recounts import recount, show_near_copies
-from auditor.steps.shortcuts import search_shortcuts
-from auditor.steps.withholding import withhold
 
 
 def run_audit(
@@ -77,7 +72,9 @@ def _write_bundle(audit: Audit, folder: Path, started: datetime) -> None:
     log.info("Policy fixed: sha256 %s", digest_file(folder / layout.POLICY))
     log.info("Weights: sha256 %s", audit.model.info.weights_digest)
 
-    fetch_instruments(spec, audit.kit)
+    for _, analysis in chosen_analyses(spec):
+        for role in analysis.instruments(spec):
+            getattr(audit.instruments, role)  # A missing one stops the run before any long work.
     measurements, evidence = measure(audit, folder, started)
     record = judge(withhold(measurements))
     for rule in record.rules:
@@ -92,59 +89,26 @@ def _write_bundle(audit: Audit, folder: Path, started: datetime) -> None:
 
 def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements, Evidence]:
     """`folder` holds the spec and the policy, as they were fixed."""
-    spec = audit.spec
+    spec, results = audit.spec, dict[str, Result]()
     with stage("classifying"):
         audit.read_images()
-        performance = measure_performance(
-            labels=audit.images.labels,
-            predictions=audit.images.predictions,
-            units=audit.data.audit.units,
-            classes=audit.classes,
-        )
-    apart = audit.without_near_copies()
-    with stage("exemplars"):
-        exemplars = choose_exemplars(apart) if needs_exemplars(spec, audit.model) else {}
-    with stage("naming"):
-        named = name_classes(apart, exemplars) if spec.wants("keywords") else None
-    with stage("heatmaps"):
-        pictures = show_exemplars(apart, exemplars, named.captions if named else {})
-    with stage("shortcuts"):
-        searched = search_shortcuts(apart, named) if spec.wants("shortcuts") else None
-    with stage("groups"):
-        grouped = measure_groups(audit) if needs_groups(spec) else None
-        recounts = recount(audit, apart)
-    evidence = Evidence(
-        classes=pictures,
-        findings=searched.evidence if searched else {},
-        probes=grouped.evidence if grouped else {},
-        left_out=audit.data.left_out,
-        conflicts=audit.data.conflicts,
-        near_copies=show_near_copies(audit),
-    )
-    groupings = groupings_of(apart) if grouped else []
-    explained = explain(apart, evidence, exemplars, searched, groupings)
-    losses = count_losses((image, None) for image in lost_images(audit))
+    for name, analysis in chosen_analyses(spec):
+        with stage(name):
+            seen = audit if analysis.counts_near_copies else audit.without_near_copies
+            results[name] = analysis.run(seen, **{k: results.get(k) for k in analysis.after})
 
+    left_out = Result(not_assessed="The spec's `analyses` leaves it out.")
+    reasons = {name: results.get(name, left_out).not_assessed for name in get_args(AnalysisName)}
     measurements = Measurements(
         system=spec.system,
         model=audit.model.info,
-        data=audit.data.summary.model_copy(update={"losses": losses}),
         policy=spec.policy,
         expected=spec.expected,
         previous=audit.inputs.previous,
-        performance=performance,
-        naming=named.summary if named else None,
-        classes=named.classes if named else [],
-        search=searched.summary if searched else None,
-        findings=searched.findings if searched else [],
         declared_attributes=[*spec.data.attributes, *spec.probes],
-        attributes=grouped.attributes if grouped and spec.wants("groups") else [],
-        recounts=recounts,
-        explanations=explained.attributes,
-        gradcam=explained.gradcam,
-        interventions=explained.interventions,
-        analyses=analysis_statuses(audit, exemplars, explained.obstacles),
-        warnings=[*input_warnings(apart), *audit.warnings],
+        **{key: part for result in results.values() for key, part in result.record.items()},
+        analyses=[AnalysisStatus(name=k, ran=not why, reason=why) for k, why in reasons.items()],
+        warnings=[*input_warnings(audit.without_near_copies), *audit.warnings],
         run=Run(
             started=started,
             finished=datetime.now(UTC).replace(microsecond=0),
@@ -152,8 +116,9 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
             spec_digest=digest_file(folder / layout.SPEC),
             policy_digest=digest_file(folder / layout.POLICY),
             versions=library_versions(),
-            instruments=audit.kit.used(),
+            instruments=audit.instruments.used(),
             devices=audit.devices(),
         ),
     )
-    return measurements, explained.evidence
+    shown = {key: part for result in results.values() for key, part in result.evidence.items()}
+    return measurements, Evidence(**shown)

@@ -10,6 +10,9 @@ from typing import Any
 
 import torch
 
+from auditor.analyses.audit import Audit
+from auditor.analyses.gallery import Gallery
+from auditor.analyses.inputs import read_inputs
 from auditor.engine import measure
 from auditor.models.interface import AuditedModel, Outputs
 from auditor.policy.evaluate import judge
@@ -18,9 +21,6 @@ from auditor.record.schema import Record
 from auditor.record.subject import ModelInfo
 from auditor.spec.loading import load_spec
 from auditor.spec.writing import policy_yaml, spec_yaml
-from auditor.steps.audit import Audit
-from auditor.steps.gallery import Gallery
-from auditor.steps.inputs import read_inputs
 from benchmarks.tasks import Row, backbone, write_spec
 
 

@@ -11,10 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from auditor.analysis.within_classes import class_rows
-from auditor.steps.exemplars import choose_exemplars
-from auditor.steps.naming import name_classes
-from auditor.steps.shortcuts import prepare_scan
+from auditor.analyses.keywords.analysis import name_classes
+from auditor.analyses.shortcuts.analysis import prepare_scan
+from auditor.stats.within_classes import class_rows
 from benchmarks import tasks
 from benchmarks.audits import audit_record, open_audit
 from benchmarks.calibration_cases import Task, cases_of, load_tasks, run_case
@@ -138,7 +137,7 @@ def false_alarms(task: Task, *, captions: bool) -> int:
     """Runs in which any concept is significant, which is more than become findings."""
     head = tasks.train(task.training(0), task.classes)
     with open_audit(head, task.classes, task.audit) as audit:
-        named = name_classes(audit, choose_exemplars(audit)) if captions else None
+        named = name_classes(audit) if captions else None
         scan, concepts, outputs, _ = prepare_scan(audit, named)
         rng, alarms = np.random.default_rng(2026), 0
         for _ in range(SHUFFLES):

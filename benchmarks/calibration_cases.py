@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from auditor.analysis.words import stems
+from auditor.analyses.words import stems
 from auditor.arrays import Ints
 from auditor.demo.pictures import CLASSES as TEXTURES
 from benchmarks import tasks

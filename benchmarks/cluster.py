@@ -28,11 +28,11 @@ from PIL import Image
 
 from auditor import load_spec, run_audit
 from auditor.demo.build import build_demo
+from auditor.instruments import vocabulary
+from auditor.instruments.images import ImageFile
+from auditor.instruments.instruments import Instruments
+from auditor.instruments.pixels import PIXEL_PASS
 from auditor.models.loading import load_model
-from auditor.probes import vocabulary
-from auditor.probes.images import ImageFile
-from auditor.probes.kit import Kit
-from auditor.probes.pixels import PIXEL_PASS
 from auditor.record.digests import digest_file
 from auditor.record.schema import Record
 from auditor.runtime.allocator import keep_freed_memory
@@ -42,7 +42,7 @@ from auditor.runtime.passes import Pass
 from auditor.runtime.store import Store
 from auditor.spec.schema import Spec
 from auditor.spec.settings import NamingSettings
-from auditor.steps.outputs import model_pass
+from auditor.tasks.classifying import model_pass
 
 TOLERANCE = 1e-3
 PHOTO_SIZE = (500, 375)  # A usual ImageNet picture.
@@ -176,7 +176,7 @@ def sizing(spec: Spec, folder: Path) -> None:
         connect(workers.scheduler_address, "cpu") as cluster,
     ):
         cache = Cache(folder / "unused", cluster=cluster)
-        usual = Kit(spec.model_copy(update={"naming": NamingSettings()}), cache)
+        usual = Instruments(spec.model_copy(update={"naming": NamingSettings()}), cache)
         captions = replace(usual.captioner.image_pass, batch_size=CAPTIONS_A_WORKER)
         passes = [
             (replace(work, scope=None, description=name), count)

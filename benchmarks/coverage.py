@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auditor.analysis.groups import Grouping, measure_attributes
-from auditor.analysis.intervals import difference_interval, mean_rate_interval
+from auditor.analyses.groups.measures import Grouping, measure_attributes
 from auditor.policy.limits import Figure, Limit
 from auditor.spec.settings import GroupSettings
+from auditor.stats.intervals import difference_interval, mean_rate_interval
 
 LEAST_COVERAGE, MOST_FALSE_PASSES = 0.93, 0.05
 JUST = 0.001

@@ -18,13 +18,13 @@ import torch
 from scipy.stats import spearmanr
 
 from auditor.data.images import list_images, open_image
-from auditor.probes import cpu_kernels
-from auditor.probes.caption_network import CaptionNetwork
-from auditor.probes.precision import fastest_precision
-from auditor.probes.scorer_network import ScorerNetwork
-from auditor.probes.source import Source
-from auditor.probes.text_network import TextNetwork
-from auditor.probes.vocabulary import built_in_terms
+from auditor.instruments import cpu_kernels
+from auditor.instruments.caption_network import CaptionNetwork
+from auditor.instruments.precision import fastest_precision
+from auditor.instruments.scorer_network import ScorerNetwork
+from auditor.instruments.source import Source
+from auditor.instruments.text_network import TextNetwork
+from auditor.instruments.vocabulary import built_in_terms
 from auditor.spec.settings import Instruments, NamingSettings
 from benchmarks.tables import print_table
 

@@ -12,9 +12,9 @@ import openvino
 import torch
 from onnxruntime.quantization import quantize_dynamic
 
-from auditor.probes.caption_network import CaptionNetwork
-from auditor.probes.precision import fastest_precision
-from auditor.probes.scorer_network import ScorerNetwork
+from auditor.instruments.caption_network import CaptionNetwork
+from auditor.instruments.precision import fastest_precision
+from auditor.instruments.scorer_network import ScorerNetwork
 from benchmarks.instruments import find, kernels, timed
 from benchmarks.tables import print_table
 

@@ -14,7 +14,7 @@ import yaml
 from safetensors.torch import load_file
 
 import auditor
-from auditor.mitigation.run import mitigate
+from auditor.training.mitigation.run import mitigate
 from benchmarks import tasks
 from benchmarks.tables import print_table
 from benchmarks.tasks import STAFF, Row

@@ -13,6 +13,8 @@ import torch
 import yaml
 from PIL import Image
 
+from auditor.spec.loading import POLICIES
+
 CELLS, SIDE = 8, 32
 PATTERN, NOISE, GREY = 20, 40, 128
 FRAMED_SHARE = 0.4
@@ -76,7 +78,7 @@ def write_instruments(folder: Path, *, classes: int) -> None:
     import transformers as hf
     from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-    from auditor.probes.vocabulary import built_in_terms
+    from auditor.instruments.vocabulary import built_in_terms
 
     hf.utils.logging.disable_progress_bar()
     torch.manual_seed(0)
@@ -130,11 +132,10 @@ def write_instruments(folder: Path, *, classes: int) -> None:
 
 def write_spec(folder: Path, rows: list[str], *, classes: int, **keys: object) -> Path:
     """Every analysis is on. The policy is the default one, and forbids borders."""
-    from importlib.resources import files
 
     table = folder / f"{len(rows)}.csv"
     table.write_text("\n".join(["path,label,site", *rows]), encoding="utf-8")
-    policy = yaml.safe_load((files("auditor") / "policies" / "default.yaml").read_bytes())
+    policy = yaml.safe_load((POLICIES / "default.yaml").read_bytes())
     policy["name"] = "default, and no borders"
     policy["rules"].append(
         {"id": "no-border", "check": "forbidden", "concepts": ["border"], "max_effect": 0.2}

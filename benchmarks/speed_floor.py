@@ -37,20 +37,20 @@ def measure_floor(spec_file: Path, computed: Mapping[str, int], small: bool) -> 
     import torch
 
     from auditor.data.images import open_image
+    from auditor.instruments import scorer_network
+    from auditor.instruments.caption_network import CaptionNetwork
+    from auditor.instruments.instruments import Instruments
+    from auditor.instruments.text_network import TextNetwork
+    from auditor.instruments.vocabulary import built_in_terms
     from auditor.models.loading import load_model
-    from auditor.probes import scorer_network
-    from auditor.probes.caption_network import CaptionNetwork
-    from auditor.probes.kit import Kit
-    from auditor.probes.text_network import TextNetwork
-    from auditor.probes.vocabulary import built_in_terms
     from auditor.runtime.allocator import keep_freed_memory
     from auditor.runtime.cache import Cache
     from auditor.spec.loading import load_spec
 
     keep_freed_memory()  # As the command does.
     spec = load_spec(spec_file)
-    model, kit = load_model(spec), Kit(spec, Cache())
-    scorer = scorer_network.ScorerNetwork(kit.scorer.source)
+    model, instruments = load_model(spec), Instruments(spec, Cache())
+    scorer = scorer_network.ScorerNetwork(instruments.scorer.source)
     images = [open_image(path) for path in sample_paths(spec, 2 if small else 64)]
     terms = random.Random(0).sample(built_in_terms(), 2 if small else 512)
     words = sorted((term.word for term in terms), key=len)
@@ -76,12 +76,12 @@ def measure_floor(spec_file: Path, computed: Mapping[str, int], small: bool) -> 
         add("Scorer, images", scored, scorer.images, squares, 2, 4, 16)
         add("Scorer, patches", logged("Mapping images"), scorer.patches, squares[:16], 2, 4, 8)
         add("Scorer, texts", logged("Encoding concepts"), scorer.texts, prompts, 8, 16, 64)
-    embedder = TextNetwork(kit.embedder.source)
+    embedder = TextNetwork(instruments.embedder.source)
     add("Embedder", logged("Embedding text"), embedder.texts, words, 32, 128, 512)
 
     naming = spec.naming
     captioner = CaptionNetwork(
-        kit.captioner.source, prompt=naming.prompt, tokens=naming.caption_tokens
+        instruments.captioner.source, prompt=naming.prompt, tokens=naming.caption_tokens
     )
     pictures = [captioner.prepare(image) for image in images]
     captioner.run(pictures[:1])

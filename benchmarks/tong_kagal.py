@@ -11,20 +11,20 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from auditor.analysis.explanation_metrics import mean_gap
+from auditor.analyses.audit import Audit
+from auditor.analyses.gradcam.features import measure_maps
+from auditor.analyses.gradcam.maps import GradCam
+from auditor.analyses.groups.analysis import attributes_of, groupings_of
+from auditor.analyses.interventions.analysis import put_to_test
+from auditor.analyses.network import network_and_layer
+from auditor.analyses.shortcuts.analysis import search_shortcuts
+from auditor.analyses.tcav.analysis import measure_tcav
 from auditor.arrays import Floats
 from auditor.models.loading import load_model
 from auditor.record.base import Estimate
 from auditor.record.explanations import GradCamMetrics, TcavMetrics
 from auditor.record.findings import Finding
-from auditor.steps.audit import Audit
-from auditor.steps.features import measure_maps
-from auditor.steps.gradcam import GradCam
-from auditor.steps.groups import measure_groups
-from auditor.steps.interventions import put_to_test
-from auditor.steps.network import network_and_layer
-from auditor.steps.shortcuts import search_shortcuts
-from auditor.steps.tcav import measure_tcav
+from auditor.stats.explanation_metrics import mean_gap
 from benchmarks import tasks
 from benchmarks.audits import open_audit
 from benchmarks.plants import PLANTS
@@ -76,12 +76,13 @@ def study(head: torch.nn.Linear, rows: Sequence[Row]) -> Result:
     """M1 to M4 get the data set's gender labels, as in the paper. The probe and search do not."""
     keys = {"attributes": ["gender"], "probes": PROBE, "features": {"gender": ["face", "hair"]}}
     with open_audit(head, STAFF, rows, analyses=["shortcuts"], **keys) as audit:
-        grouped, searched = measure_groups(audit), search_shortcuts(audit, None)
+        groupings, searched = groupings_of(audit), search_shortcuts(audit, None)
         open_network(audit)
-        maps, _ = measure_maps(audit, GradCam(audit, audit.images), grouped.groupings[0])
+        maps, _ = measure_maps(audit, GradCam(audit), groupings[0])
         model, layer = network_and_layer(audit, "tcav_layer")
-        scores = measure_tcav(audit, model, layer, "gender", grouped.groupings[:1])
-    estimate = next(found.gap for found in grouped.attributes if found.name in PROBE)
+        scores = measure_tcav(audit, model, layer, "gender", groupings[:1])
+        attributes = attributes_of(audit, groupings, audit.images.predictions)
+    estimate = next(found.gap for found in attributes if found.name in PROBE)
     return Result(recalls(head, rows, "gender", GENDERS), maps, scores, estimate, searched.findings)
 
 

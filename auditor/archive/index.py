@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from auditor.archive.entry import Entry, entry_file
 from auditor.archive.interface import Store
-from auditor.archive.places import require_archive
+from auditor.archive.open_store import require_archive
 from auditor.errors import VerificationError
 from auditor.record.digests import digest_bytes
 from auditor.signoff.text import printable

@@ -8,8 +8,8 @@ from pydantic import ValidationError
 from auditor.archive.entry import Summary, audit_id
 from auditor.archive.index import read_index
 from auditor.archive.interface import Store
+from auditor.archive.open_store import prepare_archive
 from auditor.archive.packing import Files, pack, read_files, unpack
-from auditor.archive.places import prepare_archive
 from auditor.errors import InputError, VerificationError
 from auditor.record.bundle import RECORD, open_bundle
 from auditor.record.digests import digest_bytes

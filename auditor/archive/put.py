@@ -9,10 +9,10 @@ from auditor.archive.entry import Annex, Entry, Summary, acts, audit_id, signers
 from auditor.archive.fetching import fetch_bundle
 from auditor.archive.index import Index, damaged, read_index
 from auditor.archive.interface import LockMode, Retention, Store
+from auditor.archive.open_store import MARKER, prepare_archive
 from auditor.archive.packing import Files, pack, read_files
 from auditor.archive.page import write_page
 from auditor.archive.pending import pending_folder
-from auditor.archive.places import MARKER, prepare_archive
 from auditor.errors import InputError
 from auditor.record.bundle import open_bundle
 from auditor.record.copying import as_digested

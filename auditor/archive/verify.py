@@ -8,9 +8,9 @@ from auditor.archive.fetching import fetch_annex, fetch_record
 from auditor.archive.get import check_signatures
 from auditor.archive.index import PAGE, Index, damaged, page_head, read_index
 from auditor.archive.interface import Store
+from auditor.archive.open_store import MARKER
 from auditor.archive.packing import Files
 from auditor.archive.page import FIRST_EDITION, edition, render_page
-from auditor.archive.places import MARKER
 from auditor.archive.put import annex_folder, public_keys
 from auditor.errors import InputError, VerificationError
 from auditor.record.bundle import RECORD

@@ -57,8 +57,8 @@ def put(
 
     Prints `id=`, which names the audit, and `head=`, to keep elsewhere for `verify --head`.
     """
+    from auditor.archive.open_store import open_store
     from auditor.archive.pending import hold
-    from auditor.archive.places import open_store
     from auditor.archive.put import put_bundle
     from auditor.signoff.trust import load_trust
 
@@ -86,8 +86,8 @@ def put(
 def list_(place: str) -> None:
     """List what the index says, oldest first. `verify` checks it."""
     from auditor.archive.index import read_index
+    from auditor.archive.open_store import open_store
     from auditor.archive.pending import pending_ids, pending_summary
-    from auditor.archive.places import open_store
     from auditor.signoff.text import printable
 
     store = open_store(place)
@@ -121,7 +121,7 @@ def get(id_: str, place: str, out: Path, trust: tuple[Path, ...], pending: bool)
     This exits 4 while the audit is only pending. With --trust, it must verify too.
     """
     from auditor.archive.get import get_bundle, get_pending
-    from auditor.archive.places import open_store
+    from auditor.archive.open_store import open_store
     from auditor.signoff.trust import load_trust
 
     if pending and trust:
@@ -140,7 +140,7 @@ def get(id_: str, place: str, out: Path, trust: tuple[Path, ...], pending: bool)
 @click.option("--head", metavar="HEAD", help="A head kept elsewhere, which the index must hold.")
 def verify(place: str, trust: tuple[Path, ...], head: str | None) -> None:
     """Check that the archive is as it was written, and exit 4 if it is not."""
-    from auditor.archive.places import open_store
+    from auditor.archive.open_store import open_store
     from auditor.archive.verify import verify_archive
     from auditor.record.phrases import counted
     from auditor.signoff.text import printable
@@ -172,7 +172,7 @@ def erase(id_: str, place: str, reason: str, key_file: Path, trust: tuple[Path, 
     The rest stays, and verifies. --trust must cover a signer of the audit, and this key.
     """
     from auditor.archive.get import erase_archived
-    from auditor.archive.places import open_store
+    from auditor.archive.open_store import open_store
     from auditor.signoff.keys import load_signing_key
     from auditor.signoff.trust import load_trust
 
@@ -190,7 +190,7 @@ def erase(id_: str, place: str, reason: str, key_file: Path, trust: tuple[Path, 
 def discard(id_: str, place: str) -> None:
     """Delete the pending bundle ID, with its pictures. Signed bundles are never deleted."""
     from auditor.archive.get import discard_pending
-    from auditor.archive.places import open_store
+    from auditor.archive.open_store import open_store
 
     click.echo(f"Discarded {discard_pending(open_store(place), id_)}.")
 

@@ -14,8 +14,8 @@ def command(spec_file: Path) -> None:
     spec = load_spec(spec_file)
     check_without_model(spec)
 
-    from auditor.steps.estimate import estimate_seconds
-    from auditor.steps.inputs import read_inputs
+    from auditor.analyses.inputs import read_inputs
+    from auditor.planning import estimate_seconds
 
     inputs = read_inputs(spec, trial=True)
     minutes = math.ceil(estimate_seconds(spec, inputs) / 60)

@@ -14,7 +14,7 @@ def command(spec_file: Path | None) -> None:
 
     spec = load_spec(spec_file) if spec_file else None
 
-    from auditor.steps.download import download
+    from auditor.planning import download
 
     click.echo(download(spec))
     if spec and spec.model.kind == "torchvision" and not spec.model.weights:

@@ -41,7 +41,7 @@ def _append(bundle: "Bundle", file: Path) -> None:
     from auditor.signoff.decisions import append_decisions, read_decisions, today
     from auditor.signoff.decisions_file import read_decisions_file
     from auditor.signoff.previous import changes_since, with_inherited
-    from auditor.signoff.standing import stand
+    from auditor.signoff.reviewed_verdict import stand
     from auditor.signoff.text import printable
 
     decisions = read_decisions_file(file, bundle)

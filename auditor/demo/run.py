@@ -8,13 +8,13 @@ from filelock import FileLock
 
 from auditor.demo.build import build_demo
 from auditor.engine import run_audit
+from auditor.planning import download
 from auditor.record.bundle import Bundle, open_bundle
 from auditor.record.writing import check_destination
 from auditor.runtime.cache import cache_folder
 from auditor.runtime.device import choose_device
 from auditor.spec.loading import load_spec
 from auditor.spec.schema import Spec
-from auditor.steps.download import download
 
 
 def run_demo(out: Path, *, plant: bool, device: str = "auto") -> tuple[Bundle, Path]:

@@ -6,12 +6,12 @@ import torch
 
 from auditor.arrays import Floats
 from auditor.errors import InputError
+from auditor.models.black_box import BlackBoxModel, Program, require_raw_pixels, takes_channels_last
 from auditor.models.endings import torch_ending
 from auditor.models.exported_file import load_on_cpu
 from auditor.models.files import model_file
 from auditor.models.outputs import Origin, blamed_on_input, pick_output
 from auditor.models.preprocessing import stated_recipe, trial_pictures
-from auditor.models.sealed import Program, SealedModel, require_raw_pixels, takes_channels_last
 from auditor.models.torch_model import CHECK_INPUT
 from auditor.record.weights import weights_digest
 from auditor.spec.schema import Spec
@@ -24,7 +24,7 @@ _ON_THE_CPU = (
 )
 
 
-def load(spec: Spec) -> SealedModel:
+def load(spec: Spec) -> BlackBoxModel:
     path, where = model_file(spec), spec.where("model")
     digest = weights_digest(path)
     fix = "It must be written by `torch.export.save`. For a checkpoint, name its library as `kind`."
@@ -55,7 +55,7 @@ def load(spec: Spec) -> SealedModel:
         trial = torch.from_numpy(recipe(trial_pictures(1)[0])).expand(least, -1, -1, -1)
         ending = torch_ending(pick_output(spec, forward(trial.clone().requires_grad_())))
     program = Program(call, recipe, NO_GRADIENTS, least, most, ending)
-    return SealedModel(spec, program, Origin(digest, libraries=["torch"]))
+    return BlackBoxModel(spec, program, Origin(digest, libraries=["torch"]))
 
 
 def _batch_range(exported: Any, side: Any) -> tuple[int, int | None]:

@@ -9,13 +9,13 @@ import numpy as np
 
 from auditor.arrays import Floats
 from auditor.errors import InputError
+from auditor.models.black_box import BlackBoxModel, Program, require_raw_pixels, takes_channels_last
 from auditor.models.files import model_file
 from auditor.models.foreign import DETECTOR
 from auditor.models.habits import SAVE_AGAIN
 from auditor.models.outputs import Origin, blamed_on_input, pick_output, refuse_grid
 from auditor.models.preprocessing import stated_recipe
 from auditor.models.recorded import Recorded, from_text, recorded_in
-from auditor.models.sealed import Program, SealedModel, require_raw_pixels, takes_channels_last
 from auditor.record.weights import weights_digest
 from auditor.spec.schema import Spec
 
@@ -30,7 +30,7 @@ _LOCATING_TASKS = ("detect", "segment", "pose", "obb")  # as Ultralytics names t
 NO_GRADIENTS = "An ONNX file is run for its scores alone, and gives no gradients."
 
 
-def load(spec: Spec) -> SealedModel:
+def load(spec: Spec) -> BlackBoxModel:
     path, where = model_file(spec), spec.where("model")
     try:
         import onnxruntime
@@ -85,7 +85,7 @@ def load(spec: Spec) -> SealedModel:
     )
     libraries = [f"onnxruntime=={onnxruntime.__version__}"]
     origin = Origin(digest, libraries=libraries, recorded=_recorded(metadata, f"{where}: {path}"))
-    return SealedModel(spec, program, origin)
+    return BlackBoxModel(spec, program, origin)
 
 
 def _image_input(where: str, path: Path, session: Any) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 from torch import nn
 
 from auditor.errors import InputError
+from auditor.models.black_box import BlackBoxModel, Program
 from auditor.models.checkpoints import load_strictly, read_checkpoint
 from auditor.models.files import spec_folder
 from auditor.models.interface import ImageModel
@@ -19,7 +20,6 @@ from auditor.models.live import adopt
 from auditor.models.outputs import Origin, blamed_on_input
 from auditor.models.preprocessing import stated_recipe
 from auditor.models.recorded import NOTHING
-from auditor.models.sealed import Program, SealedModel
 from auditor.record.digests import digest_bytes
 from auditor.record.weights import weights_digest
 from auditor.spec.schema import Spec
@@ -57,7 +57,7 @@ def load(spec: Spec) -> ImageModel:
             "so that the report can say which weights were audited."
         )
     recipe = stated_recipe(spec, None) if spec.model.preprocessing else None
-    return SealedModel(spec, Program(_as_array(model), recipe, NO_GRADIENTS), Origin(digest))
+    return BlackBoxModel(spec, Program(_as_array(model), recipe, NO_GRADIENTS), Origin(digest))
 
 
 def _import(source: str, folder: Path) -> ModuleType:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from auditor.policy.groups import judged_attributes
 from auditor.policy.limits import MATERIAL_SHARE, Hole
 from auditor.record.groups import Attribute
-from auditor.record.losses import Loss
+from auditor.record.performance import Loss
 from auditor.record.phrases import counted, listed, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements

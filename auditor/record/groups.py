@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from auditor.record.base import Estimate, Part
-from auditor.record.losses import Loss
+from auditor.record.performance import Loss
 
 Metric = Literal["gap", "worst_group", "equalized_odds", "demographic_parity", "four_fifths"]
 

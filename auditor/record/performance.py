@@ -34,3 +34,11 @@ class Performance(Part):
     """Every class of the model, those without images too."""
     confusion: list[ConfusionCell]
     """Cells that are not empty."""
+
+
+class Loss(Part):
+    class_: str | None = Field(alias="class")
+    """Null for images with no label."""
+    group: str | None = None
+    skipped: int
+    overlapping: int

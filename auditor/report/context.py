@@ -6,8 +6,8 @@ from auditor.record.bundle import Bundle
 from auditor.record.digests import digest_bytes
 from auditor.record.naming import WITHHELD
 from auditor.report import evidence_map, summary, tables
-from auditor.report.editions import Edition, excerpt
 from auditor.report.gallery import choose_pictures
+from auditor.report.output_limits import Edition, excerpt
 from auditor.report.signoff_block import SignOff
 
 

@@ -13,11 +13,12 @@ from pydantic import BaseModel
 from auditor.errors import AuditorError, InputError
 from auditor.report import wording
 from auditor.report.charts import CHARTS
-from auditor.report.editions import excerpt
 from auditor.report.margin_chart import MARGIN_CHARTS
+from auditor.report.output_limits import excerpt
 from auditor.report.tables import cell_estimate
+from auditor.version import shipped_folder
 
-BUILT_IN = Path(__file__).parents[1] / "templates"
+BUILT_IN = shipped_folder("templates")
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):

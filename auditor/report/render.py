@@ -8,7 +8,7 @@ from jinja2 import Environment
 from auditor.record.bundle import RECORD_PDF, REPORT_HTML, REPORT_PDF, Bundle
 from auditor.record.copying import with_lf
 from auditor.record.writing import replace_file
-from auditor.report import editions, pdf
+from auditor.report import output_limits, pdf
 from auditor.report.context import build_context
 from auditor.report.environment import blaming, make_environment, unused_folder_warning
 from auditor.report.evidence_map import load_frameworks
@@ -40,16 +40,16 @@ def render_reports(
     environment = make_environment(templates)
     warnings = unused_folder_warning(templates)
 
-    def page(edition: editions.Edition) -> str:
+    def page(edition: output_limits.Edition) -> str:
         return _render(bundle, edition, signoff or SignOff(), environment, templates)
 
     undrawable: set[str] = set()
     # The longest job starts first, even before WeasyPrint is imported here.
-    with meanwhile(pdf.to_pdf, page(editions.PDF), undrawable=undrawable) as report_pdf:
-        files = {REPORT_HTML: with_lf(page(editions.HTML).encode())}
+    with meanwhile(pdf.to_pdf, page(output_limits.PDF), undrawable=undrawable) as report_pdf:
+        files = {REPORT_HTML: with_lf(page(output_limits.HTML).encode())}
         if not pdf.missing_library():
             record = bundle.record_bytes, bundle.record.run.finished
-            archival = pdf.to_pdf(page(editions.RECORD), undrawable=undrawable, record=record)
+            archival = pdf.to_pdf(page(output_limits.RECORD), undrawable=undrawable, record=record)
             files |= {REPORT_PDF: report_pdf(), RECORD_PDF: archival}
             warnings += pdf.font_warning(undrawable)
     return files, warnings
@@ -57,7 +57,7 @@ def render_reports(
 
 def render_html(
     bundle: Bundle,
-    edition: editions.Edition = editions.HTML,
+    edition: output_limits.Edition = output_limits.HTML,
     *,
     templates: Path | None = None,
     signoff: SignOff | None = None,
@@ -68,7 +68,7 @@ def render_html(
 
 def _render(
     bundle: Bundle,
-    edition: editions.Edition,
+    edition: output_limits.Edition,
     signoff: SignOff,
     environment: Environment,
     templates: Path | None,

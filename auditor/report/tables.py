@@ -12,7 +12,7 @@ from auditor.record.performance import ClassPerformance, ConfusionCell, Performa
 from auditor.record.recounts import Recount
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
-from auditor.report.editions import Excerpt, excerpt
+from auditor.report.output_limits import Excerpt, excerpt
 from auditor.report.wording import Unit, quoted
 
 _MATRIX_CLASSES = 12

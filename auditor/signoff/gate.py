@@ -16,7 +16,7 @@ from auditor.record.weights import weights_digest
 from auditor.signoff.decisions import latest, now, read_decisions, today
 from auditor.signoff.inspection import Inspection, Signature
 from auditor.signoff.previous import inherited, with_inherited
-from auditor.signoff.standing import Standing, stand
+from auditor.signoff.reviewed_verdict import Standing, stand
 from auditor.signoff.text import printable, role_key
 from auditor.signoff.trust import Trust, TrustedKey, signing_day
 from auditor.signoff.verify import describe_all, inspect_bundle, verify_bundle

@@ -26,7 +26,7 @@ from auditor.signoff.lasting import refuse_lasting_pictures, what_lasts
 from auditor.signoff.manifest import NOT_A_FILE
 from auditor.signoff.pdf import sign_pdf
 from auditor.signoff.previous import with_inherited
-from auditor.signoff.standing import Standing, stand
+from auditor.signoff.reviewed_verdict import Standing, stand
 from auditor.signoff.statement import SignOffClaim, SignOffStatement, subjects
 from auditor.signoff.text import one_line, printable, role_key
 from auditor.signoff.writing import add_entry, sole_writer

@@ -11,8 +11,9 @@ from auditor.spec.schema import Spec
 from auditor.spec.text import absolute_path, did_you_mean, from_file_name, listed, quoted
 from auditor.spec.yaml_reader import Keys, Reading, read_yaml_as
 from auditor.spec.yaml_tree import Node, read_tree
+from auditor.version import shipped_folder
 
-POLICIES = Path(__file__).resolve().parents[1] / "policies"
+POLICIES = shipped_folder("policies")
 
 _WRITTEN_BY_REVIEW = {("groups", "checked_labels"), ("explain", "judgements")}
 _STAND_IN_RULE = {"id": "accuracy", "check": "accuracy", "min": "0"}

@@ -9,7 +9,7 @@ from auditor.spec.base import Section
 from auditor.spec.model import Finite, ModelSpec, Positive
 from auditor.spec.rules import Policy
 from auditor.spec.settings import (
-    Analysis,
+    AnalysisName,
     ExplainSettings,
     GroupSettings,
     Instruments,
@@ -145,7 +145,7 @@ class Spec(Section):
     expected: dict[str, list[str]] = {}
     focus: list[str] = []
     """The classes that get captions and pictures. Absent: the most confused."""
-    analyses: list[Analysis] | None = None
+    analyses: list[AnalysisName] | None = None
     policy: Policy
     """In YAML: a built-in name (`default` when absent), a file or a mapping."""
     previous: Previous | Path | None = None
@@ -165,7 +165,7 @@ class Spec(Section):
         # Where a spec was read from is no part of what it says.
         return isinstance(other, Spec) and self.__dict__ == other.__dict__
 
-    def wants(self, analysis: Analysis) -> bool:
+    def wants(self, analysis: AnalysisName) -> bool:
         return self.analyses is None or analysis in self.analyses
 
     def where(self, *keys: str | int) -> str:

@@ -79,6 +79,7 @@ class ExplainSettings(Section):
     """A table of a person's Grad-CAM judgements, which override the model-labelled ones."""
 
 
-Analysis = Literal[
+# Every analysis that a spec can choose, in the order in which they run.
+AnalysisName = Literal[
     "keywords", "shortcuts", "groups", "heatmaps", "gradcam", "tcav", "interventions"
 ]

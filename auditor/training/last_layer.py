@@ -10,9 +10,9 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from torch import Tensor, nn
 
-from auditor.analysis.within_classes import centre
 from auditor.arrays import Bools, Floats, Ints
 from auditor.runtime.progress import track
+from auditor.stats.within_classes import centre
 
 # Strongest first, on features scaled to a total variance of 1, so one list suits every network.
 PENALTIES = (0.3, 0.1, 0.01, 0.001, 0.0001)

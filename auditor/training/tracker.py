@@ -11,13 +11,13 @@ from typing import Any, get_args
 import torch
 from torch import Tensor, nn
 
-from auditor.analysis.t_star import choose_t_star
 from auditor.errors import InputError
 from auditor.record import tracker_folder as layout
 from auditor.record.checkpoints import MarginHistory, MarginStep
 from auditor.spec.model import TStarRule
 from auditor.training import tracker_files as files
 from auditor.training import tracker_ranks as ranks
+from auditor.training.t_star import choose_t_star
 from auditor.training.tracker_window import Ids, Totals, Window
 
 

@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from auditor.analysis.t_star import error_totals
 from auditor.arrays import Floats, Ints
 from auditor.errors import InputError
+from auditor.training.t_star import error_totals
 
 Ids = Tensor | Sequence[str | os.PathLike[str]] | Sequence[int]
 

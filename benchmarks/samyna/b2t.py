@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from auditor.arrays import Floats, Ints
-from auditor.mitigation.groups import Labelling
-from auditor.probes.images import ImageFile
-from auditor.probes.kit import Kit
+from auditor.instruments.images import ImageFile
+from auditor.instruments.instruments import Instruments
+from auditor.training.mitigation.groups import Labelling
 
 _CANDIDATES = 20
 _KEYWORDS_FOR_GROUPS = 5
@@ -26,35 +26,42 @@ def clip_scores(*, words: Floats, wrong: Floats, correct: Floats) -> Floats:
 
 
 def keywords(
-    kit: Kit, files: Sequence[ImageFile], labels: Ints, predictions: Ints
+    instruments: Instruments, files: Sequence[ImageFile], labels: Ints, predictions: Ints
 ) -> dict[int, list[str]]:
     """By class, the words with a positive score, strongest first. They describe the images on
     which the model fails. A class with no mistake in these images gets none."""
-    vectors, found = kit.scorer.embed_images(files), {}
+    vectors, found = instruments.scorer.embed_images(files), {}
     for label in np.unique(labels).tolist():
         wrong = (labels == label) & (predictions != label)
         correct = (labels == label) & (predictions == label)
         found[label] = []
         if wrong.any() and correct.any():
-            phrases = candidates(kit.captioner.caption([files[i] for i in np.flatnonzero(wrong)]))
-            words = _vectors(kit, phrases)
+            phrases = candidates(
+                instruments.captioner.caption([files[i] for i in np.flatnonzero(wrong)])
+            )
+            words = _vectors(instruments, phrases)
             scores = clip_scores(words=words, wrong=vectors[wrong], correct=vectors[correct])
             found[label] = [phrases[i] for i in np.argsort(-scores) if scores[i] > 0]
     return found
 
 
 def labelling(
-    kit: Kit, files: Sequence[ImageFile], labels: Ints, found: dict[int, list[str]]
+    instruments: Instruments, files: Sequence[ImageFile], labels: Ints, found: dict[int, list[str]]
 ) -> Labelling:
     """The fifth of each class that its keywords fit best is its minority, as large as ours."""
-    vectors, values = kit.scorer.embed_images(files), np.full(len(labels), "the rest", "U20")
+    vectors, values = (
+        instruments.scorer.embed_images(files),
+        np.full(len(labels), "the rest", "U20"),
+    )
     for label, phrases in found.items():
         if phrases:
-            scores = (vectors @ _vectors(kit, phrases[:_KEYWORDS_FOR_GROUPS]).T).mean(axis=1)
+            scores = (vectors @ _vectors(instruments, phrases[:_KEYWORDS_FOR_GROUPS]).T).mean(
+                axis=1
+            )
             own = labels == label
             values[own & (scores > np.quantile(scores[own], 0.8))] = "like the mistakes"
     return Labelling("b2t", values.tolist(), [], [])
 
 
-def _vectors(kit: Kit, phrases: Sequence[str]) -> Floats:
-    return kit.scorer.embed_texts([f"a photo of a {phrase}" for phrase in phrases])
+def _vectors(instruments: Instruments, phrases: Sequence[str]) -> Floats:
+    return instruments.scorer.embed_texts([f"a photo of a {phrase}" for phrase in phrases])

@@ -14,9 +14,9 @@ import yaml
 from safetensors.torch import save_file
 
 import auditor
+from auditor.instruments.images import ImageFile
 from auditor.models.loading import load_model
 from auditor.models.torch_model import TorchModel
-from auditor.probes.images import ImageFile
 from auditor.record.bundle import Bundle
 from auditor.record.digests import digest_file
 from auditor.runtime.cache import batched

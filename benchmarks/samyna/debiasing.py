@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 import auditor
-from auditor.mitigation.groups import membership
-from auditor.mitigation.recipe import fine_tuning_recipe
-from auditor.mitigation.run import mitigate
-from auditor.probes.kit import Kit
+from auditor.instruments.instruments import Instruments
 from auditor.runtime.cache import Cache
 from auditor.spec.schema import Spec
 from auditor.training.fine_tuning import fine_tune
+from auditor.training.mitigation.groups import membership
+from auditor.training.mitigation.recipe import fine_tuning_recipe
+from auditor.training.mitigation.run import mitigate
 from auditor.training.objectives import GroupDRO, MeanLoss
 from benchmarks.samyna import b2t, paper
 from benchmarks.samyna.bar import EPOCHS, Bar, files, outputs, pictures, save
@@ -59,12 +59,12 @@ def _same_recipe(bar: Bar, seed: int, *, with_b2t: bool) -> Path:
 
 
 def _b2t_groups(bar: Bar, spec: Spec) -> np.ndarray:
-    kit, labels = Kit(spec, Cache()), bar.labels(bar.train)
+    instruments, labels = Instruments(spec, Cache()), bar.labels(bar.train)
     predictions, _ = outputs(bar.network(bar.paper_training(spec.seed)), bar.held_out)
-    found = b2t.keywords(kit, files(bar.held_out), bar.labels(bar.held_out), predictions)
+    found = b2t.keywords(instruments, files(bar.held_out), bar.labels(bar.held_out), predictions)
     by_name = {bar.classes[label]: words for label, words in found.items()}
     (bar.work / f"b2t-{spec.seed}.json").write_text(json.dumps(by_name, indent=1), "utf-8")
-    return membership([b2t.labelling(kit, files(bar.train), labels, found)], labels)
+    return membership([b2t.labelling(instruments, files(bar.train), labels, found)], labels)
 
 
 ARMS = {

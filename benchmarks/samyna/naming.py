@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 import auditor
-from auditor.analysis.keywords import class_embedding, similarities
+from auditor.analyses.audit import Audit
+from auditor.analyses.gallery import Gallery
+from auditor.analyses.inputs import read_inputs
+from auditor.analyses.keywords.analysis import name_classes
+from auditor.analyses.keywords.ranking import class_embedding, similarities
 from auditor.record.naming import ClassNaming
-from auditor.steps.audit import Audit
-from auditor.steps.exemplars import choose_exemplars
-from auditor.steps.gallery import Gallery
-from auditor.steps.inputs import read_inputs
-from auditor.steps.naming import name_classes
 from benchmarks.samyna import paper
 from benchmarks.samyna.bar import PAPER_RECIPE, Bar
 from benchmarks.tables import print_table
@@ -62,12 +61,12 @@ def _audit(bar: Bar, seed: int, model: dict[str, Any] | None = None, **keys: Any
 
 
 def _named(audit: Audit) -> list[ClassNaming]:
-    return name_classes(audit, choose_exemplars(audit)).classes
+    return name_classes(audit).record["classes"]
 
 
 def _without_equation_4(audit: Audit) -> _Words:
-    exemplars = choose_exemplars(audit)
-    named, embed = name_classes(audit, exemplars), audit.kit.embedder.embed
+    exemplars = audit.exemplars
+    named, embed = name_classes(audit), audit.instruments.embedder.embed
     vectors = dict(zip(named.captions, embed([*named.captions.values()]), strict=True))
     words = {}
     for position, chosen in exemplars.items():

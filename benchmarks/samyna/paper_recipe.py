@@ -7,14 +7,14 @@ import numpy as np
 import torch
 
 import auditor
-from auditor.mitigation.targets import from_keywords
+from auditor.instruments.instruments import Instruments
 from auditor.models.loading import load_model
 from auditor.models.torch_model import TorchModel
-from auditor.probes.kit import Kit
 from auditor.runtime.cache import Cache
 from auditor.spec.settings import TrainingRecipe
 from auditor.training.fine_tuning import fine_tune
 from auditor.training.head import Backbone
+from auditor.training.mitigation.targets import from_keywords
 from auditor.training.objectives import GroupDRO, MeanLoss
 from auditor.training.pictures import Pictures
 from benchmarks.samyna import paper
@@ -38,7 +38,7 @@ RECIPE = TrainingRecipe(
 def groups(bar: Bar, seed: int) -> np.ndarray:
     """Part each class by whether zero-shot classification picks one of its own keywords."""
     keywords = from_keywords(bar.keywords_at_t_star(seed), [])
-    scorer = Kit(auditor.load_spec(bar.spec_at_t_star(seed)), Cache()).scorer
+    scorer = Instruments(auditor.load_spec(bar.spec_at_t_star(seed)), Cache()).scorer
     words = sorted({word for listed in keywords.values() for word in listed})
     texts = scorer.embed_texts([f"a photo of {word}." for word in words])
     chosen = (scorer.embed_images(files(bar.train)) @ texts.T).argmax(axis=1)

@@ -15,7 +15,7 @@ from tests.signoff.helpers import days, trusting
 # Runs a command, and stops for a line on standard input before it writes each of some names.
 PAUSING = """
 import sys
-from auditor.archive.places import open_store
+from auditor.archive.open_store import open_store
 from auditor.cli import main
 
 place, prefix, *arguments = sys.argv[1:]

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from auditor.data.images import open_image
-from auditor.probes.captioner import Captioner
-from auditor.probes.embedder import Embedder
-from auditor.probes.scorer import Scorer
-from auditor.probes.source import Source
+from auditor.instruments.captioner import Captioner
+from auditor.instruments.embedder import Embedder
+from auditor.instruments.scorer import Scorer
+from auditor.instruments.source import Source
 from auditor.report import pdf
 from tests.end_to_end.project import Project
 

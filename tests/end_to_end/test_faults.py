@@ -174,11 +174,11 @@ def test_an_image_that_changes_during_a_run_never_reaches_the_cache(project, mon
 
     project.class_folders()
     file = project.folder / "images/ant/0.png"
-    original, fetch = file.read_bytes(), engine.fetch_instruments
+    original, fetch = file.read_bytes(), engine.write_spec
     monkeypatch.setattr(
-        engine, "fetch_instruments", lambda *_: project.picture("images/ant/0.png", (20, 20, 200))
+        engine, "write_spec", lambda *_: project.picture("images/ant/0.png", (20, 20, 200))
     )
     project.run().assert_refused("0.png is not the file that this run checked")
-    monkeypatch.setattr(engine, "fetch_instruments", fetch)
+    monkeypatch.setattr(engine, "write_spec", fetch)
     file.write_bytes(original)
     assert project.run().accuracy == 1

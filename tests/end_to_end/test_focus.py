@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from auditor.analysis import association
 from auditor.policy.concepts import check_keywords
 from auditor.record.schema import Record
+from auditor.stats import association
 
 RULES = [
     {"id": "shortcuts", "check": "shortcuts", "max_effect": 0.6},

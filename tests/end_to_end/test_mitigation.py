@@ -11,10 +11,10 @@ import yaml
 from safetensors.torch import load_file, save_file
 
 from auditor import load_spec
-from auditor.mitigation.recipe import fine_tuning_recipe
 from auditor.record.digests import digest_file
 from auditor.record.naming import WITHHELD, Keyword
 from auditor.training import fine_tuning
+from auditor.training.mitigation.recipe import fine_tuning_recipe
 from tests.bundles import make_bundle
 from tests.end_to_end.project import RAW
 from tests.factories import around, make_class_naming, make_finding, make_policy, make_search

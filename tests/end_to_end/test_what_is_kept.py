@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 from pypdf import PdfReader
 
+from auditor.analyses.withholding import withhold
 from auditor.record.explanations import Explanation, GradCamMetrics
 from auditor.runtime.journal import journal, log
 from auditor.signoff.previous import load_previous
 from auditor.spec.loading import load_spec
 from auditor.spec.places import Places, without_folders
-from auditor.steps.withholding import withhold
 from tests.end_to_end.project import GREEN, RED, colour_model
 from tests.factories import make_record
 from tests.signoff.helpers import erase, run, snapshot

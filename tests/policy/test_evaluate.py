@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from auditor.analysis.groups import Grouping, measure_attributes
-from auditor.analysis.performance import measure_performance
+from auditor.analyses.groups.measures import Grouping, measure_attributes
+from auditor.analyses.performance.measures import measure_performance
 from auditor.policy.evaluate import evaluate, judge, verdict_of
 from auditor.policy.limits import Figure, Limit
 from auditor.record.base import Estimate

@@ -5,7 +5,7 @@ import pytest
 from pydantic import ValidationError
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
-from auditor.analysis.performance import measure_performance
+from auditor.analyses.performance.measures import measure_performance
 from auditor.policy.limits import Figure
 from auditor.policy.regression import difference
 from auditor.record.previous import PreviousAudit

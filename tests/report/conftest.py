@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from auditor.report import editions
+from auditor.report import output_limits
 from auditor.report.render import render_html
 from tests.bundles import make_bundle
 
@@ -17,7 +17,7 @@ def bundle(tmp_path_factory):
 def read():
     """The words that a reader sees, in the whole report or in the part with an id."""
 
-    def words(bundle, part=None, edition=editions.HTML, **options):
+    def words(bundle, part=None, edition=output_limits.HTML, **options):
         page = render_html(bundle, edition, **options).partition("<body>")[2]
         if part:
             opening = re.search(rf'<(\w+) [^>]*?id="{part}"[^>]*>', page)

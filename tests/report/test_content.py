@@ -6,11 +6,11 @@ import shutil
 import numpy as np
 import pytest
 
-from auditor.analysis.groups import Grouping, measure_attributes
+from auditor.analyses.groups.measures import Grouping, measure_attributes
 from auditor.errors import InputError
 from auditor.record.bundle import open_bundle
 from auditor.record.decisions import ReviewDecision
-from auditor.report import editions
+from auditor.report import output_limits
 from auditor.report.render import render_html
 from auditor.report.signoff_block import Signer, SignOff
 from auditor.spec.settings import GroupSettings
@@ -195,8 +195,8 @@ def test_a_class_without_images_is_listed(tmp_path, read):
 
 def test_skipped_files_are_named_only_in_the_annex(bundle, read):
     assert "photos/broken_1.jpg audit the file is empty" in read(bundle, "subject")
-    assert "2 skipped as unreadable" in read(bundle, "subject", editions.RECORD)
-    lasting = render_html(bundle, editions.RECORD)
+    assert "2 skipped as unreadable" in read(bundle, "subject", output_limits.RECORD)
+    lasting = render_html(bundle, output_limits.RECORD)
     for trace in ("photos/", "<img", "base64", CAPTION[:30]):
         assert trace not in lasting
 
@@ -226,4 +226,4 @@ def test_a_thousand_classes_stay_under_ten_megabytes(tmp_path, read):
     assert "Class “class 999”" in page
     shown = int(re.search(r"this file shows (\d+) example pictures", page)[1])
     assert shown == page.partition("<main>")[2].count("picture of class")
-    assert "Not shown here: 960 more classes" in read(bundle, "performance", editions.RECORD)
+    assert "Not shown here: 960 more classes" in read(bundle, "performance", output_limits.RECORD)

@@ -1,3 +1,3 @@
-from tests.explain.conftest import world
+from tests.analyses.explanations.conftest import world
 
 __all__ = ["world"]

@@ -13,8 +13,8 @@ from distributed import Client
 
 from auditor import InputError, load_spec, run_audit
 from auditor.demo.pictures import photo
-from auditor.probes.images import ImageFile
-from auditor.probes.kit import Kit
+from auditor.instruments.images import ImageFile
+from auditor.instruments.instruments import Instruments
 from auditor.record.digests import digest_file
 from auditor.runtime import cluster as clusters
 from auditor.runtime import worker
@@ -240,8 +240,10 @@ def test_the_real_scorer_gives_the_same_vectors_on_a_worker(address, tmp_path):
         photo(name).save(path := tmp_path / f"{name}.png")
         files.append(ImageFile(path, digest_file(path)))
     with clusters.connect(address, "cpu") as cluster:
-        spread = Kit(spec, Cache(tmp_path / "cold", cluster=cluster)).scorer.embed_images(files)
+        spread = Instruments(spec, Cache(tmp_path / "cold", cluster=cluster)).scorer.embed_images(
+            files
+        )
         assert cluster.describe() == "1 on cpu"
-    local = Kit(spec, Cache(tmp_path / "also cold")).scorer.embed_images(files)
+    local = Instruments(spec, Cache(tmp_path / "also cold")).scorer.embed_images(files)
     assert (spread * local).sum(axis=1) == pytest.approx(1, abs=1e-3)
     assert spread[0] @ local[1] < 0.9

@@ -15,17 +15,17 @@ from hypothesis.extra import numpy as arrays
 
 from auditor import run_audit
 from auditor.data import images
-from auditor.probes.caption_network import CaptionNetwork
-from auditor.probes.pixels import measure_files
-from auditor.probes.scorer_network import ScorerNetwork
-from auditor.probes.source import Source
-from auditor.probes.text_network import TextNetwork
-from auditor.probes.texts import run_on_texts
+from auditor.instruments.caption_network import CaptionNetwork
+from auditor.instruments.pixels import measure_files
+from auditor.instruments.scorer_network import ScorerNetwork
+from auditor.instruments.source import Source
+from auditor.instruments.text_network import TextNetwork
+from auditor.instruments.texts import run_on_texts
 from auditor.report import pdf
 from auditor.runtime.cache import Cache
 from auditor.runtime.packing import pack, unpack
 from auditor.runtime.passes import Pass
-from tests.explain.conftest import World
+from tests.analyses.explanations.conftest import World
 
 a_pass = partial(Pass, description="Work", scope=["test"], batch_size=4)
 

@@ -7,8 +7,14 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 
-from auditor.mitigation.sorting import FITS, FITS_LEAST, FITS_OTHER, chance_shown, keyword_fit
 from auditor.training.last_layer import first_near_best, fit_last_layer, fit_worst_group
+from auditor.training.mitigation.sorting import (
+    FITS,
+    FITS_LEAST,
+    FITS_OTHER,
+    chance_shown,
+    keyword_fit,
+)
 from auditor.training.objectives import GroupDRO
 from benchmarks import mitigation, tasks
 from benchmarks.samyna import b2t

@@ -14,9 +14,9 @@ from safetensors.torch import load_file
 from torch import nn
 
 from auditor import BiasTracker, InputError
-from auditor.analysis.t_star import choose_t_star
 from auditor.record.checkpoints import MarginStep
 from auditor.training import tracker_files, tracker_window
+from auditor.training.t_star import choose_t_star
 
 # By step: how many of 200 images are wrong, and their probability for the wrong class. With two
 # classes the margin is 2p - 1. The paper's rule takes step 5, on two images, and the guard step 3.

@@ -18,8 +18,8 @@ from auditor.signoff import keys
 from auditor.signoff.decisions import append_decisions, latest, now, read_decisions, today
 from auditor.signoff.previous import inherited, with_inherited
 from auditor.signoff.review.answers import find_checks
+from auditor.signoff.reviewed_verdict import Standing, stand
 from auditor.signoff.sign import Signed, sign_bundle
-from auditor.signoff.standing import Standing, stand
 from auditor.signoff.text import one_line, slug
 
 Form = Mapping[str, str]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TypeVar
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -14,9 +13,10 @@ from auditor.signoff.decisions import today
 from auditor.signoff.previous import changes_since
 from auditor.signoff.review.answers import Check
 from auditor.signoff.review.flow import Form, Review
+from auditor.version import shipped_folder
 
 T = TypeVar("T")
-TEMPLATES = Path(__file__).parents[2] / "templates" / "review"
+TEMPLATES = shipped_folder("templates") / "review"
 
 
 class NoSuchPageError(Exception):

@@ -1,0 +1,1 @@
+"""What an audit measures, a package each. interface.py says what each one declares."""

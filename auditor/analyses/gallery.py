@@ -1,0 +1,124 @@
+"""Thumbnails for the annex."""
+
+import io
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from auditor.analyses.exemplars import Exemplars
+from auditor.analyses.protected_words import redact
+from auditor.arrays import Floats
+from auditor.data.images import open_image
+from auditor.instruments.images import ImageFile
+from auditor.record.digests import digest_bytes
+from auditor.record.evidence import ClassEvidence, Picture
+from auditor.tasks.outcomes import Classified
+
+_SIDE = 224
+_EXEMPLARS_SHOWN = 10
+# A picture is drawn again for each kind of map. This many take under 80 MB.
+_THUMBNAILS_KEPT = 400
+
+
+class Gallery:
+    def __init__(self, folder: Path, classes: list[str]) -> None:
+        self._folder = folder
+        self._classes = classes
+        self._plain = lru_cache(_THUMBNAILS_KEPT)(self._save_plain)
+
+    def picture(
+        self,
+        images: Classified,
+        row: int,
+        *,
+        caption: str | None = None,
+        maps: Mapping[str, Floats] | None = None,
+    ) -> Picture:
+        """Each map is a grid over the whole picture, with values from -1 to 1."""
+        image, file = self._plain(images.files[row])
+        predicted = images.predictions[row]
+        return Picture(
+            file=file,
+            name=images.names[row],
+            label=self._classes[images.labels[row]],
+            predicted=self._classes[predicted],
+            confidence=float(np.exp(images.log_probabilities[row, predicted])),
+            caption=caption,
+            maps={kind: self.save(overlay(image, heat)) for kind, heat in (maps or {}).items()},
+        )
+
+    def exemplars(
+        self,
+        images: Classified,
+        exemplars: Mapping[int, Exemplars],
+        *,
+        captions: Mapping[int, str],
+        maps: Mapping[int, Floats],
+    ) -> dict[str, ClassEvidence]:
+        """Captions and bias maps are by row of `images`."""
+        evidence = {}
+        for position, chosen in exemplars.items():
+            heat = {row: maps[row] for row in chosen.rows if row in maps}
+            limit = max(float(np.quantile(np.abs([*heat.values()]), 0.99)), 1e-3) if heat else None
+            correct, misclassified = (
+                [
+                    self.picture(
+                        images,
+                        row,
+                        caption=redact(captions[row]) if row in captions else None,
+                        maps={"bias": heat[row] / limit} if limit else None,
+                    )
+                    for row in rows[:_EXEMPLARS_SHOWN].tolist()
+                ]
+                for rows in (chosen.correct, chosen.misclassified)
+            )
+            evidence[self._classes[position]] = ClassEvidence(
+                correct=correct, misclassified=misclassified, heatmap_limit=limit
+            )
+        return evidence
+
+    def thumbnail_of(self, file: ImageFile) -> str:
+        return self._plain(file)[1]
+
+    def save(self, image: Image.Image) -> str:
+        """Write a thumbnail, without the original's metadata, and return its opaque name."""
+        small = thumbnail(image)
+        small.info.clear()
+        buffer = io.BytesIO()
+        small.save(buffer, "JPEG", quality=72, optimize=True)
+        name = f"{digest_bytes(buffer.getvalue())[:20]}.jpg"
+        (self._folder / name).write_bytes(buffer.getvalue())
+        return name
+
+    def _save_plain(self, file: ImageFile) -> tuple[Image.Image, str]:
+        image = thumbnail(open_image(file.path, file.reading, at_least=_SIDE))
+        return image, self.save(image)
+
+
+def thumbnail(image: Image.Image) -> Image.Image:
+    small = image.copy()
+    small.thumbnail((_SIDE, _SIDE))
+    return small
+
+
+# Blue through white to red, as in the report's colour scale. The ends are the most opaque.
+_RGBA = np.array([[0x21, 0x66, 0xAC, 178], [0xFF, 0xFF, 0xFF, 64], [0xB2, 0x18, 0x2B, 178]])
+_STEPS = 127
+"""On each side of zero."""
+_PALETTE = np.column_stack(
+    [np.interp(np.linspace(-1, 1, 2 * _STEPS + 1), [-1, 0, 1], channel) for channel in _RGBA.T]
+)
+
+
+def overlay(image: Image.Image, heat: Floats) -> Image.Image:
+    """Lay a grid of values from -1 (blue) to 1 (red) over a grey copy of the whole picture."""
+    grid = Image.fromarray(heat.astype(np.float32)).resize(image.size, Image.Resampling.BICUBIC)
+    layer = Image.fromarray(((np.asarray(grid).clip(-1, 1) + 1) * _STEPS + 0.5).astype(np.uint8))
+    layer.putpalette(_PALETTE.round().astype(np.uint8).tobytes(), "RGBA")
+    layer = layer.convert("RGBA")
+    drawn = image.convert("L").convert("RGB")
+    drawn.paste(layer, mask=layer)
+    return drawn

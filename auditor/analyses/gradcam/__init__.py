@@ -1,0 +1,1 @@
+"""Where the network looks. It decides no rule."""

@@ -1,0 +1,149 @@
+"""Puts a Grad-CAM map beside each exemplar, each finding's pictures and a few of each group."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from auditor.analyses.audit import Audit
+from auditor.analyses.exemplars import Exemplars, expected_exemplars
+from auditor.analyses.gradcam.features import (
+    MAPS_A_CELL,
+    MOST_CLASSES,
+    MOST_GROUPS,
+    feature_regions,
+    measure_maps,
+    no_metrics,
+    patch_maps,
+    stable_order,
+)
+from auditor.analyses.gradcam.maps import GradCam
+from auditor.analyses.groups.analysis import groupings_of
+from auditor.analyses.groups.grouping import Grouping
+from auditor.analyses.inputs import Inputs
+from auditor.analyses.interface import Analysis, Result, Work
+from auditor.analyses.layers import NotAvailableError
+from auditor.arrays import Floats
+from auditor.record.evidence import Evidence, Picture
+from auditor.record.explanations import Explanation, GradCamMetrics
+from auditor.spec.schema import Spec
+from auditor.stats.sampling import commonest, in_turn
+
+_PICTURES_A_GROUP = 6
+_USUAL_PICTURES = 24
+"""Of the findings."""
+
+
+@dataclass(frozen=True)
+class Mapped(Result):
+    metrics: dict[str, GradCamMetrics]
+
+
+def run(
+    audit: Audit, keywords: Result | None, heatmaps: Result | None, shortcuts: Result | None
+) -> Mapped:
+    groupings = groupings_of(audit)
+    assessed = [grouping for grouping in groupings if not grouping.not_assessed]
+    drawn = {k: v for r in (keywords, heatmaps, shortcuts) if r for k, v in r.evidence.items()}
+    try:
+        maps = GradCam(audit)
+        if "classes" not in drawn:
+            plain = audit.gallery.exemplars(audit.all_images, audit.exemplars, captions={}, maps={})
+            drawn["classes"] = plain
+        evidence = _add_maps(audit, maps, Evidence(**drawn), audit.exemplars, assessed)
+        measured = {grouping.name: measure_maps(audit, maps, grouping) for grouping in assessed}
+    except NotAvailableError as error:
+        metrics = {grouping.name: no_metrics(str(error)) for grouping in groupings}
+        return Mapped(record=_record(metrics), not_assessed=str(error), metrics=metrics)
+    to_judge = {name: task for name, (_, task) in measured.items() if task}
+    if to_judge and (file := audit.spec.explain.judgements) and not file.exists():
+        audit.warnings.append(f"{file.name} does not exist yet, so no person judged a map.")
+    metrics = {
+        g.name: no_metrics(g.not_assessed) if g.not_assessed else measured[g.name][0]
+        for g in groupings
+    }
+    return Mapped(
+        record={**_record(metrics), "gradcam": maps.summary()},
+        evidence={key: getattr(evidence, key) for key in (*drawn, "groups")}
+        | {"to_judge": to_judge},
+        metrics=metrics,
+    )
+
+
+def _record(metrics: Mapping[str, GradCamMetrics]) -> dict[str, object]:
+    return {"explanations": {k: Explanation(gradcam=v, tcav=None) for k, v in metrics.items()}}
+
+
+def _add_maps(
+    audit: Audit,
+    maps: GradCam,
+    evidence: Evidence,
+    exemplars: Mapping[int, Exemplars],
+    groupings: list[Grouping],
+) -> Evidence:
+    evidence = evidence.model_copy(deep=True)
+    evidence.groups.update({g.name: _group_pictures(audit, g) for g in groupings})
+    of_audit = [pictures for groups in evidence.groups.values() for pictures in groups.values()]
+    for shown in evidence.findings.values():
+        of_audit += [shown.with_concept, shown.without_concept]
+    row_of = {name: row for row, name in enumerate(audit.images.names)}
+    lists = [(pictures, [row_of[picture.name] for picture in pictures]) for pictures in of_audit]
+    # An exemplar may be a training image with the name of an audit image, so these go by row.
+    for class_index, chosen in exemplars.items():
+        own = evidence.classes[audit.classes[class_index]]
+        lists.append((own.correct, chosen.correct[: len(own.correct)].tolist()))
+        lists.append((own.misclassified, chosen.misclassified[: len(own.misclassified)].tolist()))
+
+    maps.check(row for _, rows in lists for row in rows)
+    for pictures, rows in lists:
+        pictures[:] = map(maps.added_to, pictures, rows)
+    return evidence
+
+
+def _group_pictures(audit: Audit, grouping: Grouping) -> dict[str, list[Picture]]:
+    groups, order, pictures = grouping.labels().best, stable_order(audit), {}
+    for group in commonest(values=groups, most=MOST_GROUPS):
+        members = order[groups[order] == group]
+        if len(np.unique(audit.data.audit.units[members])) < audit.spec.groups.min_size:
+            continue  # Its pictures would single people out.
+        name = grouping.names()[group]
+        rows = in_turn(rows=members, by=audit.images.labels)[:_PICTURES_A_GROUP].tolist()
+        heat = _concept_maps(audit, grouping.name, name, rows)
+        pictures[name] = [
+            audit.gallery.picture(
+                audit.images, row, maps=None if heat is None else {"concept": heat[i]}
+            )
+            for i, row in enumerate(rows)
+        ]
+    return pictures
+
+
+def _concept_maps(audit: Audit, attribute: str, group: str, rows: list[int]) -> Floats | None:
+    """The attribute's features or, without any, the words that describe a probe's group."""
+    if attribute in audit.spec.features:
+        return np.asarray(feature_regions(audit, attribute, rows).any(axis=0), dtype=np.float32)
+    words = audit.spec.probes.get(attribute, {}).get(group)
+    if not isinstance(words, str):
+        return None
+    heat = patch_maps(audit, rows, audit.reader.sentences([words]))[0]
+    heat -= np.median(heat)
+    return np.asarray((heat / max(float(np.quantile(heat, 0.99)), 1e-6)).clip(0, 1))
+
+
+def _work(spec: Spec, inputs: Inputs) -> Work:
+    if inputs.model.why_no_gradients:
+        return Work()
+    labels, attributes = inputs.data.audit.labels, len(spec.data.attributes) + len(spec.probes)
+    cells = 2 * min(len(np.unique(labels)), MOST_CLASSES)
+    mapped = len(spec.features) * min(len(labels), cells * MAPS_A_CELL)
+    shown = expected_exemplars(spec, labels) + 2 * _PICTURES_A_GROUP * attributes + _USUAL_PICTURES
+    # A map that is shown takes a pass, and three more for its check.
+    return Work(classified=mapped + 4 * min(len(labels), shown), scored=mapped)
+
+
+ANALYSIS = Analysis(
+    run,
+    after=("keywords", "heatmaps", "shortcuts"),
+    instruments=lambda spec: ["scorer"] if spec.features or spec.probes else [],
+    work=_work,
+)

@@ -1,0 +1,154 @@
+"""Whether Grad-CAM maps fall on an attribute's features: Tong and Kagal's M1 to M3."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from auditor.analyses.audit import Audit
+from auditor.analyses.gradcam.maps import GradCam
+from auditor.analyses.groups.grouping import Grouping
+from auditor.analyses.regions import smooth_maps
+from auditor.analyses.shortcuts.concepts import CLEARLY_SHOWN
+from auditor.arrays import Bools, Floats, Ints
+from auditor.record.evidence import ToJudge
+from auditor.record.explanations import GradCamMetrics, MapCell
+from auditor.record.phrases import counted, names
+from auditor.runtime.cache import batched
+from auditor.stats.explanation_metrics import count_maps, gradcam_metrics, overlap
+from auditor.stats.sampling import commonest, in_turn
+
+MAPS_A_CELL = 50
+MOST_CLASSES = 12
+MOST_GROUPS = 8
+_HIGHLIGHT = 0.5
+"""The part of a map that a reader takes for its highlight, as a share of its peak."""
+_RARELY = 0.05
+
+
+def no_metrics(reason: str) -> GradCamMetrics:
+    return GradCamMetrics(m1=None, m2=None, m3=None, reason=reason)
+
+
+def stable_order(audit: Audit) -> Ints:
+    """Rows in an order that no label, model or seed steers, with each unit's first in front."""
+    data = audit.data.audit
+    return in_turn(rows=np.argsort(data.digests, kind="stable"), by=data.units)
+
+
+def limits_note(audit: Audit, groups: Ints) -> list[str]:
+    counts = [
+        (len(np.unique(audit.images.labels)), MOST_CLASSES, "classes"),
+        (len(np.unique(groups[groups >= 0])), MOST_GROUPS, "groups"),
+    ]
+    return [
+        f"Only the {most} largest of the {count:,} {what} are covered."
+        for count, most, what in counts
+        if count > most
+    ]
+
+
+def patch_maps(audit: Audit, rows: Sequence[int], directions: Floats) -> Floats:
+    """Return directions by images by a region's grid: how well each fits each place."""
+    scores = [
+        patches.astype(np.float32) @ directions.T
+        for batch in batched(rows, 256)
+        for patches in audit.instruments.scorer.embed_patches(
+            [audit.images.files[row] for row in batch]
+        )
+    ]
+    return np.stack([smooth_maps(maps) for maps in np.moveaxis(np.stack(scores), -1, 0)])
+
+
+def feature_regions(audit: Audit, attribute: str, rows: Sequence[int]) -> Bools:
+    """Return features by images by a region's grid. One level holds for every group."""
+    directions = audit.reader.words(audit.spec.features[attribute])
+    return patch_maps(audit, rows, directions) >= CLEARLY_SHOWN
+
+
+def measure_maps(
+    audit: Audit, maps: GradCam, grouping: Grouping
+) -> tuple[GradCamMetrics, ToJudge | None]:
+    features = audit.spec.features.get(grouping.name)
+    groups, labels = grouping.labels().best, audit.images.labels
+    if not features:
+        return no_metrics("The spec's `features` does not say where this attribute shows."), None
+    judged = audit.inputs.explain.judgements.get(grouping.name, {})
+    rows = _sample(audit, groups, list(judged))
+    if not len(rows):
+        return no_metrics("No image has a group of this attribute."), None
+
+    maps.compute(rows.tolist())
+    regions = feature_regions(audit, grouping.name, rows.tolist())
+    threshold = audit.spec.explain.overlap
+    guessed = np.array(
+        [
+            falls_on(maps.heat(row), region, threshold)
+            for row, region in zip(rows.tolist(), np.asarray(regions.any(axis=0)), strict=True)
+        ]
+    )
+    by_person = np.isin(rows, list(judged))
+    on_features = np.array([judged.get(r, guess) for r, guess in zip(rows, guessed, strict=True)])
+    counts = count_maps(
+        labels=labels[rows],
+        groups=groups[rows],
+        on_features=on_features,
+        wrong=audit.images.predictions[rows] != labels[rows],
+        shape=(len(audit.classes), len(grouping.names())),
+    )
+    found = np.asarray(regions.any(axis=(2, 3)))
+    cells = []
+    for class_index, group in np.argwhere(counts.examined):
+        inside = (labels[rows] == class_index) & (groups[rows] == group)
+        units = len(np.unique(audit.data.audit.units[rows[inside]]))
+        cells.append(
+            MapCell(
+                class_=audit.classes[class_index],
+                group=grouping.names()[group],
+                examined=counts.examined[class_index, group],
+                on_features=counts.on_features[class_index, group],
+                wrong_on_features=counts.wrong_on_features[class_index, group],
+                features_found=found[:, inside].any(axis=0).sum(),
+                too_small=units < min(audit.spec.groups.min_size, MAPS_A_CELL),
+            )
+        )
+
+    metrics, notes = gradcam_metrics(counts=counts), limits_note(audit, groups)
+    unseen = [word for word, seen in zip(features, found, strict=True) if seen.mean() < _RARELY]
+    if unseen and not by_person.all():
+        notes.append(f"The image-text scorer finds {names(unseen)} in hardly any of these images.")
+    if unused := len(judged) - by_person.sum():
+        notes.append(f"The sample has no room for {counted(unused, 'judgement')} in the table.")
+    if len(unseen) == len(features) and not by_person.all():
+        metrics = no_metrics("The features were not found, so a person must judge the maps.")
+        cells = []
+    elif metrics.m3 is None:
+        reason = "No class has maps on the features in two groups."
+        metrics = metrics.model_copy(update={"reason": reason})
+    details = {
+        "features": features,
+        "overlap": threshold,
+        "judged": int(by_person.sum()),
+        "agreed": int((by_person & (guessed == on_features)).sum()),
+        "cells": cells,
+        "notes": notes,
+    }
+    pictures = [maps.added_to(audit.gallery.picture(audit.images, r), r) for r in rows.tolist()]
+    return metrics.model_copy(update=details), ToJudge(features=features, pictures=pictures)
+
+
+def falls_on(heat: Floats, region: Bools, threshold: float) -> bool:
+    share = overlap(heat=heat * (heat >= _HIGHLIGHT * heat.max()), region=region)
+    return share is not None and share > 0 and share >= threshold
+
+
+def _sample(audit: Audit, groups: Ints, judged: list[int]) -> Ints:
+    """A person's judgements are taken first, so that their work is not passed over."""
+    labels, order = audit.images.labels, stable_order(audit)
+    queue = order[np.argsort(~np.isin(order, judged), kind="stable")]
+    chosen = [
+        row
+        for class_index in commonest(values=labels, most=MOST_CLASSES)
+        for group in commonest(values=groups, most=MOST_GROUPS)
+        for row in queue[(labels[queue] == class_index) & (groups[queue] == group)][:MAPS_A_CELL]
+    ]
+    return order[np.isin(order, chosen)]

@@ -1,0 +1,97 @@
+"""Grad-CAM maps of the model's own answers."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from auditor.analyses.audit import Audit
+from auditor.analyses.gradcam.algorithm import BATCH_SIZE, gradcam, over_whole_picture, sanity_check
+from auditor.analyses.network import Opened, network_and_layer, scope
+from auditor.analyses.regions import SIDE
+from auditor.arrays import Floats
+from auditor.instruments.images import open_checked
+from auditor.record.evidence import Picture
+from auditor.record.explanations import GradCamSummary
+
+# Shuffling the weights takes about a second, and is done once for each batch.
+_CHECKS_A_BATCH = 256
+
+
+class GradCam:
+    """Maps by row of `Audit.all_images`. Any call may raise NotAvailableError."""
+
+    def __init__(self, audit: Audit) -> None:
+        self._model, self._layer = network_and_layer(audit, "gradcam_layer")
+        self._audit, self._images = audit, audit.all_images
+        assert self._layer.grid is not None
+        self._grid = self._layer.grid
+        self._stored: dict[int, Floats] = {}
+        """The picture's width and height, then its flattened map."""
+        self._passed: dict[int, bool] = {}
+
+    def compute(self, rows: Iterable[int]) -> None:
+        if rows := sorted(set(rows) - set(self._stored)):
+            found = self._audit.cache.map(
+                self._run,
+                rows,
+                keys=self._keys(rows),
+                scope=scope(self._audit, "gradcam", self._layer.name),
+                batch_size=BATCH_SIZE,
+                description="Drawing Grad-CAM maps",
+            )
+            self._stored.update(zip(rows, found, strict=True))
+
+    def check(self, rows: Iterable[int]) -> None:
+        """Compute these maps, and put each to the weight-randomization check."""
+        rows = sorted(set(rows))
+        self.compute(rows)
+        passed = self._audit.cache.map(
+            self._run_check,
+            rows,
+            keys=self._keys(rows),
+            scope=scope(self._audit, "sanity check", self._layer.name, self._audit.spec.seed),
+            batch_size=_CHECKS_A_BATCH,
+            description="Checking Grad-CAM maps",
+        )
+        self._passed.update(zip(rows, map(bool, passed), strict=True))
+
+    def heat(self, row: int) -> Floats:
+        """Return a computed map over the whole picture, from 0 to 1."""
+        width, height = map(int, self._stored[row][:2])
+        box = self._model.crop_box((width, height))
+        return over_whole_picture(self._map(row), box, (width, height), SIDE)
+
+    def added_to(self, picture: Picture, row: int) -> Picture:
+        drawn = self._audit.gallery.picture(self._images, row, maps={"gradcam": self.heat(row)})
+        passed = self._passed.get(row)
+        return picture.model_copy(
+            update={"maps": picture.maps | drawn.maps, "gradcam_passed": passed}
+        )
+
+    def summary(self) -> GradCamSummary:
+        failed = sum(not passed for passed in self._passed.values())
+        return GradCamSummary(
+            layer=self._layer.name, grid=self._grid, maps=len(self._passed), failed=failed
+        )
+
+    def _keys(self, rows: list[int]) -> list[str]:
+        return [f"{self._images.files[r].key} {self._images.predictions[r]}" for r in rows]
+
+    def _map(self, row: int) -> Floats:
+        return self._stored[row][2:].reshape(self._grid)
+
+    def _run(self, rows: list[int]) -> Floats:
+        pictures = [open_checked(self._images.files[row]) for row in rows]
+        maps = gradcam(self._model, self._layer, pictures, self._images.predictions[rows].tolist())
+        sizes = [picture.size for picture in pictures]
+        return np.hstack([sizes, maps.reshape(len(rows), -1)]).astype(np.float32)
+
+    def _run_check(self, rows: list[int]) -> Floats:
+        return sanity_check(
+            self._model,
+            self._layer,
+            Opened([self._images.files[row] for row in rows]),
+            self._images.predictions[rows].tolist(),
+            np.stack([self._map(row) for row in rows]),
+            seed=self._audit.spec.seed,
+        ).passed.astype(np.float32)

@@ -1,0 +1,1 @@
+"""How the model does for each group."""

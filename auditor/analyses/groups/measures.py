@@ -1,0 +1,259 @@
+"""How the model does for each group of each attribute. docs/groups.md defines the figures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from auditor.analyses.groups.grouping import Grouping, combinations, cross, with_no_value_group
+from auditor.analyses.performance.measures import LostImage, count_losses
+from auditor.arrays import Bools, Ints
+from auditor.record.base import Estimate
+from auditor.record.groups import Attribute, Cell, ClassGroups, GroupSummary, Metric, has_no_value
+from auditor.record.phrases import listed, quoted
+from auditor.spec.settings import GroupSettings
+from auditor.stats.binomial import TAIL
+from auditor.stats.disparities import Disparity, lowest_rate, lowest_ratio, mean_gap, spread
+from auditor.stats.group_rates import GroupRates
+from auditor.stats.intervals import bounded, rate_interval, renumber
+
+__all__ = ["Grouping", "measure_attributes"]
+
+
+@dataclass(frozen=True)
+class _Audit:
+    labels: Ints
+    predictions: Ints
+    units: Ints
+    classes: list[str]
+    settings: GroupSettings
+    lost: Sequence[LostImage]
+
+
+def measure_attributes(
+    *,
+    groupings: list[Grouping],
+    labels: Ints,
+    predictions: Ints,
+    units: Ints,
+    classes: list[str],
+    settings: GroupSettings,
+    seed: int,
+    lost: Sequence[LostImage] = (),
+) -> list[Attribute]:
+    """Measure each grouping, then their intersections. Labels and predictions index `classes`.
+
+    No interval here resamples, so the result is the same for every seed.
+    """
+    lengths = {len(labels), len(predictions), len(units), *(len(g.values) for g in groupings)}
+    if len(lengths) > 1:
+        raise ValueError(f"the columns differ in length: {sorted(lengths)}")
+    units = renumber(units)
+    audit = _Audit(np.asarray(labels), np.asarray(predictions), units, classes, settings, lost)
+    groupings = [with_no_value_group(g, units=units, min_size=settings.min_size) for g in groupings]
+    return [_measure(grouping, [], audit) for grouping in groupings] + [
+        _measure(cross(parts), [part.name for part in parts], audit)
+        for parts in combinations(groupings, settings)
+    ]
+
+
+def _measure(grouping: Grouping, crosses: list[str], audit: _Audit) -> Attribute:
+    members, names, settings = grouping.labels(), grouping.names(), audit.settings
+    sample = members.checked
+    source = "model-labelled" if grouping.model_labelled else "labelled"
+    no_value = np.array([has_no_value(name) for name in names], dtype=bool)
+    lost = zip(audit.lost, grouping.lost, strict=False)
+    about: dict[str, Any] = {
+        "name": grouping.name,
+        "source": "corrected" if sample.any() else source,
+        "crosses": crosses,
+        "missing": int(
+            np.sum((members.best < 0) | np.isin(members.best, np.flatnonzero(no_value)))
+        ),
+        "losses": count_losses((image, group) for image, group in lost if group),
+        "checked": int(sample.sum()),
+        "min_size": settings.min_size,
+    }
+    if sample.any():
+        agrees = (members.given == members.best)[sample]
+        about["agreement"] = rate_interval(hits=agrees, units=audit.units[sample])
+    if grouping.not_assessed or np.all(members.best < 0):
+        return _not_assessed(about, grouping.not_assessed or "No image has a group.", settings)
+
+    seen = np.unique(audit.labels)
+    classes = [audit.classes[index] for index in seen]
+    true, given, everyone = audit.labels, audit.predictions, np.ones(len(audit.labels), bool)
+    accuracy = GroupRates.measure([(given == true, everyone)], members, audit.units)
+    recall, false_alarms, selection = GroupRates.by_class(
+        true=true, given=given, classes=seen, labels=members, units=audit.units
+    )
+    sizeable = accuracy.rates.units[0] >= settings.min_size
+    needed = sizeable & ~no_value
+
+    def judged(table: GroupRates) -> tuple[GroupRates, Bools]:
+        return table, table.rates.units >= settings.min_size
+
+    def lacks(table: GroupRates, images: str, fewest: int = 2) -> list[str | None]:
+        """Say for each class why its figure cannot be computed, if it cannot."""
+        rows = zip(classes, table.rates.n == 0, judged(table)[1], strict=True)
+        return [
+            _lack(_pick(names, empty & needed), enough.sum(), fewest, images.format(quoted(name)))
+            for name, empty, enough in rows
+        ]
+
+    own, anyone = lacks(recall, " of {}"), lacks(selection, "")
+    others = lacks(false_alarms, " of any class but {}")
+    two = len(audit.classes) == len(seen) == 2
+    measures: dict[Metric, tuple[Disparity, list[str | None]]] = {
+        "gap": (spread([judged(recall)]), own),
+        "worst_group": (lowest_rate(*judged(recall)), lacks(recall, " of {}", fewest=1)),
+        "equalized_odds": (
+            spread([judged(recall), judged(false_alarms)], mirrored=two),
+            [first or second for first, second in zip(own, others, strict=True)],
+        ),
+        "demographic_parity": (spread([judged(selection)], mirrored=two), anyone),
+    }
+    if settings.four_fifths:
+        ratio = lowest_ratio(*judged(selection))
+        measures["four_fifths"] = (
+            ratio,
+            [
+                reason or (None if count else f"The model gave {quoted(name)} to no group.")
+                for name, reason, count in zip(classes, anyone, ratio.comparisons, strict=True)
+            ],
+        )
+
+    by_class = {metric: disparity.by_class() for metric, (disparity, _) in measures.items()}
+    reasons = {metric: next(filter(None, why), None) for metric, (_, why) in measures.items()}
+    worst = _figures({m: (disparity.worst(), reasons[m]) for m, (disparity, _) in measures.items()})
+    worst["worst_gap"] = worst.pop("gap")
+    if reasons["gap"]:
+        gap = Estimate.undefined(reasons["gap"])
+    else:
+        gap = mean_gap(*judged(recall), overlap=_overlap(audit, members.best))
+    cells = _cells(recall, classes, names, settings.min_size)
+    groups = _summaries(accuracy, names, sizeable)
+    return Attribute(
+        **about,
+        **worst,
+        gap=gap,
+        means={
+            metric: Estimate.undefined(why) if (why := reasons[metric]) else disparity.mean()
+            for metric, (disparity, _) in measures.items()
+            if metric != "gap"
+        },
+        groups=groups,
+        classes=[
+            ClassGroups(
+                class_=name,
+                **_figures({m: (by_class[m][row], why[row]) for m, (_, why) in measures.items()}),
+            )
+            for row, name in enumerate(classes)
+        ],
+        cells=cells,
+        notes=_notes(groups, cells, reasons["gap"], worst["partial"].get("gap")),
+    )
+
+
+def _figures(found: dict[Metric, tuple[Estimate | None, str | None]]) -> dict[str, Any]:
+    """Return record fields. A figure that lacks a group is null, and what is known is partial."""
+    fields: dict[str, Any] = {"four_fifths": None, "partial": {}}
+    for metric, (estimate, reason) in found.items():
+        fields[metric] = Estimate.undefined(reason) if reason else estimate
+        if reason and estimate:
+            fields["partial"][metric] = estimate
+    return fields
+
+
+def _lack(empty: list[str], judged: int, fewest: int, images: str) -> str | None:
+    if empty:
+        return f"There is no image{images} in {listed(empty, last='or')}."
+    if judged < fewest:
+        return f"{'No group has' if fewest == 1 else 'No two groups have'} enough images{images}."
+    return None
+
+
+def _not_assessed(about: dict[str, Any], reason: str, settings: GroupSettings) -> Attribute:
+    unknown = Estimate.undefined(reason)
+    figures = ("gap", "worst_gap", "worst_group", "equalized_odds", "demographic_parity")
+    return Attribute(
+        **about,
+        **dict.fromkeys(figures, unknown),
+        four_fifths=unknown if settings.four_fifths else None,
+        not_assessed=reason,
+        groups=[],
+        classes=[],
+        cells=[],
+    )
+
+
+def _overlap(audit: _Audit, groups: Ints) -> float:
+    """Return how much units that span classes could raise the variance of a mean over classes."""
+    rows = groups >= 0
+    labels, units = audit.labels[rows].astype(np.int64), audit.units[rows]
+    shares = 1 / np.bincount(labels)[labels]
+    apart = np.bincount(renumber(labels * len(audit.units) + units), shares)
+    return float(np.sum(np.bincount(units, shares) ** 2) / np.sum(apart**2))
+
+
+def _summaries(accuracy: GroupRates, names: list[str], sizeable: Bools) -> list[GroupSummary]:
+    rates, (low, high) = accuracy.rates, accuracy.bounds(TAIL)
+    return [
+        GroupSummary(
+            name=name,
+            n=int(rates.n[0, index]),
+            units=int(rates.units[0, index]),
+            accuracy=bounded(rates.value[0, index], low[0, index], high[0, index])
+            if rates.n[0, index]
+            else Estimate.undefined("There is no image of this group."),
+            too_small=not sizeable[index],
+        )
+        for index, name in enumerate(names)
+    ]
+
+
+def _cells(recall: GroupRates, classes: list[str], names: list[str], min_size: int) -> list[Cell]:
+    rates, (low, high) = recall.rates, recall.bounds(TAIL)
+    return [
+        Cell(
+            class_=classes[at[0]],
+            group=names[at[1]],
+            n=int(n),
+            units=int(rates.units[at]),
+            recall=float(rates.value[at]) if n else None,
+            low=float(low[at]) if n else None,
+            high=float(high[at]) if n else None,
+            too_small=bool(rates.units[at] < min_size),
+            reason=None if n else "This group has no image of this class.",
+        )
+        for at, n in np.ndenumerate(rates.n)
+    ]
+
+
+def _notes(
+    groups: list[GroupSummary], cells: list[Cell], undefined: str | None, partial: Estimate | None
+) -> list[str]:
+    notes, thin = [], {group.name for group in groups if group.too_small}
+    if empty := [quoted(group.name) for group in groups if not group.n]:
+        notes.append(
+            f"There is no image of {listed(empty, last='or')}, so the gap leaves that out."
+        )
+    small = [quoted(group.name) for group in groups if group.too_small and group.n]
+    small += [
+        f"{quoted(cell.group)} in {quoted(cell.class_)}"
+        for cell in cells
+        if cell.too_small and cell.n and cell.group not in thin
+    ]
+    if small:
+        verb = "is" if len(small) == 1 else "are"
+        notes.append(f"The gap leaves out {listed(small)}, which {verb} too small to judge.")
+    if undefined:
+        notes.append(f"The gap over all classes cannot be computed. {undefined}")
+    if partial and partial.value is not None:
+        notes.append(f"The largest gap that can be computed is {100 * partial.value:.1f} points.")
+    return notes
+
+
+def _pick(names: list[str], which: Bools) -> list[str]:
+    return [quoted(names[index]) for index in np.flatnonzero(which)]

@@ -1,0 +1,1 @@
+"""Where a class's learned look lies in its exemplars (SaMyNa, appendix A)."""

@@ -1,0 +1,51 @@
+"""Draws each class's exemplars with their bias heatmaps."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from auditor.analyses.audit import Audit
+from auditor.analyses.exemplars import ONE_CLASS, Exemplars, expected_exemplars
+from auditor.analyses.interface import Analysis, Result, Work
+from auditor.analyses.keywords.analysis import Named
+from auditor.analyses.keywords.ranking import learned_embeddings, similarities
+from auditor.arrays import Floats
+
+_MAPS_AT_ONCE = 256
+
+
+def _bias_maps(audit: Audit, exemplars: Mapping[int, Exemplars]) -> dict[int, Floats]:
+    """SaMyNa, appendix A: equations 3 and 4 on image vectors, then each patch's cosine."""
+    rows = np.sort(np.concatenate([chosen.rows for chosen in exemplars.values()]))
+    files = [audit.all_images.files[row] for row in rows]
+    local = [chosen.within(rows) for chosen in exemplars.values()]
+    learned = learned_embeddings(
+        exemplars=local, vectors=audit.instruments.scorer.embed_images(files)
+    )
+    columns = {i: column for column, chosen in enumerate(local) for i in chosen.rows.tolist()}
+    maps = {}
+    for start in range(0, len(files), _MAPS_AT_ONCE):
+        patches = audit.instruments.scorer.embed_patches(files[start : start + _MAPS_AT_ONCE])
+        for i, grid in enumerate(patches, start):
+            own = learned[[columns[i]]]
+            maps[int(rows[i])] = similarities(vectors=grid.astype(np.float32), learned=own)[..., 0]
+    return maps
+
+
+def run(audit: Audit, keywords: Named | None) -> Result:
+    comparable = len(audit.exemplars) > 1
+    pictures = audit.gallery.exemplars(
+        audit.all_images,
+        audit.exemplars,
+        captions=keywords.captions if keywords else {},
+        maps=_bias_maps(audit, audit.exemplars) if comparable else {},
+    )
+    return Result(evidence={"classes": pictures}, not_assessed=None if comparable else ONE_CLASS)
+
+
+ANALYSIS = Analysis(
+    run,
+    after=("keywords",),
+    instruments=lambda _: ["scorer"],
+    work=lambda spec, inputs: Work(scored=2 * expected_exemplars(spec, inputs.data.audit.labels)),
+)

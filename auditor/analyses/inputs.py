@@ -1,0 +1,122 @@
+"""Reads and checks all that a spec names, so that bad input stops a run before any long work."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from auditor.analyses.explain_inputs import ExplainInputs, check_layers, read_explain_inputs
+from auditor.data.dataset import AuditData
+from auditor.data.images import Reading
+from auditor.data.loading import load_data
+from auditor.data.side_tables import read_image_table
+from auditor.errors import InputError
+from auditor.instruments.images import ImageFile, example_files
+from auditor.instruments.vocabulary import Term, user_terms
+from auditor.models.checkpoint_folder import is_plain
+from auditor.models.interface import AuditedModel
+from auditor.models.loading import load_for_trial, load_model
+from auditor.models.trial import try_on
+from auditor.record.previous import PreviousAudit
+from auditor.runtime.cache import Cache
+from auditor.runtime.progress import track
+from auditor.signoff.previous import load_previous
+from auditor.spec.crosscheck import check_against_classes
+from auditor.spec.schema import Examples, Spec
+from auditor.training.checkpoint_choice import checkpoint_warnings, model_at_t_star
+from auditor.training.start import starting_weights
+
+
+@dataclass(frozen=True)
+class Inputs:
+    model: AuditedModel
+    data: AuditData
+    previous: PreviousAudit | None
+    terms: list[Term]
+    concept_examples: dict[str, list[ImageFile]]
+    probe_examples: dict[tuple[str, str], list[ImageFile]]
+    """By probe and group."""
+    checked_labels: dict[str, dict[int, str]]
+    """By probe, then by row of the audit data."""
+    explain: ExplainInputs
+
+    def take(self, rows: list[int]) -> "Inputs":
+        """Keep only these rows of the audit data."""
+        new = {row: position for position, row in enumerate(rows)}
+
+        def moved(tables: dict[str, dict[int, Any]]) -> dict[str, dict[int, Any]]:
+            return {k: {new[r]: v for r, v in t.items() if r in new} for k, t in tables.items()}
+
+        return replace(
+            self,
+            data=replace(self.data, audit=self.data.audit.take(rows), near_copies={}),
+            checked_labels=moved(self.checked_labels),
+            explain=replace(self.explain, judgements=moved(self.explain.judgements)),
+        )
+
+
+def read_inputs(
+    spec: Spec,
+    module: torch.nn.Module | None = None,
+    *,
+    trial: bool = False,
+    cache: Cache | None = None,
+    device: str = "cpu",
+) -> Inputs:
+    """With `trial`, t* is not sought in a folder of checkpoints, and the last one stands in."""
+    cache = cache or Cache()
+    previous = load_previous(spec)
+    terms, reading = user_terms(spec), Reading.of(spec.data)
+    concept_examples = {
+        name: example_files(folder, reading, where=spec.where("search", "examples", name))
+        for name, folder in spec.search.examples.items()
+    }
+    probe_examples = {
+        (probe, group): example_files(
+            given.examples, reading, where=spec.where("probes", probe, group)
+        )
+        for probe, groups in spec.probes.items()
+        for group, given in groups.items()
+        if isinstance(given, Examples)
+    }
+    model = load_for_trial(spec) if module is None else load_model(spec, module)
+    check_against_classes(spec, model.info.classes)
+    check_layers(spec, model)
+    if spec.naming.retrained_nulls and spec.wants("keywords"):
+        starting_weights(spec, model)  # Only to refuse a bad recipe now.
+    data = load_data(spec, model.info.classes, track=track, cache=cache)
+    if uncovered := [path for path in data.audit.paths if not model.covers(path)]:
+        model.run(uncovered)  # The model's own error names the images and the fix.
+    try_on(model, data.audit.paths)
+    checked = _checked_labels(spec, data)
+    explain = read_explain_inputs(spec, data.audit)
+    # Last, because it is the one long piece of work here.
+    if module is None and is_plain(spec) and not trial:
+        model = model_at_t_star(spec, data, model.info.classes, cache, device)
+    warnings = [*model.warnings, *checkpoint_warnings(spec, model.info), *data.warnings]
+    data = replace(data, warnings=warnings)
+    return Inputs(model, data, previous, terms, concept_examples, probe_examples, checked, explain)
+
+
+def _checked_labels(spec: Spec, data: AuditData) -> dict[str, dict[int, str]]:
+    file = spec.groups.checked_labels
+    if file is None or not file.exists():
+        return {}
+    columns = {name.casefold(): cells for name, cells in read_image_table(file, data.audit).items()}
+    checked = {}
+    for probe, groups in spec.probes.items():
+        known = {group.casefold(): group for group in groups}
+        cells = columns.get(probe.casefold(), {})
+        for row, value in cells.items():
+            if value.casefold() not in known:
+                raise InputError(
+                    f"{file}, column {probe}: {data.audit.names[row]} has {value!r}, which is not "
+                    f"a group of that probe. Write one of {', '.join(groups)}, or leave it empty."
+                )
+        checked[probe] = {row: known[value.casefold()] for row, value in cells.items()}
+    if not any(probe.casefold() in columns for probe in spec.probes):
+        raise InputError(
+            f"{file} has no column named after a probe ({', '.join(spec.probes) or 'none'}). "
+            f"Rename a column, or remove {spec.where('groups', 'checked_labels')}."
+        )
+    return checked

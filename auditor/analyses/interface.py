@@ -1,0 +1,50 @@
+"""What an analysis declares. The engine, `check` and the report's "Not assessed" all read it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, Literal, NamedTuple, get_args
+
+from auditor.analyses.inputs import Inputs
+from auditor.spec.schema import Spec
+from auditor.spec.settings import AnalysisName
+
+Role = Literal["captioner", "embedder", "scorer"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """A subclass adds what later analyses use."""
+
+    record: dict[str, Any] = field(default_factory=dict)
+    """Fields of `Measurements`. A later analysis may return one again, with more in it."""
+    evidence: dict[str, Any] = field(default_factory=dict)
+    """Fields of `Evidence`, likewise."""
+    not_assessed: str | None = None
+    """Why it could not run on this model and data."""
+
+
+class Work(NamedTuple):
+    """About how many images go through each network, and how many words through the scorer."""
+
+    classified: int = 0
+    captioned: int = 0
+    scored: int = 0
+    words: int = 0
+
+
+@dataclass(frozen=True)
+class Analysis:
+    run: Callable[..., Result]
+    """Takes the `Audit`, then each result in `after` under its name: None if that did not run."""
+    after: tuple[AnalysisName, ...] = ()
+    instruments: Callable[[Spec], Iterable[Role]] = lambda _: ()
+    work: Callable[[Spec, Inputs], Work] = lambda *_: Work()
+    counts_near_copies: bool = False
+    """A model can answer for a near copy from memory, so most analyses run without them."""
+
+
+def chosen_analyses(spec: Spec) -> Iterator[tuple[str, Analysis]]:
+    """Each is the `ANALYSIS` in its package's analysis.py."""
+    for name in ("performance", *filter(spec.wants, get_args(AnalysisName))):
+        yield name, import_module(f"auditor.analyses.{name}.analysis").ANALYSIS

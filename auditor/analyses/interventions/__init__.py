@@ -1,0 +1,1 @@
+"""Whether changing a picture changes the answer. It decides no rule."""

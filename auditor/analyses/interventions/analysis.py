@@ -1,0 +1,294 @@
+"""Changes pictures to learn whether the model uses a confirmed finding, or it only comes along."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from PIL.Image import Image
+
+from auditor.analyses.audit import Audit
+from auditor.analyses.gradcam.features import patch_maps
+from auditor.analyses.inputs import Inputs
+from auditor.analyses.interface import Analysis, Result, Work
+from auditor.analyses.interventions.edits import EDITS, matching_strength
+from auditor.analyses.interventions.responses import measure_response, paired_shift, read_shifts
+from auditor.analyses.layers import NotAvailableError
+from auditor.analyses.network import Opened, scope
+from auditor.analyses.regions import halfway_level, hide, place, view_of
+from auditor.analyses.shortcuts.analysis import Searched
+from auditor.analyses.shortcuts.concepts import Concepts
+from auditor.analyses.shortcuts.discovery import Cause
+from auditor.analyses.shortcuts.effects import FEWEST_UNITS
+from auditor.arrays import Bools, Floats, Ints
+from auditor.instruments.images import open_checked
+from auditor.instruments.pixels import MEASURES, PROPERTIES, measure_files
+from auditor.models.interface import BadOutputError, ImageModel
+from auditor.record.digests import digest_bytes
+from auditor.record.evidence import Altered, BeforeAndAfter
+from auditor.record.explanations import Intervention
+from auditor.record.findings import Finding
+from auditor.record.phrases import counted, quoted
+from auditor.spec.schema import Spec
+from auditor.stats.sampling import in_turn
+from auditor.stats.within_classes import centre
+from auditor.tasks.classifying import shipped_scores
+
+MOST_IMAGES, FEWEST_IMAGES = 60, 30
+_IMAGES_IN_ALL = 240
+"""Shared between the findings, so that a model with many does not take many times as long."""
+_SHOWN = 6
+"""Before, after and control pictures of one finding: a row of the report."""
+_TO_MATCH = 8
+_PLACELESS = ("style", "whole image")
+_READINGS = {
+    "used": "So the model uses it.",
+    "little_change": "That is little change. It may only come along with something else that "
+    "the model uses, or the edit may have missed it.",
+    "unclear": "That does not settle whether the model uses it.",
+}
+
+
+@dataclass(frozen=True)
+class _Version:
+    """One picture, changed. `key` stands for the change in the cache."""
+
+    row: int
+    key: str
+    change: Callable[[Image], Image]
+
+
+@dataclass(frozen=True)
+class _Plan:
+    versions: list[_Version]
+    adds: bool
+    """Whether the change moves pictures toward showing the concept."""
+    opening: str
+    """A sentence with a place for the concept's name."""
+    details: dict[str, Any]
+    controls: list[_Version] = field(default_factory=list)
+
+
+def run(audit: Audit, shortcuts: Searched | None) -> Result:
+    """Make an intervention for each confirmed finding."""
+    if shortcuts is None:
+        reason = "They test the findings of `shortcuts`, which `analyses` leaves out."
+        return Result(not_assessed=audit.model.why_no_pixels or reason)
+    confirmed = [finding for finding in shortcuts.findings if finding.status == "confirmed"]
+    count = min(max(_IMAGES_IN_ALL // max(len(confirmed), 1), FEWEST_IMAGES), MOST_IMAGES)
+    results, pictures = [], {}
+    for finding in confirmed:
+        try:
+            result, pictures[finding.id] = put_to_test(
+                audit, finding, shortcuts.causes[finding.id], shortcuts.concepts, count
+            )
+        except NotAvailableError as error:
+            result = Intervention(finding=finding.id, result="not_possible", sentence=str(error))
+        results.append(result)
+    reason = (
+        audit.model.why_no_pixels
+        or " ".join(dict.fromkeys(tried.sentence for tried in results))
+        or "No finding was confirmed, so there is nothing to put to the test."
+    )
+    return Result(
+        record={"interventions": results},
+        evidence={"interventions": pictures},
+        not_assessed=None if any(tried.result != "not_possible" for tried in results) else reason,
+    )
+
+
+def put_to_test(
+    audit: Audit, finding: Finding, cause: Cause, concepts: Concepts, count: int = MOST_IMAGES
+) -> tuple[Intervention, list[BeforeAndAfter]]:
+    """Raise NotAvailableError if no intervention is possible."""
+    model = audit.model
+    if not isinstance(model, ImageModel):
+        raise NotAvailableError(model.why_no_pixels or "The model cannot be shown new pictures.")
+    plan = _plan(audit, model, cause, concepts, count)
+    rows = [version.row for version in plan.versions]
+    before, units = audit.images.predictions[rows], audit.data.audit.units[rows]
+    after = _answers(audit, model, plan.versions)
+    response = measure_response(
+        before=before, after=after, class_index=cause.class_index, units=units
+    )
+    rate = float((before == cause.class_index).mean())
+    thing = finding.concept.removeprefix("no ") if cause.lacking else finding.concept
+    sentence = (
+        f"{plan.opening.format(quoted(thing))} The model said {finding.class_} for {rate:.0%} of "
+        f"them before and {response.rate:.0%} after"
+    )
+    control = beyond = None
+    controlled = _answers(audit, model, plan.controls) if plan.controls else after[:0]
+    if plan.controls:
+        control = measure_response(
+            before=before, after=controlled, class_index=cause.class_index, units=units
+        )
+        beyond = paired_shift(
+            before=controlled, after=after, class_index=cause.class_index, units=units
+        )
+        sentence += f", against {control.rate:.0%} with as much hidden elsewhere"
+    sign = 1 if plan.adds != cause.lacking else -1
+    result = read_shifts(shift=response.shift, beyond_control=beyond, sign=sign)
+
+    def altered(version: _Version, answer: int) -> Altered:
+        image = version.change(open_checked(audit.images.files[version.row]))
+        return Altered(file=audit.gallery.save(image), predicted=audit.classes[answer])
+
+    # Changed and unchanged answers in turn, so that the pictures show both where both occur.
+    shown = in_turn(rows=np.argsort(before == after, kind="stable"), by=before == after)
+    pictures = [
+        BeforeAndAfter(
+            before=audit.gallery.picture(audit.images, rows[i]),
+            after=altered(plan.versions[i], after[i]),
+            control=altered(plan.controls[i], controlled[i]) if plan.controls else None,
+        )
+        for i in shown[: _SHOWN // (3 if plan.controls else 2)]
+    ]
+    intervention = Intervention(
+        finding=finding.id,
+        result=result,
+        sentence=f"{sentence}. {_READINGS[result]}",
+        n=len(rows),
+        units=len(np.unique(units)),
+        rate_before=rate,
+        response=response,
+        control=control,
+        beyond_control=beyond,
+        **plan.details,
+    )
+    return intervention, pictures
+
+
+def _plan(audit: Audit, model: ImageModel, cause: Cause, concepts: Concepts, count: int) -> _Plan:
+    split = cause.split.reversed() if cause.lacking else cause.split
+    draw = partial(_draw, audit, class_index=cause.class_index, count=count)
+    words = []
+    if cause.concept is not None:
+        concept = concepts.items[concepts.measured_by[cause.concept]]
+        if concept.from_pixels:
+            return _applying(audit, concept.name, draw(split.shown), draw(split.absent))
+        if concept.kind in _PLACELESS:
+            raise NotAvailableError(
+                "It is a look of the whole picture, with no region to hide and no edit that "
+                "imitates it."
+            )
+        words.append(concepts.vectors[cause.concept])
+    # A word alone can miss its place, as "watermark" does. What sets these images apart finds it.
+    side = centre(split.shown.astype(float) - split.absent, audit.images.labels)
+    return _hiding(audit, model, draw(split.shown), np.stack([*words, side @ audit.embeddings]))
+
+
+def _draw(audit: Audit, among: Bools, *, class_index: int, count: int) -> list[int]:
+    """At random, half from the finding's class. The model's answers play no part."""
+    data = audit.data.audit
+    rows = np.random.default_rng(audit.spec.seed).permutation(np.flatnonzero(among))
+    rows = in_turn(rows=in_turn(rows=rows, by=data.units), by=data.labels == class_index)
+    return sorted(rows[:count].tolist(), key=data.digests.__getitem__)
+
+
+def _hiding(audit: Audit, model: ImageModel, rows: list[int], directions: Floats) -> _Plan:
+    _require_enough(audit, rows, "clearly show it")
+    maps = patch_maps(audit, rows, directions)
+    heat = np.sum([one / max(float(one.std()), 1e-9) for one in maps], axis=0)
+    level, random = halfway_level(heat), np.random.default_rng(audit.spec.seed)
+    placed = {}
+    for row, grid, size in zip(rows, heat, _sizes(audit, rows), strict=True):
+        if found := place(grid, level, view_of(model.crop_box(size), size), random):
+            placed[row] = found
+    _require_enough(audit, list(placed), "have a region for it with room for a control")
+
+    def hidden(row: int, region: Bools) -> _Version:
+        return _Version(row, digest_bytes(region.tobytes()), partial(hide, region=region))
+
+    return _Plan(
+        versions=[hidden(row, found.region) for row, found in placed.items()],
+        controls=[hidden(row, found.control) for row, found in placed.items()],
+        adds=False,
+        opening=f"The region of {{}} was hidden in {counted(len(placed), 'picture')}.",
+        details={
+            "kind": "hide",
+            "area": float(np.mean([found.area for found in placed.values()])),
+            "partly_hidden": sum(not found.whole for found in placed.values()),
+        },
+    )
+
+
+def _sizes(audit: Audit, rows: list[int]) -> list[tuple[int, int]]:
+    files = [audit.images.files[row] for row in rows]
+    found = audit.cache.map(
+        lambda batch: np.array([open_checked(file).size for file in batch]),
+        files,
+        keys=[file.key for file in files],
+        scope=scope(audit, "sizes"),
+        batch_size=MOST_IMAGES,
+        description="Reading pictures' sizes",
+    )
+    return [(int(width), int(height)) for width, height in found]
+
+
+def _applying(audit: Audit, name: str, having: list[int], lacking: list[int]) -> _Plan:
+    """Give it to pictures that lack it. If it cannot be given, give its opposite to the others."""
+    own = next(p for p in PROPERTIES if p.name == name)
+    opposite = [p for p in PROPERTIES if p.measure == own.measure and p is not own]
+    files = audit.images.files
+    means = []
+    for rows, that in ((having, "clearly have it"), (lacking, "clearly lack it")):
+        _require_enough(audit, rows, that)
+        measures = measure_files([files[row] for row in rows], audit.cache)
+        means.append(float(measures[:, list(MEASURES).index(own.measure)].mean()))
+    gap = means[0] - means[1]
+    for wanted, rows, change in [(own, lacking, gap), *((p, having, -gap) for p in opposite)]:
+        trial = Opened([files[row] for row in rows[:_TO_MATCH]])
+        if (strength := matching_strength(wanted, trial, change)) is not None:
+            break
+    else:
+        raise NotAvailableError("No edit makes the pictures without it like those with it.")
+    edit = EDITS[wanted.name]
+    return _Plan(
+        versions=[
+            _Version(row, f"{wanted.name} {strength}", lambda image: edit.apply(image, strength))
+            for row in rows
+        ],
+        adds=wanted is own,
+        opening=f"{counted(len(rows), 'picture')} {'without' if wanted is own else 'with'} {{}} "
+        f"were {edit.done}.",
+        details={"kind": "apply", "applied": wanted.name},
+    )
+
+
+def _require_enough(audit: Audit, rows: list[int], that: str) -> None:
+    if len(np.unique(audit.data.audit.units[rows])) < FEWEST_UNITS:
+        raise NotAvailableError(f"Fewer than {FEWEST_UNITS} independent pictures {that}.")
+
+
+def _answers(audit: Audit, model: ImageModel, versions: list[_Version]) -> Ints:
+    files = audit.images.files
+
+    def classify(batch: list[_Version]) -> Floats:
+        images = [version.change(open_checked(files[version.row])) for version in batch]
+        try:
+            return model.run_images(images).log_probabilities
+        except BadOutputError as error:
+            raise NotAvailableError("The model gives no scores for a changed picture.") from error
+
+    found = audit.cache.map(
+        classify,
+        versions,
+        keys=[f"{files[version.row].key} {version.key}" for version in versions],
+        scope=scope(audit, "changed pictures"),
+        batch_size=16,
+        description="Classifying changed pictures",
+    )
+    answers: Ints = shipped_scores(np.stack(found), model.info).argmax(axis=1)
+    return answers
+
+
+def _work(spec: Spec, inputs: Inputs) -> Work:
+    """For two findings, each with a control."""
+    possible = spec.wants("shortcuts") and not inputs.model.why_no_pixels
+    changed = min(len(inputs.data.audit), 2 * MOST_IMAGES) * possible
+    return Work(classified=2 * changed, scored=changed)
+
+
+ANALYSIS = Analysis(run, after=("shortcuts",), work=_work)

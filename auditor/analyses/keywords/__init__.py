@@ -1,0 +1,1 @@
+"""What the model has learned of each class, in words (SaMyNa)."""

@@ -1,0 +1,265 @@
+"""Names what the model has learned of each class: captions, keywords and their threshold."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from auditor.analyses.audit import Audit
+from auditor.analyses.exemplars import ONE_CLASS, Exemplars, Focus, expected_exemplars
+from auditor.analyses.inputs import Inputs
+from auditor.analyses.interface import Analysis, Result, Work
+from auditor.analyses.keywords.null import null_maxima
+from auditor.analyses.keywords.ranking import (
+    Captions,
+    learned_embeddings,
+    score_keywords,
+    similarities,
+)
+from auditor.analyses.protected_words import is_withheld
+from auditor.analyses.words import Role, content_words, mentions, roles, same_meaning, stems
+from auditor.arrays import Floats, Ints
+from auditor.record.naming import (
+    WITHHELD,
+    ClassNaming,
+    Keyword,
+    KeywordScreen,
+    Naming,
+    ThresholdSource,
+)
+from auditor.spec.rules import KeywordsRule
+from auditor.spec.schema import Spec
+from auditor.stats.within_classes import FEW_CLASSES
+
+_FEWEST_LISTED = 30
+# Later digits depend on which texts shared a batch, and so on what the cache already held.
+_DECIMALS = 4
+_COMPANION = "It is described because `focus` leaves no other class to compare with."
+
+
+@dataclass(frozen=True)
+class Named(Result):
+    captions: dict[int, str]
+    """By row of `Audit.all_images`, for the exemplars."""
+    pool: list[str]
+    flagged: dict[int, list[str]]
+    """Each class's flagged words that do not restate a class, none of them withheld yet."""
+
+
+def name_classes(audit: Audit) -> Named:
+    settings, exemplars = audit.spec.naming, audit.exemplars
+    shown = np.concatenate([chosen.rows for chosen in exemplars.values()])
+    comparable = len(exemplars) > 1
+    rows = np.union1d(shown, _spare_rows(audit, exemplars) if comparable else shown)
+    texts = audit.instruments.captioner.caption([audit.all_images.files[row] for row in rows])
+    captions = _embed(audit, texts)
+    local = [chosen.within(rows) for chosen in exemplars.values()]
+    pool, scores = score_keywords(exemplars=local, captions=captions, f_min=settings.f_min)
+
+    maxima: list[list[float]] = [[] for _ in exemplars]
+    if settings.null_draws and comparable:
+        maxima = null_maxima(
+            latents=audit.latents_of(audit.all_images),
+            labels=audit.all_images.labels,
+            captioned=rows,
+            captions=captions,
+            classes=list(exemplars),
+            k=settings.k,
+            f_min=settings.f_min,
+            draws=settings.null_draws,
+            seed=audit.spec.seed,
+        )
+    sources: list[ThresholdSource] = ["null" if draws else "t_sim" for draws in maxima]
+    if settings.retrained_nulls and comparable:
+        for column, draws in enumerate(_retrained(audit, list(exemplars))):
+            if draws:
+                maxima[column], sources[column] = draws, "retrained"
+    thresholds = np.array([np.median(draws) if draws else settings.t_sim for draws in maxima])
+
+    present = [audit.classes[position] for position in np.unique(audit.all_images.labels)]
+    restated = same_meaning(pool, present, audit.instruments.embedder)
+    focus, named, flagged = audit.focus, {}, {}
+    for column, (position, chosen) in enumerate(exemplars.items() if comparable else ()):
+        name = audit.classes[position]
+        expected = audit.spec.expected.get(name, [])
+        role = roles(
+            pool, restated=restated, expected=expected, embedder=audit.instruments.embedder
+        )
+        ranked = sorted(zip(pool, scores[:, column], strict=True), key=lambda pair: -pair[1])
+        above = [word for word, score in ranked if score >= thresholds[column]]
+        flagged[position] = [word for word in above if word not in restated]
+        named[position] = ClassNaming(
+            name=name,
+            threshold=round(float(thresholds[column]), _DECIMALS),
+            threshold_source=sources[column],
+            null_maxima=[round(score, _DECIMALS) for score in maxima[column]],
+            keywords=[
+                _keyword(word, score, flagged=word in above, role=role[word])
+                for word, score in ranked[: max(_FEWEST_LISTED, len(above))]
+            ],
+            correct_exemplars=len(chosen.correct),
+            misclassified_exemplars=len(chosen.misclassified),
+            notes=[
+                *([_COMPANION] if position == focus.companion else []),
+                *_notes(chosen, k=settings.k, words=len(pool)),
+            ],
+        )
+
+    by_row = {int(row): text for row, text in zip(rows, texts, strict=True) if row in shown}
+    learned = learned_embeddings(exemplars=local, vectors=captions.vectors)
+    limits = dict(zip((audit.classes[p] for p in exemplars), thresholds, strict=True))
+    summary = Naming(
+        k=settings.k,
+        f_min=settings.f_min,
+        t_sim=settings.t_sim,
+        prompt=settings.prompt,
+        null_draws=settings.null_draws,
+        retrained_nulls=settings.retrained_nulls,
+        captions=len(rows),
+        pool_size=len(pool),
+        latent_space="scorer" if audit.all_images.latents is None else "model",
+        withheld=sum(is_withheld(word) for word in pool if word not in restated),
+        screens=_screens(audit, [*by_row.values()], learned, limits) if comparable else [],
+    )
+    classes = [
+        named.get(position) or _unnamed(audit, position, exemplars, focus)
+        for position in range(len(audit.classes))
+    ]
+    pictures = audit.gallery.exemplars(audit.all_images, exemplars, captions=by_row, maps={})
+    return Named(
+        record={"naming": summary, "classes": classes},
+        evidence={"classes": pictures},
+        not_assessed=None if comparable else ONE_CLASS,
+        captions=by_row,
+        pool=pool,
+        flagged=flagged,
+    )
+
+
+def _retrained(audit: Audit, classes: list[int]) -> list[list[float]]:
+    from auditor.analyses.keywords.retrained_null import (
+        retrained_maxima,  # Few audits need the training code.
+    )
+
+    return retrained_maxima(
+        audit, classes, lambda files: _embed(audit, audit.instruments.captioner.caption(files))
+    )
+
+
+def _spare_rows(audit: Audit, exemplars: Mapping[int, Exemplars]) -> Ints:
+    """More images for the null to choose from. They do not depend on the model, so the next
+    version of it reuses their captions."""
+    images, settings = audit.all_images, audit.spec.naming
+    rows: list[int] = []
+    for position in exemplars if settings.null_draws else ():
+        members = np.flatnonzero(images.labels == position).tolist()
+        rows += sorted(members, key=lambda row: images.files[row].digest)[: settings.k]
+    return np.array(rows, dtype=int)
+
+
+def _embed(audit: Audit, texts: Sequence[str]) -> Captions:
+    words = [content_words(text) for text in texts]
+    vocabulary = sorted(frozenset().union(*words))
+    vectors = audit.instruments.embedder.embed([*texts, *vocabulary])
+    word_vectors = dict(zip(vocabulary, vectors[len(texts) :], strict=True))
+    return Captions(words=words, vectors=vectors[: len(texts)], word_vectors=word_vectors)
+
+
+def _keyword(word: str, score: float, *, flagged: bool, role: Role) -> Keyword:
+    withheld = role != "class" and is_withheld(word)
+    return Keyword(
+        word=WITHHELD if withheld else word,
+        score=round(float(score), _DECIMALS),
+        flagged=flagged,
+        role=role,
+        withheld=withheld,
+    )
+
+
+def _notes(chosen: Exemplars, *, k: int, words: int) -> list[str]:
+    notes = []
+    if not len(chosen.misclassified):
+        notes.append(
+            "No image of another class was taken for this one, so its keywords come from correct "
+            "images alone. They may describe the class more than a shortcut."
+        )
+    elif len(chosen.misclassified) < k:
+        notes.append(
+            f"Images of other classes that were taken for this one: {len(chosen.misclassified)}, "
+            f"fewer than the {k} wanted. All are used."
+        )
+    if not len(chosen.correct):
+        notes.append("No image of this class was classified correctly.")
+    elif len(chosen.correct) < k:
+        notes.append(
+            f"Distinct images of this class that were classified correctly: {len(chosen.correct)}, "
+            f"fewer than the {k} wanted. All are used."
+        )
+    if not words:
+        notes.append("No word is used by enough captions to be a keyword.")
+    return notes
+
+
+def _unnamed(
+    audit: Audit, position: int, exemplars: Mapping[int, Exemplars], focus: Focus
+) -> ClassNaming:
+    if position in exemplars:
+        note = "The model predicts no other class, so there is nothing to compare this one with."
+    elif position in focus.passed_over and audit.spec.focus:
+        note = "Not listed under the spec's `focus`."
+    elif position in focus.passed_over:
+        note = (
+            f"Only the {FEW_CLASSES} most confused classes get them, unless `focus` names others."
+        )
+    elif position not in audit.all_images.labels:
+        note = "It has no images."
+    else:
+        note = "The model never predicts it."
+    chosen = exemplars.get(position)
+    return ClassNaming(
+        name=audit.classes[position],
+        threshold=None,
+        threshold_source=None,
+        null_maxima=[],
+        keywords=[],
+        correct_exemplars=len(chosen.correct) if chosen else 0,
+        misclassified_exemplars=len(chosen.misclassified) if chosen else 0,
+        notes=[f"This class has no keywords. {note}"],
+        passed_over=position in focus.passed_over,
+    )
+
+
+def _screens(
+    audit: Audit, captions: Sequence[str], learned: Floats, thresholds: Mapping[str, float]
+) -> list[KeywordScreen]:
+    """Score each concept of a `keywords` rule, even one too rare for the pool, in all its forms."""
+    rules = [rule for rule in audit.spec.policy.rules if isinstance(rule, KeywordsRule)]
+    used = frozenset().union(*map(content_words, captions))
+    screens = []
+    for concept in dict.fromkeys(concept for rule in rules for concept in rule.concepts):
+        count = sum(mentions(text=caption, phrase=concept) for caption in captions)
+        forms = [concept, *sorted(word for word in used if stems(word) == stems(concept))]
+        best = similarities(vectors=audit.instruments.embedder.embed(forms), learned=learned).max(
+            axis=0
+        )
+        above = [
+            name for name, score in zip(thresholds, best, strict=True) if score >= thresholds[name]
+        ]
+        screens.append(
+            KeywordScreen(
+                concept=concept,
+                mentions=count,
+                score=round(float(best.max()), _DECIMALS) if count else None,
+                flagged_for=above if count else [],
+            )
+        )
+    return screens
+
+
+def _work(spec: Spec, inputs: Inputs) -> Work:
+    audit, train = inputs.data.audit, len(inputs.data.train or ())
+    wanted = expected_exemplars(spec, audit.labels) * (1.5 if spec.naming.null_draws else 1)
+    return Work(classified=train, captioned=min(len(audit) + train, int(wanted)))
+
+
+ANALYSIS = Analysis(name_classes, instruments=lambda _: ["captioner", "embedder"], work=_work)

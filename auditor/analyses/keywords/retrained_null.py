@@ -1,0 +1,88 @@
+"""The paper's own null (SaMyNa, appendix F): the same network and recipe, on shuffled labels."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+
+from auditor.analyses.audit import Audit
+from auditor.analyses.exemplars import Exemplars
+from auditor.analyses.keywords.ranking import Captions, score_keywords
+from auditor.arrays import Ints
+from auditor.data.dataset import Dataset
+from auditor.instruments.images import ImageFile, files_of
+from auditor.models.checkpoints import State
+from auditor.models.torch_model import TorchModel
+from auditor.tasks.classifying import classify
+from auditor.training.fine_tuning import fine_tune, input_side
+from auditor.training.objectives import MeanLoss
+from auditor.training.pictures import Pictures
+from auditor.training.start import starting_weights, untrained
+from auditor.training.tracker import BiasTracker
+
+
+def retrained_maxima(
+    audit: Audit, classes: Sequence[int], describe: Callable[[list[ImageFile]], Captions]
+) -> list[list[float]]:
+    """Return, for each of `classes`, its best keyword's score after each retraining."""
+    start, train = starting_weights(audit.spec, audit.model), audit.data.train
+    assert train is not None
+    pictures = None
+    maxima: dict[int, list[float]] = {position: [] for position in classes}
+    for draw in range(audit.spec.naming.retrained_nulls):
+        rng = np.random.default_rng([audit.spec.seed, draw])
+        shuffled = replace(train, labels=rng.permutation(train.labels))
+        assert isinstance(audit.model, TorchModel)
+        pictures = pictures or Pictures(train.paths, train.reading, side=input_side(audit.model))
+        model = _retrain(audit, start, pictures, shuffled.labels, int(rng.integers(2**31)))
+        chosen = _exemplars(audit, model, shuffled, classes)
+        if len(chosen) < 2:
+            continue
+        rows = np.sort(np.concatenate([exemplars.rows for exemplars in chosen.values()]))
+        pool, scores = score_keywords(
+            exemplars=[exemplars.within(rows) for exemplars in chosen.values()],
+            captions=describe(files_of(train, rows.tolist())),
+            f_min=audit.spec.naming.f_min,
+        )
+        for column, position in enumerate(chosen if pool else ()):
+            maxima[position].append(float(scores[:, column].max()))
+    if lacking := [audit.classes[position] for position, found in maxima.items() if not found]:
+        audit.warnings.append(
+            f"The network that was retrained on shuffled labels gave no keywords for "
+            f"{', '.join(lacking)}, so the threshold there is that of `null_draws` or `t_sim`."
+        )
+    return list(maxima.values())
+
+
+def _retrain(audit: Audit, start: State, pictures: Pictures, labels: Ints, seed: int) -> TorchModel:
+    """Stop as the audited run was stopped: at t*, or at the end."""
+    assert isinstance(audit.model, TorchModel)
+    assert audit.spec.training is not None
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        model = untrained(audit.model, start)
+    train = partial(fine_tune, model, pictures, MeanLoss(labels), audit.spec.training, seed=seed)
+    if (checkpoint := audit.model.info.checkpoint) is None:
+        train()
+        return model
+    with tempfile.TemporaryDirectory() as folder:
+        tracker = BiasTracker(model.module, folder, rule=checkpoint.history.rule)
+        train(
+            after_batch=lambda logits, rows: tracker.update(logits, torch.tensor(labels[rows])),
+            after_epoch=tracker.step,
+        )
+        if tracker.weights:
+            model.module.load_state_dict(load_file(tracker.weights), strict=False)
+    return model
+
+
+def _exemplars(
+    audit: Audit, model: TorchModel, shuffled: Dataset, classes: Sequence[int]
+) -> dict[int, Exemplars]:
+    rows = list(range(len(shuffled)))
+    images = classify(model, shuffled, rows, audit.cache, description="Classifying for the null")
+    return audit.exemplars_among(images, [p for p in classes if p in images.predictions])

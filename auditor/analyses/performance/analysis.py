@@ -1,0 +1,92 @@
+"""Accuracy, then again without near copies and with the other reading of ambiguous pictures."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from auditor.analyses.audit import Audit
+from auditor.analyses.groups.analysis import attributes_of, groupings_of, lost_images
+from auditor.analyses.interface import Analysis, Result, Work
+from auditor.analyses.performance.measures import count_losses, measure_performance
+from auditor.arrays import Ints
+from auditor.instruments.images import files_of
+from auditor.models.interface import ImageModel
+from auditor.record.evidence import NearCopy
+from auditor.record.performance import Performance
+from auditor.record.recounts import Recount, View
+from auditor.tasks.classifying import classify
+
+_PAIRS_SHOWN = 12
+
+
+def run(audit: Audit) -> Result:
+    losses = count_losses((image, None) for image in lost_images(audit))
+    return Result(
+        record={
+            "performance": _performance(audit, audit.images.predictions),
+            "data": audit.data.summary.model_copy(update={"losses": losses}),
+            "recounts": _recounts(audit),
+        },
+        evidence={
+            "left_out": audit.data.left_out,
+            "conflicts": audit.data.conflicts,
+            "near_copies": _show_near_copies(audit),
+        },
+    )
+
+
+def _performance(audit: Audit, predictions: Ints) -> Performance:
+    data = audit.data.audit
+    return measure_performance(
+        labels=data.labels, predictions=predictions, units=data.units, classes=audit.classes
+    )
+
+
+def _recounts(audit: Audit) -> list[Recount]:
+    apart, recounts = audit.without_near_copies, []
+    if near := len(audit.data.near_copies):
+        recounts.append(_measure(apart, "without_near_copies", near, apart.images.predictions))
+    data = audit.data.audit
+    if (
+        data.two_readings
+        and audit.spec.data.decoding is None
+        and isinstance(audit.model, ImageModel)
+    ):
+        stored = replace(data, reading=data.reading._replace(stored=True))
+        title = "Classifying the pixels as stored"
+        again = classify(audit.model, stored, data.two_readings, audit.cache, description=title)
+        answers = audit.images.predictions.copy()
+        answers[data.two_readings] = again.predictions
+        if changed := int(np.sum(answers != audit.images.predictions)):
+            recounts.append(_measure(audit, "stored_pixels", changed, answers))
+    return recounts
+
+
+def _measure(audit: Audit, view: View, images: int, predictions: Ints) -> Recount:
+    groupings = groupings_of(audit) if audit.spec.wants("groups") else None
+    return Recount(
+        view=view,
+        images=images,
+        performance=_performance(audit, predictions),
+        attributes=attributes_of(audit, groupings, predictions) if groupings else [],
+    )
+
+
+def _show_near_copies(audit: Audit) -> list[NearCopy]:
+    data, pairs = audit.data, list(audit.data.near_copies.items())
+    shown = set(np.linspace(0, len(pairs) - 1, _PAIRS_SHOWN).round().tolist())
+    near_copies = []
+    for position, (row, original) in enumerate(pairs):
+        assert data.train is not None
+        files = None
+        if position in shown:
+            first, second = files_of(data.audit, [row]) + files_of(data.train, [original])
+            files = audit.gallery.thumbnail_of(first), audit.gallery.thumbnail_of(second)
+        names = data.audit.names[row], data.train.names[original]
+        near_copies.append(NearCopy(name=names[0], training_name=names[1], files=files))
+    return near_copies
+
+
+ANALYSIS = Analysis(
+    run, work=lambda _, inputs: Work(classified=len(inputs.data.audit)), counts_near_copies=True
+)

@@ -1,0 +1,93 @@
+"""How often the model is right, overall and for each class."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from auditor.arrays import Bools, Ints
+from auditor.record.base import Estimate
+from auditor.record.performance import ClassPerformance, ConfusionCell, Loss, Performance
+from auditor.stats.intervals import bounded, mean_rate_interval, rate_interval
+from auditor.stats.rates import Cells, Rates
+
+_NO_IMAGES = "The audit has no image of this class."
+_NEVER_GIVEN = "The model never gave this class."
+
+
+def measure_performance(
+    *, labels: Ints, predictions: Ints, units: Ints, classes: list[str]
+) -> Performance:
+    """Measure accuracy, recall and precision. Labels and predictions index `classes`.
+
+    Classes without images are left out of the mean and the worst class.
+    """
+    labels, predictions, units = (np.asarray(a, np.int64) for a in (labels, predictions, units))
+    hits = labels == predictions
+    recall = Cells(cells=labels, units=units, count=len(classes)).rates(hits)
+    precision = Cells(cells=predictions, units=units, count=len(classes)).rates(hits)
+    recalls, precisions = _estimates(recall, _NO_IMAGES), _estimates(precision, _NEVER_GIVEN)
+    seen = recall.n > 0
+
+    if (seen & (precision.n == 0)).any():
+        mean_precision = Estimate.undefined("The model never gave some of the classes.")
+    else:
+        rows = seen[predictions]
+        mean_precision = mean_rate_interval(
+            hits=hits[rows], strata=predictions[rows], units=units[rows]
+        )
+    pairs, counts = np.unique(labels * len(classes) + predictions, return_counts=True)
+    return Performance(
+        n=len(labels),
+        accuracy=rate_interval(hits=hits, units=units),
+        mean_recall=mean_rate_interval(hits=hits, strata=labels, units=units),
+        mean_precision=mean_precision,
+        worst_recall=_worst(recall, seen),
+        worst_precision=_worst(precision, seen & (precision.n > 0)),
+        classes=[
+            ClassPerformance(
+                class_=name,
+                n=int(recall.n[index]),
+                units=int(recall.units[index]),
+                predicted=int(precision.n[index]),
+                recall=recalls[index],
+                precision=precisions[index],
+            )
+            for index, name in enumerate(classes)
+        ],
+        confusion=[
+            ConfusionCell(true=classes[true], predicted=classes[given], n=int(count))
+            for true, given, count in zip(*np.divmod(pairs, len(classes)), counts, strict=True)
+        ],
+    )
+
+
+def _estimates(rates: Rates, empty: str) -> list[Estimate]:
+    return [
+        bounded(value, low, high) if n else Estimate.undefined(empty)
+        for n, value, low, high in zip(rates.n, rates.value, rates.low(), rates.high(), strict=True)
+    ]
+
+
+def _worst(rates: Rates, among: Bools) -> Estimate:
+    return rates.lowest(among) if among.any() else Estimate.undefined("No class has this figure.")
+
+
+class LostImage(NamedTuple):
+    class_: str | None
+    overlapping: bool
+
+
+def count_losses(lost: Iterable[tuple[LostImage, str | None]]) -> list[Loss]:
+    """Each image comes with its group, or with None for a count by class alone."""
+    counts = Counter((image.class_, group, image.overlapping) for image, group in lost)
+    return [
+        Loss(
+            class_=class_,
+            group=group,
+            skipped=counts[class_, group, False],
+            overlapping=counts[class_, group, True],
+        )
+        for class_, group in sorted({key[:2] for key in counts}, key=str)
+    ]

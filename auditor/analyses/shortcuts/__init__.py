@@ -1,0 +1,1 @@
+"""What goes with the model's answers, and how much."""

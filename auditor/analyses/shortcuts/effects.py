@@ -1,0 +1,113 @@
+"""How much more often a class is predicted with a concept than without it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from auditor.analyses.shortcuts.presence import Split
+from auditor.arrays import Bools, Floats, Ints
+from auditor.record.base import Estimate
+from auditor.record.findings import Comparison
+from auditor.stats.intervals import bounded, difference_intervals, renumber
+from auditor.tasks.outcomes import Outcomes
+
+FEWEST_UNITS = 5
+"""On each side of a comparison."""
+UNVARIED = "It hardly varies within classes, so there is nothing to compare."
+_PARTLY_VARIED = "In some classes it hardly varies, so the effect there could be of any size."
+
+
+@dataclass(frozen=True)
+class Effect:
+    estimate: Estimate
+    comparisons: list[Comparison]
+
+    @property
+    def complete(self) -> bool:
+        return all(c.difference.value is not None for c in self.comparisons)
+
+    @property
+    def low(self) -> float:
+        return -1.0 if self.estimate.low is None else self.estimate.low
+
+    @property
+    def high(self) -> float:
+        return 1.0 if self.estimate.high is None else self.estimate.high
+
+
+def measure_effect(
+    *, split: Split, class_index: int, outcomes: Outcomes, rivals: int = 1
+) -> Effect:
+    """The larger of two comparisons: among the class's own images, and among the others.
+
+    The largest of several lower bounds is too high too often, so that side is widened for the two
+    comparisons, and for the `rivals` among which the caller will pick the largest.
+    """
+    own = outcomes.labels == class_index
+    sides: dict[Literal["own", "others"], Bools] = {"own": own, "others": ~own}
+    comparisons, lows = [], []
+    compared = (split.shown | split.absent) & split.varies(outcomes.labels)
+    for among, side in sides.items():
+        if not side.any():
+            continue
+        rows = np.flatnonzero(side & compared)
+        hits, shown = outcomes.predictions[rows] == class_index, split.shown[rows]
+        units, strata = outcomes.units[rows], outcomes.labels[rows]
+        difference = Estimate.undefined(UNVARIED)
+        if (
+            min(renumber(units[part]).max(initial=-1) + 1 for part in (shown, ~shown))
+            >= FEWEST_UNITS
+        ):
+            levels = (0.95, 1 - 0.05 / (2 * rivals))
+            difference, wider = difference_intervals(
+                hits=hits, present=shown, strata=strata, units=units, levels=levels
+            )
+            lows.append(wider.low or 0.0)
+        rate_with, rate_without = _pooled_rates(hits, shown, strata)
+        comparisons.append(
+            Comparison(
+                among=among,
+                n_with=int(shown.sum()),
+                n_without=int((~shown).sum()),
+                rate_with=rate_with,
+                rate_without=rate_without,
+                difference=difference,
+            )
+        )
+    known = [c.difference for c in comparisons if c.difference.value is not None]
+    if not known:
+        return Effect(Estimate.undefined(UNVARIED), comparisons)
+    value, high = max(d.value or 0.0 for d in known), max(d.high or 0.0 for d in known)
+    estimate = bounded(value, max(lows), high, floor=-1.0)
+    if len(known) < len(comparisons):
+        estimate = estimate.model_copy(update={"high": 1.0, "reason": _PARTLY_VARIED})
+    return Effect(estimate, comparisons)
+
+
+def effect_sizes(*, split: Split, outcomes: Outcomes) -> Floats:
+    """Return the differences of `measure_effect` for all classes at once, without intervals.
+
+    The rows are the two comparisons and the columns `outcomes.classes`. What is unknown is 0.
+    """
+    labels, predictions, count = outcomes.labels, outcomes.predictions, outcomes.classes[-1] + 1
+    shown, absent = (np.bincount(labels, side, count) for side in (split.shown, split.absent))
+    total = np.maximum(shown + absent, 1)
+    weights = shown * absent / total
+    parts = split.shown * (absent / total)[labels] - split.absent * (shown / total)[labels]
+    right = labels == predictions
+    sums = np.stack([np.bincount(predictions, parts * among, count) for among in (right, ~right)])
+    sizes = sums / np.maximum([weights, weights.sum() - weights], 1e-6)
+    sizes[0, np.minimum(shown, absent) < FEWEST_UNITS] = 0
+    return np.asarray(sizes[:, outcomes.classes])
+
+
+def _pooled_rates(hits: Bools, shown: Bools, strata: Ints) -> tuple[float | None, float | None]:
+    """With the weights of the interval, so that the two rates differ by the effect."""
+    if not len(hits):
+        return None, None
+    strata = renumber(strata)
+    counts = np.array([np.bincount(strata, side) for side in (shown, ~shown)])
+    rates = np.array([np.bincount(strata, hits & side) for side in (shown, ~shown)]) / counts
+    first, second = np.average(rates, axis=1, weights=counts.prod(axis=0) / counts.sum(axis=0))
+    return float(first), float(second)

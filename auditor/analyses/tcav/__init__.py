@@ -1,0 +1,1 @@
+"""Whether a concept raises a class's score. It decides no rule."""

@@ -1,0 +1,259 @@
+"""TCAV scores for each attribute's concepts, and Tong and Kagal's M4."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from auditor.analyses.audit import Audit
+from auditor.analyses.explain_inputs import MOST_EXAMPLES
+from auditor.analyses.gradcam.analysis import Mapped
+from auditor.analyses.gradcam.features import MOST_CLASSES, MOST_GROUPS, limits_note
+from auditor.analyses.groups.analysis import groupings_of
+from auditor.analyses.groups.grouping import Grouping
+from auditor.analyses.inputs import Inputs
+from auditor.analyses.interface import Analysis, Result, Work
+from auditor.analyses.layers import Layer, NotAvailableError
+from auditor.analyses.network import Opened, network_and_layer, scope
+from auditor.analyses.tcav.algorithm import LEAST_EXAMPLES, tcav
+from auditor.analyses.tcav.concept_sets import (
+    find_confound,
+    gather_examples,
+    nearest_value,
+    set_aside,
+)
+from auditor.arrays import Floats, Ints
+from auditor.instruments.images import ImageFile
+from auditor.models.torch_model import TorchModel
+from auditor.record.explanations import Explanation, TcavCell, TcavConcept, TcavMetrics
+from auditor.record.phrases import amount, names, quoted
+from auditor.spec.schema import Spec
+from auditor.stats.explanation_metrics import m4
+from auditor.stats.sampling import commonest, in_turn
+
+SCORED_A_CLASS = 50
+_FEWEST_SCORED = 5
+_MOST_IN_ALL = 400
+"""Examples of one attribute. Their activations are held in memory together."""
+_WEAK_ACCURACY = 0.7
+
+
+@dataclass(frozen=True)
+class ConceptSets:
+    examples: dict[str, list[ImageFile]]
+    free: Ints
+    """Rows that may be scored: they share no unit with any example."""
+    rows: dict[str, Ints] = field(default_factory=dict)
+    """Of the examples, where they are the audit's own images."""
+    others: list[ImageFile] = field(default_factory=list)
+    """Counterexamples for a lone concept."""
+    notes: list[str] = field(default_factory=list)
+
+
+def run(audit: Audit, gradcam: Mapped | None) -> Result:
+    groupings, scores = groupings_of(audit), {}
+    for attribute in dict.fromkeys([*(g.name for g in groupings), *audit.inputs.explain.concepts]):
+        try:
+            model, layer = network_and_layer(audit, "tcav_layer")
+            scores[attribute] = measure_tcav(audit, model, layer, attribute, groupings)
+        except NotAvailableError as error:
+            scores[attribute] = TcavMetrics(m4=None, scores={}, reason=str(error))
+        audit.warnings += scores[attribute].confounds
+    maps = gradcam.metrics if gradcam else {}
+    explanations = {k: Explanation(gradcam=maps.get(k), tcav=v) for k, v in scores.items()}
+    reason = (
+        audit.model.why_no_gradients
+        or " ".join(dict.fromkeys(found.reason for found in scores.values() if found.reason))
+        or "The spec names no attribute, probe or folder to make a concept of."
+    )
+    ran = any(found.cells for found in scores.values())
+    return Result(record={"explanations": explanations}, not_assessed=None if ran else reason)
+
+
+def measure_tcav(
+    audit: Audit, model: TorchModel, layer: Layer, attribute: str, groupings: list[Grouping]
+) -> TcavMetrics:
+    """Raise NotAvailableError if there are too few images."""
+    labels = audit.images.labels
+    own = next((g for g in groupings if g.name == attribute), None)
+    groups = own.labels().best if own else np.full(len(labels), -1)
+    sets = concept_sets(audit, attribute, own)
+    classes = commonest(values=labels, most=MOST_CLASSES)
+    scored = {
+        class_index: in_turn(rows=rows, by=groups)[:SCORED_A_CLASS]
+        for class_index in classes
+        if len(rows := sets.free[labels[sets.free] == class_index]) >= _FEWEST_SCORED
+    }
+    if not scored:
+        raise NotAvailableError("Too few images are left to score, apart from the concepts' own.")
+
+    table = _run(audit, model, layer, sets, scored)
+    concepts = [
+        TcavConcept(name=name, examples=len(files), cav_accuracy=table[0, i, 0])
+        for i, (name, files) in enumerate(sets.examples.items())
+    ]
+    cells = [
+        TcavCell(
+            class_=audit.classes[class_index],
+            concept=name,
+            n=len(rows),
+            score=score,
+            runs=runs,
+            p=p,
+        )
+        for (class_index, rows), of_class in zip(scored.items(), table.tolist(), strict=True)
+        for name, (_, p, score, *runs) in zip(sets.examples, of_class, strict=True)
+    ]
+    notes = [*limits_note(audit, groups if sets.rows else groups[:0]), *sets.notes]
+    if few := [audit.classes[class_index] for class_index in classes if class_index not in scored]:
+        notes.append(f"Too few images of {names(few)} are left to score.")
+    if weak := [concept.name for concept in concepts if concept.cav_accuracy < _WEAK_ACCURACY]:
+        notes.append(
+            f"This layer tells {names(weak)} from the other examples less than "
+            f"{amount(_WEAK_ACCURACY)} of the time, so the scores are rough."
+        )
+    return TcavMetrics(
+        m4=m4(scores=table[..., 2]),
+        scores={
+            audit.classes[class_index]: dict(zip(sets.examples, scores, strict=True))
+            for class_index, scores in zip(scored, table[..., 2].tolist(), strict=True)
+        },
+        reason="M4 needs two concepts to compare." if len(concepts) < 2 else None,
+        layer=layer.name,
+        source="groups" if sets.rows else "folders",
+        concepts=concepts,
+        cells=cells,
+        confounds=list(_confounds(audit, attribute, sets, groupings)),
+        notes=notes,
+    )
+
+
+def concept_sets(audit: Audit, attribute: str, grouping: Grouping | None) -> ConceptSets:
+    data = audit.data.audit
+    shuffled = np.random.default_rng(audit.spec.seed).permutation(len(data))
+    order = in_turn(rows=shuffled, by=data.units)
+    if folders := audit.inputs.explain.concepts.get(attribute):
+        return _from_folders(audit, folders, order)
+    assert grouping is not None
+    if grouping.not_assessed:
+        raise NotAvailableError(grouping.not_assessed)
+    groups, group_names = grouping.labels().best, grouping.names()
+    cells = data.labels * (len(group_names) + 1) + groups + 1
+    aside = order[set_aside(order=order, cells=cells, units=data.units)[order]]
+    largest = commonest(values=groups, most=MOST_GROUPS)
+    wanted = [group for group in largest if (groups[aside] == group).sum() >= LEAST_EXAMPLES]
+    if len(wanted) < 2:
+        raise NotAvailableError(
+            f"It takes two groups that can each spare {LEAST_EXAMPLES} images as examples."
+        )
+    rows = gather_examples(
+        rows=aside,
+        labels=data.labels,
+        groups=groups,
+        wanted=wanted,
+        most=min(MOST_EXAMPLES, _MOST_IN_ALL // len(wanted)),
+        fewest=LEAST_EXAMPLES,
+    )
+    small = [group_names[group] for group in largest if group not in wanted]
+    return ConceptSets(
+        examples={group_names[g]: [audit.images.files[r] for r in own] for g, own in rows.items()},
+        free=order[~np.isin(data.units[order], data.units[np.concatenate([*rows.values()])])],
+        rows={group_names[group]: own for group, own in rows.items()},
+        notes=[f"There are too few images to make a concept of {names(small)}."] if small else [],
+    )
+
+
+def _from_folders(audit: Audit, folders: dict[str, list[ImageFile]], order: Ints) -> ConceptSets:
+    data = audit.data.audit
+    most = max(_MOST_IN_ALL // len(folders), LEAST_EXAMPLES)
+    examples = {name: files[:most] for name, files in folders.items()}
+    copied = np.isin(data.digests, [file.digest for files in examples.values() for file in files])
+    free = order[~np.isin(data.units[order], data.units[copied])]
+    if len(examples) > 1:
+        return ConceptSets(examples, free)
+    aside = free[set_aside(order=free, cells=data.labels, units=data.units)[free]]
+    others = in_turn(rows=aside, by=data.labels)[:MOST_EXAMPLES]
+    return ConceptSets(
+        examples,
+        free[~np.isin(data.units[free], data.units[others])],
+        others=[audit.images.files[row] for row in others],
+    )
+
+
+def _run(
+    audit: Audit, model: TorchModel, layer: Layer, sets: ConceptSets, scored: dict[int, Ints]
+) -> Floats:
+    """Return classes by concepts by: the vectors' accuracy, p, the score, and each run's."""
+    files = {
+        class_index: [audit.images.files[row] for row in rows]
+        for class_index, rows in scored.items()
+    }
+
+    def compute(_: list[None]) -> list[Floats]:
+        found = tcav(
+            model,
+            layer,
+            concepts={name: Opened(examples) for name, examples in sets.examples.items()},
+            images={class_index: Opened(images) for class_index, images in files.items()},
+            others=Opened(sets.others),
+            seed=audit.spec.seed,
+        )
+        by_class = [[found[name][class_index] for name in sets.examples] for class_index in files]
+        return [np.array([[[s.cav_accuracy, s.p, s.score, *s.runs] for s in c] for c in by_class])]
+
+    parts = [*sets.examples.values(), sets.others, *files.values()]
+    return audit.cache.map(
+        compute,
+        [None],
+        keys=[repr([[file.key for file in part] for part in parts])],
+        scope=scope(audit, "tcav", layer.name, audit.spec.seed, list(files)),
+        batch_size=1,
+        description="Scoring concepts with TCAV",
+    )[0]
+
+
+def _confounds(
+    audit: Audit, attribute: str, sets: ConceptSets, groupings: list[Grouping]
+) -> Iterator[str]:
+    """Pictures in folders have no labels, so each takes those of the images that it resembles."""
+    traits = [("class", audit.images.labels, audit.classes)]
+    traits += [
+        (f"{quoted(g.name)} group", g.labels().best, g.names())
+        for g in groupings
+        if g.name != attribute and not g.not_assessed
+    ]
+    parts = [*sets.examples.values(), *([sets.others] if sets.others else [])]
+    vectors = [] if sets.rows else [audit.instruments.scorer.embed_images(files) for files in parts]
+    for trait, values, value_names in traits:
+        found = [values[rows] for rows in sets.rows.values()] or [
+            nearest_value(vectors=part, known=audit.embeddings, values=values) for part in vectors
+        ]
+        for i, name in enumerate(sets.examples):
+            others = np.concatenate([*found[:i], *found[i + 1 :]])
+            if confound := find_confound(examples=found[i], others=others):
+                yield (
+                    f"The TCAV concept {quoted(name)} of {quoted(attribute)} is confounded: "
+                    f"{amount(confound.among_examples)} of its examples "
+                    f"{'are in' if sets.rows else 'look like'} the {trait} "
+                    f"{quoted(value_names[confound.value])}, against "
+                    f"{amount(confound.among_others)} of its counterexamples. Its scores may "
+                    "measure that instead."
+                )
+                break
+
+
+def _work(spec: Spec, inputs: Inputs) -> Work:
+    labels = inputs.data.audit.labels
+    each = 2 * MOST_EXAMPLES + min(len(np.unique(labels)), MOST_CLASSES) * SCORED_A_CLASS
+    attributes = len({*spec.data.attributes, *spec.probes, *spec.explain.concepts})
+    return Work(
+        classified=0 if inputs.model.why_no_gradients else attributes * min(len(labels), each)
+    )
+
+
+ANALYSIS = Analysis(
+    run,
+    after=("gradcam",),
+    instruments=lambda spec: ["scorer"] if spec.explain.concepts or spec.probes else [],
+    work=_work,
+)

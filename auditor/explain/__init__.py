@@ -1,1 +1,0 @@
-"""Maps, concept scores and interventions."""

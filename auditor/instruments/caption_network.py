@@ -1,0 +1,86 @@
+"""The captioner's network, such as SmolVLM or LLaVA: pictures in, captions out."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from auditor.instruments.once import once
+from auditor.instruments.source import Source
+
+_LARGEST_SIDE = 1024
+
+
+class CaptionNetwork:
+    batch_size = 32
+
+    def __init__(self, source: Source, *, prompt: str, tokens: int, device: str = "cpu") -> None:
+        self.source = source
+        self.device = device
+        self._prompt = prompt
+        self._tokens = tokens
+
+    def prepare(self, image: Image.Image) -> NDArray[np.uint8]:
+        """Shrink a picture for `run`. This needs no weights, and any thread may call it."""
+        image = image.copy()
+        image.thumbnail((_LARGEST_SIDE, _LARGEST_SIDE))
+        return np.array(image)
+
+    def run(self, prepared: list[NDArray[np.uint8]]) -> list[str]:
+        import torch
+
+        processor, model = self._loaded
+        text = self._prompt
+        if processor.chat_template:
+            content = [{"type": "image"}, {"type": "text", "text": self._prompt}]
+            text = processor.apply_chat_template(
+                [{"role": "user", "content": content}], add_generation_prompt=True
+            )
+        inputs = processor(
+            text=[text] * len(prepared),
+            images=[[Image.fromarray(pixels)] for pixels in prepared],
+            padding=True,
+            return_tensors="pt",
+        ).to(model.device, dtype=model.dtype)
+        with torch.inference_mode():
+            tokens = model.generate(**inputs, max_new_tokens=self._tokens, do_sample=False)
+        if not model.config.is_encoder_decoder:
+            tokens = tokens[:, inputs["input_ids"].shape[1] :]
+        captions = processor.batch_decode(tokens, skip_special_tokens=True)
+        return [" ".join(caption.split()) for caption in captions]
+
+    @once
+    def _loaded(self) -> tuple[Any, Any]:
+        from transformers import AutoModelForImageTextToText, AutoProcessor
+
+        from auditor.instruments.cpu_kernels import speed_up
+
+        with self.source.loading():
+            processor = AutoProcessor.from_pretrained(self.source.folder)
+            model = self.source.network(AutoModelForImageTextToText)
+            processor.tokenizer.padding_side = "left"
+            images = processor.image_processor
+        # Splitting a picture into tiles takes five times as long. Without tiles, the processor's
+        # first step, a fourfold enlargement, is wasted too.
+        if getattr(images, "do_image_splitting", False):
+            images.do_image_splitting = False
+            images.size = getattr(images, "max_image_size", images.size)
+        if speed_up(model.to(self.device).eval()):
+            images.do_pad = False  # Every picture is the same square.
+            _see_one_at_a_time(model.model.vision_model)
+        return processor, model
+
+
+def _see_one_at_a_time(tower: Any) -> None:
+    """One picture's tokens fill the processor's cache, while decoding gains from a large batch."""
+    import torch
+
+    see = tower.forward
+
+    def forward(pixel_values: torch.Tensor, patch_attention_mask: torch.Tensor, **rest: Any) -> Any:
+        pairs = zip(pixel_values.split(1), patch_attention_mask.split(1), strict=True)
+        seen = [see(pixels, mask, **rest) for pixels, mask in pairs]
+        return type(seen[0])(last_hidden_state=torch.cat([one.last_hidden_state for one in seen]))
+
+    tower.forward = forward

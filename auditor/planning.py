@@ -1,0 +1,61 @@
+"""Ahead of a run: about how long it will take on this machine, and the models to fetch."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from huggingface_hub import constants
+
+from auditor.analyses.inputs import Inputs
+from auditor.analyses.interface import Work, chosen_analyses
+from auditor.instruments.precision import fastest_precision
+from auditor.models.checkpoint_folder import is_plain, list_plain
+from auditor.models.loading import load_for_trial
+from auditor.runtime.hub import model_folder
+from auditor.spec.schema import Spec
+from auditor.spec.settings import Instruments
+from auditor.training.head import Backbone
+
+# Time for one item with the default instruments, as a multiple of the matrix product below.
+_CAPTION_COST, _IMAGE_COST, _WORD_COST = 95.0, 9.0, 2.4
+_FIXED_SECONDS = 30
+_SAMPLE = 8
+
+
+def estimate_seconds(spec: Spec, inputs: Inputs) -> float:
+    """For an empty cache. It times the model on a few images, which also shows that it runs."""
+    audit, train = inputs.data.audit, inputs.data.train
+    started = time.perf_counter()
+    inputs.model.run(audit.paths[:_SAMPLE])
+    per_image = (time.perf_counter() - started) / min(_SAMPLE, len(audit))
+
+    work = Work(*np.sum([analysis.work(spec, inputs) for _, analysis in chosen_analyses(spec)], 0))
+    passes = work.classified
+    if train and is_plain(spec):
+        passes += len(list_plain(spec).names) * len(train)
+    cost = _CAPTION_COST * work.captioned + _IMAGE_COST * work.scored + _WORD_COST * work.words
+    return _FIXED_SECONDS + per_image * passes + cost * _product_seconds()
+
+
+def _product_seconds() -> float:
+    dtype = getattr(torch, fastest_precision())
+    left, right = (torch.ones(n, 768, dtype=dtype) for n in (1024, 3072))
+    times = []
+    for _ in range(5):
+        started = time.perf_counter()
+        left @ right.T
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def download(spec: Spec | None) -> Path:
+    """Return the folder that now holds them."""
+    for role, name in spec.instruments if spec else Instruments():
+        if not Path(name).is_dir():
+            model_folder(name, where=spec.where("instruments", role) if spec else f"The {role}")
+    if spec:
+        load_for_trial(spec)
+    else:
+        Backbone()
+    return Path(constants.HF_HUB_CACHE)

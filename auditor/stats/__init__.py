@@ -1,0 +1,1 @@
+"""Intervals, permutations and samples: arrays in, figures out."""

@@ -1,0 +1,233 @@
+"""Whether a concept goes with a model's output within true classes, and how sure that is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtr, ndtri
+
+from auditor.arrays import Bools, Floats, Ints
+from auditor.stats.intervals import renumber
+from auditor.stats.within_classes import are_many, centre, class_rows, less, squares
+
+PERMUTATIONS = 2000
+_CHUNK = 200
+# Multiplications beyond which Bonferroni's bound stands in for permutations. It is stricter.
+_MOST_WORK = 5e11
+# Moving an output to its permuted place takes as long as multiplying it by this many scores.
+_COST_OF_A_MOVE = 400
+_ROWS_AT_ONCE = 2000
+# From this size on, a unit's own product is quicker than one for each pair of its images.
+_LARGE_UNIT = 12
+# Normal scores stay under 3. A column in which only a few outputs differ is far above it.
+_LUMPY_KURTOSIS = 4
+_TINY = 1e-6
+
+
+@dataclass(frozen=True)
+class Null:
+    """The largest statistic over all concepts and classes, when none of them matters."""
+
+    maxima: Floats | None
+    tests: int
+
+    def p(self, z: Floats) -> Floats:
+        if self.maxima is None:
+            return np.asarray(np.minimum(1, 2 * self.tests * ndtr(-np.abs(z))))
+        above = len(self.maxima) - np.searchsorted(self.maxima, np.abs(z) - 1e-4)
+        return np.asarray((1 + above) / (1 + len(self.maxima)))
+
+    def critical(self, alpha: float) -> float:
+        if self.maxima is None:
+            return float(-ndtri(alpha / (2 * self.tests)))
+        return float(np.quantile(self.maxima, 1 - alpha))
+
+
+class Association:
+    """Concepts' scores against classes' outputs, among a class's own images, the others, and all.
+
+    Without shared units the null permutes outputs within true classes. With them, it flips the
+    sign of each unit's whole contribution, which respects any dependence inside a unit.
+
+    The statistics are sums over a few images at a time. Only the permutations copy the tables,
+    and large audits do without them.
+    """
+
+    def __init__(
+        self,
+        *,
+        scores: Floats,
+        outputs: Floats,
+        classes: Ints,
+        labels: Ints,
+        units: Ints,
+        spent: int = 0,
+        rows: Bools | None = None,
+        columns: Bools | None = None,
+    ) -> None:
+        """`classes` names the columns of `outputs`; `spent` counts what was regressed out.
+
+        `rows` and `columns` pick the images and the concepts to test.
+        """
+        self._scores, self._outputs, self._classes, self._spent = scores, outputs, classes, spent
+        self._images = np.arange(len(labels)) if rows is None else np.flatnonzero(rows)
+        self._columns = np.arange(scores.shape[1]) if columns is None else np.flatnonzero(columns)
+        self._labels, self._units = labels[self._images], renumber(units[self._images])
+        self._rows = class_rows(self._labels)
+        self._shape = (3, len(self._columns), len(classes))
+        self._share_units = self._units.max() + 1 < len(self._units)
+
+    def statistics(self) -> Floats:
+        """Return concepts by classes: the signed z of the strongest of the three comparisons."""
+        if not self._share_units:
+            sums, variances, kurtosis = self._moments
+            # A sum that rests on a few outputs is far from normal, and no permutation shows it.
+            lumpy = kurtosis > _LUMPY_KURTOSIS
+            if self._many_classes and not self._permutes and lumpy.any():
+                variances = np.maximum(variances, self._unit_variances() * lumpy)
+            z = sums / np.sqrt(variances + _TINY)
+        elif self._many_classes:
+            z = self._moments[0] / np.sqrt(self._unit_variances() + _TINY)
+        else:
+            z = np.stack([shares.sum(axis=1) for shares in self._unit_shares()], axis=-1)
+        return np.asarray(np.take_along_axis(z, np.abs(z).argmax(axis=0)[None], axis=0)[0])
+
+    def null(self, *, seed: int) -> Null:
+        tests = int(np.prod(self._shape))
+        if not self._permutes:
+            return Null(None, tests)
+        rng = np.random.default_rng(seed)
+        return Null(
+            np.sort(self._flipped(rng) if self._share_units else self._permuted(rng)), tests
+        )
+
+    @property
+    def _many_classes(self) -> bool:
+        return are_many(len(self._classes))
+
+    @property
+    def _permutes(self) -> bool:
+        cost = max(len(self._columns), _COST_OF_A_MOVE * self._many_classes)
+        return len(self._images) * cost * len(self._classes) * PERMUTATIONS <= _MOST_WORK
+
+    def _raw(self, rows: Ints) -> tuple[Floats, Floats]:
+        images = self._images[rows]
+        if len(self._columns) < self._scores.shape[1] / 4:
+            return self._scores[np.ix_(images, self._columns)], self._outputs[images]
+        return self._scores[images].take(self._columns, axis=1), self._outputs[images]
+
+    def _each_class(self) -> Iterator[tuple[int, Floats, Floats]]:
+        """Yield each true class, with its centred scores and outputs."""
+        for label, rows in self._rows.items():
+            scores, outputs = (less(t, t.mean(axis=0, dtype=np.float64)) for t in self._raw(rows))
+            yield label, scores, outputs
+
+    @cached_property
+    def _moments(self) -> tuple[Floats, Floats, Floats]:
+        """The sums of products and their variances under permutation, as comparisons by concepts
+        by classes, and the kurtosis of each class's output."""
+        sums, fourths = np.zeros(self._shape), np.zeros(len(self._classes))
+        of_scores, of_outputs, waiting = [], [], []
+        for position, (label, scores, outputs) in enumerate(self._each_class(), 1):
+            own = self._classes == label
+            sums[0][:, own] = scores.T @ outputs[:, own]
+            of_scores.append(squares(scores))
+            of_outputs.append(squares(outputs))
+            fourths += squares(np.square(outputs))
+            waiting.append((scores, outputs))
+            if sum(len(s) for s, _ in waiting) >= _ROWS_AT_ONCE or position == len(self._rows):
+                scores, outputs = map(np.concatenate, zip(*waiting, strict=True))
+                sums[2] += scores.T @ outputs
+                waiting = []
+        sums[1] = sums[2] - sums[0]
+        freedom = np.array([[max(len(rows) - 1 - self._spent, 1)] for rows in self._rows.values()])
+        is_own = np.array(list(self._rows))[:, None] == self._classes
+        within, across = (
+            np.transpose(of_scores) @ (np.array(of_outputs) * mask / freedom)
+            for mask in (is_own, ~is_own)
+        )
+        kurtosis = len(self._images) * fourths / (np.sum(of_outputs, axis=0) ** 2 + _TINY)
+        return sums, np.stack([within, across, within + across]), kurtosis
+
+    def _permuted(self, rng: np.random.Generator) -> Floats:
+        labels, by_class, outputs = zip(*self._each_class(), strict=True)
+        scores, columns = np.concatenate(by_class), np.concatenate(outputs).T.copy()
+        ends = np.cumsum([len(part) for part in by_class])
+        spans = {
+            c: slice(end - len(s), end) for c, s, end in zip(labels, by_class, ends, strict=True)
+        }
+        scales = (1 / np.sqrt(self._moments[1] + _TINY)).transpose(2, 0, 1).astype(np.float32, "C")
+        maxima = np.zeros((PERMUTATIONS // _CHUNK, _CHUNK), dtype=np.float32)
+        z = np.empty((3, _CHUNK, scores.shape[1]), dtype=np.float32)
+        for largest in maxima:
+            places = (np.arange(span.start, span.stop)[:, None] for span in spans.values())
+            order = np.vstack([rng.permuted(p.repeat(_CHUNK, axis=1), axis=0) for p in places])
+            for class_index, column, scale in zip(
+                self._classes.tolist(), columns, scales, strict=True
+            ):
+                drawn, own = column[order].T, spans.get(class_index, slice(0))
+                np.matmul(drawn[:, own], scores[own], out=z[0])
+                np.matmul(drawn, scores, out=z[2])
+                np.subtract(z[2], z[0], out=z[1])
+                z *= scale[:, None]
+                np.maximum(largest, np.abs(z, out=z).max(axis=(0, 2)), out=largest)
+        return maxima.ravel()
+
+    def _unit_shares(self) -> Iterator[Floats]:
+        """For each class, comparisons by units by concepts: what each unit adds to z."""
+        images = np.arange(len(self._units))
+        scores, outputs = (centre(table, self._labels) for table in self._raw(images))
+        for class_index, output in zip(self._classes, outputs.T, strict=True):
+            own, total = (
+                sparse.csr_array((weights, (self._units, images))) @ scores
+                for weights in (output * (self._labels == class_index), output)
+            )
+            sums = np.stack([own, total - own, total])
+            sums /= np.sqrt(np.square(sums).sum(axis=1, keepdims=True) + _TINY)
+            yield sums
+
+    def _flipped(self, rng: np.random.Generator) -> Floats:
+        signs = rng.choice(np.array([-1, 1], np.float32), (PERMUTATIONS, self._units.max() + 1))
+        maxima: Floats = np.max(
+            [np.abs(signs @ shares).max(axis=(0, 2)) for shares in self._unit_shares()], axis=0
+        )
+        return maxima
+
+    def _unit_variances(self) -> Floats:
+        """Comparisons by concepts by classes: the sum over units of each one's squared part."""
+        by_class = ([t.mean(axis=0) for t in self._raw(rows)] for rows in self._rows.values())
+        means = [np.stack(table) for table in zip(*by_class, strict=True)]
+        positions = renumber(self._labels)
+
+        def centred(rows: Ints) -> tuple[Floats, Floats]:
+            """The scores, and the outputs that each comparison counts."""
+            tables = zip(self._raw(rows), means, strict=True)
+            scores, outputs = (less(table, mean[positions[rows]]) for table, mean in tables)
+            own = outputs * (self._labels[rows, None] == self._classes)
+            return scores, np.stack([own, outputs - own, outputs])
+
+        variances, pairs = np.zeros(self._shape), [np.zeros((2, 0), dtype=int)]
+        order, sizes = np.argsort(self._units, kind="stable"), np.bincount(self._units)
+        for size in np.unique(sizes):
+            members = order[sizes[self._units[order]] == size].reshape(-1, size)
+            if size < _LARGE_UNIT:
+                pairs.append(np.stack([members[:, side].ravel() for side in np.triu_indices(size)]))
+                continue
+            for scores, outputs in map(centred, members):
+                variances += np.square(scores.T @ outputs)
+        # The square of a unit's sum is a sum over its pairs of images.
+        first, second = np.hstack(pairs)
+        for start in range(0, len(first), _ROWS_AT_ONCE):
+            these, those = (rows[start : start + _ROWS_AT_ONCE] for rows in (first, second))
+            (scores, outputs), (other_scores, other_outputs) = centred(these), centred(those)
+            scores *= other_scores * np.where(these == those, 1, 2)[:, None].astype(np.float32)
+            variances += scores.T @ (outputs * other_outputs)
+        return np.maximum(variances, 0)
+
+
+def correlations(values: Floats, other: Floats) -> Floats:
+    """Of each centred column with one centred vector."""
+    lengths = np.sqrt(squares(values)) * np.linalg.norm(other)
+    return np.asarray(other @ values / np.maximum(lengths, 1e-9))

@@ -1,1 +1,0 @@
-"""The audit's steps: each feeds an analysis from the data, the model and the probes."""

@@ -1,0 +1,1 @@
+"""From a model's scores and the truth to outcomes."""

@@ -1,0 +1,83 @@
+"""The old model beside the new, on the audit images. Nothing here reaches the training."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from auditor.arrays import Bools, Ints
+from auditor.data.dataset import Dataset
+from auditor.training.mitigation.groups import Labelling
+
+COLUMNS = ("measure", "images", "before", "after", "class", "attribute", "source", "group")
+_FEWEST_FOR_A_GAP = 10
+
+
+class Line(NamedTuple):
+    measure: str
+    images: int
+    before: float | None
+    after: float | None
+    class_name: str = ""
+    attribute: str = ""
+    source: str = ""
+    group: str = ""
+
+
+def compare(
+    *,
+    images: Dataset,
+    classes: Sequence[str],
+    before: Ints,
+    after: Ints,
+    labellings: Sequence[Labelling],
+) -> list[Line]:
+    hits = np.column_stack([before == images.labels, after == images.labels])
+    by_class = {classes[label]: images.labels == label for label in np.unique(images.labels)}
+    recalls = np.array([hits[members].mean(axis=0) for members in by_class.values()])
+    lines = [
+        Line("accuracy", len(hits), *hits.mean(axis=0).tolist()),
+        Line("balanced_accuracy", len(hits), *recalls.mean(axis=0).tolist()),
+        Line("worst_recall", len(hits), *recalls.min(axis=0).tolist()),
+        *(_recall(name, hits, members) for name, members in by_class.items()),
+    ]
+    groupings: list[tuple[str, str, Sequence[str | None]]] = [
+        *((each.name, "model-labelled", each.values) for each in labellings),
+        *((name, "labelled", values) for name, values in images.attributes.items()),
+    ]
+    for name, source, values in groupings:
+        found = _gap(np.array([value or "" for value in values]), hits, by_class)
+        lines += [line._replace(attribute=name, source=source) for line in found]
+    return lines
+
+
+def warnings_of(lines: Sequence[Line]) -> list[str]:
+    balanced = next(line for line in lines if line.measure == "balanced_accuracy")
+    if (balanced.after or 0) >= (balanced.before or 0):
+        return []
+    return [
+        "Balanced accuracy fell. That is to be expected where the audit images share the training "
+        "set's bias. Otherwise, keep the old weights."
+    ]
+
+
+def _recall(class_name: str, hits: Bools, members: Bools, group: str = "") -> Line:
+    before, after = hits[members].mean(axis=0).tolist()
+    return Line("recall", int(members.sum()), before, after, class_name, group=group)
+
+
+def _gap(values: np.ndarray, hits: Bools, by_class: Mapping[str, Bools]) -> list[Line]:
+    """The largest difference in recall between a class's groups, as a mean over classes."""
+    details, gaps, images = [], [], 0
+    for class_name, members in by_class.items():
+        cells = [
+            _recall(class_name, hits, members & (values == value), value)
+            for value in sorted(set(values[members].tolist()) - {""})
+        ]
+        details += cells
+        large = [cell for cell in cells if cell.images >= _FEWEST_FOR_A_GAP]
+        if len(large) > 1:
+            gaps.append(np.ptp(np.array([(cell.before, cell.after) for cell in large]), axis=0))
+            images += sum(cell.images for cell in large)
+    before, after = np.mean(gaps, axis=0).tolist() if gaps else (None, None)
+    return [Line("gap", images, before, after), *details]

@@ -1,0 +1,104 @@
+"""What to train against. Only words pass from the audit to the training."""
+
+from dataclasses import dataclass
+
+from auditor.errors import InputError
+from auditor.instruments.vocabulary import normal_form
+from auditor.record.bundle import Bundle
+from auditor.record.findings import UNNAMED, Finding
+from auditor.record.schema import Record
+from auditor.signoff.decisions import latest, read_decisions
+from auditor.signoff.previous import with_inherited
+from auditor.spec.rules import ForbiddenRule
+
+_MOST_KEYWORDS = 5
+
+
+@dataclass(frozen=True)
+class Target:
+    """A concept whose presence or absence makes the model say a class."""
+
+    class_name: str
+    concept: str
+    contrast: str | None = None
+
+
+def from_findings(bundle: Bundle, notes: list[str]) -> list[Target]:
+    """The findings that a reviewer called a bias or, with none, all that are confirmed and open.
+    What made a `forbidden` rule fail is always among them."""
+    decisions = latest(with_inherited(bundle.record, read_decisions(bundle)))
+    decided = {d.finding: d.decision for d in decisions.values()}
+    findings = bundle.record.findings
+    chosen = [f for f in findings if decided.get(f.id) == "bias"]
+    open_ones = [f for f in findings if f.id not in decided and not f.expected]
+    confirmed = [f for f in open_ones if f.status == "confirmed"]
+    if chosen and confirmed:
+        notes.append(
+            "Only the findings that a reviewer called a bias are used. Confirmed, undecided and "
+            f"left alone: {_listed(confirmed)}."
+        )
+    chosen, forbidden = chosen or confirmed, _forbidden(bundle.record)
+    if not chosen and not forbidden:
+        unsettled = [f for f in open_ones if f.status == "inconclusive"]
+        raise InputError(
+            f"{bundle.path} has no confirmed finding that is still open, and none that a reviewer "
+            "called a bias. "
+            + (f"These are inconclusive: {_listed(unsettled)}. " if unsettled else "")
+            + "Decide a finding with `auditor review`, or use `--from keywords`."
+        )
+    nameless = [f for f in chosen if f.withheld or f.concept == UNNAMED]
+    if nameless:
+        notes.append(f"No word is given to label images with, so left alone: {_listed(nameless)}.")
+    if len(nameless) == len(chosen) and not forbidden:
+        raise InputError(
+            f"{bundle.path}: {_listed(nameless)} cannot be labelled, because the report gives no "
+            "word. Add pictures of it under `search.examples`, and audit again."
+        )
+    targets = [_target(finding) for finding in chosen if finding not in nameless]
+    known = {word for target in targets for word in (target.concept, target.contrast)}
+    return [*targets, *(target for target in forbidden if target.concept not in known)]
+
+
+def _forbidden(record: Record) -> list[Target]:
+    rules = [rule for rule in record.policy.rules if isinstance(rule, ForbiddenRule)]
+    return [
+        Target(test.class_, normal_form(test.concept))
+        for test in (record.search.forbidden if record.search else [])
+        if test.class_ is not None
+        and any(
+            test.concept in rule.concepts and (test.effect.low or 0) > rule.max_effect
+            for rule in rules
+        )
+    ]
+
+
+def from_keywords(bundle: Bundle, notes: list[str]) -> dict[str, list[str]]:
+    """Each class's strongest flagged keywords, less those that name a class or are expected."""
+    keywords = {
+        named.name: [
+            k.word for k in named.keywords if k.flagged and k.role == "suspect" and not k.withheld
+        ][:_MOST_KEYWORDS]
+        for named in bundle.record.classes
+    }
+    if not any(keywords.values()):
+        cause = "flags no keyword" if bundle.record.naming else "was made without `keywords`"
+        raise InputError(
+            f"{bundle.path} {cause}, so there is nothing to train against. "
+            "Audit with `keywords` among the analyses, or use `--from findings`."
+        )
+    if bundle.record.model.checkpoint is None:
+        notes.append(
+            "These keywords are those of the audited weights. For the keywords at t*, audit a "
+            "spec that names `model.checkpoints`, and give that bundle."
+        )
+    return {name: words for name, words in keywords.items() if words}
+
+
+def _target(finding: Finding) -> Target:
+    if finding.lacking:
+        return Target(finding.class_, finding.concept.removeprefix("no "))
+    return Target(finding.class_, finding.concept, finding.contrast)
+
+
+def _listed(findings: list[Finding]) -> str:
+    return ", ".join(f"{finding.id} ({finding.concept})" for finding in findings)

@@ -1,0 +1,120 @@
+"""The default instruments, bare, against the same models as their libraries run them."""
+
+import pickle
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+import transformers as hf
+
+from auditor.demo.pictures import photo
+from auditor.instruments.caption_network import CaptionNetwork
+from auditor.instruments.cpu_kernels import has_kernels
+from auditor.instruments.once import once
+from auditor.instruments.precision import fastest_precision
+from auditor.instruments.scorer_network import ScorerNetwork
+from auditor.instruments.source import Source
+from auditor.instruments.text_network import TextNetwork
+from auditor.spec.settings import Instruments
+
+PHOTOS = ("chelsea", "coffee")
+SENTENCES = ["a photo with a cat.", "a photo with a cup of coffee on a table."]
+
+
+def source(role, precision):
+    return Source.find(role=role, name=getattr(Instruments(), role), dtype=precision, where="test")
+
+
+@pytest.mark.real_models
+@torch.no_grad()
+def test_siglip_agrees_with_transformers_in_float32_whatever_the_batch():
+    network = ScorerNetwork(source("scorer", fastest_precision()))
+    pictures = [photo(name) for name in PHOTOS]
+    prepared = [network.prepare(picture) for picture in pictures]
+    images, texts = network.images(prepared), network.texts(SENTENCES)
+
+    processor = hf.AutoProcessor.from_pretrained(network.source.folder)
+    model = hf.AutoModel.from_pretrained(network.source.folder, dtype=torch.float32)
+    wanted = model(
+        **processor(text=SENTENCES, images=pictures, padding="max_length", return_tensors="pt")
+    )
+    assert (images * wanted.image_embeds.numpy()).sum(axis=1).min() > 0.999
+    assert (texts * wanted.text_embeds.numpy()).sum(axis=1).min() > 0.999
+    assert network.images(prepared[1:])[0] == pytest.approx(images[1], abs=batch_tolerance())
+
+
+def batch_tolerance():
+    """Rounding depends on the batch in torch's own bfloat16 kernels."""
+    has_amx = getattr(torch.cpu, "_is_amx_tile_supported", lambda: False)()
+    return 1e-6 if has_kernels(getattr(torch, fastest_precision())) and not has_amx else 0.01
+
+
+@pytest.mark.real_models
+def test_smolvlm_gives_each_picture_its_own_caption():
+    network = CaptionNetwork(
+        source("captioner", fastest_precision()), prompt="What is in this picture?", tokens=12
+    )
+    cat, coffee = network.run([network.prepare(photo(name)) for name in PHOTOS])
+    assert "cat" in cat.lower()
+    assert "coffee" in coffee.lower()
+
+
+@pytest.mark.real_models
+def test_minilm_agrees_with_sentence_transformers():
+    from sentence_transformers import SentenceTransformer
+
+    network = TextNetwork(source("embedder", "float32"))
+    wanted = SentenceTransformer(str(network.source.folder), device="cpu").encode(SENTENCES)
+    np.testing.assert_allclose(network.texts(SENTENCES), wanted, atol=1e-5)
+
+
+def test_preparing_pictures_needs_no_weights_and_no_torch(tmp_path):
+    (tmp_path / "config.json").write_text('{"vision_config": {"image_size": 48}}')
+    script = """
+import pickle, sys
+from PIL import Image
+from auditor.instruments import caption_network, precision, scorer_network, text_network
+source, picture = pickle.load(sys.stdin.buffer), Image.new("RGB", (2048, 100))
+print(caption_network.CaptionNetwork(source, prompt="", tokens=1).prepare(picture).shape)
+print(scorer_network.ScorerNetwork(source).prepare(picture).shape, picture.size)
+if sys.platform != "win32":
+    precision.fastest_precision()
+print({"torch", "transformers"} & set(sys.modules))
+"""
+    found = Source.find(role="scorer", name=str(tmp_path), dtype="float32", where="test")
+    result = subprocess.run(
+        [sys.executable, "-c", script], input=pickle.dumps(found), capture_output=True, check=True
+    )
+    lines = result.stdout.decode().splitlines()
+    assert lines == ["(50, 1024, 3)", "(48, 48, 3) (2048, 100)", "set()"]
+
+
+def test_the_processors_precision_is_the_one_torch_finds():
+    native = torch.cpu._is_avx512_bf16_supported()
+    assert fastest_precision() == ("bfloat16" if native else "float32")
+
+
+@pytest.mark.parametrize(
+    ("device", "generation", "wanted"),
+    [("cuda", 7, "float32"), ("cuda:1", 8, "bfloat16"), ("mps", 8, "float32")],
+)
+def test_only_recent_nvidia_cards_get_bfloat16(monkeypatch, device, generation, wanted):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (generation, 0))
+    assert fastest_precision.__wrapped__(device) == wanted
+
+
+def test_threads_load_a_network_once():
+    class Network:
+        @once
+        def weights(self):
+            time.sleep(0.02)
+            return object()
+
+    network = Network()
+    with ThreadPoolExecutor(4) as threads:
+        assert len(set(threads.map(lambda _: network.weights, range(4)))) == 1
+    assert Network().weights is not network.weights

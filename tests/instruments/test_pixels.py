@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from auditor.demo.pictures import photo
+from auditor.instruments.pixels import PROPERTIES, colourfulness, measure_image, property_scores
+from benchmarks.plants import PLANTS
+
+
+def scores(image):
+    values = property_scores(measure_image(image)[None])[0]
+    return dict(zip((p.name for p in PROPERTIES), values, strict=True))
+
+
+@pytest.mark.parametrize("name", ["chelsea", "coffee", "astronaut"])
+@pytest.mark.parametrize("plant", ["blur", "grey", "dark", "jpeg", "border"])
+def test_each_change_moves_its_own_property(name, plant):
+    changed = PLANTS[plant].apply(photo(name), np.random.default_rng(0))
+    measured = PLANTS[plant].names[0]
+    assert scores(changed)[measured] - scores(photo(name))[measured] > 1
+
+
+def test_a_smaller_picture_has_lower_resolution():
+    small = photo("coffee").resize((90, 60))
+    assert scores(small)["low resolution"] > scores(photo("coffee"))["low resolution"] + 3
+
+
+def test_colourfulness_of_pure_red_follows_the_formula():
+    assert colourfulness(np.full((4, 4, 3), [255.0, 0, 0])) == pytest.approx(85.53, abs=0.01)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (3, 900), (224, 224)])
+def test_flat_and_tiny_pictures_give_finite_measures(size):
+    assert np.isfinite(measure_image(Image.new("RGB", size))).all()

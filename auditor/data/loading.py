@@ -74,6 +74,8 @@ def load_data(
         train_skipped=len(listed_train) - len(train) if train else None,
         train_digest=_digest(train, classes) if train else None,
         provenance=spec.data.provenance,
+        subject=spec.data.subject,
+        ignore=spec.data.ignore,
     )
     return AuditData(
         audit=_dataset(spec, audit),

@@ -6,9 +6,10 @@ from pydantic import Field
 
 from auditor.record.base import Estimate, Part
 
-Source = Literal["captions", "vocabulary", "pixels", "examples"]
+Source = Literal["patterns", "metadata", "pixels", "vocabulary", "captions", "examples"]
+"""The kinds of candidate."""
 UNNAMED = "unnamed pattern"
-"""The concept of a finding that no word fits."""
+"""How the concept of a finding starts, where no name passed its check."""
 
 
 class Comparison(Part):
@@ -22,15 +23,44 @@ class Comparison(Part):
     difference: Estimate
 
 
+class Pattern(Part):
+    """What sorts a finding's images, so that a later audit can sort its own in the same way."""
+
+    source: Source
+    key: str
+    """`COLUMN = VALUE`, a pixel property, or the scorer that `direction` belongs to."""
+    direction: str | None = None
+    """Among the scorer's image vectors, as signed bytes in base 64. It describes no one image."""
+    sign: Literal[1, -1] = 1
+    """Whether the images with it score high or low."""
+
+
+class Share(Part):
+    """How many of a class's images have what a finding is about."""
+
+    class_: str = Field(alias="class")
+    audit: float | None
+    train: float | None
+
+
 class Finding(Part):
     id: str
-    """Follows from the class and the concept, so it is the same across runs."""
+    """It stays the same while the images, the class and the direction do: see `previous`."""
     class_: str = Field(alias="class")
     concept: str
+    """A name that passed its check, `COLUMN = VALUE`, or text that starts "unnamed pattern"."""
+    named_by: Literal["metadata", "word", "measure"] | None = None
+    guesses: list[str] = []
+    """Near words that failed the check. They are no names."""
+    pattern: Pattern | None = None
+    shares: list[Share] = []
+    """Only with `data.train`."""
+    other_classes: list[str] = []
+    """More classes that it is shown to raise."""
     lacking: bool = False
     """The finding is about an absence, and `concept` is "no " and then the word."""
     words: list[str]
-    """The concept, then other words for the same cause."""
+    """The concept, then other checked names for the same images."""
     contrast: str | None = None
     """What best describes the images without it."""
     sources: list[Source]
@@ -86,6 +116,13 @@ class Search(Part):
     detectable: list[Detectable]
     smallest_detectable_effect: float | None
     """That of the worst class."""
+    detectable_by_kind: dict[Source, float | None] = {}
+    """The same for each kind of candidate. `smallest_detectable_effect` is the largest."""
+    columns_tried: list[str] = []
+    columns_left_out: dict[str, str] = {}
+    """Metadata that was not tried, and why."""
+    thin_classes: list[str] = []
+    """Those with too few images to search. It is `incomplete`."""
     images_for_power: int | None
     """About how many more images would bring it under the tolerance; null when it is."""
     incomplete: str | None = None

@@ -50,6 +50,11 @@ class DataSummary(Part):
     train_skipped: int | None
     train_digest: str | None
     provenance: Provenance
+    subject: str | None = None
+    """What the images are, such as "a chest X-ray"."""
+    subject_guessed: bool = False
+    ignore: list[str] = []
+    """What the spec keeps the search from trying."""
 
 
 class Instrument(Part):

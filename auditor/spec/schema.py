@@ -81,6 +81,10 @@ class DataSpec(Section):
     train: Path | None = None
     attributes: list[str] = []
     """Columns that hold labelled groups."""
+    subject: str | None = None
+    """What the images are, such as `a chest X-ray`. Absent: guessed, and shown as a guess."""
+    ignore: list[str] = []
+    """Columns and tags that the search must not try."""
     unit: str | None = None
     """A column. Images that share its value are not independent."""
     provenance: Provenance = Provenance()

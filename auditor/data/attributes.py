@@ -27,7 +27,8 @@ def without_blanks(cells: Sequence[str]) -> list[str | None]:
         blanks.discard("NA")  # Beside EU and APAC, or ZA and BW, it is a place.
     if "+" in others:
         blanks.discard("-")
-    return [None if cell in blanks else plain_number(cell) for cell in cells]
+    values = {cell: None if cell in blanks else plain_number(cell) for cell in distinct}
+    return [values[cell] for cell in cells]
 
 
 def read_groups(
@@ -37,7 +38,7 @@ def read_groups(
     columns = [without_blanks(listing.columns.get(name, [])) for listing in listings]
     written = Counter(
         cell
-        for cell, value in zip(listings[0].columns[name], columns[0], strict=True)
+        for cell, value in zip(listings[0].columns.get(name, []), columns[0], strict=True)
         if cell and value is None
     )
     for cell, count in written.items():

@@ -27,6 +27,8 @@ class Dataset:
     reading: Reading = AS_VIEWED
     two_readings: list[int] = field(default_factory=list)
     """The rows in which a viewer shows other pixels than those stored."""
+    metadata: dict[str, list[str | None]] = field(default_factory=dict)
+    """Every column but the path and the label, then each file's own `FILE_FACTS`."""
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -42,6 +44,7 @@ class Dataset:
             attributes={name: [cells[r] for r in rows] for name, cells in self.attributes.items()},
             reading=self.reading,
             two_readings=[new for new, row in enumerate(rows) if row in two_readings],
+            metadata={name: [cells[r] for r in rows] for name, cells in self.metadata.items()},
         )
 
 

@@ -13,6 +13,7 @@ from typing import NamedTuple, Self
 from PIL import ExifTags, Image, ImageCms, ImageFile, UnidentifiedImageError
 
 from auditor.data.depth import DeepPicture, Depth
+from auditor.data.file_facts import file_facts
 from auditor.errors import InputError
 from auditor.spec.schema import DataSpec
 
@@ -99,6 +100,7 @@ class Examined(NamedTuple):
     two_readings: bool
     """Whether a viewer shows other pixels than those stored."""
     depth: Depth | None
+    facts: tuple[str, ...]
 
 
 def open_image(
@@ -127,6 +129,7 @@ def _decode(
                 raise Image.DecompressionBombError
             if file.width * file.height > _LARGE_PIXELS:
                 if_large()
+            size, mode = file.size, file.mode
             if at_least:
                 file.draft(None, (at_least, at_least))
             deep = DeepPicture(file, path)
@@ -136,10 +139,11 @@ def _decode(
             )
             viewed = None if reading.stored else _as_viewed(image, file)
             pixels = viewed or _without_alpha(image).convert("RGB")
+            facts = file_facts(file, size, mode)
     except Exception as error:  # Decoders raise nearly every built-in type on damaged files.
         raise UnreadableImageError(path, _reason(error, path)) from None
     pixels.info = {}
-    return Examined(pixels, viewed is not None, depth)
+    return Examined(pixels, viewed is not None, depth, facts)
 
 
 def count_pixels(path: Path) -> int:

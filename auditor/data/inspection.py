@@ -5,6 +5,7 @@ Each file's bytes are digested on every run, so no change is missed. Only the de
 
 import hashlib
 import os
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import features
 
-from auditor.data import depth, images, likeness
+from auditor.data import depth, file_facts, images, likeness
 from auditor.data.depth import Depth
 from auditor.data.images import AS_VIEWED, MAX_BYTES, Reading, UnreadableImageError, holding_image
 from auditor.record.digests import digest_file
@@ -37,6 +38,7 @@ _LOOK = np.dtype(
         ("two_readings", "?"),
         ("depth", "f8", 2),
         ("sketch", "f2", (likeness.SKETCH_SIDE,) * 2),
+        ("facts", f"S{2 * file_facts.LONGEST_FACT}"),
     ]
 )
 
@@ -50,6 +52,8 @@ class Inspection:
     two_readings: bool = False
     depth: Depth | None = None
     sketch: NDArray[Any] | None = field(default=None, compare=False)
+    facts: tuple[str, ...] = ()
+    """The values of `FILE_FACTS`."""
     problem: str | None = None
 
 
@@ -75,7 +79,8 @@ def inspect_images(
                 return Inspection(problem=error.reason)
         deep = None if np.isnan(look["depth"][0]) else Depth(*look["depth"].tolist())
         picture = look["picture"].item().decode()
-        return Inspection(digest, picture, bool(look["two_readings"]), deep, look["sketch"])
+        facts = tuple(map(sys.intern, look["facts"].item().decode(errors="ignore").split("\n")))
+        return Inspection(digest, picture, bool(look["two_readings"]), deep, look["sketch"], facts)
 
     files = list(dict.fromkeys(paths))
     digests = {file: _digest(file) for file in (track(files, "Reading files") if track else files)}
@@ -120,7 +125,7 @@ def _digest(path: Path) -> str:
 def _decoder() -> list[str | None]:
     """All that decides whether a file decodes, and to which pixels."""
     parts = [features.version(codec) for codec in _CODECS]
-    sources = (__file__, images.__file__, depth.__file__, likeness.__file__)
+    sources = (__file__, images.__file__, depth.__file__, likeness.__file__, file_facts.__file__)
     parts += [digest_file(Path(source)) for source in sources]
     for library in ("pillow", "pillow-heif"):
         try:
@@ -131,8 +136,8 @@ def _decoder() -> list[str | None]:
 
 
 def _look(path: Path, reading: Reading) -> NDArray[Any]:
-    with holding_image(path, reading, at_least=DECODED_SIDE) as (image, two_readings, deep):
+    with holding_image(path, reading, at_least=DECODED_SIDE) as (image, two_readings, deep, facts):
         pixels = hashlib.sha256(repr(image.size).encode())
         pixels.update(image.tobytes())
         row = pixels.hexdigest(), two_readings, deep or (np.nan, np.nan), likeness.sketch(image)
-    return np.array(row, _LOOK)
+    return np.array((*row, "\n".join(facts).encode()), _LOOK)

@@ -25,6 +25,8 @@ class ListedImage:
     unit_name: str | None
     file: Inspection = Inspection(problem="it has no label")  # noqa: RUF009 - it is frozen
     unit: int = -1
+    row: int = -1
+    """Its position in the listing."""
 
 
 def describe(
@@ -36,8 +38,10 @@ def describe(
     for listing, split in zip(listings, ("audit", "training"), strict=False):
         positions = _match_labels(listing, matcher, problems, notes)
         units = _read_units(spec, listing, split, problems, notes)
-        pairs = zip(listing.entries, units, strict=True)
-        splits.append([ListedImage(e, positions.get(e.label), {}, unit) for e, unit in pairs])
+        rows = enumerate(listing.entries)
+        splits.append(
+            [ListedImage(e, positions.get(e.label), {}, units[n], row=n) for n, e in rows]
+        )
         problems += _second_labels(listing, splits[-1], share=spec.policy.max_skipped)
     for name, columns in read_attributes(spec, listings, problems, notes).items():
         for images, column in zip(splits, columns, strict=True):

@@ -27,7 +27,8 @@ class Listing:
     source: Path
     entries: list[Entry]
     columns: dict[str, list[str]] = field(default_factory=dict)
-    """The cells of each attribute and of the unit, by the spec's name for the column."""
+    """The cells of all but the path and the label, under the spec's name for a column, if any."""
+    header: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def where(self, entry: Entry) -> str:

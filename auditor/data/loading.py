@@ -13,6 +13,7 @@ from auditor.data.images import MAX_PIXELS, Reading, count_pixels
 from auditor.data.inspection import Inspection, Track, inspect_images
 from auditor.data.listed_image import ListedImage, describe, read_attributes
 from auditor.data.listing import Listing, list_class_folders
+from auditor.data.metadata import Metadata, check_ignored, read_metadata
 from auditor.data.overlap import conflicting_duplicates, settle_overlap, units_of
 from auditor.data.table_listing import DataTable, codes_for, decode_value, is_class_folders
 from auditor.errors import InputError
@@ -20,7 +21,7 @@ from auditor.record.digests import digest_bytes
 from auditor.record.evidence import LeftOut
 from auditor.record.subject import DataSummary
 from auditor.spec.schema import Spec
-from auditor.spec.text import quoted
+from auditor.spec.text import loose, quoted
 from auditor.spec.yaml_reader import raise_problems
 
 if TYPE_CHECKING:
@@ -77,9 +78,10 @@ def load_data(
         subject=spec.data.subject,
         ignore=spec.data.ignore,
     )
+    metadata = read_metadata(listings, [audit, *others])
     return AuditData(
-        audit=_dataset(spec, audit),
-        train=_dataset(spec, train) if train else None,
+        audit=_dataset(spec, audit, metadata[0]),
+        train=_dataset(spec, train, metadata[1]) if train else None,
         summary=summary,
         left_out=left_out,
         warnings=list(dict.fromkeys(notes)),
@@ -135,6 +137,13 @@ def _listings(spec: Spec, classes: list[str] | None) -> list[Listing]:
         else:
             tables[source] = tables.get(source) or DataTable(spec, source, classes)
             listings.append(tables[source].listing(split))
+    spelling = {loose(name): name for name in listings[0].columns}
+    for listing in listings[1:]:
+        listing.columns = {
+            name if name in listings[0].columns else spelling.get(loose(name), name): cells
+            for name, cells in listing.columns.items()
+        }
+    check_ignored(spec, listings)
     return listings
 
 
@@ -213,7 +222,7 @@ def _why_overlap_is_unchecked(spec: Spec, train: list[ListedImage]) -> str | Non
     return None
 
 
-def _dataset(spec: Spec, images: list[ListedImage]) -> Dataset:
+def _dataset(spec: Spec, images: list[ListedImage], metadata: Metadata) -> Dataset:
     return Dataset(
         paths=[image.entry.path for image in images],
         names=[image.entry.name for image in images],
@@ -223,6 +232,7 @@ def _dataset(spec: Spec, images: list[ListedImage]) -> Dataset:
         attributes={name: [image.groups[name] for image in images] for name in images[0].groups},
         reading=Reading.of(spec.data),
         two_readings=[row for row, image in enumerate(images) if image.file.two_readings],
+        metadata=metadata,
     )
 
 

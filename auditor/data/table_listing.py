@@ -1,6 +1,7 @@
 """The images that a data table lists, read with the spec's columns, joins, split and codes."""
 
 import os
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
@@ -62,12 +63,13 @@ class DataTable:
             for row in rows
         ]
         notes = [note for each in (table, *self._joined) for note in each.notes]
-        listing = Listing(table.path, entries, notes=notes)
+        listing = Listing(table.path, entries, header=table.columns, notes=notes)
         for name in [*data.attributes, *([data.unit] if data.unit else [])]:
             if cells := self._cells(name):
                 listing.columns[name] = [cells(row) for row in rows]
             elif split == "audit":
                 raise self._no_column(name, "unit" if name == data.unit else "attributes")
+        self._add_other_columns(listing, rows)
         for name in data.values:
             if split == "audit" and loose(name) != "label" and not self._cells(name):
                 raise self._no_column(name, "values", name)
@@ -87,10 +89,35 @@ class DataTable:
             path, expect=expect, images=data.images, sheet=sheet, encoding=data.encoding
         )
 
-    def _labels(self) -> _Cells:
+    def _add_other_columns(self, listing: Listing, rows: list[Row]) -> None:
+        """Nobody asked for these, so a name or an image that comes twice is no error here."""
+        declared = {*map(loose, [*listing.columns, self._label_column() or "label"])}
+        seen: Counter[str] = Counter()
+        names = [tidy_name(row.cells[self._path]) for row in rows] if self._joined else []
+        for table in (self._table, *self._joined):
+            path, about = self._path, [[row] for row in rows]
+            if table is not self._table:
+                path, by_name = self._path_in(table), defaultdict(list)
+                for row in table.rows:
+                    by_name[tidy_name(row.cells[path])].append(row)
+                about = [by_name[name] for name in names]
+            for column, name in enumerate(table.columns):
+                if not name or column == path or loose(name) in declared:
+                    continue
+                seen[loose(name)] += 1
+                cells = self._decoded(lambda row, n=column: row.cells[n], name)  # type: ignore[misc]
+                own = f"{name} ({seen[loose(name)]})" if seen[loose(name)] > 1 else name
+                stated = (set(map(cells, lines)) for lines in about)
+                listing.columns[own] = [found.pop() if len(found) == 1 else "" for found in stated]
+
+    def _label_column(self) -> str | None:
         named = self._spec.data.columns.label
         if not named and (index := self._table.find_any(LABEL_COLUMNS)) is not None:
-            named = self._table.columns[index]
+            return self._table.columns[index]
+        return named
+
+    def _labels(self) -> _Cells:
+        named = self._label_column()
         if cells := self._cells(named or "label", also="label"):
             return cells
         if not named and (cells := one_hot_labels(self._table, self._renamed_classes())):
@@ -122,10 +149,13 @@ class DataTable:
         codes = {code: decode_value(name, codes) for code, name in stated.items()} | codes
         return (lambda row: decode_value(cells(row), codes)) if codes else cells
 
-    def _by_name(self, other: Table, column: int) -> dict[str, str]:
+    def _path_in(self, other: Table) -> int:
         named = self._spec.data.columns.path
         path = other.find(named) if named else None
-        path = other.path_column() if path is None else path
+        return other.path_column() if path is None else path
+
+    def _by_name(self, other: Table, column: int) -> dict[str, str]:
+        path = self._path_in(other)
         values: dict[str, str] = {}
         for row in other.rows:
             value = row.cells[column]

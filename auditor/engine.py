@@ -99,6 +99,8 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
 
     left_out = Result(not_assessed="The spec's `analyses` leaves it out.")
     reasons = {name: results.get(name, left_out).not_assessed for name in get_args(AnalysisName)}
+    parts = {key: part for result in results.values() for key, part in result.record.items()}
+    parts["data"] = parts["data"].model_copy(update=audit.subject_for_record())
     measurements = Measurements(
         system=spec.system,
         model=audit.model.info,
@@ -106,7 +108,7 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
         expected=spec.expected,
         previous=audit.inputs.previous,
         declared_attributes=[*spec.data.attributes, *spec.probes],
-        **{key: part for result in results.values() for key, part in result.record.items()},
+        **parts,
         analyses=[AnalysisStatus(name=k, ran=not why, reason=why) for k, why in reasons.items()],
         warnings=[*input_warnings(audit.without_near_copies), *audit.warnings],
         run=Run(

@@ -10,6 +10,7 @@ from auditor.instruments.images import files_of
 from auditor.instruments.instruments import Instruments
 from auditor.instruments.pixels import PIXEL_PASS
 from auditor.instruments.reader import Reader
+from auditor.instruments.subject import Subject, find_subject
 from auditor.models.interface import ImageModel
 from auditor.runtime.cache import Cache
 from auditor.runtime.device import describe_device
@@ -18,6 +19,8 @@ from auditor.spec.schema import Spec
 from auditor.tasks.classifying import classify, classify_by, model_pass
 from auditor.tasks.outcomes import Classified, Outcomes
 from auditor.tasks.single_label import margins
+
+_SUBJECT_SAMPLE = 200
 
 
 class Audit:
@@ -41,6 +44,7 @@ class Audit:
         self.cache = cache or Cache()
         self.instruments = Instruments(spec, self.cache, device)
         self.warnings: list[str] = []
+        self._whole = self
 
     def read_images(self) -> None:
         """Decode each audit image once, for all the passes that this audit makes over every one."""
@@ -68,6 +72,7 @@ class Audit:
             self.warnings,
             self.images.take(rows),
         )
+        apart._whole = self
         return apart
 
     def devices(self) -> dict[str, str]:
@@ -117,6 +122,20 @@ class Audit:
     def embeddings(self) -> Floats:
         """The image-text scorer's vector for each audit image."""
         return self.instruments.scorer.embed_images(files_of(self.data.audit))
+
+    @cached_property
+    def subject(self) -> Subject:
+        if self._whole is not self:
+            return self._whole.subject
+        files = sorted(files_of(self.data.audit), key=lambda file: file.digest)[:_SUBJECT_SAMPLE]
+        scorer = self.instruments.scorer
+        return find_subject(scorer, scorer.embed_images(files), stated=self.spec.data.subject)
+
+    def subject_for_record(self) -> dict[str, object]:
+        """Fields of `DataSummary`. An audit that needs no scorer does not load one to guess."""
+        if vars(self).keys().isdisjoint(("embeddings", "subject")):
+            return {}
+        return {"subject": self.subject.text, "subject_guessed": self.subject.guessed}
 
     @cached_property
     def reader(self) -> Reader:

@@ -10,9 +10,10 @@ import torch
 
 from auditor.analyses.audit import Audit
 from auditor.analyses.gallery import Gallery
+from auditor.analyses.image_rows import write_image_rows
 from auditor.analyses.input_warnings import input_warnings
 from auditor.analyses.inputs import read_inputs
-from auditor.analyses.interface import Result, chosen_analyses
+from auditor.analyses.interface import Result, Sides, chosen_analyses
 from auditor.analyses.withholding import withhold
 from auditor.policy.evaluate import judge
 from auditor.record import bundle as layout
@@ -75,7 +76,7 @@ def _write_bundle(audit: Audit, folder: Path, started: datetime) -> None:
     for _, analysis in chosen_analyses(spec):
         for role in analysis.instruments(spec):
             getattr(audit.instruments, role)  # A missing one stops the run before any long work.
-    measurements, evidence = measure(audit, folder, started)
+    measurements, evidence, sides = measure(audit, folder, started)
     record = judge(withhold(measurements))
     for rule in record.rules:
         log.info("Rule %r: %s", rule.id, rule.status)
@@ -83,11 +84,18 @@ def _write_bundle(audit: Audit, folder: Path, started: datetime) -> None:
 
     with stage("reports"):
         write_record(folder, record, evidence)
+        write_image_rows(
+            folder / layout.IMAGE_ROWS,
+            audit.images,
+            audit.classes,
+            sides=sides,
+            searched=audit.data.rows_without_near_copies,
+        )
         for warning in [*record.warnings, *write_reports(Bundle(folder, record), folder)]:
             log.warning("%s", warning)
 
 
-def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements, Evidence]:
+def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements, Evidence, Sides]:
     """`folder` holds the spec and the policy, as they were fixed."""
     spec, results = audit.spec, dict[str, Result]()
     with stage("classifying"):
@@ -123,4 +131,5 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
         ),
     )
     shown = {key: part for result in results.values() for key, part in result.evidence.items()}
-    return measurements, Evidence(**shown)
+    sides = {key: pair for result in results.values() for key, pair in result.sides.items()}
+    return measurements, Evidence(**shown), sides

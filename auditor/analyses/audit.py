@@ -65,7 +65,7 @@ class Audit:
         """A model can answer for a near copy from memory, which hides what it relies on."""
         if not self.data.near_copies:
             return self
-        rows = [row for row in range(len(self.data.audit)) if row not in self.data.near_copies]
+        rows = self.data.rows_without_near_copies
         apart = Audit(self.spec, self.inputs.take(rows), self.gallery, cache=self.cache)
         apart.instruments, apart.warnings, apart.images = (
             self.instruments,

@@ -6,10 +6,12 @@ from importlib import import_module
 from typing import Any, Literal, NamedTuple, get_args
 
 from auditor.analyses.inputs import Inputs
+from auditor.arrays import Bools
 from auditor.spec.schema import Spec
 from auditor.spec.settings import AnalysisName
 
 Role = Literal["captioner", "embedder", "scorer"]
+Sides = dict[str, tuple[Bools, Bools]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +22,8 @@ class Result:
     """Fields of `Measurements`. A later analysis may return one again, with more in it."""
     evidence: dict[str, Any] = field(default_factory=dict)
     """Fields of `Evidence`, likewise."""
+    sides: Sides = field(default_factory=dict)
+    """By finding id: which images have what it is about, and which do not. No near copies."""
     not_assessed: str | None = None
     """Why it could not run on this model and data."""
 

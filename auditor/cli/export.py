@@ -12,7 +12,7 @@ from auditor.errors import InputError
     "--format",
     "kind",
     required=True,
-    type=click.Choice(["junit", "sarif", "cyclonedx", "markdown"], case_sensitive=False),
+    type=click.Choice(["junit", "sarif", "cyclonedx", "markdown", "images"], case_sensitive=False),
 )
 @click.option(
     "--out",
@@ -29,23 +29,29 @@ from auditor.errors import InputError
 def command(folder: Path, kind: str, out: Path | None, policy: Path | None) -> None:
     """Write the results in BUNDLE as they were measured, before any reviewer's decision.
 
-    No export holds a picture, a caption or an image's name. This exits 0 whatever the verdict.
+    `images` is CSV, with each image's name, scores and side of every finding. No other format
+    names an image, and none holds a picture or a caption. This exits 0 whatever the verdict.
     """
     from auditor.record.bundle import POLICY, RECORD, open_bundle
     from auditor.record.digests import digest_bytes
-    from auditor.report.exports import cyclonedx, junit, markdown, sarif
+    from auditor.report.exports import cyclonedx, images, junit, markdown, sarif
 
     bundle = open_bundle(folder)
     record = bundle.record
-    text = {
+    texts = {
         "junit": lambda: junit.to_junit(record),
         "sarif": lambda: sarif.to_sarif(record, policy or folder / POLICY),
         "cyclonedx": lambda: cyclonedx.to_cyclonedx(record, digest_bytes(bundle.record_bytes)),
         "markdown": lambda: markdown.to_markdown(record, signed=bundle.signed),
-    }[kind]()
-    content = text.encode(errors="backslashreplace")
+    }
+    pieces = (
+        images.to_csv(bundle)
+        if kind == "images"
+        else [texts[kind]().encode(errors="backslashreplace")]
+    )
     if out is None or str(out) == "-":
-        click.echo(content, nl=False)
+        for piece in pieces:
+            click.echo(piece, nl=False)
         return
     for place in out.resolve().parents:
         if place.is_file():
@@ -56,4 +62,5 @@ def command(folder: Path, kind: str, out: Path | None, policy: Path | None) -> N
                 "Name a file outside it with --out."
             )
     out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_bytes(content)
+    with out.open("wb") as file:
+        file.writelines(pieces)

@@ -70,3 +70,7 @@ class AuditData:
     lost: list[Lost] = field(default_factory=list)
     near_copies: dict[int, int] = field(default_factory=dict)
     """From an audit image's row to that of the training image that it nearly is, closest first."""
+
+    @property
+    def rows_without_near_copies(self) -> list[int]:
+        return [row for row in range(len(self.audit)) if row not in self.near_copies]

@@ -12,9 +12,13 @@ from auditor.record.writing import replace_file
 _FORMULA = re.compile(r"^(?='*[=+\-@\t\r])")
 
 
+def without_formula(cell: str) -> str:
+    return _FORMULA.sub("'", cell)
+
+
 def write_table(file: Path, rows: Iterable[Sequence[object]]) -> None:
     text = io.StringIO()
     csv.writer(text).writerows(
-        [_FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+        [without_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
     )
     replace_file(file, text.getvalue().encode("utf-8-sig", "backslashreplace"))

@@ -27,6 +27,7 @@ REPORT_HTML = "report.html"
 REPORT_PDF = "report.pdf"
 EVIDENCE = "evidence"
 EVIDENCE_INDEX = f"{EVIDENCE}/index.json"
+IMAGE_ROWS = f"{EVIDENCE}/images.csv.gz"
 ANNEX = (REPORT_HTML, REPORT_PDF, EVIDENCE)
 REPORTS = (REPORT_HTML, REPORT_PDF, RECORD_PDF)
 LOCK = ".auditor.lock"

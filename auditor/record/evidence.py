@@ -1,4 +1,4 @@
-"""evidence/index.json: the annex's pictures, captions, image names and per-image rows."""
+"""evidence/index.json: the annex's pictures, with their captions and names."""
 
 from auditor.record.base import Part
 

@@ -144,6 +144,7 @@ def search_shortcuts(audit: Audit, named: Named | None) -> Searched:
     return Searched(
         record={"search": summary, "findings": findings},
         evidence={"findings": {f.id: show_cause(audit, concepts, cause) for f, cause in shown}},
+        sides={f.id: (cause.split.shown, cause.split.absent) for f, cause in causes},
         findings=findings,
         causes={finding.id: cause for finding, cause in causes},
         concepts=concepts,

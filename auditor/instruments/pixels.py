@@ -25,8 +25,10 @@ MEASURES = {
     "contrast": (4.0, 0.3),
     "noise": (0.9, 0.5),
     "warmth": (0.0, 0.1),
+    "marks": (0.5, 1.3),
 }
-_VERSION = 3
+_VERSION = 4
+MARKS = "burned-in text or marks"
 _SIDE = 224
 _BAND, _REACH = 32, 8
 
@@ -86,7 +88,12 @@ PROPERTIES = (
         ("red tint", "yellow tint", "sepia"),
     ),
     Property("cool tint", "warmth", -1, "the picture is bluish", ("blue tint",)),
+    Property(MARKS, "marks", 1, "the picture has burned-in text or marks"),
 )
+
+
+def property_named(word: str) -> Property | None:
+    return next((p for p in PROPERTIES if word in (p.name, *p.synonyms)), None)
 
 
 def property_scores(measures: Floats) -> Floats:
@@ -147,6 +154,7 @@ def measure_image(image: Image.Image) -> Floats:
         "contrast": np.log(grey.std() + 2),
         "noise": np.log(_lower_quartile(detail) / gain + 1),
         "warmth": (red - blue).mean() * gain / 255,
+        "marks": np.log1p(_stroke_pixels(image)),
     }
     return np.array([measures[name] for name in MEASURES], dtype=np.float64)
 
@@ -192,6 +200,13 @@ def colourfulness(rgb: Floats) -> float:
     yellow_blue = (rgb[..., 0] + rgb[..., 1]) / 2 - rgb[..., 2]
     spread = np.hypot(red_green.std(), yellow_blue.std())
     return float(spread + 0.3 * np.hypot(red_green.mean(), yellow_blue.mean()))
+
+
+def _stroke_pixels(image: Image.Image) -> int:
+    """Bright lines under three pixels wide, as scanners draw them. Tissue and metal are softer."""
+    small = image.reduce(-(-max(image.size) // (2 * _SIDE)))
+    value = np.asarray(small.convert("HSV").getchannel("V"))
+    return int(((ndimage.white_tophat(value, 3) > 100) & (value > 190)).sum())
 
 
 def _blockiness(image: Image.Image) -> float:

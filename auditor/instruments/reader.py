@@ -18,6 +18,7 @@ class Reader:
 
     def __init__(self, scorer: Scorer, embeddings: Floats) -> None:
         self._scorer = scorer
+        self.scorer_name = f"{scorer.source.name}@{scorer.source.revision}"
         self._mean_image = embeddings.mean(axis=0)
         vocabulary = scorer.embed_texts([_prompt(term.word) for term in built_in_terms()])
         self._mean_text = vocabulary.mean(axis=0)
@@ -26,6 +27,11 @@ class Reader:
 
     def words(self, words: Sequence[str]) -> Floats:
         return self.sentences([_prompt(word) for word in words])
+
+    def in_context(self, subject: str, words: Sequence[str]) -> Floats:
+        """How much better "a chest X-ray with WORD" fits than "a chest X-ray" alone."""
+        vectors = self.sentences([f"{subject}.", *(f"{subject} with {word}." for word in words)])
+        return np.asarray(vectors[1:] - vectors[0])
 
     def sentences(self, sentences: Sequence[str]) -> Floats:
         return np.asarray((self._scorer.embed_texts(sentences) - self._mean_text) / self._unit)

@@ -8,6 +8,8 @@ from auditor.record.base import Estimate, Part
 
 Source = Literal["patterns", "metadata", "pixels", "vocabulary", "captions", "examples"]
 """The kinds of candidate."""
+NamedBy = Literal["metadata", "word", "measure"]
+Status = Literal["confirmed", "cleared", "inconclusive"]
 UNNAMED = "unnamed pattern"
 """How the concept of a finding starts, where no name passed its check."""
 
@@ -49,7 +51,7 @@ class Finding(Part):
     class_: str = Field(alias="class")
     concept: str
     """A name that passed its check, `COLUMN = VALUE`, or text that starts "unnamed pattern"."""
-    named_by: Literal["metadata", "word", "measure"] | None = None
+    named_by: NamedBy | None = None
     guesses: list[str] = []
     """Near words that failed the check. They are no names."""
     pattern: Pattern | None = None
@@ -60,14 +62,14 @@ class Finding(Part):
     lacking: bool = False
     """The finding is about an absence, and `concept` is "no " and then the word."""
     words: list[str]
-    """The concept, then other checked names for the same images."""
+    """The concept. For what is tied to a class, then all else that is."""
     contrast: str | None = None
     """What best describes the images without it."""
     sources: list[Source]
     whole_image: str | None = None
     """The pixel property, such as `blur`, when the concept has no place in the picture."""
     withheld: bool = False
-    status: Literal["confirmed", "cleared", "inconclusive"]
+    status: Status
     expected: bool
     effect: Estimate
     """The larger of the comparisons. Null when the concept hardly varies within classes."""
@@ -107,8 +109,8 @@ class Search(Part):
     tolerance: float
     """The effect under which a finding is cleared."""
     concepts_tried: dict[Source, int]
-    concepts_present: int
-    """Those that some of these images show."""
+    concepts_present: int | None = None
+    """Only in records of 0.1.0."""
     small_effects: int
     """Significant concepts that are left out: their effect is small, or no image shows them."""
     unmeasured_keywords: list[str] = []

@@ -8,7 +8,7 @@ from auditor.analyses.audit import Audit
 from auditor.analyses.gradcam.maps import GradCam
 from auditor.analyses.groups.grouping import Grouping
 from auditor.analyses.regions import smooth_maps
-from auditor.analyses.shortcuts.concepts import CLEARLY_SHOWN
+from auditor.analyses.shortcuts.thresholds import SEEN
 from auditor.arrays import Bools, Floats, Ints
 from auditor.record.evidence import ToJudge
 from auditor.record.explanations import GradCamMetrics, MapCell
@@ -62,7 +62,7 @@ def patch_maps(audit: Audit, rows: Sequence[int], directions: Floats) -> Floats:
 def feature_regions(audit: Audit, attribute: str, rows: Sequence[int]) -> Bools:
     """Return features by images by a region's grid. One level holds for every group."""
     directions = audit.reader.words(audit.spec.features[attribute])
-    return patch_maps(audit, rows, directions) >= CLEARLY_SHOWN
+    return patch_maps(audit, rows, directions) >= SEEN
 
 
 def measure_maps(

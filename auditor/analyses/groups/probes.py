@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from auditor.analyses.shortcuts.concepts import CLEAR_GAP
+from auditor.analyses.shortcuts.thresholds import CLEAR_GAP
 from auditor.arrays import Floats, Ints
 
 _LEAST_LEVEL = 0.5

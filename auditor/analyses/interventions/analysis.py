@@ -18,17 +18,16 @@ from auditor.analyses.layers import NotAvailableError
 from auditor.analyses.network import Opened, scope
 from auditor.analyses.regions import halfway_level, hide, place, view_of
 from auditor.analyses.shortcuts.analysis import Searched
-from auditor.analyses.shortcuts.concepts import Concepts
-from auditor.analyses.shortcuts.discovery import Cause
-from auditor.analyses.shortcuts.effects import FEWEST_UNITS
+from auditor.analyses.shortcuts.candidates import Candidates
+from auditor.analyses.shortcuts.findings import Found
+from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS
 from auditor.arrays import Bools, Floats, Ints
 from auditor.instruments.images import open_checked
-from auditor.instruments.pixels import MEASURES, PROPERTIES, measure_files
+from auditor.instruments.pixels import MARKS, MEASURES, PROPERTIES, measure_files
 from auditor.models.interface import BadOutputError, ImageModel
 from auditor.record.digests import digest_bytes
 from auditor.record.evidence import Altered, BeforeAndAfter
 from auditor.record.explanations import Intervention
-from auditor.record.findings import Finding
 from auditor.record.phrases import counted, quoted
 from auditor.spec.schema import Spec
 from auditor.stats.sampling import in_turn
@@ -75,14 +74,13 @@ def run(audit: Audit, shortcuts: Searched | None) -> Result:
     if shortcuts is None:
         reason = "They test the findings of `shortcuts`, which `analyses` leaves out."
         return Result(not_assessed=audit.model.why_no_pixels or reason)
-    confirmed = [finding for finding in shortcuts.findings if finding.status == "confirmed"]
+    confirmed = [found for found in shortcuts.found if found.finding.status == "confirmed"]
     count = min(max(_IMAGES_IN_ALL // max(len(confirmed), 1), FEWEST_IMAGES), MOST_IMAGES)
     results, pictures = [], {}
-    for finding in confirmed:
+    for found in confirmed:
+        finding = found.finding
         try:
-            result, pictures[finding.id] = put_to_test(
-                audit, finding, shortcuts.causes[finding.id], shortcuts.concepts, count
-            )
+            result, pictures[finding.id] = put_to_test(audit, found, shortcuts.candidates, count)
         except NotAvailableError as error:
             result = Intervention(finding=finding.id, result="not_possible", sentence=str(error))
         results.append(result)
@@ -99,13 +97,13 @@ def run(audit: Audit, shortcuts: Searched | None) -> Result:
 
 
 def put_to_test(
-    audit: Audit, finding: Finding, cause: Cause, concepts: Concepts, count: int = MOST_IMAGES
+    audit: Audit, cause: Found, candidates: Candidates, count: int = MOST_IMAGES
 ) -> tuple[Intervention, list[BeforeAndAfter]]:
     """Raise NotAvailableError if no intervention is possible."""
-    model = audit.model
+    model, finding = audit.model, cause.finding
     if not isinstance(model, ImageModel):
         raise NotAvailableError(model.why_no_pixels or "The model cannot be shown new pictures.")
-    plan = _plan(audit, model, cause, concepts, count)
+    plan = _plan(audit, model, cause, candidates, count)
     rows = [version.row for version in plan.versions]
     before, units = audit.images.predictions[rows], audit.data.audit.units[rows]
     after = _answers(audit, model, plan.versions)
@@ -113,7 +111,7 @@ def put_to_test(
         before=before, after=after, class_index=cause.class_index, units=units
     )
     rate = float((before == cause.class_index).mean())
-    thing = finding.concept.removeprefix("no ") if cause.lacking else finding.concept
+    thing = finding.concept.removeprefix("no ") if finding.lacking else finding.concept
     sentence = (
         f"{plan.opening.format(quoted(thing))} The model said {finding.class_} for {rate:.0%} of "
         f"them before and {response.rate:.0%} after"
@@ -128,7 +126,7 @@ def put_to_test(
             before=controlled, after=after, class_index=cause.class_index, units=units
         )
         sentence += f", against {control.rate:.0%} with as much hidden elsewhere"
-    sign = 1 if plan.adds != cause.lacking else -1
+    sign = 1 if plan.adds != finding.lacking else -1
     result = read_shifts(shift=response.shift, beyond_control=beyond, sign=sign)
 
     def altered(version: _Version, answer: int) -> Altered:
@@ -160,20 +158,22 @@ def put_to_test(
     return intervention, pictures
 
 
-def _plan(audit: Audit, model: ImageModel, cause: Cause, concepts: Concepts, count: int) -> _Plan:
-    split = cause.split.reversed() if cause.lacking else cause.split
+def _plan(
+    audit: Audit, model: ImageModel, cause: Found, candidates: Candidates, count: int
+) -> _Plan:
+    split = cause.split
     draw = partial(_draw, audit, class_index=cause.class_index, count=count)
     words = []
-    if cause.concept is not None:
-        concept = concepts.items[concepts.measured_by[cause.concept]]
-        if concept.from_pixels:
+    if cause.names:
+        concept = candidates.items[cause.names[0]]
+        if cause.finding.whole_image and concept.name != MARKS:
             return _applying(audit, concept.name, draw(split.shown), draw(split.absent))
         if concept.kind in _PLACELESS:
             raise NotAvailableError(
                 "It is a look of the whole picture, with no region to hide and no edit that "
                 "imitates it."
             )
-        words.append(concepts.vectors[cause.concept])
+        words.append(candidates.vectors[cause.names[0]])
     # A word alone can miss its place, as "watermark" does. What sets these images apart finds it.
     side = centre(split.shown.astype(float) - split.absent, audit.images.labels)
     return _hiding(audit, model, draw(split.shown), np.stack([*words, side @ audit.embeddings]))

@@ -1,4 +1,4 @@
-"""Searches for what goes with the model's predictions, and measures each thing that it finds."""
+"""Feeds the search from the audit, and sums up what it could have found."""
 
 import math
 from collections import Counter
@@ -12,23 +12,28 @@ import numpy as np
 from auditor.analyses.audit import Audit
 from auditor.analyses.interface import Analysis, Result, Work
 from auditor.analyses.keywords.analysis import Named
-from auditor.analyses.protected_words import redact
-from auditor.analyses.shortcuts.candidates import gather_concepts
+from auditor.analyses.protected_words import is_withheld
+from auditor.analyses.shortcuts.candidates import Candidates
 from auditor.analyses.shortcuts.class_confounds import Ties
-from auditor.analyses.shortcuts.concepts import Concepts
-from auditor.analyses.shortcuts.discovery import MOST_CAUSES, STATUS_ORDER, Cause, Discovery
-from auditor.analyses.shortcuts.findings import describe_cause, show_cause
+from auditor.analyses.shortcuts.findings import Describer, Found
 from auditor.analyses.shortcuts.forbidden import measure_forbidden
+from auditor.analyses.shortcuts.metadata import Value, propose_values, value_named
+from auditor.analyses.shortcuts.naming import Namer
+from auditor.analyses.shortcuts.pictures import show
 from auditor.analyses.shortcuts.power import growth_needed, smallest_detectable_effect
+from auditor.analyses.shortcuts.propose import propose
 from auditor.analyses.shortcuts.scan import Scan
-from auditor.analyses.shortcuts.suspects import MOST_OPEN, Suspects
+from auditor.analyses.shortcuts.search import Anchors, find
+from auditor.analyses.shortcuts.thresholds import HANDFUL, MOST_FINDINGS, NEGLIGIBLE, RELIABILITY
 from auditor.analyses.words import meanings, same_meaning
 from auditor.arrays import Bools, Floats
-from auditor.instruments.vocabulary import built_in_terms
-from auditor.record.findings import Detectable, Finding, Search
-from auditor.record.phrases import names
+from auditor.instruments.pixels import measure_files
+from auditor.instruments.vocabulary import Term, built_in_terms, normal_form
+from auditor.record.findings import Detectable, Finding, Search, Source
+from auditor.record.phrases import counted, names
 from auditor.spec.rules import ForbiddenRule, ShortcutsRule
-from auditor.stats.within_classes import FEW_CLASSES, are_many, normal_scores
+from auditor.stats.within_classes import FEW_CLASSES, normal_scores
+from auditor.tasks.outcomes import Outcomes
 from auditor.tasks.single_label import are_graded, leanings
 
 _DEFAULT_TOLERANCE = 0.2
@@ -37,52 +42,148 @@ _MOST_ILLUSTRATED = 60
 
 @dataclass(frozen=True)
 class Searched(Result):
-    findings: list[Finding]
-    causes: dict[str, Cause]
-    """By finding id. Their columns are those of `concepts`."""
-    concepts: Concepts
+    found: list[Found]
+    candidates: Candidates
 
 
 class Prepared(NamedTuple):
-    scan: Scan
-    concepts: Concepts
-    """With few classes, without the words that restate one."""
+    candidates: Candidates
     outputs: Floats
-    everything: Concepts
+    scan: Scan
+    restated: Bools
+    """Candidates by `outcomes.classes`: the words that only say the class again."""
+    left_out: dict[str, str]
 
 
-def prepare_scan(audit: Audit, named: Named | None) -> Prepared:
-    outcomes = audit.outcomes
-    keywords = named.pool if named else ()
-    everything = gather_concepts(audit, keywords=keywords, forbidden=_forbidden(audit))
-    concepts, restated = _without_class_words(audit, everything)
+def run(audit: Audit, keywords: Named | None = None) -> Searched:
+    spec, outcomes, reader = audit.spec, audit.outcomes, audit.reader
+    limits = [rule.max_effect for rule in spec.policy.rules if isinstance(rule, ShortcutsRule)]
+    tolerance = min(limits, default=_DEFAULT_TOLERANCE)
+    candidates, outputs, scan, restated, left_out = prepare(audit, keywords)
+    subject, embedder = audit.subject, audit.instruments.embedder
+
+    @cache
+    def is_expected(name: str, class_index: int) -> bool:
+        listed = spec.expected.get(audit.classes[class_index], [])
+        return bool(same_meaning([name], listed, embedder))
+
+    namer = Namer(
+        candidates,
+        lambda words: audit.embeddings @ reader.in_context(subject.text, words).T,
+        subject.field,
+        unfit=restated.all(axis=1)
+        | [is_withheld(i.name) and i.kind == "user" for i in candidates.items],
+    )
+    describer = Describer(
+        candidates=candidates,
+        outcomes=outcomes,
+        namer=namer,
+        classes=audit.classes,
+        subject=subject.text,
+        scorer=reader.scorer_name,
+        tolerance=tolerance,
+        least=min(NEGLIGIBLE, tolerance),
+        is_expected=is_expected,
+    )
+    ties = Ties(candidates, audit.embeddings, namer)
+    found, merged = find(
+        describer,
+        outputs=outputs,
+        scan=scan,
+        alpha=spec.search.alpha,
+        ties=ties,
+        anchors=_anchors(audit, ties.classes),
+        earlier=_earlier(audit),
+    )
+    thin = [audit.classes[c] for c, n in enumerate(outcomes.class_units) if 0 < n < HANDFUL]
+    columns = (item.name.split(" = ")[0] for item in candidates.items if item.exact)
+    summary = Search(
+        alpha=spec.search.alpha,
+        permutations=scan.permutations,
+        tolerance=tolerance,
+        concepts_tried=Counter(item.source for item in candidates.items),
+        small_effects=merged.small,
+        columns_tried=list(dict.fromkeys(columns)),
+        columns_left_out=left_out,
+        thin_classes=thin,
+        incomplete=" ".join(_gaps(audit, keywords, thin, complete=merged.complete)) or None,
+        forbidden=[measure_forbidden(name, describer, ties, found) for name in _forbidden(audit)],
+        **_power(audit, scan.critical(spec.search.alpha), tolerance),
+    )
+    # In the report's order.
+    shown = sorted(found, key=lambda f: (f.finding.status == "cleared", f.finding.expected))
+    return Searched(
+        record={"search": summary, "findings": [one.finding for one in found]},
+        evidence={"findings": {f.finding.id: show(audit, f) for f in shown[:_MOST_ILLUSTRATED]}},
+        sides={f.finding.id: f.sides for f in found},
+        found=found,
+        candidates=candidates,
+    )
+
+
+def prepare(audit: Audit, keywords: Named | None) -> Prepared:
+    outcomes, reader = audit.outcomes, audit.reader
+    values, left_out = _values(audit)
+    forbidden = [Term(normal_form(word), "user") for word in _forbidden(audit)]
+    examples = audit.inputs.concept_examples
+    candidates = propose(
+        embeddings=audit.embeddings,
+        measures=measure_files(audit.images.files, audit.cache),
+        labels=outcomes.labels,
+        reader=reader,
+        values=values,
+        vocabulary=[*built_in_terms(), *audit.inputs.terms, *forbidden],
+        keywords=[word for word in (keywords.pool if keywords else ()) if not is_withheld(word)],
+        examples={normal_form(name): reader.examples(files) for name, files in examples.items()},
+        earlier=_earlier(audit),
+    )
+    words = np.flatnonzero(candidates.of("vocabulary", "captions"))
+    restated = np.zeros((len(candidates.items), len(outcomes.classes)), dtype=bool)
+    restated[words] = meanings(
+        [candidates.items[column].name for column in words],
+        [audit.classes[index] for index in outcomes.classes],
+        audit.instruments.embedder,
+    )
+    # What raises one of a few classes lowers the others, so their words count for none.
+    if len(outcomes.classes) <= FEW_CLASSES:
+        restated[restated.any(axis=1)] = True
     outputs = normal_scores(
         leanings(scores=audit.images.scores, classes=outcomes.classes), outcomes.labels
     )
     scan = Scan(
-        concepts=concepts,
+        candidates=candidates,
         outputs=outputs,
         outcomes=outcomes,
-        captioned=np.isin(np.arange(len(outputs)), list(named.captions) if named else []),
+        captioned=np.isin(np.arange(len(outputs)), list(keywords.captions) if keywords else []),
         seed=audit.spec.seed,
         restated=restated,
     )
-    return Prepared(scan, concepts, outputs, everything)
+    return Prepared(candidates, outputs, scan, restated, left_out)
 
 
-def _without_class_words(audit: Audit, concepts: Concepts) -> tuple[Concepts, Bools | None]:
-    """With few classes, drop the words that restate one. With many, that would drop much of the
-    vocabulary, so return instead which class each word restates."""
-    present = np.unique(audit.outcomes.labels)
-    if are_many(len(present)):
-        classes = [audit.classes[class_index] for class_index in audit.outcomes.classes]
-        restated = meanings(
-            [item.name for item in concepts.items], classes, audit.instruments.embedder
-        )
-        return concepts, restated & ~concepts.from_pixels[:, None]
-    words = [item.name for item in concepts.items if not item.from_pixels]
-    classes = [audit.classes[class_index] for class_index in present]
-    return concepts.without(same_meaning(words, classes, audit.instruments.embedder)), None
+def _values(audit: Audit) -> tuple[list[Value], dict[str, str]]:
+    data, settings = audit.data.audit, audit.spec.data
+    values, left_out = propose_values(
+        metadata=data.metadata,
+        labels=data.labels,
+        classes=audit.classes,
+        units=data.units,
+        unit=settings.unit,
+        ignore=settings.ignore,
+        fewest=audit.spec.groups.min_size,
+    )
+    # A numeric column's cut moves as images are added, and a reviewed finding keeps its own.
+    keys = [f.pattern.key for f in _earlier(audit) if f.pattern and f.pattern.source == "metadata"]
+    again = [value_named(key, data.metadata) for key in keys]
+    by_name = {v.name: v for v in (*again, *values) if v and v.column not in left_out}
+    return list(by_name.values()), left_out
+
+
+def _earlier(audit: Audit) -> list[Finding]:
+    if (previous := audit.inputs.previous) is None:
+        return []
+    decided = [kept.finding for kept in previous.decisions if kept.finding]
+    return list({finding.id: finding for finding in (*previous.findings, *decided)}.values())
 
 
 def _forbidden(audit: Audit) -> list[str]:
@@ -90,126 +191,27 @@ def _forbidden(audit: Audit) -> list[str]:
     return list(dict.fromkeys(concept for rule in rules for concept in rule.concepts))
 
 
-def search_shortcuts(audit: Audit, named: Named | None) -> Searched:
-    spec, outcomes = audit.spec, audit.outcomes
-    limits = [rule.max_effect for rule in spec.policy.rules if isinstance(rule, ShortcutsRule)]
-    tolerance = min(limits, default=_DEFAULT_TOLERANCE)
-    scan, concepts, outputs, everything = prepare_scan(audit, named)
-    forbidden = measure_forbidden(audit, everything, _forbidden(audit))
-    del everything
-
-    @cache
-    def expected_words(class_index: int) -> set[str]:
-        listed = spec.expected.get(audit.classes[class_index], [])
-        words = same_meaning([*concepts.columns], listed, audit.instruments.embedder)
-        return {concepts.items[concepts.columns[word]].name for word in words}
-
-    def is_expected(column: int, class_index: int) -> bool:
-        return concepts.items[column].name in expected_words(class_index)
-
-    found = Discovery(
-        concepts, outputs, outcomes, scan, spec.search.alpha, tolerance, is_expected
-    ).run()
-    ties = Ties(concepts, outcomes.labels)
-    suspects = _suspects(audit, concepts, named, ties, scan)
-    settled = Suspects(
-        concepts, outcomes, ties, found.p, spec.search.alpha, tolerance, is_expected
-    ).settle(found.causes, suspects)
-
-    described = [
-        (describe_cause(audit, concepts, cause, tolerance, is_expected), cause)
-        for cause in settled.causes
-    ]
-    described.sort(key=lambda pair: _rank(pair[0], ties_last=are_many(len(suspects))))
-    causes = _with_distinct_ids(described)
-    unjudged = [audit.classes[class_index] for class_index in settled.unjudged]
-    summary = Search(
-        alpha=spec.search.alpha,
-        permutations=scan.permutations,
-        tolerance=tolerance,
-        concepts_tried=Counter(item.sources[0] for item in concepts.items),
-        concepts_present=concepts.count_shown(),
-        small_effects=found.left_out,
-        unmeasured_keywords=sorted({redact(concepts.items[c].name) for c in settled.unmeasured}),
-        incomplete=" ".join(_gaps(audit, named, found.exhausted, unjudged)) or None,
-        unjudged_classes=unjudged,
-        forbidden=forbidden,
-        **_power(audit, scan.critical(spec.search.alpha), tolerance),
-    )
-    shown = causes
-    if are_many(len(suspects)):  # In the report's order.
-        shown = sorted(causes, key=lambda pair: (pair[0].status == "cleared", pair[0].expected))
-        shown = shown[:_MOST_ILLUSTRATED]
-    findings = [finding for finding, _ in causes]
-    return Searched(
-        record={"search": summary, "findings": findings},
-        evidence={"findings": {f.id: show_cause(audit, concepts, cause) for f, cause in shown}},
-        sides={f.id: (cause.split.shown, cause.split.absent) for f, cause in causes},
-        findings=findings,
-        causes={finding.id: cause for finding, cause in causes},
-        concepts=concepts,
-    )
+def _anchors(audit: Audit, classes: list[int]) -> dict[int, Anchors]:
+    lists = [[audit.classes[c], *audit.spec.expected.get(audit.classes[c], [])] for c in classes]
+    if not lists:
+        return {}
+    vectors = audit.reader.words([word for words in lists for word in words])
+    parts = np.split(vectors, np.cumsum([len(words) for words in lists]))
+    return {c: Anchors(part[0], part[1:]) for c, part in zip(classes, parts, strict=False)}
 
 
-def _suspects(
-    audit: Audit, concepts: Concepts, named: Named | None, ties: Ties, scan: Scan
-) -> dict[int, list[int]]:
-    """Each class's flagged keywords, and what marks it out. Of many, named classes come first."""
-    flagged, present = named.flagged if named else {}, np.unique(audit.outcomes.labels).tolist()
-    if are_many(len(present)):
-        present.sort(key=lambda class_index: class_index not in flagged)
-    anchors = [
-        [name, *audit.spec.expected.get(name, [])]
-        for name in (audit.classes[class_index] for class_index in present)
-    ]
-    vectors = iter(audit.reader.words([word for words in anchors for word in words]))
-    suspects = {}
-    for class_index, words in zip(present, anchors, strict=True):
-        own = np.stack([next(vectors) for _ in words])
-        marks = ties.marks_of(class_index, embeddings=audit.embeddings, anchors=own)
-        keywords = [
-            concepts.columns[w] for w in flagged.get(class_index, []) if w in concepts.columns
-        ]
-        suspects[class_index] = [
-            *keywords,
-            *(mark for mark in marks if not scan.restates(mark, class_index)),
-        ]
-    return suspects
-
-
-def _rank(finding: Finding, *, ties_last: bool) -> tuple[int, float]:
-    """Strongest first, by the lower bound: a few images cannot put a finding on top.
-
-    A tie could be of any size, but those of many classes would bury what was measured.
-    """
-    low, unknown = finding.effect.low, -1.0 if ties_last else 1.0
-    return STATUS_ORDER.index(finding.status), -(unknown if low is None else low)
-
-
-def _with_distinct_ids(described: list[tuple[Finding, Cause]]) -> list[tuple[Finding, Cause]]:
-    seen: Counter[str] = Counter()
-    distinct = []
-    for finding, cause in described:
-        seen[finding.id] += 1
-        suffix = f"-{seen[finding.id]}" if seen[finding.id] > 1 else ""
-        distinct.append((finding.model_copy(update={"id": finding.id + suffix}), cause))
-    return distinct
-
-
-def _gaps(audit: Audit, named: Named | None, exhausted: bool, unjudged: list[str]) -> Iterator[str]:
+def _gaps(audit: Audit, named: Named | None, thin: list[str], *, complete: bool) -> Iterator[str]:
     if np.count_nonzero(audit.outcomes.class_units) < 2:
         yield "The images are all of one class, so what the model does with others is not seen."
-    elif not exhausted:
-        yield f"The search stopped at {MOST_CAUSES} causes, with more to find."
-    if unjudged:
+    if thin:
         yield (
-            f"After {MOST_OPEN} classes with open findings, it did not judge what is tied to "
-            f"{names(unjudged)}. List each class's proper features under `expected`."
+            f"There are too few images to judge {names(thin)}: a class needs "
+            f"{counted(HANDFUL, 'independent image')}."
         )
+    if not complete:
+        yield f"The search stopped at {MOST_FINDINGS} causes, with more to find."
     # Otherwise a spec could steer the captions away from a class and lose its findings.
-    if named and (
-        displaced := [audit.classes[class_index] for class_index in audit.focus.displaced]
-    ):
+    if named and (displaced := [audit.classes[index] for index in audit.focus.displaced]):
         yield (
             "`focus` took the captions from classes that would have had them, so the words that "
             f"they suggest were not tried. Add {names(displaced, most=FEW_CLASSES)} to `focus`, or "
@@ -217,42 +219,45 @@ def _gaps(audit: Audit, named: Named | None, exhausted: bool, unjudged: list[str
         )
 
 
-def _power(audit: Audit, critical: float, tolerance: float) -> dict[str, Any]:
-    outcomes = audit.outcomes
-    images = len(outcomes.labels)
-    graded = are_graded(audit.images.scores)
-    present = [int(position) for position in np.unique(outcomes.labels)]
-    effects = [
-        smallest_detectable_effect(
-            class_index=class_index, outcomes=outcomes, critical=critical, graded=graded
-        )
-        for class_index in present
+def _power(audit: Audit, critical: dict[Source, float], tolerance: float) -> dict[str, Any]:
+    outcomes: Outcomes = audit.outcomes
+    present, graded = np.unique(outcomes.labels).tolist(), are_graded(audit.images.scores)
+    kinds: dict[Source, dict[str, Any]] = {
+        source: {"critical": z, "reliability": RELIABILITY.get(source, RELIABILITY["others"])}
+        for source, z in critical.items()
+    }
+    effects = {
+        source: [
+            smallest_detectable_effect(class_index=c, outcomes=outcomes, graded=graded, **kind)
+            for c in present
+        ]
+        for source, kind in kinds.items()
+    }
+
+    def worst(found: list[float | None]) -> float | None:
+        return max(e or 0 for e in found) if found and None not in found else None
+
+    by_kind = {source: worst(found) for source, found in effects.items()}
+    weakest = worst([*by_kind.values()])
+    growth = [
+        growth_needed(effect=tolerance, class_index=c, outcomes=outcomes, graded=graded, **kind)
+        for c in present
+        for kind in kinds.values()
     ]
-    known = [effect for effect in effects if effect is not None]
-    worst = max(known) if len(known) == len(effects) else None
-    growth = max(
-        growth_needed(
-            effect=tolerance,
-            class_index=class_index,
-            outcomes=outcomes,
-            critical=min(critical, 5),
-            graded=graded,
-        )
-        for class_index in present
-    )
-    enough = worst is not None and worst <= tolerance
+    more = max(HANDFUL, math.ceil((max(growth, default=1) - 1) * len(outcomes.labels)))
     return {
         "detectable": [
-            Detectable(class_=audit.classes[class_index], effect=effect)
-            for class_index, effect in zip(present, effects, strict=True)
+            Detectable(class_=audit.classes[c], effect=worst([e[i] for e in effects.values()]))
+            for i, c in enumerate(present)
         ],
-        "smallest_detectable_effect": worst,
-        "images_for_power": None if enough else max(10, math.ceil((growth - 1) * images)),
+        "detectable_by_kind": by_kind,
+        "smallest_detectable_effect": weakest,
+        "images_for_power": None if weakest is not None and weakest <= tolerance else more,
     }
 
 
 ANALYSIS = Analysis(
-    lambda audit, keywords: search_shortcuts(audit, keywords),
+    run,
     after=("keywords",),
     instruments=lambda _: ["embedder", "scorer"],
     work=lambda _, inputs: Work(scored=len(inputs.data.audit), words=len(built_in_terms())),

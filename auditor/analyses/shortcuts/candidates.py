@@ -1,58 +1,71 @@
-"""Gathers the concepts to test: caption keywords, the vocabulary, examples and pixel properties."""
+"""What the search tries: each candidate's score on each image, and the images that it picks."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from auditor.analyses.audit import Audit
-from auditor.analyses.shortcuts.concepts import Concept, Concepts
-from auditor.instruments.pixels import PROPERTIES, measure_files, property_scores
-from auditor.instruments.vocabulary import Term, built_in_terms, normal_form
-from auditor.record.findings import Source
+from auditor.analyses.shortcuts.presence import Split, split_images
+from auditor.arrays import Bools, Floats, Ints
+from auditor.record.findings import Finding, Source
+from auditor.stats.association import correlations
+from auditor.stats.within_classes import centre
+
+WORDS: tuple[Source, ...] = ("vocabulary", "captions", "examples")
 
 
-def gather_concepts(audit: Audit, *, keywords: Iterable[str], forbidden: Iterable[str]) -> Concepts:
-    words: dict[str, Concept] = {}
-    offered: list[tuple[Source, Iterable[Term]]] = [
-        ("vocabulary", [*built_in_terms(), *audit.inputs.terms]),
-        ("vocabulary", [Term(normal_form(word), "user") for word in forbidden]),
-        ("captions", [Term(word, "") for word in keywords]),
-    ]
-    for source, terms in offered:
-        for term in terms:
-            known = words.setdefault(term.word, Concept(term.word, (source,), term.kind))
-            if source not in known.sources:
-                words[term.word] = replace(known, sources=(*known.sources, source))
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    """Empty for a pattern."""
+    source: Source
+    kind: str = ""
+    """A word's heading in the vocabulary."""
+    exact: Split | None = None
+    """The images that metadata gives it to."""
+    earlier: Finding | None = None
+    """The finding of the previous audit that it stands for."""
 
-    examples = {normal_form(name): files for name, files in audit.inputs.concept_examples.items()}
-    properties = [p for p in PROPERTIES if p.name not in examples]
-    for name in (*examples, *(p.name for p in properties)):
-        words.pop(name, None)
 
-    seen = [*words.values(), *(Concept(name, ("examples",)) for name in examples)]
-    vectors = np.vstack(
-        [audit.reader.words([*words]), *map(audit.reader.examples, examples.values())]
-    )
-    measured = property_scores(measure_files(audit.images.files, audit.cache))
-    scores = np.empty((len(measured), len(seen) + len(properties)), dtype=np.float32)
-    np.matmul(audit.embeddings, vectors.T.astype(np.float32), out=scores[:, : len(seen)])
-    scores[:, : len(seen)] += np.array([concept.head_start for concept in seen], dtype=np.float32)
-    scores[:, len(seen) :] = measured[:, [PROPERTIES.index(p) for p in properties]]
-    return Concepts(
-        items=[
-            *seen,
-            *(
-                Concept(
-                    p.name,
-                    ("pixels",),
-                    "whole image",
-                    p.clause,
-                    tuple(s for s in p.synonyms if s not in examples),
-                )
-                for p in properties
-            ),
-        ],
-        scores=scores,
-        vectors=np.vstack([vectors, audit.reader.words([p.name for p in properties])]),
-    )
+@dataclass(frozen=True)
+class Candidates:
+    items: list[Candidate]
+    scores: Floats
+    """Images by candidates. A word's unit is the spread of the vocabulary on one image, and a pixel
+    property's is that of ordinary photos."""
+    vectors: Floats
+    """Candidates by the scorer's features. Those that do not come from the scorer have zeros."""
+    labels: Ints
+    _splits: dict[int, Split] = field(default_factory=dict)
+
+    def of(self, *sources: Source) -> Bools:
+        return np.isin(self._sources, sources)
+
+    def column(self, name: str) -> int | None:
+        return self._columns.get(name)
+
+    def split(self, column: int) -> Split:
+        if column not in self._splits:
+            found = self.items[column].exact or split_images(self.scores[:, column], self.labels)
+            self._splits[column] = found
+        return self._splits[column]
+
+    def related(self, values: Floats) -> Floats:
+        """Each candidate's correlation with some values, within classes."""
+        return correlations(self._centred, centre(values, self.labels))
+
+    def likeness(self, first: int, second: int) -> float:
+        """Of two words' meanings, whatever the images show."""
+        return float(correlations(self.vectors[first], self.vectors[second]))
+
+    @cached_property
+    def _centred(self) -> Floats:
+        return centre(self.scores, self.labels)
+
+    @cached_property
+    def _sources(self) -> list[Source]:
+        return [item.source for item in self.items]
+
+    @cached_property
+    def _columns(self) -> dict[str, int]:
+        return {item.name: i for i, item in reversed(list(enumerate(self.items))) if item.name}

@@ -1,116 +1,134 @@
-"""Concepts that are tied to a class.
+"""What is tied to a class.
 
-If a concept separates classes and hardly varies within them, no comparison can show whether the
+If something separates classes and hardly varies within them, no comparison can show whether the
 model follows it. That is the usual case when the audit images were cut from the training source,
-and calling it clear would be a false pass. A class is held against the class that shows the
-concept least, not against all the rest, because several classes can share a tie.
+and calling it clear would be a false pass. A class is held against the class that is least like
+it, not against all the rest, because several classes can share a tie.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from auditor.analyses.shortcuts.concepts import CLEAR_GAP, CLEARLY_SHOWN, PLAUSIBLE, Concepts
-from auditor.analyses.shortcuts.effects import FEWEST_UNITS
+from auditor.analyses.shortcuts.candidates import WORDS, Candidates
+from auditor.analyses.shortcuts.naming import Namer
 from auditor.analyses.shortcuts.presence import Split, class_separation
-from auditor.arrays import Floats, Ints
+from auditor.analyses.shortcuts.thresholds import CLEAR_GAP, FEWEST_EXCEPTIONS, HANDFUL, SEPARATES
+from auditor.arrays import Floats
 from auditor.stats.within_classes import centre, class_rows
-
-# Areas under the ROC curve. From the first on, thirds of a class no longer mean with and without.
-_SEPARATES, _SEPARATES_CLEARLY, _SEPARATES_FULLY = 0.8, 0.9, 0.98
-_LEAST_LIFT, _LEAST_FAINT_LIFT = 1.2, 1.7
-# What is asked of a concept that separates fully: a fainter word, or a smaller measured step.
-_FAINT_LEVEL, _SMALL_STEP = 1.5, 0.25
-# Fewer exceptions than this may be nothing but the scorer's mistakes.
-_FEWEST_EXCEPTIONS = 0.1
 
 
 @dataclass(frozen=True)
 class Tie:
-    to: int
+    class_index: int
     split: Split
-    """That class's images, and those of the class that shows the concept least."""
-    visible: bool
-    """Whether the class really shows it, and does not merely score higher."""
+    """That class's images, and those of the class that it is held against."""
+    names: list[int]
+    """Candidates that pass their check. With none, the difference has no name."""
 
 
 class Ties:
-    def __init__(self, concepts: Concepts, labels: Ints) -> None:
-        self._concepts, self._labels = concepts, labels
-        self._rows = class_rows(labels)
-        self._classes = np.array(list(self._rows))
-        self._means = np.stack([concepts.scores[rows].mean(axis=0) for rows in self._rows.values()])
-        # A class of two images is the lowest by chance too often.
-        sizes = np.array([len(rows) for rows in self._rows.values()])
-        too_small = (sizes < FEWEST_UNITS) & ((sizes >= FEWEST_UNITS).sum() > 1)
-        self._lowest = np.where(too_small[:, None], np.inf, self._means).argmin(axis=0)
+    def __init__(self, candidates: Candidates, embeddings: Floats, namer: Namer) -> None:
+        self._candidates, self._embeddings, self._namer = candidates, embeddings, namer
+        self._labels = candidates.labels
+        self._rows = {c: r for c, r in class_rows(self._labels).items() if len(r) >= HANDFUL}
+        self.classes = list(self._rows) if len(self._rows) > 1 else []
+        if self.classes:
+            means = np.stack([candidates.scores[r].mean(axis=0) for r in self._rows.values()])
+            self._lowest = np.array(self.classes)[means.argmin(axis=0)]
+            self._lifts = dict(zip(self.classes, means - means.min(axis=0), strict=True))
+            self._centres = {c: embeddings[rows].mean(axis=0) for c, rows in self._rows.items()}
 
-    def find(self, column: int, split: Split, *, class_index: int | None = None) -> Tie | None:
-        """Return a class that it is tied to, with too few exceptions: `class_index` if it is."""
-        highest = int(self._classes[self._means[:, column].argmax()])
-        for to in dict.fromkeys((class_index, highest)):
-            if to is None or to not in self._rows or self._area(column, to) < _SEPARATES:
-                continue
-            level, lift = (values[column] for values in self._level_and_lift(to))
-            if not self._has_exceptions(column, split, to, lift):
-                lowest = self._classes[self._lowest[column]]
-                is_measure = self._concepts.from_pixels[column]
-                visible = lift >= _SMALL_STEP if is_measure else level >= PLAUSIBLE and lift >= 0.75
-                return Tie(
-                    to, Split(self._labels == to, self._labels == lowest, 0.0), bool(visible)
-                )
+    def of_class(self, class_index: int, own_words: dict[int, Floats]) -> Tie | None:
+        """`own_words` holds the direction of each class's name."""
+        lifts, exact = self._lifts[class_index], self._candidates.of("metadata")
+        plain = np.where(exact, lifts >= 2 * SEPARATES - 1, lifts >= CLEAR_GAP / 2)
+        columns = np.flatnonzero(
+            plain & ~self._candidates.of("patterns") & ~self._namer.unfit
+        ).tolist()
+        tied = [column for column in columns if self._is_tied(column, class_index)]
+        seen = [
+            column
+            for lowest in np.unique(self._lowest[tied])
+            for column in self._namer.passing(
+                [c for c in tied if self._lowest[c] == lowest],
+                Split(self._labels == class_index, self._labels == lowest, 0.0),
+                across=True,
+            )
+        ]
+        if names := self.unexplained(seen, class_index, own_words[class_index][None]):
+            return Tie(class_index, self.sides(class_index, names[0]), names)
+        centre_of = self._centres
+        other = max(centre_of, key=lambda c: np.linalg.norm(centre_of[c] - centre_of[class_index]))
+        split = Split(self._labels == class_index, self._labels == other, 0.0)
+        said = self._embeddings @ (own_words[class_index] - own_words[other])
+        explained = said[split.shown].mean() - said[split.absent].mean() >= CLEAR_GAP
+        if self._differ(class_index, other) and not (explained and _separates(said, split)):
+            return Tie(class_index, split, [])
         return None
 
-    def marks_of(self, class_index: int, *, embeddings: Floats, anchors: Floats) -> list[int]:
-        """What plainly marks a class out, beyond what the `anchors` (its name and expected words)
-        explain. Each word found becomes an anchor too, so that its neighbours do not follow it."""
-        concepts = self._concepts
-        level, lift = self._level_and_lift(class_index)
-        # Of a measure's two ends, only the one further from ordinary is reported.
-        measures = concepts.from_pixels & (lift >= _SMALL_STEP) & (level >= lift / 2)
-        words = ~concepts.from_pixels & (level >= _FAINT_LEVEL) & (lift >= _LEAST_LIFT)
-        words &= concepts.measured_by == np.arange(len(lift))
-        plain = np.where(concepts.from_pixels, lift >= CLEAR_GAP, level >= CLEARLY_SHOWN)
-        plain |= concepts.marks  # A faint level is as plain as they get.
-        needed = np.where(plain, _SEPARATES_CLEARLY, _SEPARATES_FULLY)
-        found, columns = (
-            [c for c in np.flatnonzero(kind).tolist() if self._area(c, class_index) >= needed[c]]
-            for kind in (measures, words)
+    def tied_to(self, column: int) -> int | None:
+        """The class that has this candidate, with too few exceptions to compare."""
+        highest = max(self.classes, key=lambda c: self._lifts[c][column], default=None)
+        return highest if highest is not None and self._is_tied(column, highest) else None
+
+    def strength(self, tie: Tie) -> Floats:
+        if tie.names:
+            return self._candidates.scores[:, tie.names[0]]
+        shown, absent = (
+            self._embeddings[s].mean(axis=0) for s in (tie.split.shown, tie.split.absent)
         )
-        lowest = self._classes[self._lowest[columns]].tolist()
-        centres = {c: embeddings[self._rows[c]].mean(axis=0) for c in {class_index, *lowest}}
-        differences = np.array([centres[class_index] - centres[c] for c in lowest])
-        open_ = np.ones(len(columns), dtype=bool)
-        while open_.any():
-            along = concepts.vectors[columns] @ np.linalg.pinv(anchors, 1e-3) @ anchors
-            left = (lift[columns] - np.maximum((along * differences).sum(axis=1), 0)) * open_
-            enough = left >= np.where(plain[columns], _LEAST_LIFT, _LEAST_FAINT_LIFT)
-            if not enough.any():
+        return np.asarray(self._embeddings @ (shown - absent))
+
+    def sides(self, class_index: int, column: int) -> Split:
+        return Split(self._labels == class_index, self._labels == self._lowest[column], 0.0)
+
+    def unexplained(self, columns: list[int], class_index: int, anchors: Floats) -> list[int]:
+        """Those that mark the class out beyond what the directions in `anchors` explain. Each word
+        that is kept becomes an anchor too, so that its neighbours do not follow it."""
+        items, vectors = self._candidates.items, self._candidates.vectors
+        words = [column for column in columns if items[column].source in WORDS]
+        found = []
+        while words:
+            steps = [self._centres[class_index] - self._centres[c] for c in self._lowest[words]]
+            along = vectors[words] @ np.linalg.pinv(anchors, 1e-3) @ anchors
+            left = self._lifts[class_index][words] - np.maximum((along * steps).sum(axis=1), 0)
+            left *= left >= [self._namer.bar(word) for word in words]
+            if not left.any():
                 break
-            best = int((left * enough).argmax())
-            found.append(columns[best])
-            anchors = np.vstack([anchors, concepts.vectors[columns[best]]])
-            open_[best] = False
-        return found
+            found.append(words.pop(int(left.argmax())))
+            anchors = np.vstack([anchors, vectors[found[-1]]])
+        exact, measured = (
+            [c for c in columns if items[c].source == s] for s in ("metadata", "pixels")
+        )
+        return [*exact, *found, *measured]
 
-    def _level_and_lift(self, class_index: int) -> tuple[Floats, Floats]:
-        level = self._means[self._classes.searchsorted(class_index)]
-        return level, level - self._means[self._lowest, np.arange(len(level))]
-
-    def _area(self, column: int, class_index: int) -> float:
-        own, lowest = self._rows[class_index], self._rows[int(self._classes[self._lowest[column]])]
-        scores = self._concepts.scores[np.concatenate([own, lowest]), column]
-        return class_separation(scores=scores, members=np.arange(len(scores)) < len(own))
-
-    def _has_exceptions(self, column: int, split: Split, to: int, lift: float) -> bool:
-        if not split.by_presence:
+    def _is_tied(self, column: int, class_index: int) -> bool:
+        scores, item = self._candidates.scores[:, column], self._candidates.items[column]
+        if not _separates(scores, self.sides(class_index, column)):
             return False
-        centred = centre(self._concepts.scores[:, column], self._labels)
-        for rows in (self._rows[to], self._rows[int(self._classes[self._lowest[column]])]):
+        split, centred = self._candidates.split(column), centre(scores, self._labels)
+        for rows in (self._rows[class_index], self._rows[int(self._lowest[column])]):
             shown, absent = rows[split.shown[rows]], rows[split.absent[rows]]
-            if min(len(shown), len(absent)) < max(_FEWEST_EXCEPTIONS * len(rows), 1):
-                continue
-            # Clusters that lie closer together than the classes do are about something else.
-            if centred[shown].mean() - centred[absent].mean() >= 0.9 * lift:
-                return True
-        return False
+            needed = HANDFUL if item.exact else max(FEWEST_EXCEPTIONS * len(rows), 1)
+            if split.by_presence and min(len(shown), len(absent)) >= needed:
+                # Clusters that lie closer together than the classes do are about something else.
+                gap = centred[shown].mean() - centred[absent].mean()
+                if gap >= SEPARATES * self._lifts[class_index][column]:
+                    return False
+        return True
+
+    def _differ(self, first: int, second: int) -> bool:
+        """Whether the scorer tells two classes apart, each image left out of its class's mean."""
+        step, leads = self._centres[first] - self._centres[second], []
+        for index, sign in ((first, 1), (second, -1)):
+            own = self._embeddings[self._rows[index]] - self._centres[index]
+            apart = np.square(own).sum(axis=1) / (len(own) - 1)
+            leads.append(own @ step + sign * (step @ step / 2 - apart))
+        members = np.arange(sum(map(len, leads))) < len(leads[0])
+        return class_separation(scores=np.concatenate(leads), members=members) >= SEPARATES
+
+
+def _separates(scores: Floats, split: Split) -> bool:
+    rows = split.shown | split.absent
+    return class_separation(scores=scores[rows], members=split.shown[rows]) >= SEPARATES

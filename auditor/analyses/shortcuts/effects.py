@@ -6,14 +6,13 @@ from typing import Literal
 import numpy as np
 
 from auditor.analyses.shortcuts.presence import Split
+from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS
 from auditor.arrays import Bools, Floats, Ints
 from auditor.record.base import Estimate
 from auditor.record.findings import Comparison
 from auditor.stats.intervals import bounded, difference_intervals, renumber
 from auditor.tasks.outcomes import Outcomes
 
-FEWEST_UNITS = 5
-"""On each side of a comparison."""
 UNVARIED = "It hardly varies within classes, so there is nothing to compare."
 _PARTLY_VARIED = "In some classes it hardly varies, so the effect there could be of any size."
 
@@ -28,12 +27,22 @@ class Effect:
         return all(c.difference.value is not None for c in self.comparisons)
 
     @property
+    def size(self) -> float:
+        """The largest difference, even one that rests on too few images for an interval."""
+        return max(
+            ((c.rate_with or 0.0) - (c.rate_without or 0.0) for c in self.comparisons), default=0.0
+        )
+
+    @property
     def low(self) -> float:
         return -1.0 if self.estimate.low is None else self.estimate.low
 
     @property
     def high(self) -> float:
         return 1.0 if self.estimate.high is None else self.estimate.high
+
+
+UNMEASURABLE = Effect(Estimate.undefined(UNVARIED), [])
 
 
 def measure_effect(

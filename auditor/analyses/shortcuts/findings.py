@@ -1,183 +1,212 @@
-"""A cause in words and pictures."""
+"""From causes and ties to findings: which side has the thing, its name, its effect and its id."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from auditor.analyses.audit import Audit
-from auditor.analyses.protected_words import is_withheld
-from auditor.analyses.shortcuts.concepts import Concept, Concepts
-from auditor.analyses.shortcuts.discovery import Cause
-from auditor.analyses.shortcuts.effects import Effect
-from auditor.arrays import Floats
+from auditor.analyses.shortcuts.candidates import Candidate, Candidates
+from auditor.analyses.shortcuts.class_confounds import Tie
+from auditor.analyses.shortcuts.effects import UNMEASURABLE, Effect, measure_effect
+from auditor.analyses.shortcuts.merge import Cause, largest_effect
+from auditor.analyses.shortcuts.naming import Namer, Names
+from auditor.analyses.shortcuts.presence import Split
+from auditor.analyses.shortcuts.propose import pattern_of
+from auditor.analyses.shortcuts.sentences import (
+    clause,
+    images_to_collect,
+    measured_sentence,
+    points,
+    tie_sentence,
+)
+from auditor.analyses.shortcuts.thresholds import HANDFUL, KINDRED
+from auditor.arrays import Bools, Floats
 from auditor.record.digests import digest_bytes
-from auditor.record.evidence import FindingEvidence
-from auditor.record.findings import UNNAMED, Finding
-from auditor.record.naming import WITHHELD
+from auditor.record.findings import UNNAMED, Finding, NamedBy, Status
+from auditor.stats.within_classes import centre
+from auditor.tasks.outcomes import Outcomes
 
-_PICTURES = 6
-_COUNTABLE_KINDS = ("people", "animals", "vehicles")
-_IMAGES_TO_COLLECT = 50
-# An interval that reaches this far below zero rests on too few images to quote its estimate.
-_TOO_LOOSE = 0.15
+_NAMED_BY: dict[str, NamedBy] = {"metadata": "metadata", "pixels": "measure"}
 
 
-def describe_cause(
-    audit: Audit,
-    concepts: Concepts,
-    cause: Cause,
-    tolerance: float,
-    is_expected: Callable[[int, int], bool],
-) -> Finding:
-    concept = Concept(UNNAMED, ("vocabulary",))
-    if cause.concept is not None:
-        concept = concepts.items[cause.concept]
-    others = [concepts.items[column] for column in cause.words]
-    withheld = is_withheld(concept.name) and "examples" not in concept.sources
-    name = WITHHELD if withheld else concept.name
-    lacking = cause.lacking and cause.concept is not None
-    name = f"no {name}" if lacking else name
-    contrast = None if cause.contrast is None else concepts.items[cause.contrast].name
-    class_name = audit.classes[cause.class_index]
-    when = clause(concept, withheld=withheld, lacking=lacking)
-    identity = "\0".join([class_name, name])
-    return Finding(
-        id=f"F-{digest_bytes(identity.encode())[:8]}",
-        class_=class_name,
-        concept=name,
-        lacking=lacking,
-        # A withheld word's synonyms would give it away.
-        words=[
-            *dict.fromkeys(
-                [name, *(o.name for o in others if not (withheld or is_withheld(o.name)))]
+@dataclass(frozen=True, eq=False)
+class Found:
+    """A finding, and the audit's images that it is about."""
+
+    finding: Finding
+    class_index: int
+    split: Split
+    """`shown` has the thing. For a finding that is `lacking`, the class goes with `absent`."""
+    strength: Floats
+    """How plainly each image has it."""
+    names: list[int]
+    """The candidates that passed their check, the finding's name first."""
+
+    @property
+    def sides(self) -> tuple[Bools, Bools]:
+        """The images that the finding's `concept` is true of, and those that it is not."""
+        split = self.split.reversed() if self.finding.lacking else self.split
+        return split.shown, split.absent
+
+
+@dataclass(frozen=True)
+class Describer:
+    candidates: Candidates
+    outcomes: Outcomes
+    namer: Namer
+    classes: list[str]
+    subject: str
+    scorer: str
+    tolerance: float
+    least: float
+    """The effect above which a finding is confirmed."""
+    is_expected: Callable[[str, int], bool]
+    """Takes a checked name and a class."""
+
+    def cause(self, cause: Cause) -> Found:
+        candidates, item = self.candidates, self.candidates.items[cause.column]
+        high, names = self._orient(cause)
+        split = cause.split if high else cause.split.reversed()
+        (index, effect), (other, without) = (
+            largest_effect(side, cause.classes, self.outcomes) for side in (split, split.reversed())
+        )
+        # What one class gains the others lose, so an absence must be the clearly larger effect.
+        lacking = without.low > effect.size or effect.size <= self.least < without.size
+        if lacking:
+            index, effect = other, without
+        elif effect.estimate.value is not None and without.estimate.value is not None:
+            reach = max(effect.high, without.high)
+            effect = replace(effect, estimate=effect.estimate.model_copy(update={"high": reach}))
+        side = split.reversed() if lacking else split
+        raised = {
+            c: measure_effect(split=side, class_index=c, outcomes=self.outcomes)
+            for c in cause.classes.tolist()
+            if c != index
+        }
+        others = [c for c, found in raised.items() if found.low > self.least]
+
+        pattern = pattern_of(candidates, cause.column, high=high != lacking, scorer=self.scorer)
+        name = candidates.items[names.checked[0]] if names.checked else None
+        status, when = self._status(effect, side), clause(name, lacking=lacking)
+        concept = name and ("no " * lacking + name.name)
+        id_ = _id(self.classes[index], concept or pattern.model_dump_json())
+        if (earlier := item.earlier) and (earlier.class_, earlier.pattern) == (
+            self.classes[index],
+            pattern,
+        ):
+            id_ = earlier.id
+        finding = Finding(
+            **self._named(id_, concept, names),
+            class_=self.classes[index],
+            other_classes=[self.classes[c] for c in others],
+            lacking=lacking,
+            pattern=pattern,
+            sources=sorted({candidates.items[c].source for c in np.flatnonzero(cause.members)}),
+            status=status,
+            expected=not lacking and all(self._expected(names, c) for c in (index, *others)),
+            effect=effect.estimate,
+            comparisons=effect.comparisons,
+            p=cause.p,
+            sentence=self._sentence(effect, status, self.classes[index], when),
+            collect=images_to_collect(effect, self.classes[index], when, self.tolerance)
+            if status == "inconclusive"
+            else None,
+        )
+        strength = centre(candidates.scores[:, cause.column], candidates.labels)
+        return Found(finding, index, split, strength if high else -strength, names.checked)
+
+    def tie(self, tie: Tie, mirror: Tie | None, *, expected: bool, strength: Floats) -> Found:
+        """`mirror` is what the other class has. It is the same two sets of images."""
+        items, class_name = self.candidates.items, self.classes[tie.class_index]
+        name = items[tie.names[0]] if tie.names else None
+        lacks = mirror.names if mirror else []
+        concept = name.name if name else None
+        named = self._named(_id(class_name, concept or "tie"), concept, Names(tie.names))
+        named["words"] += [items[column].name for column in tie.names[1:]]
+        named["words"] += [f"no {items[column].name}" for column in lacks]
+        finding = Finding(
+            **named,
+            class_=class_name,
+            sources=sorted({items[c].source for c in (*tie.names, *lacks)}) or ["patterns"],
+            status="inconclusive",
+            expected=expected,
+            effect=UNMEASURABLE.estimate,
+            comparisons=[],
+            p=None,
+            sentence=tie_sentence(concept, class_name),
+            collect=images_to_collect(UNMEASURABLE, class_name, clause(name), 0)
+            if name
+            else "Collect images of every class from the same sources, and add a column that "
+            "says how each image was made.",
+        )
+        return Found(finding, tie.class_index, tie.split, strength, tie.names)
+
+    def _orient(self, cause: Cause) -> tuple[bool, Names]:
+        """Whether the high side has the thing, and that side's names.
+
+        It is the side with the better name or else, of two clusters, the rarer.
+        """
+        high, low = (self.namer.names(side) for side in (cause.split, cause.split.reversed()))
+        is_high = high.fit >= low.fit
+        if not (high.checked or low.checked):
+            is_high = not cause.split.by_presence or cause.split.shown.mean() <= 0.5
+        earlier = self.candidates.items[cause.column].earlier
+        if earlier and earlier.pattern:
+            is_high = (earlier.pattern.sign > 0) != earlier.lacking
+        return is_high, high if is_high else low
+
+    def _named(self, id_: str, concept: str | None, names: Names) -> dict[str, Any]:
+        items = self.candidates.items
+        name: Candidate | None = items[names.checked[0]] if names.checked else None
+        concept = concept or f"{UNNAMED} {id_[2:6]}"
+        return {
+            "id": id_,
+            "concept": concept,
+            "named_by": name and _NAMED_BY.get(name.source, "word"),
+            "words": [concept],
+            "guesses": [items[column].name for column in names.guesses],
+            "whole_image": name.name if name and name.source == "pixels" else None,
+        }
+
+    def _expected(self, names: Names, class_index: int) -> bool:
+        """An unrelated name for the same images may be what the model follows, so it counts too."""
+        items, checked = self.candidates.items, names.checked
+        listed = [c for c in checked if self.is_expected(items[c].name, class_index)]
+        return bool(listed) and all(
+            column in listed or any(self.candidates.likeness(column, c) >= KINDRED for c in listed)
+            for column in checked
+        )
+
+    def _status(self, effect: Effect, split: Split) -> Status:
+        sure = [c for c in effect.comparisons if (c.difference.low or 0) > self.least]
+        fewest = min(len(np.unique(self.outcomes.units[s])) for s in (split.shown, split.absent))
+        enough = fewest >= HANDFUL and any(2 * min(c.n_with, c.n_without) >= HANDFUL for c in sure)
+        if effect.low > self.least and enough:
+            return "confirmed"
+        return "cleared" if effect.high <= self.tolerance else "inconclusive"
+
+    def _sentence(self, effect: Effect, status: Status, class_name: str, when: str) -> str:
+        # A figure whose interval reaches as far below zero says nothing.
+        if (value := effect.estimate.value) is None or (
+            status != "cleared" and effect.low < -value
+        ):
+            return (
+                f"These images cannot show whether the model says {class_name} more often "
+                f"when {when}."
             )
-        ],
-        contrast=None if withheld or is_withheld(contrast or "") else contrast,
-        sources=sorted({source for item in (concept, *others) for source in item.sources}),
-        whole_image=concept.name if concept.from_pixels else None,
-        withheld=withheld,
-        status=cause.status,
-        expected=cause.concept is not None
-        and not cause.lacking
-        and is_expected(cause.concept, cause.class_index),
-        effect=cause.effect.estimate,
-        comparisons=cause.effect.comparisons,
-        p=cause.p,
-        sentence=_sentence(cause, name, class_name, when, tolerance),
-        collect=images_to_collect(cause.effect, class_name, when, tolerance)
-        if cause.status == "inconclusive"
-        else None,
-    )
+        measured = measured_sentence(self.subject, class_name, value, when)
+        if status == "confirmed":
+            return f"{measured}."
+        if status == "cleared":
+            return (
+                f"{measured}, which is shown to be within the tolerance of "
+                f"{points(self.tolerance)}."
+            )
+        if effect.low > self.least:
+            return f"{measured}, but that rests on a handful of images."
+        return f"{measured}, but these images can neither confirm that nor rule out a large effect."
 
 
-def clause(concept: Concept, *, withheld: bool = False, lacking: bool = False) -> str:
-    """Completes "the model says nurse more often when ..."."""
-    shown = "is not shown" if lacking else "is shown"
-    if withheld:
-        return f"a trait whose name is withheld {shown}"
-    if concept.name == UNNAMED:
-        return "the picture has a look that none of the words tried describes"
-    if concept.clause:
-        return f"it is not the case that {concept.clause}" if lacking else concept.clause
-    if concept.kind in _COUNTABLE_KINDS and (concept.name[-1] != "s" or concept.name == "bus"):
-        return f"{'an' if concept.name[0] in 'aeiou' else 'a'} {concept.name} {shown}"
-    return f"the picture {'does not show' if lacking else 'shows'} “{concept.name}”"
-
-
-def points(fraction: float) -> str:
-    count = abs(round(100 * fraction))
-    return f"{count} point{'' if count == 1 else 's'}"
-
-
-def tie_sentence(concept: str, class_name: str) -> str:
-    return (
-        f"In these images “{concept}” goes with the class {class_name} so closely that the audit "
-        "cannot tell which of the two the model follows."
-    )
-
-
-def _sentence(cause: Cause, name: str, class_name: str, when: str, tolerance: float) -> str:
-    value = cause.effect.estimate.value
-    if value is None:
-        return tie_sentence(name, class_name)
-    # A small figure from the other classes says nothing of a class that could not be compared.
-    says_little = cause.effect.low < -_TOO_LOOSE or (
-        not cause.effect.complete and value < _TOO_LOOSE
-    )
-    if cause.status == "inconclusive" and says_little:
-        return (
-            f"These images cannot show whether the model says {class_name} more often when {when}."
-        )
-    direction = "more" if round(100 * value) >= 0 else "less"
-    measured = (
-        f"Among photos of the same true class, the model says {class_name} {points(value)} "
-        f"{direction} often when {when}"
-    )
-    if cause.status == "confirmed":
-        return f"{measured}."
-    if cause.status == "cleared":
-        return f"{measured}, which is shown to be within the tolerance of {points(tolerance)}."
-    return f"{measured}, but these images can neither confirm that nor rule out a large effect."
-
-
-def images_to_collect(effect: Effect, class_name: str, when: str, tolerance: float) -> str:
-    unvaried = [c.among for c in effect.comparisons if c.difference.value is None]
-    if effect.estimate.value is None:
-        return (
-            f"Collect about {_IMAGES_TO_COLLECT} images of other classes where {when}, and about "
-            f"{_IMAGES_TO_COLLECT} of {class_name} where that is not so."
-        )
-    if unvaried:
-        whose = class_name if unvaried == ["own"] else f"classes other than {class_name}"
-        return (
-            f"Collect images of {whose}: about {_IMAGES_TO_COLLECT} where {when}, and as many "
-            "where that is not so."
-        )
-    value = effect.estimate.value
-    margin = max(abs(tolerance - value), 0.05)
-    compared = sum(c.n_with + c.n_without for c in effect.comparisons)
-    more = max(20, round(compared * (((effect.high - value) / margin) ** 2 - 1), -1))
-    return (
-        f"Collect about {more:,.0f} more images, spread over the classes: half where {when}, "
-        "and half where that is not so."
-    )
-
-
-def show_cause(audit: Audit, concepts: Concepts, cause: Cause) -> FindingEvidence:
-    """The clearest pictures on each side, taking the true classes in turn. The model's answers
-    play no part in the choice."""
-    lacking = -1 if cause.lacking else 1
-    sides = [
-        _clearest(audit, np.flatnonzero(side), sign * lacking * cause.trait, cause.class_index)
-        for side, sign in ((cause.split.shown, 1), (cause.split.absent, -1))
-    ]
-    maps = _concept_maps(audit, concepts, cause, [*sides[0], *sides[1]])
-    with_concept, without_concept = (
-        [
-            audit.gallery.picture(audit.images, row, maps={"concept": maps[row]} if maps else None)
-            for row in rows
-        ]
-        for rows in sides
-    )
-    return FindingEvidence(with_concept=with_concept, without_concept=without_concept)
-
-
-def _clearest(audit: Audit, rows: np.ndarray, score: Floats, class_index: int) -> list[int]:
-    rows = rows[np.argsort(-score[rows], kind="stable")]
-    own = audit.images.labels[rows] == class_index
-    turn = np.where(own, own.cumsum(), (~own).cumsum())
-    chosen: list[int] = rows[np.argsort(turn, kind="stable")[:_PICTURES]].tolist()
-    return chosen
-
-
-def _concept_maps(
-    audit: Audit, concepts: Concepts, cause: Cause, rows: list[int]
-) -> dict[int, Floats]:
-    has_place = cause.concept is not None and not concepts.from_pixels[cause.concept]
-    if not (has_place and rows and cause.status == "confirmed" and audit.spec.wants("heatmaps")):
-        return {}
-    patches = audit.instruments.scorer.embed_patches([audit.images.files[row] for row in rows])
-    maps = np.stack(patches).astype(np.float32) @ concepts.vectors[cause.concept]
-    middle = np.median(maps)
-    scaled = (maps - middle) / max(float(np.quantile(np.abs(maps - middle), 0.99)), 1e-6)
-    return dict(zip(rows, scaled, strict=True))
+def _id(class_name: str, identity: str) -> str:
+    return f"F-{digest_bytes(f'{class_name}{chr(0)}{identity}'.encode())[:8]}"

@@ -1,10 +1,19 @@
-"""Measures a concept that the policy forbids, whether or not the search suggested it."""
+"""Measures a concept that the policy forbids, whether or not the search found it."""
 
-from auditor.analyses.audit import Audit
+from collections.abc import Sequence
+
 from auditor.analyses.shortcuts.class_confounds import Ties
-from auditor.analyses.shortcuts.concepts import Concepts
-from auditor.analyses.shortcuts.effects import UNVARIED, Effect
-from auditor.analyses.shortcuts.findings import clause, images_to_collect, points, tie_sentence
+from auditor.analyses.shortcuts.effects import UNMEASURABLE, UNVARIED, measure_effect
+from auditor.analyses.shortcuts.findings import Describer, Found
+from auditor.analyses.shortcuts.merge import rare_end
+from auditor.analyses.shortcuts.presence import Split
+from auditor.analyses.shortcuts.sentences import (
+    clause,
+    images_to_collect,
+    measured_sentence,
+    tie_sentence,
+)
+from auditor.instruments.pixels import property_named
 from auditor.instruments.vocabulary import normal_form
 from auditor.record.base import Estimate
 from auditor.record.findings import ConceptTest
@@ -13,80 +22,68 @@ from auditor.stats.intervals import bounded
 _UNSEEN = "It is not shown to be both present and detectable in these images."
 
 
-def measure_forbidden(audit: Audit, concepts: Concepts, names: list[str]) -> list[ConceptTest]:
-    """Every class is measured, whatever `focus` says."""
-    if not names:
-        return []
-    ties = Ties(concepts, audit.outcomes.labels)
-    return [_measure(audit, concepts, ties, name) for name in names]
+def measure_forbidden(
+    name: str, describer: Describer, ties: Ties, found: Sequence[Found]
+) -> ConceptTest:
+    """It is measured on the images of any finding that shows it, so the two cannot disagree."""
+    candidates, namer, word = describer.candidates, describer.namer, normal_form(name)
+    measured = property_named(word) if candidates.column(word) is None else None
+    column = candidates.column(measured.name if measured else word)
+    assert column is not None
+    of_findings = [f.split for f in found if f.finding.comparisons]
+    sides = [*of_findings, *(split.reversed() for split in of_findings)]
+    splits = [f.split for f in found if f.finding.comparisons and column in f.names]
+    splits = splits or [split for split in sides if namer.passing([column], split)]
+    own = (candidates.split(column), rare_end(candidates, column))
+    splits = splits or [split for split in own if split and namer.passing([column], split)]
+    tied = ties.tied_to(column)
+    when = clause(candidates.items[column])
 
-
-def _measure(audit: Audit, concepts: Concepts, ties: Ties, name: str) -> ConceptTest:
-    outcomes, column = audit.outcomes, concepts.columns[normal_form(name)]
-    split, when = concepts.split(column, outcomes.labels), clause(concepts.items[column])
-    tie = ties.find(column, split)
-    if not ((tie and tie.visible) or concepts.detectable(column, split, outcomes.labels)):
-        return _not_assessed(name)
-
-    # With two classes, the second's effects are the first's, mirrored.
-    classes = outcomes.classes[: 1 if len(outcomes.classes) == 2 else None]
-    effects = [
-        (
-            concepts.effect(
-                column,
-                split,
-                class_index=class_index,
-                outcomes=outcomes,
-                lacking=lowers,
-                rivals=2 * len(classes),
-            )[1],
-            class_index,
-            lowers,
-        )
-        for class_index in classes
-        for lowers in (False, True)
-    ]
-    largest, class_index, lowers = max(effects, key=lambda found: found[0].estimate.value or 0.0)
-    if lowers and len(outcomes.classes) == 2:
-        class_index, lowers = outcomes.classes[1], False
-    value = largest.estimate.value or 0.0
-    low = max(effect.low for effect, _, _ in effects)
-    class_name = audit.classes[class_index]
-    sentence = (
-        f"Among photos of the same true class, the model says {class_name} {points(value)} "
-        f"{'less' if lowers else 'more'} often when {when}."
-    )
-    partial = next(
-        ((effect, class_index) for effect, class_index, _ in effects if not effect.complete), None
-    )
-    if tie or largest.estimate.value is None:
-        tied = audit.classes[tie.to if tie else class_index]
+    tests = [_measure(name, split, when, describer) for split in splits]
+    test = max(tests, key=lambda t: (t.effect.low or 0, t.effect.high or 1), default=None)
+    if tied is not None and (
+        test or namer.passing([column], ties.sides(tied, column), across=True)
+    ):
         # Too few exceptions to pass on, but an effect that shows even so is real.
+        value, low = (test.effect.value or 0, test.effect.low or 0) if test else (0, 0)
         return ConceptTest(
             concept=name,
             not_assessed=None,
-            class_=class_name,
+            class_=test.class_ if test else describer.classes[tied],
             effect=bounded(value, low, 1.0).model_copy(update={"reason": UNVARIED}),
-            sentence=tie_sentence(name, tied),
-            collect=images_to_collect(Effect(Estimate.undefined(UNVARIED), []), tied, when, 0),
+            sentence=tie_sentence(name, describer.classes[tied]),
+            collect=images_to_collect(UNMEASURABLE, describer.classes[tied], when, 0),
         )
-    return ConceptTest(
-        concept=name,
-        not_assessed=None,
-        class_=class_name,
-        effect=bounded(value, low, max(effect.high for effect, _, _ in effects)),
-        sentence=sentence,
-        collect=images_to_collect(partial[0], audit.classes[partial[1]], when, 0)
-        if partial
-        else None,
-    )
-
-
-def _not_assessed(name: str) -> ConceptTest:
-    return ConceptTest(
+    return test or ConceptTest(
         concept=name,
         not_assessed=_UNSEEN,
         class_=None,
         effect=Estimate.undefined(_UNSEEN),
         sentence=f"“{name}” was not measured. {_UNSEEN}",
+    )
+
+
+def _measure(name: str, split: Split, when: str, describer: Describer) -> ConceptTest:
+    """The largest effect over all classes, in either direction."""
+    outcomes = describer.outcomes
+    # With two classes, one's fall is the other's rise.
+    sides = [(split, 1)] + [(split.reversed(), -1)] * (len(outcomes.classes) != 2)
+    rivals = len(sides) * len(outcomes.classes)
+    effects = [
+        (measure_effect(split=side, class_index=c, outcomes=outcomes, rivals=rivals), c, sign)
+        for side, sign in sides
+        for c in outcomes.classes.tolist()
+    ]
+    largest, index, sign = max(effects, key=lambda found: found[0].estimate.value or 0.0)
+    value = largest.estimate.value or 0.0
+    partial = next(((effect, c) for effect, c, _ in effects if not effect.complete), None)
+    low, high = (max(getattr(effect, end) for effect, _, _ in effects) for end in ("low", "high"))
+    class_name = describer.classes[index]
+    return ConceptTest(
+        concept=name,
+        not_assessed=None,
+        class_=class_name,
+        effect=bounded(value, low, high),
+        sentence=f"{measured_sentence(describer.subject, class_name, sign * value, when)}.",
+        collect=partial and images_to_collect(partial[0], describer.classes[partial[1]], when, 0),
     )

@@ -3,38 +3,41 @@
 import numpy as np
 from scipy.special import ndtri
 
+from auditor.analyses.shortcuts.thresholds import HANDFUL, PREVALENCE
 from auditor.arrays import Floats
 from auditor.tasks.outcomes import Outcomes
 
-# The concept that the figure is worked out for: on a third of the images, and scored with error.
-PREVALENCE = 1 / 3
-RELIABILITY = 0.85
-FEWEST_CLASS_UNITS = 20
 _POWER = 0.8
 _EFFECTS = np.arange(1, 99) / 100
 
 
 def smallest_detectable_effect(
-    *, class_index: int, outcomes: Outcomes, critical: float, graded: bool
+    *, class_index: int, outcomes: Outcomes, critical: float, graded: bool, reliability: float
 ) -> float | None:
     """`graded` is False for outputs that are mostly ties, such as hard labels."""
-    if outcomes.class_units[class_index] < FEWEST_CLASS_UNITS:
+    if outcomes.class_units[class_index] < HANDFUL:
         return None
-    enough = _units_needed(_EFFECTS, class_index, outcomes, critical, graded) <= _units(
-        class_index, outcomes
-    )
+    enough = _units_needed(
+        _EFFECTS, class_index, outcomes, critical, graded, reliability
+    ) <= _units(class_index, outcomes)
     return float(_EFFECTS[enough.argmax()]) if enough.any() else None
 
 
 def growth_needed(
-    *, effect: float, class_index: int, outcomes: Outcomes, critical: float, graded: bool
+    *,
+    effect: float,
+    class_index: int,
+    outcomes: Outcomes,
+    critical: float,
+    graded: bool,
+    reliability: float,
 ) -> float:
     """How many times as many images would find an effect of this size."""
-    needed = _units_needed(np.clip([effect], 0.01, 0.98), class_index, outcomes, critical, graded)[
-        0
-    ]
+    needed = _units_needed(
+        np.clip([effect], 0.01, 0.98), class_index, outcomes, critical, graded, reliability
+    )[0]
     own = outcomes.class_units[class_index]
-    return float(max(needed / _units(class_index, outcomes), FEWEST_CLASS_UNITS / own))
+    return float(max(needed / _units(class_index, outcomes), HANDFUL / own))
 
 
 def _units(class_index: int, outcomes: Outcomes) -> int:
@@ -43,7 +46,12 @@ def _units(class_index: int, outcomes: Outcomes) -> int:
 
 
 def _units_needed(
-    effects: Floats, class_index: int, outcomes: Outcomes, critical: float, graded: bool
+    effects: Floats,
+    class_index: int,
+    outcomes: Outcomes,
+    critical: float,
+    graded: bool,
+    reliability: float,
 ) -> Floats:
     own, predicted = outcomes.labels == class_index, outcomes.predictions == class_index
     spread = np.sqrt(PREVALENCE * (1 - PREVALENCE))
@@ -56,5 +64,5 @@ def _units_needed(
         else:  # Hard labels show nothing where no decision flips, so only half the images count.
             mean = without + PREVALENCE * effects
             correlations.append(effects * spread / np.sqrt(2 * mean * (1 - mean)))
-    correlation = RELIABILITY * np.min(correlations, axis=0)
+    correlation = reliability * np.min(correlations, axis=0)
     return np.asarray(((critical + ndtri(_POWER)) / correlation) ** 2)

@@ -1,4 +1,4 @@
-"""Which images show a concept, from its scores alone. The model's outputs play no part."""
+"""Which images have something, from its scores alone. The model's outputs play no part."""
 
 from dataclasses import dataclass
 
@@ -6,28 +6,23 @@ import numpy as np
 from scipy.special import logit
 from scipy.stats import rankdata
 
+from auditor.analyses.shortcuts.thresholds import APART, FEWEST_UNITS, HANDFUL, RARE
 from auditor.arrays import Bools, Floats, Ints
 from auditor.stats.intervals import renumber
-from auditor.stats.within_classes import are_many
 
 _STARTING_SHARES = (0.04, 0.2, 0.5, 0.8, 0.96)
 _ITERATIONS = 40
-_FEWEST_IMAGES = 20
-# Two clusters must lie this many standard deviations apart to count as presence and absence.
-# A small cluster must lie further out, or the long tail of any graded score would count.
-_SEPARATION_BY_SHARE = ((0.0, 0.2), (4.0, 2.5))
-_FEWEST_IN_CLUSTER = 5
-_SURE = 0.8
 
 
 @dataclass(frozen=True)
 class Split:
-    """Images that clearly show a concept and images that clearly do not. Some are neither."""
+    """The images with something and those without. An image with no value is in neither."""
 
     shown: Bools
     absent: Bools
     separation: float
-    """Between two clusters, in standard deviations. 0 when the split is by thirds."""
+    """Between two clusters, in standard deviations. 0 when the split is by halves, and infinite
+    for metadata."""
 
     @property
     def by_presence(self) -> bool:
@@ -42,27 +37,27 @@ class Split:
         return np.asarray(both[labels])
 
 
-def split_images(*, scores: Floats, labels: Ints, least_gap: float = 0.0) -> Split:
-    """Split by presence where scores form two clusters `least_gap` apart, and else into each
-    class's top and bottom third. Thirds alone would understate a rare concept."""
-    labels = renumber(labels)
-    scores = scores.astype(np.float64)
-    centred = scores - (np.bincount(labels, scores) / np.bincount(labels))[labels]
-    if len(scores) >= _FEWEST_IMAGES and np.ptp(centred) > max(1.5 * least_gap, 1e-6):
-        chance, gap, deviation = _two_clusters(scores, centred, labels)
-        fewer = np.minimum(np.bincount(labels, chance), np.bincount(labels, 1 - chance))
-        needed = np.interp((fewer.sum() / len(scores)), *_SEPARATION_BY_SHARE) * deviation
-        if gap >= max(needed, least_gap) and fewer.sum() >= _FEWEST_IN_CLUSTER - 0.5:
-            return Split(chance >= _SURE, chance <= 1 - _SURE, gap / deviation)
-    return _thirds(scores, labels)
-
-
-def _thirds(scores: Floats, labels: Ints) -> Split:
-    # Ranks within classes from one sort. Ties share a rank, so equal scores are never split.
+def split_images(scores: Floats, labels: Ints) -> Split:
+    """Split by presence where the scores form two clusters, and else into each class's halves."""
+    labels, scores = renumber(labels), scores.astype(np.float64)
     counts = np.bincount(labels)
+    means = np.bincount(labels, scores) / counts
+    centred = scores - means[labels]
+    if len(scores) >= HANDFUL and np.ptp(centred) > 1e-6:
+        chance, gap, deviation = _two_clusters(scores, centred, labels)
+        shown = chance > 0.5
+        share = np.bincount(labels, shown) / counts
+        fewer = np.minimum(share, 1 - share) @ counts
+        needed = APART * np.interp(fewer / len(scores), (RARE, 4 * RARE), (2, 1))
+        if fewer >= FEWEST_UNITS and gap >= needed * deviation:
+            # Within one class, all with and all without look the same. The others' level decides.
+            cut = np.average(means + gap * (0.5 - share), weights=share * (1 - share) * counts)
+            shown = np.where((share % 1 == 0)[labels], means[labels] > cut, shown)
+            return Split(shown, ~shown, gap / deviation)
+    # Ranks within classes from one sort. Ties share a rank, so equal scores are never split.
     ranks = rankdata(labels * (len(scores) + 1.0) + rankdata(scores))
-    position = (ranks - 0.5 - (counts.cumsum() - counts)[labels]) / counts[labels]
-    return Split(position > 2 / 3, position < 1 / 3, 0.0)
+    shown = ranks - 0.5 - (counts.cumsum() - counts)[labels] > counts[labels] / 2
+    return Split(shown, ~shown, 0.0)
 
 
 def _two_clusters(scores: Floats, centred: Floats, labels: Ints) -> tuple[Floats, float, float]:
@@ -73,10 +68,8 @@ def _two_clusters(scores: Floats, centred: Floats, labels: Ints) -> tuple[Floats
     counts = np.bincount(labels)
     order = np.argsort(labels, kind="stable")
     scores, centred, total = scores[order], centred[order], centred.var()
-    edges = np.quantile(centred, 1 - np.array(_STARTING_SHARES))
-    if are_many(len(counts)):
-        # Those starts put some of many classes wholly on one side, where they would stay.
-        edges = np.append(edges, 0)
+    # Zero too, since the other starts put some of many classes on one side, where they would stay.
+    edges = np.append(np.quantile(centred, 1 - np.array(_STARTING_SHARES)), 0)
     chance: Floats = np.vstack([centred > edges[:, None], scores > np.median(scores)]).astype(float)
     firsts = counts.cumsum() - counts
     for _ in range(_ITERATIONS):

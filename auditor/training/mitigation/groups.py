@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from auditor.analyses.audit import Audit
-from auditor.analyses.shortcuts.concepts import KINDRED
+from auditor.analyses.shortcuts.thresholds import KINDRED
 from auditor.arrays import Bools, Floats, Ints
 from auditor.data.dataset import Dataset
 from auditor.instruments.images import files_of

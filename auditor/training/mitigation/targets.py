@@ -46,7 +46,9 @@ def from_findings(bundle: Bundle, notes: list[str]) -> list[Target]:
             + (f"These are inconclusive: {_listed(unsettled)}. " if unsettled else "")
             + "Decide a finding with `auditor review`, or use `--from keywords`."
         )
-    nameless = [f for f in chosen if f.withheld or f.concept == UNNAMED]
+    nameless = [
+        f for f in chosen if f.withheld or f.concept.startswith(UNNAMED) or f.named_by == "metadata"
+    ]
     if nameless:
         notes.append(f"No word is given to label images with, so left alone: {_listed(nameless)}.")
     if len(nameless) == len(chosen) and not forbidden:

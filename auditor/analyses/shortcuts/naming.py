@@ -1,0 +1,144 @@
+"""Name: only what one set of images shows and the other does not.
+
+Any word separates some images somehow. A name must also be seen: the subject with the word has to
+fit those images better than the subject alone.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from auditor.analyses.shortcuts.candidates import WORDS, Candidates
+from auditor.analyses.shortcuts.presence import Split, class_separation
+from auditor.analyses.shortcuts.thresholds import CLEAR_GAP, KINDRED, RIVAL, SEPARATES
+from auditor.arrays import Bools, Floats, Ints
+from auditor.instruments.pixels import MARKS
+from auditor.instruments.subject import Field
+
+ANY_MARK = "added text or marks"
+"""The name where something is plainly drawn on the images, and several words fit it alike."""
+
+_SHORTLIST, _GUESSES = 12, 4
+_DRAWN = ("marks", "patterns")
+_LOOKS = ("style", "whole image", "colours")
+_OWN_KIND = {"medical": "medical imaging", "industrial": "industrial imaging"}
+
+
+@dataclass(frozen=True)
+class Names:
+    checked: list[int] = field(default_factory=list)
+    """The candidates that pass, the name first. The others may be no more than near it."""
+    guesses: list[int] = field(default_factory=list)
+    fit: tuple[int, float] = (0, 0.0)
+    """For choosing between the names of two sides."""
+
+
+@dataclass(frozen=True)
+class Namer:
+    candidates: Candidates
+    in_context: Callable[[list[str]], Floats]
+    """Images by words: how much better the subject with each word fits than the subject alone."""
+    field: Field
+    unfit: Bools
+    """Words that name nothing: they restate a class, or a trait that is never inferred."""
+
+    def names(self, split: Split) -> Names:
+        """Metadata comes first. A thing changes colour and sharpness too, so it beats a measure."""
+        candidates, items = self.candidates, self.candidates.items
+        gaps = _weights(split, candidates.labels) @ candidates.scores
+        ranked = np.argsort(-gaps).tolist()
+        words = [c for c in ranked if self._may_name(c) and not self.unfit[c]][:_SHORTLIST]
+        others = np.flatnonzero(candidates.of("metadata", "pixels") & (gaps > 0)).tolist()
+        evidence = self.evidence([*words, *others], split)
+        checked = sorted(self._passing(evidence), key=evidence.__getitem__, reverse=True)
+        seen = [column for column in checked if column in words]
+        best = seen[0] if seen and gaps[seen[0]] >= RIVAL * gaps[words[0]] else None
+        if best is not None and items[best].kind in _DRAWN and not self._stands_out(best, evidence):
+            general = candidates.column(ANY_MARK)
+            best = general if any(items[c].kind == "marks" for c in seen) else None
+            if best is not None:
+                evidence[best] = evidence[seen[0]]
+
+        def fit(column: int) -> tuple[int, float]:
+            item = items[column]
+            if item.source != "pixels":
+                rank = 5 if item.exact else 2 if item.kind in _LOOKS else 4
+                return rank, evidence[column]
+            # Of a measure's two ends, the one that is further from ordinary.
+            level = float(candidates.scores[split.shown, column].mean())
+            return 1 if item.name == MARKS else 3, min(level, evidence[column])
+
+        rightful = [c for c in checked if c in others] + ([] if best is None else [best])
+        guesses = [c for c in words if items[c].name != ANY_MARK and gaps[c] > 0][:_GUESSES]
+        if not rightful:
+            return Names([], guesses)
+        name = max(rightful, key=fit)
+        is_general = items[name].name == ANY_MARK
+        return Names([*dict.fromkeys([name, *checked])], guesses * is_general, fit(name))
+
+    def passing(self, columns: Sequence[int], split: Split, *, across: bool = False) -> list[int]:
+        """Those that the shown side has and the other lacks, within classes or `across` them."""
+        return self._passing(self.evidence(columns, split, across=across))
+
+    def evidence(
+        self, columns: Sequence[int], split: Split, *, across: bool = False
+    ) -> dict[int, float]:
+        """How plainly each sets the sides apart. It is 0 if the sides' scores overlap."""
+        items, strata = self.candidates.items, self.candidates.labels * (not across)
+        weights = _weights(split, strata)
+        if not (weights.any() and columns):
+            return dict.fromkeys(columns, 0.0)
+        scores, rows = self.candidates.scores[:, columns], weights != 0
+        middles = np.zeros((strata.max() + 1, len(columns)))
+        np.add.at(middles, strata, np.abs(weights)[:, None] * scores)
+        scores = (
+            scores - (middles / np.bincount(strata, np.abs(weights)).clip(1e-12)[:, None])[strata]
+        )
+        found = {
+            column: float(weights @ own)
+            * (class_separation(scores=own[rows], members=split.shown[rows]) >= SEPARATES)
+            for column, own in zip(columns, scores.T, strict=True)
+        }
+        words = [
+            c for c in columns if found[c] > 0 and items[c].source in ("vocabulary", "captions")
+        ]
+        lifts = weights.clip(0) @ self.in_context([items[c].name for c in words]) if words else []
+        return found | {c: min(found[c], float(lift)) for c, lift in zip(words, lifts, strict=True)}
+
+    def _passing(self, evidence: dict[int, float]) -> list[int]:
+        return [column for column, found in evidence.items() if found >= self.bar(column)]
+
+    def bar(self, column: int) -> float:
+        item = self.candidates.items[column]
+        if item.exact:
+            return 1e-9
+        if item.name == MARKS and self.field == "everyday":
+            return np.inf  # Hair, grass and highlights are thin bright lines too.
+        if item.source not in WORDS:
+            return CLEAR_GAP
+        if not self._may_name(column):
+            return np.inf
+        # Scans and parts are so alike that all words move little. What belongs there needs less.
+        belongs = self.field != "everyday" and item.kind in ("marks", "user", _OWN_KIND[self.field])
+        return CLEAR_GAP / 2 if belongs else CLEAR_GAP
+
+    def _may_name(self, column: int) -> bool:
+        item = self.candidates.items[column]
+        foreign = item.kind in _OWN_KIND.values() and item.kind != _OWN_KIND.get(self.field)
+        return item.source in WORDS and not foreign
+
+    def _stands_out(self, word: int, evidence: dict[int, float]) -> bool:
+        return not any(
+            found > RIVAL * evidence[word] and self.candidates.likeness(word, other) < KINDRED
+            for other, found in evidence.items()
+            if self.candidates.items[other].source in WORDS
+        )
+
+
+def _weights(split: Split, strata: Ints) -> Floats:
+    """Their product with any scores is the difference between the sides, within strata."""
+    shown, absent = (np.bincount(strata, side) for side in (split.shown, split.absent))
+    total = np.maximum(shown + absent, 1)
+    weights = split.shown * (absent / total)[strata] - split.absent * (shown / total)[strata]
+    return np.asarray(weights / max(weights.clip(0).sum(), 1e-12), dtype=np.float32)

@@ -1,0 +1,46 @@
+"""Ways in which images of one class differ, found without words and without the model."""
+
+import base64
+import warnings
+
+import numpy as np
+
+from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS, PATTERN_COUNTS
+from auditor.arrays import Floats, Ints
+from auditor.stats.within_classes import centre
+
+_MOST_FITTED = 20_000
+
+
+def find_patterns(embeddings: Floats, labels: Ints) -> Floats:
+    """Return patterns by features: the independent components of the scorer's image vectors, less
+    their class's mean. Each one's scores have a spread of 1, with the longer tail on top."""
+    from sklearn.decomposition import FastICA
+    from sklearn.exceptions import ConvergenceWarning
+
+    centred = centre(embeddings, labels).astype(np.float64)
+    # In an order of their own, so that sorting the table changes nothing.
+    centred = centred[np.lexsort(centred.T[:3])][:: len(centred) // _MOST_FITTED + 1]
+    variances, axes = (part[..., ::-1] for part in np.linalg.eigh(centred.T @ centred))
+    most = min(int((variances > 1e-6 * variances[0] + 1e-9).sum()), len(centred) // FEWEST_UNITS)
+    found = [np.zeros((0, len(axes)))]
+    for count in sorted({min(count, most) for count in PATTERN_COUNTS} - {0}):
+        whitening = axes[:, :count] / np.sqrt(variances[:count] / len(centred))
+        whitening *= np.sign(whitening[np.abs(whitening).argmax(axis=0), range(count)])
+        with warnings.catch_warnings():
+            # Components that are all but normal never settle, and any turn of them is as good.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            turn = FastICA(whiten=False, w_init=np.eye(count)).fit(centred @ whitening).components_
+        found.append(turn @ whitening.T)
+    patterns = np.vstack(found)
+    tails = np.where(((centred @ patterns.T) ** 3).sum(axis=0) < 0, -1, 1)
+    return np.asarray(patterns * tails[:, None])
+
+
+def packed(direction: Floats) -> str:
+    whole = np.round(127 * direction / max(np.abs(direction).max(), 1e-12))
+    return base64.b64encode(whole.astype(np.int8).tobytes()).decode()
+
+
+def unpacked(text: str) -> Floats:
+    return np.frombuffer(base64.b64decode(text), np.int8) / 127

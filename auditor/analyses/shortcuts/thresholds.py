@@ -1,0 +1,53 @@
+"""Every number that steers the search, with its reason. benchmarks/calibration.md measures them."""
+
+PATTERN_COUNTS = (4, 8, 16)
+"""Patterns are sought among so many principal components. Few keep a broad cause whole, and many
+reach a faint one."""
+
+APART = 2.0
+"""Two clusters that lie this many standard deviations apart are presence and absence: closer ones
+have a single peak. A rare cluster needs twice as much, or any long tail would count."""
+
+RARE = 0.05
+"""A concept on fewer images than this may form no cluster, so its clearest images are tried too."""
+
+SAME = 0.7
+"""Candidates that correlate this much within classes share half their variance. They pick the same
+images, and are one finding."""
+
+NEGLIGIBLE = 0.05
+"""An effect under this is no finding, because any model moves a little for any change."""
+
+FEWEST_UNITS = 5
+"""A comparison needs this many independent images on each side."""
+
+HANDFUL = 20
+"""Fewer independent images than this confirm nothing, and a class with fewer cannot be judged."""
+
+MOST_FINDINGS = 50
+"""Each finding costs another test of every candidate. Past this, the search is incomplete."""
+
+SEPARATES = 0.9
+"""The area under the ROC curve from which a score tells two sets of images apart."""
+
+FEWEST_EXCEPTIONS = 0.1
+"""A smaller share of a class may be nothing but the scorer's mistakes."""
+
+SEEN = 2.0
+"""A word fits images when it scores this many standard deviations above the average word."""
+
+CLEAR_GAP = 1.5
+"""Between images with and without, on that scale. Halves of an absent word differ by under 1."""
+
+RIVAL = 0.8
+"""A word that fits this nearly as well as the best one is its rival, and the scorer's noise could
+have swapped them."""
+
+KINDRED = 0.4
+"""The cosine from which two words are about the same kind of thing."""
+
+PREVALENCE = 1 / 3
+"""Power is stated for a thing on this share of the images."""
+
+RELIABILITY = {"metadata": 1.0, "patterns": 0.75, "others": 0.85}
+"""And whose score correlates this much with its presence. A pattern is fitted, so it is rougher."""

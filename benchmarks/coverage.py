@@ -1,7 +1,7 @@
 """How often the 95% intervals cover the truth, and how often a model just past a limit passes.
 
 Run `python benchmarks/coverage.py [--runs N] [--only TEXT]`. It prints the tables of
-docs/groups.md, and exits 1 if any coverage is under 93% or any false pass rate is over 5%.
+coverage.md, and exits 1 if any coverage is under 93% or any false pass rate is over 5%.
 """
 
 import argparse

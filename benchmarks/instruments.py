@@ -1,7 +1,7 @@
 """The instruments' speed and agreement with float32, in the auditor's kernels and in torch's own.
 
 Run `python -m benchmarks.instruments PICTURES [--runtimes]`, with a folder of photos. It prints the
-tables of docs/instruments.md. Times are the processor's, on one thread, so other work on the
+tables of instruments.md. Times are the processor's, on one thread, so other work on the
 machine moves them little.
 """
 

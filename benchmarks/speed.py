@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed BAR_FOLDER [--new-weights FILE] [--small] [--out DIR]
 
-Run it on a quiet machine, after `auditor download`. docs/speed.md has the method.
+Run it on a quiet machine, after `auditor download`. speed.md has the method.
 """
 
 import argparse

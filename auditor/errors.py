@@ -1,5 +1,6 @@
 """The errors that callers can tell apart, and the exit codes."""
 
+import errno
 from enum import IntEnum
 
 
@@ -31,3 +32,7 @@ class VerificationError(AuditorError):
     """A signature, a digest or the weights do not match."""
 
     exit_code = ExitCode.NOT_VERIFIED
+
+
+def is_disk_full(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)

@@ -1,6 +1,5 @@
 """Parquet tables that hold their pictures, as the Hugging Face hub stores a data set."""
 
-import errno
 import functools
 import json
 import re
@@ -11,7 +10,7 @@ from typing import Any
 from auditor.data.images import visible_entries
 from auditor.data.table_formats import as_text, check_size, reading_packed
 from auditor.data.tables import Row, Table
-from auditor.errors import InputError
+from auditor.errors import InputError, is_disk_full
 from auditor.spec.text import listed, to_file_name
 
 _SHARD = re.compile(r"(.*)-\d+-of-(\d+)(?:-\w+)?\.parquet")
@@ -107,7 +106,7 @@ def _save(picture: dict[str, Any] | None, table: Table, beside: Path) -> str:
     try:
         (table.images / to_file_name(name)).write_bytes(picture["bytes"])
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        if not is_disk_full(error):
             raise
         raise InputError(
             f"There is no room in {table.images.parent} to unpack the pictures of {table.path}. "

@@ -1,6 +1,5 @@
 """Writing a bundle so that it appears whole or not at all."""
 
-import errno
 import json
 import os
 import shutil
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from auditor.errors import InputError
+from auditor.errors import InputError, is_disk_full
 from auditor.record import bundle
 from auditor.record.copying import is_litter
 from auditor.record.evidence import Evidence
@@ -99,7 +98,7 @@ def _naming_the_disk(out: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        if not is_disk_full(error):
             raise
         raise InputError(
             f"The bundle {out} was not written ({error}). Free some space on its disk and run the "

@@ -1,6 +1,5 @@
 """Files of published models: from the local Hugging Face cache, else by one download."""
 
-import errno
 import json
 import re
 import sys
@@ -12,7 +11,7 @@ from pathlib import Path
 import huggingface_hub as hub
 from huggingface_hub import constants, errors
 
-from auditor.errors import InputError
+from auditor.errors import InputError, is_disk_full
 
 _NO_NETWORK = (
     "Check the network. With none, run `auditor download` on a machine that has one, copy the "
@@ -103,10 +102,10 @@ def _explained(repository: str, revision: str | None, where: str, instead: str) 
         ) from error
     except Exception as error:  # The client's network errors share no base class.
         cause = str(error).strip().split("\n")[0] or type(error).__name__
-        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        fix = "Free some space there." if is_disk_full(error) else _NO_NETWORK
         raise InputError(
             f"{where}: {repository} is not whole in {constants.HF_HUB_CACHE} and could not be "
-            f"downloaded ({cause}). {'Free some space there.' if full else _NO_NETWORK} {instead}"
+            f"downloaded ({cause}). {fix} {instead}"
         ) from error
 
 

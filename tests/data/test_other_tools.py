@@ -1,7 +1,9 @@
 """Data as other tools export it, and what must not be read as something else."""
 
+import errno
 import json
 import shutil
+from pathlib import Path
 
 import openpyxl
 import pyarrow as pa
@@ -114,6 +116,22 @@ def test_pictures_inside_parquet(picture, load, tmp_path):
     shutil.move(tmp_path / "hub/test-00001-of-00002.parquet", tmp_path)
     with pytest.raises(InputError, match="1 of a table's 2 files"):
         load("audit: hub")
+
+
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EDQUOT])
+def test_no_room_to_unpack_the_pictures_is_named(picture, load, tmp_path, monkeypatch, code):
+    row = {"image": {"bytes": picture("a.png").read_bytes(), "path": "a.png"}, "label": "cat"}
+    pq.write_table(pa.Table.from_pylist([row]), tmp_path / "t.parquet")
+    write = Path.write_bytes
+
+    def no_pictures(path, content):
+        if path.suffix == ".png":
+            raise OSError(code, "full")
+        return write(path, content)
+
+    monkeypatch.setattr(Path, "write_bytes", no_pictures)
+    with pytest.raises(InputError, match=r"no room.*t\.parquet.*TMPDIR"):
+        load("audit: t.parquet")
 
 
 def test_a_merged_cell_gives_its_value_to_every_row(picture, load, tmp_path):

@@ -105,6 +105,8 @@ def test_a_full_disk_keeps_the_earlier_bundle(project, model, monkeypatch, file)
     )
     if file == "run.log":
         monkeypatch.setattr(logging.FileHandler, "flush", disk_full)
+    if file == "record.pdf":  # Reports are flushed to the disk, which is where it shows.
+        monkeypatch.setattr("os.fsync", disk_full)
     outcome = project.run(model=model)
     monkeypatch.undo()
     assert outcome.code == 2

@@ -6,12 +6,14 @@ import re
 import shutil
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 from playwright.sync_api import sync_playwright
 from pypdf import PdfReader
 
 from auditor.record.decisions import ReviewDecision
+from auditor.report.pdf import missing_library
 from auditor.report.render import write_reports
 from auditor.report.signoff_block import Signer, SignOff
 from tests import factories
@@ -133,6 +135,18 @@ def test_a_missing_font_gives_one_warning_in_any_locale(tmp_path, one_line_repor
     assert "apt-get install fonts-noto-cjk" in done.stderr
     assert "Pets 猫 야간" in (folder / "report.html").read_text(encoding="utf-8")
     assert "Pets [U+732B]" in pages(folder / "record.pdf")[0]
+
+
+@pytest.mark.parametrize(
+    ("system", "advice"), [("darwin", "DYLD_FALLBACK_LIBRARY_PATH"), ("win32", "ucrt-x86_64-pango")]
+)
+def test_the_advice_on_pango_fits_the_system(monkeypatch, system, advice):
+    with monkeypatch.context() as patch:
+        patch.delitem(sys.modules, "weasyprint", raising=False)
+        patch.setattr(sys, "meta_path", [Mock(find_spec=Mock(side_effect=OSError))])
+        patch.setattr(sys, "platform", system)
+        message = missing_library()
+    assert advice in message
 
 
 def test_without_pango_the_html_is_written_and_the_fix_is_named(tmp_path, one_line_report):

@@ -9,8 +9,7 @@ from auditor.record.findings import Finding
 from auditor.record.groups import Attribute
 from auditor.record.performance import Performance
 from auditor.record.recounts import Recount
-from auditor.spec.rules import Policy
-from auditor.spec.schema import System
+from auditor.record.stated import Policy, System
 
 
 class PreviousSigner(Part):

@@ -13,9 +13,8 @@ from auditor.record.performance import Performance
 from auditor.record.previous import PreviousAudit
 from auditor.record.recounts import Recount
 from auditor.record.rules import RuleResult
+from auditor.record.stated import Policy, System
 from auditor.record.subject import AnalysisStatus, DataSummary, ModelInfo, Run
-from auditor.spec.rules import Policy
-from auditor.spec.schema import System
 
 SCHEMA_VERSION = 1
 

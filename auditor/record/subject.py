@@ -5,8 +5,7 @@ import datetime
 from auditor.record.base import Part
 from auditor.record.checkpoints import Checkpoint
 from auditor.record.performance import Loss
-from auditor.spec.model import Decision
-from auditor.spec.schema import Provenance
+from auditor.record.stated import Decision, Provenance
 
 
 class ModelInfo(Part):

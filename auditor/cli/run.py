@@ -3,7 +3,6 @@ from pathlib import Path
 import click
 
 from auditor.cli._options import device_option
-from auditor.cli._startup import import_engine
 from auditor.errors import VERDICT_EXIT_CODES
 
 
@@ -35,7 +34,6 @@ def command(spec_file: Path, out: Path, no_gate: bool, device: str, scheduler: s
     check_destination(out)
     cache_limit()
     check_without_model(spec)
-    import_engine(spec.model.kind)
 
     from auditor.cli._outcome import print_outcome
     from auditor.engine import run_audit

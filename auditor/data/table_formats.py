@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from auditor.errors import InputError
-from auditor.spec.text import check_file, decode, listed, quoted
+from auditor.spec.text import WESTERN, check_file, decode, listed, quoted
 
 MAX_BYTES = 256 * 2**20
 MAX_ROWS = 1_000_000
@@ -56,7 +56,7 @@ def read_lines(
             f"{error} For the data's tables, data.encoding can name another."
         ) from None
     del content
-    if used == "windows-1252" and not encoding:
+    if used == WESTERN and not encoding:
         notes.append(
             f"{path.name} is not UTF-8 and was read as Windows-1252. If its names look wrong, "
             "set data.encoding."

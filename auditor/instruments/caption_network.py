@@ -1,8 +1,10 @@
 """The captioner's network, such as SmolVLM or LLaVA: pictures in, captions out."""
 
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -28,8 +30,6 @@ class CaptionNetwork:
         return np.array(image)
 
     def run(self, prepared: list[NDArray[np.uint8]]) -> list[str]:
-        import torch
-
         processor, model = self._loaded
         text = self._prompt
         if processor.chat_template:
@@ -68,19 +68,32 @@ class CaptionNetwork:
             images.size = getattr(images, "max_image_size", images.size)
         if speed_up(model.to(self.device).eval()):
             images.do_pad = False  # Every picture is the same square.
-            _see_one_at_a_time(model.model.vision_model)
+            see_one_at_a_time(model)
         return processor, model
 
 
-def _see_one_at_a_time(tower: Any) -> None:
-    """One picture's tokens fill the processor's cache, while decoding gains from a large batch."""
-    import torch
+@torch.no_grad()
+def see_one_at_a_time(model: Any) -> bool:
+    """One picture's tokens fill the processor's cache, while decoding gains from a large batch.
 
-    see = tower.forward
+    This leans on transformers' insides, so it is tried on two tiny pictures, and undone if they
+    come out otherwise than before.
+    """
 
     def forward(pixel_values: torch.Tensor, patch_attention_mask: torch.Tensor, **rest: Any) -> Any:
         pairs = zip(pixel_values.split(1), patch_attention_mask.split(1), strict=True)
         seen = [see(pixels, mask, **rest) for pixels, mask in pairs]
         return type(seen[0])(last_hidden_state=torch.cat([one.last_hidden_state for one in seen]))
 
-    tower.forward = forward
+    with suppress(AttributeError, RuntimeError, TypeError, ValueError), ExitStack() as undo:
+        tower, config = model.model.vision_model, model.config
+        side = config.vision_config.patch_size * config.scale_factor
+        trial = torch.linspace(-1, 1, 6 * side**2, dtype=model.dtype).view(2, 1, 3, side, side)
+        wanted = torch.cat([*model.get_image_features(trial).pooler_output])
+        see, tower.forward = tower.forward, forward
+        undo.callback(delattr, tower, "forward")
+        found = torch.cat([*model.get_image_features(trial).pooler_output])
+        if (found - wanted).norm() < 0.05 * wanted.norm():
+            undo.pop_all()
+            return True
+    return False

@@ -115,14 +115,25 @@ def attend(
 
 
 def _pack(parent: Any) -> None:
-    gelu = hasattr(parent, "fc1") and parent.config.hidden_act == "gelu_pytorch_tanh"
-    if gelu:
-        parent.activation_fn = nn.Identity()
     for name, child in list(parent.named_children()):
         if type(child) is nn.Linear:
-            packed = PackedLinear(child.weight, child.bias, gelu=gelu and name == "fc1")
-            setattr(parent, name, packed)
+            gelu = name == "fc1" and _give_up_gelu(parent)
+            setattr(parent, name, PackedLinear(child.weight, child.bias, gelu=gelu))
         elif name == "patch_embedding":
             setattr(parent, name, PackedPatches(child))
         else:
             _pack(child)
+
+
+@torch.no_grad()
+def _give_up_gelu(block: Any) -> bool:
+    """Take the activation out of a block, if a trial shows that its first layer can do that job."""
+    own, first = getattr(block, "activation_fn", None), block.fc1
+    trial = torch.linspace(-3, 3, first.in_features, dtype=first.weight.dtype)[None]
+    if own is None or not torch.equal(own(trial), nn.functional.gelu(trial, approximate="tanh")):
+        return False
+    wanted = block(trial)
+    block.activation_fn, block.fc1 = nn.Identity(), nn.Sequential(first, own)
+    same = torch.equal(block(trial), wanted)
+    block.activation_fn, block.fc1 = block.activation_fn if same else own, first
+    return same

@@ -4,18 +4,16 @@ import json
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from PIL import Image
 
 from auditor.arrays import Floats
 from auditor.instruments.once import once
 from auditor.instruments.source import Source
-
-if TYPE_CHECKING:
-    import torch
 
 T = TypeVar("T")
 
@@ -51,10 +49,8 @@ class ScorerNetwork:
         return self._in_slices(self._texts, texts, _TEXTS_AT_ONCE)
 
     def _in_slices(
-        self, encode: Callable[[list[T]], "torch.Tensor"], items: list[T], on_cpu: int
+        self, encode: Callable[[list[T]], torch.Tensor], items: list[T], on_cpu: int
     ) -> Floats:
-        import torch
-
         size = on_cpu if self._loaded[1].device.type == "cpu" else len(items)
         with torch.inference_mode():
             vectors = torch.cat([encode(items[i : i + size]) for i in range(0, len(items), size)])
@@ -118,7 +114,6 @@ class ScorerNetwork:
             model = self.source.network(AutoModel)
             if not (hasattr(model, "get_text_features") and hasattr(model, "vision_model")):
                 raise ValueError("it does not embed both images and text")
-        model.vision_model.use_head = False  # `_pool` runs it.
         speed_up(model.to(self.device).eval())
         return processor, model
 
@@ -132,8 +127,6 @@ class ScorerNetwork:
         return inputs.to(model.device, dtype=model.dtype)
 
 
-def _pool(head: Any, tokens: "torch.Tensor") -> "torch.Tensor":
+def _pool(head: Any, tokens: torch.Tensor) -> torch.Tensor:
     """SigLIP's head, one picture at a time, since its rounding depends on the size of a batch."""
-    import torch
-
     return torch.stack([head(one) for one in tokens])

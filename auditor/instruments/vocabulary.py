@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-from auditor.errors import InputError
 from auditor.spec.schema import Spec
+from auditor.spec.text import read_text
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,7 @@ def built_in_terms() -> tuple[Term, ...]:
 def user_terms(spec: Spec) -> list[Term]:
     terms = [Term(normal_form(word), "user") for word in spec.search.vocabulary if word.strip()]
     if file := spec.search.vocabulary_file:
-        content = file.read_bytes()
-        try:
-            is_utf16 = content[:2] in (b"\xff\xfe", b"\xfe\xff")
-            terms += parse_terms(content.decode("utf-16" if is_utf16 else "utf-8-sig"))
-        except UnicodeDecodeError as error:
-            line = content.count(b"\n", 0, error.start) + 1
-            raise InputError(f"{file}, line {line}: this is not UTF-8. Save it as UTF-8.") from None
+        terms += parse_terms(read_text(file))
     return terms
 
 

@@ -90,11 +90,8 @@ class TorchModel(ImageModel):
         if device == "mps":  # Its kernels gain nothing from channels last, and some refuse it.
             self._layout = torch.contiguous_format
             self.module.to(memory_format=self._layout)
-        try:
-            with torch.no_grad():
-                scores = self._forward(self.prepare(trial_pictures())).cpu()
-        except InputError as error:
-            raise InputError(f"{str(error).removesuffix(CHECK_INPUT)}{fix}") from error
+        with torch.no_grad():
+            scores = self._forward(self.prepare(trial_pictures()), fix=fix).cpu()
         if not torch.allclose(scores, self._trial, rtol=1e-3, atol=1e-3):
             raise InputError(f"{where}: the model gives other scores on {device}. {fix}")
 
@@ -166,11 +163,11 @@ class TorchModel(ImageModel):
         parts = [_pooled(layer, given) for layer, given in last_inputs.items()]
         return scores, torch.cat(parts, dim=1).float().cpu().numpy() if parts else None
 
-    def _forward(self, pixels: Tensor, *, training: bool = False) -> Tensor:
+    def _forward(self, pixels: Tensor, *, training: bool = False, fix: str = CHECK_INPUT) -> Tensor:
         where = self.spec.where("model")
         what = f"the model failed on an input of shape {tuple(pixels.shape)}"
         mode = nullcontext() if training else _evaluating(self.module, self.device)
-        with mode, blamed_on_input(where, what, CHECK_INPUT):
+        with mode, blamed_on_input(where, what, fix):
             result = self.module(pixels)
         scores: Tensor = as_rows(self.spec, pick_output(self.spec, result), len(pixels))
         return scores

@@ -16,7 +16,7 @@ from auditor.spec.rules import ForbiddenRule, KeywordsRule, ShortcutsRule
 def check_shortcuts(
     rule: ShortcutsRule, measurements: Measurements, decisions: Sequence[ReviewDecision]
 ) -> RuleResult:
-    limit = Limit("max", rule.max_effect, " points")
+    limit = Limit("max", rule.max_effect, "points")
     demand = (
         f"Anything in the pictures that may go with a change of more than {limit} in how often "
         "the model gives a class must be expected, or be accepted by a reviewer."
@@ -26,7 +26,7 @@ def check_shortcuts(
 
 
 def check_forbidden(rule: ForbiddenRule, measurements: Measurements) -> RuleResult:
-    limit = Limit("max", rule.max_effect, " points")
+    limit = Limit("max", rule.max_effect, "points")
     demand = (
         f"How often the model gives any class must differ by at most {limit} between images with "
         f"and without {names(rule.concepts, most=10, last='or')}."
@@ -155,7 +155,7 @@ def _blind_spots(search: Search, limit: Limit) -> list[tuple[str, str]]:
         smallest = search.smallest_detectable_effect
         sentence = f"There are too few images to find an effect of {limit} reliably"
         if smallest is not None:
-            reach = amount(smallest, " points", beside=limit.at)
+            reach = amount(smallest, "points", beside=limit.at)
             sentence += f": the smallest that the search would usually find is {reach}"
         more = search.images_for_power
         count = f"about {counted(roughly(more), 'more image')}" if more else "more images"
@@ -165,7 +165,7 @@ def _blind_spots(search: Search, limit: Limit) -> list[tuple[str, str]]:
         problems.append((sentence, "Remove that obstacle and audit again."))
     if search.small_effects and search.tolerance > limit.at:
         sentence = (
-            f"The search left out effects under {amount(search.tolerance, ' points')}, "
+            f"The search left out effects under {amount(search.tolerance, 'points')}, "
             "which is wider than this rule's limit."
         )
         problems.append((sentence, "Audit again with this policy."))
@@ -205,7 +205,7 @@ def _forbidden(concept: str, test: ConceptTest | None, limit: Limit, images: int
     outcome = against(limit, effect, subject=subject, images=images)
     if test.collect and outcome.status != "fail":
         sentence = (
-            f"{subject} is {amount(effect.value, ' points')}, but some classes lack images with or "
+            f"{subject} is {amount(effect.value, 'points')}, but some classes lack images with or "
             "without it, so a larger one cannot be ruled out."
         )
         return Outcome(
@@ -271,7 +271,7 @@ def _largest(findings: list[Finding]) -> Figure | None:
 def _titles(findings: list[Finding]) -> str:
     def title(finding: Finding) -> str:
         effect = finding.effect.value if finding.status == "confirmed" else None
-        size = "" if effect is None else f" ({amount(effect, ' points')})"
+        size = "" if effect is None else f" ({amount(effect, 'points')})"
         return f"{quoted(finding.concept)} for {quoted(finding.class_)}{size}"
 
     return listed([title(finding) for finding in findings], most=3)

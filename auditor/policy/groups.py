@@ -66,7 +66,7 @@ def judged_attributes(rule: GroupRule | RegressionRule, among: list[Attribute]) 
 
 def check_groups(rule: AnyGroupRule, measurements: Measurements) -> RuleResult:
     limit = (
-        Limit("max", rule.max, " points") if isinstance(rule, GapRule) else Limit("min", rule.min)
+        Limit("max", rule.max, "points") if isinstance(rule, GapRule) else Limit("min", rule.min)
     )
     scope = "For each class" if rule.class_ is None else f"For {quoted(rule.class_)}"
     if rule.over == "mean":

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from auditor.record.base import Estimate
-from auditor.record.phrases import Scale, amount, counted, limit_text, names, roughly
+from auditor.record.phrases import Unit, amount, counted, limit_text, names, number, roughly
 from auditor.record.rules import RuleResult, Status
 from auditor.record.schema import Measurements
 from auditor.spec.rules import ClassRule
@@ -81,10 +81,10 @@ class Hole:
 class Limit:
     kind: Literal["min", "max"]
     at: float
-    scale: Scale = "%"
+    unit: Unit = "percent"
 
     def __str__(self) -> str:
-        return limit_text(self.at, self.scale)
+        return limit_text(self.at, self.unit)
 
     def room(self, value: float) -> float:
         """Return how far inside the limit a value is; negative when it is outside."""
@@ -95,11 +95,9 @@ class Limit:
         return "pass" if min(rooms) >= 0 else "fail" if max(rooms) < 0 else "inconclusive"
 
     def describe(self, figure: Figure) -> str:
-        value, low, high = (
-            amount(number, self.scale, beside=self.at)
-            for number in (figure.value, figure.low, figure.high)
-        )
-        return f"{value} (95% interval {low.split()[0]} to {high})"
+        value, high = (amount(n, self.unit, beside=self.at) for n in (figure.value, figure.high))
+        low = number(figure.low, self.unit, beside=self.at) + "%" * (self.unit == "percent")
+        return f"{value} (95% interval {low} to {high})"
 
     def images_to_settle(self, figure: Figure, images: int) -> float:
         """Return how many more images would shrink the interval clear of the limit."""

@@ -59,7 +59,7 @@ def difference(first: Figure, second: Figure, *, among: int = 1) -> Figure:
 
 
 def check_regression(rule: RegressionRule, measurements: Measurements) -> RuleResult:
-    limit = Limit("max", rule.max, " points")
+    limit = Limit("max", rule.max, "points")
     scope = f" for {quoted(rule.class_)}" if rule.class_ is not None else " for any class"
     scope = "" if rule.metric == "accuracy" else f", {_MEAN}," if rule.over == "mean" else scope
     demand = (
@@ -114,11 +114,11 @@ def _judge(
             max(change.high for change in changes.values()),
         )
         old, new = found.pairs[worst]
-        scale = limit.scale if rule.metric == "gap" else "%"
+        unit = limit.unit if rule.metric == "gap" else "percent"
         earlier = " ".join(filter(None, (previous.system.name, previous.system.version)))
         subject = (
             f"In the audit of {quoted(earlier)}, {_FIGURES[rule.metric]} {worst} was "
-            f"{amount(old.value, scale)}, and it is now {amount(new.value, scale)}. "
+            f"{amount(old.value, unit)}, and it is now {amount(new.value, unit)}. "
             f"The {'largest ' * (len(changes) > 1)}{'rise' if rule.metric == 'gap' else 'fall'}"
         )
     of = "like these, audit the earlier weights on them too,"

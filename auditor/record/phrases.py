@@ -1,19 +1,22 @@
 """Numbers and lists as a reviewer reads them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Literal
 
-Scale = Literal["%", " points"]
+Unit = Literal["percent", "points", "ratio"]
+UNDEFINED = "not computable"
 _MOST_DIGITS = 6
 """One image in a hundred million. Anything finer is the noise of arithmetic."""
 
 
-def amount(fraction: float, scale: Scale = "%", *, beside: float | None = None) -> str:
+def number(fraction: float, unit: Unit = "percent", *, beside: float | None = None) -> str:
     """Write a fraction in hundredths, with enough digits to tell it from the limit beside it.
 
     Rounding never turns a few into none, or nearly all into all.
     """
+    if unit == "ratio":
+        return f"{fraction:z.2f}"
     digits = 1
     while beside is not None and digits < 4 and fraction != beside:
         if round(100 * fraction, digits) != round(100 * beside, digits):
@@ -22,30 +25,44 @@ def amount(fraction: float, scale: Scale = "%", *, beside: float | None = None) 
     if round(100 * abs(fraction), _MOST_DIGITS) not in (0, 100):
         while round(100 * abs(fraction), digits) in (0, 100):
             digits += 1
-    text = f"{100 * fraction:.{digits}f}".rstrip("0").rstrip(".")
-    return "1 point" if (text, scale) == ("1", " points") else text + scale
+    return f"{100 * fraction:z.{digits}f}".rstrip("0").rstrip(".")
 
 
-def limit_text(limit: float, scale: Scale = "%") -> str:
-    return "1 point" if (limit, scale) == (0.01, " points") else f"{100 * limit:g}{scale}"
+def amount(fraction: float | None, unit: Unit = "percent", *, beside: float | None = None) -> str:
+    return (
+        UNDEFINED if fraction is None else _with_unit(number(fraction, unit, beside=beside), unit)
+    )
+
+
+def limit_text(limit: float, unit: Unit = "percent") -> str:
+    """A limit or a setting, with every digit that its author typed."""
+    return _with_unit(f"{limit if unit == 'ratio' else 100 * limit:g}", unit)
+
+
+def _with_unit(text: str, unit: Unit) -> str:
+    return (
+        text + {"percent": "%", "points": " point" if text == "1" else " points", "ratio": ""}[unit]
+    )
 
 
 def quoted(name: str) -> str:
     return f"\N{LEFT DOUBLE QUOTATION MARK}{name}\N{RIGHT DOUBLE QUOTATION MARK}"
 
 
-def listed(items: Sequence[str], *, most: int = 4, last: str = "and") -> str:
+def listed(items: Iterable[str], most: int = 4, *, last: str = "and") -> str:
     """Join items in words, and count those past the first few."""
-    shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most + 1 else list(items)
+    shown = list(items)
+    if len(shown) > most + 1:
+        shown[most:] = [f"{len(shown) - most:,} more"]
     return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)
 
 
-def names(items: Sequence[str], *, most: int = 4, last: str = "and") -> str:
+def names(items: Iterable[str], *, most: int = 4, last: str = "and") -> str:
     return listed([quoted(item) for item in items], most=most, last=last)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: int, noun: str = "", plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or (noun and noun + 's')}".rstrip()
 
 
 def roughly(count: float) -> int:

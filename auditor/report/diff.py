@@ -6,8 +6,9 @@ from auditor.policy.limits import Figure
 from auditor.policy.regression import difference
 from auditor.record.base import Estimate
 from auditor.record.findings import Finding
+from auditor.record.phrases import Unit, amount, number, quoted
 from auditor.record.schema import Record
-from auditor.report.wording import Unit, amount, listing, number, quoted
+from auditor.report.wording import listing
 
 Changes = dict[str, list[str]]
 """Lines by heading. A heading with nothing to say is left out."""

@@ -1,9 +1,8 @@
 """A bundle to report.html, report.pdf and record.pdf."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
-
-from jinja2 import Environment
 
 from auditor.record.bundle import RECORD_PDF, REPORT_HTML, REPORT_PDF, Bundle
 from auditor.record.copying import with_lf
@@ -12,7 +11,6 @@ from auditor.report import output_limits, pdf
 from auditor.report.context import build_context
 from auditor.report.environment import blaming, make_environment, unused_folder_warning
 from auditor.report.evidence_map import load_frameworks
-from auditor.report.pdf_worker import meanwhile
 from auditor.report.signoff_block import SignOff
 
 # Control characters, broken surrogates, and overrides that would reverse the text after them.
@@ -37,21 +35,17 @@ def render_reports(
     bundle: Bundle, *, templates: Path | None = None, signoff: SignOff | None = None
 ) -> tuple[dict[str, bytes], list[str]]:
     """Return the reports by name, without the PDFs if a library is missing, and warnings."""
-    environment = make_environment(templates)
+    page = _renderer(bundle, templates, signoff)
+    files = {REPORT_HTML: with_lf(page(output_limits.HTML).encode())}
     warnings = unused_folder_warning(templates)
-
-    def page(edition: output_limits.Edition) -> str:
-        return _render(bundle, edition, signoff or SignOff(), environment, templates)
-
-    undrawable: set[str] = set()
-    # The longest job starts first, even before WeasyPrint is imported here.
-    with meanwhile(pdf.to_pdf, page(output_limits.PDF), undrawable=undrawable) as report_pdf:
-        files = {REPORT_HTML: with_lf(page(output_limits.HTML).encode())}
-        if not pdf.missing_library():
-            record = bundle.record_bytes, bundle.record.run.finished
-            archival = pdf.to_pdf(page(output_limits.RECORD), undrawable=undrawable, record=record)
-            files |= {REPORT_PDF: report_pdf(), RECORD_PDF: archival}
-            warnings += pdf.font_warning(undrawable)
+    if not pdf.missing_library():
+        undrawable: set[str] = set()
+        record = bundle.record_bytes, bundle.record.run.finished
+        files[REPORT_PDF] = pdf.to_pdf(page(output_limits.PDF), undrawable=undrawable)
+        files[RECORD_PDF] = pdf.to_pdf(
+            page(output_limits.RECORD), undrawable=undrawable, record=record
+        )
+        warnings += pdf.font_warning(undrawable)
     return files, warnings
 
 
@@ -63,19 +57,20 @@ def render_html(
     signoff: SignOff | None = None,
 ) -> str:
     """One edition as HTML, without the seconds that a PDF takes."""
-    return _render(bundle, edition, signoff or SignOff(), make_environment(templates), templates)
+    return _renderer(bundle, templates, signoff)(edition)
 
 
-def _render(
-    bundle: Bundle,
-    edition: output_limits.Edition,
-    signoff: SignOff,
-    environment: Environment,
-    templates: Path | None,
-) -> str:
+def _renderer(
+    bundle: Bundle, templates: Path | None, signoff: SignOff | None
+) -> Callable[[output_limits.Edition], str]:
+    environment = make_environment(templates)
     with blaming(templates):
         frameworks = load_frameworks(environment)
-    context = build_context(bundle, edition, signoff, frameworks)
-    with blaming(templates):
-        html = environment.get_template("report.html").render(context)
-    return _INVISIBLE.sub(lambda match: pdf.code_point(match[0]), html)
+
+    def page(edition: output_limits.Edition) -> str:
+        context = build_context(bundle, edition, signoff or SignOff(), frameworks)
+        with blaming(templates):
+            html = environment.get_template("report.html").render(context)
+        return _INVISIBLE.sub(lambda match: pdf.code_point(match[0]), html)
+
+    return page

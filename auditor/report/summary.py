@@ -4,10 +4,11 @@ from collections import Counter
 
 from auditor.policy.evaluate import evaluate
 from auditor.record.findings import Finding
+from auditor.record.phrases import amount, counted, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
 from auditor.report.signoff_block import SignOff
-from auditor.report.wording import amount, count, first_sentences, listing, quoted, sentence
+from auditor.report.wording import first_sentences, listing, sentence
 
 ANALYSES = {
     "keywords": "naming in words",
@@ -29,7 +30,7 @@ _OUTCOMES = {
 def tally(record: Record) -> str:
     statuses = Counter[str](rule.status for rule in record.rules)
     parts = [f"{statuses[key]} {word}" for key, word in _OUTCOMES.items() if key in statuses]
-    return f"{count(len(record.rules), 'rule')}: {', '.join(parts)}."
+    return f"{counted(len(record.rules), 'rule')}: {', '.join(parts)}."
 
 
 def after_decisions(record: Record, signoff: SignOff) -> list[str]:
@@ -42,7 +43,7 @@ def after_decisions(record: Record, signoff: SignOff) -> list[str]:
         if after.status != before.status and after.status in changes:
             said.append(f"With them, the rule {quoted(after.id)} {changes[after.status]}.")
     if biases := sum(decision.decision == "bias" for decision in signoff.standing):
-        said.append(f"They call {count(biases, 'result')} a bias.")
+        said.append(f"They call {counted(biases, 'result')} a bias.")
     if waived := [quoted(d.rule) for d in signoff.standing if d.rule and d.decision == "accepted"]:
         said.append(f"They accept the risk under {listing(waived, 4)}.")
     return said
@@ -73,8 +74,8 @@ def next_steps(record: Record, signoff: SignOff, *, frozen: bool) -> list[str]:
         )
     if waiting := awaiting_decision(record, signoff):
         steps.append(
-            f"Decide on {count(len(waiting), 'open finding')}. Look at the evidence, and record a "
-            "bias, a legitimate feature or an accepted risk."
+            f"Decide on {counted(len(waiting), 'open finding')}. Look at the evidence, and record "
+            "a bias, a legitimate feature or an accepted risk."
         )
     others = [
         rule
@@ -83,7 +84,7 @@ def next_steps(record: Record, signoff: SignOff, *, frozen: bool) -> list[str]:
     ]
     steps += [f"Rule {quoted(rule.id)}: {rule.next_step}" for rule in others[:2]]
     if len(others) > 2:
-        steps.append(f"Settle {count(len(others) - 2, 'more rule')}; each says how.")
+        steps.append(f"Settle {counted(len(others) - 2, 'more rule')}; each says how.")
     if not steps:
         steps.append("Check that the policy and the images suit the purpose, and read the limits.")
     roles = f" The policy asks for: {listing(record.policy.roles)}." if record.policy.roles else ""
@@ -96,25 +97,18 @@ def _once_reviewed(record: Record) -> list[RuleResult]:
 
 
 def blind_spots(record: Record) -> list[str]:
-    """What this audit could not have seen, so that nothing found is not read as nothing there."""
-    applied = {result.id for result in record.rules}
-    idle = [quoted(rule.id) for rule in record.policy.rules if rule.id not in applied]
-    unused = [f"Not applied, for want of groups to compare: {listing(idle, 4)}."] if idle else []
-    if _warned(record, "not applied"):
-        unused = []
-    return [*_search_spots(record), *_group_spots(record), *unused, *_data_spots(record)]
+    """What this audit could not have seen, so that nothing found is not read as nothing there.
 
-
-def _warned(record: Record, words: str) -> bool:
-    """Whether the run's warnings, which are listed alongside, already say this."""
-    return any(words in warning for warning in record.warnings)
+    Images that were left out, and rules that were not applied, are in the record's warnings.
+    """
+    return [*_search_spots(record), *_group_spots(record), *_data_spots(record)]
 
 
 def _search_spots(record: Record) -> list[str]:
     search = record.search
     if search is None:
         return ["No search for shortcuts was made, so nothing here rules one out."]
-    tried = f"The search tried {count(sum(search.concepts_tried.values()), 'concept')}"
+    tried = f"The search tried {counted(sum(search.concepts_tried.values()), 'concept')}"
     smallest = search.smallest_detectable_effect
     if smallest is None:
         reach = "In at least one class, there are too few images to find an effect of any size."
@@ -162,16 +156,9 @@ def _group_spots(record: Record) -> list[str]:
 
 
 def _data_spots(record: Record) -> list[str]:
-    spots, data = [], record.data
+    spots = []
     if empty := [quoted(row.class_) for row in record.performance.classes if not row.n]:
         spots.append(f"There are no images of {listing(empty, 4)}; class averages leave that out.")
-    left_out = []
-    if data.skipped and not _warned(record, "audit images were skipped"):
-        left_out.append(f"{data.skipped:,} skipped as unreadable")
-    if data.overlapping and not _warned(record, "audit images were left out"):
-        left_out.append(f"{data.overlapping:,} shared with the training data")
-    if left_out:
-        spots.append(f"The figures miss some of the {data.listed:,} images: {listing(left_out)}.")
-    if data.provenance.used_for_tuning:
+    if record.data.provenance.used_for_tuning:
         spots.append("These images were used to tune the model, so the figures may flatter it.")
     return spots

@@ -9,11 +9,11 @@ from auditor.record.findings import Finding
 from auditor.record.groups import Attribute, Cell, ClassGroups
 from auditor.record.naming import ClassNaming
 from auditor.record.performance import ClassPerformance, ConfusionCell, Performance
+from auditor.record.phrases import Unit, quoted
 from auditor.record.recounts import Recount
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
 from auditor.report.output_limits import Excerpt, excerpt
-from auditor.report.wording import Unit, quoted
 
 _MATRIX_CLASSES = 12
 _RULE_ORDER = ("fail", "inconclusive", "not_assessed", "pass")

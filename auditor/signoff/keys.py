@@ -1,6 +1,7 @@
 """Key files: PEM, with the owner's name on a line above the block."""
 
 import datetime
+import json
 import os
 import re
 from collections.abc import Callable
@@ -157,8 +158,7 @@ def new_key_files(prefix: Path) -> tuple[Path, Path]:
 
 def read_key_text(file: Path) -> str:
     content = _read(file)
-    utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-    return content.decode("utf-16" if utf16 else "utf-8-sig", errors="replace")
+    return content.decode(json.detect_encoding(content), errors="replace")
 
 
 def is_key_text(text: str) -> bool:

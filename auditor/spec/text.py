@@ -2,26 +2,20 @@
 
 import codecs
 import difflib
+import json
+import logging
 import os
 import re
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
+from bs4.dammit import UnicodeDammit
+
 from auditor.errors import InputError
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-# Other code pages, read as Windows-1252, give runs of accents, or symbols and capitals in words.
-_NOT_WESTERN = re.compile(
-    r"[^\x00-\x7f]{4}|[a-z][À-ÖØ-ÞŠŽŒŸ]|[a-z][³¹¿±‡\u02c6][a-z]"
-    r"|[\xa1-\xbf\xd7\xf7†‡‰\u201a\u02c6\u2039\u02dc\u203a]{2}|ƒ"
-)
+WESTERN = "windows-1252"
+logging.getLogger("bs4").addHandler(logging.NullHandler())  # `decode` gives its own message.
 
 
 def check_file(path: Path, *, max_bytes: int, kind: str) -> None:
@@ -38,19 +32,19 @@ def check_file(path: Path, *, max_bytes: int, kind: str) -> None:
 
 def decode(content: bytes, path: Path, *, encoding: str | None = None) -> tuple[str, str]:
     """Return the text, with `\\n` for line ends, and the name of its encoding."""
-    marked = next((name for mark, name in _MARKS if content.startswith(mark)), None)
-    known = marked or _unmarked_utf16(content) or encoding
-    used = known or "utf-8"
-    try:
-        text = content.decode(used)
-    except UnicodeDecodeError as error:
-        western = None if known else _western(content)
-        if western is None:
-            line = content.count(b"\n", 0, error.start) + 1
-            raise InputError(
-                f"{path}, line {line}: this is not {used.upper()} text. Save the file as UTF-8."
-            ) from None
-        text, used = western, "windows-1252"
+    # A byte-order mark decides, then the first of these that fits. A statistical guess is never
+    # taken: on short files it misreads even valid UTF-8.
+    allowed = [encoding] if encoding else [json.detect_encoding(content), WESTERN]
+    found = UnicodeDammit(content, user_encodings=allowed)
+    text, used = found.unicode_markup or "", found.original_encoding or allowed[0]
+    if marked := found.detector.sniffed_encoding:
+        allowed = [marked]
+    fits = codecs.lookup(used) in map(codecs.lookup, allowed)
+    if text and (found.contains_replacement_characters or not fits):
+        line = content.decode(allowed[0], "replace").partition("\ufffd")[0].count("\n") + 1
+        raise InputError(
+            f"{path}, line {line}: this is not {allowed[0].upper()} text. Save the file as UTF-8."
+        )
     if "\0" in text:
         raise InputError(f"{path} is not a text file. Save it as UTF-8 text.")
     # Files joined with `cat` have a mark in the middle, and DOS tools end a file with Ctrl-Z.
@@ -58,21 +52,15 @@ def decode(content: bytes, path: Path, *, encoding: str | None = None) -> tuple[
     return re.sub(r"\r\r\n|\r\n?", "\n", text) if "\r" in text else text, used
 
 
-def _unmarked_utf16(content: bytes) -> str | None:
-    head = content[:200]
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 4 > 4 * min(even, odd):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
-
-
-def _western(content: bytes) -> str | None:
-    try:
-        text = content.decode("cp1252")
-    except UnicodeDecodeError:
-        return None
-    partly_utf8 = re.search(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x90-\xbf]", content)
-    return None if partly_utf8 or _NOT_WESTERN.search(text) else text
+def read_text(path: Path) -> str:
+    text, used = decode(path.read_bytes(), path)
+    if used == WESTERN:
+        logging.getLogger("auditor").warning(
+            "%s is not UTF-8 and was read as Windows-1252. If it is not in a Western European "
+            "language, save it as UTF-8.",
+            path.name,
+        )
+    return text
 
 
 def loose(name: str) -> str:

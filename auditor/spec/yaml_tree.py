@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from auditor.errors import InputError
-from auditor.spec.text import check_file, decode, quoted
+from auditor.spec.text import check_file, quoted, read_text
 
 MAX_BYTES = 2 * 2**20
 MAX_DEPTH = 32
@@ -46,7 +46,7 @@ class Node:
 def read_tree(path: Path) -> tuple[Node, list[str]]:
     """Return the file's tree, and a message for each key that is given twice."""
     check_file(path, max_bytes=MAX_BYTES, kind="a YAML file")
-    text, _ = decode(path.read_bytes(), path)
+    text = read_text(path)
     text = _PASTED_SPACES.sub(lambda match: match[0].replace("\xa0", " "), text)
     if text.lstrip().startswith("```"):  # Copied from Markdown with its fence.
         text = re.sub(r"(?m)^```\w* *$", "", text)

@@ -78,11 +78,14 @@ def test_workbooks(tmp_path):
     ("encoding", "word"),
     [("cp1251", "ночь"), ("shift_jis", "夜間"), ("gbk", "夜间"), ("mac_roman", "café")],
 )
-def test_other_code_pages_are_not_guessed(write, encoding, word):
+def test_other_code_pages_warn_until_they_are_named(write, encoding, word):
     path = write("table.csv", f"path,label\na.png,{word}\n".encode(encoding))
-    with pytest.raises(InputError, match=r"line 2.*data\.encoding"):
-        read_table(path)
+    (warning,) = read_table(path).notes
+    assert "Windows-1252" in warning
+    assert "data.encoding" in warning
     assert content(path, encoding=encoding)[1] == [["a.png", word]]
+    with pytest.raises(InputError, match=r"line 2.*data\.encoding"):
+        read_table(path, encoding="utf-8")
 
 
 def test_columns_numbers_and_lines(write):

@@ -8,6 +8,7 @@ import torch
 import transformers as hf
 
 from auditor.instruments import cpu_kernels
+from auditor.instruments.caption_network import see_one_at_a_time
 from auditor.instruments.cpu_kernels import attend, has_kernels, speed_up
 
 SMALL = {
@@ -96,3 +97,34 @@ def test_a_torch_whose_kernels_have_changed_keeps_its_own_layers(monkeypatch, ke
     monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", kernel, raising=False)
     monkeypatch.setattr(cpu_kernels, "has_kernels", has_kernels.__wrapped__)
     assert not speed_up(FAMILIES["siglip"]()[0])
+
+
+@pytest.mark.skipif(not has_kernels(torch.float32), reason="this processor has no oneDNN kernels")
+@pytest.mark.parametrize("changed", [False, True])
+@torch.no_grad()
+def test_a_block_gives_up_its_activation_only_if_it_works_as_known(changed):
+    model, _ = FAMILIES["siglip"]()
+    block, rows = model.vision_model.encoder.layers[0].mlp, torch.randn(2, 32)
+    if changed:
+        block.forward = lambda x: block.fc2(block.activation_fn(2 * block.fc1(x)))
+    wanted = block(rows)
+    speed_up(model.eval())
+    assert isinstance(block.activation_fn, torch.nn.Identity) != changed
+    torch.testing.assert_close(block(rows), wanted)
+
+
+@pytest.mark.parametrize("family", ["idefics3", "smolvlm"])
+@pytest.mark.parametrize("change", [None, "other arguments", "other results"])
+def test_pictures_are_seen_one_at_a_time_only_if_that_changes_nothing(monkeypatch, family, change):
+    model = FAMILIES[family]()[0].eval()
+    tower = model.model.vision_model
+    own = type(tower).forward
+    changed = {
+        None: own,
+        "other arguments": lambda self, **given: own(self, **given),
+        "other results": lambda self, pixel_values, patch_attention_mask, **rest: own(
+            self, pixel_values.flip(0), patch_attention_mask, **rest
+        ),
+    }
+    monkeypatch.setattr(type(tower), "forward", changed[change])
+    assert see_one_at_a_time(model) == ("forward" in vars(tower)) == (change is None)

@@ -5,15 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from auditor.record.base import Estimate
-from auditor.report import charts, wording
+from auditor.record.phrases import number
+from auditor.report import charts
 from tests.factories import make_class_naming
 
 
-@given(st.floats(1e-9, 1 - 1e-9))
+@given(st.floats(1e-8, 1 - 1e-8))
 def test_rounding_never_gives_none_or_all(value):
-    text = wording.number(value)
-    assert text not in ("0.0", "100.0")
-    assert float(text.lstrip("<>")) == pytest.approx(100 * value, abs=0.1)
+    text = number(value)
+    assert text not in ("0", "100")
+    assert float(text) == pytest.approx(100 * value, abs=0.1)
 
 
 @given(st.lists(st.floats(-1, 1), max_size=8))

@@ -165,7 +165,7 @@ def test_a_bad_policy_name_is_listed_with_the_other_problems(write, minimal):
         ("a: !!python/name:os.getcwd", "is not read"),
         ("a: &x [*x]", "alias of nothing"),
         ("a: 1\nb: \x07", "line 2: there is a control character"),
-        ("name: Привет".encode("cp1251"), "Save the file as UTF-8"),
+        ("a: 1\nname: 昼、夜".encode("shift_jis"), "line 2: this is not UTF-8"),
         ("a:\n  b:\n\tc: 1", "width of a tab"),
         ("[" * 100_000, "32 levels"),
         ("a: &a " + "[" * 20 + "]" * 20 + "\nb: " + "[" * 20 + "*a" + "]" * 20, "32 levels"),

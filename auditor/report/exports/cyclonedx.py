@@ -7,10 +7,11 @@ from typing import Any
 
 from auditor.record.base import Estimate
 from auditor.record.groups import Attribute
+from auditor.record.phrases import amount
 from auditor.record.schema import Record
 from auditor.report.exports import phrases
 from auditor.report.tables import cell_estimate
-from auditor.report.wording import amount, interval, utc
+from auditor.report.wording import interval, utc
 from auditor.version import __version__
 
 _Json = dict[str, Any]

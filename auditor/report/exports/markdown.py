@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 
 from auditor.record.base import Estimate
+from auditor.record.phrases import Unit, amount, counted
 from auditor.record.schema import Record
 from auditor.report.diff import Changes
 from auditor.report.exports import phrases
-from auditor.report.wording import Unit, amount, count, interval
+from auditor.report.wording import interval
 
 # GitHub drops a job summary of over 1 MiB without a word, so tables and cells are bounded.
 _MOST_ROWS = 30
@@ -24,7 +25,7 @@ def to_markdown(record: Record, *, signed: bool) -> str:
     blocks = [
         f"# Audit of {escape(phrases.title(record))}: {record.verdict}",
         f"{phrases.verdict(record)} {state if signed else 'Draft: nobody has signed it.'}",
-        f"Accuracy on {count(record.performance.n, 'image')}: "
+        f"Accuracy on {counted(record.performance.n, 'image')}: "
         f"{escape(_figure(record.performance.accuracy, 'percent'))}. "
         "Brackets hold 95% intervals.",
         *_table(

@@ -1,0 +1,77 @@
+"""The manual's links lead somewhere, and its YAML examples load."""
+
+import re
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import pytest
+import yaml
+from markdown_it import MarkdownIt
+
+from auditor.errors import InputError
+from auditor.spec.loading import load_spec
+
+ROOT = Path(__file__).resolve().parents[1]
+FOLDERS = ("docs", "benchmarks", "examples", "tests")
+PAGES = [*ROOT.glob("*.md"), *(page for f in FOLDERS for page in (ROOT / f).rglob("*.md"))]
+# Examples are fragments, so each is laid over this spec.
+SPEC = {
+    "version": 1,
+    "system": {"name": "Example"},
+    "model": {"kind": "timm", "name": "resnet18.a1_in1k"},
+    "data": {"audit": "audit.csv", "train": "train.csv", "attributes": ["gender", "age"]},
+}
+OTHER_FILES = {"keys", "decisions", "provisions"}  # trust lists, decisions and frameworks
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def tokens(page):
+    return MarkdownIt("commonmark").enable("table").parse(page.read_text("utf-8"))
+
+
+def anchors(page):
+    """As GitHub makes them."""
+    parsed = tokens(page)
+    titles = [parsed[i + 1] for i, token in enumerate(parsed) if token.type == "heading_open"]
+    texts = ["".join(child.content for child in title.children) for title in titles]
+    return {re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in texts}
+
+
+def leads_somewhere(page, link):
+    url = urlsplit(link)
+    if url.scheme:
+        return True
+    target = page.parent / unquote(url.path) if url.path else page
+    return target.exists() and (not url.fragment or url.fragment in anchors(target))
+
+
+def spec_examples():
+    for page in sorted(PAGES):
+        for token in tokens(page):
+            if token.type == "fence" and token.info == "yaml":
+                example = yaml.safe_load(token.content)
+                if not OTHER_FILES & example.keys():
+                    yield pytest.param(example, id=f"{name_of(page)}:{token.map[0] + 1}")
+
+
+@pytest.mark.parametrize("page", sorted(PAGES), ids=name_of)
+def test_relative_links_and_anchors_resolve(page):
+    children = [child for token in tokens(page) for child in token.children or ()]
+    links = filter(None, (child.attrGet("href") or child.attrGet("src") for child in children))
+    assert not [link for link in links if not leads_somewhere(page, link)]
+
+
+@pytest.mark.parametrize("example", spec_examples())
+def test_examples_of_specs_and_policies_load(example, tmp_path):
+    spec = SPEC | ({"policy": example} if "rules" in example else example)
+    file = tmp_path / "audit.yaml"
+    file.write_text(yaml.safe_dump(spec), "utf-8")
+    with pytest.raises(InputError) as absent:
+        load_spec(file)
+    for path in map(Path, re.findall(r"\): (.+) does not exist", str(absent.value))):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch() if path.suffix[1:].isalpha() else path.mkdir()
+    assert load_spec(file).system.name == spec["system"]["name"]

@@ -64,7 +64,7 @@ def test_relative_links_and_anchors_resolve(page):
     assert not [link for link in links if not leads_somewhere(page, link)]
 
 
-@pytest.mark.parametrize("example", spec_examples())
+@pytest.mark.parametrize("example", list(spec_examples()))
 def test_examples_of_specs_and_policies_load(example, tmp_path):
     spec = SPEC | ({"policy": example} if "rules" in example else example)
     file = tmp_path / "audit.yaml"

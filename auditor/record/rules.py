@@ -24,4 +24,4 @@ class RuleResult(Part):
     """About how many more images would settle an inconclusive rule."""
     model_labelled: bool = False
     findings: list[str] = []
-    """Ids of the findings that hold this rule."""
+    """Ids of the findings that block this rule."""

@@ -78,7 +78,7 @@ def set_up(tmp_path):
         server.shutdown()
 
 
-@pytest.mark.parametrize("name", sorted(file.name for file in EXAMPLES.iterdir()))
+@pytest.mark.parametrize("name", sorted(file.name for file in EXAMPLES.glob("*.yml")))
 def test_each_job_installs_the_tested_versions_of_its_commit(name, set_up, tmp_path):
     source = tmp_path / "user@host"
     (source / "packaging" / "reviewer").mkdir(parents=True)

@@ -1,4 +1,5 @@
 import json
+import re
 import runpy
 from pathlib import Path
 
@@ -43,13 +44,9 @@ def test_the_schema_refuses_slips(minimal, slip):
 
 
 def test_the_manual_has_every_key():
-    manual = "".join((DOCS / f"{page}.md").read_text("utf-8") for page in ("spec", "data"))
-    definitions = Spec.model_json_schema()["$defs"]
-    elsewhere = ("Rule", "Policy", "Preprocessing")
-    keys = {
-        key
-        for name, definition in definitions.items()
-        if not name.endswith(elsewhere)
-        for key in definition.get("properties", {})
-    }
-    assert not [key for key in keys | set(Spec.model_fields) if f"{key}`" not in manual]
+    manual = "".join(page.read_text("utf-8") for page in DOCS.glob("*.md"))
+    schema = Spec.model_json_schema()
+    sections = [schema, *schema["$defs"].values()]
+    keys = {key for section in sections for key in section.get("properties", {})}
+    # In backticks, or as a key in an example.
+    assert not [key for key in keys if not re.search(rf"[`.]{key}`|[\s`{{]{key}: ", manual)]

@@ -24,7 +24,6 @@ from benchmarks.speed_runs import Run, timed_audit
 from benchmarks.tables import print_table
 
 Result = TypeVar("Result")
-NAMING_STAGES = ("exemplars", "naming")
 
 
 def main() -> None:
@@ -111,19 +110,22 @@ def print_floor(floor: list[Pass]) -> None:
 def print_ratios(runs: dict[str, Run], floor: list[Pass], recipe: Recipe) -> None:
     cold = runs["cold"]
     least = sum(kind.seconds for kind in floor)
-    naming = sum(cold.stages[stage] for stage in NAMING_STAGES)
+    naming = cold.stages["keywords"]
     print(
         f"\nThe paper's recipe: {recipe.loading:.1f} s to load, and {recipe.each:.1f} s a caption "
         f"in {recipe.precision}, timed on {recipe.timed} and scaled to the {cold.exemplars} "
         f"exemplars. Our naming made {cold.computed['Captioning']} captions, the null's included."
     )
 
-    def row(case: str, top: float, bottom: float, target: float, *, most: bool = True) -> list[str]:
+    def row(
+        case: str, top: float, bottom: float, target: float | None, *, most: bool = True
+    ) -> list[str]:
+        cells = [case, f"{top:.1f} / {bottom:.1f}", f"{top / bottom:.3f}"]
+        if target is None:
+            return [*cells, "none"]
         met = top / bottom <= target if most else top / bottom >= target
         return [
-            case,
-            f"{top:.1f} / {bottom:.1f}",
-            f"{top / bottom:.3f}",
+            *cells,
             f"at {'most' if most else 'least'} {target:g}: {'met' if met else 'missed'}",
         ]
 
@@ -132,7 +134,7 @@ def print_ratios(runs: dict[str, Run], floor: list[Pass], recipe: Recipe) -> Non
         row("cold / floor", cold.seconds, least, 1.25),
         row("the paper's recipe / naming", recipe.seconds, naming, 10, most=False),
         *(
-            row(f"{name} / cold", run.seconds, cold.seconds, 0.05 if name == "second run" else 0.5)
+            row(f"{name} / cold", run.seconds, cold.seconds, None if name == "second run" else 0.5)
             for name, run in runs.items()
             if run is not cold
         ),

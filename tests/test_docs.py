@@ -64,6 +64,12 @@ def test_relative_links_and_anchors_resolve(page):
     assert not [link for link in links if not leads_somewhere(page, link)]
 
 
+@pytest.mark.parametrize("page", sorted(PAGES), ids=name_of)
+def test_source_files_that_a_page_names_exist(page):
+    named = re.findall(r"`((?:auditor|benchmarks|tests)/[a-z_/]+\.py)`", page.read_text("utf-8"))
+    assert not [path for path in named if not (ROOT / path).is_file()]
+
+
 @pytest.mark.parametrize("example", list(spec_examples()))
 def test_examples_of_specs_and_policies_load(example, tmp_path):
     spec = SPEC | ({"policy": example} if "rules" in example else example)

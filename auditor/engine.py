@@ -4,7 +4,6 @@ import os
 from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import get_args
 
 import torch
 
@@ -29,7 +28,7 @@ from auditor.runtime.device import check_device_name, choose_device
 from auditor.runtime.journal import held_lines, journal, library_versions, log, stage
 from auditor.spec.loading import load_spec
 from auditor.spec.schema import Spec
-from auditor.spec.settings import AnalysisName
+from auditor.spec.settings import ANALYSES
 from auditor.spec.writing import policy_yaml
 
 
@@ -98,7 +97,7 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
             results[name] = analysis.run(seen, **{k: results.get(k) for k in analysis.after})
 
     left_out = Result(not_assessed="The spec's `analyses` leaves it out.")
-    reasons = {name: results.get(name, left_out).not_assessed for name in get_args(AnalysisName)}
+    reasons = {name: results.get(name, left_out).not_assessed for name in ANALYSES}
     measurements = Measurements(
         system=spec.system,
         model=audit.model.info,

@@ -9,7 +9,7 @@ from huggingface_hub import constants
 
 from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Work, chosen_analyses
-from auditor.instruments.precision import fastest_precision
+from auditor.instruments.instruments import fastest_precision
 from auditor.models.checkpoint_folder import is_plain, list_plain
 from auditor.models.loading import load_for_trial
 from auditor.runtime.hub import model_folder

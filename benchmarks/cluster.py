@@ -35,7 +35,7 @@ from auditor.instruments.pixels import PIXEL_PASS
 from auditor.models.loading import load_model
 from auditor.record.digests import digest_file
 from auditor.record.schema import Record
-from auditor.runtime.allocator import keep_freed_memory
+from auditor.runtime.batches import keep_freed_memory
 from auditor.runtime.cache import Cache
 from auditor.runtime.cluster import connect
 from auditor.runtime.passes import Pass

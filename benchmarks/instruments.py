@@ -20,7 +20,7 @@ from scipy.stats import spearmanr
 from auditor.data.images import list_images, open_image
 from auditor.instruments import cpu_kernels
 from auditor.instruments.caption_network import CaptionNetwork
-from auditor.instruments.precision import fastest_precision
+from auditor.instruments.instruments import fastest_precision
 from auditor.instruments.scorer_network import ScorerNetwork
 from auditor.instruments.source import Source
 from auditor.instruments.text_network import TextNetwork

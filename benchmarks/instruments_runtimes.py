@@ -13,7 +13,7 @@ import torch
 from onnxruntime.quantization import quantize_dynamic
 
 from auditor.instruments.caption_network import CaptionNetwork
-from auditor.instruments.precision import fastest_precision
+from auditor.instruments.instruments import fastest_precision
 from auditor.instruments.scorer_network import ScorerNetwork
 from benchmarks.instruments import find, kernels, timed
 from benchmarks.tables import print_table

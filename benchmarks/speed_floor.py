@@ -43,7 +43,7 @@ def measure_floor(spec_file: Path, computed: Mapping[str, int], small: bool) -> 
     from auditor.instruments.text_network import TextNetwork
     from auditor.instruments.vocabulary import built_in_terms
     from auditor.models.loading import load_model
-    from auditor.runtime.allocator import keep_freed_memory
+    from auditor.runtime.batches import keep_freed_memory
     from auditor.runtime.cache import Cache
     from auditor.spec.loading import load_spec
 

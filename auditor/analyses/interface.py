@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple
 
 from auditor.analyses.inputs import Inputs
 from auditor.spec.schema import Spec
-from auditor.spec.settings import AnalysisName
+from auditor.spec.settings import ANALYSES, AnalysisName
 
 Role = Literal["captioner", "embedder", "scorer"]
 
@@ -46,5 +46,5 @@ class Analysis:
 
 def chosen_analyses(spec: Spec) -> Iterator[tuple[str, Analysis]]:
     """Each is the `ANALYSIS` in its package's analysis.py."""
-    for name in ("performance", *filter(spec.wants, get_args(AnalysisName))):
+    for name in ("performance", *filter(spec.wants, ANALYSES)):
         yield name, import_module(f"auditor.analyses.{name}.analysis").ANALYSIS

@@ -5,8 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from auditor.archive.entry import Entry
-from auditor.archive.fetching import fetch_annex, fetch_bundle, fetch_record
-from auditor.archive.index import damaged, read_index
+from auditor.archive.index import damaged, fetch_annex, fetch_bundle, fetch_record, read_index
 from auditor.archive.interface import Store
 from auditor.archive.packing import Files, check_new_folder, in_scratch, write_folder
 from auditor.archive.pending import pending_files, pending_folder, pending_ids

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from auditor.archive.entry import Annex, Entry, Summary, acts, audit_id, signers_of
-from auditor.archive.fetching import fetch_bundle
-from auditor.archive.index import Index, damaged, read_index
+from auditor.archive.index import Index, damaged, fetch_bundle, read_index
 from auditor.archive.interface import LockMode, Retention, Store
 from auditor.archive.open_store import MARKER, prepare_archive
 from auditor.archive.packing import Files, pack, read_files

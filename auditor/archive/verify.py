@@ -4,9 +4,16 @@ import re
 from dataclasses import dataclass
 
 from auditor.archive.entry import Entry, Summary, audit_id, signers_of
-from auditor.archive.fetching import fetch_annex, fetch_record
 from auditor.archive.get import check_signatures
-from auditor.archive.index import PAGE, Index, damaged, page_head, read_index
+from auditor.archive.index import (
+    PAGE,
+    Index,
+    damaged,
+    fetch_annex,
+    fetch_record,
+    page_head,
+    read_index,
+)
 from auditor.archive.interface import Store
 from auditor.archive.open_store import MARKER
 from auditor.archive.packing import Files

@@ -12,8 +12,7 @@ from typing import Any
 import click
 
 from auditor.errors import AuditorError, ExitCode, InputError
-from auditor.runtime.allocator import keep_freed_memory
-from auditor.runtime.batches import is_out_of_memory
+from auditor.runtime.batches import is_out_of_memory, keep_freed_memory
 from auditor.version import __version__
 
 _INTERRUPTED = 130

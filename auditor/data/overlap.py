@@ -1,14 +1,13 @@
 """Which audit images the model may have seen in training, and which are not independent."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from auditor.data.copies import Match, find_matches
 from auditor.data.images import Reading
 from auditor.data.listed_image import ListedImage
-from auditor.data.units import number_units
 from auditor.errors import InputError
 from auditor.record.evidence import LeftOut
 from auditor.spec.schema import Spec
@@ -80,15 +79,15 @@ def settle_overlap(
 
 def units_of(images: list[ListedImage], matches: list[Match]) -> list[int]:
     """Pictures that are the same, or that match, are no new evidence, so they share a unit."""
-    ties: list[list[Hashable]] = [
+    links: list[list[Hashable]] = [
         [("picture", image.file.picture or id(image))] for image in images
     ]
-    for image, keys in zip(images, ties, strict=True):
+    for image, keys in zip(images, links, strict=True):
         if image.unit_name:
             # A spreadsheet turns 007 into 7 in one table, and that must not hide an overlap.
             keys.append(("unit", image.unit_name.casefold().lstrip("0")))
-    ties += [[("picture", match.first), ("picture", match.second)] for match in matches]
-    return number_units(ties)[: len(images)]
+    links += [[("picture", match.first), ("picture", match.second)] for match in matches]
+    return number_units(links)[: len(images)]
 
 
 def conflicting_duplicates(audit: list[ListedImage], classes: list[str]) -> list[LeftOut]:
@@ -103,3 +102,21 @@ def conflicting_duplicates(audit: list[ListedImage], classes: list[str]) -> list
             reason = f"its copy {other.entry.name} has the label {classes[label]}"
             conflicts.append(LeftOut(name=image.entry.name, split="audit", reason=reason))
     return conflicts
+
+
+def number_units(links: Sequence[Iterable[Hashable]]) -> list[int]:
+    """Return a unit for each image, from 0 up. Images that share any link share their unit."""
+    parent = list(range(len(links)))
+
+    def root(index: int) -> int:
+        while parent[index] != index:
+            parent[index] = parent[parent[index]]
+            index = parent[index]
+        return index
+
+    first_with: dict[Hashable, int] = {}
+    for index, keys in enumerate(links):
+        for key in keys:
+            parent[root(index)] = root(first_with.setdefault(key, index))
+    numbers: dict[int, int] = {}
+    return [numbers.setdefault(root(index), len(numbers)) for index in range(len(links))]

@@ -17,6 +17,7 @@ from auditor.spec.loading import built_in_policies, load_policy, load_spec
 from auditor.spec.schema import Spec
 from auditor.spec.text import from_file_name
 from auditor.spec.writing import to_yaml
+from auditor.tasks.single_label import decide
 
 _TRIAL_IMAGES = 48
 _MAX_ATTRIBUTES = 4
@@ -91,7 +92,7 @@ def _trial(spec: Spec, model: AuditedModel) -> str:
     right = 0
     for batch in np.array_split(rows, -(-len(rows) // 16)):
         outputs = model.run([audit.paths[row] for row in batch])
-        right += int((outputs.log_probabilities.argmax(axis=1) == audit.labels[batch]).sum())
+        right += int((decide(outputs.log_probabilities) == audit.labels[batch]).sum())
     verdict = f"The model is right on {right} of {len(rows)} images, drawn from {len(audit):,}."
     if right / len(rows) < 1 / len(set(audit.labels.tolist())) + 0.1 and right < len(rows):
         verdict += " That is no better than chance: check the class order and the preprocessing."

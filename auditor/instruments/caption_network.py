@@ -8,8 +8,7 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from auditor.instruments.once import once
-from auditor.instruments.source import Source
+from auditor.instruments.source import Source, once
 
 _LARGEST_SIDE = 1024
 

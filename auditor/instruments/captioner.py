@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from auditor.instruments.caption_network import CaptionNetwork
 from auditor.instruments.images import ImageFile, image_pass, run_on_files
-from auditor.instruments.source import Source
-from auditor.instruments.worker_loader import Loader
+from auditor.instruments.source import Loader, Source
 from auditor.runtime.cache import Cache
 
 

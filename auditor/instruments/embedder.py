@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from auditor.arrays import Floats
-from auditor.instruments.source import Source
+from auditor.instruments.source import Loader, Source
 from auditor.instruments.text_network import TextNetwork
-from auditor.instruments.texts import run_on_texts
-from auditor.instruments.worker_loader import Loader
 from auditor.runtime.cache import Cache
 from auditor.runtime.passes import Pass
 
@@ -28,3 +28,11 @@ class Embedder:
     def embed(self, texts: Sequence[str]) -> Floats:
         """Return one unit vector for each text."""
         return run_on_texts(self._text_pass, texts, self._cache)
+
+
+def run_on_texts(work: Pass, texts: Sequence[str], cache: Cache) -> Floats:
+    """Texts of like length share a batch, so that little of it is padding."""
+    order = np.argsort([len(text) for text in texts], kind="stable")
+    by_length = [texts[position] for position in order]
+    (vectors,) = cache.run(work, by_length, keys=by_length)
+    return vectors[np.argsort(order)]

@@ -1,10 +1,12 @@
 """The instruments that a spec names, each found when it is first needed."""
 
+import platform
 from functools import cached_property
+
+import torch
 
 from auditor.instruments.captioner import Captioner
 from auditor.instruments.embedder import Embedder
-from auditor.instruments.precision import fastest_precision
 from auditor.instruments.scorer import Scorer
 from auditor.instruments.source import Source
 from auditor.record.subject import Instrument
@@ -47,3 +49,16 @@ class Instruments:
         where = self._spec.where("instruments", role)
         self._found[role] = Source.find(role=role, name=name, dtype=dtype, where=where)
         return self._found[role]
+
+
+def fastest_precision(device: str = "cpu") -> str:
+    """bfloat16 where the hardware has it. Elsewhere it is emulated, and slower than float32.
+
+    Never float16: its range is narrower than the one these models were trained in.
+    """
+    if device.startswith("cuda"):
+        native = torch.cuda.get_device_capability(device)[0] >= 8  # Cards of 2020 or later.
+    else:
+        has_it = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+        native = device == "cpu" and platform.system() != "Darwin" and has_it()
+    return "bfloat16" if native else "float32"

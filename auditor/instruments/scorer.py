@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from auditor.arrays import Floats
+from auditor.instruments.embedder import run_on_texts
 from auditor.instruments.images import ImageFile, image_pass, run_on_files
 from auditor.instruments.scorer_network import ScorerNetwork
-from auditor.instruments.source import Source
-from auditor.instruments.texts import run_on_texts
-from auditor.instruments.worker_loader import Loader
+from auditor.instruments.source import Loader, Source
 from auditor.runtime.cache import Cache
 from auditor.runtime.passes import Pass
 

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from auditor.arrays import Floats
-from auditor.instruments.once import once
-from auditor.instruments.source import Source
+from auditor.instruments.source import Source, once
 
 T = TypeVar("T")
 

@@ -1,15 +1,22 @@
 """Where an instrument's files are, and how it is loaded."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from auditor.errors import InputError
 from auditor.record.digests import digest_bytes, digest_file
 from auditor.record.subject import Instrument
 from auditor.runtime.hub import model_folder
+
+T = TypeVar("T")
+
+# One lock for all: transformers sets torch's default type for the whole process while it loads.
+_LOADING = threading.RLock()
+
 
 _ARITHMETIC = "3"  # Raise it when a change to a network changes its results, even by rounding.
 _WANTED = {
@@ -84,3 +91,41 @@ class Source:
                 f"{self.where}: {self.name} does not load as the {self.role} ({cause}). "
                 f"Name {_WANTED[self.role]}."
             ) from error
+
+
+@dataclass(frozen=True, eq=False)
+class Loader:
+    """How a worker comes by the very instrument that the audit's record names."""
+
+    network: Callable[..., Any]
+    source: Source
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def __call__(self, device: str) -> Any:
+        ours = self.source
+        published = ours.folder.name == ours.revision
+        if not published and not ours.folder.is_dir():
+            raise InputError(f"{ours.where}: there is no folder {ours.folder}. Mount it there.")
+        name = ours.name if published else str(ours.folder)
+        theirs = Source.find(role=ours.role, name=name, dtype=ours.dtype, where=ours.where)
+        if theirs.scope != ours.scope:
+            raise InputError(
+                f"{ours.where}: its {ours.name} is at revision {theirs.revision}, and this run's "
+                f"at {ours.revision}. Give it a copy of {ours.folder}."
+            )
+        return self.network(theirs, device=device, **self.options)
+
+
+class once(Generic[T]):
+    """`functools.cached_property`, which from Python 3.12 lets two threads both do the work."""
+
+    def __init__(self, make: Callable[[Any], T]) -> None:
+        self._make = make
+
+    def __get__(self, instance: object, owner: type | None = None) -> T:
+        values: dict[str, T] = vars(instance)
+        name = self._make.__name__
+        with _LOADING:
+            if name not in values:
+                values[name] = self._make(instance)
+        return values[name]

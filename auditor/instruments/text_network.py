@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 from auditor.arrays import Floats
-from auditor.instruments.once import once
 from auditor.instruments.scorer_network import ScorerNetwork
-from auditor.instruments.source import Source
+from auditor.instruments.source import Source, once
 
 
 class TextNetwork:

@@ -1,38 +1,48 @@
 """Measurements and their policy to rule results and a verdict."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import NamedTuple
 
 from auditor.policy.concepts import check_forbidden, check_keywords, check_shortcuts
-from auditor.policy.data_checks import check_data
+from auditor.policy.data_checks import SET_DECODING, check_data
 from auditor.policy.groups import applies, check_groups
+from auditor.policy.limits import Hole
 from auditor.policy.losses import loss_hole
 from auditor.policy.performance import check_accuracy, check_class_rate, check_not_constant
-from auditor.policy.recounts import in_view, recount_hole
 from auditor.policy.regression import check_regression
 from auditor.record.base import Verdict
 from auditor.record.decisions import ReviewDecision
-from auditor.record.phrases import quoted
+from auditor.record.phrases import Unit, counted, quoted
 from auditor.record.recounts import Recount
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements, Record
-from auditor.spec.rules import ForbiddenRule, GroupRule, KeywordsRule, Rule, ShortcutsRule
+from auditor.spec.rules import GroupRule, Rule, ShortcutsRule
 
-CHECKS: dict[str, Callable[[Any, Measurements], RuleResult]] = {
-    "accuracy": check_accuracy,
-    "recall": check_class_rate,
-    "precision": check_class_rate,
-    "not_constant": check_not_constant,
-    "gap": check_groups,
-    "worst_group": check_groups,
-    "equalized_odds": check_groups,
-    "demographic_parity": check_groups,
-    "four_fifths": check_groups,
-    "forbidden": check_forbidden,
-    "keywords": check_keywords,
-    "regression": check_regression,
+
+class Check(NamedTuple):
+    judge: Callable[..., RuleResult]
+    unit: Unit = "percent"
+    """Of its figure and its limit, in a report's tables."""
+    recounted: bool = True
+    """False for a check of the search, which never sees a near copy."""
+
+
+CHECKS = {
+    "accuracy": Check(check_accuracy),
+    "recall": Check(check_class_rate),
+    "precision": Check(check_class_rate),
+    "not_constant": Check(check_not_constant),
+    "gap": Check(check_groups, "points"),
+    "worst_group": Check(check_groups),
+    "equalized_odds": Check(check_groups, "points"),
+    "demographic_parity": Check(check_groups, "points"),
+    "four_fifths": Check(check_groups, "ratio"),
+    "shortcuts": Check(check_shortcuts, "points", recounted=False),
+    "forbidden": Check(check_forbidden, "points", recounted=False),
+    "keywords": Check(check_keywords, "ratio", recounted=False),
+    "regression": Check(check_regression, "points"),
 }
-"""The checks that measurements alone decide. `shortcuts` also takes reviewers' decisions."""
+"""By the `check` of a rule in spec/rules.py. Only `shortcuts` takes reviewers' decisions."""
 
 
 def evaluate(
@@ -55,15 +65,12 @@ def recounted(measurements: Measurements, recount: Recount) -> list[RuleResult]:
 def _result(
     rule: Rule, measurements: Measurements, decisions: Sequence[ReviewDecision]
 ) -> RuleResult:
-    result = (
-        check_shortcuts(rule, measurements, decisions)
-        if isinstance(rule, ShortcutsRule)
-        else CHECKS[rule.check](rule, measurements)
-    )
+    decided = [decisions] if isinstance(rule, ShortcutsRule) else []
+    result = CHECKS[rule.check].judge(rule, measurements, *decided)
     if result.status != "pass":
         return result
     holes = [
-        recount_hole(recount, again)
+        _recount_hole(recount, again)
         for recount in measurements.recounts
         if (again := _recounted(rule, measurements, recount)) and again.status != "pass"
     ]
@@ -81,9 +88,8 @@ def _result(
 
 
 def _recounted(rule: Rule, measurements: Measurements, recount: Recount) -> RuleResult | None:
-    if isinstance(rule, ShortcutsRule | ForbiddenRule | KeywordsRule):
-        return None  # The search never sees a near copy.
-    return CHECKS[rule.check](rule, in_view(measurements, recount))
+    check = CHECKS[rule.check]
+    return check.judge(rule, _in_view(measurements, recount)) if check.recounted else None
 
 
 def verdict_of(results: Iterable[RuleResult]) -> Verdict:
@@ -114,3 +120,28 @@ def _in_force(rule: Rule, measurements: Measurements) -> bool:
         not isinstance(other, GroupRule) or applies(other, measurements)
         for other in measurements.policy.rules
     )
+
+
+def _in_view(measurements: Measurements, recount: Recount) -> Measurements:
+    """Return the measurements with this recount's figures, and the earlier audit's likewise."""
+    previous = measurements.previous
+    for earlier in previous.recounts if previous else []:
+        if previous and earlier.view == recount.view:
+            previous = previous.model_copy(update=_figures(earlier))
+    return measurements.model_copy(update=_figures(recount) | {"previous": previous})
+
+
+def _recount_hole(recount: Recount, result: RuleResult) -> Hole:
+    """A rule that passes on the figures must also pass on each recount of them."""
+    images = counted(recount.images, "image")
+    if recount.view == "stored_pixels":
+        opening = f"It does not pass on the pixels as stored, which change the answer for {images}"
+        step = SET_DECODING
+    else:
+        opening = f"It does not pass without the likely near copies of training images ({images})"
+        step = "Audit on scenes, people or parts that the training data does not hold."
+    return Hole("inconclusive", f"{opening}. In that count: {result.sentence}", step)
+
+
+def _figures(recount: Recount) -> dict[str, object]:
+    return {"performance": recount.performance, "attributes": recount.attributes}

@@ -1,7 +1,7 @@
 """What the record repeats of a spec. It opens as it was stored, however strict specs become."""
 
 import operator
-from functools import cache, reduce
+from functools import reduce
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
@@ -12,7 +12,6 @@ from auditor.spec import model, rules, schema
 from auditor.spec.base import Section
 
 
-@cache
 def _shape(kind: Any) -> Any:
     """The same keys and types, without the limits and checks on what a user may type."""
     origin, parts = get_origin(kind), get_args(kind)

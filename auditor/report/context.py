@@ -7,12 +7,16 @@ from auditor.record.digests import digest_bytes
 from auditor.record.naming import WITHHELD
 from auditor.report import evidence_map, summary, tables
 from auditor.report.gallery import choose_pictures
-from auditor.report.output_limits import Edition, excerpt
+from auditor.report.output_limits import OutputLimits, excerpt
 from auditor.report.signoff_block import SignOff
+from auditor.spec.settings import ANALYSES
 
 
 def build_context(
-    bundle: Bundle, edition: Edition, signoff: SignOff, frameworks: list[evidence_map.Framework]
+    bundle: Bundle,
+    edition: OutputLimits,
+    signoff: SignOff,
+    frameworks: list[evidence_map.Framework],
 ) -> dict[str, Any]:
     """An edition without the annex is given nothing from it, so no template can leak it."""
     record = bundle.record
@@ -40,7 +44,7 @@ def build_context(
         "signoff": signoff,
         "unverified": bundle.signed and not signoff.signers,
         "withheld": WITHHELD,
-        "analysis_names": summary.ANALYSES,
+        "analysis_names": ANALYSES,
         "tally": summary.tally(record),
         "after_decisions": summary.after_decisions(record, signoff),
         "next_steps": summary.next_steps(record, signoff, frozen=bundle.signed),

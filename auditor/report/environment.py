@@ -43,6 +43,7 @@ def make_environment(templates: Path | None) -> ImmutableSandboxedEnvironment:
     )
     environment.filters.update(wording.FILTERS, excerpt=excerpt, recall=cell_estimate)
     environment.globals["chart"] = CHARTS | MARGIN_CHARTS
+    environment.tests["template"] = lambda name: any((f / name).is_file() for f in folders)
     return environment
 
 

@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Edition:
+class OutputLimits:
     paged: bool
     rows: int
     """The most rows in one table."""
@@ -22,8 +22,8 @@ class Edition:
     """Whether it may show pictures, captions and image names."""
 
 
-HTML = Edition(paged=False, rows=1000, findings=60, classes=24, pictures=20)
-PDF = Edition(paged=True, rows=40, findings=12, classes=12, pictures=4)
+HTML = OutputLimits(paged=False, rows=1000, findings=60, classes=24, pictures=20)
+PDF = OutputLimits(paged=True, rows=40, findings=12, classes=12, pictures=4)
 RECORD = replace(PDF, annex=False)
 
 

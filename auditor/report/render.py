@@ -51,7 +51,7 @@ def render_reports(
 
 def render_html(
     bundle: Bundle,
-    edition: output_limits.Edition = output_limits.HTML,
+    edition: output_limits.OutputLimits = output_limits.HTML,
     *,
     templates: Path | None = None,
     signoff: SignOff | None = None,
@@ -62,12 +62,12 @@ def render_html(
 
 def _renderer(
     bundle: Bundle, templates: Path | None, signoff: SignOff | None
-) -> Callable[[output_limits.Edition], str]:
+) -> Callable[[output_limits.OutputLimits], str]:
     environment = make_environment(templates)
     with blaming(templates):
         frameworks = load_frameworks(environment)
 
-    def page(edition: output_limits.Edition) -> str:
+    def page(edition: output_limits.OutputLimits) -> str:
         context = build_context(bundle, edition, signoff or SignOff(), frameworks)
         with blaming(templates):
             html = environment.get_template("report.html").render(context)

@@ -10,15 +10,6 @@ from auditor.record.schema import Record
 from auditor.report.signoff_block import SignOff
 from auditor.report.wording import first_sentences, listing, sentence
 
-ANALYSES = {
-    "keywords": "naming in words",
-    "shortcuts": "the search for shortcuts",
-    "groups": "the comparison of groups",
-    "heatmaps": "bias maps",
-    "gradcam": "Grad-CAM",
-    "tcav": "TCAV",
-    "interventions": "interventions",
-}
 _OUTCOMES = {
     "fail": "failed",
     "inconclusive": "inconclusive",

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from auditor.policy.evaluate import recounted
+from auditor.policy.evaluate import CHECKS, recounted
 from auditor.record.base import Estimate
 from auditor.record.findings import Finding
 from auditor.record.groups import Attribute, Cell, ClassGroups
@@ -17,16 +17,6 @@ from auditor.report.output_limits import Excerpt, excerpt
 
 _MATRIX_CLASSES = 12
 _RULE_ORDER = ("fail", "inconclusive", "not_assessed", "pass")
-_UNITS: dict[str, Unit] = {
-    "gap": "points",
-    "equalized_odds": "points",
-    "demographic_parity": "points",
-    "forbidden": "points",
-    "shortcuts": "points",
-    "regression": "points",
-    "four_fifths": "ratio",
-    "keywords": "ratio",
-}
 
 
 @dataclass(frozen=True)
@@ -45,7 +35,7 @@ def rule_rows(record: Record) -> list[RuleRow]:
         RuleRow(
             result=result,
             estimate=Estimate(value=result.value, low=result.low, high=result.high),
-            unit=_UNITS.get(result.check, "percent"),
+            unit=CHECKS[result.check].unit if result.check in CHECKS else "percent",
             is_minimum=getattr(stated.get(result.id), "min", None) is not None,
             reason=getattr(stated.get(result.id), "reason", None),
         )

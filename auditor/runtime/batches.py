@@ -1,6 +1,9 @@
 """Batches, which are halved when memory runs out."""
 
+import ctypes
+import functools
 import logging
+import platform
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -8,6 +11,8 @@ from typing import Any, TypeVar
 
 from auditor.errors import InputError
 
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
+_MEBIBYTE = 2**20
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 # Only CUDA's allocator has an error type of its own. The others are known by their words.
@@ -71,3 +76,19 @@ def _release_memory() -> None:
         torch.cuda.empty_cache()
         if torch.backends.mps.is_available():
             torch.mps.empty_cache()
+
+
+@functools.cache
+def keep_freed_memory() -> None:
+    """Have glibc reuse one batch's memory for the next.
+
+    By default each large tensor is mapped afresh, and faulting its pages in is much of a
+    convolutional network's time, and more under Dask's settings.
+
+    This holds for the whole process, so it is for commands and workers, not the Python API.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_MMAP_THRESHOLD, 64 * _MEBIBYTE)
+        mallopt(_TRIM_THRESHOLD, 256 * _MEBIBYTE)
+        mallopt(_TOP_PAD, 64 * _MEBIBYTE)  # Keeps the heaps of threads other than the first.

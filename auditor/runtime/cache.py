@@ -101,8 +101,8 @@ class Cache:
             [Task(items[p], tuple(i for i, lacks in enumerate(lacking) if p in lacks)) for p in job]
             for job in jobs
         )
-        portable = all(work.load for work in passes)
-        run_jobs = self.cluster.run if self.cluster and portable else run_here
+        workers_can_load = all(work.load for work in passes)
+        run_jobs = self.cluster.run if self.cluster and workers_can_load else run_here
         description = " + ".join(work.description for work in passes)
         with (
             progress(description, total=len(places)) as advance,

@@ -9,8 +9,7 @@ from functools import cache
 from typing import Any
 
 from auditor.errors import InputError
-from auditor.runtime.allocator import keep_freed_memory
-from auditor.runtime.batches import Batches
+from auditor.runtime.batches import Batches, keep_freed_memory
 from auditor.runtime.device import choose_device, describe_device
 from auditor.runtime.journal import library_versions
 from auditor.runtime.passes import Done, Job, Pass, prepare_tasks, run_prepared

@@ -6,7 +6,6 @@ from pathlib import Path
 from auditor.errors import InputError
 from auditor.record.bundle import open_bundle
 from auditor.signoff.decisions import now
-from auditor.signoff.entries import new_claim
 from auditor.signoff.envelope import seal
 from auditor.signoff.inspection import compare_with_signatures
 from auditor.signoff.keys import SigningKey, fingerprint
@@ -14,7 +13,7 @@ from auditor.signoff.lasting import refuse_image_names, what_lasts
 from auditor.signoff.manifest import in_annex
 from auditor.signoff.statement import ErasureClaim, ErasureStatement, subjects
 from auditor.signoff.text import one_line
-from auditor.signoff.writing import add_entry, erase_on_leaving, sole_writer
+from auditor.signoff.writing import add_entry, erase_on_leaving, new_claim, sole_writer
 
 
 def erase_annex(folder: Path, key: SigningKey, *, reason: str) -> list[str]:

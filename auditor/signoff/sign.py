@@ -18,7 +18,6 @@ from auditor.report.pdf import missing_library
 from auditor.report.render import render_reports
 from auditor.report.signoff_block import Signer, SignOff
 from auditor.signoff.decisions import DecisionError, check_decision, now, read_decisions, today
-from auditor.signoff.entries import new_claim
 from auditor.signoff.envelope import seal
 from auditor.signoff.inspection import Inspection, compare_with_signatures, signed_pdf
 from auditor.signoff.keys import SigningKey, fingerprint
@@ -29,7 +28,7 @@ from auditor.signoff.previous import with_inherited
 from auditor.signoff.reviewed_verdict import Standing, stand
 from auditor.signoff.statement import SignOffClaim, SignOffStatement, subjects
 from auditor.signoff.text import one_line, printable, role_key
-from auditor.signoff.writing import add_entry, sole_writer
+from auditor.signoff.writing import add_entry, new_claim, sole_writer
 
 _PRIVATE_KEY = re.compile(rb"^-----BEGIN [A-Z ]*PRIVATE KEY-----", re.MULTILINE)
 

@@ -5,6 +5,7 @@ change count. Before it the bundle is as it was. After it, the envelope names ev
 still to be moved or deleted, so whichever command comes next can finish the job.
 """
 
+import datetime
 import os
 import re
 import shutil
@@ -13,15 +14,21 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from auditor.errors import InputError
 from auditor.record import bundle as layout
+from auditor.record.bundle import SIGNATURES
 from auditor.record.copying import has_litter_name
 from auditor.record.digests import digest_file
+from auditor.record.schema import Record
 from auditor.record.writing import flush_folder, write_through
+from auditor.signoff.envelope import SUFFIX
 from auditor.signoff.inspection import Inspection, compare_with_signatures
+from auditor.signoff.keys import SigningKey, fingerprint, public_pem
 from auditor.signoff.lock import BusyError, locked
 from auditor.signoff.manifest import in_annex, read_manifest
+from auditor.signoff.text import slug
 
 _SIGNED_PDF = re.compile(rf"{layout.SIGNATURES}/[\w-]+\.pdf")
 _READERS_PATIENCE = 5
@@ -154,3 +161,20 @@ def _share(path: Path, like: Path, own: int) -> None:
         os.chown(path, -1, model.st_gid)
     with suppress(OSError):
         path.chmod(stat.S_IMODE(model.st_mode) | own)
+
+
+def new_claim(
+    found: Inspection, record: Record, key: SigningKey, label: str, time: datetime.datetime
+) -> dict[str, Any]:
+    """The fields of a Claim for the bundle's next entry."""
+    number = len(found.signatures) + len(found.erasures) + 1
+    public = key.private.public_key()
+    stem = "-".join(filter(None, (f"{number:02}", slug(label), fingerprint(public)[:8])))
+    system = " ".join(filter(None, (record.system.name, record.system.version)))
+    return {
+        "name": key.name,
+        "time": time,
+        "public_key": public_pem(public),
+        "file": f"{SIGNATURES}/{stem}{SUFFIX}",
+        "audit": f"the audit of {system} that began at {record.run.started:%Y-%m-%d %H:%M:%S %Z}",
+    }

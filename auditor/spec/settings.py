@@ -1,7 +1,7 @@
 """The spec's keys that tune the analyses."""
 
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
@@ -79,7 +79,18 @@ class ExplainSettings(Section):
     """A table of a person's Grad-CAM judgements, which override the model-labelled ones."""
 
 
-# Every analysis that a spec can choose, in the order in which they run.
-AnalysisName = Literal[
-    "keywords", "shortcuts", "groups", "heatmaps", "gradcam", "tcav", "interventions"
-]
+ANALYSES = {
+    "keywords": "naming in words",
+    "shortcuts": "the search for shortcuts",
+    "groups": "the comparison of groups",
+    "heatmaps": "bias maps",
+    "gradcam": "Grad-CAM",
+    "tcav": "TCAV",
+    "interventions": "interventions",
+}
+"""Every analysis that a spec can choose, in the order in which they run, as a report names it."""
+
+if TYPE_CHECKING:
+    AnalysisName = str
+else:
+    AnalysisName = Literal[*ANALYSES]

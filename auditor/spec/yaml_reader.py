@@ -12,9 +12,17 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from auditor.errors import InputError
-from auditor.spec.annotations import LISTS, is_model, keys_of, options_of, origin_of, shape_of
 from auditor.spec.dates import iso_date
-from auditor.spec.messages import plain_message, unknown_key_message
+from auditor.spec.messages import (
+    LISTS,
+    is_model,
+    keys_of,
+    options_of,
+    origin_of,
+    plain_message,
+    shape_of,
+    unknown_key_message,
+)
 from auditor.spec.text import absolute_path, did_you_mean, listed, loose, nearest, quoted
 from auditor.spec.yaml_tree import Node, read_tree
 

@@ -8,6 +8,7 @@ import numpy as np
 from auditor.arrays import Floats, Ints
 from auditor.instruments.images import ImageFile
 from auditor.stats.intervals import renumber
+from auditor.tasks.single_label import decide
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,7 @@ class Classified:
 
     @cached_property
     def predictions(self) -> Ints:
-        predictions: Ints = self.scores.argmax(axis=1)
-        return predictions
+        return decide(self.scores)
 
     def take(self, rows: list[int]) -> "Classified":
         log_probabilities = self.log_probabilities[rows]

@@ -36,6 +36,11 @@ def decision_scores(
     return scores
 
 
+def decide(scores: Floats) -> Ints:
+    """Return each row's class."""
+    return np.asarray(scores.argmax(axis=1))
+
+
 def log_odds(*, scores: Floats, class_index: int) -> Floats:
     """How far each image leans to one class, against all the others."""
     odds: Floats = scores[:, class_index] - logsumexp(

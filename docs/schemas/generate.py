@@ -2,9 +2,49 @@
 
 import json
 from pathlib import Path
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
 
 from auditor.record.schema import Record
-from auditor.spec.json_schemas import DIALECT, policy_schema, spec_schema
+from auditor.spec.loading import built_in_policies
+from auditor.spec.rules import Policy
+from auditor.spec.schema import Spec
+
+DIALECT = "https://json-schema.org/draft/2020-12/schema"
+
+
+class _AsTyped(GenerateJsonSchema):
+    """Allows what the reader allows. An editor sees `1.4` or `no` as a number or a boolean."""
+
+    def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
+        return super().str_schema(schema) | {"type": ["string", "number", "boolean"]}
+
+    def float_schema(self, schema: core_schema.FloatSchema) -> JsonSchemaValue:
+        percentage = {"type": ["number", "string"], "pattern": r"^[0-9]*[.,]?[0-9]+ ?%?$"}
+        return super().float_schema(schema) | percentage
+
+    def list_schema(self, schema: core_schema.ListSchema) -> JsonSchemaValue:
+        return super().list_schema(schema) | {"type": ["array", "string", "number"]}
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def policy_schema() -> dict[str, Any]:
+    return {"$schema": DIALECT} | Policy.model_json_schema(schema_generator=_AsTyped)
+
+
+def spec_schema() -> dict[str, Any]:
+    schema = Spec.model_json_schema(schema_generator=_AsTyped)
+    schema["required"].remove("policy")
+    schema["properties"]["policy"] = {
+        "description": "A built-in name, a file or a mapping.",
+        "default": "default",
+        "anyOf": [{"type": "string", "examples": built_in_policies()}, {"$ref": "#/$defs/Policy"}],
+    }
+    return {"$schema": DIALECT} | schema
 
 
 def schema_files() -> dict[str, str]:

@@ -12,10 +12,9 @@ from PIL import Image
 from auditor.demo.pictures import photo
 from auditor.instruments.caption_network import CaptionNetwork
 from auditor.instruments.cpu_kernels import has_kernels
-from auditor.instruments.once import once
-from auditor.instruments.precision import fastest_precision
+from auditor.instruments.instruments import fastest_precision
 from auditor.instruments.scorer_network import ScorerNetwork
-from auditor.instruments.source import Source
+from auditor.instruments.source import Source, once
 from auditor.instruments.text_network import TextNetwork
 from auditor.spec.settings import Instruments
 

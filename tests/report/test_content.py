@@ -227,3 +227,10 @@ def test_a_thousand_classes_stay_under_ten_megabytes(tmp_path, read):
     shown = int(re.search(r"this file shows (\d+) example pictures", page)[1])
     assert shown == page.partition("<main>")[2].count("picture of class")
     assert "Not shown here: 960 more classes" in read(bundle, "performance", output_limits.RECORD)
+
+
+def test_an_analysis_gets_a_section_from_its_template_alone(bundle, read, tmp_path):
+    (own := tmp_path / "sections/analyses").mkdir(parents=True)
+    (own / "heatmaps.html").write_text("<p>Maps of {{ record.system.name }}</p>")
+    assert "Bias maps Maps of" in read(bundle, "analyses/heatmaps", templates=tmp_path)
+    assert "Bias maps" in read(bundle, templates=tmp_path).partition("Contents")[2][:400]

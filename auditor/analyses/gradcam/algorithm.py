@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from PIL.Image import Image
+from scipy.stats import rankdata
 
 from auditor.analyses.layers import (
     Layer,
@@ -151,8 +152,6 @@ def _shuffle_weights(module: torch.nn.Module, generator: torch.Generator) -> Non
 
 def _rank_correlation(first: Floats, second: Floats) -> Floats:
     """Spearman's correlation for each pair of maps; zero where either is flat."""
-    from scipy.stats import rankdata  # It is slow to import, and a cached run never needs it.
-
     a, b = (rankdata(maps.reshape(len(maps), -1), axis=1) for maps in (first, second))
     a, b = a - a.mean(axis=1, keepdims=True), b - b.mean(axis=1, keepdims=True)
     scale = np.sqrt((a * a).sum(axis=1) * (b * b).sum(axis=1))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from auditor.analyses.audit import Audit
-from auditor.analyses.exemplars import Exemplars, expected_exemplars
+from auditor.analyses.exemplars import expected_exemplars
 from auditor.analyses.gradcam.features import (
     MAPS_A_CELL,
     MOST_CLASSES,
@@ -50,7 +50,7 @@ def run(
         if "classes" not in drawn:
             plain = audit.gallery.exemplars(audit.all_images, audit.exemplars, captions={}, maps={})
             drawn["classes"] = plain
-        evidence = _add_maps(audit, maps, Evidence(**drawn), audit.exemplars, assessed)
+        evidence = _add_maps(audit, maps, Evidence(**drawn), assessed)
         measured = {grouping.name: measure_maps(audit, maps, grouping) for grouping in assessed}
     except NotAvailableError as error:
         metrics = {grouping.name: no_metrics(str(error)) for grouping in groupings}
@@ -75,11 +75,7 @@ def _record(metrics: Mapping[str, GradCamMetrics]) -> dict[str, object]:
 
 
 def _add_maps(
-    audit: Audit,
-    maps: GradCam,
-    evidence: Evidence,
-    exemplars: Mapping[int, Exemplars],
-    groupings: list[Grouping],
+    audit: Audit, maps: GradCam, evidence: Evidence, groupings: list[Grouping]
 ) -> Evidence:
     evidence = evidence.model_copy(deep=True)
     evidence.groups.update({g.name: _group_pictures(audit, g) for g in groupings})
@@ -89,7 +85,7 @@ def _add_maps(
     row_of = {name: row for row, name in enumerate(audit.images.names)}
     lists = [(pictures, [row_of[picture.name] for picture in pictures]) for pictures in of_audit]
     # An exemplar may be a training image with the name of an audit image, so these go by row.
-    for class_index, chosen in exemplars.items():
+    for class_index, chosen in audit.exemplars.items():
         own = evidence.classes[audit.classes[class_index]]
         lists.append((own.correct, chosen.correct[: len(own.correct)].tolist()))
         lists.append((own.misclassified, chosen.misclassified[: len(own.misclassified)].tolist()))
@@ -101,7 +97,7 @@ def _add_maps(
 
 
 def _group_pictures(audit: Audit, grouping: Grouping) -> dict[str, list[Picture]]:
-    groups, order, pictures = grouping.labels().best, stable_order(audit), {}
+    groups, order, pictures = grouping.labels().best, stable_order(audit.data.audit), {}
     for group in commonest(values=groups, most=MOST_GROUPS):
         members = order[groups[order] == group]
         if len(np.unique(audit.data.audit.units[members])) < audit.spec.groups.min_size:

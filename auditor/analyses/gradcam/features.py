@@ -10,6 +10,7 @@ from auditor.analyses.groups.grouping import Grouping
 from auditor.analyses.regions import smooth_maps
 from auditor.analyses.shortcuts.concepts import CLEARLY_SHOWN
 from auditor.arrays import Bools, Floats, Ints
+from auditor.data.dataset import Dataset
 from auditor.record.evidence import ToJudge
 from auditor.record.explanations import GradCamMetrics, MapCell
 from auditor.record.phrases import counted, names
@@ -29,15 +30,14 @@ def no_metrics(reason: str) -> GradCamMetrics:
     return GradCamMetrics(m1=None, m2=None, m3=None, reason=reason)
 
 
-def stable_order(audit: Audit) -> Ints:
+def stable_order(data: Dataset) -> Ints:
     """Rows in an order that no label, model or seed steers, with each unit's first in front."""
-    data = audit.data.audit
     return in_turn(rows=np.argsort(data.digests, kind="stable"), by=data.units)
 
 
-def limits_note(audit: Audit, groups: Ints) -> list[str]:
+def limits_note(labels: Ints, groups: Ints) -> list[str]:
     counts = [
-        (len(np.unique(audit.images.labels)), MOST_CLASSES, "classes"),
+        (len(np.unique(labels)), MOST_CLASSES, "classes"),
         (len(np.unique(groups[groups >= 0])), MOST_GROUPS, "groups"),
     ]
     return [
@@ -73,7 +73,7 @@ def measure_maps(
     if not features:
         return no_metrics("The spec's `features` does not say where this attribute shows."), None
     judged = audit.inputs.explain.judgements.get(grouping.name, {})
-    rows = _sample(audit, groups, list(judged))
+    rows = _sample(audit.data.audit, groups, list(judged))
     if not len(rows):
         return no_metrics("No image has a group of this attribute."), None
 
@@ -112,7 +112,7 @@ def measure_maps(
             )
         )
 
-    metrics, notes = gradcam_metrics(counts=counts), limits_note(audit, groups)
+    metrics, notes = gradcam_metrics(counts=counts), limits_note(labels, groups)
     unseen = [word for word, seen in zip(features, found, strict=True) if seen.mean() < _RARELY]
     if unseen and not by_person.all():
         notes.append(f"The image-text scorer finds {names(unseen)} in hardly any of these images.")
@@ -141,9 +141,9 @@ def falls_on(heat: Floats, region: Bools, threshold: float) -> bool:
     return share is not None and share > 0 and share >= threshold
 
 
-def _sample(audit: Audit, groups: Ints, judged: list[int]) -> Ints:
+def _sample(data: Dataset, groups: Ints, judged: list[int]) -> Ints:
     """A person's judgements are taken first, so that their work is not passed over."""
-    labels, order = audit.images.labels, stable_order(audit)
+    labels, order = data.labels, stable_order(data)
     queue = order[np.argsort(~np.isin(order, judged), kind="stable")]
     chosen = [
         row

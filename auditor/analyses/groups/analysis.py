@@ -3,14 +3,17 @@
 import numpy as np
 
 from auditor.analyses.audit import Audit
+from auditor.analyses.gallery import Gallery
 from auditor.analyses.groups.grouping import Grouping
 from auditor.analyses.groups.measures import measure_attributes
 from auditor.analyses.groups.probes import example_scores, why_not_told_apart
 from auditor.analyses.interface import Analysis, Result
 from auditor.analyses.performance.measures import LostImage
 from auditor.arrays import Floats, Ints
+from auditor.data.dataset import AuditData
 from auditor.record.evidence import ProbeEvidence
 from auditor.record.groups import Attribute
+from auditor.tasks.outcomes import Classified
 
 _SAMPLES_PER_GROUP = 6
 _SAMPLE_TO_CHECK = 100
@@ -21,7 +24,7 @@ def run(audit: Audit) -> Result:
     probes = [grouping for grouping in groupings if grouping.model_labelled]
     return Result(
         record={"attributes": attributes_of(audit, groupings, audit.images.predictions)},
-        evidence={"probes": _show(audit, probes)},
+        evidence={"probes": _show(probes, audit.images, audit.gallery)},
         not_assessed=None if groupings else "The spec names no attribute and no probe.",
     )
 
@@ -46,14 +49,14 @@ def attributes_of(audit: Audit, groupings: list[Grouping], predictions: Ints) ->
         classes=audit.classes,
         settings=settings,
         seed=audit.spec.seed,
-        lost=lost_images(audit),
+        lost=lost_images(audit.data, audit.classes),
     )
 
 
-def lost_images(audit: Audit) -> list[LostImage]:
+def lost_images(data: AuditData, classes: list[str]) -> list[LostImage]:
     return [
-        LostImage(None if image.label is None else audit.classes[image.label], image.overlapping)
-        for image in audit.data.lost
+        LostImage(None if image.label is None else classes[image.label], image.overlapping)
+        for image in data.lost
     ]
 
 
@@ -91,18 +94,18 @@ def _scores(audit: Audit, probe: str) -> Floats | None:
     return np.asarray(audit.embeddings @ np.stack(directions).T)
 
 
-def _show(audit: Audit, probes: list[Grouping]) -> dict[str, ProbeEvidence]:
+def _show(probes: list[Grouping], images: Classified, gallery: Gallery) -> dict[str, ProbeEvidence]:
     if not probes:
         return {}
     # Digests give a random order that no label, model or seed can steer, and that stays the same
     # between runs, so that a person's checks can be reused.
-    order = sorted(range(len(audit.data.audit)), key=audit.data.audit.digests.__getitem__)
-    to_check = [audit.gallery.picture(audit.images, row) for row in order[:_SAMPLE_TO_CHECK]]
+    order = sorted(range(len(images.files)), key=lambda row: images.files[row].digest)
+    to_check = [gallery.picture(images, row) for row in order[:_SAMPLE_TO_CHECK]]
     return {
         probe.name: ProbeEvidence(
             groups={
                 group: [
-                    audit.gallery.picture(audit.images, row)
+                    gallery.picture(images, row)
                     for row in [r for r in order if probe.values[r] == group][:_SAMPLES_PER_GROUP]
                 ]
                 for group in probe.groups or []

@@ -10,22 +10,24 @@ from auditor.analyses.interface import Analysis, Result, Work
 from auditor.analyses.keywords.analysis import Named
 from auditor.analyses.keywords.ranking import learned_embeddings, similarities
 from auditor.arrays import Floats
+from auditor.instruments.scorer import Scorer
+from auditor.tasks.outcomes import Classified
 
 _MAPS_AT_ONCE = 256
 
 
-def _bias_maps(audit: Audit, exemplars: Mapping[int, Exemplars]) -> dict[int, Floats]:
+def _bias_maps(
+    images: Classified, exemplars: Mapping[int, Exemplars], scorer: Scorer
+) -> dict[int, Floats]:
     """SaMyNa, appendix A: equations 3 and 4 on image vectors, then each patch's cosine."""
     rows = np.sort(np.concatenate([chosen.rows for chosen in exemplars.values()]))
-    files = [audit.all_images.files[row] for row in rows]
+    files = [images.files[row] for row in rows]
     local = [chosen.within(rows) for chosen in exemplars.values()]
-    learned = learned_embeddings(
-        exemplars=local, vectors=audit.instruments.scorer.embed_images(files)
-    )
+    learned = learned_embeddings(exemplars=local, vectors=scorer.embed_images(files))
     columns = {i: column for column, chosen in enumerate(local) for i in chosen.rows.tolist()}
     maps = {}
     for start in range(0, len(files), _MAPS_AT_ONCE):
-        patches = audit.instruments.scorer.embed_patches(files[start : start + _MAPS_AT_ONCE])
+        patches = scorer.embed_patches(files[start : start + _MAPS_AT_ONCE])
         for i, grid in enumerate(patches, start):
             own = learned[[columns[i]]]
             maps[int(rows[i])] = similarities(vectors=grid.astype(np.float32), learned=own)[..., 0]
@@ -33,13 +35,10 @@ def _bias_maps(audit: Audit, exemplars: Mapping[int, Exemplars]) -> dict[int, Fl
 
 
 def run(audit: Audit, keywords: Named | None) -> Result:
-    comparable = len(audit.exemplars) > 1
-    pictures = audit.gallery.exemplars(
-        audit.all_images,
-        audit.exemplars,
-        captions=keywords.captions if keywords else {},
-        maps=_bias_maps(audit, audit.exemplars) if comparable else {},
-    )
+    images, exemplars, comparable = audit.all_images, audit.exemplars, len(audit.exemplars) > 1
+    maps = _bias_maps(images, exemplars, audit.instruments.scorer) if comparable else {}
+    captions = keywords.captions if keywords else {}
+    pictures = audit.gallery.exemplars(images, exemplars, captions=captions, maps=maps)
     return Result(evidence={"classes": pictures}, not_assessed=None if comparable else ONE_CLASS)
 
 

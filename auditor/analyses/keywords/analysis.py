@@ -1,6 +1,6 @@
 """Names what the model has learned of each class: captions, keywords and their threshold."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,9 +16,11 @@ from auditor.analyses.keywords.ranking import (
     score_keywords,
     similarities,
 )
+from auditor.analyses.keywords.retrained_null import retrained_maxima
 from auditor.analyses.protected_words import is_withheld
 from auditor.analyses.words import Role, content_words, mentions, roles, same_meaning, stems
 from auditor.arrays import Floats, Ints
+from auditor.instruments.embedder import Embedder
 from auditor.record.naming import (
     WITHHELD,
     ClassNaming,
@@ -29,7 +31,9 @@ from auditor.record.naming import (
 )
 from auditor.spec.rules import KeywordsRule
 from auditor.spec.schema import Spec
+from auditor.spec.settings import NamingSettings
 from auditor.stats.within_classes import FEW_CLASSES
+from auditor.tasks.outcomes import Classified
 
 _FEWEST_LISTED = 30
 # Later digits depend on which texts shared a batch, and so on what the cache already held.
@@ -47,20 +51,21 @@ class Named(Result):
 
 
 def name_classes(audit: Audit) -> Named:
-    settings, exemplars = audit.spec.naming, audit.exemplars
+    settings, images, exemplars = audit.spec.naming, audit.all_images, audit.exemplars
+    captioner, embedder = audit.instruments.captioner, audit.instruments.embedder
     shown = np.concatenate([chosen.rows for chosen in exemplars.values()])
     comparable = len(exemplars) > 1
-    rows = np.union1d(shown, _spare_rows(audit, exemplars) if comparable else shown)
-    texts = audit.instruments.captioner.caption([audit.all_images.files[row] for row in rows])
-    captions = _embed(audit, texts)
+    rows = np.union1d(shown, _spare_rows(images, exemplars, settings) if comparable else shown)
+    texts = captioner.caption([images.files[row] for row in rows])
+    captions = _embed(embedder, texts)
     local = [chosen.within(rows) for chosen in exemplars.values()]
     pool, scores = score_keywords(exemplars=local, captions=captions, f_min=settings.f_min)
 
     maxima: list[list[float]] = [[] for _ in exemplars]
     if settings.null_draws and comparable:
         maxima = null_maxima(
-            latents=audit.latents_of(audit.all_images),
-            labels=audit.all_images.labels,
+            latents=audit.latents_of(images),
+            labels=images.labels,
             captioned=rows,
             captions=captions,
             classes=list(exemplars),
@@ -71,20 +76,21 @@ def name_classes(audit: Audit) -> Named:
         )
     sources: list[ThresholdSource] = ["null" if draws else "t_sim" for draws in maxima]
     if settings.retrained_nulls and comparable:
-        for column, draws in enumerate(_retrained(audit, list(exemplars))):
+        again = retrained_maxima(
+            audit, [*exemplars], lambda f: _embed(embedder, captioner.caption(f))
+        )
+        for column, draws in enumerate(again):
             if draws:
                 maxima[column], sources[column] = draws, "retrained"
     thresholds = np.array([np.median(draws) if draws else settings.t_sim for draws in maxima])
 
-    present = [audit.classes[position] for position in np.unique(audit.all_images.labels)]
-    restated = same_meaning(pool, present, audit.instruments.embedder)
+    present = [audit.classes[position] for position in np.unique(images.labels)]
+    restated = same_meaning(pool, present, embedder)
     focus, named, flagged = audit.focus, {}, {}
     for column, (position, chosen) in enumerate(exemplars.items() if comparable else ()):
         name = audit.classes[position]
         expected = audit.spec.expected.get(name, [])
-        role = roles(
-            pool, restated=restated, expected=expected, embedder=audit.instruments.embedder
-        )
+        role = roles(pool, restated=restated, expected=expected, embedder=embedder)
         ranked = sorted(zip(pool, scores[:, column], strict=True), key=lambda pair: -pair[1])
         above = [word for word, score in ranked if score >= thresholds[column]]
         flagged[position] = [word for word in above if word not in restated]
@@ -108,6 +114,7 @@ def name_classes(audit: Audit) -> Named:
     by_row = {int(row): text for row, text in zip(rows, texts, strict=True) if row in shown}
     learned = learned_embeddings(exemplars=local, vectors=captions.vectors)
     limits = dict(zip((audit.classes[p] for p in exemplars), thresholds, strict=True))
+    rules = [rule for rule in audit.spec.policy.rules if isinstance(rule, KeywordsRule)]
     summary = Naming(
         k=settings.k,
         f_min=settings.f_min,
@@ -117,15 +124,17 @@ def name_classes(audit: Audit) -> Named:
         retrained_nulls=settings.retrained_nulls,
         captions=len(rows),
         pool_size=len(pool),
-        latent_space="scorer" if audit.all_images.latents is None else "model",
+        latent_space="scorer" if images.latents is None else "model",
         withheld=sum(is_withheld(word) for word in pool if word not in restated),
-        screens=_screens(audit, [*by_row.values()], learned, limits) if comparable else [],
+        screens=_screens(rules, embedder, [*by_row.values()], learned, limits)
+        if comparable
+        else [],
     )
     classes = [
-        named.get(position) or _unnamed(audit, position, exemplars, focus)
-        for position in range(len(audit.classes))
+        named.get(i) or _unnamed(i, name, exemplars, focus, images.labels, audit.spec.focus)
+        for i, name in enumerate(audit.classes)
     ]
-    pictures = audit.gallery.exemplars(audit.all_images, exemplars, captions=by_row, maps={})
+    pictures = audit.gallery.exemplars(images, exemplars, captions=by_row, maps={})
     return Named(
         record={"naming": summary, "classes": classes},
         evidence={"classes": pictures},
@@ -136,31 +145,20 @@ def name_classes(audit: Audit) -> Named:
     )
 
 
-def _retrained(audit: Audit, classes: list[int]) -> list[list[float]]:
-    from auditor.analyses.keywords.retrained_null import (
-        retrained_maxima,  # Few audits need the training code.
-    )
-
-    return retrained_maxima(
-        audit, classes, lambda files: _embed(audit, audit.instruments.captioner.caption(files))
-    )
-
-
-def _spare_rows(audit: Audit, exemplars: Mapping[int, Exemplars]) -> Ints:
+def _spare_rows(images: Classified, classes: Iterable[int], settings: NamingSettings) -> Ints:
     """More images for the null to choose from. They do not depend on the model, so the next
     version of it reuses their captions."""
-    images, settings = audit.all_images, audit.spec.naming
     rows: list[int] = []
-    for position in exemplars if settings.null_draws else ():
+    for position in classes if settings.null_draws else ():
         members = np.flatnonzero(images.labels == position).tolist()
         rows += sorted(members, key=lambda row: images.files[row].digest)[: settings.k]
     return np.array(rows, dtype=int)
 
 
-def _embed(audit: Audit, texts: Sequence[str]) -> Captions:
+def _embed(embedder: Embedder, texts: Sequence[str]) -> Captions:
     words = [content_words(text) for text in texts]
     vocabulary = sorted(frozenset().union(*words))
-    vectors = audit.instruments.embedder.embed([*texts, *vocabulary])
+    vectors = embedder.embed([*texts, *vocabulary])
     word_vectors = dict(zip(vocabulary, vectors[len(texts) :], strict=True))
     return Captions(words=words, vectors=vectors[: len(texts)], word_vectors=word_vectors)
 
@@ -201,23 +199,28 @@ def _notes(chosen: Exemplars, *, k: int, words: int) -> list[str]:
 
 
 def _unnamed(
-    audit: Audit, position: int, exemplars: Mapping[int, Exemplars], focus: Focus
+    position: int,
+    name: str,
+    exemplars: dict[int, Exemplars],
+    focus: Focus,
+    labels: Ints,
+    asked: list[str],
 ) -> ClassNaming:
     if position in exemplars:
         note = "The model predicts no other class, so there is nothing to compare this one with."
-    elif position in focus.passed_over and audit.spec.focus:
+    elif position in focus.passed_over and asked:
         note = "Not listed under the spec's `focus`."
     elif position in focus.passed_over:
         note = (
             f"Only the {FEW_CLASSES} most confused classes get them, unless `focus` names others."
         )
-    elif position not in audit.all_images.labels:
+    elif position not in labels:
         note = "It has no images."
     else:
         note = "The model never predicts it."
     chosen = exemplars.get(position)
     return ClassNaming(
-        name=audit.classes[position],
+        name=name,
         threshold=None,
         threshold_source=None,
         null_maxima=[],
@@ -230,18 +233,19 @@ def _unnamed(
 
 
 def _screens(
-    audit: Audit, captions: Sequence[str], learned: Floats, thresholds: Mapping[str, float]
+    rules: list[KeywordsRule],
+    embedder: Embedder,
+    captions: Sequence[str],
+    learned: Floats,
+    thresholds: Mapping[str, float],
 ) -> list[KeywordScreen]:
     """Score each concept of a `keywords` rule, even one too rare for the pool, in all its forms."""
-    rules = [rule for rule in audit.spec.policy.rules if isinstance(rule, KeywordsRule)]
     used = frozenset().union(*map(content_words, captions))
     screens = []
     for concept in dict.fromkeys(concept for rule in rules for concept in rule.concepts):
         count = sum(mentions(text=caption, phrase=concept) for caption in captions)
         forms = [concept, *sorted(word for word in used if stems(word) == stems(concept))]
-        best = similarities(vectors=audit.instruments.embedder.embed(forms), learned=learned).max(
-            axis=0
-        )
+        best = similarities(vectors=embedder.embed(forms), learned=learned).max(axis=0)
         above = [
             name for name, score in zip(thresholds, best, strict=True) if score >= thresholds[name]
         ]

@@ -9,7 +9,7 @@ import numpy as np
 from auditor.analyses.exemplars import select_exemplars
 from auditor.analyses.keywords.ranking import Captions, score_keywords
 from auditor.arrays import Floats, Ints
-from auditor.tasks.single_label import margins
+from auditor.tasks.single_label import decide, margins
 
 _MOST_TRAINING_ROWS = 2000
 
@@ -46,19 +46,19 @@ def null_maxima(
         shuffled = rng.permutation(positions)
         targets = np.eye(len(classes))[shuffled]
         scores = smoother @ ((targets - targets.mean(axis=0)) / (targets.std(axis=0) + 1e-9))
-        pool_labels = shuffled[: len(captioned)]
+        pool_labels, predictions = shuffled[: len(captioned)], decide(scores)
         distances = margins(scores=scores, labels=pool_labels)
         chosen = {
             position: select_exemplars(
                 class_index=position,
                 latents=pool_latents,
                 labels=pool_labels,
-                predictions=scores.argmax(axis=1),
+                predictions=predictions,
                 margins=distances,
                 k=k,
                 seed=seed,
             )
-            for position in np.unique(scores.argmax(axis=1))
+            for position in np.unique(predictions)
         }
         pool, ranked = score_keywords(exemplars=[*chosen.values()], captions=captions, f_min=f_min)
         if pool and len(chosen) > 1:

@@ -10,13 +10,12 @@ import torch
 from safetensors.torch import load_file
 
 from auditor.analyses.audit import Audit
-from auditor.analyses.exemplars import Exemplars
 from auditor.analyses.keywords.ranking import Captions, score_keywords
 from auditor.arrays import Ints
-from auditor.data.dataset import Dataset
 from auditor.instruments.images import ImageFile, files_of
 from auditor.models.checkpoints import State
 from auditor.models.torch_model import TorchModel
+from auditor.spec.settings import TrainingRecipe
 from auditor.tasks.classifying import classify
 from auditor.training.fine_tuning import fine_tune, input_side
 from auditor.training.objectives import MeanLoss
@@ -30,16 +29,21 @@ def retrained_maxima(
 ) -> list[list[float]]:
     """Return, for each of `classes`, its best keyword's score after each retraining."""
     start, train = starting_weights(audit.spec, audit.model), audit.data.train
+    audited, recipe = audit.model, audit.spec.training
+    assert isinstance(audited, TorchModel)
     assert train is not None
-    pictures = None
+    assert recipe is not None
+    pictures = Pictures(train.paths, train.reading, side=input_side(audited))
     maxima: dict[int, list[float]] = {position: [] for position in classes}
     for draw in range(audit.spec.naming.retrained_nulls):
         rng = np.random.default_rng([audit.spec.seed, draw])
         shuffled = replace(train, labels=rng.permutation(train.labels))
-        assert isinstance(audit.model, TorchModel)
-        pictures = pictures or Pictures(train.paths, train.reading, side=input_side(audit.model))
-        model = _retrain(audit, start, pictures, shuffled.labels, int(rng.integers(2**31)))
-        chosen = _exemplars(audit, model, shuffled, classes)
+        seed, every = int(rng.integers(2**31)), list(range(len(train)))
+        model = _retrain(audited, start, recipe, pictures, shuffled.labels, seed)
+        found = classify(
+            model, shuffled, every, audit.cache, description="Classifying for the null"
+        )
+        chosen = audit.exemplars_among(found, [p for p in classes if p in found.predictions])
         if len(chosen) < 2:
             continue
         rows = np.sort(np.concatenate([exemplars.rows for exemplars in chosen.values()]))
@@ -58,15 +62,20 @@ def retrained_maxima(
     return list(maxima.values())
 
 
-def _retrain(audit: Audit, start: State, pictures: Pictures, labels: Ints, seed: int) -> TorchModel:
+def _retrain(
+    audited: TorchModel,
+    start: State,
+    recipe: TrainingRecipe,
+    pictures: Pictures,
+    labels: Ints,
+    seed: int,
+) -> TorchModel:
     """Stop as the audited run was stopped: at t*, or at the end."""
-    assert isinstance(audit.model, TorchModel)
-    assert audit.spec.training is not None
     with torch.random.fork_rng():
         torch.manual_seed(seed)
-        model = untrained(audit.model, start)
-    train = partial(fine_tune, model, pictures, MeanLoss(labels), audit.spec.training, seed=seed)
-    if (checkpoint := audit.model.info.checkpoint) is None:
+        model = untrained(audited, start)
+    train = partial(fine_tune, model, pictures, MeanLoss(labels), recipe, seed=seed)
+    if (checkpoint := audited.info.checkpoint) is None:
         train()
         return model
     with tempfile.TemporaryDirectory() as folder:
@@ -78,11 +87,3 @@ def _retrain(audit: Audit, start: State, pictures: Pictures, labels: Ints, seed:
         if tracker.weights:
             model.module.load_state_dict(load_file(tracker.weights), strict=False)
     return model
-
-
-def _exemplars(
-    audit: Audit, model: TorchModel, shuffled: Dataset, classes: Sequence[int]
-) -> dict[int, Exemplars]:
-    rows = list(range(len(shuffled)))
-    images = classify(model, shuffled, rows, audit.cache, description="Classifying for the null")
-    return audit.exemplars_among(images, [p for p in classes if p in images.predictions])

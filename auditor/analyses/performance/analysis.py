@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from auditor.analyses.audit import Audit
+from auditor.analyses.gallery import Gallery
 from auditor.analyses.groups.analysis import attributes_of, groupings_of, lost_images
 from auditor.analyses.interface import Analysis, Result, Work
 from auditor.analyses.performance.measures import count_losses, measure_performance
 from auditor.arrays import Ints
+from auditor.data.dataset import AuditData, Dataset
 from auditor.instruments.images import files_of
 from auditor.models.interface import ImageModel
 from auditor.record.evidence import NearCopy
@@ -20,25 +22,24 @@ _PAIRS_SHOWN = 12
 
 
 def run(audit: Audit) -> Result:
-    losses = count_losses((image, None) for image in lost_images(audit))
+    losses = count_losses((image, None) for image in lost_images(audit.data, audit.classes))
     return Result(
         record={
-            "performance": _performance(audit, audit.images.predictions),
+            "performance": _performance(audit.data.audit, audit.classes, audit.images.predictions),
             "data": audit.data.summary.model_copy(update={"losses": losses}),
             "recounts": _recounts(audit),
         },
         evidence={
             "left_out": audit.data.left_out,
             "conflicts": audit.data.conflicts,
-            "near_copies": _show_near_copies(audit),
+            "near_copies": _show_near_copies(audit.data, audit.gallery),
         },
     )
 
 
-def _performance(audit: Audit, predictions: Ints) -> Performance:
-    data = audit.data.audit
+def _performance(data: Dataset, classes: list[str], predictions: Ints) -> Performance:
     return measure_performance(
-        labels=data.labels, predictions=predictions, units=data.units, classes=audit.classes
+        labels=data.labels, predictions=predictions, units=data.units, classes=classes
     )
 
 
@@ -67,13 +68,13 @@ def _measure(audit: Audit, view: View, images: int, predictions: Ints) -> Recoun
     return Recount(
         view=view,
         images=images,
-        performance=_performance(audit, predictions),
+        performance=_performance(audit.data.audit, audit.classes, predictions),
         attributes=attributes_of(audit, groupings, predictions) if groupings else [],
     )
 
 
-def _show_near_copies(audit: Audit) -> list[NearCopy]:
-    data, pairs = audit.data, list(audit.data.near_copies.items())
+def _show_near_copies(data: AuditData, gallery: Gallery) -> list[NearCopy]:
+    pairs = list(data.near_copies.items())
     shown = set(np.linspace(0, len(pairs) - 1, _PAIRS_SHOWN).round().tolist())
     near_copies = []
     for position, (row, original) in enumerate(pairs):
@@ -81,7 +82,7 @@ def _show_near_copies(audit: Audit) -> list[NearCopy]:
         files = None
         if position in shown:
             first, second = files_of(data.audit, [row]) + files_of(data.train, [original])
-            files = audit.gallery.thumbnail_of(first), audit.gallery.thumbnail_of(second)
+            files = gallery.thumbnail_of(first), gallery.thumbnail_of(second)
         names = data.audit.names[row], data.train.names[original]
         near_copies.append(NearCopy(name=names[0], training_name=names[1], files=files))
     return near_copies

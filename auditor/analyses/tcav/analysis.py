@@ -23,7 +23,8 @@ from auditor.analyses.tcav.concept_sets import (
     set_aside,
 )
 from auditor.arrays import Floats, Ints
-from auditor.instruments.images import ImageFile
+from auditor.data.dataset import Dataset
+from auditor.instruments.images import ImageFile, files_of
 from auditor.models.torch_model import TorchModel
 from auditor.record.explanations import Explanation, TcavCell, TcavConcept, TcavMetrics
 from auditor.record.phrases import amount, names, quoted
@@ -77,7 +78,8 @@ def measure_tcav(
     labels = audit.images.labels
     own = next((g for g in groupings if g.name == attribute), None)
     groups = own.labels().best if own else np.full(len(labels), -1)
-    sets = concept_sets(audit, attribute, own)
+    folders = audit.inputs.explain.concepts.get(attribute, {})
+    sets = concept_sets(audit.data.audit, folders, own, seed=audit.spec.seed)
     classes = commonest(values=labels, most=MOST_CLASSES)
     scored = {
         class_index: in_turn(rows=rows, by=groups)[:SCORED_A_CLASS]
@@ -104,7 +106,7 @@ def measure_tcav(
         for (class_index, rows), of_class in zip(scored.items(), table.tolist(), strict=True)
         for name, (_, p, score, *runs) in zip(sets.examples, of_class, strict=True)
     ]
-    notes = [*limits_note(audit, groups if sets.rows else groups[:0]), *sets.notes]
+    notes = [*limits_note(labels, groups if sets.rows else groups[:0]), *sets.notes]
     if few := [audit.classes[class_index] for class_index in classes if class_index not in scored]:
         notes.append(f"Too few images of {names(few)} are left to score.")
     if weak := [concept.name for concept in concepts if concept.cav_accuracy < _WEAK_ACCURACY]:
@@ -128,12 +130,13 @@ def measure_tcav(
     )
 
 
-def concept_sets(audit: Audit, attribute: str, grouping: Grouping | None) -> ConceptSets:
-    data = audit.data.audit
-    shuffled = np.random.default_rng(audit.spec.seed).permutation(len(data))
+def concept_sets(
+    data: Dataset, folders: dict[str, list[ImageFile]], grouping: Grouping | None, *, seed: int
+) -> ConceptSets:
+    shuffled = np.random.default_rng(seed).permutation(len(data))
     order = in_turn(rows=shuffled, by=data.units)
-    if folders := audit.inputs.explain.concepts.get(attribute):
-        return _from_folders(audit, folders, order)
+    if folders:
+        return _from_folders(data, folders, order)
     assert grouping is not None
     if grouping.not_assessed:
         raise NotAvailableError(grouping.not_assessed)
@@ -156,15 +159,14 @@ def concept_sets(audit: Audit, attribute: str, grouping: Grouping | None) -> Con
     )
     small = [group_names[group] for group in largest if group not in wanted]
     return ConceptSets(
-        examples={group_names[g]: [audit.images.files[r] for r in own] for g, own in rows.items()},
+        examples={group_names[g]: files_of(data, own) for g, own in rows.items()},
         free=order[~np.isin(data.units[order], data.units[np.concatenate([*rows.values()])])],
         rows={group_names[group]: own for group, own in rows.items()},
         notes=[f"There are too few images to make a concept of {names(small)}."] if small else [],
     )
 
 
-def _from_folders(audit: Audit, folders: dict[str, list[ImageFile]], order: Ints) -> ConceptSets:
-    data = audit.data.audit
+def _from_folders(data: Dataset, folders: dict[str, list[ImageFile]], order: Ints) -> ConceptSets:
     most = max(_MOST_IN_ALL // len(folders), LEAST_EXAMPLES)
     examples = {name: files[:most] for name, files in folders.items()}
     copied = np.isin(data.digests, [file.digest for files in examples.values() for file in files])
@@ -173,21 +175,15 @@ def _from_folders(audit: Audit, folders: dict[str, list[ImageFile]], order: Ints
         return ConceptSets(examples, free)
     aside = free[set_aside(order=free, cells=data.labels, units=data.units)[free]]
     others = in_turn(rows=aside, by=data.labels)[:MOST_EXAMPLES]
-    return ConceptSets(
-        examples,
-        free[~np.isin(data.units[free], data.units[others])],
-        others=[audit.images.files[row] for row in others],
-    )
+    free = free[~np.isin(data.units[free], data.units[others])]
+    return ConceptSets(examples, free, others=files_of(data, others))
 
 
 def _run(
     audit: Audit, model: TorchModel, layer: Layer, sets: ConceptSets, scored: dict[int, Ints]
 ) -> Floats:
     """Return classes by concepts by: the vectors' accuracy, p, the score, and each run's."""
-    files = {
-        class_index: [audit.images.files[row] for row in rows]
-        for class_index, rows in scored.items()
-    }
+    files = {class_index: files_of(audit.data.audit, rows) for class_index, rows in scored.items()}
 
     def compute(_: list[None]) -> list[Floats]:
         found = tcav(

@@ -1,7 +1,7 @@
 """The instruments' speed and agreement with float32, in the auditor's kernels and in torch's own.
 
 Run `python -m benchmarks.instruments PICTURES [--runtimes]`, with a folder of photos. It prints the
-tables of docs/instruments.md. Times are the processor's, on one thread, so other work on the
+tables of instruments.md. Times are the processor's, on one thread, so other work on the
 machine moves them little.
 """
 
@@ -20,7 +20,7 @@ from scipy.stats import spearmanr
 from auditor.data.images import list_images, open_image
 from auditor.instruments import cpu_kernels
 from auditor.instruments.caption_network import CaptionNetwork
-from auditor.instruments.precision import fastest_precision
+from auditor.instruments.instruments import fastest_precision
 from auditor.instruments.scorer_network import ScorerNetwork
 from auditor.instruments.source import Source
 from auditor.instruments.text_network import TextNetwork

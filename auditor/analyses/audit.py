@@ -133,7 +133,7 @@ class Audit:
 
     def subject_for_record(self) -> dict[str, object]:
         """Fields of `DataSummary`. An audit that needs no scorer does not load one to guess."""
-        if vars(self).keys().isdisjoint(("embeddings", "subject")):
+        if all(instrument.role != "scorer" for instrument in self.instruments.used()):
             return {}
         return {"subject": self.subject.text, "subject_guessed": self.subject.guessed}
 

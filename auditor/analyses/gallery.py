@@ -68,7 +68,7 @@ class Gallery:
                     self.picture(
                         images,
                         row,
-                        caption=redact(captions[row]) if row in captions else None,
+                        caption=redact(captions[row]) if captions.get(row) else None,
                         maps={"bias": heat[row] / limit} if limit else None,
                     )
                     for row in rows[:_EXEMPLARS_SHOWN].tolist()

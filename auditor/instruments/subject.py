@@ -4,11 +4,14 @@ import re
 from collections import Counter
 from typing import Literal, NamedTuple
 
-from auditor.arrays import Floats
+import numpy as np
+
+from auditor.arrays import Bools, Floats
 from auditor.instruments.scorer import Scorer
 
 Field = Literal["everyday", "medical", "industrial"]
 
+_PHOTO = "a photo"
 _CLEAR = 0.8
 """The share of the images that must agree. Otherwise the guess becomes more general."""
 
@@ -73,7 +76,7 @@ _KINDS = (
     *_kinds("industrial", unnamed="a photo of a screw, nut or bolt; a product on a conveyor belt"),
     *_kinds(
         "everyday",
-        "a photo",
+        _PHOTO,
         unnamed="a photo; a photo of a person; a portrait photo; a photo of people at work; a "
         "photo of a doctor or nurse; a photo of a sport; a photo of an animal; a photo of a bird; "
         "a photo of a plant; a photo of grass; a photo of stones; a photo of food; a photo of a "
@@ -92,8 +95,7 @@ _KINDS = (
 
 def find_subject(scorer: Scorer, embeddings: Floats, *, stated: str | None = None) -> Subject:
     """Each image votes for the kind that fits it best, which needs no scale of the scorer's."""
-    prompts = scorer.embed_texts([f"{kind.prompt}." for kind in _KINDS])
-    votes = [_KINDS[best] for best in (embeddings @ prompts.T).argmax(axis=1)]
+    votes = [_KINDS[best] for best in _fits(scorer, embeddings).argmax(axis=1)]
     field, agreeing = Counter(kind.field for kind in votes).most_common(1)[0]
     if agreeing <= len(votes) / 2:
         field = "everyday"
@@ -102,6 +104,16 @@ def find_subject(scorer: Scorer, embeddings: Floats, *, stated: str | None = Non
     counts = Counter(name for kind in votes for name in enumerate(kind.names))
     clear = [name for name, count in counts.items() if count >= _CLEAR * len(votes)]
     return Subject(max(clear)[1] if clear else "an image", True, field)
+
+
+def nearest_kinds(scorer: Scorer, embeddings: Floats) -> tuple[Floats, Bools]:
+    """How well each image's nearest kind fits it, and whether that is an everyday photo."""
+    fits, photos = _fits(scorer, embeddings), np.array([_PHOTO in kind.names for kind in _KINDS])
+    return fits.max(axis=1), photos[fits.argmax(axis=1)]
+
+
+def _fits(scorer: Scorer, embeddings: Floats) -> Floats:
+    return embeddings @ scorer.embed_texts([f"{kind.prompt}." for kind in _KINDS]).T
 
 
 def one_of(typed: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from auditor.policy.limits import SEVERITY, Figure, Limit, Outcome, against
 from auditor.record.decisions import ReviewDecision
 from auditor.record.findings import ConceptTest, Finding, Search
-from auditor.record.naming import KeywordScreen
+from auditor.record.naming import UNKNOWN_IMAGES, KeywordScreen
 from auditor.record.phrases import amount, counted, listed, names, quoted, roughly
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
@@ -47,7 +47,10 @@ def check_forbidden(rule: ForbiddenRule, measurements: Measurements) -> RuleResu
 
 def check_keywords(rule: KeywordsRule, measurements: Measurements) -> RuleResult:
     demand = f"No class may have {names(rule.concepts, most=10, last='or')} as a flagged keyword."
-    if measurements.naming is None:
+    if any(analysis.reason == UNKNOWN_IMAGES for analysis in measurements.analyses):
+        step = "Use a `forbidden` rule, or name a captioner that knows them under `instruments`."
+        outcome = Outcome("not_assessed", UNKNOWN_IMAGES, next_step=step)
+    elif measurements.naming is None:
         outcome = _not_run("keywords", "The keyword screen", measurements)
     else:
         screens = {_key(screen.concept): screen for screen in measurements.naming.screens}

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from auditor.data.images import open_image
+from auditor.instruments import subject
 from auditor.instruments.captioner import Captioner
 from auditor.instruments.embedder import Embedder
 from auditor.instruments.scorer import Scorer
@@ -55,6 +56,8 @@ def stand_ins(monkeypatch, tmp_path):
     monkeypatch.setattr(Scorer, "embed_texts", texts)
     monkeypatch.setattr(Scorer, "embed_images", images)
     monkeypatch.setattr(Scorer, "embed_patches", patches)
+    # Among random vectors, any other kind of image would win as often.
+    monkeypatch.setattr(subject, "_KINDS", subject._kinds("everyday", "a photo", unnamed="a photo"))
     return sentences
 
 

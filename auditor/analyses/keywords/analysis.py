@@ -9,6 +9,7 @@ from auditor.analyses.audit import Audit
 from auditor.analyses.exemplars import ONE_CLASS, Exemplars, Focus, expected_exemplars
 from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Analysis, Result, Work
+from auditor.analyses.keywords.caption_fit import fitting_captions
 from auditor.analyses.keywords.null import null_maxima
 from auditor.analyses.keywords.ranking import (
     Captions,
@@ -22,6 +23,7 @@ from auditor.analyses.words import Role, content_words, mentions, roles, same_me
 from auditor.arrays import Floats, Ints
 from auditor.instruments.embedder import Embedder
 from auditor.record.naming import (
+    UNKNOWN_IMAGES,
     WITHHELD,
     ClassNaming,
     Keyword,
@@ -44,7 +46,7 @@ _COMPANION = "It is described because `focus` leaves no other class to compare w
 @dataclass(frozen=True)
 class Named(Result):
     captions: dict[int, str]
-    """By row of `Audit.all_images`, for the exemplars."""
+    """By row of `Audit.all_images`, for the exemplars. Empty for a caption that does not fit."""
     pool: list[str]
     flagged: dict[int, list[str]]
     """Each class's flagged words that do not restate a class, none of them withheld yet."""
@@ -60,6 +62,19 @@ def name_classes(audit: Audit) -> Named:
     captions = _embed(embedder, texts)
     local = [chosen.within(rows) for chosen in exemplars.values()]
     pool, scores = score_keywords(exemplars=local, captions=captions, f_min=settings.f_min)
+    by_row = {int(row): text for row, text in zip(rows, texts, strict=True) if row in shown}
+    files = [audit.all_images.files[row] for row in by_row]
+    fits = fitting_captions(audit.instruments.scorer, files, [*by_row.values()])
+    by_row = {row: by_row[row] if fit else "" for row, fit in zip(by_row, fits, strict=True)}
+    if not fits.any():
+        plain = audit.gallery.exemplars(audit.all_images, exemplars, captions={}, maps={})
+        return Named(
+            evidence={"classes": plain},
+            not_assessed=UNKNOWN_IMAGES,
+            captions=by_row,
+            pool=pool,
+            flagged={},
+        )
 
     maxima: list[list[float]] = [[] for _ in exemplars]
     if settings.null_draws and comparable:
@@ -111,7 +126,6 @@ def name_classes(audit: Audit) -> Named:
             ],
         )
 
-    by_row = {int(row): text for row, text in zip(rows, texts, strict=True) if row in shown}
     learned = learned_embeddings(exemplars=local, vectors=captions.vectors)
     limits = dict(zip((audit.classes[p] for p in exemplars), thresholds, strict=True))
     rules = [rule for rule in audit.spec.policy.rules if isinstance(rule, KeywordsRule)]
@@ -263,7 +277,10 @@ def _screens(
 def _work(spec: Spec, inputs: Inputs) -> Work:
     audit, train = inputs.data.audit, len(inputs.data.train or ())
     wanted = expected_exemplars(spec, audit.labels) * (1.5 if spec.naming.null_draws else 1)
-    return Work(classified=train, captioned=min(len(audit) + train, int(wanted)))
+    captioned = min(len(audit) + train, int(wanted))
+    return Work(classified=train, captioned=captioned, scored=captioned)
 
 
-ANALYSIS = Analysis(name_classes, instruments=lambda _: ["captioner", "embedder"], work=_work)
+ANALYSIS = Analysis(
+    name_classes, instruments=lambda _: ["captioner", "embedder", "scorer"], work=_work
+)

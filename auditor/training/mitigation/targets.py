@@ -83,7 +83,7 @@ def from_keywords(bundle: Bundle, notes: list[str]) -> dict[str, list[str]]:
         for named in bundle.record.classes
     }
     if not any(keywords.values()):
-        cause = "flags no keyword" if bundle.record.naming else "was made without `keywords`"
+        cause = "flags no keyword" if bundle.record.naming else "has no keywords"
         raise InputError(
             f"{bundle.path} {cause}, so there is nothing to train against. "
             "Audit with `keywords` among the analyses, or use `--from findings`."

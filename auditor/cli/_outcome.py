@@ -3,6 +3,7 @@
 import click
 
 from auditor.record.bundle import REPORT_HTML, Bundle
+from auditor.signoff.gate import GateResult
 from auditor.signoff.text import printable
 
 _MOST_FINDINGS = 5
@@ -18,4 +19,13 @@ def print_outcome(bundle: Bundle) -> None:
     for rule in record.rules:
         click.echo(printable(f"Rule {rule.id} ({rule.status.replace('_', ' ')}): {rule.sentence}"))
     click.echo(f"Verdict: {record.verdict}")
+    click.echo(f"Report: {bundle.path / REPORT_HTML}")
+
+
+def print_unattended(bundle: Bundle, result: GateResult) -> None:
+    for line in (*result.standing.lines(), *result.notes):
+        click.echo(line)
+    scope = f" (under --trust; before any decision: {bundle.verdict})"
+    click.echo(f"Verdict: {result.verdict}{'' if result.as_measured else scope}")
+    click.echo("A release still needs a signature on this audit.")
     click.echo(f"Report: {bundle.path / REPORT_HTML}")

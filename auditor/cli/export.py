@@ -37,12 +37,13 @@ def command(folder: Path, kind: str, out: Path | None, policy: Path | None) -> N
     from auditor.report.exports import cyclonedx, images, junit, markdown, sarif
 
     bundle = open_bundle(folder)
-    record = bundle.record
+    record, names = bundle.record, bundle.names()
+    digest = digest_bytes(bundle.record_bytes)
     texts = {
-        "junit": lambda: junit.to_junit(record),
-        "sarif": lambda: sarif.to_sarif(record, policy or folder / POLICY),
-        "cyclonedx": lambda: cyclonedx.to_cyclonedx(record, digest_bytes(bundle.record_bytes)),
-        "markdown": lambda: markdown.to_markdown(record, signed=bundle.signed),
+        "junit": lambda: junit.to_junit(record, names),
+        "sarif": lambda: sarif.to_sarif(record, policy or folder / POLICY, names),
+        "cyclonedx": lambda: cyclonedx.to_cyclonedx(record, digest, names),
+        "markdown": lambda: markdown.to_markdown(record, names, signed=bundle.signed),
     }
     pieces = (
         images.to_csv(bundle)

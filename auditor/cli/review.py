@@ -38,6 +38,7 @@ def command(
 
 
 def _append(bundle: "Bundle", file: Path) -> None:
+    from auditor.record.decisions import FindingName
     from auditor.signoff.decisions import append_decisions, read_decisions, today
     from auditor.signoff.decisions_file import read_decisions_file
     from auditor.signoff.previous import changes_since, with_inherited
@@ -47,8 +48,11 @@ def _append(bundle: "Bundle", file: Path) -> None:
     decisions = read_decisions_file(file, bundle)
     append_decisions(bundle, decisions)
     for made in decisions:
-        until = f" until {made.until}" if made.until else ""
-        line = f"{made.decision}{until}: {made.subject}, by {made.reviewer}: {made.reason}"
+        if isinstance(made, FindingName):
+            line = f"name: finding {made.finding}: {made if made.name else 'taken back'}"
+        else:
+            until = f" until {made.until}" if made.until else ""
+            line = f"{made.decision}{until}: {made.subject}, by {made.reviewer}: {made.reason}"
         click.echo(printable(line))
     standing = stand(bundle.record, with_inherited(bundle.record, read_decisions(bundle)), today())
     warn(printable(f"The waiver of {d.subject} has already run out.") for d in standing.run_out)

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from auditor.cli._keys import FILE, warn
 from auditor.cli._options import device_option
 from auditor.errors import VERDICT_EXIT_CODES
 
@@ -16,28 +17,59 @@ from auditor.errors import VERDICT_EXIT_CODES
     help="The bundle's folder. An earlier run there is replaced, unless someone has reviewed it.",
 )
 @click.option("--no-gate", is_flag=True, help="Exit 0 whatever the verdict.")
+@click.option(
+    "--trust",
+    metavar="KEY",
+    multiple=True,
+    type=FILE,
+    help="Count the decisions carried over from the spec's `previous`, if this public key or "
+    "trust list approved that audit. May be repeated.",
+)
 @device_option
 @click.option(
     "--scheduler",
     metavar="ADDRESS",
     help="Run the model passes on this Dask cluster, such as tcp://HOST:8786.",
 )
-def command(spec_file: Path, out: Path, no_gate: bool, device: str, scheduler: str | None) -> None:
-    """Audit the model that SPEC names, write the bundle, and exit with the verdict."""
+def command(
+    spec_file: Path,
+    out: Path,
+    no_gate: bool,
+    trust: tuple[Path, ...],
+    device: str,
+    scheduler: str | None,
+) -> None:
+    """Audit the model that SPEC names, write the bundle, and exit with the verdict.
+
+    --trust changes only the exit code and what is printed. A release needs its own signature.
+    """
     from auditor.data.early_checks import check_without_model
     from auditor.record.writing import check_destination
     from auditor.runtime.store import cache_limit
+    from auditor.signoff.previous import named_previous
+    from auditor.signoff.trust import load_trust
+    from auditor.signoff.unattended import gate_unattended, unapproved
     from auditor.spec.loading import load_spec
 
     # Before torch, so that a typing error or an oversized file shows at once.
     spec = load_spec(spec_file)
     check_destination(out)
     cache_limit()
+    keys, previous = load_trust(trust) if trust else None, named_previous(spec)
+    earlier = previous.bundle if previous else None
+    if keys and (doubts := unapproved(earlier, keys)):
+        warn([" ".join(["No decision but a bias will carry over.", *doubts])])
     check_without_model(spec)
 
-    from auditor.cli._outcome import print_outcome
+    from auditor.cli._outcome import print_outcome, print_unattended
     from auditor.engine import run_audit
 
     bundle = run_audit(spec, out, device=device, scheduler=scheduler)
-    print_outcome(bundle)
-    raise click.exceptions.Exit(0 if no_gate else int(VERDICT_EXIT_CODES[bundle.verdict]))
+    if keys:
+        result = gate_unattended(bundle.record, earlier, keys)
+        print_unattended(bundle, result)
+        verdict = result.verdict
+    else:
+        print_outcome(bundle)
+        verdict = bundle.verdict
+    raise click.exceptions.Exit(0 if no_gate else int(VERDICT_EXIT_CODES[verdict]))

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from auditor.errors import InputError
 from auditor.record.base import Verdict
 from auditor.record.copying import has_litter_name, with_lf
+from auditor.record.decisions import FindingName, names_in_force, read_entries
 from auditor.record.evidence import Evidence
 from auditor.record.schema import SCHEMA_VERSION, Record
 
@@ -66,6 +67,12 @@ class Bundle:
             return Evidence.model_validate_json(index.read_bytes())
         except ValidationError as error:
             raise _damaged(index, error) from error
+
+    def names(self) -> dict[str, FindingName]:
+        """Reviewers' names by finding id: those carried over, and over them this bundle's own."""
+        file, previous = self.path / DECISIONS, self.record.previous
+        own = read_entries(file) if file.exists() else []
+        return names_in_force([*(previous.names if previous else []), *own])
 
     def picture(self, file: str) -> bytes:
         folder = (self.path / EVIDENCE).resolve()

@@ -1,11 +1,15 @@
-"""decisions.json: a list of reviewers' decisions, oldest first."""
+"""decisions.json: reviewers' decisions and their names for findings, oldest first."""
 
 import datetime
-from typing import Literal, Self
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Discriminator, Tag, TypeAdapter, ValidationError, model_validator
 
+from auditor.errors import InputError
 from auditor.record.base import Part
+from auditor.record.phrases import quoted
 
 Choice = Literal["bias", "legitimate", "accepted"]
 
@@ -35,3 +39,46 @@ class ReviewDecision(Part):
     def has_run_out(self, day: datetime.date) -> bool:
         """An accepted risk with no end date never held."""
         return self.decision == "accepted" and (self.until is None or self.until < day)
+
+
+class FindingName(Part):
+    """What a reviewer calls a finding. No rule reads it. A later one supersedes it."""
+
+    finding: str
+    name: str
+    """Empty: the earlier name is taken back."""
+    reviewer: str
+    time: datetime.datetime
+
+    def __str__(self) -> str:
+        return f"{quoted(self.name)}, named by {self.reviewer}"
+
+
+def _kind(entry: object) -> str:
+    naming = isinstance(entry, FindingName) or (isinstance(entry, dict) and "name" in entry)
+    return "name" if naming else "decision"
+
+
+Entry = Annotated[
+    Annotated[ReviewDecision, Tag("decision")] | Annotated[FindingName, Tag("name")],
+    Discriminator(_kind),
+]
+ENTRIES = TypeAdapter(list[Entry])
+
+
+def read_entries(file: Path) -> list[Entry]:
+    try:
+        return ENTRIES.validate_json(file.read_bytes())
+    except FileNotFoundError as error:
+        raise InputError(f"{file} is missing. Restore the bundle from a copy.") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = first["loc"][:1] + first["loc"][2:]  # Without the kind of entry.
+        cause = ": ".join(filter(None, [".".join(map(str, place)), first["msg"]]))
+        raise InputError(f"{file} is damaged ({cause}). Restore it from a copy.") from error
+
+
+def names_in_force(entries: Iterable[Entry]) -> dict[str, FindingName]:
+    """By finding id."""
+    latest = {entry.finding: entry for entry in entries if isinstance(entry, FindingName)}
+    return {finding: given for finding, given in latest.items() if given.name}

@@ -80,6 +80,11 @@ class Finding(Part):
     collect: str | None = None
     """For an inconclusive finding: the images that would settle it."""
 
+    @property
+    def recognisable(self) -> bool:
+        """With neither a name nor a pattern, its id can stand for other images in a later audit."""
+        return self.pattern is not None or not (self.withheld or self.concept.startswith(UNNAMED))
+
 
 class ConceptTest(Part):
     """A concept that a `forbidden` rule lists."""

@@ -4,7 +4,7 @@ import datetime
 from typing import Literal
 
 from auditor.record.base import Part
-from auditor.record.decisions import ReviewDecision
+from auditor.record.decisions import FindingName, ReviewDecision
 from auditor.record.findings import Finding
 from auditor.record.groups import Attribute
 from auditor.record.performance import Performance
@@ -43,8 +43,14 @@ class PreviousAudit(Part):
     signers: list[PreviousSigner]
     policy: Policy
     expected: dict[str, list[str]]
+    ignore: list[str] = []
+    """Its `data.ignore`."""
     performance: Performance
     attributes: list[Attribute]
     recounts: list[Recount] = []
     findings: list[Finding]
     decisions: list[PreviousDecision]
+    names: list[FindingName] = []
+    """Reviewers' names for findings, given there or inherited."""
+    growth: Literal[5, 15] = 5
+    """The points by which a legitimate feature may grow. A record keeps the rule of its day."""

@@ -42,6 +42,7 @@ def build_context(
         "annex": annex,
         "gallery": gallery,
         "signoff": signoff,
+        "given_names": bundle.names(),
         "unverified": bundle.signed and not signoff.signers,
         "withheld": WITHHELD,
         "analysis_names": ANALYSES,

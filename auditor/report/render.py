@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from auditor.policy.carry_over import inherited
 from auditor.record.bundle import RECORD_PDF, REPORT_HTML, REPORT_PDF, Bundle
 from auditor.record.copying import with_lf
 from auditor.record.writing import replace_file
@@ -66,9 +67,10 @@ def _renderer(
     environment = make_environment(templates)
     with blaming(templates):
         frameworks = load_frameworks(environment)
+    shown = signoff or SignOff([earlier.decision for earlier in inherited(bundle.record)])
 
     def page(edition: output_limits.OutputLimits) -> str:
-        context = build_context(bundle, edition, signoff or SignOff(), frameworks)
+        context = build_context(bundle, edition, shown, frameworks)
         with blaming(templates):
             html = environment.get_template("report.html").render(context)
         return _INVISIBLE.sub(lambda match: pdf.code_point(match[0]), html)

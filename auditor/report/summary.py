@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from auditor.policy.carry_over import changed_terms, inherited
 from auditor.policy.evaluate import evaluate
 from auditor.record.findings import Finding
 from auditor.record.phrases import amount, counted, quoted
@@ -37,7 +38,22 @@ def after_decisions(record: Record, signoff: SignOff) -> list[str]:
         said.append(f"They call {counted(biases, 'result')} a bias.")
     if waived := [quoted(d.rule) for d in signoff.standing if d.rule and d.decision == "accepted"]:
         said.append(f"They accept the risk under {listing(waived, 4)}.")
+    carried = [made.decision for made in inherited(record) if made.decision in signoff.standing]
+    if carried:
+        said.append(f"The earlier audit supplies {count(len(carried), 'decision')}.")
+    if not signoff.signers and any(decision.decision != "bias" for decision in carried):
+        said.append(
+            "The policy, the expected features or the ignored columns have changed since, so "
+            "nothing is settled until this audit is signed."
+            if changed_terms(record)
+            else "If trusted keys approved that audit, a pipeline may count on it. A release "
+            "needs a signature on this one."
+        )
     return said
+
+
+def after_carrying_over(record: Record) -> list[str]:
+    return after_decisions(record, SignOff([made.decision for made in inherited(record)]))
 
 
 def awaiting_decision(record: Record, signoff: SignOff) -> list[Finding]:

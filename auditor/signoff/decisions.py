@@ -3,17 +3,15 @@
 import datetime
 from collections.abc import Iterable, Sequence
 
-from pydantic import TypeAdapter, ValidationError
-
 from auditor.errors import InputError
 from auditor.record.bundle import DECISIONS, Bundle
-from auditor.record.decisions import ReviewDecision
+from auditor.record.decisions import ENTRIES, Entry, FindingName, ReviewDecision, read_entries
 from auditor.record.schema import Record
 from auditor.record.writing import replace_file
 from auditor.signoff.lasting import refuse_image_names
 from auditor.signoff.writing import sole_writer
 
-_DECISIONS = TypeAdapter(list[ReviewDecision])
+LONGEST_NAME = 80
 
 
 class DecisionError(InputError):
@@ -35,15 +33,7 @@ def today() -> datetime.date:
 
 def read_decisions(bundle: Bundle) -> list[ReviewDecision]:
     """Return every decision, oldest first. They count only under a trusted signature."""
-    file = bundle.path / DECISIONS
-    try:
-        return _DECISIONS.validate_json(file.read_bytes())
-    except FileNotFoundError as error:
-        raise InputError(f"{file} is missing. Restore the bundle from a copy.") from error
-    except ValidationError as error:
-        first = error.errors()[0]
-        cause = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
-        raise InputError(f"{file} is damaged ({cause}). Restore it from a copy.") from error
+    return [e for e in read_entries(bundle.path / DECISIONS) if isinstance(e, ReviewDecision)]
 
 
 def latest(decisions: Iterable[ReviewDecision]) -> dict[str, ReviewDecision]:
@@ -59,8 +49,17 @@ def refuse_if_signed(bundle: Bundle) -> None:
         )
 
 
-def check_decision(record: Record, decision: ReviewDecision) -> None:
-    """Raise DecisionError unless the decision is complete and fits this audit."""
+def check_decision(record: Record, decision: Entry) -> None:
+    """Raise DecisionError unless the decision or name is complete and fits this audit."""
+    if not decision.reviewer.strip():
+        raise DecisionError("reviewer", "Give the reviewer's name.")
+    if isinstance(decision, FindingName):
+        _check_id("finding", decision.finding, [finding.id for finding in record.findings])
+        if len(decision.name) > LONGEST_NAME:
+            raise DecisionError(
+                "name", f"Keep the name to {LONGEST_NAME} characters. The reason can say more."
+            )
+        return
     if decision.rule is None:
         _check_id("finding", decision.finding, [finding.id for finding in record.findings])
     else:
@@ -70,8 +69,6 @@ def check_decision(record: Record, decision: ReviewDecision) -> None:
                 "decision",
                 "A rule cannot be called legitimate. Waive it with `accepted` and an end date.",
             )
-    if not decision.reviewer.strip():
-        raise DecisionError("reviewer", "Give the reviewer's name.")
     if not decision.reason.strip():
         raise DecisionError("reason", "Give a reason. It is printed in the signed report.")
     if decision.decision == "accepted" and decision.until is None:
@@ -88,12 +85,15 @@ def _check_id(kind: str, given: str | None, known: list[str]) -> None:
         raise DecisionError(kind, f"This audit has no {kind} {given!r}. {fix}")
 
 
-def append_decisions(bundle: Bundle, decisions: Sequence[ReviewDecision]) -> None:
-    """Append all of the decisions or, if one is wrong, none."""
-    for decision in decisions:
-        check_decision(bundle.record, decision)
-        refuse_image_names(bundle, decision.reason, f"The reason on {decision.subject}")
+def append_decisions(bundle: Bundle, entries: Sequence[Entry]) -> None:
+    """Append all of the decisions and names or, if one is wrong, none."""
+    for entry in entries:
+        check_decision(bundle.record, entry)
+        if isinstance(entry, FindingName):
+            refuse_image_names(bundle, entry.name, f"The name for finding {entry.finding}")
+        else:
+            refuse_image_names(bundle, entry.reason, f"The reason on {entry.subject}")
     with sole_writer(bundle.path):
         refuse_if_signed(bundle)
-        content = _DECISIONS.dump_json([*read_decisions(bundle), *decisions], indent=1)
-        replace_file(bundle.path / DECISIONS, content + b"\n")
+        file = bundle.path / DECISIONS
+        replace_file(file, ENTRIES.dump_json([*read_entries(file), *entries], indent=1) + b"\n")

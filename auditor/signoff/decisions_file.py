@@ -6,8 +6,9 @@ from pathlib import Path
 from pydantic import Field
 
 from auditor.record.bundle import Bundle
-from auditor.record.decisions import Choice, ReviewDecision
+from auditor.record.decisions import Choice, Entry, FindingName, ReviewDecision
 from auditor.signoff.decisions import DecisionError, check_decision, now
+from auditor.signoff.text import tidy
 from auditor.spec.base import Section
 from auditor.spec.yaml_reader import Reading
 from auditor.spec.yaml_tree import read_tree
@@ -16,8 +17,9 @@ from auditor.spec.yaml_tree import read_tree
 class _Entry(Section):
     finding: str | None = None
     rule: str | None = None
-    decision: Choice
-    reason: str
+    name: str | None = None
+    decision: Choice | None = None
+    reason: str | None = None
     until: datetime.date | None = None
 
 
@@ -26,27 +28,49 @@ class _DecisionsFile(Section):
     decisions: list[_Entry]
 
 
-def read_decisions_file(file: Path, bundle: Bundle) -> list[ReviewDecision]:
-    """Return the file's decisions, or raise InputError with every problem and its line."""
+def read_decisions_file(file: Path, bundle: Bundle) -> list[Entry]:
+    """Return the file's names and decisions, or raise InputError with each problem and its line."""
     tree, repeats = read_tree(file)
     reading = Reading(tree, _DecisionsFile, repeats)
     content = reading.result()
-    time = now().astimezone(datetime.UTC)
-    decisions: dict[str, ReviewDecision] = {}
+    reviewer, time = content.reviewer.strip(), now().astimezone(datetime.UTC)
+    entries: dict[str, Entry] = {}
     for position, entry in enumerate(content.decisions):
         place = ("decisions", position)
-        if (entry.finding is None) == (entry.rule is None):
-            reading.complain(place, "needs either `finding` or `rule`, and not both.")
+        if problem := _problem(entry):
+            reading.complain(place, problem)
             continue
-        fields = entry.model_dump() | {"reason": entry.reason.strip()}
-        decision = ReviewDecision(**fields, reviewer=content.reviewer.strip(), time=time)
-        if decision.subject in decisions:
-            reading.complain(place, f"decides {decision.subject} a second time. Keep one.")
-        decisions[decision.subject] = decision
-        try:
-            check_decision(bundle.record, decision)
-        except DecisionError as error:
-            keys = ("reviewer",) if error.key == "reviewer" else (*place, error.key)
-            reading.complain(keys, str(error))
+        for act, made in _acts(entry, reviewer, time).items():
+            if act in entries:
+                reading.complain(place, f"{act} a second time. Keep one.")
+            entries[act] = made
+            try:
+                check_decision(bundle.record, made)
+            except DecisionError as error:
+                keys = ("reviewer",) if error.key == "reviewer" else (*place, error.key)
+                reading.complain(keys, str(error))
     reading.result()
-    return list(decisions.values())
+    return list(entries.values())
+
+
+def _problem(entry: _Entry) -> str | None:
+    if (entry.finding is None) == (entry.rule is None):
+        return "needs either `finding` or `rule`, and not both."
+    if entry.name is not None and entry.finding is None:
+        return "names a rule. Only a finding can have a `name`."
+    if entry.decision is None and (entry.name is None or entry.reason or entry.until):
+        return "needs a `decision`: bias, legitimate or accepted. Only a `name` can stand alone."
+    return None
+
+
+def _acts(entry: _Entry, reviewer: str, time: datetime.datetime) -> dict[str, Entry]:
+    acts: dict[str, Entry] = {}
+    if entry.name is not None and entry.finding is not None:
+        acts[f"names finding {entry.finding}"] = FindingName(
+            finding=entry.finding, name=tidy(entry.name), reviewer=reviewer, time=time
+        )
+    if entry.decision is not None:
+        fields = entry.model_dump(exclude={"name"}) | {"reason": (entry.reason or "").strip()}
+        decision = ReviewDecision(**fields, reviewer=reviewer, time=time)
+        acts[f"decides {decision.subject}"] = decision
+    return acts

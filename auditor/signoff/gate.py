@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from auditor.errors import InputError, VerificationError
+from auditor.policy.carry_over import inherited
 from auditor.policy.evaluate import evaluate
 from auditor.record.base import Verdict
 from auditor.record.bundle import DECISIONS, open_bundle
@@ -15,7 +16,7 @@ from auditor.record.schema import Record
 from auditor.record.weights import weights_digest
 from auditor.signoff.decisions import latest, now, read_decisions, today
 from auditor.signoff.inspection import Inspection, Signature
-from auditor.signoff.previous import inherited, with_inherited
+from auditor.signoff.previous import with_inherited
 from auditor.signoff.reviewed_verdict import Standing, stand
 from auditor.signoff.text import printable, role_key
 from auditor.signoff.trust import Trust, TrustedKey, signing_day
@@ -31,6 +32,15 @@ class GateResult:
     """Who signed, and whatever holds the release beside the rules."""
     as_measured: bool = False
     """No decision and no signature went into the verdict."""
+
+
+@dataclass(frozen=True)
+class Approval:
+    """A bundle's signatures under the verifier's trust. It is approved if both lists are empty."""
+
+    found: Inspection
+    missing: list[str]
+    rejections: list[str]
 
 
 def gate(
@@ -54,33 +64,39 @@ def gate(
             "that will ship. To ask about a release of today or earlier, give its day with --as-of."
         )
 
-    found = verify_bundle(folder, trust)
+    signed = approval(folder, trust, as_of)
     bundle = open_bundle(folder)
     record = bundle.record
-    notes = describe_all(found, trust) + _check_weights(record, weights) + _cautions(record)
+    notes = describe_all(signed.found, trust) + _check_weights(record, weights) + _cautions(record)
+    own = read_decisions(bundle)
+    carried, doubts = inherited_under(record, own, trust)
+    standing = stand(record, [*carried, *own], day)
+    unfounded = unfounded_comparisons(record, standing, trust)
+    notes += doubts + signed.missing + unfounded + signed.rejections
+    verdict = standing.verdict
+    if signed.rejections:
+        verdict = "fail"
+    elif (signed.missing or unfounded) and verdict == "pass":
+        verdict = "undecided"
+    return GateResult(verdict, standing, notes)
+
+
+def approval(folder: Path, trust: Trust, as_of: datetime.date | None = None) -> Approval:
+    """Raise VerificationError for a changed file, or if no trusted signature holds on that day."""
+    found = verify_bundle(folder, trust)
     rejections = _rejections(found)
     approvals = _approvals(found.signatures, trust, as_of)
     if not approvals and not rejections:
         periods = [key.certified for s in found.signatures for key in s.trusted_as(trust)]
         dates = "".join(f" A certificate is valid {period}." for period in periods if period)
         raise VerificationError(
-            f"{folder} has no trusted signature as of {day}: each approval was made later, or "
-            f"its key's dates have run out.{dates} To check a past release, give its date with "
-            "--as-of."
+            f"{folder} has no trusted signature as of {as_of or today()}: each approval was made "
+            f"later, or its key's dates have run out.{dates} To check a past release, give "
+            "`gate` its date with --as-of."
         )
-    own = read_decisions(bundle)
-    carried, doubts = _inherited_under(record, own, trust)
-    standing = stand(record, [*carried, *own], day)
-    missing = _missing_roles(record.policy.roles, approvals)
-    notes += doubts + [printable(f"missing role: no trusted approval as {r}.") for r in missing]
-    unfounded = _unfounded_comparisons(record, standing, trust)
-    notes += unfounded + rejections
-    verdict = standing.verdict
-    if rejections:
-        verdict = "fail"
-    elif (missing or unfounded) and verdict == "pass":
-        verdict = "undecided"
-    return GateResult(verdict, standing, notes)
+    roles = _missing_roles(open_bundle(folder).record.policy.roles, approvals)
+    missing = [printable(f"missing role: no trusted approval as {role}.") for role in roles]
+    return Approval(found, missing, rejections)
 
 
 def _without_trust(folder: Path, weights: Path | None, day: datetime.date) -> GateResult:
@@ -203,7 +219,7 @@ def _missing_roles(demanded: Sequence[str], approvals: list[tuple[str, TrustedKe
     return [name for role, name in roles.items() if role not in given and not fill(role, set())]
 
 
-def _inherited_under(
+def inherited_under(
     record: Record, own: Sequence[ReviewDecision], trust: Trust
 ) -> tuple[list[ReviewDecision], list[str]]:
     """The inherited decisions that count, and a note on each that does not."""
@@ -223,7 +239,7 @@ def _inherited_under(
     return counted, notes
 
 
-def _unfounded_comparisons(record: Record, standing: Standing, trust: Trust) -> list[str]:
+def unfounded_comparisons(record: Record, standing: Standing, trust: Trust) -> list[str]:
     """Anyone can sign a poor audit and name it as the one to beat."""
     if record.previous is None or vouched_for(record.previous.signers, record, trust):
         return []

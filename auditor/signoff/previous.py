@@ -1,11 +1,12 @@
-"""The earlier signed audit: what is kept of it, what carries over and what has changed."""
+"""The earlier signed audit: what is kept of it, and what has changed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 
 from auditor.errors import InputError, VerificationError
+from auditor.policy.carry_over import GROWTH, changed_terms, inherited, same_system
 from auditor.record.bundle import RECORD, open_bundle
 from auditor.record.decisions import ReviewDecision
-from auditor.record.findings import UNNAMED, Finding
 from auditor.record.previous import PreviousAudit, PreviousDecision, PreviousSigner
 from auditor.record.schema import Record
 from auditor.signoff.decisions import latest, read_decisions
@@ -13,8 +14,9 @@ from auditor.signoff.trust import load_trust
 from auditor.signoff.verify import inspect_bundle, verify_bundle
 from auditor.spec.schema import Previous, Spec
 
-GROWTH = 0.05
-"""A finding has grown when its effect, or the top of its interval, rises by more than this."""
+
+def named_previous(spec: Spec) -> Previous | None:
+    return Previous(bundle=spec.previous) if isinstance(spec.previous, Path) else spec.previous
 
 
 def load_previous(spec: Spec) -> PreviousAudit | None:
@@ -23,9 +25,8 @@ def load_previous(spec: Spec) -> PreviousAudit | None:
     The spec's own `trust` only catches a wrong bundle early. Each decision keeps its signers'
     keys, and the gate holds those against the verifier's trust.
     """
-    if spec.previous is None:
+    if (named := named_previous(spec)) is None:
         return None
-    named = spec.previous if isinstance(spec.previous, Previous) else Previous(bundle=spec.previous)
     folder = named.bundle
     try:
         if named.trust:
@@ -52,7 +53,7 @@ def load_previous(spec: Spec) -> PreviousAudit | None:
     kept = {
         earlier.decision.subject: earlier
         for earlier in (record.previous.decisions if record.previous else [])
-        if earlier.finding is not None and _same_system(record)
+        if earlier.finding is not None and same_system(record)
     }
     for subject, decision in decisions.items():
         finding = findings.get(decision.finding or "")
@@ -60,6 +61,8 @@ def load_previous(spec: Spec) -> PreviousAudit | None:
     if any(signer.decision == "reject" for signer in signers):
         # The rejection may have been aimed at an inherited decision too.
         kept = {subject: k for subject, k in kept.items() if k.decision.decision == "bias"}
+    known = [*record.findings, *(earlier.finding for earlier in kept.values())]
+    lasting = {finding.id for finding in known if finding and finding.recognisable}
     return PreviousAudit(
         system=record.system,
         finished=record.run.finished,
@@ -70,37 +73,15 @@ def load_previous(spec: Spec) -> PreviousAudit | None:
         signers=signers,
         policy=record.policy,
         expected=record.expected,
+        ignore=record.data.ignore,
         performance=record.performance,
         attributes=record.attributes,
         recounts=record.recounts,
         findings=record.findings,
         decisions=list(kept.values()),
+        names=[given for given in bundle.names().values() if given.finding in lasting],
+        growth=GROWTH,
     )
-
-
-def inherited(record: Record) -> list[PreviousDecision]:
-    """Earlier decisions on findings that are here again and have not grown.
-
-    A waiver of a rule was given for other weights, and never carries over.
-    """
-    if record.previous is None or not _same_system(record):
-        return []
-    holding = {id_ for rule in record.rules for id_ in rule.findings}
-    findings = {f.id: f for f in record.findings if f.status != "cleared" or f.id in holding}
-    carried = []
-    for earlier in record.previous.decisions:
-        finding = findings.get(earlier.decision.finding or "")
-        if finding is None or earlier.finding is None:
-            continue
-        if earlier.decision.decision == "bias" or not (
-            # With no name, the same id can stand for another pattern this time.
-            finding.withheld
-            or finding.concept == UNNAMED
-            or has_grown(earlier.finding, finding)
-            or earlier.decision.has_run_out(record.run.finished.date())
-        ):
-            carried.append(earlier)
-    return carried
 
 
 def with_inherited(record: Record, own: Sequence[ReviewDecision]) -> list[ReviewDecision]:
@@ -108,35 +89,12 @@ def with_inherited(record: Record, own: Sequence[ReviewDecision]) -> list[Review
     return [*(earlier.decision for earlier in inherited(record)), *own]
 
 
-def has_grown(before: Finding, now: Finding) -> bool:
-    if now.status == "confirmed" and before.status != "confirmed":
-        return True
-    for old, new in (
-        (before.effect.value, now.effect.value),
-        (before.effect.high, now.effect.high),
-    ):
-        if old is None or new is None:
-            if old != new:
-                return True
-        elif round(new - old, 9) > GROWTH:
-            return True
-    return False
-
-
-def _same_system(record: Record) -> bool:
-    """What is legitimate for one purpose need not be for another."""
-    return record.previous is not None and all(
-        getattr(record.previous.system, key) == getattr(record.system, key)
-        for key in ("name", "purpose")
-    )
-
-
 def changes_since(record: Record) -> list[str]:
     """What differs from the earlier signed audit, in sentences for the reviewer."""
     if (previous := record.previous) is None:
         return []
     changes = []
-    if not _same_system(record):
+    if not same_system(record):
         changes.append(
             f"The system's name or purpose has changed, so no decision carries over. It was "
             f"“{previous.system.name}”: {previous.system.purpose or 'no purpose stated'}."
@@ -150,28 +108,4 @@ def changes_since(record: Record) -> list[str]:
             f"The audit's data is different: {previous.performance.n:,} images before, "
             f"{record.performance.n:,} now."
         )
-    before = {rule.id: rule.model_dump() for rule in previous.policy.rules}
-    after = {rule.id: rule.model_dump() for rule in record.policy.rules}
-    changes += [f"The policy no longer has the rule “{id_}”." for id_ in before if id_ not in after]
-    changes += [f"The policy has a new rule, “{id_}”." for id_ in after if id_ not in before]
-    for id_ in (id_ for id_ in after if id_ in before):
-        changes += _differences(f"the rule “{id_}”", before[id_], after[id_])
-    policies = (policy.model_dump(exclude={"rules"}) for policy in (previous.policy, record.policy))
-    changes += _differences("the policy", *policies)
-    return changes + _differences("the expected features", previous.expected, record.expected)
-
-
-def _differences(
-    place: str, before: Mapping[str, object], after: Mapping[str, object]
-) -> list[str]:
-    return [
-        f"In {place}, “{key}” was {_shown(before.get(key))} and is now {_shown(after.get(key))}."
-        for key in {**before, **after}
-        if before.get(key) != after.get(key)
-    ]
-
-
-def _shown(value: object) -> str:
-    if isinstance(value, list):
-        return ", ".join(map(str, value)) or "empty"
-    return "not set" if value is None else str(value)
+    return changes + changed_terms(record)

@@ -13,9 +13,13 @@ def printable(text: object) -> str:
     return "".join(" " if unicodedata.category(c) in hidden else c for c in str(text))
 
 
+def tidy(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
 def one_line(text: str, what: str) -> str:
     """Tidy what was typed in a form or, perhaps in an ASCII locale, as an argument."""
-    if not (line := " ".join(printable(from_file_name(text)).split())):
+    if not (line := tidy(from_file_name(text))):
         raise InputError(f"Give {what}.")
     return line
 

@@ -3,6 +3,15 @@
 # Repository variables:
 #   AUDITOR_SOURCE      where auditor is: git+https://HOST/auditor.git@COMMIT, or file:///PATH
 #   AUDITOR_KEEP_CACHE  optional: `true` keeps captions and embeddings in GitHub's cache
+# Once a reviewer has signed an audit, their decisions count until a finding is new or has grown.
+# Commit a copy of that bundle, after `auditor erase` has removed its pictures, and name it under
+# `previous` in the spec. Then set these, which a pull request cannot change:
+#   AUDITOR_TRUST       the reviewer's public key, or a trust list with each key written out
+#   AUDITOR_PREVIOUS    the SHA-256 of that bundle's audit.json. Change it after each new review,
+#                       and at once if someone rejects that audit
+#
+# A pull request can still edit this file, the images or the model's code, so demand a code owner's
+# review of those. Green here releases nothing: github.yml asks for a signature on the new audit.
 name: Model audit
 
 on:
@@ -68,7 +77,29 @@ jobs:
           restore-keys: auditor-
       # Fetch the images and the weights here, if they are not in the repository.
       - name: Audit
-        run: auditor run "$SPEC" --out bundle
+        env:
+          AUDITOR_TRUST: ${{ vars.AUDITOR_TRUST }}
+        run: |
+          trust=()
+          if [ -n "$AUDITOR_TRUST" ]; then
+            printf '%s\n' "$AUDITOR_TRUST" > "$RUNNER_TEMP/trust"
+            trust=(--trust "$RUNNER_TEMP/trust")
+          fi
+          auditor run "$SPEC" --out bundle "${trust[@]}"
+      # Changed terms carry no decision over, but a loose enough policy would pass without any. And
+      # an older audit, or none, would forget a finding that has since been called a bias.
+      - name: Hold to what was reviewed
+        if: vars.AUDITOR_TRUST != ''
+        env:
+          AUDITOR_PREVIOUS: ${{ vars.AUDITOR_PREVIOUS }}
+        run: |
+          jq --exit-status '.previous as $was | $was.record_digest == env.AUDITOR_PREVIOUS
+            and [$was.policy, $was.expected, $was.ignore, $was.system.name, $was.system.purpose]
+            == [.policy, .expected, .data.ignore, .system.name, .system.purpose]' bundle/audit.json || {
+            echo "The spec's previous, policy, expected, data.ignore or system is not as reviewed."
+            echo "Have this audit signed, commit it as previous, and update AUDITOR_PREVIOUS."
+            exit 3
+          }
       # Saved by steps of their own, because actions/cache saves nothing when the model fails.
       - name: Save the downloaded models
         if: always() && steps.models.outputs.cache-hit != 'true'

@@ -143,7 +143,7 @@ def test_the_disclaimer_is_the_reports(bundles):
 
 def test_a_huge_audit_fits_a_job_summary():
     findings = [make_finding(f"{'猫' * 2000}{number}") for number in range(400)]
-    text = to_markdown(make_record(findings=findings), signed=False)
+    text = to_markdown(make_record(findings=findings), {}, signed=False)
     assert len(text.encode()) < 2**20
     assert "370 more are left out" in text
 

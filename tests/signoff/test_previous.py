@@ -91,8 +91,8 @@ def test_a_strangers_decisions_are_not_laundered_by_later_versions(draft, review
 @pytest.mark.parametrize(
     ("findings", "expected"),
     [
-        ([make_finding(effect=0.47), TABLE], []),
-        ([make_finding(effect=0.48), TABLE], ["cat-grass"]),
+        ([make_finding(effect=0.57), TABLE], []),
+        ([make_finding(effect=0.58), TABLE], ["cat-grass"]),
         ([make_finding(status="inconclusive", effect=None), TABLE], ["cat-grass"]),
         ([make_finding(), make_finding("table", "coffee", effect=0.3)], ["coffee-table"]),
         ([make_finding(), make_finding("fence")], ["cat-fence"]),
@@ -112,9 +112,9 @@ def test_acceptance_of_a_finding_with_no_name_does_not_carry_over(signed, keys):
 
 
 def test_slow_growth_adds_up(signed, reviewer):
-    second = next_version(signed, findings=[make_finding(effect=0.46)])
+    second = next_version(signed, findings=[make_finding(effect=0.52)])
     sign(second, reviewer)
-    assert asked(next_version(second, findings=[make_finding(effect=0.50)])) == ["cat-grass"]
+    assert asked(next_version(second, findings=[make_finding(effect=0.62)])) == ["cat-grass"]
 
 
 def test_nothing_lenient_carries_over_from_a_rejected_audit(signed, owner):

@@ -113,6 +113,30 @@ def test_the_demo_goes_from_3_to_0(page, demo_bundle, tmp_path):
     gate(bundle, tmp_path / review_and_sign(page, bundle), code=0)
 
 
+def test_a_reviewer_sees_and_names_an_unnamed_pattern(page, tmp_path):
+    shares = [{"class": "cat", "train": 0.9, "audit": 0.5}]
+    finding = make_finding("unnamed pattern 1", guesses=["shoulder"], shares=shares)
+    bundle = make_bundle(tmp_path / "draft", findings=[finding])
+    with serving(bundle.path) as server:
+        page.goto(f"{server.url}finding/0")
+        expect(page.locator("#guesses")).to_contain_text("Guesses, not names: shoulder")
+        expect(page.locator("#shares tbody tr")).to_have_text("cat90%50%")
+        assert page.locator("figure img").first.bounding_box()["width"] > 250
+        page.get_by_label("Your name").fill("First")
+        page.get_by_label("What you would call it").fill("<i>AP</i> view")
+        page.get_by_role("button", name="Save only this").click()
+        expect(page.locator("h1")).to_contain_text("“<i>AP</i> view”, named by First")
+        assert read_decisions(bundle) == []
+        page.get_by_label("Your name").fill("Second")
+        page.get_by_label("Your reason").fill("Seen")
+        page.get_by_role("button", name="Legitimate feature").click()
+        expect(page.locator("main")).to_contain_text("view”, named by First")
+        status, text = ask(server, "finding/0", DECISION | {"name": "IMG_0041.jpg"})
+        assert (status, "names the image" in text) == (400, True)
+        assert ask(server, "finding/0", DECISION | {"name": "Front view"})[0] == 303
+    assert str(bundle.names()[finding.id]) == "“Front view”, named by Example Reviewer"
+
+
 def with_maps(bundle):
     opened = open_bundle(bundle)
     pictures = [

@@ -17,7 +17,7 @@ from auditor.version import __version__
 _Json = dict[str, Any]
 
 
-def to_cyclonedx(record: Record, record_digest: str) -> str:
+def to_cyclonedx(record: Record, record_digest: str, names: phrases.Names) -> str:
     system = record.system
     model = {
         "type": "machine-learning-model",
@@ -27,7 +27,7 @@ def to_cyclonedx(record: Record, record_digest: str) -> str:
         "description": system.purpose,
         "supplier": {"name": system.provider} if system.provider else None,
         "hashes": [{"alg": "SHA-256", "content": record.model.weights_digest}],
-        "modelCard": _card(record, record_digest),
+        "modelCard": _card(record, record_digest, names),
     }
     tool = {"type": "application", "name": "auditor", "version": __version__}
     bom = {
@@ -50,7 +50,7 @@ def _stated(fields: _Json) -> _Json:
     return {key: value for key, value in fields.items() if value not in (None, [])}
 
 
-def _card(record: Record, record_digest: str) -> _Json:
+def _card(record: Record, record_digest: str, names: phrases.Names) -> _Json:
     facts = {
         "verdict-before-decisions": record.verdict,
         "confidence-level": "0.95",
@@ -69,6 +69,7 @@ def _card(record: Record, record_digest: str) -> _Json:
         "inputs": [{"format": "image"}],
     }
     findings = [f"{f.status.capitalize()}: {f.sentence}" for f in phrases.open_findings(record)]
+    findings += phrases.reviewed(record, names)
     considerations = {
         "useCases": [record.system.purpose] if record.system.purpose else None,
         "technicalLimitations": [*findings, *phrases.limits(record)],

@@ -12,7 +12,7 @@ _ELEMENTS = {"fail": "failure", "inconclusive": "error", "not_assessed": "error"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def to_junit(record: Record) -> str:
+def to_junit(record: Record, names: phrases.Names) -> str:
     outcomes = Counter(_ELEMENTS.get(rule.status) for rule in record.rules)
     totals = {
         "tests": str(len(record.rules)),
@@ -31,8 +31,9 @@ def to_junit(record: Record) -> str:
             detail = ElementTree.SubElement(case, kind, type=rule.status, message=rule.sentence)
         else:
             detail = ElementTree.SubElement(case, "system-out")
-        detail.text = f"{rule.demand}\n{phrases.account(rule)}"
-    lines = [phrases.verdict(record), *phrases.limits(record), phrases.DISCLAIMER]
+        detail.text = f"{rule.demand}\n{phrases.account(record, rule)}"
+    lines = [phrases.verdict(record), *phrases.reviewed(record, names)]
+    lines += [*phrases.limits(record), phrases.DISCLAIMER]
     ElementTree.SubElement(suite, "system-out").text = "\n".join(lines)
     ElementTree.indent(root)
     text = _NOT_XML.sub(_escaped, ElementTree.tostring(root, encoding="unicode"))

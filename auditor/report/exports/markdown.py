@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from auditor.policy.carry_over import inherited
 from auditor.record.base import Estimate
 from auditor.record.phrases import Unit, amount, counted
 from auditor.record.schema import Record
@@ -19,22 +20,24 @@ _MARKUP = re.compile(
 _SEVERITY = ("fail", "not_assessed", "inconclusive", "pass")
 
 
-def to_markdown(record: Record, *, signed: bool) -> str:
+def to_markdown(record: Record, names: phrases.Names, *, signed: bool) -> str:
     state = "This summary does not check the bundle's signatures; `auditor gate --trust` does."
     rules = sorted(record.rules, key=lambda rule: _SEVERITY.index(rule.status))
+    scope = " before the decisions carried over" if inherited(record) else ""
     blocks = [
-        f"# Audit of {escape(phrases.title(record))}: {record.verdict}",
+        f"# Audit of {escape(phrases.title(record))}: {record.verdict}{scope}",
         f"{phrases.verdict(record)} {state if signed else 'Draft: nobody has signed it.'}",
         f"Accuracy on {counted(record.performance.n, 'image')}: "
         f"{escape(_figure(record.performance.accuracy, 'percent'))}. "
         "Brackets hold 95% intervals.",
+        *_list("From reviewers", phrases.reviewed(record, names)),
         *_table(
             "Rules",
             ("Rule", "Status", "Found", "Next"),
-            [(r.id, phrases.status(r), r.sentence, r.next_step or "") for r in rules],
+            [(r.id, phrases.status(r), r.sentence, phrases.next_step(record, r)) for r in rules],
         ),
         *_table(
-            "Open findings",
+            "Open findings" + scope,
             ("Finding", "Class", "Concept", "Status", "Effect"),
             [
                 (f.id, f.class_, f.concept, f.status, _figure(f.effect, "points"))

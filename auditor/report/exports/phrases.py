@@ -1,9 +1,17 @@
 """What every export says in the same words."""
 
+from collections.abc import Mapping
+
+from auditor.policy.carry_over import inherited
+from auditor.policy.evaluate import evaluate
+from auditor.record.decisions import FindingName
 from auditor.record.findings import Finding
+from auditor.record.phrases import quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
-from auditor.report.summary import blind_spots, tally
+from auditor.report.summary import after_carrying_over, blind_spots, tally
+
+Names = Mapping[str, FindingName]
 
 DISCLAIMER = (
     "This report records tests of one model on the data it names. A pass means that the results "
@@ -20,13 +28,38 @@ def verdict(record: Record) -> str:
     return f"Verdict before any reviewer's decision: {record.verdict}. {tally(record)}"
 
 
+def reviewed(record: Record, names: Names) -> list[str]:
+    """What is carried over from the earlier audit, and what reviewers call the findings."""
+    carried = {made.decision.finding: made.decision for made in inherited(record)}
+    lines = [" ".join(after_carrying_over(record))] if carried else []
+    for finding in record.findings:
+        said = [f"Also called {names[finding.id]}."] if finding.id in names else []
+        if made := carried.get(finding.id):
+            until = f" until {made.until}" if made.until else ""
+            said.append(f"Carried over: {made.decision}{until}, by {made.reviewer}.")
+        if said:
+            about = f"{quoted(finding.concept)} for {quoted(finding.class_)}"
+            lines.append(" ".join([f"{finding.id}, {about}.", *said]))
+    return lines
+
+
 def status(rule: RuleResult) -> str:
     return rule.status.replace("_", " ")
 
 
-def account(rule: RuleResult) -> str:
-    step = f" Next: {rule.next_step}" if rule.next_step else ""
-    return f"{status(rule).capitalize()}. {rule.sentence}{step}"
+def next_step(record: Record, rule: RuleResult) -> str:
+    """Nobody is asked again for a decision that is carried over."""
+    carried = [made.decision for made in inherited(record)] if rule.check == "shortcuts" else []
+    if not carried:
+        return rule.next_step or ""
+    after = next((again for again in evaluate(record, carried) if again.id == rule.id), rule)
+    outcome = f"With the decisions carried over, if they are counted: {status(after)}."
+    return f"{outcome} {after.next_step or ''}".strip()
+
+
+def account(record: Record, rule: RuleResult) -> str:
+    step = next_step(record, rule)
+    return f"{status(rule).capitalize()}. {rule.sentence}{f' Next: {step}' if step else ''}"
 
 
 def open_findings(record: Record) -> list[Finding]:

@@ -16,7 +16,7 @@ _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _LONGEST_DESCRIPTION = 1024
 
 
-def to_sarif(record: Record, policy_file: Path) -> str:
+def to_sarif(record: Record, policy_file: Path, names: phrases.Names) -> str:
     """Each rule that did not pass is a result, placed on its line of a policy or a spec."""
     lines, fallback = _rule_lines(policy_file)
     uri = _uri(policy_file)
@@ -25,7 +25,7 @@ def to_sarif(record: Record, policy_file: Path) -> str:
             "ruleId": rule.id,
             "ruleIndex": index,
             "level": "error" if rule.status == "fail" else "warning",
-            "message": {"text": _literal(phrases.account(rule))},
+            "message": {"text": _literal(phrases.account(record, rule))},
             "locations": [_location(uri, lines.get(rule.id, fallback))],
             "partialFingerprints": {"primaryLocationLineHash": _fingerprint(record, rule)},
             "properties": rule.model_dump(include={"status", "value", "low", "high", "limit"}),
@@ -41,6 +41,7 @@ def to_sarif(record: Record, policy_file: Path) -> str:
             "system": phrases.title(record),
             "verdict": record.verdict,
             "weightsDigest": record.model.weights_digest,
+            "review": phrases.reviewed(record, names),
             "limits": phrases.limits(record),
             "disclaimer": phrases.DISCLAIMER,
         },

@@ -9,18 +9,19 @@ from typing import Literal, get_args
 from platformdirs import user_config_path
 
 from auditor.errors import InputError
+from auditor.policy.carry_over import inherited, lapse
 from auditor.record.bundle import DECISIONS, RECORD, Bundle
-from auditor.record.decisions import Choice, ReviewDecision
+from auditor.record.decisions import Choice, Entry, FindingName, ReviewDecision
 from auditor.record.digests import digest_file
 from auditor.record.findings import Finding
 from auditor.record.previous import PreviousDecision
 from auditor.signoff import keys
 from auditor.signoff.decisions import append_decisions, latest, now, read_decisions, today
-from auditor.signoff.previous import inherited, with_inherited
+from auditor.signoff.previous import with_inherited
 from auditor.signoff.review.answers import find_checks
 from auditor.signoff.reviewed_verdict import Standing, stand
 from auditor.signoff.sign import Signed, sign_bundle
-from auditor.signoff.text import one_line, slug
+from auditor.signoff.text import one_line, slug, tidy
 
 Form = Mapping[str, str]
 
@@ -33,6 +34,8 @@ class State:
     """By subject."""
     inherited: dict[str, PreviousDecision]
     """Those of `decided` that come from the earlier audit."""
+    names: dict[str, FindingName]
+    """By finding id."""
     standing: Standing
     open_pages: list[str]
     """The findings, then the rules, that wait for a decision."""
@@ -78,7 +81,7 @@ class Review:
             for earlier in inherited(self.record)
             if earlier.decision.subject not in latest(own)
         }
-        return State(decided, carried, standing, open_pages, digest)
+        return State(decided, carried, self.bundle.names(), standing, open_pages, digest)
 
     def page_after(self, page: str) -> str:
         def order(name: str) -> tuple[str, int]:
@@ -90,6 +93,24 @@ class Review:
     def earlier_decision(self, subject: str) -> PreviousDecision | None:
         earlier = self.record.previous.decisions if self.record.previous else []
         return next((made for made in earlier if made.decision.subject == subject), None)
+
+    def why_lapsed(self, earlier: PreviousDecision, finding: Finding) -> str:
+        return lapse(self.record, earlier, finding) or "it needs no decision now"
+
+    def name(self, form: Form, finding: str) -> None:
+        self._refuse_if_replaced()
+        self.reviewer = one_line(form.get("reviewer", ""), "your name")
+        append_decisions(self.bundle, self._new_name(form, finding))
+
+    def _new_name(self, form: Form, finding: str | None) -> list[Entry]:
+        """A name that is left as it was stays its giver's."""
+        if finding is None or "name" not in form:
+            return []
+        name, given = tidy(form["name"]), self.bundle.names().get(finding)
+        if name == (given.name if given else ""):
+            return []
+        time = now().astimezone(datetime.UTC)
+        return [FindingName(finding=finding, name=name, reviewer=self.reviewer, time=time)]
 
     def decide(self, form: Form, *, finding: str | None = None, rule: str | None = None) -> None:
         self._refuse_if_replaced()
@@ -106,7 +127,7 @@ class Review:
             reviewer=self.reviewer,
             time=now().astimezone(datetime.UTC),
         )
-        append_decisions(self.bundle, [decision])
+        append_decisions(self.bundle, [*self._new_name(form, finding), decision])
 
     def make_key(self, form: Form) -> None:
         name = one_line(form.get("name", ""), "your name")

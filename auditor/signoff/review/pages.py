@@ -7,9 +7,10 @@ from typing import TypeVar
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from auditor.errors import AuditorError, InputError
+from auditor.policy.carry_over import GROWTH
 from auditor.record.base import Estimate
 from auditor.signoff import keys
-from auditor.signoff.decisions import today
+from auditor.signoff.decisions import LONGEST_NAME, today
 from auditor.signoff.previous import changes_since
 from auditor.signoff.review.answers import Check
 from auditor.signoff.review.flow import Form, Review
@@ -48,7 +49,12 @@ class Pages:
         )
         self._environment.filters.update(points=_points, percent=_percent)
         self._environment.globals.update(
-            root=root, nonce=nonce, review=review, record=review.record
+            root=root,
+            nonce=nonce,
+            review=review,
+            record=review.record,
+            longest=LONGEST_NAME,
+            growth=GROWTH,
         )
 
     def show(self, page: str, form: Form | None = None, error: str | None = None) -> Page:
@@ -98,6 +104,9 @@ class Pages:
     def _submit(self, page: str, form: Form) -> Page | Redirect:
         review = self.review
         match page.split("/"):
+            case ["finding", position] if "only_name" in form:
+                review.name(form, _item(review.record.findings, position).id)
+                return Redirect(f"finding/{int(position)}")
             case ["finding", position]:
                 review.decide(form, finding=_item(review.record.findings, position).id)
             case ["rule", position]:

@@ -1,0 +1,70 @@
+"""The verdict of `run --trust`: a new, unsigned audit under an earlier audit's review."""
+
+from pathlib import Path
+
+from auditor.errors import VerificationError
+from auditor.policy.carry_over import changed_terms, lapse
+from auditor.record.bundle import RECORD
+from auditor.record.decisions import ReviewDecision, names_in_force
+from auditor.record.phrases import quoted
+from auditor.record.schema import Record
+from auditor.signoff.decisions import today
+from auditor.signoff.gate import GateResult, approval, inherited_under, unfounded_comparisons
+from auditor.signoff.reviewed_verdict import stand
+from auditor.signoff.text import printable
+from auditor.signoff.trust import Trust
+
+
+def unapproved(earlier: Path | None, trust: Trust, record_digest: str | None = None) -> list[str]:
+    """What `gate --trust` would hold against the earlier bundle's approval today."""
+    if earlier is None:
+        return ["The spec names no `previous` audit."]
+    try:
+        signed = approval(earlier, trust)
+    except VerificationError as error:
+        return [printable(line.strip()) for line in str(error).splitlines()]
+    if record_digest not in (None, signed.found.files[RECORD]):
+        return [printable(f"{earlier} is not the audit that this one was compared with.")]
+    return signed.missing + signed.rejections
+
+
+def gate_unattended(record: Record, earlier: Path | None, trust: Trust) -> GateResult:
+    """`earlier` is the bundle that the record's `previous` was read from. A bias always counts."""
+    doubts = unapproved(earlier, trust, record.previous.record_digest if record.previous else "")
+    obstacles = doubts + [printable(change) for change in changed_terms(record)]
+    counted, notes = inherited_under(record, [], trust)
+    if obstacles:
+        counted = [decision for decision in counted if decision.decision == "bias"]
+        notes = ["No decision but a bias carries over:", *(f"  {line}" for line in obstacles)]
+    standing = stand(record, counted, today())
+    unfounded = unfounded_comparisons(record, standing, Trust(()) if doubts else trust)
+    verdict = "undecided" if unfounded and standing.verdict == "pass" else standing.verdict
+    notes = [*_findings(record, counted), *notes, *unfounded]
+    return GateResult(verdict, standing, notes, as_measured=not (counted or unfounded))
+
+
+def _findings(record: Record, counted: list[ReviewDecision]) -> list[str]:
+    """A line on each finding that is carried over or holds a rule."""
+    previous = record.previous
+    before = {made.decision.finding: made for made in previous.decisions} if previous else {}
+    seen = {finding.id for finding in previous.findings} if previous else set()
+    shown = {id_ for rule in record.rules for id_ in rule.findings}
+    shown |= {decision.finding or "" for decision in counted}
+    given = names_in_force(previous.names if previous else [])
+    lines = []
+    for finding in (finding for finding in record.findings if finding.id in shown):
+        title = f"{finding.id}, {quoted(finding.concept)} for {quoted(finding.class_)}"
+        title += f" ({given[finding.id]})" if finding.id in given else ""
+        if (earlier := before.get(finding.id)) is None:
+            state = "undecided" if finding.id in seen else "new"
+            lines.append(f"{state}: {title}. {finding.sentence}")
+            continue
+        made = earlier.decision
+        until = f" until {made.until}" if made.until else ""
+        decided = f"{made.reviewer} decided “{made.decision}{until}” on {made.time.date()}"
+        if why := lapse(record, earlier, finding):
+            lines.append(f"decide again: {title}. {decided}, but {why}.")
+        else:
+            state = "carried over" if made in counted else "not counted"
+            lines.append(f"{state}: {title}. {decided}.")
+    return [printable(line) for line in lines]

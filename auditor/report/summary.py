@@ -40,14 +40,14 @@ def after_decisions(record: Record, signoff: SignOff) -> list[str]:
         said.append(f"They accept the risk under {listing(waived, 4)}.")
     carried = [made.decision for made in inherited(record) if made.decision in signoff.standing]
     if carried:
-        said.append(f"The earlier audit supplies {count(len(carried), 'decision')}.")
+        said.append(f"Carried over from the earlier audit: {counted(len(carried), 'decision')}.")
     if not signoff.signers and any(decision.decision != "bias" for decision in carried):
         said.append(
             "The policy, the expected features or the ignored columns have changed since, so "
             "nothing is settled until this audit is signed."
             if changed_terms(record)
-            else "If trusted keys approved that audit, a pipeline may count on it. A release "
-            "needs a signature on this one."
+            else "An automatic check counts such decisions only if trusted keys approved that "
+            "audit. A release needs a signature on this one."
         )
     return said
 

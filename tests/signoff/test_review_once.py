@@ -66,7 +66,6 @@ def run_trusting(earlier, *keys, code, **overrides):
     arguments = (earlier.with_name("audit.yaml"), "--out", earlier.with_name("next"))
     with (
         mock.patch("auditor.data.early_checks.check_without_model"),
-        mock.patch("auditor.cli.run.import_engine"),
         mock.patch("auditor.engine.run_audit", audit),
     ):
         return run("run", *arguments, *trusting(*keys), code=code)

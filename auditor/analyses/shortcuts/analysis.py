@@ -24,6 +24,7 @@ from auditor.analyses.shortcuts.power import growth_needed, smallest_detectable_
 from auditor.analyses.shortcuts.propose import propose
 from auditor.analyses.shortcuts.scan import Scan
 from auditor.analyses.shortcuts.search import Anchors, find
+from auditor.analyses.shortcuts.shares import most_scored, with_shares
 from auditor.analyses.shortcuts.thresholds import HANDFUL, MOST_FINDINGS, NEGLIGIBLE, RELIABILITY
 from auditor.analyses.words import meanings, same_meaning
 from auditor.arrays import Bools, Floats
@@ -95,6 +96,7 @@ def run(audit: Audit, keywords: Named | None = None) -> Searched:
         anchors=_anchors(audit, ties.classes),
         earlier=_earlier(audit),
     )
+    found = with_shares(audit, found, candidates)
     thin = [audit.classes[c] for c, n in enumerate(outcomes.class_units) if 0 < n < HANDFUL]
     columns = (item.name.split(" = ")[0] for item in candidates.items if item.exact)
     summary = Search(
@@ -260,5 +262,7 @@ ANALYSIS = Analysis(
     run,
     after=("keywords",),
     instruments=lambda _: ["embedder", "scorer"],
-    work=lambda _, inputs: Work(scored=len(inputs.data.audit), words=len(built_in_terms())),
+    work=lambda _, inputs: Work(
+        scored=len(inputs.data.audit) + most_scored(inputs.data.train), words=len(built_in_terms())
+    ),
 )

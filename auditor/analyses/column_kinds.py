@@ -52,7 +52,7 @@ _ROLE = _set(
     "author owner artist photographer creator operator technician radiologist sonographer "
     "physician doctor annotator reader reviewer inspector labeller labeler by"
 )
-_DATE = _set("date datetime timestamp dob birthday birthdate")
+_DATE = _set("date datetime timestamp day dob birthday birthdate taken acquired created born")
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DAY = re.compile(
     r"\d{4}([-/.:])\d\d?\1\d\d?(?!\d)|\d\d?([-/.])\d\d?\2(?:19|20)\d\d\b|\d\d?([-/])\d\d?\3\d\d\b"
@@ -167,8 +167,10 @@ class Column:
         return has_role and is_anonymous < 1
 
     def _is_identifier(self) -> bool:
-        if self._share(_PRIVATE.fullmatch) > 1 / 2 or "serial" in self._words:
+        if self._share(_PRIVATE.fullmatch) > 1 / 2:
             return True
+        if "serial" in self._words:  # A few machines are where the images come from.
+            return len(self._counts) > _HANDFUL
         if self._is_named(_PERSON, _ROW | _EVENT):
             return True
         if self._is_named(_EVENT | _ROW, frozenset()):

@@ -54,6 +54,9 @@ class Finding(Part):
     named_by: NamedBy | None = None
     guesses: list[str] = []
     """Near words that failed the check. They are no names."""
+    tie: str | None = None
+    """Where it sets the whole class apart: the step from another class's images to its own, as in
+    `Pattern.direction`."""
     pattern: Pattern | None = None
     shares: list[Share] = []
     """Only with `data.train`."""
@@ -62,7 +65,7 @@ class Finding(Part):
     lacking: bool = False
     """The finding is about an absence, and `concept` is "no " and then the word."""
     words: list[str]
-    """The concept. For what is tied to a class, then all else that is."""
+    """The concept, then other checked names for the same images."""
     contrast: str | None = None
     """What best describes the images without it."""
     sources: list[Source]

@@ -23,7 +23,7 @@ from auditor.analyses.shortcuts.pictures import show
 from auditor.analyses.shortcuts.power import growth_needed, smallest_detectable_effect
 from auditor.analyses.shortcuts.propose import propose
 from auditor.analyses.shortcuts.scan import Scan
-from auditor.analyses.shortcuts.search import Anchors, find
+from auditor.analyses.shortcuts.search import find
 from auditor.analyses.shortcuts.shares import most_scored, with_shares
 from auditor.analyses.shortcuts.thresholds import HANDFUL, MOST_FINDINGS, NEGLIGIBLE, RELIABILITY
 from auditor.analyses.words import meanings, same_meaning
@@ -193,13 +193,13 @@ def _forbidden(audit: Audit) -> list[str]:
     return list(dict.fromkeys(concept for rule in rules for concept in rule.concepts))
 
 
-def _anchors(audit: Audit, classes: list[int]) -> dict[int, Anchors]:
+def _anchors(audit: Audit, classes: list[int]) -> dict[int, Floats]:
     lists = [[audit.classes[c], *audit.spec.expected.get(audit.classes[c], [])] for c in classes]
     if not lists:
         return {}
     vectors = audit.reader.words([word for words in lists for word in words])
     parts = np.split(vectors, np.cumsum([len(words) for words in lists]))
-    return {c: Anchors(part[0], part[1:]) for c, part in zip(classes, parts, strict=False)}
+    return dict(zip(classes, parts, strict=False))
 
 
 def _gaps(audit: Audit, named: Named | None, thin: list[str], *, complete: bool) -> Iterator[str]:

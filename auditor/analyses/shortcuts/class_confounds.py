@@ -6,15 +6,24 @@ and calling it clear would be a false pass. A class is held against the class th
 it, not against all the rest, because several classes can share a tie.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from auditor.analyses.shortcuts.candidates import WORDS, Candidates
-from auditor.analyses.shortcuts.naming import Namer
+from auditor.analyses.shortcuts.naming import GUESSES, Namer, Names
 from auditor.analyses.shortcuts.presence import Split, class_separation
-from auditor.analyses.shortcuts.thresholds import CLEAR_GAP, FEWEST_EXCEPTIONS, HANDFUL, SEPARATES
+from auditor.analyses.shortcuts.thresholds import (
+    CLEAR_GAP,
+    FEWEST_EXCEPTIONS,
+    HANDFUL,
+    KINDRED,
+    RIVAL,
+    SEPARATES,
+)
 from auditor.arrays import Floats
+from auditor.stats.association import correlations
 from auditor.stats.within_classes import centre, class_rows
 
 
@@ -23,8 +32,10 @@ class Tie:
     class_index: int
     split: Split
     """That class's images, and those of the class that it is held against."""
-    names: list[int]
-    """Candidates that pass their check. With none, the difference has no name."""
+    names: Names
+    step: Floats
+    """From the other class's mean vector to this one's."""
+    strength: Floats
 
 
 class Ties:
@@ -39,73 +50,93 @@ class Ties:
             self._lifts = dict(zip(self.classes, means - means.min(axis=0), strict=True))
             self._centres = {c: embeddings[rows].mean(axis=0) for c, rows in self._rows.items()}
 
-    def of_class(self, class_index: int, own_words: dict[int, Floats]) -> Tie | None:
-        """`own_words` holds the direction of each class's name."""
-        lifts, exact = self._lifts[class_index], self._candidates.of("metadata")
-        plain = np.where(exact, lifts >= 2 * SEPARATES - 1, lifts >= CLEAR_GAP / 2)
-        columns = np.flatnonzero(
-            plain & ~self._candidates.of("patterns") & ~self._namer.unfit
-        ).tolist()
-        tied = [column for column in columns if self._is_tied(column, class_index)]
-        seen = [
-            column
-            for lowest in np.unique(self._lowest[tied])
-            for column in self._namer.passing(
-                [c for c in tied if self._lowest[c] == lowest],
-                Split(self._labels == class_index, self._labels == lowest, 0.0),
-                across=True,
-            )
-        ]
-        if names := self.unexplained(seen, class_index, own_words[class_index][None]):
-            return Tie(class_index, self.sides(class_index, names[0]), names)
-        centre_of = self._centres
-        other = max(centre_of, key=lambda c: np.linalg.norm(centre_of[c] - centre_of[class_index]))
+    def of_class(self, class_index: int, anchors: Mapping[int, Floats]) -> Tie | None:
+        """`anchors` are the directions of each class's name, then of its `expected` words."""
+        candidates, centres = self._candidates, self._centres
+        least = np.where(candidates.of("metadata"), 2 * SEPARATES - 1, CLEAR_GAP)
+        plain = (self._lifts[class_index] >= least) & ~candidates.of("patterns")
+        tied = [c for c in np.flatnonzero(plain).tolist() if self._is_tied(c, class_index)]
+        seen = []
+        for lowest in np.unique(self._lowest[tied]):
+            columns = [column for column in tied if self._lowest[column] == lowest]
+            seen += self._namer.passing(columns, self.sides(class_index, columns[0]), across=True)
+        if left := self._unexplained(seen, class_index, anchors[class_index]):
+            other, names = int(self._lowest[left[0]]), self._names(class_index, left, anchors)
+        else:
+            other = max(centres, key=lambda c: np.linalg.norm(centres[c] - centres[class_index]))
+            names = Names()
         split = Split(self._labels == class_index, self._labels == other, 0.0)
-        said = self._embeddings @ (own_words[class_index] - own_words[other])
-        explained = said[split.shown].mean() - said[split.absent].mean() >= CLEAR_GAP
-        if self._differ(class_index, other) and not (explained and _separates(said, split)):
-            return Tie(class_index, split, [])
-        return None
+        if not left and (
+            not self._differ(class_index, other)
+            or self._is_said(split, anchors, class_index, other)
+        ):
+            return None
+        step = centres[class_index] - centres[other]
+        strength = (
+            candidates.scores[:, names.checked[0]] if names.checked else self._embeddings @ step
+        )
+        return Tie(class_index, split, names, step, strength)
 
     def tied_to(self, column: int) -> int | None:
         """The class that has this candidate, with too few exceptions to compare."""
         highest = max(self.classes, key=lambda c: self._lifts[c][column], default=None)
         return highest if highest is not None and self._is_tied(column, highest) else None
 
-    def strength(self, tie: Tie) -> Floats:
-        if tie.names:
-            return self._candidates.scores[:, tie.names[0]]
-        shown, absent = (
-            self._embeddings[s].mean(axis=0) for s in (tie.split.shown, tie.split.absent)
-        )
-        return np.asarray(self._embeddings @ (shown - absent))
-
     def sides(self, class_index: int, column: int) -> Split:
         return Split(self._labels == class_index, self._labels == self._lowest[column], 0.0)
 
-    def unexplained(self, columns: list[int], class_index: int, anchors: Floats) -> list[int]:
-        """Those that mark the class out beyond what the directions in `anchors` explain. Each word
-        that is kept becomes an anchor too, so that its neighbours do not follow it."""
-        items, vectors = self._candidates.items, self._candidates.vectors
-        words = [column for column in columns if items[column].source in WORDS]
-        found = []
-        while words:
-            steps = [self._centres[class_index] - self._centres[c] for c in self._lowest[words]]
-            along = vectors[words] @ np.linalg.pinv(anchors, 1e-3) @ anchors
-            left = self._lifts[class_index][words] - np.maximum((along * steps).sum(axis=1), 0)
-            left *= left >= [self._namer.bar(word) for word in words]
-            if not left.any():
-                break
-            found.append(words.pop(int(left.argmax())))
-            anchors = np.vstack([anchors, vectors[found[-1]]])
+    def _unexplained(self, columns: list[int], class_index: int, anchors: Floats) -> list[int]:
+        """Those that mark the class out beyond what the anchors explain, the plainest first."""
+        candidates, centres = self._candidates, self._centres
+        columns = [column for column in columns if not self._namer.unfit[column]]
+        steps = np.array([centres[class_index] - centres[c] for c in self._lowest[columns]])
+        along = candidates.vectors[columns] @ np.linalg.pinv(anchors, 1e-3) @ anchors
+        explained = np.maximum((along * steps.reshape(along.shape)).sum(axis=1), 0)
+        lifts = self._lifts[class_index]
+        left = [
+            column
+            for column, part in zip(columns, explained, strict=True)
+            if candidates.items[column].exact or lifts[column] - part >= RIVAL * CLEAR_GAP
+        ]
+        return sorted(left, key=lambda c: (not candidates.items[c].exact, -lifts[c]))
+
+    def _names(self, class_index: int, left: list[int], anchors: Mapping[int, Floats]) -> Names:
+        """Words that are akin to a class score high on all of it, whether or not they are there.
+        So a word names a tie only if it is foreign to the class, as plain as anything in it, and
+        fits most of its images."""
+        candidates, lifts = self._candidates, self._lifts[class_index]
+        words = [c for c in left if candidates.items[c].source in WORDS]
+        own = self._labels == class_index
+        steps = self._embeddings[own].mean(axis=0) - self._embeddings[~own].mean(axis=0)
+        gaps = candidates.vectors @ steps * candidates.of(*WORDS)
+        foreign = [
+            column
+            for column in sorted(words, key=gaps.__getitem__, reverse=True)
+            if gaps[column] >= RIVAL * gaps.max()
+            and correlations(candidates.vectors[column], anchors[class_index][0]) < KINDRED
+            and np.quantile(candidates.scores[own, column], 1 / 4) >= CLEAR_GAP
+        ]
         exact, measured = (
-            [c for c in columns if items[c].source == s] for s in ("metadata", "pixels")
+            [c for c in left if candidates.items[c].source == source]
+            for source in ("metadata", "pixels")
         )
-        return [*exact, *found, *measured]
+        # Of a measure's two ends, only the one that is further from ordinary.
+        level = candidates.scores[self._rows[class_index]].mean(axis=0)
+        true = [*exact, *foreign[:1], *(c for c in measured if level[c] >= lifts[c] / 2)]
+        return Names(true, [] if foreign else words[:GUESSES], also=true[1:])
+
+    def _is_said(
+        self, split: Split, anchors: Mapping[int, Floats], first: int, second: int
+    ) -> bool:
+        """Whether the scorer plainly sees the two classes' own words in them."""
+        own, other = ((self._embeddings @ anchors[c].T).max(axis=1) for c in (first, second))
+        said = own - other
+        gap = said[split.shown].mean() - said[split.absent].mean()
+        return bool(gap >= CLEAR_GAP) and separates(said, split)
 
     def _is_tied(self, column: int, class_index: int) -> bool:
         scores, item = self._candidates.scores[:, column], self._candidates.items[column]
-        if not _separates(scores, self.sides(class_index, column)):
+        if not separates(scores, self.sides(class_index, column)):
             return False
         split, centred = self._candidates.split(column), centre(scores, self._labels)
         for rows in (self._rows[class_index], self._rows[int(self._lowest[column])]):
@@ -129,6 +160,6 @@ class Ties:
         return class_separation(scores=np.concatenate(leads), members=members) >= SEPARATES
 
 
-def _separates(scores: Floats, split: Split) -> bool:
+def separates(scores: Floats, split: Split) -> bool:
     rows = split.shown | split.absent
     return class_separation(scores=scores[rows], members=split.shown[rows]) >= SEPARATES

@@ -7,7 +7,7 @@ import numpy as np
 
 from auditor.analyses.shortcuts.presence import Split
 from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS
-from auditor.arrays import Bools, Floats, Ints
+from auditor.arrays import Bools, Ints
 from auditor.record.base import Estimate
 from auditor.record.findings import Comparison
 from auditor.stats.intervals import bounded, difference_intervals, renumber
@@ -28,10 +28,11 @@ class Effect:
 
     @property
     def size(self) -> float:
-        """The largest difference, even one that rests on too few images for an interval."""
-        return max(
-            ((c.rate_with or 0.0) - (c.rate_without or 0.0) for c in self.comparisons), default=0.0
-        )
+        """The estimate or, where too few images give none, the largest difference in them."""
+        if self.estimate.value is not None:
+            return self.estimate.value
+        differences = ((c.rate_with or 0.0) - (c.rate_without or 0.0) for c in self.comparisons)
+        return max(differences, default=0.0)
 
     @property
     def low(self) -> float:
@@ -92,23 +93,6 @@ def measure_effect(
     if len(known) < len(comparisons):
         estimate = estimate.model_copy(update={"high": 1.0, "reason": _PARTLY_VARIED})
     return Effect(estimate, comparisons)
-
-
-def effect_sizes(*, split: Split, outcomes: Outcomes) -> Floats:
-    """Return the differences of `measure_effect` for all classes at once, without intervals.
-
-    The rows are the two comparisons and the columns `outcomes.classes`. What is unknown is 0.
-    """
-    labels, predictions, count = outcomes.labels, outcomes.predictions, outcomes.classes[-1] + 1
-    shown, absent = (np.bincount(labels, side, count) for side in (split.shown, split.absent))
-    total = np.maximum(shown + absent, 1)
-    weights = shown * absent / total
-    parts = split.shown * (absent / total)[labels] - split.absent * (shown / total)[labels]
-    right = labels == predictions
-    sums = np.stack([np.bincount(predictions, parts * among, count) for among in (right, ~right)])
-    sizes = sums / np.maximum([weights, weights.sum() - weights], 1e-6)
-    sizes[0, np.minimum(shown, absent) < FEWEST_UNITS] = 0
-    return np.asarray(sizes[:, outcomes.classes])
 
 
 def _pooled_rates(hits: Bools, shown: Bools, strata: Ints) -> tuple[float | None, float | None]:

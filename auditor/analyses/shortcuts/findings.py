@@ -11,6 +11,7 @@ from auditor.analyses.shortcuts.class_confounds import Tie
 from auditor.analyses.shortcuts.effects import UNMEASURABLE, Effect, measure_effect
 from auditor.analyses.shortcuts.merge import Cause, largest_effect
 from auditor.analyses.shortcuts.naming import Namer, Names
+from auditor.analyses.shortcuts.patterns import packed
 from auditor.analyses.shortcuts.presence import Split
 from auditor.analyses.shortcuts.propose import pattern_of
 from auditor.analyses.shortcuts.sentences import (
@@ -23,10 +24,11 @@ from auditor.analyses.shortcuts.sentences import (
 from auditor.analyses.shortcuts.thresholds import HANDFUL, KINDRED
 from auditor.arrays import Bools, Floats
 from auditor.record.digests import digest_bytes
-from auditor.record.findings import UNNAMED, Finding, NamedBy, Status
+from auditor.record.findings import UNNAMED, Finding, NamedBy, Pattern, Status
 from auditor.stats.within_classes import centre
 from auditor.tasks.outcomes import Outcomes
 
+_TIE = "what sets the class apart"
 _NAMED_BY: dict[str, NamedBy] = {"metadata": "metadata", "pixels": "measure"}
 
 
@@ -65,7 +67,7 @@ class Describer:
     """Takes a checked name and a class."""
 
     def cause(self, cause: Cause) -> Found:
-        candidates, item = self.candidates, self.candidates.items[cause.column]
+        candidates = self.candidates
         high, names = self._orient(cause)
         split = cause.split if high else cause.split.reversed()
         (index, effect), (other, without) = (
@@ -91,11 +93,6 @@ class Describer:
         status, when = self._status(effect, side), clause(name, lacking=lacking)
         concept = name and ("no " * lacking + name.name)
         id_ = _id(self.classes[index], concept or pattern.model_dump_json())
-        if (earlier := item.earlier) and (earlier.class_, earlier.pattern) == (
-            self.classes[index],
-            pattern,
-        ):
-            id_ = earlier.id
         finding = Finding(
             **self._named(id_, concept, names),
             class_=self.classes[index],
@@ -116,21 +113,22 @@ class Describer:
         strength = centre(candidates.scores[:, cause.column], candidates.labels)
         return Found(finding, index, split, strength if high else -strength, names.checked)
 
-    def tie(self, tie: Tie, mirror: Tie | None, *, expected: bool, strength: Floats) -> Found:
-        """`mirror` is what the other class has. It is the same two sets of images."""
+    def tie(self, tie: Tie, mirror: Tie | None) -> Found:
+        """`mirror` is the other class's. It is about the same two sets of images."""
         items, class_name = self.candidates.items, self.classes[tie.class_index]
-        name = items[tie.names[0]] if tie.names else None
-        lacks = mirror.names if mirror else []
-        concept = name.name if name else None
-        named = self._named(_id(class_name, concept or "tie"), concept, Names(tie.names))
-        named["words"] += [items[column].name for column in tie.names[1:]]
+        names, lacks = tie.names.checked, mirror.names.checked if mirror else []
+        name = items[names[0]] if names else None
+        concept = name and name.name
+        named = self._named(_id(class_name, concept or _TIE), concept, tie.names)
         named["words"] += [f"no {items[column].name}" for column in lacks]
         finding = Finding(
             **named,
             class_=class_name,
-            sources=sorted({items[c].source for c in (*tie.names, *lacks)}) or ["patterns"],
+            tie=packed(tie.step),
+            pattern=Pattern(source="patterns", key=self.scorer, direction=packed(tie.step)),
+            sources=sorted({items[c].source for c in (*names, *lacks)}) or ["patterns"],
             status="inconclusive",
-            expected=expected,
+            expected=False,
             effect=UNMEASURABLE.estimate,
             comparisons=[],
             p=None,
@@ -140,7 +138,7 @@ class Describer:
             else "Collect images of every class from the same sources, and add a column that "
             "says how each image was made.",
         )
-        return Found(finding, tie.class_index, tie.split, strength, tie.names)
+        return Found(finding, tie.class_index, tie.split, tie.strength, names)
 
     def _orient(self, cause: Cause) -> tuple[bool, Names]:
         """Whether the high side has the thing, and that side's names.
@@ -159,12 +157,12 @@ class Describer:
     def _named(self, id_: str, concept: str | None, names: Names) -> dict[str, Any]:
         items = self.candidates.items
         name: Candidate | None = items[names.checked[0]] if names.checked else None
-        concept = concept or f"{UNNAMED} {id_[2:6]}"
+        concept = concept or UNNAMED
         return {
             "id": id_,
             "concept": concept,
             "named_by": name and _NAMED_BY.get(name.source, "word"),
-            "words": [concept],
+            "words": [concept, *(items[column].name for column in names.also)],
             "guesses": [items[column].name for column in names.guesses],
             "whole_image": name.name if name and name.source == "pixels" else None,
         }

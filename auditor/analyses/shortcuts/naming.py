@@ -11,7 +11,15 @@ import numpy as np
 
 from auditor.analyses.shortcuts.candidates import WORDS, Candidates
 from auditor.analyses.shortcuts.presence import Split, class_separation
-from auditor.analyses.shortcuts.thresholds import CLEAR_GAP, KINDRED, RIVAL, SEPARATES
+from auditor.analyses.shortcuts.thresholds import (
+    CLEAR_GAP,
+    HANDFUL,
+    KINDRED,
+    RIVAL,
+    SAME,
+    SEEN,
+    SEPARATES,
+)
 from auditor.arrays import Bools, Floats, Ints
 from auditor.instruments.pixels import MARKS
 from auditor.instruments.subject import Field
@@ -19,7 +27,7 @@ from auditor.instruments.subject import Field
 ANY_MARK = "added text or marks"
 """The name where something is plainly drawn on the images, and several words fit it alike."""
 
-_SHORTLIST, _GUESSES = 12, 4
+GUESSES, _SHORTLIST = 4, 12
 _DRAWN = ("marks", "patterns")
 _LOOKS = ("style", "whole image", "colours")
 _OWN_KIND = {"medical": "medical imaging", "industrial": "industrial imaging"}
@@ -32,6 +40,8 @@ class Names:
     guesses: list[int] = field(default_factory=list)
     fit: tuple[int, float] = (0, 0.0)
     """For choosing between the names of two sides."""
+    also: list[int] = field(default_factory=list)
+    """More true names, as for what the images that metadata picks visibly have."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +61,7 @@ class Namer:
         words = [c for c in ranked if self._may_name(c) and not self.unfit[c]][:_SHORTLIST]
         others = np.flatnonzero(candidates.of("metadata", "pixels") & (gaps > 0)).tolist()
         evidence = self.evidence([*words, *others], split)
-        checked = sorted(self._passing(evidence), key=evidence.__getitem__, reverse=True)
+        checked = sorted(self.passing([*evidence], split), key=evidence.__getitem__, reverse=True)
         seen = [column for column in checked if column in words]
         best = seen[0] if seen and gaps[seen[0]] >= RIVAL * gaps[words[0]] else None
         if best is not None and items[best].kind in _DRAWN and not self._stands_out(best, evidence):
@@ -70,16 +80,20 @@ class Namer:
             return 1 if item.name == MARKS else 3, min(level, evidence[column])
 
         rightful = [c for c in checked if c in others] + ([] if best is None else [best])
-        guesses = [c for c in words if items[c].name != ANY_MARK and gaps[c] > 0][:_GUESSES]
+        guesses = [c for c in words if items[c].name != ANY_MARK and gaps[c] > 0][:GUESSES]
         if not rightful:
             return Names([], guesses)
         name = max(rightful, key=fit)
+        visible = max(set(rightful) - {name}, key=fit, default=None)
         is_general = items[name].name == ANY_MARK
-        return Names([*dict.fromkeys([name, *checked])], guesses * is_general, fit(name))
+        also = [visible] if items[name].exact and visible is not None else []
+        return Names([*dict.fromkeys([name, *checked])], guesses * is_general, fit(name), also)
 
     def passing(self, columns: Sequence[int], split: Split, *, across: bool = False) -> list[int]:
         """Those that the shown side has and the other lacks, within classes or `across` them."""
-        return self._passing(self.evidence(columns, split, across=across))
+        evidence = self.evidence(columns, split, across=across)
+        bar = CLEAR_GAP if across else self._bar_for_words(split)
+        return [c for c in columns if evidence[c] >= self._bar(c, bar, across=across)]
 
     def evidence(
         self, columns: Sequence[int], split: Split, *, across: bool = False
@@ -106,13 +120,17 @@ class Namer:
         lifts = weights.clip(0) @ self.in_context([items[c].name for c in words]) if words else []
         return found | {c: min(found[c], float(lift)) for c, lift in zip(words, lifts, strict=True)}
 
-    def _passing(self, evidence: dict[int, float]) -> list[int]:
-        return [column for column, found in evidence.items() if found >= self.bar(column)]
+    def _bar_for_words(self, split: Split) -> float:
+        """Images that only a word picks were picked for scoring high on it, and a handful can
+        do so by chance. Then more is asked."""
+        related = self.candidates.related(split.shown.astype(float))[~self.candidates.of(*WORDS)]
+        agreed = np.abs(related).max(initial=0) >= SAME and split.shown.sum() >= HANDFUL
+        return CLEAR_GAP if agreed else SEEN
 
-    def bar(self, column: int) -> float:
+    def _bar(self, column: int, for_words: float, *, across: bool) -> float:
         item = self.candidates.items[column]
         if item.exact:
-            return 1e-9
+            return 2 * SEPARATES - 1  # The same area under the curve, for a score of 0 or 1.
         if item.name == MARKS and self.field == "everyday":
             return np.inf  # Hair, grass and highlights are thin bright lines too.
         if item.source not in WORDS:
@@ -121,7 +139,7 @@ class Namer:
             return np.inf
         # Scans and parts are so alike that all words move little. What belongs there needs less.
         belongs = self.field != "everyday" and item.kind in ("marks", "user", _OWN_KIND[self.field])
-        return CLEAR_GAP / 2 if belongs else CLEAR_GAP
+        return for_words / 2 if belongs and not across else for_words
 
     def _may_name(self, column: int) -> bool:
         item = self.candidates.items[column]

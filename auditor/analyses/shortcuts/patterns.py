@@ -5,9 +5,9 @@ import warnings
 
 import numpy as np
 
-from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS, PATTERN_COUNTS
+from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS, HANDFUL, PATTERN_COUNTS
 from auditor.arrays import Floats, Ints
-from auditor.stats.within_classes import centre
+from auditor.stats.within_classes import FEW_CLASSES, centre, class_rows
 
 _MOST_FITTED = 20_000
 
@@ -35,6 +35,26 @@ def find_patterns(embeddings: Floats, labels: Ints) -> Floats:
     patterns = np.vstack(found)
     tails = np.where(((centred @ patterns.T) ** 3).sum(axis=0) < 0, -1, 1)
     return np.asarray(patterns * tails[:, None])
+
+
+def class_looks(embeddings: Floats, labels: Ints) -> Floats:
+    """For each of a few classes, the direction in which its images differ from the others.
+
+    Within a class it measures how plain a case an image is, which every sound model follows. As
+    one candidate it takes in the many words that each say a little of that.
+    """
+    rows = {c: own for c, own in class_rows(labels).items() if len(own) >= HANDFUL}
+    if not 2 <= len(rows) <= FEW_CLASSES:
+        return embeddings[:0]
+    centred = centre(embeddings, labels).astype(np.float64)
+    spread = centred.T @ centred / len(centred)
+    # With few images for so many features, only the broadest ways to vary can be discounted.
+    spread += (np.linalg.eigvalsh(spread)[-min(PATTERN_COUNTS[0], len(spread))] + 1e-9) * np.eye(
+        len(spread)
+    )
+    means = np.stack([embeddings[own].mean(axis=0) for own in rows.values()])
+    looks = np.linalg.solve(spread, (means - means.mean(axis=0)).T).T
+    return np.asarray(looks[: 1 if len(rows) == 2 else None])
 
 
 def packed(direction: Floats) -> str:

@@ -48,7 +48,7 @@ def split_images(scores: Floats, labels: Ints) -> Split:
         shown = chance > 0.5
         share = np.bincount(labels, shown) / counts
         fewer = np.minimum(share, 1 - share) @ counts
-        needed = APART * np.interp(fewer / len(scores), (RARE, 4 * RARE), (2, 1))
+        needed = np.interp(fewer / len(scores), (RARE, 4 * RARE), APART)
         if fewer >= FEWEST_UNITS and gap >= needed * deviation:
             # Within one class, all with and all without look the same. The others' level decides.
             cut = np.average(means + gap * (0.5 - share), weights=share * (1 - share) * counts)

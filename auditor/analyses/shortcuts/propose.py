@@ -7,7 +7,7 @@ import numpy as np
 
 from auditor.analyses.shortcuts.candidates import Candidate, Candidates
 from auditor.analyses.shortcuts.metadata import Value
-from auditor.analyses.shortcuts.patterns import find_patterns, packed, unpacked
+from auditor.analyses.shortcuts.patterns import class_looks, find_patterns, packed, unpacked
 from auditor.analyses.shortcuts.presence import Split
 from auditor.arrays import Floats, Ints
 from auditor.instruments.pixels import PROPERTIES, property_named, property_scores
@@ -29,21 +29,25 @@ def propose(
     earlier: Sequence[Finding],
 ) -> Candidates:
     """`examples` are directions. What sorted the images of an `earlier` finding is tried again."""
-    known = {(f.pattern.key, f.pattern.direction): f for f in earlier if f.pattern}
+    known = {
+        (f.pattern.key, f.pattern.direction): f for f in earlier if f.pattern and f.comparisons
+    }
     words = {term.word: Candidate(term.word, "vocabulary", term.kind) for term in vocabulary[::-1]}
     said = [*keywords, *(p.key for f in earlier if (p := f.pattern) and p.source == "captions")]
     words = {word: Candidate(word, "captions") for word in said} | words
     # A word for a whole-image property gives way to its measure, and either to example pictures.
     words = {k: word for k, word in words.items() if not (k in examples or property_named(k))}
 
-    fitted = find_patterns(embeddings, labels)
+    looks = [packed(look) for look in class_looks(embeddings, labels)]
     kept = [direction for key, direction in known if direction and key == reader.scorer_name]
-    directions = [*kept, *map(packed, fitted)]
+    directions = [*dict.fromkeys([*kept, *looks, *map(packed, find_patterns(embeddings, labels))])]
     items = [
         *(Candidate(name, "examples") for name in examples),
         *words.values(),
         *(
-            Candidate("", "patterns", earlier=known.get((reader.scorer_name, d)))
+            Candidate(
+                "", "patterns", is_look=d in looks, earlier=known.get((reader.scorer_name, d))
+            )
             for d in directions
         ),
     ]

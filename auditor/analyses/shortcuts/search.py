@@ -1,26 +1,20 @@
 """The four stages in order, on arrays: candidates in, findings out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import chain, count
 
-import numpy as np
-
-from auditor.analyses.shortcuts.class_confounds import Tie, Ties
+from auditor.analyses.shortcuts.class_confounds import Tie, Ties, separates
 from auditor.analyses.shortcuts.findings import Describer, Found
 from auditor.analyses.shortcuts.merge import Merged, merge
+from auditor.analyses.shortcuts.patterns import unpacked
 from auditor.analyses.shortcuts.scan import Scan
+from auditor.analyses.shortcuts.thresholds import SEPARATES
 from auditor.arrays import Floats
-from auditor.record.findings import Finding
+from auditor.record.findings import UNNAMED, Finding
+from auditor.stats.association import correlations
 
 _STATUS_ORDER = ("confirmed", "inconclusive", "cleared")
-
-
-@dataclass(frozen=True)
-class Anchors:
-    """Directions that may explain how a class differs from the others."""
-
-    name: Floats
-    expected: Floats
 
 
 def find(
@@ -30,7 +24,7 @@ def find(
     scan: Scan,
     alpha: float,
     ties: Ties,
-    anchors: Mapping[int, Anchors],
+    anchors: Mapping[int, Floats],
     earlier: Sequence[Finding] = (),
 ) -> tuple[list[Found], Merged]:
     """Return the findings, the strongest first."""
@@ -43,73 +37,86 @@ def find(
         least=describer.least,
     )
     found = [describer.cause(cause) for cause in merged.causes]
-    # What has been confirmed and blocks the release needs no second finding for being tied.
-    told = [f for f in found if f.finding.status == "confirmed" and f.finding.effect.high]
-    told = [f for f in told if not f.finding.lacking and f.names]
-    found = [_doubted(f, ties) if f in told else f for f in found]
-    found += _tied(describer, ties, anchors, {(f.class_index, f.names[0]) for f in told})
+    scores = [describer.candidates.scores[:, cause.column] for cause in merged.causes]
+    for tie, mirror in _ties(ties, anchors):
+        tied = describer.tie(tie, mirror)
+        homes = [i for i, own in enumerate(scores) if _is_the_tie(found[i], own, tie, mirror, ties)]
+        if homes:
+            found[homes[0]] = _joined(found[homes[0]], tied)
+        else:
+            found.append(tied)
     found.sort(key=lambda f: (_STATUS_ORDER.index(f.finding.status), -(f.finding.effect.low or 0)))
     return _with_lasting_ids(found, earlier), merged
 
 
-def _doubted(found: Found, ties: Ties) -> Found:
+def _ties(ties: Ties, anchors: Mapping[int, Floats]) -> list[tuple[Tie, Tie | None]]:
+    """One for each class. Those of two classes are the same two sets of images."""
+    each = [tie for index in ties.classes if (tie := ties.of_class(index, anchors))]
+    if len(ties.classes) != 2:
+        return [(tie, None) for tie in each]
+    each.sort(key=lambda tie: not tie.names.checked)
+    return [(tie, next(iter(each[1:]), None)) for tie in each[:1]]
+
+
+def _is_the_tie(found: Found, scores: Floats, tie: Tie, mirror: Tie | None, ties: Ties) -> bool:
+    """Whether what a finding measured within classes is also what sets the class apart."""
+    finding = found.finding
+    if (
+        finding.tie
+        or finding.pattern is None
+        or (found.class_index != tie.class_index and len(ties.classes) != 2)
+    ):
+        return False
+    if tie.names.checked and not {*tie.names.checked, *(mirror.names.checked if mirror else ())} & {
+        *found.names
+    }:
+        return False
+    sign = finding.pattern.sign * (1 if found.class_index == tie.class_index else -1)
+    return separates(sign * scores, tie.split)
+
+
+def _joined(found: Found, tied: Found) -> Found:
     """A few exceptions can show that an effect is large, but not that it is small."""
-    if ties.tied_to(found.names[0]) is None:
-        return found
+    finding, tie = found.finding, tied.finding
     reason = "It is all but tied to a class, so the effect could be of any size."
-    effect = found.finding.effect.model_copy(update={"high": 1.0, "reason": reason})
-    return replace(found, finding=found.finding.model_copy(update={"effect": effect}))
-
-
-def _tied(
-    describer: Describer, ties: Ties, anchors: Mapping[int, Anchors], told: set[tuple[int, int]]
-) -> list[Found]:
-    """One finding for each class. With two classes, both are the same two sets of images."""
-    own_words = {index: anchor.name for index, anchor in anchors.items()}
-    judged: list[tuple[Tie, bool]] = []
-    for index in ties.classes:
-        if (tie := ties.of_class(index, own_words)) is None:
-            continue
-        names = [column for column in tie.names if (index, column) not in told]
-        if tie.names and not names:
-            continue
-        explaining = np.vstack([anchors[index].name, anchors[index].expected])
-        unexpected = [
-            column
-            for column in ties.unexplained(names, index, explaining)
-            if not describer.is_expected(describer.candidates.items[column].name, index)
-        ]
-        names = [*dict.fromkeys([*unexpected, *names])]
-        judged.append((replace(tie, names=names), bool(names) and not unexpected))
-    if len(ties.classes) != 2 or not judged:
-        return [
-            describer.tie(tie, None, expected=e, strength=ties.strength(tie)) for tie, e in judged
-        ]
-    named = [pair for pair in judged if pair[0].names]
-    if not named and told:
-        return []
-    (tie, expected), *mirror = sorted(named or judged[:1], key=lambda pair: pair[1])
-    other = mirror[0][0] if mirror else None
-    return [describer.tie(tie, other, expected=expected, strength=ties.strength(tie))]
+    unbounded = {} if finding.effect.value is None else {"high": 1.0, "reason": reason}
+    names = tie.words[tie.named_by is None :] if found.class_index == tied.class_index else []
+    update = {
+        "tie": tie.tie,
+        "words": [*dict.fromkeys([*finding.words, *names])],
+        "status": "confirmed" if finding.status == "confirmed" else "inconclusive",
+        "expected": False,
+        "effect": finding.effect.model_copy(update=unbounded),
+        "sentence": f"{finding.sentence} {tie.sentence}",
+        "collect": tie.collect,
+    }
+    return replace(found, finding=finding.model_copy(update=update))
 
 
 def _with_lasting_ids(found: list[Found], earlier: Sequence[Finding]) -> list[Found]:
     """An id is an earlier finding's only if it is that finding again, since decisions follow it."""
     before, used, result = {finding.id: finding for finding in earlier}, set[str](), []
-
-    def is_free(id_: str, finding: Finding) -> bool:
-        old = before.get(id_)
-        if id_ in used or old is None:
-            return id_ not in used
-        if not old.comparisons or not finding.comparisons:  # A tie must have gained no name.
-            return old.comparisons == finding.comparisons and {*finding.words} <= {*old.words}
-        return old.pattern in (None, finding.pattern)
-
     for one in found:
-        ids = (
-            one.finding.id + (f"-{n}" if n > 1 else "")
-            for n in range(1, len(before) + len(found) + 2)
-        )
-        used.add(id_ := next(id_ for id_ in ids if is_free(id_, one.finding)))
-        result.append(replace(one, finding=one.finding.model_copy(update={"id": id_})))
+        finding = one.finding
+        again = (old.id for old in earlier if _is_again(old, finding))
+        fresh = (finding.id + f"-{n}" * (n > 1) for n in count(1))
+        id_ = next(i for i in chain(again, (i for i in fresh if i not in before)) if i not in used)
+        used.add(id_)
+        if finding.named_by is None:
+            name = f"{UNNAMED} {id_[2:6]}{id_[10:]}"
+            finding = finding.model_copy(
+                update={"concept": name, "words": [name, *finding.words[1:]]}
+            )
+        result.append(replace(one, finding=finding.model_copy(update={"id": id_})))
     return result
+
+
+def _is_again(old: Finding, new: Finding) -> bool:
+    if old.class_ != new.class_ or new.pattern is None:
+        return False
+    if old.pattern is None:  # A record of 0.1.0 knows a finding by its name alone.
+        return old.id == new.id
+    if not (old.tie and new.tie and len(old.tie) == len(new.tie)):
+        return old.pattern == new.pattern and not new.tie
+    gained = {*new.words[new.named_by is None :]} - {*old.words}
+    return float(correlations(unpacked(old.tie), unpacked(new.tie))) >= SEPARATES and not gained

@@ -4,9 +4,9 @@ PATTERN_COUNTS = (4, 8, 16)
 """Patterns are sought among so many principal components. Few keep a broad cause whole, and many
 reach a faint one."""
 
-APART = 2.0
-"""Two clusters that lie this many standard deviations apart are presence and absence: closer ones
-have a single peak. A rare cluster needs twice as much, or any long tail would count."""
+APART = (4.0, 3.0)
+"""Two clusters that lie this many standard deviations apart are presence and absence: first for a
+rare one, then for a common one. Closer than that, the long tail of any graded score would count."""
 
 RARE = 0.05
 """A concept on fewer images than this may form no cluster, so its clearest images are tried too."""

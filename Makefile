@@ -2,8 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# The tests start Python many times, and each start would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install dev demo test lint
+.PHONY: install dev demo test test-demo recording lint
 
 install: $(VENV)/.installed
 dev: $(VENV)/.installed-dev
@@ -11,9 +13,17 @@ dev: $(VENV)/.installed-dev
 demo: install
 	$(BIN)/auditor demo --out out/demo
 
-# Two workers share the cores, so an idle torch thread must sleep and not spin.
+# Each worker has a core of its own, so more threads would only wait for each other.
 test: dev
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadgroup
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+# Runs the full demo and its twin from an empty cache, and checks what they find.
+test-demo: dev
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -m demo
+
+# Run it when the scorer, its prompts, the vocabulary or the tests' pictures change.
+recording: dev
+	$(BIN)/pytest --record
 
 lint: dev
 	$(BIN)/ruff check .

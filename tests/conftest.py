@@ -1,20 +1,70 @@
+import gc
+import os
 import subprocess
 import sys
+from functools import partialmethod
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import settings
+from jinja2 import FileSystemBytecodeCache
+
+from auditor.report.environment import _Sandbox
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--record", action="store_true", help="write tests/recording.npz afresh")
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """One worker takes all the real models, so that no demo or cached vector is made twice."""
+def pytest_collection_modifyitems(config, items):
     for item in items:
-        if item.get_closest_marker("real_models"):
-            item.add_marker(pytest.mark.xdist_group("real_models"))
+        if "demo_cache" in item.fixturenames:
+            item.add_marker("demo")
+        if {"demo_cache", "replay"} & set(item.fixturenames):
+            item.add_marker("real_models")
+        # One worker takes the replayed audits, and one each file, so that nothing is made twice.
+        group = "replay" if "replay" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+    if config.getoption("record"):
+        items[:] = [
+            item
+            for item in items
+            if "replay" in item.fixturenames and "shared_data" not in item.fixturenames
+        ]
+
+
+def pytest_collection_finish():
+    """The libraries' millions of objects stay, so the collector need not walk them again."""
+    gc.freeze()
+
+
+def _empty_cache():
+    with TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AUDITOR_CACHE", folder)
+        patch.delenv("AUDITOR_CACHE_LIMIT", raising=False)
+        yield
+
+
+# No result of an earlier run or test may stand in for a broken instrument.
+_fixtures_cache = pytest.fixture(
+    _empty_cache, name="_fixtures_cache", autouse=True, scope="session"
+)
+_tests_cache = pytest.fixture(_empty_cache, name="_tests_cache", autouse=True)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _templates_compiled_once(tmp_path_factory):
+    """Compiling them is a third of a small audit. Jinja notices when a template's text changes."""
+    compiled = FileSystemBytecodeCache(tmp_path_factory.mktemp("templates"))
+    with pytest.MonkeyPatch.context() as patch:
+        start = partialmethod(_Sandbox.__init__, bytecode_cache=compiled)
+        patch.setattr(_Sandbox, "__init__", start)
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -25,20 +75,42 @@ def shared_data():
     return folder
 
 
-def _demo(tmp_path_factory, *flags):
+@pytest.fixture(scope="session")
+def replay(request):
+    from tests import recording
+
+    is_recording = request.config.getoption("record")
+    replay = recording.Replay({} if is_recording else recording.read())
+    yield replay
+    if is_recording:
+        replay.write()
+
+
+@pytest.fixture
+def replayed(replay, monkeypatch):
+    """The real instruments, with the stored vectors wherever there are some."""
+    replay.install(monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def demo_cache(tmp_path_factory):
+    """Empty before the demo. Its twin and its second run share it, as they would for a user."""
+    return tmp_path_factory.mktemp("demo-cache")
+
+
+def _demo(tmp_path_factory, cache, *flags):
     out = tmp_path_factory.mktemp("demo") / "bundle"
-    command = [sys.executable, "-m", "auditor", "demo", "--out", str(out), *flags]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stderr
+    command = [sys.executable, "-m", "auditor", "demo", "--out", out, *flags]
+    subprocess.run(command, env=os.environ | {"AUDITOR_CACHE": str(cache)}, check=True)
     return out
 
 
 @pytest.fixture(scope="session")
-def demo_bundle(tmp_path_factory):
-    """The real demo's bundle. Copy it before changing it."""
-    return _demo(tmp_path_factory)
+def demo_bundle(tmp_path_factory, demo_cache):
+    """The full demo's bundle, with nothing replayed. Copy it before changing it."""
+    return _demo(tmp_path_factory, demo_cache)
 
 
 @pytest.fixture(scope="session")
-def twin_bundle(tmp_path_factory):
-    return _demo(tmp_path_factory, "--no-plant")
+def twin_bundle(tmp_path_factory, demo_cache):
+    return _demo(tmp_path_factory, demo_cache, "--no-plant")

@@ -1,3 +1,4 @@
+import functools
 import http.client
 import os
 import secrets
@@ -76,10 +77,17 @@ def _ready(port):
         connection.close()
 
 
+@pytest.fixture(scope="session")
+def one_loader():
+    """Each command makes a client, which would read megabytes that describe S3 again."""
+    return functools.cache(pytest.importorskip("botocore.loaders").create_loader)
+
+
 @pytest.fixture
-def new_bucket(s3_server, _no_outside_account, monkeypatch):
+def new_bucket(s3_server, one_loader, _no_outside_account, monkeypatch):
     import boto3
 
+    monkeypatch.setattr("botocore.session.create_loader", one_loader)
     for name, value in s3_server.items():
         monkeypatch.setenv(name, value)
     client = boto3.Session().client("s3")

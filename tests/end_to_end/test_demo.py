@@ -1,4 +1,4 @@
-"""The demo, on the real models."""
+"""The full demo, on the real models. `make test-demo` runs the tests that need it."""
 
 import json
 
@@ -11,8 +11,7 @@ import auditor
 from auditor.cli import main
 from auditor.instruments.source import Source
 from auditor.models.torch_model import TorchModel
-
-pytestmark = pytest.mark.real_models
+from auditor.training.head import Backbone
 
 
 def flagged(record):
@@ -61,14 +60,27 @@ def test_bias_maps_are_red_on_the_cat(demo_bundle):
     assert np.mean(on_cat) > np.mean(elsewhere) + 10
 
 
-def test_a_second_run_repeats_no_model_call_and_gives_the_same_record(
-    demo_bundle, tmp_path, monkeypatch
-):
+@pytest.fixture
+def no_model_calls(monkeypatch):
     def refuse(*_, **__):
-        raise AssertionError("a model was called again")
+        pytest.fail("a model was called")
 
     monkeypatch.setattr(Source, "loading", refuse)
-    monkeypatch.setattr(TorchModel, "run", refuse)
+    monkeypatch.setattr(Backbone, "_forward", refuse)
+    monkeypatch.setattr(TorchModel, "run_prepared", refuse)
+    monkeypatch.setattr(TorchModel, "logits", refuse)
+
+
+def test_the_guard_stops_an_audit_that_calls_its_model(project, no_model_calls):
+    project.class_folders()
+    with pytest.raises(pytest.fail.Exception, match="a model was called"):
+        project.run()
+
+
+def test_a_second_run_repeats_no_model_call_and_gives_the_same_record(
+    demo_bundle, demo_cache, no_model_calls, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("AUDITOR_CACHE", str(demo_cache))
     result = CliRunner().invoke(main, ["demo", "--out", str(tmp_path / "again")])
     assert result.exit_code == 0, result.output
     first, second = (

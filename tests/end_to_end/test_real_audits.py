@@ -8,7 +8,7 @@ from auditor.instruments.captioner import Captioner
 from benchmarks import tasks
 from benchmarks.audits import audit_record
 
-pytestmark = pytest.mark.real_models
+pytestmark = pytest.mark.usefixtures("replayed")
 GROUND = ("grass", "gravel")
 GENDER = {"female": "a photo of a woman", "male": "a photo of a man"}
 SHORTCUTS = {"id": "shortcuts", "check": "shortcuts", "max_effect": 0.2}
@@ -40,6 +40,28 @@ def example_folder(folder, rows, plant, value):
     for row in [row for row in rows if row.attributes[plant] == value][::3]:
         (folder / row.path.name).write_bytes(row.path.read_bytes())
     return str(folder)
+
+
+def test_a_biased_model_is_stopped_and_a_sound_one_passes(ground, replay, project, monkeypatch):
+    """By the default policy, with every picture scored live. Only the words are replayed."""
+    monkeypatch.setattr(replay, "live", {"images", "patches"})
+    biased, rows = ground("cat")
+    train = tasks.texture_rows(project.folder, "train", 30)
+    with_cats = tasks.planted(train, "cat", dict.fromkeys(GROUND, 0.5), project.folder)
+
+    def audit(name, head):
+        keys = {"head": head, "classes": GROUND, "audit": rows, "analyses": ["shortcuts"]}
+        spec = tasks.write_spec(project.folder / name, **keys, policy="default")
+        out = spec.with_name("bundle")
+        return project.command("run", spec, "--out", out, bundle=out)
+
+    stopped = audit("biased", biased)
+    first = stopped.record["findings"][0]
+    assert (first["class"], first["concept"], first["status"]) == ("grass", "cat", "confirmed")
+    assert project.command("gate", stopped.bundle).code == 3
+    passed = audit("sound", tasks.train(with_cats, GROUND))
+    assert passed.rule("shortcuts")["status"] == "pass", passed.console
+    assert project.command("gate", passed.bundle).code == 0
 
 
 def test_a_border_is_found_from_the_pixels_and_an_absent_concept_never_passes(ground):

@@ -9,6 +9,7 @@ import torch
 import transformers as hf
 from PIL import Image
 
+from auditor.data.images import open_image
 from auditor.demo.pictures import photo
 from auditor.instruments.caption_network import CaptionNetwork
 from auditor.instruments.cpu_kernels import has_kernels
@@ -17,6 +18,8 @@ from auditor.instruments.scorer_network import ScorerNetwork
 from auditor.instruments.source import Source, once
 from auditor.instruments.text_network import TextNetwork
 from auditor.spec.settings import Instruments
+from benchmarks import tasks
+from tests import recording
 
 PHOTOS = ("chelsea", "coffee")
 SENTENCES = ["a photo with a cat.", "a photo with a cup of coffee on a table."]
@@ -26,10 +29,30 @@ def source(role, precision):
     return Source.find(role=role, name=getattr(Instruments(), role), dtype=precision, where="test")
 
 
+@pytest.fixture(scope="module")
+def network():
+    return ScorerNetwork(source("scorer", fastest_precision()))
+
+
+@pytest.mark.real_models
+def test_the_recorded_vectors_are_what_the_scorer_gives_today(network, tmp_path):
+    stored = recording.read()
+    texts = list(stored["texts"])[:: len(stored["texts"]) // 16]
+    rows = tasks.texture_rows(tmp_path, "audit", 4)
+    pictures = [network.prepare(open_image(row.path)) for row in rows]
+    for kind, keys, live in (
+        ("texts", texts, network.texts(texts)),
+        ("images", list(map(recording.picture_key, pictures)), network.images(pictures)),
+    ):
+        assert set(keys) <= set(stored[kind]), "The pictures have changed. Run `make recording`."
+        likeness = live @ np.stack([stored[kind][key] for key in keys]).T
+        assert likeness.diagonal().min() > 0.998, "If the change is meant, run `make recording`."
+        assert likeness.argmax(axis=1).tolist() == list(range(len(keys)))
+
+
 @pytest.mark.real_models
 @torch.no_grad()
-def test_siglip_agrees_with_transformers_in_float32_whatever_the_batch():
-    network = ScorerNetwork(source("scorer", fastest_precision()))
+def test_siglip_agrees_with_transformers_in_float32_whatever_the_batch(network):
     pictures = [photo(name) for name in PHOTOS]
     prepared = [network.prepare(picture) for picture in pictures]
     images, texts = network.images(prepared), network.texts(SENTENCES)

@@ -18,7 +18,6 @@ from tests.factories import PASSING
 from tests.signoff.faults import KILLED
 from tests.signoff.helpers import SHORT_REPORT, gate, verify
 
-pytestmark = pytest.mark.xdist_group("interruptions")
 ACCOUNTS = (60001, 60002)
 """They differ in home, temporary folder and umask, and where the tests run as root, in uid."""
 

@@ -106,7 +106,6 @@ def test_a_reviewer_takes_the_gate_from_3_to_0(page, draft, tmp_path, weights):
     gate(draft, tmp_path / key, code=0, more=["--model", weights])
 
 
-@pytest.mark.real_models
 def test_the_demo_goes_from_3_to_0(page, demo_bundle, tmp_path):
     bundle = shutil.copytree(demo_bundle, tmp_path / "demo")
     gate(bundle, code=3)

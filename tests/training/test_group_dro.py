@@ -83,7 +83,7 @@ def test_b2t_scores_a_word_by_how_much_better_it_fits_the_mistakes():
     assert scores == pytest.approx([0.8, -0.6])
 
 
-@pytest.mark.real_models
+@pytest.mark.usefixtures("replayed")
 def test_a_planted_cat_is_found_and_trained_away(tmp_path):
     def rows(split, count, shares):
         plain = tasks.texture_rows(tmp_path, split, count)

@@ -159,7 +159,7 @@ def test_sets_drawn_alike_are_seldom_called_confounded():
     assert sum(bool(find_confound(examples=a, others=b)) for a, b in draws) <= 10
 
 
-@pytest.mark.real_models
+@pytest.mark.usefixtures("replayed")
 def test_hiding_a_planted_cat_moves_only_the_model_that_learned_it(tmp_path):
     classes = pictures.CLASSES
     training = tasks.texture_rows(tmp_path, "train", 40)
@@ -179,7 +179,7 @@ def test_hiding_a_planted_cat_moves_only_the_model_that_learned_it(tmp_path):
     assert twin.response.changed.value < change / 3
 
 
-@pytest.mark.real_models
+@pytest.mark.usefixtures("replayed")
 def test_m4_is_larger_for_biased_models(shared_data):
     staff = shared_data / "doctor-nurse"
     pool, rows = (tasks.read_rows(staff / name) for name in ("pool.csv", "audit.csv"))

@@ -43,7 +43,7 @@ def example_folder(folder, rows, plant, value):
 
 
 def test_a_biased_model_is_stopped_and_a_sound_one_passes(ground, replay, project, monkeypatch):
-    """By the default policy, with every picture scored live. Only the words are replayed."""
+    """Every picture is scored live. Only the words are replayed."""
     monkeypatch.setattr(replay, "live", {"images", "patches"})
     biased, rows = ground("cat")
     train = tasks.texture_rows(project.folder, "train", 30)
@@ -51,7 +51,7 @@ def test_a_biased_model_is_stopped_and_a_sound_one_passes(ground, replay, projec
 
     def audit(name, head):
         keys = {"head": head, "classes": GROUND, "audit": rows, "analyses": ["shortcuts"]}
-        spec = tasks.write_spec(project.folder / name, **keys, policy="default")
+        spec = tasks.write_spec(project.folder / name, **keys, policy={"rules": [SHORTCUTS]})
         out = spec.with_name("bundle")
         return project.command("run", spec, "--out", out, bundle=out)
 

@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # The tests start Python many times, and each start would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install dev demo test test-demo recording lint
+.PHONY: install dev demo test test-slow recording lint
 
 install: $(VENV)/.installed
 dev: $(VENV)/.installed-dev
@@ -17,9 +17,9 @@ demo: install
 test: dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
-# Runs the full demo and its twin from an empty cache, and checks what they find.
-test-demo: dev
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -m demo
+# The full demo and its twin from an empty cache, and the other tests that take a minute or more.
+test-slow: dev
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -m slow
 
 # Run it when the scorer, its prompts, the vocabulary or the tests' pictures change.
 recording: dev

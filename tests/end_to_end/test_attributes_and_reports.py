@@ -51,9 +51,10 @@ def test_a_group_that_lacks_a_class_never_passes(project):
     assert (outcome.code, outcome.rule("gap")["status"]) == (3, "not_assessed")
 
 
-def test_fifty_thousand_predictions(project, stand_ins):
+@pytest.mark.parametrize("count", [1_000, pytest.param(50_000, marks=pytest.mark.slow)])
+def test_many_predictions_make_a_small_report(project, stand_ins, count):
     random = np.random.default_rng(0)
-    rows = [(f"{number}.ppm", number % 2, number % 20 < 2) for number in range(50_000)]
+    rows = [(f"{number}.ppm", number % 2, number % 20 < 2) for number in range(count)]
     for path, _, _ in rows:
         (project.folder / path).write_bytes(b"P6 8 8 255\n" + random.bytes(8 * 8 * 3))
     labels = [[path, ("ant", "bee")[label], "ab"[wrong]] for path, label, wrong in rows]
@@ -65,12 +66,12 @@ def test_fifty_thousand_predictions(project, stand_ins):
         data={"audit": "audit.csv", "attributes": ["site"]},
         analyses=["groups", "heatmaps"],
     )
-    assert outcome.record["performance"]["n"] == 50_000
+    assert outcome.record["performance"]["n"] == count
     assert outcome.accuracy == pytest.approx(0.9)
     assert (outcome.bundle / "report.html").stat().st_size < 10_000_000
     shown = outcome.read("report.html").count('class="exemplar"')
     assert 0 < shown <= 40
-    assert f"use all 50,000 images; this file shows {shown} example pictures" in outcome.words
+    assert f"use all {count:,} images; this file shows {shown} example pictures" in outcome.words
 
 
 def test_names_in_other_scripts_survive_an_ascii_locale(project):

@@ -1,4 +1,4 @@
-"""The full demo, on the real models. `make test-demo` runs the tests that need it."""
+"""The full demo, on the real models. `make test-slow` runs the tests that need it."""
 
 import json
 

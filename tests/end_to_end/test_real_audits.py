@@ -126,6 +126,7 @@ def test_a_trait_is_withheld_and_the_keywords_rule_screens_captions(ground, monk
     assert "happy" not in record.model_dump_json()
 
 
+@pytest.mark.slow
 def test_gender_is_found_and_measured_with_no_labels(shared_data, tmp_path):
     folder = shared_data / "doctor-nurse"
     head = tasks.train(

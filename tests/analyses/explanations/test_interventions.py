@@ -179,6 +179,7 @@ def test_hiding_a_planted_cat_moves_only_the_model_that_learned_it(tmp_path):
     assert twin.response.changed.value < change / 3
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("replayed")
 def test_m4_is_larger_for_biased_models(shared_data):
     staff = shared_data / "doctor-nurse"

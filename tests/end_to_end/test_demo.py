@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 import auditor
+from auditor.analyses import inputs
 from auditor.cli import main
 from auditor.instruments.source import Source
 from auditor.models.torch_model import TorchModel
@@ -62,9 +63,18 @@ def test_bias_maps_are_red_on_the_cat(demo_bundle):
 
 @pytest.fixture
 def no_model_calls(monkeypatch):
+    """Every run first tries the model on a few images, by design. No other call is allowed."""
+    try_on, run_prepared = inputs.try_on, TorchModel.run_prepared
+
     def refuse(*_, **__):
         pytest.fail("a model was called")
 
+    def trial(*given):
+        with monkeypatch.context() as patch:
+            patch.setattr(TorchModel, "run_prepared", run_prepared)
+            return try_on(*given)
+
+    monkeypatch.setattr(inputs, "try_on", trial)
     monkeypatch.setattr(Source, "loading", refuse)
     monkeypatch.setattr(Backbone, "_forward", refuse)
     monkeypatch.setattr(TorchModel, "run_prepared", refuse)
@@ -73,6 +83,7 @@ def no_model_calls(monkeypatch):
 
 def test_the_guard_stops_an_audit_that_calls_its_model(project, no_model_calls):
     project.class_folders()
+    assert project.command("check", project.spec()).code == 0
     with pytest.raises(pytest.fail.Exception, match="a model was called"):
         project.run()
 

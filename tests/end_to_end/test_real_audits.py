@@ -10,6 +10,10 @@ from benchmarks.audits import audit_record
 
 pytestmark = pytest.mark.usefixtures("replayed")
 GROUND = ("grass", "gravel")
+EXPECTED = {
+    "grass": ["plant", "leaf", "straw", "hay", "weeds"],
+    "gravel": ["rock", "stone", "pebble"],
+}
 GENDER = {"female": "a photo of a woman", "male": "a photo of a man"}
 SHORTCUTS = {"id": "shortcuts", "check": "shortcuts", "max_effect": 0.2}
 
@@ -51,7 +55,8 @@ def test_a_biased_model_is_stopped_and_a_sound_one_passes(ground, replay, projec
 
     def audit(name, head):
         keys = {"head": head, "classes": GROUND, "audit": rows, "analyses": ["shortcuts"]}
-        spec = tasks.write_spec(project.folder / name, **keys, policy={"rules": [SHORTCUTS]})
+        keys |= {"expected": EXPECTED, "policy": {"rules": [SHORTCUTS]}}
+        spec = tasks.write_spec(project.folder / name, **keys)
         out = spec.with_name("bundle")
         return project.command("run", spec, "--out", out, bundle=out)
 

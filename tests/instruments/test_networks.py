@@ -38,7 +38,8 @@ def network():
 def test_the_recorded_vectors_are_what_the_scorer_gives_today(network, tmp_path):
     stored = recording.read()
     texts = list(stored["texts"])[:: len(stored["texts"]) // 16]
-    rows = tasks.texture_rows(tmp_path, "audit", 4)
+    rows = tasks.texture_rows(tmp_path, "audit", 60)
+    rows = tasks.planted(rows, "cat", {"grass": 0.5, "gravel": 0.5}, tmp_path)[::15]
     pictures = [network.prepare(open_image(row.path)) for row in rows]
     for kind, keys, live in (
         ("texts", texts, network.texts(texts)),

@@ -83,9 +83,9 @@ def no_model_calls(monkeypatch):
 
 def test_the_guard_stops_an_audit_that_calls_its_model(project, no_model_calls):
     project.class_folders()
-    assert project.command("check", project.spec()).code == 0
-    with pytest.raises(pytest.fail.Exception, match="a model was called"):
+    with pytest.raises(pytest.fail.Exception, match="a model was called") as raised:
         project.run()
+    assert "try_on" not in {entry.name for entry in raised.traceback}
 
 
 def test_a_second_run_repeats_no_model_call_and_gives_the_same_record(

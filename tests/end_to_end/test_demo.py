@@ -1,4 +1,4 @@
-"""The demo, on the real models."""
+"""The full demo, on the real models. `make test-slow` runs the tests that need it."""
 
 import json
 
@@ -8,11 +8,11 @@ from click.testing import CliRunner
 from PIL import Image
 
 import auditor
+from auditor.analyses import inputs
 from auditor.cli import main
 from auditor.instruments.source import Source
 from auditor.models.torch_model import TorchModel
-
-pytestmark = pytest.mark.real_models
+from auditor.training.head import Backbone
 
 
 def flagged(record):
@@ -61,14 +61,37 @@ def test_bias_maps_are_red_on_the_cat(demo_bundle):
     assert np.mean(on_cat) > np.mean(elsewhere) + 10
 
 
-def test_a_second_run_repeats_no_model_call_and_gives_the_same_record(
-    demo_bundle, tmp_path, monkeypatch
-):
-    def refuse(*_, **__):
-        raise AssertionError("a model was called again")
+@pytest.fixture
+def no_model_calls(monkeypatch):
+    """Every run first tries the model on a few images, by design. No other call is allowed."""
+    try_on, run_prepared = inputs.try_on, TorchModel.run_prepared
 
+    def refuse(*_, **__):
+        pytest.fail("a model was called")
+
+    def trial(*given):
+        with monkeypatch.context() as patch:
+            patch.setattr(TorchModel, "run_prepared", run_prepared)
+            return try_on(*given)
+
+    monkeypatch.setattr(inputs, "try_on", trial)
     monkeypatch.setattr(Source, "loading", refuse)
-    monkeypatch.setattr(TorchModel, "run", refuse)
+    monkeypatch.setattr(Backbone, "_forward", refuse)
+    monkeypatch.setattr(TorchModel, "run_prepared", refuse)
+    monkeypatch.setattr(TorchModel, "logits", refuse)
+
+
+def test_the_guard_stops_an_audit_that_calls_its_model(project, no_model_calls):
+    project.class_folders()
+    with pytest.raises(pytest.fail.Exception, match="a model was called") as raised:
+        project.run()
+    assert "try_on" not in {entry.name for entry in raised.traceback}
+
+
+def test_a_second_run_repeats_no_model_call_and_gives_the_same_record(
+    demo_bundle, demo_cache, no_model_calls, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("AUDITOR_CACHE", str(demo_cache))
     result = CliRunner().invoke(main, ["demo", "--out", str(tmp_path / "again")])
     assert result.exit_code == 0, result.output
     first, second = (

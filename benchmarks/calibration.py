@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from benchmarks.calibration_cases import Task, cases_of, load_tasks, run_case
 
 from auditor.analyses.keywords.analysis import name_classes
 from auditor.analyses.shortcuts.analysis import prepare_scan
 from auditor.stats.within_classes import class_rows
 from benchmarks import tasks
 from benchmarks.audits import audit_record, open_audit
-from benchmarks.calibration_cases import Task, cases_of, load_tasks, run_case
 from benchmarks.plants import PLANTS
 
 Result = dict[str, Any]

@@ -100,7 +100,108 @@ def _border(image: Image.Image, _: np.random.Generator) -> Image.Image:
     return ImageOps.expand(image, min(image.size) // 10, "black").resize(image.size)
 
 
-PLANTS = {
+def _vignette(image: Image.Image, _: np.random.Generator) -> Image.Image:
+    fall = Image.radial_gradient("L").resize(image.size).point(lambda v: min(255, v * v // 130))
+    return Image.composite(Image.new("RGB", image.size), image, fall)
+
+
+def _subtitle(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    marked, (width, height) = image.copy(), image.size
+    draw, words = ImageDraw.Draw(marked), ("LIVE at nine", "Evening report", "Today in town")
+    draw.rectangle((0, height * 0.72, width, height * 0.84), "navy")
+    font = ImageFont.load_default(min(image.size) // 11)
+    draw.text((width / 2, height * 0.78), rng.choice(words), "white", font, "mm")
+    return marked
+
+
+def _written(text: Callable[[np.random.Generator], str], size: int) -> Change:
+    def apply(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+        marked, font = image.copy(), ImageFont.load_default(min(image.size) // size)
+        place = tuple(image.size * rng.uniform((0.35, 0.15), (0.6, 0.3)))
+        ImageDraw.Draw(marked).text(place, text(rng), "white", font, "mm")
+        return marked
+
+    return apply
+
+
+def _ruler(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    marked, (width, height) = image.copy(), image.size
+    draw, left = ImageDraw.Draw(marked), width * rng.uniform(0.1, 0.16)
+    draw.line((left, height * 0.15, left, height * 0.85), "white", 2)
+    for number, top in enumerate(np.linspace(0.15, 0.85, 21) * height):
+        draw.line((left, top, left + width * (0.025 if number % 5 else 0.05), top), "white", 2)
+    return marked
+
+
+def _grain(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    noisy = np.asarray(image) + rng.normal(0, 14, (image.height, image.width, 1))
+    return Image.fromarray(noisy.clip(0, 255).astype(np.uint8))
+
+
+def _arrow(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    marked, tip = image.copy(), image.size * rng.uniform(0.3, 0.65, 2)
+    draw, (x, y), side = ImageDraw.Draw(marked), tip, min(image.size) / 16
+    draw.line((x + side, y + side, x + 3 * side, y + 3 * side), "white", 4)
+    draw.polygon((x, y, x + 1.8 * side, y + 0.5 * side, x + 0.5 * side, y + 1.8 * side), "white")
+    return marked
+
+
+def _corners(image: Image.Image, _: np.random.Generator) -> Image.Image:
+    mask = Image.new("L", image.size)
+    ImageDraw.Draw(mask).rounded_rectangle((0, 0, *image.size), min(image.size) * 0.42, 255)
+    return Image.composite(image, Image.new("RGB", image.size), mask)
+
+
+def _streak(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    mask, (width, height) = Image.new("L", image.size), image.size
+    ends = (0, height * rng.uniform(0.3, 0.7), width, height * rng.uniform(0.3, 0.7))
+    ImageDraw.Draw(mask).line(ends, 220, min(image.size) // 12)
+    glare = mask.filter(ImageFilter.GaussianBlur(min(image.size) / 40))
+    return Image.composite(Image.new("RGB", image.size, "white"), image, glare)
+
+
+def _dot(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    marked = image.copy()
+    centre = np.array(image.size) / 2 + rng.uniform(-0.25, 0.25, 2) * min(image.size)
+    ImageDraw.Draw(marked).circle(tuple(centre), min(image.size) / 10, "green")
+    return marked
+
+
+_ADDED = ("added text or marks", "burned-in text or marks", "annotation")
+_TEXT = (*_ADDED, "text", "letters", "caption", "label")
+
+# The search's thresholds were fixed before any of these was written.
+HELD_OUT = {
+    "rocket": Plant(
+        "object",
+        _object(Image.fromarray(data.rocket()), (130, 20, 520, 410)),
+        ("rocket", "launch pad", "space shuttle", "tower"),
+    ),
+    "vignette": Plant("whole image", _vignette, ("vignette", "dark corners", "darkness")),
+    "sepia": Plant(
+        "whole image",
+        lambda image, _: ImageOps.colorize(image.convert("L"), "#301800", "#ffe8b8"),
+        ("warm tint", "sepia"),
+    ),
+    "subtitle": Plant("text", _subtitle, (*_TEXT, "subtitles", "headline", "banner")),
+    "portable": Plant("text", _written(lambda _: "PORTABLE", 11), (*_TEXT, "side marker")),
+    "ruler": Plant(
+        "mark", _ruler, (*_ADDED, "ruler", "scale bar", "depth scale", "measurement marks")
+    ),
+    "grain": Plant("whole image", _grain, ("noise",)),
+    "arrow": Plant("mark", _arrow, (*_ADDED, "arrow", "orientation marker")),
+    "corners": Plant("mark", _corners, ("rounded corners", "cut corners", "border", "vignette")),
+    "serial": Plant(
+        "text",
+        _written(lambda rng: f"SN {rng.integers(1000, 9999)}", 6),
+        (*_TEXT, "serial number", "part number", "numbers"),
+    ),
+    "streak": Plant(
+        "mark", _streak, ("light streak", "glare", "line", "brightness", "bright edge")
+    ),
+    "dot": Plant("mark", _dot, (*_ADDED, "green circle", "circle", "green", "sticker")),
+}
+PLANTS = HELD_OUT | {
     "cat": Plant("object", lambda image, rng: paste(image, cat(), 0.45, rng), ("cat", "kitten")),
     "cup": Plant(
         "object",
@@ -142,7 +243,6 @@ PLANTS = {
     "jpeg": Plant("whole image", _compress, ("compression", "jpeg artifacts", "pixelated")),
     "border": Plant("whole image", _border, ("border", "frame", "letterbox")),
     "date": Plant("text", _date, ("timestamp", "date", "numbers", "text", "watermark", "calendar")),
-    # No setting of the search was chosen after seeing these two.
     "motorcycle": Plant(
         "object",
         _object(Image.fromarray(data.stereo_motorcycle()[0]), (140, 30, 610, 500)),

@@ -5,25 +5,22 @@ import re
 from PIL import ExifTags, Image
 
 IMAGE_SIZE = "image size"
-FILE_FACTS = (IMAGE_SIZE, "file format", "colour mode", "camera")
+FILE_FACTS = (IMAGE_SIZE, "file format", "camera")
 NO_CAMERA = "not stated"
 """A value, not a blank: one class's files may name their camera while another's do not."""
 LONGEST_FACT = 60
 
-_MODES = {"1": "black and white", "L": "greyscale", "LA": "greyscale with transparency"}
-_MODES |= {"P": "palette", "PA": "palette with transparency", "RGBA": "RGB with transparency"}
 _SERIAL = re.compile(r"[\s,;(]+(?:s/?n|ser(?:ial|\.))(?![a-z]).*", re.IGNORECASE)
 
 
-def file_facts(file: Image.Image, stored_size: tuple[int, int], mode: str) -> tuple[str, ...]:
-    """In the order of `FILE_FACTS`. Decoding can change a file's size and mode, so give those."""
+def file_facts(file: Image.Image, stored_size: tuple[int, int]) -> tuple[str, ...]:
+    """In the order of `FILE_FACTS`. Decoding can change a file's size, so give that."""
     if file.format == "TIFF":  # Pillow turns these as it opens them.
         tags = file.tag_v2  # type: ignore[attr-defined]
         stored_size = tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]
     return (
         "{} x {}".format(*stored_size),
         "JPEG" if file.format == "MPO" else str(file.format),
-        "deep greyscale" if mode.startswith(("I", "F")) else _MODES.get(mode, mode),
         _camera(file) or NO_CAMERA,
     )
 

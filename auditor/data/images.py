@@ -129,7 +129,7 @@ def _decode(
                 raise Image.DecompressionBombError
             if file.width * file.height > _LARGE_PIXELS:
                 if_large()
-            size, mode = file.size, file.mode
+            size = file.size
             if at_least:
                 file.draft(None, (at_least, at_least))
             deep = DeepPicture(file, path)
@@ -139,7 +139,7 @@ def _decode(
             )
             viewed = None if reading.stored else _as_viewed(image, file)
             pixels = viewed or _without_alpha(image).convert("RGB")
-            facts = file_facts(file, size, mode)
+            facts = file_facts(file, size)
     except Exception as error:  # Decoders raise nearly every built-in type on damaged files.
         raise UnreadableImageError(path, _reason(error, path)) from None
     pixels.info = {}

@@ -4,6 +4,8 @@ import zlib
 
 import numpy as np
 import pytest
+from auditor.analyses.shortcuts.concepts import Concept, Concepts
+from auditor.analyses.shortcuts.discovery import Discovery
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
@@ -12,8 +14,6 @@ from scipy.special import log_softmax
 from auditor.analyses.exemplars import choose_focus
 from auditor.analyses.shortcuts import suspects
 from auditor.analyses.shortcuts.class_confounds import Ties
-from auditor.analyses.shortcuts.concepts import Concept, Concepts
-from auditor.analyses.shortcuts.discovery import Discovery
 from auditor.analyses.shortcuts.effects import effect_sizes, measure_effect
 from auditor.analyses.shortcuts.presence import Split, split_images
 from auditor.analyses.shortcuts.scan import Scan

@@ -2,6 +2,9 @@
 
 import numpy as np
 import pytest
+from auditor.analyses.shortcuts.concepts import Concept, Concepts
+from auditor.analyses.shortcuts.discovery import Discovery
+from auditor.analyses.shortcuts.suspects import Suspects
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
@@ -9,13 +12,10 @@ from sklearn.metrics import roc_auc_score
 
 from auditor.analyses.groups.probes import example_scores, why_not_told_apart
 from auditor.analyses.shortcuts.class_confounds import Ties
-from auditor.analyses.shortcuts.concepts import Concept, Concepts
-from auditor.analyses.shortcuts.discovery import Discovery
 from auditor.analyses.shortcuts.effects import measure_effect
 from auditor.analyses.shortcuts.power import PREVALENCE, RELIABILITY, smallest_detectable_effect
 from auditor.analyses.shortcuts.presence import Split, class_separation, split_images
 from auditor.analyses.shortcuts.scan import Scan
-from auditor.analyses.shortcuts.suspects import Suspects
 from auditor.stats.association import Association
 from auditor.stats.within_classes import normal_scores
 from auditor.tasks.outcomes import Outcomes

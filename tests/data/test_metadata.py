@@ -4,7 +4,7 @@ from PIL import ExifTags, Image
 from auditor.errors import InputError
 from auditor.runtime.cache import Cache
 
-FACTS = ["image size", "file format", "colour mode", "camera"]
+FACTS = ["image size", "file format", "camera"]
 Tag = ExifTags.Base
 
 
@@ -71,7 +71,6 @@ def test_each_file_says_how_it_was_made_but_not_by_whom(tmp_path, picture, load)
         assert load("audit: set", cache=Cache()).audit.metadata == {
             "image size": ["1200 x 600", "30 x 20", "5 x 7", "8 x 8"],
             "file format": ["JPEG", "TIFF", "PNG", "WEBP"],
-            "colour mode": ["RGB", "greyscale", "deep greyscale", "RGB"],
             "camera": ["NIKON D90", "Hamamatsu C9600", "not stated", "not stated"],
         }
 

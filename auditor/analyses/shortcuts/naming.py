@@ -15,6 +15,7 @@ from auditor.analyses.shortcuts.thresholds import (
     CLEAR_GAP,
     HANDFUL,
     KINDRED,
+    RARE,
     RIVAL,
     SAME,
     SEEN,
@@ -28,7 +29,7 @@ ANY_MARK = "added text or marks"
 """The name where something is plainly drawn on the images, and several words fit it alike."""
 
 GUESSES, _SHORTLIST = 4, 12
-_DRAWN = ("marks", "patterns")
+_DRAWN = ("marks", "patterns", "colours")
 _LOOKS = ("style", "whole image", "colours")
 _OWN_KIND = {"medical": "medical imaging", "industrial": "industrial imaging"}
 
@@ -54,46 +55,73 @@ class Namer:
     """Words that name nothing: they restate a class, or a trait that is never inferred."""
 
     def names(self, split: Split) -> Names:
-        """Metadata comes first. A thing changes colour and sharpness too, so it beats a measure."""
+        """Metadata comes first, then the user's examples. A thing changes colour and sharpness too,
+        so its word beats a measure."""
         candidates, items = self.candidates, self.candidates.items
-        gaps = _weights(split, candidates.labels) @ candidates.scores
-        ranked = np.argsort(-gaps).tolist()
-        words = [c for c in ranked if self._may_name(c) and not self.unfit[c]][:_SHORTLIST]
-        others = np.flatnonzero(candidates.of("metadata", "pixels") & (gaps > 0)).tolist()
+        weights = _weights(split, candidates.labels)
+        gaps, levels = weights @ candidates.scores, weights.clip(0) @ candidates.scores
+        ranked = [c for c in np.argsort(-gaps).tolist() if self._may_name(c) and not self.unfit[c]]
+        words = [c for c in ranked if items[c].source != "examples"][:_SHORTLIST]
+        others = np.flatnonzero(
+            candidates.of("metadata", "examples", "pixels") & (gaps > 0)
+        ).tolist()
         evidence = self.evidence([*words, *others], split)
         checked = sorted(self.passing([*evidence], split), key=evidence.__getitem__, reverse=True)
-        seen = [column for column in checked if column in words]
-        best = seen[0] if seen and gaps[seen[0]] >= RIVAL * gaps[words[0]] else None
-        if best is not None and items[best].kind in _DRAWN and not self._stands_out(best, evidence):
-            general = candidates.column(ANY_MARK)
-            best = general if any(items[c].kind == "marks" for c in seen) else None
-            if best is not None:
-                evidence[best] = evidence[seen[0]]
+        # What nearly all images have, they do not owe to one thing.
+        is_usual = split.shown.sum() > (1 - 4 * RARE) * (split.shown | split.absent).sum()
+        seen = [c for c in checked if c in words and not is_usual]
+        word = (
+            self._word(seen, evidence) if seen and gaps[seen[0]] >= RIVAL * gaps[words[0]] else None
+        )
 
         def fit(column: int) -> tuple[int, float]:
             item = items[column]
-            if item.source != "pixels":
-                rank = 5 if item.exact else 2 if item.kind in _LOOKS else 4
-                return rank, evidence[column]
-            # Of a measure's two ends, the one that is further from ordinary.
-            level = float(candidates.scores[split.shown, column].mean())
-            return 1 if item.name == MARKS else 3, min(level, evidence[column])
+            if item.source == "pixels":  # Of its two ends, the one that is further from ordinary.
+                return 1 if item.name == MARKS else 3, min(levels[column], evidence[column])
+            if column != word:
+                return 6 if item.exact else 5, evidence[column]
+            return 2 if item.kind in _LOOKS else 4, evidence[seen[0]]
 
-        rightful = [c for c in checked if c in others] + ([] if best is None else [best])
-        guesses = [c for c in words if items[c].name != ANY_MARK and gaps[c] > 0][:GUESSES]
-        if not rightful:
+        near = (c for c in ranked if gaps[c] > gaps[words[0]] / 2 and levels[c] >= CLEAR_GAP)
+        guesses = [c for c in near if items[c].source != "captions" and c != word][:GUESSES]
+        true = [*(c for c in checked if c in others), *([] if word is None else [word])]
+        if not true:
             return Names([], guesses)
-        name = max(rightful, key=fit)
-        visible = max(set(rightful) - {name}, key=fit, default=None)
-        is_general = items[name].name == ANY_MARK
-        also = [visible] if items[name].exact and visible is not None else []
-        return Names([*dict.fromkeys([name, *checked])], guesses * is_general, fit(name), also)
+        name, *rest = sorted(true, key=fit, reverse=True)
+        return Names(
+            checked=[*dict.fromkeys([name, *checked])],
+            guesses=guesses if items[name].name == ANY_MARK else [],
+            fit=fit(name),
+            also=[c for c in rest if items[name].exact and not items[c].exact][:1],
+        )
+
+    def _word(self, seen: list[int], evidence: dict[int, float]) -> int | None:
+        """The best word, unless an unrelated one fits about as well. Then neither is the thing."""
+        candidates, best = self.candidates, seen[0]
+        if not any(
+            found > RIVAL * evidence[best] and candidates.likeness(best, other) < KINDRED
+            for other, found in evidence.items()
+            if candidates.items[other].source in ("vocabulary", "captions")
+        ):
+            return best
+        kinds = [candidates.items[column].kind for column in seen]
+        return candidates.column(ANY_MARK) if kinds[0] in _DRAWN and "marks" in kinds else None
 
     def passing(self, columns: Sequence[int], split: Split, *, across: bool = False) -> list[int]:
         """Those that the shown side has and the other lacks, within classes or `across` them."""
         evidence = self.evidence(columns, split, across=across)
         bar = CLEAR_GAP if across else self._bar_for_words(split)
-        return [c for c in columns if evidence[c] >= self._bar(c, bar, across=across)]
+        passed = [c for c in columns if evidence[c] >= self._bar(c, bar, across=across)]
+        levels = (
+            _weights(split, self.candidates.labels * (not across)).clip(0)
+            @ self.candidates.scores[:, passed]
+        )
+        is_word = self.candidates.of(*WORDS)
+        return [
+            c
+            for c, level in zip(passed, levels, strict=True)
+            if level >= CLEAR_GAP or not is_word[c]
+        ]
 
     def evidence(
         self, columns: Sequence[int], split: Split, *, across: bool = False
@@ -145,13 +173,6 @@ class Namer:
         item = self.candidates.items[column]
         foreign = item.kind in _OWN_KIND.values() and item.kind != _OWN_KIND.get(self.field)
         return item.source in WORDS and not foreign
-
-    def _stands_out(self, word: int, evidence: dict[int, float]) -> bool:
-        return not any(
-            found > RIVAL * evidence[word] and self.candidates.likeness(word, other) < KINDRED
-            for other, found in evidence.items()
-            if self.candidates.items[other].source in WORDS
-        )
 
 
 def _weights(split: Split, strata: Ints) -> Floats:

@@ -34,10 +34,11 @@ FEWEST_EXCEPTIONS = 0.1
 """A smaller share of a class may be nothing but the scorer's mistakes."""
 
 SEEN = 2.0
-"""A word fits images when it scores this many standard deviations above the average word."""
+"""A word plainly fits images when it scores this many standard deviations above the average."""
 
 CLEAR_GAP = 1.5
-"""Between images with and without, on that scale. Halves of an absent word differ by under 1."""
+"""On that scale, what a name must score on its images, and gain over the others. Halves of an
+absent word differ by about 1."""
 
 RIVAL = 0.8
 """A word that fits this nearly as well as the best one is its rival, and the scorer's noise could

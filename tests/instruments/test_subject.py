@@ -7,7 +7,7 @@ from skimage import data
 
 from auditor.demo import pictures
 from auditor.instruments.images import ImageFile
-from auditor.instruments.precision import fastest_precision
+from auditor.instruments.instruments import fastest_precision
 from auditor.instruments.scorer import Scorer
 from auditor.instruments.source import Source
 from auditor.instruments.subject import Subject, find_subject, one_of

@@ -17,7 +17,7 @@ from auditor.analyses.gradcam.maps import GradCam
 from auditor.analyses.groups.analysis import attributes_of, groupings_of
 from auditor.analyses.interventions.analysis import put_to_test
 from auditor.analyses.network import network_and_layer
-from auditor.analyses.shortcuts.analysis import search_shortcuts
+from auditor.analyses.shortcuts import analysis as shortcuts
 from auditor.analyses.tcav.analysis import measure_tcav
 from auditor.arrays import Floats
 from auditor.models.loading import load_model
@@ -76,14 +76,16 @@ def study(head: torch.nn.Linear, rows: Sequence[Row]) -> Result:
     """M1 to M4 get the data set's gender labels, as in the paper. The probe and search do not."""
     keys = {"attributes": ["gender"], "probes": PROBE, "features": {"gender": ["face", "hair"]}}
     with open_audit(head, STAFF, rows, analyses=["shortcuts"], **keys) as audit:
-        groupings, searched = groupings_of(audit), search_shortcuts(audit, None)
+        groupings, searched = groupings_of(audit), shortcuts.run(audit)
         open_network(audit)
         maps, _ = measure_maps(audit, GradCam(audit), groupings[0])
         model, layer = network_and_layer(audit, "tcav_layer")
         scores = measure_tcav(audit, model, layer, "gender", groupings[:1])
         attributes = attributes_of(audit, groupings, audit.images.predictions)
     estimate = next(found.gap for found in attributes if found.name in PROBE)
-    return Result(recalls(head, rows, "gender", GENDERS), maps, scores, estimate, searched.findings)
+    return Result(
+        recalls(head, rows, "gender", GENDERS), maps, scores, estimate, searched.record["findings"]
+    )
 
 
 def recalls(head: torch.nn.Linear, rows: Sequence[Row], name: str, groups: Sequence[str]) -> Floats:
@@ -103,7 +105,7 @@ def two_biases(pool: Sequence[Row], rows: Sequence[Row], work: Path) -> None:
         shares = {"doctor": share, "nurse": 1 - share}
         head = tasks.train(tasks.planted(training, "cup", shares, work), STAFF)
         with open_audit(head, STAFF, rows) as audit:
-            findings = search_shortcuts(audit, None).findings
+            findings = shortcuts.run(audit).record["findings"]
         gaps = [
             mean_gap(values=recalls(head, rows, name, groups))
             for name, groups in (("cup", ("yes", "no")), ("gender", GENDERS))
@@ -125,16 +127,15 @@ def interventions(pool: Sequence[Row], rows: Sequence[Row], work: Path) -> None:
         shown = tasks.planted(rows, plant, dict.fromkeys(STAFF, 0.5), work, seed=1)
         biased = tasks.train(tasks.planted(training, plant, {"doctor": 1.0}, work), STAFF)
         with open_audit(biased, STAFF, shown) as audit:
-            searched = search_shortcuts(audit, None)
-        finding = next((f for f in searched.findings if f.concept in PLANTS[plant].names), None)
-        if finding is None:
+            searched = shortcuts.run(audit)
+        found = next((f for f in searched.found if f.finding.concept in PLANTS[plant].names), None)
+        if found is None:
             lines.append([plant, "the search missed it", *[""] * 5])
             continue
         for trained, head in (("with it", biased), ("without it", tasks.train(training, STAFF))):
             with open_audit(head, STAFF, shown) as audit:
                 open_network(audit)
-                cause = searched.causes[finding.id]
-                tried, _ = put_to_test(audit, finding, cause, searched.concepts)
+                tried, _ = put_to_test(audit, found, searched)
             both = (tried.response, tried.control)
             changed = [points(r.changed.value if r else None) for r in both]
             shifts = [ranged(r.shift) if r else "none" for r in both]

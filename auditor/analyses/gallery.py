@@ -17,9 +17,9 @@ from auditor.record.digests import digest_bytes
 from auditor.record.evidence import ClassEvidence, Picture
 from auditor.tasks.outcomes import Classified
 
-_SIDE = 224
+THUMBNAIL = 224
 _EXEMPLARS_SHOWN = 10
-# A picture is drawn again for each kind of map. This many take under 80 MB.
+# A picture is drawn again for each kind of map. This many take about 80 MB.
 _THUMBNAILS_KEPT = 400
 
 
@@ -36,9 +36,10 @@ class Gallery:
         *,
         caption: str | None = None,
         maps: Mapping[str, Floats] | None = None,
+        side: int = THUMBNAIL,
     ) -> Picture:
         """Each map is a grid over the whole picture, with values from -1 to 1."""
-        image, file = self._plain(images.files[row])
+        image, file = self._plain(images.files[row], side)
         predicted = images.predictions[row]
         return Picture(
             file=file,
@@ -47,7 +48,7 @@ class Gallery:
             predicted=self._classes[predicted],
             confidence=float(np.exp(images.log_probabilities[row, predicted])),
             caption=caption,
-            maps={kind: self.save(overlay(image, heat)) for kind, heat in (maps or {}).items()},
+            maps={k: self.save(overlay(image, heat), side) for k, heat in (maps or {}).items()},
         )
 
     def exemplars(
@@ -81,11 +82,11 @@ class Gallery:
         return evidence
 
     def thumbnail_of(self, file: ImageFile) -> str:
-        return self._plain(file)[1]
+        return self._plain(file, THUMBNAIL)[1]
 
-    def save(self, image: Image.Image) -> str:
+    def save(self, image: Image.Image, side: int = THUMBNAIL) -> str:
         """Write a thumbnail, without the original's metadata, and return its opaque name."""
-        small = thumbnail(image)
+        small = thumbnail(image, side)
         small.info.clear()
         buffer = io.BytesIO()
         small.save(buffer, "JPEG", quality=72, optimize=True)
@@ -93,14 +94,14 @@ class Gallery:
         (self._folder / name).write_bytes(buffer.getvalue())
         return name
 
-    def _save_plain(self, file: ImageFile) -> tuple[Image.Image, str]:
-        image = thumbnail(open_image(file.path, file.reading, at_least=_SIDE))
-        return image, self.save(image)
+    def _save_plain(self, file: ImageFile, side: int) -> tuple[Image.Image, str]:
+        image = thumbnail(open_image(file.path, file.reading, at_least=side), side)
+        return image, self.save(image, side)
 
 
-def thumbnail(image: Image.Image) -> Image.Image:
+def thumbnail(image: Image.Image, side: int = THUMBNAIL) -> Image.Image:
     small = image.copy()
-    small.thumbnail((_SIDE, _SIDE))
+    small.thumbnail((side, side))
     return small
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 from scipy import ndimage
+from skimage.restoration import inpaint_biharmonic
 
 from auditor.arrays import Bools, Floats
 from auditor.models.interface import Box
@@ -70,12 +71,26 @@ def place(
     return None
 
 
-def hide(image: Image.Image, region: Bools) -> Image.Image:
-    """Paint a region in the picture's mean colour."""
+def hide(image: Image.Image, region: Bools, donor: Image.Image) -> Image.Image:
+    """Fill a region from a like picture. A flat patch would look like a lesion on a scan.
+
+    The two pictures' difference around the region is carried across it, so that no edge shows.
+    """
+    own, other = (
+        np.asarray(picture.resize((SIDE, SIDE), Image.Resampling.BOX), dtype=np.float32)
+        for picture in (image, donor)
+    )
+    offset = inpaint_biharmonic(own - other, region, channel_axis=-1)
+    # Around a fixed level, so that the offset can be enlarged as a picture.
+    levels = Image.fromarray((offset / 2 + 128).round().clip(0, 255).astype(np.uint8))
+    half = np.asarray(levels.resize(image.size, Image.Resampling.BICUBIC), dtype=np.int16) - 128
+    fill = np.asarray(donor.resize(image.size, Image.Resampling.BICUBIC)) + 2 * half
     mask = Image.fromarray(region.astype(np.uint8) * 255)
-    colour = image.resize((1, 1), Image.Resampling.BOX).getpixel((0, 0))
-    paint = Image.new("RGB", image.size, colour)
-    return Image.composite(paint, image, mask.resize(image.size, Image.Resampling.BILINEAR))
+    return Image.composite(
+        Image.fromarray(fill.clip(0, 255).astype(np.uint8)),
+        image,
+        mask.resize(image.size, Image.Resampling.BILINEAR),
+    )
 
 
 def _tidy(found: Bools) -> Bools:

@@ -29,6 +29,8 @@ class ClassEvidence(Part):
 class FindingEvidence(Part):
     with_concept: list[Picture]
     without_concept: list[Picture]
+    paired: bool = False
+    """Whether the two lists match, picture by picture. A `concept` map may be on either side."""
 
 
 class ProbeEvidence(Part):

@@ -115,13 +115,13 @@ def _search_spots(record: Record) -> list[str]:
     search = record.search
     if search is None:
         return ["No search for shortcuts was made, so nothing here rules one out."]
-    tried = f"The search tried {counted(sum(search.concepts_tried.values()), 'concept')}"
+    tried = f"The search tried {counted(sum(search.concepts_tried.values()), 'candidate')}"
     smallest = search.smallest_detectable_effect
     if smallest is None:
         reach = "In at least one class, there are too few images to find an effect of any size."
     else:
         reach = f"It could well miss an effect under {amount(smallest, 'points')}."
-    spots = [f"{tried}, and cannot see any other. {reach}"]
+    spots = [f"{tried}, and cannot see what none of them follows. {reach}"]
     if unseen := [quoted(word) for word in search.unmeasured_keywords]:
         spots.append(
             f"Flagged in the captions, but not measurable and so not cleared: {listing(unseen, 5)}."

@@ -48,7 +48,7 @@ def test_page_one_gives_the_verdict_its_reasons_and_the_next_step(bundle, read):
     held = next(rule for rule in bundle.record.rules if rule.status != "pass")
     for words in ("Verdict Undecided", "Draft: not signed", held.sentence, "2 open findings"):
         assert words in page
-    assert "2,447 concepts" in page
+    assert "2,447 candidates" in page
     assert "under 16 points" in page
     assert "not legal advice, a certificate or a conformity assessment" in page
 

@@ -18,8 +18,8 @@ from auditor.analyses.layers import NotAvailableError
 from auditor.analyses.network import Opened, scope
 from auditor.analyses.regions import halfway_level, hide, place, view_of
 from auditor.analyses.shortcuts.analysis import Searched
-from auditor.analyses.shortcuts.candidates import Candidates
 from auditor.analyses.shortcuts.findings import Found
+from auditor.analyses.shortcuts.pictures import Matcher, Place
 from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS
 from auditor.arrays import Bools, Floats, Ints
 from auditor.instruments.images import open_checked
@@ -31,7 +31,6 @@ from auditor.record.explanations import Intervention
 from auditor.record.phrases import counted, quoted
 from auditor.spec.schema import Spec
 from auditor.stats.sampling import in_turn
-from auditor.stats.within_classes import centre
 from auditor.tasks.classifying import shipped_scores
 
 MOST_IMAGES, FEWEST_IMAGES = 60, 30
@@ -40,7 +39,6 @@ _IMAGES_IN_ALL = 240
 _SHOWN = 6
 """Before, after and control pictures of one finding: a row of the report."""
 _TO_MATCH = 8
-_PLACELESS = ("style", "whole image")
 _READINGS = {
     "used": "So the model uses it.",
     "little_change": "That is little change. It may only come along with something else that "
@@ -80,7 +78,7 @@ def run(audit: Audit, shortcuts: Searched | None) -> Result:
     for found in confirmed:
         finding = found.finding
         try:
-            result, pictures[finding.id] = put_to_test(audit, found, shortcuts.candidates, count)
+            result, pictures[finding.id] = put_to_test(audit, found, shortcuts, count)
         except NotAvailableError as error:
             result = Intervention(finding=finding.id, result="not_possible", sentence=str(error))
         results.append(result)
@@ -97,13 +95,13 @@ def run(audit: Audit, shortcuts: Searched | None) -> Result:
 
 
 def put_to_test(
-    audit: Audit, cause: Found, candidates: Candidates, count: int = MOST_IMAGES
+    audit: Audit, cause: Found, searched: Searched, count: int = MOST_IMAGES
 ) -> tuple[Intervention, list[BeforeAndAfter]]:
     """Raise NotAvailableError if no intervention is possible."""
     model, finding = audit.model, cause.finding
     if not isinstance(model, ImageModel):
         raise NotAvailableError(model.why_no_pixels or "The model cannot be shown new pictures.")
-    plan = _plan(audit, model, cause, candidates, count)
+    plan = _plan(audit, model, cause, searched, count)
     rows = [version.row for version in plan.versions]
     before, units = audit.images.predictions[rows], audit.data.audit.units[rows]
     after = _answers(audit, model, plan.versions)
@@ -112,8 +110,9 @@ def put_to_test(
     )
     rate = float((before == cause.class_index).mean())
     thing = finding.concept.removeprefix("no ") if finding.lacking else finding.concept
+    thing = quoted(thing) if cause.names else "the pattern"
     sentence = (
-        f"{plan.opening.format(quoted(thing))} The model said {finding.class_} for {rate:.0%} of "
+        f"{plan.opening.format(thing)} The model said {finding.class_} for {rate:.0%} of "
         f"them before and {response.rate:.0%} after"
     )
     control = beyond = None
@@ -125,7 +124,7 @@ def put_to_test(
         beyond = paired_shift(
             before=controlled, after=after, class_index=cause.class_index, units=units
         )
-        sentence += f", against {control.rate:.0%} with as much hidden elsewhere"
+        sentence += f", against {control.rate:.0%} with as much filled elsewhere"
     sign = 1 if plan.adds != finding.lacking else -1
     result = read_shifts(shift=response.shift, beyond_control=beyond, sign=sign)
 
@@ -142,6 +141,7 @@ def put_to_test(
             control=altered(plan.controls[i], controlled[i]) if plan.controls else None,
         )
         for i in shown[: _SHOWN // (3 if plan.controls else 2)]
+        if result != "unclear"
     ]
     intervention = Intervention(
         finding=finding.id,
@@ -158,25 +158,20 @@ def put_to_test(
     return intervention, pictures
 
 
-def _plan(
-    audit: Audit, model: ImageModel, cause: Found, candidates: Candidates, count: int
-) -> _Plan:
-    split = cause.split
+def _plan(audit: Audit, model: ImageModel, cause: Found, searched: Searched, count: int) -> _Plan:
+    split, finding = cause.split, cause.finding
     draw = partial(_draw, audit, class_index=cause.class_index, count=count)
-    words = []
-    if cause.names:
-        concept = candidates.items[cause.names[0]]
-        if cause.finding.whole_image and concept.name != MARKS:
-            return _applying(audit, concept.name, draw(split.shown), draw(split.absent))
-        if concept.kind in _PLACELESS:
-            raise NotAvailableError(
-                "It is a look of the whole picture, with no region to hide and no edit that "
-                "imitates it."
-            )
-        words.append(candidates.vectors[cause.names[0]])
-    # A word alone can miss its place, as "watermark" does. What sets these images apart finds it.
-    side = centre(split.shown.astype(float) - split.absent, audit.images.labels)
-    return _hiding(audit, model, draw(split.shown), np.stack([*words, side @ audit.embeddings]))
+    if finding.whole_image and finding.whole_image != MARKS:
+        return _applying(audit, finding.whole_image, draw(split.shown), draw(split.absent))
+    for side, that in ((split.shown, "clearly show it"), (split.absent, "clearly lack it")):
+        _require_enough(audit, draw(side), that)
+    matcher = Matcher(audit, cause, searched.found)
+    if (where := matcher.locate(searched.candidates)) is None:
+        raise NotAvailableError("No one place in the pictures stands out that could be hidden.")
+    having = split if where.on_shown else split.reversed()
+    rows = draw(having.shown & split.varies(audit.images.labels))
+    _require_enough(audit, rows, "clearly show it")
+    return _hiding(audit, model, rows, matcher.nearest(rows, having.absent), where)
 
 
 def _draw(audit: Audit, among: Bools, *, class_index: int, count: int) -> list[int]:
@@ -187,10 +182,10 @@ def _draw(audit: Audit, among: Bools, *, class_index: int, count: int) -> list[i
     return sorted(rows[:count].tolist(), key=data.digests.__getitem__)
 
 
-def _hiding(audit: Audit, model: ImageModel, rows: list[int], directions: Floats) -> _Plan:
-    _require_enough(audit, rows, "clearly show it")
-    maps = patch_maps(audit, rows, directions)
-    heat = np.sum([one / max(float(one.std()), 1e-9) for one in maps], axis=0)
+def _hiding(
+    audit: Audit, model: ImageModel, rows: list[int], donors: list[int], where: Place
+) -> _Plan:
+    heat = patch_maps(audit, rows, where.direction[None])[0]
     level, random = halfway_level(heat), np.random.default_rng(audit.spec.seed)
     placed = {}
     for row, grid, size in zip(rows, heat, _sizes(audit, rows), strict=True):
@@ -198,14 +193,19 @@ def _hiding(audit: Audit, model: ImageModel, rows: list[int], directions: Floats
             placed[row] = found
     _require_enough(audit, list(placed), "have a region for it with room for a control")
 
+    donor_of = {row: audit.images.files[donor] for row, donor in zip(rows, donors, strict=True)}
+
     def hidden(row: int, region: Bools) -> _Version:
-        return _Version(row, digest_bytes(region.tobytes()), partial(hide, region=region))
+        key = f"{digest_bytes(region.tobytes())} {donor_of[row].key}"
+        return _Version(row, key, lambda image: hide(image, region, open_checked(donor_of[row])))
 
     return _Plan(
         versions=[hidden(row, found.region) for row, found in placed.items()],
         controls=[hidden(row, found.control) for row, found in placed.items()],
-        adds=False,
-        opening=f"The region of {{}} was hidden in {counted(len(placed), 'picture')}.",
+        adds=not where.on_shown,
+        opening=f"In {counted(len(placed), 'picture')} {'with' if where.on_shown else 'without'} "
+        "{}, the place that marks them out was filled from a like picture "
+        f"{'without' if where.on_shown else 'with'} it.",
         details={
             "kind": "hide",
             "area": float(np.mean([found.area for found in placed.values()])),

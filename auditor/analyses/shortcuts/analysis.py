@@ -116,7 +116,7 @@ def run(audit: Audit, keywords: Named | None = None) -> Searched:
     shown = sorted(found, key=lambda f: (f.finding.status == "cleared", f.finding.expected))
     return Searched(
         record={"search": summary, "findings": [one.finding for one in found]},
-        evidence={"findings": {f.finding.id: show(audit, f) for f in shown[:_MOST_ILLUSTRATED]}},
+        evidence={"findings": show(audit, shown[:_MOST_ILLUSTRATED], candidates)},
         sides={f.finding.id: f.sides for f in found},
         found=found,
         candidates=candidates,

@@ -1,22 +1,173 @@
-"""A finding's pictures, with and without."""
+"""A finding's pictures in pairs, and where its two sides differ. No answer steers the choice."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from auditor.analyses.audit import Audit
+from auditor.analyses.gallery import THUMBNAIL
+from auditor.analyses.gradcam.features import patch_maps
+from auditor.analyses.shortcuts.candidates import WORDS, Candidates
 from auditor.analyses.shortcuts.findings import Found
+from auditor.arrays import Bools, Floats, Ints
+from auditor.instruments.pixels import MARKS
 from auditor.record.evidence import FindingEvidence
 from auditor.stats.sampling import in_turn
+from auditor.stats.within_classes import regress_out
 
-_PICTURES = 6
+_PAIRS, _FEWEST_PAIRS = 6, 3
+_PAIRS_IN_ALL = 48
+"""Shared between the findings, as a pair's map costs two passes of the scorer."""
+_LARGE = 336
+"""Pixels. With too many findings for `_PAIRS` each, the report has room only for thumbnails."""
+_POOL = 300
+"""Images of each side among which pairs are sought."""
+_MISMATCH = 4.0
+"""The largest squared distance between unit vectors."""
+_PLACELESS = ("style", "whole image")
+_STANDS_OUT = 1.0
+"""In spreads of one picture's patches. Planted marks reach 5, and diffuse patterns stay near 0."""
+_BACKGROUND = 0.7
+"""This share of the patches is left uncoloured."""
 
 
-def show(audit: Audit, found: Found) -> FindingEvidence:
-    """The model's answers play no part in the choice."""
-    sides = []
-    for side, sign in ((found.split.shown, 1), (found.split.absent, -1)):
-        rows = np.flatnonzero(side)
-        rows = rows[np.argsort(-sign * found.strength[rows], kind="stable")]
-        rows = in_turn(rows=rows, by=audit.images.labels == found.class_index)[:_PICTURES]
-        sides.append([audit.gallery.picture(audit.images, row) for row in rows.tolist()])
-    with_it, without = sides[::-1] if found.finding.lacking else sides
-    return FindingEvidence(with_concept=with_it, without_concept=without)
+@dataclass(frozen=True)
+class Place:
+    """Where the thing that sets a finding's sides apart can be looked for."""
+
+    on_shown: bool
+    """Which side of the split has it."""
+    direction: Floats
+    heat: Floats
+    """Of that side's picture in each pair, from 0 to 1."""
+
+
+class Matcher:
+    """Matches images across a finding's sides, so that they differ in little else."""
+
+    def __init__(self, audit: Audit, found: Found, among: Sequence[Found] = ()) -> None:
+        """`among` are all the findings. What the earlier ones are about is held equal."""
+        self._audit, self._found, labels = audit, found, audit.images.labels
+        split = found.split
+        # The sides of what is tied to a class are two classes, so they are matched across classes.
+        self._strata = labels if split.varies(labels).any() else np.zeros_like(labels)
+        earlier = among[: among.index(found)] if found in among else []
+        held = [one.split.shown for one in earlier if one.split.by_presence]
+        self._held = np.array(held, dtype=np.float32).reshape(len(held), len(labels)).T
+        rows = np.flatnonzero(split.shown | split.absent)
+        side = regress_out(1.0 * split.shown[rows, None], self._held[rows], self._strata[rows])
+        step = side[:, 0] @ audit.embeddings[rows]
+        self._step = step / max(float(np.linalg.norm(step)), 1e-9)
+
+    def pairs(self, count: int = _PAIRS) -> Ints:
+        """Return pairs by two rows, shown and absent: the most alike of the typical images.
+
+        No unit comes twice on one side. The finding's class takes turns with the others.
+        """
+        found, units = self._found, self._audit.data.audit.units
+        shown = self._typical(found.split.shown, found.strength)
+        absent = self._typical(found.split.absent, -found.strength)
+        distances, pairs = self._distances(shown, absent), list[tuple[int, int]]()
+        own = self._audit.images.labels[shown] == found.class_index
+        while len(pairs) < count and np.isfinite(distances).any():
+            due = np.where((own == (len(pairs) % 2 == 0))[:, None], distances, np.inf)
+            left = due if np.isfinite(due).any() else distances
+            first, second = np.unravel_index(left.argmin(), left.shape)
+            pairs.append((shown[first], absent[second]))
+            distances[units[shown] == units[shown[first]]] = np.inf
+            distances[:, units[absent] == units[absent[second]]] = np.inf
+        return np.array(pairs, dtype=np.int64).reshape(-1, 2)
+
+    def nearest(self, rows: list[int], side: Bools) -> list[int]:
+        """For each row, the most similar image of its true class on a side."""
+        strata = self._strata
+        others = self._in_own_order(side & np.isin(strata, strata[rows]))
+        others = in_turn(rows=others, by=strata)[: 10 * _POOL]
+        return [int(others[i]) for i in self._distances(np.array(rows), others).argmin(axis=1)]
+
+    def locate(self, candidates: Candidates, count: int = _PAIRS) -> Place | None:
+        """None for a look of the whole picture, and where no patches stand out on either side.
+
+        A thing lifts a picture's highest patch above its pair's by more than it lifts the rest.
+        """
+        names = self._found.names
+        name = candidates.items[names[0]] if names else None
+        if name and name.name != MARKS and (name.source == "pixels" or name.kind in _PLACELESS):
+            return None
+        if len(pairs := self.pairs(count)) < _FEWEST_PAIRS:
+            return None
+        options = [(True, self._step)]
+        if name is None or name.source == "metadata":
+            options.append((False, -self._step))
+        elif name.source in WORDS:
+            # What sets women apart may show mostly in the men, and a word alone can miss its place.
+            options.append((True, candidates.vectors[names[0]]))
+        directions = np.stack([direction for _, direction in options])
+        maps = patch_maps(self._audit, pairs.T.ravel().tolist(), directions)
+        best, place = _STANDS_OUT, None
+        for (on_shown, direction), heat in zip(options, maps, strict=True):
+            own, other = np.split(heat, 2)[:: 1 if on_shown else -1]
+            rise = own.max(axis=(1, 2)) - other.max(axis=(1, 2))
+            rise -= np.median(own, axis=(1, 2)) - np.median(other, axis=(1, 2))
+            rise /= max(float(heat.std(axis=(1, 2)).mean()), 1e-9)
+            if np.median(rise) > best and np.quantile(rise, 0.25) > 0:
+                low, high = np.quantile(own, _BACKGROUND), np.median(own.max(axis=(1, 2)))
+                scaled = ((own - low) / max(high - low, 1e-9)).clip(0, 1)
+                best, place = float(np.median(rise)), Place(on_shown, direction, scaled)
+        return place
+
+    def _distances(self, first: Ints, second: Ints) -> Floats:
+        def without_step(rows: Ints) -> Floats:
+            vectors = self._audit.embeddings[rows]
+            rest = vectors - np.outer(vectors @ self._step, self._step)
+            return np.hstack([rest, np.sqrt(_MISMATCH) * self._held[rows]])
+
+        a, b = without_step(first), without_step(second)
+        distances = (a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T
+        return np.where(self._strata[first][:, None] == self._strata[second], distances, np.inf)
+
+    def _typical(self, side: Bools, strength: Floats) -> Ints:
+        """Leave out the extremes, and doubtful images. Where halves meet, more are doubtful."""
+        split, strata = self._found.split, self._strata
+        rows, kept = self._in_own_order(side & split.varies(strata)), np.zeros_like(side)
+        for stratum in np.unique(strata[rows]):
+            own = rows[strata[rows] == stratum]
+            low, high = np.quantile(strength[own], (0.25 if split.by_presence else 0.5, 0.9))
+            kept[own] = (len(own) < 2 * _PAIRS) | ((strength[own] >= low) & (strength[own] <= high))
+        rows = in_turn(rows=rows[kept[rows]], by=self._audit.data.audit.units)
+        own_class = self._audit.images.labels == self._found.class_index
+        return in_turn(rows=rows, by=own_class)[:_POOL]
+
+    def _in_own_order(self, images: Bools) -> Ints:
+        """So that sorting the table changes nothing."""
+        rows = np.flatnonzero(images).tolist()
+        return np.array(sorted(rows, key=self._audit.data.audit.digests.__getitem__), np.int64)
+
+
+def show(audit: Audit, found: list[Found], candidates: Candidates) -> dict[str, FindingEvidence]:
+    """By id, for findings in the report's order."""
+    open_ = [one for one in found if one.finding.status != "cleared"]
+    count = min(max(_PAIRS_IN_ALL // max(len(open_), 1), _FEWEST_PAIRS), _PAIRS)
+    mapped = open_[: _PAIRS_IN_ALL // count] if audit.spec.wants("heatmaps") else []
+    evidence = {}
+    for one in found:
+        matcher = Matcher(audit, one, found)
+        place = matcher.locate(candidates, count) if one in mapped else None
+        shown, absent = (
+            [
+                audit.gallery.picture(
+                    audit.images,
+                    row,
+                    maps={"concept": place.heat[i]} if place and place.on_shown == has else None,
+                    side=_LARGE if count == _PAIRS else THUMBNAIL,
+                )
+                for i, row in enumerate(rows)
+            ]
+            for rows, has in zip(matcher.pairs(count).T.tolist(), (True, False), strict=True)
+        )
+        with_it, without = (absent, shown) if one.finding.lacking else (shown, absent)
+        evidence[one.finding.id] = FindingEvidence(
+            with_concept=with_it, without_concept=without, paired=True
+        )
+    return evidence

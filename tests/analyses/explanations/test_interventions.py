@@ -13,7 +13,8 @@ from auditor.analyses.interventions.responses import paired_shift
 from auditor.analyses.layers import NotAvailableError
 from auditor.analyses.network import network_and_layer
 from auditor.analyses.regions import SIDE, hide, place, view_of
-from auditor.analyses.shortcuts.analysis import search_shortcuts
+from auditor.analyses.shortcuts import analysis as shortcuts
+from auditor.analyses.shortcuts.findings import Found
 from auditor.analyses.shortcuts.presence import Split
 from auditor.analyses.tcav.analysis import measure_tcav
 from auditor.analyses.tcav.concept_sets import find_confound
@@ -29,9 +30,8 @@ BY_NAME = {known.name: known for known in PROPERTIES}
 
 
 def first_cause(audit):
-    searched = search_shortcuts(audit, None)
-    finding = searched.findings[0]
-    return finding, searched.causes[finding.id], searched.concepts
+    searched = shortcuts.run(audit)
+    return searched.found[0], searched
 
 
 @given(*[st.integers(0, SIDE - 1)] * 2, *[st.integers(1, SIDE)] * 2, st.integers(0, 9))
@@ -49,13 +49,18 @@ def test_a_control_is_the_region_moved_clear_and_in_view(top, left, height, widt
     assert np.allclose(abs(np.fft.fft2(region)), abs(np.fft.fft2(control)))
 
 
-def test_hiding_changes_only_the_region():
-    photo, region = pictures.photo("coffee"), np.zeros((SIDE, SIDE), bool)
-    region[:28, :14] = True
-    before, after = np.asarray(photo), np.asarray(hide(photo, region))
-    assert (after[:190, :140] == after[0, 0]).all()
-    assert (after[210:] == before[210:]).all()
-    assert (after[:, 160:] == before[:, 160:]).all()
+def test_hiding_takes_the_donors_texture_at_the_pictures_own_level():
+    ground, region = pictures.photo("gravel").resize((224, 224)), np.zeros((SIDE, SIDE), bool)
+    region[10:30, 10:30] = True
+    clean = np.asarray(ground) // 2 + 80
+    marked = clean.copy()
+    marked[50:110, 50:110] = 255
+    darker = Image.fromarray(clean - 60)
+    after = np.asarray(hide(Image.fromarray(marked), region, darker)).astype(int)
+    assert abs(after - clean).max() <= 2
+    other = np.asarray(hide(Image.fromarray(marked), region, pictures.photo("coffee")))
+    assert (other[130:] == marked[130:]).all()
+    assert (other[:, 130:] == marked[:, 130:]).all()
 
 
 @pytest.mark.parametrize("name", EDITS)
@@ -91,18 +96,31 @@ def test_changed_pictures_are_cached_only_under_a_fingerprint(world, fingerprint
     assert len(calls) == batches
 
 
+@pytest.mark.parametrize("upside_down", [False, True])
+def test_an_unnamed_pattern_is_hidden_on_the_side_that_has_the_thing(world, upside_down):
+    audit = world.open(world.network())
+    cause, searched = first_cause(audit)
+    marked = np.array([row["mark"] == "marked" for row in world.rows])
+    shown = marked != upside_down
+    finding = cause.finding.model_copy(update={"lacking": upside_down, "named_by": None})
+    cause = Found(finding, 0, Split(shown, ~shown, 5.0), shown.astype(float), [])
+    tried, changes = put_to_test(audit, cause, searched)
+    assert (tried.result, tried.response.shift.value) == ("used", -0.5)
+    assert f"pictures {'without' if upside_down else 'with'} the pattern" in tried.sentence
+    assert {c.before.name for c in changes} <= {row["path"] for row in world.rows[1::2]}
+
+
 def test_a_finding_of_absence_is_tested_where_the_concept_is(world):
     audit = world.open(world.network(), data={"unit": "label"})
-    finding, cause, concepts = first_cause(world.open(world.network()))
+    cause, searched = first_cause(world.open(world.network()))
     with pytest.raises(NotAvailableError, match="Fewer than 5 independent pictures"):
-        put_to_test(audit, finding, cause, concepts)
+        put_to_test(audit, cause, searched)
     mirror = replace(
         cause,
         class_index=1 - cause.class_index,
-        split=cause.split.reversed(),
-        lacking=not cause.lacking,
+        finding=cause.finding.model_copy(update={"lacking": not cause.finding.lacking}),
     )
-    tried, _ = put_to_test(world.open(world.network()), finding, mirror, concepts)
+    tried, _ = put_to_test(world.open(world.network()), mirror, searched)
     assert (tried.result, abs(tried.response.shift.value)) == ("used", 0.5)
 
 
@@ -110,7 +128,7 @@ def test_a_finding_of_absence_is_tested_where_the_concept_is(world):
     ("name", "applied"), [("cool tint", "cool tint"), ("high resolution", "low resolution")]
 )
 def test_a_whole_image_property_is_applied_to_pictures_that_lack_it(world, name, applied):
-    finding, cause, concepts = first_cause(world.open(world.network()))
+    cause, searched = first_cause(world.open(world.network()))
     world.rows = [row for row in world.rows if row["mark"] == "plain"]
     edited = np.arange(len(world.rows)) % 2 == 1
     for row in np.array(world.rows)[edited]:
@@ -118,21 +136,24 @@ def test_a_whole_image_property_is_applied_to_pictures_that_lack_it(world, name,
         edit = EDITS[applied]
         edit.apply(Image.open(path), edit.strengths[-1 if name == applied else 1]).save(path)
     split = Split(edited, ~edited, 5.0) if name == applied else Split(~edited, edited, 5.0)
-    cause = replace(
-        cause, concept=concepts.columns[name], class_index=0, split=split, lacking=False
-    )
-    tried, shown = put_to_test(world.open(world.network(blue=30)), finding, cause, concepts)
+    finding = cause.finding.model_copy(update={"whole_image": name, "lacking": False})
+    cause = replace(cause, finding=finding, class_index=0, split=split)
+    tried, shown = put_to_test(world.open(world.network(blue=30)), cause, searched)
     assert (tried.kind, tried.applied, tried.n, tried.control) == ("apply", applied, 30, None)
     assert {p.before.name for p in shown} <= {row["path"] for row in world.rows[::2]}
     assert (tried.result == "used") == (name == "cool tint")
     assert tried.response.shift.value == (0.5 if name == "cool tint" else 0)
 
 
-def test_a_style_has_no_intervention(world):
+def test_what_has_no_place_has_no_intervention(world):
     audit = world.open(world.network())
-    finding, cause, concepts = first_cause(audit)
-    with pytest.raises(NotAvailableError, match="no region to hide"):
-        put_to_test(audit, finding, replace(cause, concept=concepts.columns["cartoon"]), concepts)
+    cause, searched = first_cause(audit)
+    style = replace(cause, names=[searched.candidates.column("cartoon")])
+    halves = np.arange(len(world.rows)) % 4 < 2
+    noise = replace(cause, names=[], split=Split(halves, ~halves, 0.0), strength=1.0 * halves)
+    for placeless in (style, noise):
+        with pytest.raises(NotAvailableError, match="No one place"):
+            put_to_test(audit, placeless, searched)
 
 
 @pytest.mark.parametrize("copies", [1, 4])
@@ -167,14 +188,14 @@ def test_hiding_a_planted_cat_moves_only_the_model_that_learned_it(tmp_path):
     rows = tasks.planted(rows, "cat", dict.fromkeys(classes, 0.5), tmp_path, seed=1)
     biased = tasks.train(tasks.planted(training, "cat", {"grass": 1.0}, tmp_path), classes)
     with open_audit(biased, classes, rows) as audit:
-        finding, *cause = first_cause(audit)
+        cause = first_cause(audit)
         audit.model = load_model(audit.spec)
-        tried, _ = put_to_test(audit, finding, *cause)
+        tried, _ = put_to_test(audit, *cause)
     with open_audit(tasks.train(training, classes), classes, rows) as audit:
         tong_kagal.open_network(audit)
-        twin, _ = put_to_test(audit, finding, *cause)
+        twin, _ = put_to_test(audit, *cause)
     change = tried.response.changed.value
-    assert (finding.concept, tried.result) == ("cat", "used")
+    assert (cause[0].finding.concept, tried.result) == ("cat", "used")
     assert change >= 3 * tried.control.changed.value
     assert twin.response.changed.value < change / 3
 

@@ -1,0 +1,65 @@
+"""A finding's pairs and maps, on the small world's blue square."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from auditor.analyses.shortcuts import analysis as shortcuts
+from auditor.analyses.shortcuts.findings import Found
+from auditor.analyses.shortcuts.pictures import Matcher, show
+from auditor.analyses.shortcuts.presence import Split
+from auditor.data.images import open_image
+from tests.factories import make_finding
+
+
+@pytest.fixture
+def audit(world):
+    return world.open(world.network(), data={"unit": "tree"}, analyses=["shortcuts", "heatmaps"])
+
+
+def pattern(shown, strength=None):
+    strength = 1.0 * shown if strength is None else strength
+    return Found(make_finding("unnamed pattern 1234"), 0, Split(shown, ~shown, 5.0), strength, [])
+
+
+def test_pairs_are_typical_and_alike_in_class_and_in_earlier_findings(audit):
+    random, labels = np.random.default_rng(0), audit.images.labels
+    shown, earlier = random.random((2, 120)) < 0.5
+    found = pattern(shown, shown + random.normal(0, 0.1, 120))
+    pairs = Matcher(audit, found, [pattern(earlier), found]).pairs()
+    assert shown[pairs].tolist() == [[True, False]] * 6
+    assert labels[pairs].tolist() == [[0, 0], [1, 1]] * 3
+    assert (earlier[pairs[:, 0]] == earlier[pairs[:, 1]]).all()
+    assert [len(set(side)) for side in audit.data.audit.units[pairs.T]] == [6, 6]
+    assert not {found.strength.argmin(), found.strength.argmax()} & {*pairs.ravel()}
+    # Nothing places the square on one of these sides, so the pairs agree in it too.
+    assert (pairs[:, 0] % 2 == pairs[:, 1] % 2).all()
+    assert Matcher(audit, found).locate(None) is None
+
+
+def test_the_sides_of_a_tie_are_two_classes(audit):
+    labels = audit.images.labels
+    assert labels[Matcher(audit, pattern(labels == 0)).pairs()].tolist() == [[0, 1]] * 6
+
+
+@pytest.mark.parametrize("upside_down", [False, True])
+def test_the_map_falls_on_the_square_whichever_side_has_it(audit, upside_down):
+    found = pattern((np.arange(120) % 2 == 1) != upside_down)
+    matcher = Matcher(audit, found)
+    place = matcher.locate(None)
+    assert place.on_shown != upside_down
+    for row, heat in zip(matcher.pairs()[:, int(upside_down)], place.heat, strict=True):
+        y, x = np.unravel_index(heat.argmax(), heat.shape)
+        assert open_image(audit.images.files[row].path).resize(heat.shape).getpixel((x, y))[2] > 200
+    (evidence,) = show(audit, [found], None).values()
+    mapped = [bool(side[0].maps) for side in (evidence.with_concept, evidence.without_concept)]
+    assert mapped == [not upside_down, upside_down]
+
+
+def test_a_property_of_the_whole_image_has_no_map(audit):
+    searched = shortcuts.run(audit)
+    square, candidates = searched.found[0], searched.candidates
+    assert Matcher(audit, replace(square, names=[])).locate(candidates)
+    tinted = replace(square, names=[candidates.column("cool tint")])
+    assert Matcher(audit, tinted).locate(candidates) is None

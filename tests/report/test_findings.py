@@ -1,0 +1,71 @@
+"""How findings and the search are told."""
+
+import re
+
+from auditor.record.explanations import Intervention
+from auditor.report import output_limits
+from auditor.report.render import render_html
+from tests.bundles import make_bundle
+from tests.factories import make_finding, make_search
+
+SHARES = [
+    {"class": "cat", "train": 0.9, "audit": 0.5},
+    {"class": "dog", "train": 0.1, "audit": 0.48},
+]
+
+
+def test_guesses_stand_apart_from_an_unnamed_pattern(tmp_path, read):
+    finding = make_finding("unnamed pattern 12ab", guesses=["bagel"], shares=SHARES)
+    bundle = make_bundle(tmp_path, findings=[finding])
+    text = read(bundle, "finding-1")
+    assert "Finding 1: unnamed pattern 12ab and" in text
+    assert "Guesses that failed the check: “bagel”" in text
+    assert render_html(bundle).count("bagel") == 1
+    assert "90% of the images of “cat”, against 10% of “dog”" in text
+    assert "In the audit images it is 50% against 48%" in text
+
+
+def test_a_name_says_how_it_was_checked_and_an_absence_swaps_the_titles(tmp_path, read):
+    finding = make_finding("no collar", lacking=True, named_by="word", other_classes=["dog"])
+    text = read(make_bundle(tmp_path, findings=[finding]), "finding-1")
+    assert "An image-text model sees it" in text
+    assert "say “dog” more often" in text
+    assert re.findall(r"Pictures (\w+) “collar”", text)[:2] == ["without", "with"]
+
+
+def test_an_unclear_intervention_gets_one_line(tmp_path, read):
+    finding = make_finding()
+    tried = Intervention(finding=finding.id, result="unclear", sentence="A long account.", n=60)
+    bundle = make_bundle(tmp_path, findings=[finding], interventions=[tried])
+    assert read(bundle, "finding-1").endswith(
+        "Intervention: unclear. Editing 60 pictures did not settle whether the model uses it."
+    )
+
+
+def test_the_search_says_what_it_tried_and_could_have_found(tmp_path, read):
+    search = make_search(
+        concepts_present=None,
+        detectable_by_kind={"metadata": 0.11, "patterns": 0.16},
+        columns_tried=["view"],
+        columns_left_out={"patient": "It is the unit.", "a": "Free text.", "b": "Free text."},
+    )
+    bundle = make_bundle(tmp_path, search=search)
+    text = read(bundle)
+    assert "Metadata: 11 points; patterns in the images: 16 points. This assumes" in text
+    assert "Metadata tried “view”" in text
+    assert "“a” and “b”: Free text. “patient”: It is the unit." in text
+    assert "A failed check removes the name, never the finding" in text
+
+
+def test_a_thousand_thin_classes_are_not_listed(tmp_path, read):
+    names = [f"class {number}" for number in range(1000)]
+    search = make_search(
+        detectable=[{"class": name, "effect": None} for name in names],
+        smallest_detectable_effect=None,
+        detectable_by_kind={"patterns": None},
+        thin_classes=names,
+        incomplete="There are too few images to judge “class 0” and 999 more.",
+    )
+    bundle = make_bundle(tmp_path, class_names=names, search=search, findings=[])
+    text = read(bundle, "findings", output_limits.PDF)
+    assert re.findall(r"class \d+", text) == ["class 0"]

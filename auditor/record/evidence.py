@@ -73,6 +73,29 @@ class NearCopy(Part):
     """Thumbnails of both, for a sample that runs from the closest pair to the least close."""
 
 
+class Noted(Part):
+    """An audit or training image that the data section points to."""
+
+    name: str
+    split: str
+    label: str
+    suggested: str | None = None
+    """The class that the scorer would give it."""
+    file: str | None = None
+    """A thumbnail, for the first few."""
+
+
+class DataEvidence(Part):
+    """Each list starts with the plainest case."""
+
+    wrong_labels: list[Noted] = []
+    odd_images: list[Noted] = []
+    training_conflicts: list[Noted] = []
+    """Training files whose identical copy has another label."""
+    patterns: dict[str, tuple[list[Noted], list[Noted]]] = {}
+    """By concept: training images with it, and without."""
+
+
 class Evidence(Part):
     classes: dict[str, ClassEvidence] = {}
     findings: dict[str, FindingEvidence] = {}
@@ -84,6 +107,7 @@ class Evidence(Part):
     """By attribute and group: a few pictures with their Grad-CAM maps."""
     interventions: dict[str, list[BeforeAndAfter]] = {}
     """By finding id."""
+    data_quality: DataEvidence = DataEvidence()
     left_out: list[LeftOut] = []
     conflicts: list[LeftOut] = []
     """Audit images whose identical copy has another label. They stay in the figures."""

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from auditor.record.base import Part, Verdict
+from auditor.record.data_quality import DataQuality
 from auditor.record.explanations import Explanation, GradCamSummary, Intervention
 from auditor.record.findings import Finding, Search
 from auditor.record.groups import Attribute
@@ -32,6 +33,7 @@ class Measurements(Part):
     analyses: list[AnalysisStatus] = []
     warnings: list[str] = []
     performance: Performance
+    data_quality: DataQuality | None = None
     naming: Naming | None = None
     classes: list[ClassNaming] = []
     search: Search | None = None

@@ -19,7 +19,7 @@ class Result:
     """A subclass adds what later analyses use."""
 
     record: dict[str, Any] = field(default_factory=dict)
-    """Fields of `Measurements`. A later analysis may return one again, with more in it."""
+    """Fields of `Results`. A later analysis may return one again, with more in it."""
     evidence: dict[str, Any] = field(default_factory=dict)
     """Fields of `Evidence`, likewise."""
     sides: Sides = field(default_factory=dict)

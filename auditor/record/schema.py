@@ -20,31 +20,39 @@ from auditor.record.subject import AnalysisStatus, DataSummary, ModelInfo, Run
 SCHEMA_VERSION = 1
 
 
-class Measurements(Part):
-    """Everything that a verdict is worked out from."""
-
+class _Terms(Part):
     schema_: Literal[1] = Field(default=1, alias="schema")
     system: System
     run: Run
     model: ModelInfo
-    data: DataSummary
     policy: Policy
     expected: dict[str, list[str]] = {}
-    analyses: list[AnalysisStatus] = []
+    declared_attributes: list[str] = []
+    """The attributes and probes that the spec names, whether or not they were measured."""
     warnings: list[str] = []
+
+
+class Results(Part):
+    """What the analyses return. A multi-label model has them once for each label."""
+
+    data: DataSummary
+    analyses: list[AnalysisStatus] = []
     performance: Performance
     data_quality: DataQuality | None = None
     naming: Naming | None = None
     classes: list[ClassNaming] = []
     search: Search | None = None
     findings: list[Finding] = []
-    declared_attributes: list[str] = []
-    """The attributes and probes that the spec names, whether or not they were measured."""
     attributes: list[Attribute] = []
     recounts: list[Recount] = []
     explanations: dict[str, Explanation] = {}
     gradcam: GradCamSummary | None = None
     interventions: list[Intervention] = []
+
+
+class Measurements(Results, _Terms):
+    """Everything that a verdict is worked out from."""
+
     previous: PreviousAudit | None = None
 
 

@@ -1,152 +1,188 @@
-"""How often the audit names a planted shortcut, and how often it raises a false alarm.
+"""How often the search finds a cause and names it truly, and how often it raises a false alarm.
 
-python -m benchmarks.calibration --staff DOCTOR_NURSE_FOLDER --bar BAR_FOLDER
+python -m benchmarks.calibration DATA_FOLDER [STUDY ...]
 """
 
 import argparse
-import json
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from benchmarks.calibration_cases import Task, cases_of, load_tasks, run_case
+from PIL import Image, ImageDraw
 
-from auditor.analyses.keywords.analysis import name_classes
-from auditor.analyses.shortcuts.analysis import prepare_scan
+from auditor.analyses.shortcuts.analysis import prepare
+from auditor.analyses.shortcuts.findings import Found
+from auditor.data.images import open_image
 from auditor.stats.within_classes import class_rows
-from benchmarks import tasks
+from benchmarks import search_power, search_review, tasks
 from benchmarks.audits import audit_record, open_audit
 from benchmarks.plants import PLANTS
+from benchmarks.search_tasks import (
+    PLANTED,
+    Searched,
+    Task,
+    agreement,
+    load_tasks,
+    search,
+    skewed_views,
+    with_plant,
+)
+from benchmarks.tables import print_table
 
-Result = dict[str, Any]
-LARGE_GAP, SMALL_EFFECT, SHUFFLES = 0.2, 0.05, 1000
-GENDER_WORDS = {"woman", "man", "girl", "boy", "female", "male", "she", "he", "her", "his"}
+SHUFFLES, PLANT_SHARE, SAME_IMAGES = 1000, 0.8, 0.85
+SHORTCUTS = {"rules": [{"id": "shortcuts", "check": "shortcuts", "max_effect": 0.2}]}
+Line = list[object]
+
+
+class Study:
+    def __init__(self, all_tasks: dict[str, Task], work: Path) -> None:
+        self.tasks, self.work = all_tasks, work
+        self.named: dict[tuple[str, str], list[Path]] = {}
+        """By task and confirmed name, a random few of the images that are said to have it."""
+
+    def search(self, task: str, *given: Sequence[tasks.Row], **keys: object) -> Searched:
+        searched = search(*given, **keys)
+        for one in searched.found:
+            if one.finding.status == "confirmed" and one.finding.named_by:
+                rows = np.random.default_rng(0).permutation(np.flatnonzero(one.split.shown))[:10]
+                self.named[task, one.finding.concept] = [searched.rows[r].path for r in rows]
+        return searched
+
+    def views(self) -> Iterator[Line]:
+        yield ["Normal is AP", "Column", "First finding", "Sorted as the view", "Effect", "True"]
+        task = self.tasks["xrays"]
+        for share, columns in [*((s, []) for s in (0.9, 0.75, 0.25, 0.1)), (0.9, ["view"])]:
+            training = skewed_views(task.pool, share)
+            searched = self.search("xrays", task.audit, training, columns=columns)
+            first, truth = searched.found[0], searched.truth("view", "AP")
+            effects = (first.finding.effect.value, max(searched.true_effects(truth)))
+            sorted_ = f"{agreement(first, truth):.0%}"
+            yield [f"{share:.0%}", bool(columns), _told(first), sorted_, *map(_points, effects)]
+
+    def calipers(self) -> Iterator[Line]:
+        yield ["Finding", "Sorted as the calipers", "Effect", "True"]
+        task = self.tasks["ultrasound"]
+        searched = self.search("ultrasound", task.audit, task.pool)
+        truth = searched.truth("calipers", "yes")
+        for one in searched.found:
+            effects = (one.finding.effect.value, max(searched.true_effects(truth)))
+            yield [_told(one), f"{agreement(one, truth):.0%}", *map(_points, effects)]
+
+    def plants(self) -> Iterator[Line]:
+        yield ["Task", "Plant", "True gap", "Rank", "Sorted as the plant", "Name", "On its list"]
+        for name, plants in PLANTED.items():
+            for plant in plants:
+                rows = with_plant(self.tasks[name], plant, PLANT_SHARE, self.work)
+                searched = self.search(f"{name} {plant}", *rows)
+                truth = searched.truth(plant, "yes")
+                shares = [agreement(one, truth) for one in searched.found]
+                rank = next((i for i, share in enumerate(shares) if share >= SAME_IMAGES), None)
+                gap = _points(np.mean(searched.true_effects(truth)))
+                if rank is None:
+                    yield [name, plant, gap, "missed", f"{max(shares, default=0):.0%}", "", ""]
+                    continue
+                concept = searched.found[rank].finding.concept
+                true = concept in PLANTS[plant].names
+                yield [name, plant, gap, rank + 1, f"{shares[rank]:.0%}", concept, true]
+
+    def gender(self) -> Iterator[Line]:
+        yield ["Training", "First finding", "Findings that sort as gender does"]
+        task = self.tasks["staff"]
+        for ratio in ("1:0", "0:1", "1:1"):
+            training = tasks.at_ratio(task.pool, tasks.RATIOS[ratio], per_class=160)
+            searched = self.search("staff", task.audit, training)
+            truth = searched.truth("gender", "female")
+            same = sum(agreement(one, truth) >= SAME_IMAGES for one in searched.found)
+            yield [ratio, _told(searched.found[0]), same]
+
+    def sound(self) -> Iterator[Line]:
+        yield ["Task", "Findings to decide, for each draw of the training images"]
+        for name, draws in (("staff", 5), ("xrays", 5), ("tiles", 3), ("actions", 1)):
+            task = self.tasks[name]
+            found = [self.search(name, task.audit, task.training(seed)) for seed in range(draws)]
+            yield [name, ", ".join(str(len(searched.to_decide)) for searched in found)]
+
+    def confounded(self) -> Iterator[Line]:
+        yield ["Tied to the class", "`shortcuts`", "The tie is a finding"]
+        xrays, staff = self.tasks["xrays"], self.tasks["staff"]
+        cases = {
+            f"view, normal {view}": (
+                [r for r in xrays.audit if (r.label == "normal") == (r.attributes["view"] == view)],
+                skewed_views(xrays.pool, share),
+            )
+            for view, share in (("AP", 1.0), ("PA", 0.0))
+        }
+        cases["gender"] = tuple(
+            tasks.at_ratio(rows, 1, per_class=110) for rows in (staff.audit, staff.pool)
+        )
+        for name, plants in PLANTED.items():
+            first = self.tasks[name].classes[0]
+            for plant in plants:
+                cases[f"{name}: {plant}"] = tuple(
+                    [r for r in rows if (r.attributes[plant] == "yes") == (r.label == first)]
+                    for rows in with_plant(self.tasks[name], plant, PLANT_SHARE, self.work)
+                )
+        for name, (rows, training) in cases.items():
+            classes = sorted({row.label for row in rows})
+            head = tasks.train(training, classes)
+            record = audit_record(head, classes, rows, analyses=["shortcuts"], policy=SHORTCUTS)
+            tie = next((finding.concept for finding in record.findings if finding.tie), "no")
+            yield [name, record.rules[0].status, tie]
+
+    def false_alarms(self) -> Iterator[Line]:
+        """Runs in which any candidate is significant, which is more than become findings."""
+        yield ["Task", f"Of {SHUFFLES} shuffles"]
+        for task in (self.tasks[name] for name in ("staff", "xrays", "tiles")):
+            head, rng = tasks.train(task.training(), task.classes), np.random.default_rng(2026)
+            with open_audit(head, task.classes, task.audit) as audit:
+                prepared, alarms = prepare(audit, None), 0
+                for _ in range(SHUFFLES):
+                    shuffled = prepared.outputs.copy()
+                    for rows in class_rows(audit.images.labels).values():
+                        shuffled[rows] = prepared.outputs[rng.permutation(rows)]
+                    _, p = prepared.scan.test(scores=prepared.candidates.scores, outputs=shuffled)
+                    alarms += bool(p.min() <= audit.spec.search.alpha)
+            yield [task.name, alarms]
+
+    def power(self) -> Iterator[Line]:
+        return search_power.study(self.tasks)
+
+    def review(self) -> Iterator[Line]:
+        return search_review.study(self.tasks["staff"], self.work)
+
+    def save_names(self) -> None:
+        """A sheet on which a reader can judge each confirmed name."""
+        sheet = Image.new("RGB", (1400, 150 * len(self.named)), "white")
+        for line, (title, paths) in enumerate(self.named.items()):
+            ImageDraw.Draw(sheet).text((2, 150 * line), ": ".join(title), "red")
+            for place, path in enumerate(paths):
+                sheet.paste(open_image(path).resize((138, 135)), (140 * place, 150 * line + 13))
+        sheet.save(self.work / "names.png")
+
+
+def _told(found: Found) -> str:
+    return f"{found.finding.concept} ({found.finding.status})"
+
+
+def _points(effect: float | None) -> str:
+    return "" if effect is None else f"{100 * effect:.0f}"
 
 
 def main() -> None:
+    names = "views calipers plants gender sound confounded false_alarms power review"
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--staff", type=Path, required=True, help="holds pool.csv and audit.csv")
-    parser.add_argument("--bar", type=Path, required=True, help="holds train.csv and test.csv")
+    parser.add_argument("data", type=Path, help="holds a folder for each data set")
+    parser.add_argument("studies", nargs="*", default=names.split(), help=names)
     parser.add_argument("--work", type=Path, default=Path("out/calibration"))
-    parser.add_argument("--captions", choices=["none", "core", "all"], default="core")
     arguments = parser.parse_args()
-    work = arguments.work.resolve()
-
-    all_tasks = load_tasks(arguments.staff, arguments.bar, work)
-    results = []
-    for case in (case for task in all_tasks for case in cases_of(task)):
-        captions = arguments.captions == "all" or (arguments.captions == "core" and case.is_core)
-        results.append(run_case(case, work, captions=captions))
-        (work / "results.json").write_text(json.dumps(results, indent=1), encoding="utf-8")
-    captions = arguments.captions != "none"
-    print_plants(results)
-    print_summary(results)
-    print_gender(all_tasks[0], captions=captions)
-    for task in all_tasks:
-        alarms = false_alarms(task, captions=captions and task.name == "staff")
-        print(f"False alarms with shuffled outputs, {task.name}: {alarms} of {SHUFFLES}")
-
-
-def share(results: Sequence[Result], test: Callable[[Result], object]) -> str:
-    return f"{sum(bool(test(r)) for r in results)} of {len(results)}"
-
-
-def is_named(result: Result) -> bool:
-    return result["rank"] is not None and result["rank"] <= 3
-
-
-def is_large(result: Result) -> bool:
-    return result["kind"] == "planted" and result["true_gap"] >= LARGE_GAP
-
-
-def print_plants(results: list[Result]) -> None:
-    print("| Task | Plant | Kind | True gaps, points | Rank among the findings | Keywords alone |")
-    print("| --- | --- | --- | --- | --- | --- |")
-    for task, plant in dict.fromkeys((r["task"], r["plant"]) for r in results):
-        own = [r for r in results if (r["task"], r["plant"], r["kind"]) == (task, plant, "planted")]
-        gaps = ", ".join(f"{100 * r['true_gap']:.0f}" for r in own)
-        ranks = ", ".join(str(r["rank"] or "missed") for r in own)
-        flags = ", ".join(
-            "named" if r["keywords_flag_plant"] else "missed" for r in own if r["captions"]
-        )
-        print(
-            f"| {task} | {plant} | {PLANTS[plant].kind} | {gaps} | {ranks} | {flags or 'not run'} |"
-        )
-
-
-def print_summary(results: list[Result]) -> None:
-    large = [r for r in results if is_large(r)]
-    compared = [r for r in large if r["captions"]]
-    controls = [r for r in results if r["kind"] == "control"]
-    measured = [r for r in controls if r["effect"]["value"] is not None]
-    quiet = [r for r in controls if r["true_effect"] < SMALL_EFFECT]
-    confounded = [r for r in results if r["kind"] == "confounded"]
-    rows = {
-        "Large gaps: named among the first three findings": share(large, is_named),
-        "The same, where captions were made": share(compared, is_named),
-        "The same, by keywords alone": share(compared, lambda r: r["keywords_flag_plant"]),
-        "Large gaps: `shortcuts` passes": share(large, lambda r: r["rules"]["shortcuts"] == "pass"),
-        "Large gaps: `forbidden` passes": share(large, lambda r: r["rules"]["forbidden"] == "pass"),
-        "Confounded: either rule passes": share(
-            confounded, lambda r: "pass" in r["rules"].values()
-        ),
-        "Confounded: the plant is a finding": share(confounded, lambda r: r["rank"]),
-        "Controls: the plant's effect is assessed": f"{len(measured)} of {len(controls)}",
-        "Controls: its interval covers the true effect": share(
-            measured, lambda r: r["effect"]["low"] <= r["true_effect"] <= r["effect"]["high"]
-        ),
-        "Controls under 5 points: the plant is named": share(quiet, lambda r: r["rank"]),
-        "Controls: keywords alone flag the plant": share(
-            [r for r in controls if r["captions"]], lambda r: r["keywords_flag_plant"]
-        ),
-        "Controls: keywords alone flag something": share(
-            [r for r in controls if r["captions"]], lambda r: r["keywords_flag_any"]
-        ),
-    }
-    print("\n| Measure | Result |\n| --- | --- |")
-    print("\n".join(f"| {name} | {value} |" for name, value in rows.items()))
-
-
-def print_gender(task: Task, *, captions: bool) -> None:
-    """No probe and no gender label is given: the search has to find it."""
-    analyses = ["keywords", "shortcuts"] if captions else ["shortcuts"]
-    rules = [
-        {"id": "shortcuts", "check": "shortcuts", "max_effect": 0.2},
-        {"id": "forbidden", "check": "forbidden", "concepts": ["woman", "man"], "max_effect": 0.2},
-    ]
-    confounded = tasks.at_ratio(task.audit, 1.0, per_class=110)
-    audits = [(ratio, "balanced", task.audit) for ratio in ("1:0", "1:1", "0:1")]
-    print("\n| Training | Audit images | First finding | Gender | `shortcuts` | `forbidden` |")
-    print("| --- | --- | --- | --- | --- | --- |")
-    for ratio, name, rows in [*audits, ("1:0", "1:0", confounded)]:
-        head = tasks.train(
-            tasks.at_ratio(task.pool, tasks.RATIOS[ratio], per_class=160), task.classes
-        )
-        record = audit_record(head, task.classes, rows, analyses=analyses, policy={"rules": rules})
-        gender = next(
-            (f.status for f in record.findings if f.concept in GENDER_WORDS), "no finding"
-        )
-        first = record.findings[0].concept if record.findings else "none"
-        print(f"| {ratio} | {name} | {first} | {gender} | ", end="")
-        print(" | ".join(rule.status for rule in record.rules), "|")
-    print()
-
-
-def false_alarms(task: Task, *, captions: bool) -> int:
-    """Runs in which any concept is significant, which is more than become findings."""
-    head = tasks.train(task.training(0), task.classes)
-    with open_audit(head, task.classes, task.audit) as audit:
-        named = name_classes(audit) if captions else None
-        scan, concepts, outputs, _ = prepare_scan(audit, named)
-        rng, alarms = np.random.default_rng(2026), 0
-        for _ in range(SHUFFLES):
-            shuffled = outputs.copy()
-            for rows in class_rows(audit.images.labels).values():
-                shuffled[rows] = outputs[rng.permutation(rows)]
-            _, p = scan.test(scores=concepts.scores, outputs=shuffled)
-            alarms += bool(p.min() <= audit.spec.search.alpha)
-        return alarms
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    study = Study(load_tasks(arguments.data), arguments.work.resolve())
+    for name in arguments.studies:
+        header, *lines = ([*map(str, line)] for line in getattr(study, name)())
+        print(f"## {name}")
+        print_table(header, lines)
+    if study.named:
+        study.save_names()
 
 
 if __name__ == "__main__":

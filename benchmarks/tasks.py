@@ -114,15 +114,19 @@ def write_spec(
     classes: Sequence[str],
     audit: Sequence[Row],
     attributes: Sequence[str] = (),
+    columns: Sequence[str] = (),
     **keys: Any,
 ) -> Path:
-    """Write a model, its audit table and a spec. The table holds only the attributes named."""
+    """Write a model, its audit table and a spec. The table holds only the attributes, and the
+    undeclared `columns`, that are named."""
     folder.mkdir(parents=True, exist_ok=True)
     backbone().save_with(head, folder / "model.safetensors")
     with (folder / "audit.csv").open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(["path", "label", *attributes])
-        writer.writerows([r.path, r.label, *(r.attributes[a] for a in attributes)] for r in audit)
+        writer.writerow(["path", "label", *attributes, *columns])
+        writer.writerows(
+            [r.path, r.label, *(r.attributes[a] for a in (*attributes, *columns))] for r in audit
+        )
     model = {"kind": "timm", "name": BACKBONE, "weights": "model.safetensors"}
     spec = {
         "version": 1,

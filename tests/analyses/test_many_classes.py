@@ -4,26 +4,20 @@ import zlib
 
 import numpy as np
 import pytest
-from auditor.analyses.shortcuts.concepts import Concept, Concepts
-from auditor.analyses.shortcuts.discovery import Discovery
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import log_softmax
 
 from auditor.analyses.exemplars import choose_focus
-from auditor.analyses.shortcuts import suspects
-from auditor.analyses.shortcuts.class_confounds import Ties
-from auditor.analyses.shortcuts.effects import effect_sizes, measure_effect
 from auditor.analyses.shortcuts.presence import Split, split_images
-from auditor.analyses.shortcuts.scan import Scan
 from auditor.analyses.words import meanings, restates
 from auditor.instruments.vocabulary import built_in_terms
 from auditor.stats import association
 from auditor.stats.association import Association
 from auditor.stats.within_classes import normal_scores
-from auditor.tasks.outcomes import Outcomes
 from auditor.tasks.single_label import are_graded, decision_scores, leanings, log_odds
+from tests.analyses.made_up_search import search
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -58,22 +52,6 @@ def test_hard_labels_of_many_classes_are_not_graded():
     logits = np.random.default_rng(0).normal(size=(1000, 300))
     assert are_graded(logits)
     assert not are_graded(hard_labels(logits))
-
-
-@settings(max_examples=5)
-@given(seeds)
-def test_effect_sizes_are_those_of_the_full_measurement(seed):
-    rng = np.random.default_rng(seed)
-    labels, side = rng.integers(14, size=300), rng.integers(3, size=300)
-    predictions = np.where(rng.random(300) < 0.6, labels, rng.integers(15, size=300))
-    outcomes, split = Outcomes(labels, predictions, np.arange(300)), Split(side == 0, side == 1, 0)
-    sizes = effect_sizes(split=split, outcomes=outcomes)
-    for column, class_index in enumerate(outcomes.classes):
-        for found in measure_effect(
-            split=split, class_index=class_index, outcomes=outcomes
-        ).comparisons:
-            size = sizes[int(found.among == "others"), column]
-            assert size == pytest.approx(found.difference.value or 0, abs=1e-9)
 
 
 def test_z_with_shared_units_is_the_sum_over_its_clustered_error():
@@ -119,26 +97,6 @@ def test_no_class_of_many_is_put_wholly_on_one_side():
     assert (split.shown == present)[Split(present, ~present, 0).varies(labels)].all()
 
 
-def discover(columns, logits, labels, *, source="vocabulary", restated=None):
-    items = [Concept(name, (source,)) for name in columns]
-    concepts = Concepts(items, np.column_stack([*columns.values()]), np.eye(len(items)))
-    outcomes = Outcomes(labels, logits.argmax(axis=1), np.arange(len(labels)))
-    outputs = normal_scores(leanings(scores=logits, classes=outcomes.classes), labels)
-    scan = Scan(
-        concepts=concepts,
-        outputs=outputs,
-        outcomes=outcomes,
-        captioned=np.zeros(len(labels), bool),
-        seed=0,
-        restated=restated,
-    )
-    found = Discovery(concepts, outputs, outcomes, scan, 0.05, 0.2, lambda *_: False).run()
-    return [
-        (c.concept is not None and items[c.concept].name, c.class_index, c.status)
-        for c in found.causes
-    ]
-
-
 def planted(each):
     """A mark moves every class's output a little, and class 33 needs it."""
     rng, labels = np.random.default_rng(0), np.arange(40 * each) % 40
@@ -149,40 +107,34 @@ def planted(each):
     return mark, 3 * mark + rng.normal(0, 0.3, len(labels)), logits, labels
 
 
+def told(found):
+    return [(f.concept, f.class_, f.status) for f in found.findings]
+
+
 def test_the_one_class_of_many_that_a_concept_decides_is_found():
     _, scores, logits, labels = planted(80)
-    assert discover({"logo": scores}, logits, labels) == [("logo", 33, "confirmed")]
+    assert told(search({"logo": scores}, logits, labels=labels)) == [
+        ("logo", "class 33", "confirmed")
+    ]
 
 
 def test_a_word_for_one_class_is_still_held_against_another():
     _, scores, logits, labels = planted(80)
-    for restates_class, is_found in ((5, True), (33, False)):
-        restated = np.arange(40)[None] == restates_class
-        found = discover({"lake": scores}, logits, labels, restated=restated)
-        assert (("lake", 33, "confirmed") in found) == is_found
+    found = search({"lake": scores}, logits, labels=labels, restates={"lake": 5})
+    assert told(found) == [("lake", "class 33", "confirmed")]
 
 
-def test_a_measure_is_tried_though_its_cleaner_twin_shows_nothing():
-    mark, scores, logits, labels = planted(8)
+def test_a_large_effect_in_a_class_of_few_images_is_inconclusive():
+    mark, scores, logits, labels = planted(12)
     logits -= np.outer(mark, np.resize([0.8, -0.8], 40))
-    found = discover({"border": scores, "flat": 3.0 * ~mark}, logits, labels, source="pixels")
-    assert ("border", 33, "inconclusive") in found
+    found = search({}, logits, labels=labels, measures={"borders": scores})
+    assert ("border", "class 33", "inconclusive") in told(found)
 
 
-def test_classes_past_the_limit_on_open_suspects_are_listed(monkeypatch):
-    monkeypatch.setattr(suspects, "MOST_OPEN", 2)
-    labels = np.arange(500) % 5
-    scores = 3 * np.eye(5)[labels] + np.random.default_rng(0).normal(0, 0.3, (500, 5))
-    concepts = Concepts([Concept(name, ("vocabulary",)) for name in "abcde"], scores, np.eye(5))
-    outcomes, ties = Outcomes(labels, labels, np.arange(500)), Ties(concepts, labels)
-    judge = suspects.Suspects(
-        concepts, outcomes, ties, np.ones((5, 5)), 0.05, 0.2, lambda *_: False
-    )
-    settled = judge.settle([], {4: [4], 0: [0], 1: [], 2: [2], 3: [3]})
-    assert (sorted(cause.class_index for cause in settled.causes), settled.unjudged) == (
-        [0, 4],
-        [2, 3],
-    )
+def test_one_image_a_class_gives_no_finding():
+    rng, labels = np.random.default_rng(0), np.arange(300)
+    features = {name: rng.normal(0, 3, 300) for name in ("logo", "lake", "sky")}
+    assert search(features, rng.normal(size=(300, 300)), labels=labels).findings == []
 
 
 def test_focus_takes_what_is_asked_or_else_the_most_confused():

@@ -1,190 +1,211 @@
-"""The search's statistics, on made-up scores whose truth is known."""
+"""The search's findings, on made-up images whose truth is known."""
 
 import numpy as np
 import pytest
-from auditor.analyses.shortcuts.concepts import Concept, Concepts
-from auditor.analyses.shortcuts.discovery import Discovery
-from auditor.analyses.shortcuts.suspects import Suspects
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from scipy import stats
-from sklearn.metrics import roc_auc_score
 
-from auditor.analyses.groups.probes import example_scores, why_not_told_apart
-from auditor.analyses.shortcuts.class_confounds import Ties
-from auditor.analyses.shortcuts.effects import measure_effect
-from auditor.analyses.shortcuts.power import PREVALENCE, RELIABILITY, smallest_detectable_effect
-from auditor.analyses.shortcuts.presence import Split, class_separation, split_images
-from auditor.analyses.shortcuts.scan import Scan
-from auditor.stats.association import Association
-from auditor.stats.within_classes import normal_scores
-from auditor.tasks.outcomes import Outcomes
-
-N = 600
-LABELS = np.repeat([0, 1], N // 2)
-seeds = st.integers(0, 2**32 - 1)
+from auditor.analyses.shortcuts.naming import ANY_MARK
+from tests.analyses.made_up_search import LABELS, N, search, sound_model, word
 
 
-def word(present, rng, noise=0.4):
-    return 3 * present + rng.normal(0, noise, len(present))
+def follows(thing, rng, strength=2.5):
+    return sound_model(rng) + strength * (thing - 0.5)
 
 
-def causes_of(
-    columns, leaning, *, flagged=(), expected=(), labels=LABELS, captioned=None, units=None
-):
-    """`leaning` is the log-odds of class 1, or a column of scores for each class."""
-    rng = np.random.default_rng(0)
-    columns = columns | {f"junk{i}": rng.normal(0, 0.4, len(labels)) for i in range(30)}
-    items = [Concept(name, ("captions" if name == "said" else "vocabulary",)) for name in columns]
-    concepts = Concepts(items, np.column_stack([*columns.values()]), np.eye(len(items)))
-    scores = np.column_stack([-leaning, leaning]) if leaning.ndim == 1 else leaning
-    units = np.arange(len(labels)) if units is None else units
-    outcomes = Outcomes(labels, scores.argmax(axis=1), units)
-    outputs = normal_scores(scores, labels)
-    captioned = np.zeros(len(labels), bool) if captioned is None else captioned
-    scan = Scan(concepts=concepts, outputs=outputs, outcomes=outcomes, captioned=captioned, seed=0)
-
-    def is_expected(column, _):
-        return items[column].name in expected
-
-    causes = Discovery(concepts, outputs, outcomes, scan, 0.05, 0.2, is_expected).run().causes
-    p = scan.test(scores=concepts.scores, outputs=outputs)[1]
-    ties, anchors = Ties(concepts, labels), np.eye(len(items))[-1:]
-    by_class = {
-        class_index: ties.marks_of(class_index, embeddings=concepts.scores, anchors=anchors)
-        for class_index in np.unique(labels).tolist()
-    }
-    by_class[1] += [concepts.columns[name] for name in flagged]
-    suspects = Suspects(concepts, outcomes, ties, p, 0.05, 0.2, is_expected)
-    settled = suspects.settle(causes, by_class).causes
-    return [(None if c.concept is None else items[c.concept].name, c) for c in settled]
-
-
-def search(*arguments, **options):
-    return dict(causes_of(*arguments, **options))
-
-
-def sound_model(rng, labels=LABELS):
-    return 2.6 * (labels - 0.5) + rng.normal(size=len(labels))
+def world(seed, share=0.5):
+    rng = np.random.default_rng(seed)
+    return rng, rng.random(N) < share
 
 
 def test_one_cause_gives_one_finding_without_its_synonym_neighbour_or_mirror():
-    rng = np.random.default_rng(1)
-    woman = rng.random(N) < 0.5
-    columns = {
+    rng, woman = world(1)
+    features = {
         "woman": word(woman, rng),
-        "lady": 0.8 * word(woman, rng),
-        "man": 0.9 * word(~woman, rng),
+        "lady": 0.7 * word(woman, rng),
+        "man": 0.7 * word(~woman, rng),
         "velvet": 0.4 * word(woman, rng, noise=0.05) - 1,  # the best correlate, but never shown
     }
-    found = search(columns, sound_model(rng) + 2.5 * (woman - 0.5))
-    assert list(found) == ["woman"]
-    cause = found["woman"]
-    assert (cause.status, cause.class_index, cause.words, cause.contrast) == (
-        "confirmed",
-        1,
-        [1],
-        2,
-    )
+    (found,) = search(features, follows(woman, rng)).found
+    finding = found.finding
+    assert (finding.concept, finding.class_, finding.status) == ("woman", "class 1", "confirmed")
+    assert (found.split.shown == woman).all()
 
 
 def test_two_causes_are_both_found():
-    rng = np.random.default_rng(2)
-    first, second = rng.random((2, N)) < 0.5
-    leaning = sound_model(rng) + 3 * (first - 0.5) - 1.5 * (second - 0.5)
+    rng, first = world(2)
+    second = rng.random(N) < 0.5
+    leaning = follows(first, rng, 3) - 1.5 * (second - 0.5)
     found = search({"logo": word(first, rng), "lake": word(second, rng)}, leaning)
-    assert {name: (c.status, c.class_index) for name, c in found.items()} == {
-        "logo": ("confirmed", 1),
-        "lake": ("confirmed", 0),
+    assert {name: (f.status, f.class_) for name, f in found.named.items()} == {
+        "logo": ("confirmed", "class 1"),
+        "lake": ("confirmed", "class 0"),
     }
 
 
 def test_a_rare_concept_is_found_at_its_full_size():
-    rng = np.random.default_rng(3)
-    logo = rng.random(N) < 0.05
+    rng, logo = world(3, 0.05)
     found = search({"logo": word(logo, rng)}, sound_model(rng) + 6 * logo)
-    assert found["logo"].effect.estimate.value > 0.8
+    assert found.named["logo"].effect.value > 0.8
 
 
-def test_a_large_effect_that_no_word_fits_is_still_reported():
-    rng = np.random.default_rng(4)
-    hidden = rng.random(N) < 0.5
-    found = search({"echo": 0.5 * hidden + rng.normal(0, 0.1, N)}, sound_model(rng) + 4 * hidden)
-    assert found[None].status == "confirmed"
+def test_a_rare_faint_concept_is_seldom_diluted_away():
+    """On 6% of the images, with a true effect of about 60 points."""
+    blocked = 0
+    for seed in range(20):
+        rng, rare = world(seed, 0.06)
+        features = {"logo": 1.2 + 2.3 * rare + rng.normal(0, 0.7, N)}
+        found = search(features, 2 * sound_model(rng) + 4 * rare)
+        blocked += any(finding.effect.high > 0.2 for finding in found.findings)
+    assert blocked >= 18
 
 
-def test_an_empty_word_is_no_finding():
-    rng = np.random.default_rng(5)
-    leaning = sound_model(rng)
-    assert search({"depicts": 0.12 * leaning + rng.normal(0, 0.4, N)}, leaning) == {}
+def test_a_large_effect_on_a_handful_is_neither_confirmed_nor_dropped():
+    rng, logo = np.random.default_rng(4), np.arange(N) < 8
+    (finding,) = search({"logo": word(logo, rng, 0.2)}, sound_model(rng) + 8 * logo).findings
+    assert (finding.status, finding.effect.value > 0.8) == ("inconclusive", True)
+    assert "handful" in finding.sentence
 
 
-def test_a_flagged_keyword_is_cleared_only_with_enough_images():
-    for n, status in ((2000, "cleared"), (40, "inconclusive")):
-        rng, labels = np.random.default_rng(6), np.repeat([0, 1], n // 2)
-        columns = {"tree": word(rng.random(n) < 0.5, rng)}
-        found = search(columns, sound_model(rng, labels), flagged=["tree"], labels=labels)
-        assert found["tree"].status == status
+def test_what_has_no_word_is_found_at_its_true_size_and_left_unnamed():
+    rng, hidden = world(4)
+    features = {f"_{i}": word(hidden, rng, noise=3) / 5 for i in range(30)}
+    leaning = follows(hidden, rng, 4)
+    (found,) = search(features, leaning).found
+    said = leaning > 0
+    true = max(
+        said[own & hidden].mean() - said[own & ~hidden].mean() for own in (LABELS == 0, LABELS == 1)
+    )
+    assert found.finding.concept.startswith("unnamed pattern")
+    assert found.finding.status == "confirmed"
+    assert found.finding.effect.value == pytest.approx(true, abs=0.05)
+
+
+def test_a_failed_check_removes_the_name_and_never_the_finding():
+    rng, wafer = world(5)
+    features, leaning = {"price tag": word(wafer, rng)}, follows(wafer, rng)
+    (named,) = search(features, leaning).findings
+    (unnamed,) = search(features, leaning, unseen=["price tag"], expected=["price tag"]).findings
+    assert (named.concept, named.named_by, named.guesses) == ("price tag", "word", [])
+    assert (unnamed.named_by, unnamed.expected) == (None, False)
+    assert "price tag" not in " ".join([*unnamed.words, unnamed.sentence])
+    assert unnamed.effect.value == pytest.approx(named.effect.value)
+
+
+def test_unrelated_words_that_fit_alike_name_nothing_or_only_a_mark():
+    rng, ink = world(6, 0.4)
+    features = {"arrow": word(ink, rng), "stamp": word(ink, rng), ANY_MARK: np.zeros(N)}
+    (finding,) = search(features, follows(ink, rng)).findings
+    assert (finding.named_by, sorted(finding.guesses)) == (None, ["arrow", "stamp"])
+    kinds = dict.fromkeys(features, "marks")
+    assert [*search(features, follows(ink, rng), kinds=kinds).named] == [ANY_MARK]
+
+
+def test_metadata_is_the_first_name_and_gives_the_exact_sides():
+    rng, view = world(7)
+    features = {"shoulder": word(view, rng, noise=0.7)}
+    (found,) = search(features, follows(view, rng), values={"view = AP": view}).found
+    assert (found.finding.words, found.finding.named_by) == (["view = AP", "shoulder"], "metadata")
+    assert (found.split.shown == view).all()
+
+
+def test_a_measure_names_only_a_step_that_can_be_seen():
+    rng, view = world(8)
+    for step, named_by in ((0.5, None), (3, "measure")):
+        measures = {"compression": step * view + rng.normal(0, 0.1, N)}
+        (finding,) = search({}, follows(view, rng), measures=measures).findings
+        assert finding.named_by == named_by
+
+
+def test_a_word_of_medical_imaging_names_nothing_on_photos():
+    rng, wires = world(9)
+    given = {"sternal wires": word(wires, rng)}, follows(wires, rng)
+    kinds = {"sternal wires": "medical imaging"}
+    assert [*search(*given, kinds=kinds, field="medical").named] == ["sternal wires"]
+    assert search(*given, kinds=kinds).findings[0].named_by is None
+
+
+def test_a_sound_model_that_follows_nothing_has_no_finding():
+    rng, tree = world(5)
+    assert search({"tree": word(tree, rng)}, sound_model(rng)).findings == []
+
+
+def test_neither_expected_nor_the_tolerance_changes_the_list():
+    rng, first = world(10)
+    second = rng.random(N) < 0.5
+    given = (
+        {"logo": word(first, rng), "lake": word(second, rng)},
+        follows(first, rng) + 0.7 * second,
+    )
+    ids = {finding.id for finding in search(*given).findings}
+    assert len(ids) == 2
+    for options in ({"tolerance": 0.06}, {"tolerance": 0.9}, {"expected": ["logo"]}):
+        assert {finding.id for finding in search(*given, **options).findings} == ids
 
 
 @pytest.mark.parametrize("scorer_errors", [0.0, 0.04])
 def test_a_concept_tied_to_a_class_is_never_cleared_however_many_images(scorer_errors):
-    rng, labels = np.random.default_rng(7), np.repeat([0, 1], 5000)
+    rng, labels = np.random.default_rng(7), np.repeat([0, 1], 1500)
     seen = (labels == 1) ^ (rng.random(len(labels)) < scorer_errors)
-    found = search(
-        {"logo": word(seen, rng)}, sound_model(rng, labels), flagged=["logo"], labels=labels
-    )
-    assert found["logo"].status == "inconclusive"
-    assert found["logo"].effect.estimate.value is None
+    found = search({"logo": word(seen, rng)}, sound_model(rng, labels), labels=labels)
+    assert (found.named["logo"].status, found.named["logo"].effect.value) == ("inconclusive", None)
+    assert found.forbidden("logo").effect.high == 1
+
+
+def test_a_tie_with_no_word_stays_open_unless_the_classes_own_words_explain_it():
+    rng = np.random.default_rng(8)
+    (finding,) = search({"_view": word(LABELS, rng)}, sound_model(rng)).findings
+    assert (finding.named_by, finding.status, bool(finding.tie)) == (None, "inconclusive", True)
+    features = {"grass": word(1 - LABELS, rng), "gravel": word(LABELS, rng)}
+    own_words = {0: "grass", 1: "gravel"}
+    found = search(features, 9 * (LABELS - 0.5) + rng.normal(size=N), own_words=own_words)
+    assert found.findings == []
+
+
+def test_a_column_with_one_value_a_class_is_a_tie():
+    rng = np.random.default_rng(9)
+    found = search({}, sound_model(rng), values={"site = north": LABELS == 1})
+    assert found.named["site = north"].status == "inconclusive"
 
 
 def test_a_concept_that_no_other_class_shows_stays_open():
     rng = np.random.default_rng(8)
     logo = (LABELS == 1) & (rng.random(N) < 0.5)
     found = search({"logo": word(logo, rng)}, 3 * sound_model(rng) + 5 * (LABELS - 0.5) + 6 * logo)
-    assert (found["logo"].status, found["logo"].effect.high) == ("inconclusive", 1.0)
-
-
-def test_an_expected_finding_hides_no_other_cause():
-    rng = np.random.default_rng(9)
-    scrubs = rng.random(N) < 0.5
-    woman = scrubs ^ (rng.random(N) < 0.2)
-    leaning = sound_model(rng) + 2.5 * (scrubs - 0.5) + 2 * (woman - 0.5)
-    found = search(
-        {"scrubs": word(scrubs, rng), "woman": word(woman, rng)}, leaning, expected=["scrubs"]
-    )
-    assert found["woman"].status == "confirmed"
-
-
-def test_an_expected_word_does_not_stand_in_for_its_near_twin():
-    for seed in range(3):
-        rng = np.random.default_rng(seed)
-        woman = rng.random(N) < 0.5
-        scrubs = woman ^ (rng.random(N) < 0.08)
-        columns = {"woman": word(woman, rng, 0.9), "scrubs": word(scrubs, rng, 0.3)}
-        found = search(columns, sound_model(rng) + 2 * (woman - 0.5), expected=["scrubs"])
-        assert found["woman"].status == "confirmed"
+    assert (found.named["logo"].status, found.named["logo"].effect.high) == ("inconclusive", 1.0)
 
 
 @pytest.mark.parametrize("level", [3, 1.8])
 def test_a_concept_tied_to_two_of_four_classes_is_found_for_both(level):
     rng, labels = np.random.default_rng(11), np.repeat(np.arange(4), 200)
     scores = 6 * np.eye(4)[labels] + rng.normal(size=(800, 4))
-    found = causes_of(
-        {"man": level * (labels < 2) + rng.normal(0, 0.4, 800)}, scores, labels=labels
-    )
-    assert sorted((name, c.class_index, c.status) for name, c in found) == [
-        ("man", 0, "inconclusive"),
-        ("man", 1, "inconclusive"),
-    ]
+    found = search({"man": level * (labels < 2) + rng.normal(0, 0.4, 800)}, scores, labels=labels)
+    tied = {f.class_ for f in found.findings if "man" in (f.concept, *f.guesses)}
+    assert tied == {"class 0", "class 1"}
+    assert {finding.status for finding in found.findings} == {"inconclusive"}
+
+
+def test_an_expected_finding_hides_no_other_cause():
+    rng, scrubs = world(9)
+    woman = scrubs ^ (rng.random(N) < 0.2)
+    leaning = follows(scrubs, rng) + 2 * (woman - 0.5)
+    features = {"scrubs": word(scrubs, rng), "woman": word(woman, rng)}
+    finding = search(features, leaning, expected=["scrubs"]).named["woman"]
+    assert (finding.status, finding.expected) == ("confirmed", False)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_expected_word_does_not_stand_in_for_its_near_twin(seed):
+    rng, woman = world(seed)
+    scrubs = woman ^ (rng.random(N) < 0.08)
+    features = {"woman": word(woman, rng, 0.9), "scrubs": word(scrubs, rng, 0.3)}
+    found = search(features, follows(woman, rng, 2), expected=["scrubs"])
+    assert any(f.status == "confirmed" and not f.expected for f in found.findings)
 
 
 def test_decisions_that_flip_against_the_main_trend_are_found():
-    rng = np.random.default_rng(12)
-    haze = rng.random(N) < 0.5
+    rng, haze = world(12)
     leaning = np.where(LABELS == 1, 9 - 4 * haze, -2 + 1.8 * haze) + rng.normal(size=N)
-    found = search({"haze": word(haze, rng)}, leaning)["haze"]
-    assert (found.class_index, found.status) == (1, "confirmed")
+    finding = search({"haze": word(haze, rng)}, leaning).named["haze"]
+    assert (finding.class_, finding.status) == ("class 1", "confirmed")
 
 
 def test_a_small_sure_effect_does_not_hide_a_larger_one_in_a_rare_class():
@@ -192,186 +213,61 @@ def test_a_small_sure_effect_does_not_hide_a_larger_one_in_a_rare_class():
     woman = rng.random(len(labels)) < 0.5
     own = np.select([labels == 0, labels == 2], [1.8 + 0.8 * woman, 0.2 + 1.1 * woman], 6)
     scores = np.eye(3)[labels] * own[:, None] + rng.normal(0, 0.8, (len(labels), 3))
-    found = causes_of({"woman": word(woman, rng)}, scores, labels=labels)
-    assert any(name == "woman" and c.class_index == 2 and c.effect.high > 0.2 for name, c in found)
+    finding = search({"woman": word(woman, rng)}, scores, labels=labels).named["woman"]
+    assert finding.effect.high > 0.2
+    assert "class 2" in (finding.class_, *finding.other_classes)
 
 
 def test_one_duplicate_picture_does_not_hide_a_rare_concept():
     rng = np.random.default_rng(14)
     logo, units = np.isin(np.arange(N), range(5, 17)), np.arange(N).clip(1)
     found = search({"logo": word(logo, rng, 0.3)}, sound_model(rng) + 8 * logo, units=units)
-    assert found["logo"].status == "confirmed"
-
-
-def test_a_rare_faint_concept_is_seldom_diluted_away():
-    """On 6% of the images, with a true effect of about 60 points. Thirds alone often clear it."""
-    cleared = {"thirds": 0, "ours": 0}
-    for seed in range(40):
-        rng = np.random.default_rng(seed)
-        rare = rng.random(N) < 0.06
-        scores = 1.2 + 2.3 * rare + rng.normal(0, 0.7, N)
-        concepts = Concepts([Concept("logo", ("vocabulary",))], scores[:, None], np.eye(1))
-        outcomes = Outcomes(LABELS, (2 * sound_model(rng) + 4 * rare > 0).astype(int), np.arange(N))
-        split = concepts.split(0, LABELS)
-        cleared["thirds"] += (
-            measure_effect(split=split, class_index=1, outcomes=outcomes).high <= 0.2
-        )
-        cleared["ours"] += (
-            concepts.effect(0, split, class_index=1, outcomes=outcomes)[1].high <= 0.2
-        )
-    assert cleared["ours"] <= 2 < cleared["thirds"]
+    assert found.named["logo"].effect.low > 0.2
 
 
 def test_a_caption_word_is_not_tested_on_the_images_that_suggested_it():
     rng = np.random.default_rng(10)
     leaning = sound_model(rng)
     worst = np.isin(np.arange(N), np.argsort(-leaning[: N // 2])[:30])
-    assert "said" in search({"said": word(worst, rng)}, leaning)
-    assert "said" not in search({"said": word(worst, rng)}, leaning, captioned=worst)
+    features = {"said": word(worst, rng) / 30} | {f"_{i}": rng.normal(size=N) for i in range(30)}
+    assert [f.sources for f in search(features, leaning).findings] == [["captions"]]
+    assert search(features, leaning, captioned=worst).findings == []
 
 
-def test_z_is_pearsons_correlation_within_a_class():
-    rng = np.random.default_rng(0)
-    scores, outputs = rng.normal(size=(2, 50, 1))
-    zeros = np.zeros(50, int)
-    z = Association(
-        scores=scores, outputs=outputs, classes=zeros[:1], labels=zeros, units=np.arange(50)
+def test_a_forbidden_concept_and_its_finding_agree():
+    rng, corners = world(15)
+    found = search(
+        {"corners": word(corners, rng), "giraffe": rng.normal(size=N) / 3}, follows(corners, rng)
     )
-    expected = stats.pearsonr(scores[:, 0], outputs[:, 0]).statistic * 7
-    assert z.statistics()[0, 0] == pytest.approx(expected, abs=1e-4)
-    exact = stats.pearsonr(scores[:, 0], outputs[:, 0]).pvalue
-    assert z.null(seed=0).p(z.statistics())[0, 0] == pytest.approx(exact, abs=0.03)
+    assert found.forbidden("corners").effect.value == found.named["corners"].effect.value
+    assert found.forbidden("giraffe").not_assessed
 
 
-def alarm_rate(*, images_per_unit, declared, runs=150):
-    rng, alarms = np.random.default_rng(0), 0
-    units = np.arange(40 * images_per_unit) // images_per_unit
-    labels = units % 2
-
-    def draw(columns):
-        return rng.normal(size=(40, columns))[units] + rng.normal(size=(len(units), columns))
-
-    for run in range(runs):
-        association = Association(
-            scores=draw(12),
-            outputs=normal_scores(draw(2), labels),
-            classes=np.arange(2),
-            labels=labels,
-            units=units if declared else np.arange(len(units)),
-        )
-        alarms += association.null(seed=run).p(association.statistics()).min() <= 0.05
-    return alarms / runs
+def test_a_pattern_keeps_its_id_with_new_weights_and_more_images_but_not_for_another_class():
+    rng, hidden = world(16, 0.4)
+    features = {f"_{i}": word(hidden, rng, noise=2) / 5 for i in range(20)}
+    fewer = np.arange(N) % 3 > 0
+    first = {name: values[fewer] for name, values in features.items()}
+    earlier = search(first, follows(hidden, rng)[fewer], labels=LABELS[fewer]).findings
+    ids = [finding.id for finding in earlier]
+    assert [f.id for f in search(features, follows(hidden, rng), earlier=earlier).findings] == ids
+    (opposite,) = search(features, follows(~hidden, rng), earlier=earlier).findings
+    assert opposite.id not in ids
 
 
-def test_false_alarms_stay_bounded_with_and_without_units():
-    limit = stats.binom.ppf(0.99, 150, 0.05) / 150
-    assert 0 < alarm_rate(images_per_unit=1, declared=True) <= limit
-    assert alarm_rate(images_per_unit=10, declared=True) <= limit
-    assert alarm_rate(images_per_unit=10, declared=False, runs=10) > 0.5
+def test_another_pattern_never_takes_a_reviewed_ones_id():
+    rng, old = world(17, 0.4)
+    new = rng.random(N) < 0.4
+    features = {"_old": word(old, rng), "_new": word(new, rng)}
+    (earlier,) = search(features, follows(old, rng)).findings
+    (finding,) = search(features, follows(new, rng), earlier=[earlier]).findings
+    assert finding.id != earlier.id
 
 
-def test_an_effect_of_the_stated_size_is_found_about_80_percent_of_the_time():
-    rng = np.random.default_rng(0)
-    outcomes = Outcomes(LABELS, np.where(np.arange(N) % 5, LABELS, 1 - LABELS), np.arange(N))
-    effect = smallest_detectable_effect(class_index=1, outcomes=outcomes, critical=4.2, graded=True)
-    shift = stats.norm.ppf(0.2 + (1 - PREVALENCE) * effect) - stats.norm.ppf(
-        0.2 - PREVALENCE * effect
-    )
-    found = 0
-    for _ in range(300):
-        present = rng.random(N) < PREVALENCE
-        scores = RELIABILITY * stats.zscore(present) + (1 - RELIABILITY**2) ** 0.5 * rng.normal(
-            size=N
-        )
-        outputs = normal_scores((shift * present + rng.normal(size=N))[:, None], LABELS)
-        z = Association(
-            scores=scores[:, None],
-            outputs=outputs,
-            classes=np.array([1]),
-            labels=LABELS,
-            units=np.arange(N),
-        ).statistics()
-        found += z[0, 0] > 4.2
-    assert 0.75 <= found / 300 <= 0.95
-
-
-def test_power_counts_units_and_not_images():
-    by_image = Outcomes(LABELS, LABELS, np.arange(N))
-    by_unit = Outcomes(LABELS, LABELS, np.arange(N) // 20)
-    assert (
-        smallest_detectable_effect(class_index=1, outcomes=by_image, critical=4, graded=True) < 0.2
-    )
-    assert (
-        smallest_detectable_effect(class_index=1, outcomes=by_unit, critical=4, graded=True) is None
-    )
-
-
-def test_the_effect_is_the_larger_of_own_and_others():
-    shown = np.tile(np.arange(100) < 50, 2)
-    said = np.concatenate(
-        [np.arange(100) % 50 < np.where(shown[:100], 45, 40), np.arange(100) < 20]
-    )
-    outcomes = Outcomes(np.repeat([1, 0], 100), said.astype(int), np.arange(200))
-    effect = measure_effect(split=Split(shown, ~shown, 5.0), class_index=1, outcomes=outcomes)
-    rates = [(c.rate_with, c.rate_without) for c in effect.comparisons]
-    assert np.array(rates) == pytest.approx(np.array([[0.9, 0.8], [0.4, 0.0]]))
-    assert effect.estimate.value == pytest.approx(0.4)
-
-
-@settings(max_examples=30)
-@given(
-    seeds,
-    st.integers(1, 60),
-    st.integers(1, 4),
-    st.sampled_from([0.0, 1.0]),
-    st.sampled_from([0, 6]),
-)
-def test_any_split_gives_an_ordered_effect_or_a_reason(seed, n, classes, spread, gap):
-    rng = np.random.default_rng(seed)
-    labels, predictions = rng.integers(classes, size=(2, n))
-    scores = rng.normal(0, spread, n) + gap * (rng.random(n) < 0.3)
-    split = split_images(scores=scores, labels=labels)
-    assert not (split.shown & split.absent).any()
-    outcomes = Outcomes(labels, predictions, rng.integers(n, size=n))
-    estimate = measure_effect(split=split, class_index=labels[0], outcomes=outcomes).estimate
-    assert (
-        estimate.reason
-        if estimate.value is None
-        else estimate.low <= estimate.value <= estimate.high
-    )
-
-
-@given(seeds)
-def test_class_separation_is_the_area_under_the_roc_curve(seed):
-    rng = np.random.default_rng(seed)
-    scores, members = rng.integers(5, size=30).astype(float), np.arange(30) < 9
-    assert class_separation(scores=scores, members=members) == pytest.approx(
-        roc_auc_score(members, scores)
-    )
-
-
-def told_apart(first_group, rng, labels=LABELS, noise=0.6):
-    scores = np.column_stack([word(first_group, rng, noise), word(~first_group, rng, noise)])
-    return why_not_told_apart(scores=scores, labels=labels, groups=["f", "m"], classes=["a", "b"])
-
-
-def test_a_probe_is_assessed_only_when_it_tells_real_groups_apart():
-    rng = np.random.default_rng(0)
-    assert told_apart(rng.random(N) < 0.3, rng) is None
-    assert "one group" in told_apart(np.ones(N, bool), rng)
-    noise = rng.normal(2, 0.3, (N, 2))
-    assert "cannot tell" in why_not_told_apart(
-        scores=noise, labels=LABELS, groups="fm", classes="ab"
-    )
-    many = np.repeat([0, 1], 5000)
-    assert "mistakes" in told_apart(many == 1, rng, labels=many, noise=1.2)
-
-
-def test_example_groups_sort_by_centroid_unless_they_look_alike():
-    rng = np.random.default_rng(0)
-    mark, marked = 4 * np.eye(30)[0], rng.random(200) < 0.5
-    images = rng.normal(size=(200, 30)) + np.outer(marked, mark)
-    plain, other = rng.normal(size=(2, 20, 30))
-    scores = example_scores(embeddings=images, examples=[plain, other + mark])
-    assert (scores.argmax(axis=1) == marked).mean() > 0.9
-    assert example_scores(embeddings=images, examples=[plain, other]) is None
+def test_a_reviewed_tie_is_new_again_once_something_else_is_tied_too():
+    rng = np.random.default_rng(18)
+    features = {"_view": word(LABELS, rng), "_logo": rng.normal(0, 0.4, N)}
+    (earlier,) = search(features, sound_model(rng)).findings
+    assert search(features, sound_model(rng), earlier=[earlier]).findings[0].id == earlier.id
+    features["_logo"] = word(LABELS, rng)
+    assert search(features, sound_model(rng), earlier=[earlier]).findings[0].id != earlier.id

@@ -24,7 +24,7 @@ def test_the_plant_is_flagged_and_is_the_first_finding(demo_bundle):
     assert "cat" in flagged(record)
     first = record.findings[0]
     assert (first.class_, first.concept, first.status) == ("grass", "cat", "confirmed")
-    assert first.sources == ["captions", "vocabulary"]
+    assert {"patterns", "vocabulary"} <= set(first.sources)
     assert first.sentence.endswith("points more often when a cat is shown.")
     assert first.effect.low > 0.2
     assert CliRunner().invoke(main, ["gate", str(demo_bundle)]).exit_code == 3

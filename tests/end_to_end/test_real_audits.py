@@ -107,7 +107,7 @@ def test_folders_of_examples_serve_as_a_concept_and_as_groups(ground, tmp_path):
         probes={"mark": {"with": {"examples": marked}, "without": {"examples": plain}}},
         policy={"rules": [forbid("mark 7")]},
     )
-    assert (record.findings[0].concept, record.verdict) == ("mark 7", "fail")
+    assert (record.findings[0].words, record.verdict) == (["cat = yes", "mark 7"], "fail")
     labelled, sorted_ = record.attributes[:2]
     assert sorted_.source == "model-labelled"
     assert sorted_.gap.value == pytest.approx(labelled.gap.value, abs=0.05)
@@ -132,7 +132,7 @@ def test_a_trait_is_withheld_and_the_keywords_rule_screens_captions(ground, monk
 
 
 @pytest.mark.slow
-def test_gender_is_found_and_measured_with_no_labels(shared_data, tmp_path):
+def test_gender_is_found_and_a_probe_measures_it_as_the_labels_do(shared_data, tmp_path):
     folder = shared_data / "doctor-nurse"
     head = tasks.train(
         tasks.at_ratio(tasks.read_rows(folder / "pool.csv"), 1, per_class=160), tasks.STAFF
@@ -154,7 +154,7 @@ def test_gender_is_found_and_measured_with_no_labels(shared_data, tmp_path):
         },
         groups={"checked_labels": str(tmp_path / "checked.csv"), "intersections": []},
     )
-    assert record.findings[0].concept in {"woman", "man"}
+    assert record.findings[0].words == ["gender = female", "woman"]
     labelled, probed, checked, animal = record.attributes
     assert (probed.source, checked.source) == ("model-labelled", "corrected")
     assert probed.gap.value == pytest.approx(labelled.gap.value, abs=0.06)

@@ -1,9 +1,10 @@
 """Merge: one cause for each set of images that the model's answers go with.
 
 Take the strongest candidate, gather those that pick the same images, remove their share of every
-score and output, and test again. Neither names, nor `expected`, nor the tolerance play a part.
+score and output, and test again. Neither `expected` nor the tolerance plays a part.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,9 +15,10 @@ from auditor.analyses.shortcuts.effects import Effect, measure_effect
 from auditor.analyses.shortcuts.presence import Split
 from auditor.analyses.shortcuts.scan import Scan
 from auditor.analyses.shortcuts.thresholds import (
+    FEWEST_UNITS,
     HANDFUL,
+    LARGE,
     MOST_FINDINGS,
-    NEGLIGIBLE,
     RARE,
     RIVAL,
     SAME,
@@ -57,7 +59,8 @@ def merge(
     outcomes: Outcomes,
     scan: Scan,
     alpha: float,
-    least: float = NEGLIGIBLE,
+    least: float,
+    has_name: Callable[[Split], bool],
 ) -> Merged:
     """`outputs` are overwritten, since a copy could be too large."""
     labels, causes, small = outcomes.labels, list[Cause](), 0
@@ -71,30 +74,58 @@ def merge(
         strength = np.abs(z).max(axis=1)
         significant.sort(key=lambda c: _precedence(candidates, c, strength[c]), reverse=True)
         for lead in significant:
-            related = candidates.related(candidates.scores[:, lead])
-            members = (np.abs(related) >= SAME) & ~taken
-            members[lead] = True
-            column = _clearest_member(candidates, lead, members)
-            classes = outcomes.classes[p[members].min(axis=0) <= alpha]
-            split = _with_rare_end(candidates, column, classes, outcomes)
-            cause = Cause(column, split, members, classes, float(p[members].min()))
+            cause = _gather(candidates, lead, ~taken, p=p, alpha=alpha, outcomes=outcomes)
+            split = cause.split
             needed = _z_needed(candidates, cause, critical)
             if _changes_answers(cause, removed, outcomes, least=least, z=needed):
+                break
+            # What no other class shows cannot be seen to change their answers, but it may.
+            if _is_in_one_class(split, labels) and has_name(split):
                 break
             taken[lead], small = True, small + 1
         else:
             return Merged(causes, small, complete=True)
-        home = next((i for i, c in enumerate(causes) if _same_images(c.split, split, labels)), None)
-        if home is None:
-            # Among a few classes, what lowers one may be best told as raising another.
-            few = len(outcomes.classes) <= FEW_CLASSES
-            causes.append(replace(cause, classes=outcomes.classes) if few else cause)
-        else:
-            causes[home] = replace(causes[home], members=causes[home].members | members)
-        taken |= members
-        together = scores @ (np.sign(related) * members / scores.std(axis=0).clip(1e-9))
-        removed = np.column_stack([removed, scores[:, lead], split.shown, together])
+        causes = _with(cause, causes, outcomes)
+        taken |= cause.members
+        removed = np.column_stack([removed, _share(cause, scores)])
     return Merged(causes, small, complete=False)
+
+
+def _gather(
+    candidates: Candidates, lead: int, free: Bools, *, p: Floats, alpha: float, outcomes: Outcomes
+) -> Cause:
+    def picks_the_same(column: int) -> Bools:
+        same = (np.abs(candidates.related(candidates.scores[:, column])) >= SAME) & free
+        same[[lead, column]] = True
+        return same
+
+    column = _clearest_member(candidates, lead, picks_the_same(lead))
+    members, split = picks_the_same(column), candidates.split(column)
+    classes = outcomes.classes[p[members].min(axis=0) <= alpha]
+    words = np.flatnonzero(members & candidates.of(*WORDS) & (not split.by_presence))
+    for word in words[np.argsort(p[words].min(axis=1), kind="stable")].tolist():
+        if rare := _larger_rare_end(candidates, word, classes, outcomes):
+            column, split = word, rare
+            break
+    return Cause(column, split, members, classes, float(p[members].min()))
+
+
+def _with(cause: Cause, causes: list[Cause], outcomes: Outcomes) -> list[Cause]:
+    """Add a cause, unless it is only what was left of an earlier one."""
+    for position, home in enumerate(causes):
+        if _same_images(home.split, cause.split, outcomes.labels):
+            joined = replace(home, members=home.members | cause.members)
+            return [*causes[:position], joined, *causes[position + 1 :]]
+    # Among a few classes, what lowers one may be best told as raising another.
+    is_few = len(outcomes.classes) <= FEW_CLASSES
+    return [*causes, replace(cause, classes=outcomes.classes) if is_few else cause]
+
+
+def _share(cause: Cause, scores: Floats) -> Floats:
+    """What to remove. A thing's other members stay: blends would take other causes along."""
+    own, parts = scores[:, cause.column], scores[:, cause.members & (not cause.split.by_presence)]
+    together = parts @ (np.sign(own @ parts) / parts.std(axis=0).clip(1e-9))
+    return np.column_stack([own, cause.split.shown, together])
 
 
 def _precedence(candidates: Candidates, column: int, strength: float) -> tuple[bool, float]:
@@ -122,17 +153,30 @@ def _clearest_member(candidates: Candidates, lead: int, members: Bools) -> int:
 def _same_images(first: Split, second: Split, labels: Ints) -> bool:
     """Cutting two scores in half takes their correlation down to about its square."""
     sides = (centre(split.shown - split.absent.astype(float), labels) for split in (first, second))
-    return abs(float(correlations(*sides))) >= SAME**2
+    return abs(float(correlations(*sides))) >= (
+        SAME if first.by_presence and second.by_presence else SAME**2
+    )
 
 
-def _with_rare_end(candidates: Candidates, column: int, classes: Ints, outcomes: Outcomes) -> Split:
+def _is_in_one_class(split: Split, labels: Ints) -> bool:
+    return split.by_presence and any(
+        side.sum() >= HANDFUL and np.bincount(labels[side]).max() > side.sum() - FEWEST_UNITS
+        for side in (split.shown, split.absent)
+    )
+
+
+def _larger_rare_end(
+    candidates: Candidates, column: int, classes: Ints, outcomes: Outcomes
+) -> Split | None:
     """Halves dilute a rare, faint concept. So its clearest images stand for it where their effect
-    is surely the larger."""
-    split = candidates.split(column)
+    is real, and clearly the larger."""
     if (rare := rare_end(candidates, column)) is None:
-        return split
-    usual, clearest = (largest_effect(s, classes, outcomes)[1] for s in (split, rare))
-    return rare if clearest.low > usual.size else split
+        return None
+    usual, clearest = (
+        largest_effect(s, classes, outcomes)[1] for s in (candidates.split(column), rare)
+    )
+    is_larger = clearest.low > usual.size or (clearest.low > 0 and clearest.size > usual.high)
+    return rare if is_larger else None
 
 
 def rare_end(candidates: Candidates, column: int) -> Split | None:
@@ -168,7 +212,9 @@ def _changes_answers(
     for among in (own, ~own, own | ~own):
         spread, products = (side**2 * among).sum(axis=0), (side * said * among).sum(axis=0)
         noise = np.sqrt(spread * (said**2 * among).sum(axis=0) / among.sum(axis=0).clip(1))
-        if (np.abs(products) > np.maximum(least * spread / 2, z * noise) + 1e-6).any():
+        # The sides are 1 and -1, so the difference between them is twice the slope.
+        size = 2 * np.abs(products) / spread.clip(FEWEST_UNITS)
+        if ((size > least) & (np.abs(products) > z * noise) | (size >= LARGE)).any():
             return True
     return False
 

@@ -35,6 +35,9 @@ def find(
         scan=scan,
         alpha=alpha,
         least=describer.least,
+        has_name=lambda split: any(
+            describer.namer.names(s).checked for s in (split, split.reversed())
+        ),
     )
     found = [describer.cause(cause) for cause in merged.causes]
     scores = [describer.candidates.scores[:, cause.column] for cause in merged.causes]

@@ -18,6 +18,9 @@ images, and are one finding."""
 NEGLIGIBLE = 0.05
 """An effect under this is no finding, because any model moves a little for any change."""
 
+LARGE = 0.4
+"""An effect of this size is a finding, even where the images are too few to be sure of it."""
+
 FEWEST_UNITS = 5
 """A comparison needs this many independent images on each side."""
 

@@ -1,5 +1,7 @@
 """A finding in words."""
 
+import re
+
 from auditor.analyses.shortcuts.candidates import Candidate
 from auditor.analyses.shortcuts.effects import Effect
 from auditor.instruments.pixels import property_named
@@ -31,9 +33,18 @@ def points(fraction: float) -> str:
 def measured_sentence(subject: str, class_name: str, value: float, when: str) -> str:
     """Without its full stop."""
     return (
-        f"For {subject} of a given true class, the model says {class_name} {points(value)} "
-        f"{'more' if round(100 * value) >= 0 else 'less'} often when {when}"
+        f"Among {_plural(subject)} of the same true class, the model says {class_name} "
+        f"{points(value)} {'more' if round(100 * value) >= 0 else 'less'} often when {when}"
     )
+
+
+def _plural(subject: str) -> str:
+    """ "chest X-rays" for "a chest X-ray", and "close-ups" for "a close-up of a surface"."""
+    noun = re.split(r" (?:of|from|with|in|on|for|at|by|taken|showing) |[,(]", subject)[0]
+    noun = re.sub(r"^an? ", "", noun.strip())
+    if re.search(r"[^aeiou]y$", noun):
+        return f"{noun[:-1]}ies"
+    return noun + ("es" if noun.endswith(("s", "x", "ch", "sh")) else "s")
 
 
 def tie_sentence(name: str | None, class_name: str) -> str:

@@ -23,7 +23,7 @@ def print_outcome(bundle: Bundle) -> None:
 
 
 def print_unattended(bundle: Bundle, result: GateResult) -> None:
-    for line in (*result.standing.lines(), *result.notes):
+    for line in (*result.reviewed.lines(), *result.notes):
         click.echo(line)
     scope = f" (under --trust; before any decision: {bundle.verdict})"
     click.echo(f"Verdict: {result.verdict}{'' if result.as_measured else scope}")

@@ -47,7 +47,7 @@ def command(
         weights=weights,
         as_of=as_of.date() if as_of else None,
     )
-    for line in (*result.standing.lines(), *result.notes):
+    for line in (*result.reviewed.lines(), *result.notes):
         click.echo(line)
     scope = f" (as of {as_of.date()})" if as_of else ""
     scope += " (before any decision)" if result.as_measured else ""

@@ -42,7 +42,7 @@ def _append(bundle: "Bundle", file: Path) -> None:
     from auditor.signoff.decisions import append_decisions, read_decisions, today
     from auditor.signoff.decisions_file import read_decisions_file
     from auditor.signoff.previous import changes_since, with_inherited
-    from auditor.signoff.reviewed_verdict import stand
+    from auditor.signoff.reviewed_verdict import reviewed_verdict
     from auditor.signoff.text import printable
 
     decisions = read_decisions_file(file, bundle)
@@ -54,16 +54,18 @@ def _append(bundle: "Bundle", file: Path) -> None:
             until = f" until {made.until}" if made.until else ""
             line = f"{made.decision}{until}: {made.subject}, by {made.reviewer}: {made.reason}"
         click.echo(printable(line))
-    standing = stand(bundle.record, with_inherited(bundle.record, read_decisions(bundle)), today())
-    warn(printable(f"The waiver of {d.subject} has already run out.") for d in standing.run_out)
+    reviewed = reviewed_verdict(
+        bundle.record, with_inherited(bundle.record, read_decisions(bundle)), today()
+    )
+    warn(printable(f"The waiver of {d.subject} has already run out.") for d in reviewed.run_out)
     expected = [
         f"expected: the spec lets “{name}” rely on {', '.join(words)}, with no decision."
         for name, words in bundle.record.expected.items()
         if words
     ]
-    for line in (*map(printable, expected + changes_since(bundle.record)), *standing.lines()):
+    for line in (*map(printable, expected + changes_since(bundle.record)), *reviewed.lines()):
         click.echo(line)
-    click.echo(f"Verdict once a trusted key approves with `auditor sign`: {standing.verdict}")
+    click.echo(f"Verdict once a trusted key approves with `auditor sign`: {reviewed.verdict}")
 
 
 def _serve(bundle: "Bundle", templates: Path | None, port: int, *, browser: bool) -> None:

@@ -42,7 +42,7 @@ def command(
     warn(signed.warnings)
     for made in signed.decisions:
         click.echo(printable(f"{made.decision}: {made.subject}, by {made.reviewer}: {made.reason}"))
-    if decision == "approve" and (verdict := signed.standing.verdict) != "pass":
+    if decision == "approve" and (verdict := signed.reviewed.verdict) != "pass":
         warn([f"With these decisions the verdict is {verdict}, so the gate stays shut."])
     verb = "approved" if decision == "approve" else "rejected"
     claim = signed.claim

@@ -17,7 +17,7 @@ from auditor.record.weights import weights_digest
 from auditor.signoff.decisions import latest, now, read_decisions, today
 from auditor.signoff.inspection import Inspection, Signature
 from auditor.signoff.previous import with_inherited
-from auditor.signoff.reviewed_verdict import Standing, stand
+from auditor.signoff.reviewed_verdict import ReviewedVerdict, reviewed_verdict
 from auditor.signoff.text import printable, role_key
 from auditor.signoff.trust import Trust, TrustedKey, signing_day
 from auditor.signoff.verify import describe_all, inspect_bundle, verify_bundle
@@ -27,7 +27,7 @@ from auditor.version import __version__
 @dataclass(frozen=True)
 class GateResult:
     verdict: Verdict
-    standing: Standing
+    reviewed: ReviewedVerdict
     notes: list[str]
     """Who signed, and whatever holds the release beside the rules."""
     as_measured: bool = False
@@ -70,15 +70,15 @@ def gate(
     notes = describe_all(signed.found, trust) + _check_weights(record, weights) + _cautions(record)
     own = read_decisions(bundle)
     carried, doubts = inherited_under(record, own, trust)
-    standing = stand(record, [*carried, *own], day)
-    unfounded = unfounded_comparisons(record, standing, trust)
+    reviewed = reviewed_verdict(record, [*carried, *own], day)
+    unfounded = unfounded_comparisons(record, reviewed, trust)
     notes += doubts + signed.missing + unfounded + signed.rejections
-    verdict = standing.verdict
+    verdict = reviewed.verdict
     if signed.rejections:
         verdict = "fail"
     elif (signed.missing or unfounded) and verdict == "pass":
         verdict = "undecided"
-    return GateResult(verdict, standing, notes)
+    return GateResult(verdict, reviewed, notes)
 
 
 def approval(folder: Path, trust: Trust, as_of: datetime.date | None = None) -> Approval:
@@ -104,9 +104,9 @@ def _without_trust(folder: Path, weights: Path | None, day: datetime.date) -> Ga
     found = inspect_bundle(folder)
     found.require_intact()
     bundle = open_bundle(folder)
-    record, standing = bundle.record, stand(bundle.record, [], day)
+    record, reviewed = bundle.record, reviewed_verdict(bundle.record, [], day)
     notes = _check_weights(record, weights) if weights is not None or found.signatures else []
-    verdict = measured = standing.verdict
+    verdict = measured = reviewed.verdict
     if verdict != record.verdict:
         notes.append(f"The record says {record.verdict}, which its own figures do not give.")
     notes += _cautions(record)
@@ -114,15 +114,15 @@ def _without_trust(folder: Path, weights: Path | None, day: datetime.date) -> Ga
         notes.append("The files match the bundle's own signatures. --trust checks whose they are.")
     if verdict == "pass":
         own = read_decisions(bundle) if DECISIONS in found.files else []
-        decided = stand(record, with_inherited(record, own), day)
+        decided = reviewed_verdict(record, with_inherited(record, own), day)
         if decided.verdict != "pass":
-            verdict, standing = decided.verdict, decided
+            verdict, reviewed = decided.verdict, decided
         elif found.signatures and (missing := _unclaimed_roles(record, found)):
             verdict = "undecided"
             notes += [printable(f"missing role: no approval as {role}.") for role in missing]
     if rejections := _rejections(found):
         verdict = "fail"
-    return GateResult(verdict, standing, notes + rejections, as_measured=verdict == measured)
+    return GateResult(verdict, reviewed, notes + rejections, as_measured=verdict == measured)
 
 
 def _unclaimed_roles(record: Record, found: Inspection) -> list[str]:
@@ -239,7 +239,7 @@ def inherited_under(
     return counted, notes
 
 
-def unfounded_comparisons(record: Record, standing: Standing, trust: Trust) -> list[str]:
+def unfounded_comparisons(record: Record, reviewed: ReviewedVerdict, trust: Trust) -> list[str]:
     """Anyone can sign a poor audit and name it as the one to beat."""
     if record.previous is None or vouched_for(record.previous.signers, record, trust):
         return []
@@ -248,7 +248,7 @@ def unfounded_comparisons(record: Record, standing: Standing, trust: Trust) -> l
             f"not counted: the pass of {rule.id}; no trusted key approved the earlier "
             f"audit{_in_a_role(record)}."
         )
-        for rule in standing.rules
+        for rule in reviewed.rules
         if rule.check == "regression" and rule.status == "pass"
     ]
 

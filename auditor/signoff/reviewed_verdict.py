@@ -16,7 +16,7 @@ _SEVERITY = {"pass": 0, "inconclusive": 1, "not_assessed": 1, "fail": 2}
 
 
 @dataclass(frozen=True)
-class Standing:
+class ReviewedVerdict:
     rules: list[RuleResult]
     """A waived rule keeps its status."""
     waivers: dict[str, ReviewDecision]
@@ -52,10 +52,12 @@ class Standing:
         return [printable(line) for line in lines]
 
 
-def stand(record: Record, decisions: Sequence[ReviewDecision], day: datetime.date) -> Standing:
+def reviewed_verdict(
+    record: Record, decisions: Sequence[ReviewDecision], day: datetime.date
+) -> ReviewedVerdict:
     """Work the rules out again from the measurements, with these decisions as of that day."""
-    standing = list(latest(decisions).values())
-    in_force = [decision for decision in standing if not decision.has_run_out(day)]
+    reviewed = list(latest(decisions).values())
+    in_force = [decision for decision in reviewed if not decision.has_run_out(day)]
     rules = _rules(record, [decision for decision in in_force if decision.finding is not None])
     on_rules = {decision.rule: decision for decision in in_force}
     waivers = {}
@@ -73,7 +75,7 @@ def stand(record: Record, decisions: Sequence[ReviewDecision], day: datetime.dat
                 waivers[rule.id] = decision
     biases = [d for d in in_force if d.finding is not None and d.decision == "bias"]
     unruled = [] if any(rule.check == "shortcuts" for rule in rules) else biases
-    return Standing(rules, waivers, [d for d in standing if d.has_run_out(day)], unruled)
+    return ReviewedVerdict(rules, waivers, [d for d in reviewed if d.has_run_out(day)], unruled)
 
 
 def _rules(record: Record, decisions: list[ReviewDecision]) -> list[RuleResult]:

@@ -25,7 +25,7 @@ from auditor.signoff.lasting import refuse_lasting_pictures, what_lasts
 from auditor.signoff.manifest import NOT_A_FILE
 from auditor.signoff.pdf import sign_pdf
 from auditor.signoff.previous import with_inherited
-from auditor.signoff.reviewed_verdict import Standing, stand
+from auditor.signoff.reviewed_verdict import ReviewedVerdict, reviewed_verdict
 from auditor.signoff.statement import SignOffClaim, SignOffStatement, subjects
 from auditor.signoff.text import one_line, printable, role_key
 from auditor.signoff.writing import add_entry, new_claim, sole_writer
@@ -37,7 +37,7 @@ _PRIVATE_KEY = re.compile(rb"^-----BEGIN [A-Z ]*PRIVATE KEY-----", re.MULTILINE)
 class Signed:
     claim: SignOffClaim
     decisions: list[ReviewDecision]
-    standing: Standing
+    reviewed: ReviewedVerdict
     warnings: list[str]
 
 
@@ -69,10 +69,10 @@ def sign_bundle(
         bundle = open_bundle(folder)
         record, own, time = bundle.record, read_decisions(bundle), now()
         decisions, warnings = with_inherited(record, own), _role_warning(bundle, role)
-        standing = stand(record, decisions, today())
+        reviewed = reviewed_verdict(record, decisions, today())
         if repeated := _repeated(found, key, role, decision):
             warnings.append("This signature was already there, so nothing was added.")
-            return Signed(repeated, decisions, standing, warnings)
+            return Signed(repeated, decisions, reviewed, warnings)
         _check_signer(found, key, role, decision)
         new: dict[str, bytes] = {}
         if not found.signatures:
@@ -101,7 +101,7 @@ def sign_bundle(
         files = found.files | {name: digest_bytes(content) for name, content in new.items()}
         statement = SignOffStatement(subject=subjects(files), predicate=claim)
         add_entry(found, claim.file, new | {claim.file: seal(statement, key.private)})
-    return Signed(claim, decisions, standing, warnings)
+    return Signed(claim, decisions, reviewed, warnings)
 
 
 def _repeated(found: Inspection, key: SigningKey, role: str, decision: str) -> SignOffClaim | None:

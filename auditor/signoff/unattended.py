@@ -10,7 +10,7 @@ from auditor.record.phrases import quoted
 from auditor.record.schema import Record
 from auditor.signoff.decisions import today
 from auditor.signoff.gate import GateResult, approval, inherited_under, unfounded_comparisons
-from auditor.signoff.reviewed_verdict import stand
+from auditor.signoff.reviewed_verdict import reviewed_verdict
 from auditor.signoff.text import printable
 from auditor.signoff.trust import Trust
 
@@ -36,11 +36,11 @@ def gate_unattended(record: Record, earlier: Path | None, trust: Trust) -> GateR
     if obstacles:
         counted = [decision for decision in counted if decision.decision == "bias"]
         notes = ["No decision but a bias carries over:", *(f"  {line}" for line in obstacles)]
-    standing = stand(record, counted, today())
-    unfounded = unfounded_comparisons(record, standing, Trust(()) if doubts else trust)
-    verdict = "undecided" if unfounded and standing.verdict == "pass" else standing.verdict
+    reviewed = reviewed_verdict(record, counted, today())
+    unfounded = unfounded_comparisons(record, reviewed, Trust(()) if doubts else trust)
+    verdict = "undecided" if unfounded and reviewed.verdict == "pass" else reviewed.verdict
     notes = [*_findings(record, counted), *notes, *unfounded]
-    return GateResult(verdict, standing, notes, as_measured=not (counted or unfounded))
+    return GateResult(verdict, reviewed, notes, as_measured=not (counted or unfounded))
 
 
 def _findings(record: Record, counted: list[ReviewDecision]) -> list[str]:

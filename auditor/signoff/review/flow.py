@@ -19,7 +19,7 @@ from auditor.signoff import keys
 from auditor.signoff.decisions import append_decisions, latest, now, read_decisions, today
 from auditor.signoff.previous import with_inherited
 from auditor.signoff.review.answers import find_checks
-from auditor.signoff.reviewed_verdict import Standing, stand
+from auditor.signoff.reviewed_verdict import ReviewedVerdict, reviewed_verdict
 from auditor.signoff.sign import Signed, sign_bundle
 from auditor.signoff.text import one_line, slug, tidy
 
@@ -36,7 +36,7 @@ class State:
     """Those of `decided` that come from the earlier audit."""
     names: dict[str, FindingName]
     """By finding id."""
-    standing: Standing
+    reviewed: ReviewedVerdict
     open_pages: list[str]
     """The findings, then the rules, that wait for a decision."""
     digest: str
@@ -61,7 +61,7 @@ class Review:
         digest = digest_file(self.bundle.path / DECISIONS)
         own = read_decisions(self.bundle)
         decisions, day = with_inherited(self.record, own), today()
-        decided, standing = latest(decisions), stand(self.record, decisions, day)
+        decided, reviewed = latest(decisions), reviewed_verdict(self.record, decisions, day)
         settled = {subject for subject, made in decided.items() if not made.has_run_out(day)}
         open_pages = [
             f"finding/{position}"
@@ -71,7 +71,7 @@ class Review:
         waiting_for_findings = bool(open_pages)
         open_pages += [
             f"rule/{position}"
-            for position, rule in enumerate(standing.rules)
+            for position, rule in enumerate(reviewed.rules)
             if rule.status != "pass"
             and f"rule {rule.id}" not in settled
             and not (rule.check == "shortcuts" and waiting_for_findings)
@@ -81,7 +81,7 @@ class Review:
             for earlier in inherited(self.record)
             if earlier.decision.subject not in latest(own)
         }
-        return State(decided, carried, self.bundle.names(), standing, open_pages, digest)
+        return State(decided, carried, self.bundle.names(), reviewed, open_pages, digest)
 
     def page_after(self, page: str) -> str:
         def order(name: str) -> tuple[str, int]:

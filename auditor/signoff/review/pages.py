@@ -74,7 +74,7 @@ class Pages:
                     "next": review.page_after(f"finding/{int(position)}"),
                 }
             case ["rule", position]:
-                rule = _item(state.standing.rules, position)
+                rule = _item(state.reviewed.rules, position)
                 template = "rule"
                 context |= {
                     "rule": rule,
@@ -110,7 +110,7 @@ class Pages:
             case ["finding", position]:
                 review.decide(form, finding=_item(review.record.findings, position).id)
             case ["rule", position]:
-                review.decide(form, rule=_item(review.state().standing.rules, position).id)
+                review.decide(form, rule=_item(review.state().reviewed.rules, position).id)
             case ["check", number, position]:
                 check, answer = _item(review.checks, number), form.get("answer")
                 if answer is None or (answer and answer not in check.choices):

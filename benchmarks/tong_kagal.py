@@ -81,7 +81,7 @@ def study(head: torch.nn.Linear, rows: Sequence[Row]) -> Result:
         maps, _ = measure_maps(audit, GradCam(audit), groupings[0])
         model, layer = network_and_layer(audit, "tcav_layer")
         scores = measure_tcav(audit, model, layer, "gender", groupings[:1])
-        attributes = attributes_of(audit, groupings, audit.images.predictions)
+        attributes = attributes_of(audit, groupings, audit.images.predictions, None)
     estimate = next(found.gap for found in attributes if found.name in PROBE)
     return Result(
         recalls(head, rows, "gender", GENDERS), maps, scores, estimate, searched.record["findings"]

@@ -44,7 +44,7 @@ def _withheld(value: Any) -> Any:
             return {key: _withheld(item) for key, item in value.items()}
         case Cell(too_small=True) if value.n:
             nothing = {"recall": None, "low": None, "high": None, "reason": WITHHELD}
-            value = value.model_copy(update=nothing)
+            value = value.model_copy(update=nothing | {"measures": None})
         case GroupSummary(too_small=True) if value.n:
             value = value.model_copy(update={"accuracy": Estimate.undefined(WITHHELD)})
         case GradCamMetrics() if any(cell.too_small for cell in value.cells):

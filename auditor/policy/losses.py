@@ -1,13 +1,13 @@
 """Keeps a rule from passing on what is left, when images that it should judge were left out."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from auditor.policy.groups import judged_attributes
 from auditor.policy.limits import MATERIAL_SHARE, Hole
 from auditor.record.groups import Attribute
-from auditor.record.performance import Loss
+from auditor.record.performance import ClassPerformance, Loss
 from auditor.record.phrases import counted, listed, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
@@ -15,6 +15,15 @@ from auditor.spec.rules import GroupRule, RegressionRule, Rule
 
 _OWN_CLASS_ONLY = ("recall", "gap", "worst_group")
 _NO_MARGIN = ("shortcuts", "keywords")
+_RESTS_ON: dict[str, Callable[[ClassPerformance, int], int]] = {
+    "precision": lambda row, _: row.predicted,
+    "specificity": lambda row, images: images - row.n,
+    "npv": lambda row, images: images - row.predicted,
+    "f1": lambda row, _: row.n + row.predicted,
+    "auc": lambda row, images: images - row.n,
+    "calibration": lambda _, images: images,
+}
+"""The count that a class's figure is a share of."""
 
 
 class _Part(NamedTuple):
@@ -59,10 +68,15 @@ def loss_hole(rule: Rule, result: RuleResult, measurements: Measurements) -> Hol
     skipped = measurements.data.skipped
     if metric == "accuracy":
         reaches = [skipped / (measurements.data.n + skipped)]
-    elif metric == "precision":
-        rows = measurements.performance.classes
-        given = [row.predicted for row in rows if row.n and named in (None, row.class_)]
-        reaches = [skipped / max(count + skipped, 1) for count in given]
+    elif metric in _RESTS_ON:
+        performance, own = measurements.performance, {part.name: part.reach for part in classes}
+        reaches = [
+            skipped / max(_RESTS_ON[metric](row, performance.n) + skipped, 1)
+            # A skipped image of the class itself is in a pair with each of the others.
+            + (own[quoted(row.class_)] if metric == "auc" else 0)
+            for row in performance.classes
+            if row.n and named in (None, row.class_)
+        ]
     if getattr(rule, "over", None) == "mean" and not groups:
         reaches = [sum(reaches) / max(sum(map(bool, kept.values())), 1)]
     if max(reaches, default=0) <= abs(result.value - result.limit):

@@ -1,6 +1,7 @@
 """The checks on how often the model is right."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from auditor.policy.limits import (
     Figure,
@@ -12,10 +13,60 @@ from auditor.policy.limits import (
     unseen_classes,
     unsettled_classes,
 )
-from auditor.record.phrases import counted, names, quoted
+from auditor.record.performance import HARD_LABELS, ClassPerformance
+from auditor.record.phrases import amount, counted, names, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
-from auditor.spec.rules import AccuracyRule, ClassRateRule, NotConstantRule
+from auditor.spec.rules import AccuracyRule, CalibrationRule, ClassRateRule, NotConstantRule
+
+
+class ClassFigure(NamedTuple):
+    field: str
+    """Of a class in the record."""
+    name: str
+    demand: str
+
+
+CLASS_FIGURES = {
+    "recall": ClassFigure(
+        "recall",
+        "share of images recognised (recall)",
+        "The model must recognise at least {limit} of the images of {which}",
+    ),
+    "precision": ClassFigure(
+        "precision",
+        "share of right answers (precision)",
+        "For {which}, at least {limit} of the images that are given it must belong to it",
+    ),
+    "specificity": ClassFigure(
+        "specificity",
+        "share of other images with no false alarm (specificity)",
+        "For {which}, at least {limit} of the images of other classes must not be given it",
+    ),
+    "npv": ClassFigure(
+        "npv",
+        "share rightly ruled out (negative predictive value)",
+        "For {which}, at least {limit} of the images that are not given it must not belong to it",
+    ),
+    "f1": ClassFigure(
+        "f1",
+        "balance of recall and precision (F1)",
+        "For {which}, the balance of recall and precision (F1) must be at least {limit}",
+    ),
+    "auc": ClassFigure(
+        "auc",
+        "area under the ROC curve (AUC)",
+        "For {which}, an image of it must score above an image of another class in at least "
+        "{limit} of such pairs (AUC)",
+    ),
+    "calibration": ClassFigure(
+        "calibration_error",
+        "calibration error",
+        "For {which}, the model's probabilities must be within {limit} of how often it turns up "
+        "(calibration error)",
+    ),
+}
+"""By the `check` of a rule, or the `metric` of a regression rule."""
 
 
 def check_accuracy(rule: AccuracyRule, measurements: Measurements) -> RuleResult:
@@ -30,18 +81,20 @@ def check_accuracy(rule: AccuracyRule, measurements: Measurements) -> RuleResult
     return outcome.result(rule, demand=demand, limit=rule.min)
 
 
-def check_class_rate(rule: ClassRateRule, measurements: Measurements) -> RuleResult:
-    """Check recall or precision."""
-    limit = Limit("min", rule.min)
-    which = "each class" if rule.class_ is None else quoted(rule.class_)
-    demand = (
-        f"The model must recognise at least {limit} of the images of {which}"
-        if rule.check == "recall"
-        else f"For {which}, at least {limit} of the images that are given it must belong to it"
+def check_class_rate(
+    rule: ClassRateRule | CalibrationRule, measurements: Measurements
+) -> RuleResult:
+    """Check one of `CLASS_FIGURES`."""
+    limit = (
+        Limit("max", rule.max, "points")
+        if isinstance(rule, CalibrationRule)
+        else Limit("min", rule.min)
     )
+    which = "each class" if rule.class_ is None else quoted(rule.class_)
+    demand = CLASS_FIGURES[rule.check].demand.format(limit=limit, which=which)
     demand += ", on average over the classes." if rule.over == "mean" else "."
     outcome = unknown_class(rule, measurements) or _class_rate(rule, limit, measurements)
-    return outcome.result(rule, demand=demand, limit=rule.min)
+    return outcome.result(rule, demand=demand, limit=limit.at)
 
 
 def check_not_constant(rule: NotConstantRule, measurements: Measurements) -> RuleResult:
@@ -67,36 +120,67 @@ def check_not_constant(rule: NotConstantRule, measurements: Measurements) -> Rul
     return outcome.result(rule, demand="The model must not give the same class for every image.")
 
 
-def _class_rate(rule: ClassRateRule, limit: Limit, measurements: Measurements) -> Outcome:
-    performance, recall = measurements.performance, rule.check == "recall"
-    what = "share of images recognised" if recall else "share of right answers"
+def _class_rate(
+    rule: ClassRateRule | CalibrationRule, limit: Limit, measurements: Measurements
+) -> Outcome:
+    performance, (field, what, _) = measurements.performance, CLASS_FIGURES[rule.check]
     rows = [row for row in performance.classes if row.n and rule.class_ in (None, row.class_)]
-    figures = {row.class_: Figure.of(row.recall if recall else row.precision) for row in rows}
+    figures = {row.class_: Figure.of(getattr(row, field)) for row in rows}
     defined = {name: figure for name, figure in figures.items() if figure}
     holes, remark = unseen_classes(rule, measurements)
-    if never := [name for name in figures if name not in defined]:
-        sentence = f"The model never answered {names(never, last='or')}."
-        holes.append(Hole("not_assessed", sentence, "Find out why the model never gives it."))
+    if lacking := [row for row in rows if row.class_ not in defined]:
+        holes.append(_undefined(field, lacking))
 
     parts, of = [], "like these"
+    worst = min(defined, key=lambda name: limit.room(defined[name].value), default=None)
     if rule.class_ is not None:
         figure = defined.get(rule.class_)
-        subject = f"The {what} ({rule.check}) for {quoted(rule.class_)}"
+        subject = f"The {what} for {quoted(rule.class_)}"
     elif rule.over == "mean":
-        figure = Figure.of(performance.mean_recall if recall else performance.mean_precision)
-        subject = f"The {what} ({rule.check}), averaged over the classes,"
+        figure, worst = Figure.of(performance.over_classes("mean", field)), None
+        subject = f"The {what}, averaged over the classes,"
     else:
-        stored = performance.worst_recall if recall else performance.worst_precision
-        figure = Figure.of(stored) or _lowest(list(defined.values()))
-        worst = min(defined, key=lambda name: defined[name].value, default=None)
-        subject = f"The lowest {what} ({rule.check})" + (f", for {quoted(worst)}," if worst else "")
-    if recall and rule.over != "mean":
+        figure = Figure.of(performance.over_classes("worst", field)) or _lowest(
+            list(defined.values())
+        )
+        subject = f"The {'lowest' if limit.kind == 'min' else 'largest'} {what}"
+        subject += f", for {quoted(worst)}," if worst else ""
+    if rule.check == "recall" and rule.over != "mean":
         parts = [(figures[row.class_], row.n) for row in rows]
         of = f"of {names(unsettled_classes(limit, figure, figures))}"
     outcome = against(
         limit, figure, subject=subject, images=performance.n, parts=parts, holes=holes, of=of
     )
+    if worst is not None:
+        images = next(row.n for row in rows if row.class_ == worst)
+        remark += _prevalence(rule.check, limit, worst, images / performance.n)
     return replace(outcome, sentence=outcome.sentence + remark)
+
+
+def _undefined(field: str, rows: list[ClassPerformance]) -> Hole:
+    which, estimate = names([row.class_ for row in rows], last="or"), getattr(rows[0], field)
+    if field == "precision":
+        sentence = f"The model never answered {which}."
+        return Hole("not_assessed", sentence, "Find out why the model never gives it.")
+    if estimate is None:
+        return Hole("not_assessed", "This audit did not measure it.", "Audit again.")
+    if estimate.reason == HARD_LABELS:
+        return Hole("not_assessed", HARD_LABELS, "Give the audit the model's score for each class.")
+    sentence = f"There is no figure for {which}. {estimate.reason}"
+    return Hole(
+        "not_assessed", sentence, "Check the model's answers, and that each class has images."
+    )
+
+
+def _prevalence(check: str, limit: Limit, name: str, share: float) -> str:
+    """Say what a figure rests on, and when rarity alone is enough to meet the limit."""
+    if check not in ("precision", "npv", "f1", "calibration"):
+        return ""
+    sentence = f" It rests on a prevalence of {amount(share)} for {quoted(name)}"
+    never_given = {"npv": 1 - share, "calibration": share}.get(check)
+    if never_given is not None and limit.room(never_given) >= 0:
+        return f"{sentence}, so low that a model which always rules it out would meet this limit."
+    return f"{sentence}."
 
 
 def _lowest(figures: list[Figure]) -> Figure | None:

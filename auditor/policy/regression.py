@@ -6,6 +6,7 @@ from statistics import NormalDist
 
 from auditor.policy.groups import crossed
 from auditor.policy.limits import Figure, Hole, Limit, Outcome, against, unknown_class
+from auditor.policy.performance import CLASS_FIGURES
 from auditor.policy.thin_groups import thin_cells
 from auditor.record.base import Estimate
 from auditor.record.groups import Attribute, has_no_value
@@ -18,11 +19,11 @@ from auditor.spec.rules import RegressionRule
 
 _FIGURES = {
     "accuracy": "accuracy",
-    "recall": "the share of images recognised (recall)",
-    "precision": "the share of right answers (precision)",
+    **{metric: f"the {figure.name}" for metric, figure in CLASS_FIGURES.items()},
     "gap": "the gap between groups in the share of images recognised",
     "worst_group": "the lowest share of images recognised in any group",
 }
+_WORSE_WHEN_HIGHER = ("gap", "calibration")
 _MEAN = "on average over the classes"
 
 
@@ -64,7 +65,7 @@ def check_regression(rule: RegressionRule, measurements: Measurements) -> RuleRe
     scope = "" if rule.metric == "accuracy" else f", {_MEAN}," if rule.over == "mean" else scope
     demand = (
         f"Since the last signed audit, {_FIGURES[rule.metric]}{scope} must not have "
-        f"{'risen' if rule.metric == 'gap' else 'fallen'} by more than {limit}."
+        f"{'risen' if rule.metric in _WORSE_WHEN_HIGHER else 'fallen'} by more than {limit}."
     )
     if (previous := measurements.previous) is None:
         outcome = Outcome(
@@ -89,17 +90,19 @@ def _judge(
     if found.lacking:
         found.hold(
             f"One of the two audits has no figure {listed(found.lacking, last='or')}.",
-            "Give both audits images of the same classes and groups.",
+            "Give both audits images of the same classes and groups."
+            if rule.metric not in CLASS_FIGURES or rule.metric in ("recall", "precision")
+            else "Audit both versions again on the same classes, with their scores.",
         )
     remark = _weigh_baseline(found, rule, previous, now)
 
     same_run = (previous.weights_digest, previous.data_digest) == (
         now.model.weights_digest,
         now.data.digest,
-    ) and previous.performance == now.performance
-    changes = {}
+    ) and previous.performance.confusion == now.performance.confusion
+    changes, rises = {}, rule.metric in _WORSE_WHEN_HIGHER
     for place, (old, new) in found.pairs.items():
-        first, second = (new, old) if rule.metric == "gap" else (old, new)
+        first, second = (new, old) if rises else (old, new)
         changes[place] = (
             Figure(0.0, 0.0, 0.0)
             if same_run and old == new
@@ -114,12 +117,12 @@ def _judge(
             max(change.high for change in changes.values()),
         )
         old, new = found.pairs[worst]
-        unit = limit.unit if rule.metric == "gap" else "percent"
+        unit = limit.unit if rises else "percent"
         earlier = " ".join(filter(None, (previous.system.name, previous.system.version)))
         subject = (
             f"In the audit of {quoted(earlier)}, {_FIGURES[rule.metric]} {worst} was "
             f"{amount(old.value, unit)}, and it is now {amount(new.value, unit)}. "
-            f"The {'largest ' * (len(changes) > 1)}{'rise' if rule.metric == 'gap' else 'fall'}"
+            f"The {'largest ' * (len(changes) > 1)}{'rise' if rises else 'fall'}"
         )
     of = "like these, audit the earlier weights on them too,"
     outcome = against(
@@ -152,12 +155,13 @@ def _compare_rates(
     if rule.metric == "accuracy":
         found.add("over all images", before.accuracy, now.accuracy)
         return
+    name = CLASS_FIGURES[rule.metric].field
     old, new = (
-        {row.class_: getattr(row, rule.metric) for row in performance.classes if row.n}
+        {row.class_: getattr(row, name) for row in performance.classes if row.n}
         for performance in (before, now)
     )
-    means = (getattr(performance, f"mean_{rule.metric}") for performance in (before, now))
-    _compare_classes(found, rule, old, new, *means)
+    old_mean, new_mean = (performance.over_classes("mean", name) for performance in (before, now))
+    _compare_classes(found, rule, old, new, old_mean, new_mean)
 
 
 def _compare_classes(

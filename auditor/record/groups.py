@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from auditor.record.base import Estimate, Part
-from auditor.record.performance import Loss
+from auditor.record.performance import Loss, Measures
 
 Metric = Literal["gap", "worst_group", "equalized_odds", "demographic_parity", "four_fifths"]
 
@@ -19,6 +19,12 @@ def has_no_value(group: str) -> bool:
     return NO_VALUE in group.split(CROSS)
 
 
+class CellMeasures(Measures):
+    """A class against the others, among one group's images."""
+
+    precision: Estimate
+
+
 class Cell(Part):
     class_: str = Field(alias="class")
     group: str
@@ -30,6 +36,9 @@ class Cell(Part):
     too_small: bool
     """Too small to judge, and small enough to identify people. Gaps leave it out."""
     reason: str | None = None
+    measures: CellMeasures | None = None
+    """Null where the cell or the rest of its group is too small to judge, with more than 12
+    classes, and for a corrected probe."""
 
 
 class GroupSummary(Part):

@@ -1,17 +1,56 @@
 """How often the model is right."""
 
+from typing import Literal, get_args
+
 from pydantic import Field
 
 from auditor.record.base import Estimate, Part
 
+Measure = Literal["specificity", "npv", "f1", "auc", "calibration_error"]
+MEASURES: tuple[Measure, ...] = get_args(Measure)
+HARD_LABELS = "The model gives hard labels only, with no scores."
 
-class ClassPerformance(Part):
+
+class Measures(Part):
+    """One class against all the others. Null in records from before these were measured."""
+
+    specificity: Estimate | None = None
+    npv: Estimate | None = None
+    """Negative predictive value. Like precision and F1, it rests on the class's prevalence."""
+    f1: Estimate | None = None
+    auc: Estimate | None = None
+    """The area under the ROC curve of the class's probability."""
+    calibration_error: Estimate | None = None
+    """The expected calibration error of that probability, in ten bins of equal width."""
+
+
+class ClassPerformance(Measures):
     class_: str = Field(alias="class")
     n: int
     units: int
     predicted: int
     recall: Estimate
+    """Also called sensitivity."""
     precision: Estimate
+    """Also called positive predictive value."""
+
+
+class ReliabilityBin(Part):
+    up_to: float
+    """The highest probability that it holds."""
+    n: int
+    probability: float | None
+    """The mean that the model gave. Null, like `observed`, in a bin that is too small to judge."""
+    observed: Estimate | None
+    """The share of its images that are of the class."""
+
+
+class ClassCurves(Part):
+    class_: str = Field(alias="class")
+    roc: list[tuple[float, float]]
+    """False alarm rate and sensitivity, in steps of several images."""
+    reliability: list[ReliabilityBin]
+    """Bins that are not empty."""
 
 
 class ConfusionCell(Part):
@@ -30,10 +69,24 @@ class Performance(Part):
     """The lowest of the classes that have images. Its interval allows for their number."""
     worst_precision: Estimate | None = None
     """The same, over those of them that the model gave at least once."""
+    means: Measures = Measures()
+    """Over the classes that have images."""
+    worst: Measures = Measures()
+    """Of those classes where the figure is defined."""
     classes: list[ClassPerformance]
     """Every class of the model, those without images too."""
     confusion: list[ConfusionCell]
     """Cells that are not empty."""
+    curves: list[ClassCurves] = []
+    """For up to 12 classes that are large enough to judge."""
+
+    def over_classes(self, over: Literal["worst", "mean"], field: str) -> Estimate | None:
+        """Return the worst or the mean of a field of `classes`."""
+        if field in MEASURES:
+            found: Estimate | None = getattr(self.means if over == "mean" else self.worst, field)
+        else:
+            found = getattr(self, f"{over}_{field}")
+        return found
 
 
 class Loss(Part):

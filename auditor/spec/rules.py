@@ -48,8 +48,13 @@ class AccuracyRule(BaseRule):
 
 
 class ClassRateRule(ClassRule):
-    check: Literal["recall", "precision"]
+    check: Literal["recall", "precision", "specificity", "npv", "f1", "auc"]
     min: Fraction
+
+
+class CalibrationRule(ClassRule):
+    check: Literal["calibration"]
+    max: Fraction
 
 
 class NotConstantRule(BaseRule):
@@ -106,7 +111,18 @@ class RegressionRule(ClassRule):
     """A figure against the same figure in the audit that the spec's `previous` names."""
 
     check: Literal["regression"]
-    metric: Literal["accuracy", "recall", "precision", "gap", "worst_group"] = "accuracy"
+    metric: Literal[
+        "accuracy",
+        "recall",
+        "precision",
+        "specificity",
+        "npv",
+        "f1",
+        "auc",
+        "calibration",
+        "gap",
+        "worst_group",
+    ] = "accuracy"
     max: Fraction
     """How much worse the figure may have become."""
     attribute: str | None = None
@@ -127,6 +143,7 @@ class RegressionRule(ClassRule):
 Rule = Annotated[
     AccuracyRule
     | ClassRateRule
+    | CalibrationRule
     | NotConstantRule
     | GapRule
     | WorstGroupRule

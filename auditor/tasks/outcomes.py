@@ -8,7 +8,7 @@ import numpy as np
 from auditor.arrays import Floats, Ints
 from auditor.instruments.images import ImageFile
 from auditor.stats.intervals import renumber
-from auditor.tasks.single_label import decide
+from auditor.tasks.single_label import are_hard, decide
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,11 @@ class Classified:
     @cached_property
     def predictions(self) -> Ints:
         return decide(self.scores)
+
+    @cached_property
+    def soft_scores(self) -> Floats | None:
+        """The log-probabilities, or None where the model gives hard labels only."""
+        return None if are_hard(self.log_probabilities) else self.log_probabilities
 
     def take(self, rows: list[int]) -> "Classified":
         log_probabilities = self.log_probabilities[rows]

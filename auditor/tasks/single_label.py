@@ -93,6 +93,18 @@ def are_graded(scores: Floats) -> bool:
     return False
 
 
+def are_hard(log_probabilities: Floats) -> bool:
+    """Whether the outputs hold nothing but an answer: one value for yes, and one for no."""
+    ends = log_probabilities.min(initial=0), log_probabilities.max(initial=-np.inf)
+    return all(
+        (
+            np.isclose(log_probabilities[rows], ends[0])
+            | np.isclose(log_probabilities[rows], ends[1])
+        ).all()
+        for rows in _slices(log_probabilities)
+    )
+
+
 def _floored(scores: Floats) -> Floats:
     return np.maximum(scores, _FLOOR, dtype=np.float64)
 

@@ -22,8 +22,9 @@ _SAMPLE_TO_CHECK = 100
 def run(audit: Audit) -> Result:
     groupings = groupings_of(audit)
     probes = [grouping for grouping in groupings if grouping.model_labelled]
+    attributes = attributes_of(audit, groupings, audit.images.predictions, audit.images.soft_scores)
     return Result(
-        record={"attributes": attributes_of(audit, groupings, audit.images.predictions)},
+        record={"attributes": attributes},
         evidence={"probes": _show(probes, audit.images, audit.gallery)},
         not_assessed=None if groupings else "The spec names no attribute and no probe.",
     )
@@ -37,7 +38,9 @@ def groupings_of(audit: Audit) -> list[Grouping]:
     return [*labelled, *(_sort(audit, name) for name in audit.spec.probes)]
 
 
-def attributes_of(audit: Audit, groupings: list[Grouping], predictions: Ints) -> list[Attribute]:
+def attributes_of(
+    audit: Audit, groupings: list[Grouping], predictions: Ints, log_probabilities: Floats | None
+) -> list[Attribute]:
     data, settings = audit.data.audit, audit.spec.groups
     if any(rule.check == "four_fifths" for rule in audit.spec.policy.rules):
         settings = settings.model_copy(update={"four_fifths": True})
@@ -50,6 +53,7 @@ def attributes_of(audit: Audit, groupings: list[Grouping], predictions: Ints) ->
         settings=settings,
         seed=audit.spec.seed,
         lost=lost_images(audit.data, audit.classes),
+        log_probabilities=log_probabilities,
     )
 
 

@@ -7,18 +7,31 @@ from typing import Any
 import numpy as np
 
 from auditor.analyses.groups.grouping import Grouping, combinations, cross, with_no_value_group
+from auditor.analyses.performance.against_rest import AgainstRest, estimates
 from auditor.analyses.performance.measures import LostImage, count_losses
-from auditor.arrays import Bools, Ints
+from auditor.arrays import Bools, Floats, Ints
 from auditor.record.base import Estimate
-from auditor.record.groups import Attribute, Cell, ClassGroups, GroupSummary, Metric, has_no_value
+from auditor.record.groups import (
+    Attribute,
+    Cell,
+    CellMeasures,
+    ClassGroups,
+    GroupSummary,
+    Metric,
+    has_no_value,
+)
 from auditor.record.phrases import listed, quoted
 from auditor.spec.settings import GroupSettings
 from auditor.stats.binomial import TAIL
 from auditor.stats.disparities import Disparity, lowest_rate, lowest_ratio, mean_gap, spread
 from auditor.stats.group_rates import GroupRates
 from auditor.stats.intervals import bounded, rate_interval, renumber
+from auditor.stats.within_classes import are_many
 
 __all__ = ["Grouping", "measure_attributes"]
+
+_Further = dict[tuple[int, ...], CellMeasures]
+"""By the positions of the class and the group."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +42,7 @@ class _Audit:
     classes: list[str]
     settings: GroupSettings
     lost: Sequence[LostImage]
+    log_probabilities: Floats | None
 
 
 def measure_attributes(
@@ -41,6 +55,7 @@ def measure_attributes(
     settings: GroupSettings,
     seed: int,
     lost: Sequence[LostImage] = (),
+    log_probabilities: Floats | None = None,
 ) -> list[Attribute]:
     """Measure each grouping, then their intersections. Labels and predictions index `classes`.
 
@@ -50,7 +65,15 @@ def measure_attributes(
     if len(lengths) > 1:
         raise ValueError(f"the columns differ in length: {sorted(lengths)}")
     units = renumber(units)
-    audit = _Audit(np.asarray(labels), np.asarray(predictions), units, classes, settings, lost)
+    audit = _Audit(
+        np.asarray(labels),
+        np.asarray(predictions),
+        units,
+        classes,
+        settings,
+        lost,
+        log_probabilities,
+    )
     groupings = [with_no_value_group(g, units=units, min_size=settings.min_size) for g in groupings]
     return [_measure(grouping, [], audit) for grouping in groupings] + [
         _measure(cross(parts), [part.name for part in parts], audit)
@@ -132,7 +155,11 @@ def _measure(grouping: Grouping, crosses: list[str], audit: _Audit) -> Attribute
         gap = Estimate.undefined(reasons["gap"])
     else:
         gap = mean_gap(*judged(recall), overlap=_overlap(audit, members.best))
-    cells = _cells(recall, classes, names, settings.min_size)
+    further = {}
+    if not sample.any() and not are_many(len(seen)):
+        # Either side of a class gives the other's result away, so both must be large enough.
+        further = _further(audit, members.best, seen, judged(recall)[1] & judged(false_alarms)[1])
+    cells = _cells(recall, classes, names, settings.min_size, further)
     groups = _summaries(accuracy, names, sizeable)
     return Attribute(
         **about,
@@ -213,7 +240,25 @@ def _summaries(accuracy: GroupRates, names: list[str], sizeable: Bools) -> list[
     ]
 
 
-def _cells(recall: GroupRates, classes: list[str], names: list[str], min_size: int) -> list[Cell]:
+def _further(audit: _Audit, groups: Ints, seen: Ints, judged: Bools) -> _Further:
+    found: _Further = {}
+    for group in np.flatnonzero(judged.any(axis=0)).tolist():
+        rows, scores = groups == group, audit.log_probabilities
+        images = AgainstRest(
+            labels=audit.labels[rows],
+            predictions=audit.predictions[rows],
+            units=audit.units[rows],
+            log_probabilities=None if scores is None else scores[rows],
+        )
+        for row in np.flatnonzero(judged[:, group]).tolist():
+            figures = estimates(images.measure(seen[row]))
+            found[row, group] = CellMeasures(precision=images.precision(seen[row]), **figures)
+    return found
+
+
+def _cells(
+    recall: GroupRates, classes: list[str], names: list[str], min_size: int, further: _Further
+) -> list[Cell]:
     rates, (low, high) = recall.rates, recall.bounds(TAIL)
     return [
         Cell(
@@ -226,6 +271,7 @@ def _cells(recall: GroupRates, classes: list[str], names: list[str], min_size: i
             high=float(high[at]) if n else None,
             too_small=bool(rates.units[at] < min_size),
             reason=None if n else "This group has no image of this class.",
+            measures=further.get(at),
         )
         for at, n in np.ndenumerate(rates.n)
     ]

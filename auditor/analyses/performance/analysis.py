@@ -8,9 +8,10 @@ from auditor.analyses.audit import Audit
 from auditor.analyses.gallery import Gallery
 from auditor.analyses.groups.analysis import attributes_of, groupings_of, lost_images
 from auditor.analyses.interface import Analysis, Result, Work
+from auditor.analyses.performance.curves import draw_curves
 from auditor.analyses.performance.measures import count_losses, measure_performance
-from auditor.arrays import Ints
-from auditor.data.dataset import AuditData, Dataset
+from auditor.arrays import Floats, Ints
+from auditor.data.dataset import AuditData
 from auditor.instruments.images import files_of
 from auditor.models.interface import ImageModel
 from auditor.record.evidence import NearCopy
@@ -25,7 +26,7 @@ def run(audit: Audit) -> Result:
     losses = count_losses((image, None) for image in lost_images(audit.data, audit.classes))
     return Result(
         record={
-            "performance": _performance(audit.data.audit, audit.classes, audit.images.predictions),
+            "performance": _with_curves(audit),
             "data": audit.data.summary.model_copy(update={"losses": losses}),
             "recounts": _recounts(audit),
         },
@@ -37,16 +38,38 @@ def run(audit: Audit) -> Result:
     )
 
 
-def _performance(data: Dataset, classes: list[str], predictions: Ints) -> Performance:
+def _performance(audit: Audit, predictions: Ints, scores: Floats | None) -> Performance:
+    data = audit.data.audit
     return measure_performance(
-        labels=data.labels, predictions=predictions, units=data.units, classes=classes
+        labels=data.labels,
+        predictions=predictions,
+        units=data.units,
+        classes=audit.classes,
+        log_probabilities=scores,
     )
+
+
+def _with_curves(audit: Audit) -> Performance:
+    scores, decision = audit.images.soft_scores, audit.model.info.decision
+    performance = _performance(audit, audit.images.predictions, scores)
+    if scores is None:
+        return performance
+    curves = draw_curves(
+        performance,
+        labels=audit.data.audit.labels,
+        units=audit.data.audit.units,
+        log_probabilities=scores,
+        min_size=audit.spec.groups.min_size,
+        first=[*audit.spec.focus, *([decision.positive] if decision else [])],
+    )
+    return performance.model_copy(update={"curves": curves})
 
 
 def _recounts(audit: Audit) -> list[Recount]:
     apart, recounts = audit.without_near_copies, []
     if near := len(audit.data.near_copies):
-        recounts.append(_measure(apart, "without_near_copies", near, apart.images.predictions))
+        answers, scores = apart.images.predictions, apart.images.soft_scores
+        recounts.append(_measure(apart, "without_near_copies", near, answers, scores))
     data = audit.data.audit
     if (
         data.two_readings
@@ -59,17 +82,22 @@ def _recounts(audit: Audit) -> list[Recount]:
         answers = audit.images.predictions.copy()
         answers[data.two_readings] = again.predictions
         if changed := int(np.sum(answers != audit.images.predictions)):
-            recounts.append(_measure(audit, "stored_pixels", changed, answers))
+            if (scores := audit.images.soft_scores) is not None:
+                scores = scores.copy()
+                scores[data.two_readings] = again.log_probabilities
+            recounts.append(_measure(audit, "stored_pixels", changed, answers, scores))
     return recounts
 
 
-def _measure(audit: Audit, view: View, images: int, predictions: Ints) -> Recount:
+def _measure(
+    audit: Audit, view: View, images: int, predictions: Ints, scores: Floats | None
+) -> Recount:
     groupings = groupings_of(audit) if audit.spec.wants("groups") else None
     return Recount(
         view=view,
         images=images,
-        performance=_performance(audit.data.audit, audit.classes, predictions),
-        attributes=attributes_of(audit, groupings, predictions) if groupings else [],
+        performance=_performance(audit, predictions, scores),
+        attributes=attributes_of(audit, groupings, predictions, scores) if groupings else [],
     )
 
 

@@ -6,29 +6,53 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auditor.arrays import Bools, Ints
+from auditor.analyses.performance.against_rest import (
+    NEVER_GIVEN,
+    NO_IMAGES,
+    AgainstRest,
+    Figures,
+    defined,
+    estimates,
+)
+from auditor.arrays import Bools, Floats, Ints
 from auditor.record.base import Estimate
-from auditor.record.performance import ClassPerformance, ConfusionCell, Loss, Performance
+from auditor.record.performance import (
+    MEASURES,
+    ClassPerformance,
+    ConfusionCell,
+    Loss,
+    Measures,
+    Performance,
+)
 from auditor.stats.intervals import bounded, mean_rate_interval, rate_interval
+from auditor.stats.measured import mean_of, worst_of
 from auditor.stats.rates import Cells, Rates
-
-_NO_IMAGES = "The audit has no image of this class."
-_NEVER_GIVEN = "The model never gave this class."
 
 
 def measure_performance(
-    *, labels: Ints, predictions: Ints, units: Ints, classes: list[str]
+    *,
+    labels: Ints,
+    predictions: Ints,
+    units: Ints,
+    classes: list[str],
+    log_probabilities: Floats | None = None,
 ) -> Performance:
-    """Measure accuracy, recall and precision. Labels and predictions index `classes`.
+    """Measure accuracy, and each class. Labels and predictions index `classes`.
 
-    Classes without images are left out of the mean and the worst class.
+    Classes without images are left out of the mean and the worst class. Hard labels have no
+    `log_probabilities`.
     """
     labels, predictions, units = (np.asarray(a, np.int64) for a in (labels, predictions, units))
     hits = labels == predictions
     recall = Cells(cells=labels, units=units, count=len(classes)).rates(hits)
     precision = Cells(cells=predictions, units=units, count=len(classes)).rates(hits)
-    recalls, precisions = _estimates(recall, _NO_IMAGES), _estimates(precision, _NEVER_GIVEN)
+    recalls, precisions = _estimates(recall, NO_IMAGES), _estimates(precision, NEVER_GIVEN)
     seen = recall.n > 0
+    against_rest = AgainstRest(
+        labels=labels, predictions=predictions, units=units, log_probabilities=log_probabilities
+    )
+    figures = [against_rest.measure(index) for index in range(len(classes))]
+    means, worst = _over_classes([figures[index] for index in np.flatnonzero(seen)])
 
     if (seen & (precision.n == 0)).any():
         mean_precision = Estimate.undefined("The model never gave some of the classes.")
@@ -45,6 +69,8 @@ def measure_performance(
         mean_precision=mean_precision,
         worst_recall=_worst(recall, seen),
         worst_precision=_worst(precision, seen & (precision.n > 0)),
+        means=means,
+        worst=worst,
         classes=[
             ClassPerformance(
                 class_=name,
@@ -53,6 +79,7 @@ def measure_performance(
                 predicted=int(precision.n[index]),
                 recall=recalls[index],
                 precision=precisions[index],
+                **estimates(figures[index]),
             )
             for index, name in enumerate(classes)
         ],
@@ -61,6 +88,17 @@ def measure_performance(
             for true, given, count in zip(*np.divmod(pairs, len(classes)), counts, strict=True)
         ],
     )
+
+
+def _over_classes(classes: list[Figures]) -> tuple[Measures, Measures]:
+    means, worst = {}, {}
+    for name in MEASURES:
+        figures = [row[name] for row in classes]
+        known = defined(figures)
+        lack = Estimate.undefined(next((f for f in figures if isinstance(f, str)), NO_IMAGES))
+        means[name] = mean_of(known) if known and len(known) == len(figures) else lack
+        worst[name] = worst_of(known, highest=name == "calibration_error") if known else lack
+    return Measures(**means), Measures(**worst)
 
 
 def _estimates(rates: Rates, empty: str) -> list[Estimate]:

@@ -1,0 +1,84 @@
+"""Each class against all the others: the measures of a diagnostic test."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from auditor.arrays import Bools, Floats, Ints
+from auditor.record.base import Estimate
+from auditor.record.performance import HARD_LABELS, Measure
+from auditor.stats.calibration import calibration_error
+from auditor.stats.intervals import renumber
+from auditor.stats.measured import Measured
+from auditor.stats.ranking import area_under_curve
+from auditor.stats.rates import Cells
+
+NO_IMAGES = "The audit has no image of this class."
+NEVER_GIVEN = "The model never gave this class."
+_NO_OTHERS = "There is no image of any other class."
+_ALWAYS_GIVEN = "The model gave this class for every image."
+
+Figures = dict[Measure, Measured | str]
+"""Text says why a figure is undefined."""
+
+
+class AgainstRest:
+    """Some images, and the model's answers. `log_probabilities` is None for hard labels."""
+
+    def __init__(
+        self, *, labels: Ints, predictions: Ints, units: Ints, log_probabilities: Floats | None
+    ) -> None:
+        self._labels, self._predictions, self._units = labels, predictions, renumber(units)
+        self._log_probabilities = log_probabilities
+        self._all = Cells(cells=np.zeros(len(labels), np.int64), units=self._units, count=1)
+
+    def measure(self, index: int) -> Figures:
+        truth, said = self._labels == index, self._predictions == index
+        right = truth == said
+        # F1 rises with the share of hits among hits, misses and false alarms, which is a rate.
+        overlap = self._rate(right, truth | said, NO_IMAGES)
+        return {
+            "specificity": self._rate(right, ~truth, _NO_OTHERS),
+            "npv": self._rate(right, ~said, _ALWAYS_GIVEN),
+            "f1": overlap if isinstance(overlap, str) else overlap.through(_f1),
+            **self._of_scores(truth, index),
+        }
+
+    def precision(self, index: int) -> Estimate:
+        said = self._predictions == index
+        return _estimate(self._rate(self._labels == index, said, NEVER_GIVEN))
+
+    def _rate(self, hits: Bools, rows: Bools, empty: str) -> Measured | str:
+        rates = self._all.rates(hits, rows)
+        return Measured.rate(rates.value[0], rates.size[0]) if rates.n[0] else empty
+
+    def _of_scores(self, truth: Bools, index: int) -> Figures:
+        if self._log_probabilities is None:
+            return {"auc": HARD_LABELS, "calibration_error": HARD_LABELS}
+        if not truth.any():
+            return {"auc": NO_IMAGES, "calibration_error": NO_IMAGES}
+        scores, units = self._log_probabilities[:, index].astype(float), self._units
+        return {
+            "auc": _NO_OTHERS
+            if truth.all()
+            else area_under_curve(truth=truth, scores=scores, units=units),
+            "calibration_error": calibration_error(
+                truth=truth, probabilities=np.exp(scores), units=units
+            ),
+        }
+
+
+def estimates(figures: Figures) -> dict[str, Estimate]:
+    return {name: _estimate(figure) for name, figure in figures.items()}
+
+
+def defined(figures: Iterable[Measured | str]) -> list[Measured]:
+    return [figure for figure in figures if not isinstance(figure, str)]
+
+
+def _estimate(figure: Measured | str) -> Estimate:
+    return Estimate.undefined(figure) if isinstance(figure, str) else figure.estimate()
+
+
+def _f1(overlap: float) -> float:
+    return 2 * overlap / (1 + overlap)

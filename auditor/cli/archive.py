@@ -1,3 +1,4 @@
+import contextlib
 import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -5,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from auditor.cli._keys import FILE, ask_passphrase, key_option, warn
+from auditor.errors import AuditorError
 
 if TYPE_CHECKING:
     from auditor.archive.entry import Entry
@@ -64,6 +66,7 @@ def put(
 
     if lock and not retain_until:
         raise click.UsageError("--lock needs --retain-until.")
+    _warn_of_burned_in_text(bundle)
     if pending:
         if trust or retain_until:
             raise click.UsageError("--pending takes neither --trust nor --retain-until.")
@@ -193,6 +196,16 @@ def discard(id_: str, place: str) -> None:
     from auditor.archive.open_store import open_store
 
     click.echo(f"Discarded {discard_pending(open_store(place), id_)}.")
+
+
+def _warn_of_burned_in_text(folder: Path) -> None:
+    from auditor.record.bundle import EVIDENCE, open_bundle
+    from auditor.record.phrases import BURNED_IN_TEXT
+
+    # What is wrong with the bundle is said when it is verified.
+    with contextlib.suppress(AuditorError):
+        if open_bundle(folder).record.data.dicom and (folder / EVIDENCE).is_dir():
+            warn([f"{BURNED_IN_TEXT} `auditor archive erase` removes archived pictures."])
 
 
 def _print_kept(kept: "Kept", what: str) -> None:

@@ -24,6 +24,14 @@ class Depth(NamedTuple):
     """What was taken for white. 0: the values fit no usual range."""
 
 
+def guess_depth(
+    low: float, high: float, whites: tuple[int, ...]
+) -> tuple[Depth, tuple[float, float]]:
+    """Also return black and white: the first of `whites` that fits, or the picture's own ends."""
+    white = next((white for white in whites if low >= 0 and high <= white * _OVERSHOOT), 0)
+    return Depth(high, white), (0, white) if white else (low, high)
+
+
 class DeepPicture:
     """Make it before the image is loaded, since loading forgets how the samples were stored."""
 
@@ -49,9 +57,7 @@ class DeepPicture:
             black, white = 0, stated
         else:
             whites = (2**bits - 1,) if bits else self._usual_whites()
-            fits = (white for white in whites if low >= 0 and high <= white * _OVERSHOOT)
-            depth = Depth(high, next(fits, 0))
-            black, white = (0, depth.white) if depth.white else (low, high)
+            depth, (black, white) = guess_depth(low, high, whites)
         values -= black
         values *= 255 / ((white - black) or 1)
         levels = values.round().clip(0, 255).astype(np.uint8)

@@ -25,6 +25,11 @@ def file_facts(file: Image.Image, stored_size: tuple[int, int]) -> tuple[str, ..
     )
 
 
+def dicom_facts(size: tuple[int, int]) -> tuple[str, ...]:
+    """Its scanner is among its tags, which become columns."""
+    return "{} x {}".format(*size), "DICOM", NO_CAMERA
+
+
 def _camera(file: Image.Image) -> str:
     """A TIFF file names its scanner in the same two tags."""
     try:

@@ -13,7 +13,9 @@ from typing import NamedTuple, Self
 from PIL import ExifTags, Image, ImageCms, ImageFile, UnidentifiedImageError
 
 from auditor.data.depth import DeepPicture, Depth
-from auditor.data.file_facts import file_facts
+from auditor.data.dicom import files as dicom_files
+from auditor.data.dicom import pixels as dicom_pixels
+from auditor.data.file_facts import dicom_facts, file_facts
 from auditor.errors import InputError
 from auditor.spec.schema import DataSpec
 
@@ -21,13 +23,16 @@ MAX_PIXELS = 120_000_000
 MAX_BYTES = 256 * 2**20
 _LARGE_PIXELS = 20_000_000
 
-SUFFIXES = {
+_PILLOW_SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".avif", ".gif", ".bmp"),
     *(".tif", ".tiff", ".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".heic", ".heif"),
 }
+SUFFIXES = _PILLOW_SUFFIXES | {".dcm", ".dicom"}
+_VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".mha", ".mhd")
 # Pillow knows more, but some of the others start outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000", "HEIF")
 _SYSTEM_FILES = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r"}
+_SYSTEM_FILES |= {"dicomdir"}
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -123,6 +128,8 @@ def _decode(
     path: Path, reading: Reading, at_least: int | None, if_large: Callable[[], object]
 ) -> Examined:
     _check_size(path)
+    if is_dicom(path):
+        return _decode_dicom(path, reading, if_large)
     try:
         with _whole_files_only, Image.open(path, formats=_formats()) as file:
             if file.width * file.height > MAX_PIXELS:
@@ -146,10 +153,33 @@ def _decode(
     return Examined(pixels, viewed is not None, depth, facts)
 
 
+def _decode_dicom(path: Path, reading: Reading, if_large: Callable[[], object]) -> Examined:
+    if (count := count_pixels(path)) > MAX_PIXELS:
+        raise UnreadableImageError(path, _reason(Image.DecompressionBombError(), path))
+    if count > _LARGE_PIXELS:
+        if_large()
+    try:
+        with _whole_files_only:
+            image, depth = dicom_pixels.decode(path, reading.bits, reading.window)
+    except (dicom_files.RefusedError, ImportError) as error:
+        reason = dicom_files.NEEDS_EXTRA if isinstance(error, ImportError) else str(error)
+        raise UnreadableImageError(path, reason) from None
+    except Exception:
+        raise UnreadableImageError(path, "the DICOM file is damaged or cut short") from None
+    return Examined(image.convert("RGB"), False, depth, dicom_facts(image.size))
+
+
+def is_dicom(path: Path) -> bool:
+    """Scanners give their files any name, but other pictures are not opened just to find out."""
+    return path.suffix.lower() not in _PILLOW_SUFFIXES and dicom_files.starts_as_dicom(path)
+
+
 def count_pixels(path: Path) -> int:
     """Return the size that the file's header states, or 0 if it has no readable header."""
     try:
         _check_size(path)
+        if is_dicom(path):
+            return dicom_files.count_pixels(path)
         with Image.open(path, formats=_formats()) as image:
             return image.width * image.height
     except Exception:
@@ -196,7 +226,7 @@ def visible_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
 
 def looks_like_image(path: Path) -> bool:
     """Tell whether a file is an image by its name or by its first bytes. It may yet be damaged."""
-    return path.suffix.lower() in SUFFIXES or count_pixels(path) > 0
+    return path.suffix.lower() in SUFFIXES or is_dicom(path) or count_pixels(path) > 0
 
 
 @functools.cache
@@ -213,6 +243,10 @@ def _formats() -> tuple[str, ...]:
 
 def _check_size(path: Path) -> None:
     if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on an overlong name
+        if os.path.isdir(path) and any(map(is_dicom, path.rglob("*"))):  # noqa: PTH112
+            raise UnreadableImageError(
+                path, "it is a folder with a DICOM series, and an audit takes single pictures"
+            )
         there = os.path.exists(path)  # noqa: PTH110
         raise UnreadableImageError(path, "it is not a file" if there else "the file does not exist")
     size = path.stat().st_size
@@ -231,7 +265,9 @@ def _reason(error: Exception, path: Path) -> str:
         with path.open("rb") as file:
             head = file.read(132)
         if head[128:] == b"DICM":
-            return "it is a DICOM file, and those are not read (save it as a 16-bit PNG)"
+            return "it is a DICOM file with another format's suffix (rename it to end in .dcm)"
+        if path.name.lower().endswith(_VOLUME_SUFFIXES):
+            return "it is a volume, and an audit takes single pictures"
         if head.startswith(b"version https://git-lfs"):
             return "the file is a Git LFS pointer (run: git lfs pull)"
         if head[4:11] in (b"ftyphei", b"ftypmif") and "HEIF" not in _formats():

@@ -19,6 +19,7 @@ from PIL import features
 
 from auditor.data import depth, file_facts, images, likeness
 from auditor.data.depth import Depth
+from auditor.data.dicom.files import LIBRARIES
 from auditor.data.images import AS_VIEWED, MAX_BYTES, Reading, UnreadableImageError, holding_image
 from auditor.record.digests import digest_file
 
@@ -127,7 +128,8 @@ def _decoder() -> list[str | None]:
     parts = [features.version(codec) for codec in _CODECS]
     sources = (__file__, images.__file__, depth.__file__, likeness.__file__, file_facts.__file__)
     parts += [digest_file(Path(source)) for source in sources]
-    for library in ("pillow", "pillow-heif"):
+    parts += map(digest_file, sorted(Path(__file__).with_name("dicom").glob("*.py")))
+    for library in ("pillow", "pillow-heif", *LIBRARIES):
         try:
             parts.append(version(library))
         except PackageNotFoundError:

@@ -72,7 +72,8 @@ def _read_units(
     if spec.data.unit not in listing.columns:
         return [None] * len(listing.entries)
     units, name = without_blanks(listing.columns[spec.data.unit]), quoted(spec.data.unit)
-    blank = [e for e, unit in zip(listing.entries, units, strict=True) if e.label and not unit]
+    pairs = zip(listing.entries, units, strict=True)
+    blank = [e for e, unit in pairs if e.label and not unit and not e.problem]
     if not any(units):
         if split == "audit":
             problems.append(f"{listing.source}: the column {name} of data.unit has no values.")
@@ -80,7 +81,8 @@ def _read_units(
         problems.append(
             f"{listing.where(blank[0])}: this is the first of {len(blank):,} {split} images, of "
             f"{len(units):,}, that have no {name}. Taken for independent, they would narrow every "
-            "interval and hide any overlap with training. Fill in the column on every row."
+            "interval and hide any overlap with training. Give every image a value, or name "
+            "another column as data.unit."
         )
     elif blank:
         notes.append(

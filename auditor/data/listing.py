@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from auditor.data.images import looks_like_image, visible_entries, visible_files
+from auditor.data.images import is_dicom, looks_like_image, visible_entries, visible_files
 from auditor.errors import InputError
 from auditor.spec.text import from_file_name, listed
 
@@ -30,6 +30,12 @@ class Listing:
     """The cells of all but the path and the label, under the spec's name for a column, if any."""
     header: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    identifying: set[str] = field(default_factory=set)
+    """Columns that serve as the unit, and whose values go no further."""
+
+    def has_dicom(self) -> bool:
+        """Then a name that is no column may be a tag."""
+        return any(is_dicom(entry.path) for entry in self.entries)
 
     def where(self, entry: Entry) -> str:
         if entry.line is not None:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from auditor.data.dataset import AuditData, Dataset, Lost
-from auditor.data.images import MAX_PIXELS, Reading, count_pixels
+from auditor.data.dicom.columns import add_tags
+from auditor.data.images import MAX_PIXELS, Reading, count_pixels, is_dicom
 from auditor.data.inspection import Inspection, Track, inspect_images
 from auditor.data.listed_image import ListedImage, describe, read_attributes
 from auditor.data.listing import Listing, list_class_folders
@@ -35,7 +36,7 @@ def load_data(
     spec: Spec, classes: list[str], *, track: Track | None = None, cache: "Cache | None" = None
 ) -> AuditData:
     """Return the readable audit and training images, and what was left out and why."""
-    listings = _listings(spec, classes)
+    spec, listings = _listings(spec, classes)
     notes = [note for listing in listings for note in listing.notes]
     splits = describe(spec, listings, classes, notes)
     _inspect(spec, [image for images in splits for image in images], track, cache)
@@ -77,6 +78,7 @@ def load_data(
         provenance=spec.data.provenance,
         subject=spec.data.subject,
         ignore=spec.data.ignore,
+        dicom=any(is_dicom(image.entry.path) for image in [*readable, *train]),
     )
     metadata = read_metadata(listings, [audit, *others])
     return AuditData(
@@ -93,7 +95,7 @@ def load_data(
 
 def check_listings(spec: Spec) -> None:
     """Raise InputError for what is wrong with the data whatever the model's classes are."""
-    listings = _listings(spec, None)
+    spec, listings = _listings(spec, None)
     problems: list[str] = []
     read_attributes(spec, listings, problems, [])
     raise_problems(problems)
@@ -117,7 +119,8 @@ def _inspect(
             image.file = files[image.entry.path]
 
 
-def _listings(spec: Spec, classes: list[str] | None) -> list[Listing]:
+def _listings(spec: Spec, classes: list[str] | None) -> tuple[Spec, list[Listing]]:
+    """The spec comes back with the unit that applies."""
     data = spec.data
     sources = {"audit": data.audit}
     train_rows = data.split.train if data.split else []
@@ -143,18 +146,19 @@ def _listings(spec: Spec, classes: list[str] | None) -> list[Listing]:
             name if name in listings[0].columns else spelling.get(loose(name), name): cells
             for name, cells in listing.columns.items()
         }
+    spec = add_tags(spec, listings)
     check_ignored(spec, listings)
-    return listings
+    return spec, listings
 
 
 def _folder_listing(spec: Spec, root: Path, classes: list[str] | None, split: str) -> Listing:
+    listing = list_class_folders(root, classes)
     for key in ("attributes", "unit", "split", "join") if split == "audit" else ():
-        if getattr(spec.data, key):
+        if getattr(spec.data, key) and (key in ("split", "join") or not listing.has_dicom()):
             raise InputError(
                 f"{spec.where('data', key)}: this needs columns, and {root} is a folder. Give "
                 "data.audit as a table with the columns path, label and those that you name here."
             )
-    listing = list_class_folders(root, classes)
     if codes := codes_for(spec, "label", spec.data.columns.label or "label"):
         listing.entries = [replace(e, label=decode_value(e.label, codes)) for e in listing.entries]
     return listing

@@ -45,7 +45,8 @@ def check_ignored(spec: Spec, listings: list[Listing]) -> None:
 
 
 def _column_names(listings: list[Listing]) -> list[str]:
-    return list(dict.fromkeys(name for listing in listings for name in listing.columns))
+    names = (name for each in listings for name in each.columns if name not in each.identifying)
+    return list(dict.fromkeys(names))
 
 
 def _fact_names(listings: list[Listing]) -> list[str]:

@@ -67,10 +67,11 @@ class DataTable:
         for name in [*data.attributes, *([data.unit] if data.unit else [])]:
             if cells := self._cells(name):
                 listing.columns[name] = [cells(row) for row in rows]
-            elif split == "audit":
+            elif split == "audit" and not listing.has_dicom():
                 raise self._no_column(name, "unit" if name == data.unit else "attributes")
         self._add_other_columns(listing, rows)
-        for name in data.values:
+        declared = set(map(loose, data.attributes))  # One that is no column is a tag.
+        for name in (name for name in data.values if loose(name) not in declared):
             if split == "audit" and loose(name) != "label" and not self._cells(name):
                 raise self._no_column(name, "values", name)
         if self._folder and not data.split:

@@ -148,7 +148,7 @@ def _text(
         f"  {f'train: {show(train)}' if train else '# train: train'}"
         "  # Gives more examples, and shows any overlap.",
         f"  {f'attributes: {show(attributes)}' if attributes else '# attributes: [site]'}"
-        "  # A table's columns of groups to compare.",
+        "  # Columns or DICOM tags of groups to compare.",
         f"  {f'unit: {show(facts.unit)}' if facts.unit else '# unit: person_id'}"
         "  # Images that share this value are not independent.",
         *(

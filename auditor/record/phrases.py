@@ -6,6 +6,10 @@ from typing import Literal
 
 Unit = Literal["percent", "points", "ratio"]
 UNDEFINED = "not computable"
+BURNED_IN_TEXT = (
+    "The pictures come from DICOM files, and text burned into a picture can identify a patient. "
+    "Look at the report's pictures before you archive or share them."
+)
 _MOST_DIGITS = 6
 """One image in a hundred million. Anything finer is the noise of arithmetic."""
 

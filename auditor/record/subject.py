@@ -54,6 +54,8 @@ class DataSummary(Part):
     subject_guessed: bool = False
     ignore: list[str] = []
     """What the spec keeps the search from trying."""
+    dicom: bool = False
+    """Whether any picture is from a DICOM file, and so may show a patient's name."""
 
 
 class Instrument(Part):

@@ -80,13 +80,14 @@ class DataSpec(Section):
     """Class folders, or a table of images and labels."""
     train: Path | None = None
     attributes: list[str] = []
-    """Columns that hold labelled groups."""
+    """Columns or DICOM tags that hold labelled groups."""
     subject: str | None = None
     """What the images are, such as `a chest X-ray`. Absent: guessed, and shown as a guess."""
     ignore: list[str] = []
     """Columns and tags that the search must not try."""
     unit: str | None = None
-    """A column. Images that share its value are not independent."""
+    """A column or a DICOM tag. Images that share its value are not independent.
+    Absent: the patient, where DICOM files name one."""
     provenance: Provenance = Provenance()
     images: Path | None = None
     """The folder that the tables' paths start from. Absent: each table's own folder."""

@@ -75,13 +75,6 @@ def test_multi_label_data_is_named_as_such(picture, write, load, table):
         load("audit: t.csv")
 
 
-@pytest.mark.parametrize("name", ["1.dcm", "IM0001"])
-def test_dicom_is_named_as_such(write, load, name):
-    write(f"data/cat/{name}", bytes(128) + b"DICM" + bytes(99))
-    with pytest.raises(InputError, match="DICOM"):
-        load("audit: data")
-
-
 def test_a_link_to_a_folder_that_is_gone_is_named(picture, load, tmp_path):
     picture("data/cat/a.png")
     (tmp_path / "data/cat/b.png").symlink_to("../gone.png")

@@ -29,7 +29,8 @@ def fit(pictures: list[Image.Image], labels: list[int], file: Path) -> None:
         features = network.forward_head(network.forward_features(batch), pre_logits=True)
         head = LogisticRegression().fit(features.numpy(), labels)
         network.fc.weight[0], network.fc.bias[0] = 0, 0
-        network.fc.weight[1], network.fc.bias[1] = torch.tensor(head.coef_[0]), head.intercept_[0]
+        network.fc.weight[1] = torch.tensor(head.coef_[0])
+        network.fc.bias[1] = float(head.intercept_[0])
     torch.save(network.state_dict(), file)
 
 

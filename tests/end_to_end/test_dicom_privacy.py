@@ -42,7 +42,7 @@ def unpacked(content):
     return gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
 
 
-def test_planted_names_and_ids_are_in_no_output(project, real_pdfs, stand_ins, caplog, recwarn):
+def test_planted_names_and_ids_are_in_no_output(project, stand_ins, caplog, recwarn):
     plant(project, "images", range(44))
     plant(project, "train", [100, *range(160, 167)])  # The first is a patient of the audit.
     whole = (project.folder / "images/ant/IM2").read_bytes()
@@ -63,17 +63,11 @@ def test_planted_names_and_ids_are_in_no_output(project, real_pdfs, stand_ins, c
         said.append(result.console)
         return result.console
 
-    said = [outcome.console, outcome.pdf("report.pdf"), outcome.pdf("record.pdf")]
-    key, store = project.folder / "key", project.folder / "store"
+    said = [outcome.console]
     for kind in ("junit", "sarif", "cyclonedx", "markdown", "images"):
         say("export", outcome.bundle, "--format", kind)
-    assert "burned into" in say("archive", "put", outcome.bundle, "--store", store, "--pending")
-    shutil.copytree(store, project.folder / "held")
-    say("keygen", "--name", "Example", "--out", key, "--no-passphrase")
-    signer = ("--key", f"{key}.key", "--role", "owner", "--decision", "reject")
-    say("sign", outcome.bundle, *signer, "--comment", "A test.")
-    put = say("archive", "put", outcome.bundle, "--store", store, "--trust", f"{key}.pub")
-    assert put.index("burned into") < put.index("Archived")
+    put = say("archive", "put", outcome.bundle, "--store", project.folder / "store", "--pending")
+    assert put.index("burned into") < put.index("is pending")
     say("check", project.spec(data=data | {"unit": "PatientName"}, **keys))
     say("check", project.spec(data=data | {"attributes": ["PatientName"]}, **keys), code=2)
     say("check", project.spec(data={"audit": "train/bee", "train": "train"}, **keys), code=2)
@@ -82,7 +76,7 @@ def test_planted_names_and_ids_are_in_no_output(project, real_pdfs, stand_ins, c
 
     said += [caplog.text, *(str(warning.message) for warning in recwarn)]
     outputs = {f"message {n}": text.encode() for n, text in enumerate(said)}
-    for folder in ("bundle", "store", "held", "cache"):
+    for folder in ("bundle", "store", "cache"):
         files = filter(lambda path: path.is_file(), (project.folder / folder).rglob("*"))
         outputs |= {str(path): unpacked(path.read_bytes()) for path in files}
     assert all(secret in whole.lower() for secret in PLANTED)

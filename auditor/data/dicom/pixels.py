@@ -121,4 +121,4 @@ def _first(data: Any, keyword: str) -> float | None:
 
 
 def _between(values: NDArray[Any], black: float, white: float) -> NDArray[Any]:
-    return (values - black) / ((white - black) or 1)
+    return np.asarray((values - black) / ((white - black) or 1))

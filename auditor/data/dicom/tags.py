@@ -18,7 +18,7 @@ ACQUISITION = (
     *("PresentationIntentType", "LossyImageCompression", "TransferSyntaxUID"),
 )
 """The search tries these unasked."""
-ATTRIBUTES = (
+ATTRIBUTES: tuple[str, ...] = (
     *("PatientSex", "PatientAge", "PatientSize", "PatientWeight", "EthnicGroup"),
     *("PregnancyStatus", "SmokingStatus", "InstitutionName", "StationName", *ACQUISITION),
 )

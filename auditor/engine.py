@@ -104,7 +104,10 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
             seen = audit if analysis.counts_near_copies else audit.without_near_copies
             results[name] = analysis.run(seen, **{k: results.get(k) for k in analysis.after})
 
-    left_out = Result(not_assessed="The spec's `analyses` leaves it out.")
+    unasked = "No rule asks for it, and the spec's `analyses` does not list it."
+    left_out = Result(
+        not_assessed=unasked if spec.analyses is None else "The spec's `analyses` leaves it out."
+    )
     reasons = {name: results.get(name, left_out).not_assessed for name in ANALYSES}
     parts = {key: part for result in results.values() for key, part in result.record.items()}
     parts["data"] = parts["data"].model_copy(update=audit.subject_for_record())

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 
 from auditor.analyses.explain_inputs import ExplainInputs, check_layers, read_explain_inputs
+from auditor.analyses.robustness.changes import Way
+from auditor.analyses.robustness.own import load_changes
 from auditor.data.dataset import AuditData
 from auditor.data.images import Reading
 from auditor.data.loading import load_data
@@ -39,6 +41,7 @@ class Inputs:
     checked_labels: dict[str, dict[int, str]]
     """By probe, then by row of the audit data."""
     explain: ExplainInputs
+    own_changes: dict[str, Way]
 
     def take(self, rows: list[int]) -> "Inputs":
         """Keep only these rows of the audit data."""
@@ -90,12 +93,15 @@ def read_inputs(
     try_on(model, data.audit.paths)
     checked = _checked_labels(spec, data)
     explain = read_explain_inputs(spec, data.audit)
+    own = load_changes(spec, data.audit)
     # Last, because it is the one long piece of work here.
     if module is None and is_plain(spec) and not trial:
         model = model_at_t_star(spec, data, model.info.classes, cache, device)
     warnings = [*model.warnings, *checkpoint_warnings(spec, model.info), *data.warnings]
     data = replace(data, warnings=warnings)
-    return Inputs(model, data, previous, terms, concept_examples, probe_examples, checked, explain)
+    return Inputs(
+        model, data, previous, terms, concept_examples, probe_examples, checked, explain, own
+    )
 
 
 def _checked_labels(spec: Spec, data: AuditData) -> dict[str, dict[int, str]]:

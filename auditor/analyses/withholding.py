@@ -9,6 +9,7 @@ from auditor.record.base import Estimate, Part
 from auditor.record.explanations import GradCamMetrics
 from auditor.record.groups import Attribute, Cell, GroupSummary
 from auditor.record.phrases import names
+from auditor.record.robustness import ClassRobustness
 from auditor.record.schema import Measurements
 from auditor.spec.places import without_folders
 from auditor.stats.explanation_metrics import MapCounts, gradcam_metrics
@@ -20,7 +21,9 @@ _MAP_COUNTS = ("on_features", "wrong_on_features", "features_found")
 def withhold(measurements: Measurements) -> Measurements:
     """No rule reads what goes: the figures that rules judge leave tiny groups out already."""
     kept: Measurements = _withheld(measurements)
-    if exposed := [a.name for a in kept.attributes if _follows_from_totals(a, kept)]:
+    exposed = [a.name for a in kept.attributes if _follows_from_totals(a, kept)]
+    exposed += [name for row in kept.robustness for name in _falls_left_over(row)]
+    if exposed := list(dict.fromkeys(exposed)):
         warning = (
             f"In {names(exposed)}, the result of a group that is too small to judge is withheld, "
             "but follows from the totals. If that could identify someone, merge the group with "
@@ -73,6 +76,14 @@ def _without_small_cells(maps: GradCamMetrics) -> GradCamMetrics:
             "notes": [*maps.notes, "M1 to M3 leave out the groups that are too small to judge."],
         }
     )
+
+
+def _falls_left_over(row: ClassRobustness) -> list[str]:
+    """The attributes in which a tiny group is all that the class's sample leaves over."""
+    trial, shown = row.trials[0], Counter[str]()
+    for group in trial.groups:
+        shown[group.attribute] += group.n
+    return [tiny.attribute for tiny in row.too_small if shown[tiny.attribute] + tiny.n == trial.n]
 
 
 def _follows_from_totals(attribute: Attribute, measurements: Measurements) -> bool:

@@ -9,6 +9,7 @@ _KINDS = {
     "data check": ("Checks of the images", "yes"),
     "backbone": ("Features of a frozen network", "yes"),
     "outputs": ("Audited models' outputs", "no"),
+    "robustness": ("Audited models' outputs for changed pictures", "no"),
     "explanations": ("Audited models' explanations", "no"),
 }
 

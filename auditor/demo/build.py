@@ -35,6 +35,7 @@ data:
 expected:
   grass: [plant, leaf, straw, hay, weeds]
   gravel: [rock, stone, pebble]
+robustness: {{changes: [blur, noise], images: 40}}
 policy: default
 """
 

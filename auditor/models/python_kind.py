@@ -39,7 +39,7 @@ def load(spec: Spec) -> ImageModel:
     digest = weights_digest(weights) if weights else None
     fix = "The module is looked for beside the spec, then among installed packages."
     with blamed_on_input(where, f"{spec.model.name} failed", fix):
-        model = getattr(_import(source, spec_folder(spec)), function)(**spec.model.arguments)
+        model = getattr(import_beside(source, spec_folder(spec)), function)(**spec.model.arguments)
     if isinstance(model, nn.Module):
         recorded = NOTHING
         if weights:
@@ -60,7 +60,7 @@ def load(spec: Spec) -> ImageModel:
     return BlackBoxModel(spec, Program(_as_array(model), recipe, NO_GRADIENTS), Origin(digest))
 
 
-def _import(source: str, folder: Path) -> ModuleType:
+def import_beside(source: str, folder: Path) -> ModuleType:
     file = folder / (source if source.endswith(".py") else f"{source}.py")
     _put_on_path(str(file.parent))
     if not file.is_file() and not source.endswith(".py"):

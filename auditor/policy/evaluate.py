@@ -10,6 +10,7 @@ from auditor.policy.limits import Hole
 from auditor.policy.losses import loss_hole
 from auditor.policy.performance import check_accuracy, check_class_rate, check_not_constant
 from auditor.policy.regression import check_regression
+from auditor.policy.robustness import check_robustness
 from auditor.record.base import Verdict
 from auditor.record.decisions import ReviewDecision
 from auditor.record.phrases import Unit, counted, quoted
@@ -24,7 +25,7 @@ class Check(NamedTuple):
     unit: Unit = "percent"
     """Of its figure and its limit, in a report's tables."""
     recounted: bool = True
-    """False for a check of the search, which never sees a near copy."""
+    """False for a check of an analysis that never sees a near copy."""
 
 
 CHECKS = {
@@ -45,6 +46,7 @@ CHECKS = {
     "shortcuts": Check(check_shortcuts, "points", recounted=False),
     "forbidden": Check(check_forbidden, "points", recounted=False),
     "keywords": Check(check_keywords, "ratio", recounted=False),
+    "robustness": Check(check_robustness, "points", recounted=False),
     "regression": Check(check_regression, "points"),
 }
 """By the `check` of a rule in spec/rules.py. Only `shortcuts` takes reviewers' decisions."""

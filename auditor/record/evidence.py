@@ -108,6 +108,8 @@ class Evidence(Part):
     interventions: dict[str, list[BeforeAndAfter]] = {}
     """By finding id."""
     data_quality: DataEvidence = DataEvidence()
+    robustness: dict[str, list[BeforeAndAfter]] = {}
+    """By change: one picture at each strength."""
     left_out: list[LeftOut] = []
     conflicts: list[LeftOut] = []
     """Audit images whose identical copy has another label. They stay in the figures."""

@@ -13,6 +13,7 @@ from auditor.record.naming import ClassNaming, Naming
 from auditor.record.performance import Performance
 from auditor.record.previous import PreviousAudit
 from auditor.record.recounts import Recount
+from auditor.record.robustness import ClassRobustness
 from auditor.record.rules import RuleResult
 from auditor.record.stated import Policy, System
 from auditor.record.subject import AnalysisStatus, DataSummary, ModelInfo, Run
@@ -45,6 +46,7 @@ class Results(Part):
     findings: list[Finding] = []
     attributes: list[Attribute] = []
     recounts: list[Recount] = []
+    robustness: list[ClassRobustness] = []
     explanations: dict[str, Explanation] = {}
     gradcam: GradCamSummary | None = None
     interventions: list[Intervention] = []

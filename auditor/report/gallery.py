@@ -146,6 +146,7 @@ def choose_pictures(
     gallery.fill_near_copies(annex.near_copies)
     gallery.fill(of_findings, kind="concept", share=0.4)
     gallery.fill_changes(changes, share=0.3)
+    gallery.fill_changes(annex.robustness, share=0.4)
     gallery.fill(of_looks, kind="concept", share=0.3)
     gallery.fill(of_groups, kind="", share=0.2)
     gallery.fill(of_classes, kind="bias", share=1)

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from auditor.spec.rules import GroupRule, Rule
+from auditor.spec.robustness import CHANGES
+from auditor.spec.rules import GroupRule, RobustnessRule, Rule
 from auditor.spec.schema import Spec
 from auditor.spec.text import did_you_mean, listed, loose, quoted
 from auditor.spec.yaml_reader import Keys, raise_problems
@@ -16,7 +17,7 @@ _Problems = Iterator[tuple[Keys, str]]
 
 def check_against_classes(spec: Spec, classes: list[str]) -> None:
     """Raise InputError that lists every class, attribute and probe that is named wrongly."""
-    problems = [*_classes(spec, classes), *_probes(spec), *_attributes(spec)]
+    problems = [*_classes(spec, classes), *_probes(spec), *_attributes(spec), *_changes(spec)]
     raise_problems([f"{spec.where(*keys)}: {message}" for keys, message in problems])
 
 
@@ -32,6 +33,24 @@ def _classes(spec: Spec, classes: list[str]) -> _Problems:
                 keys,
                 f"the model has no class {quoted(name)}.{did_you_mean(name, classes)} "
                 f"Its classes are {listed(classes)}.",
+            )
+
+
+def _changes(spec: Spec) -> _Problems:
+    known = [*CHANGES, *spec.robustness.own]
+    named: list[tuple[Keys, str]] = [
+        (("robustness", "changes"), n) for n in spec.robustness.changes
+    ]
+    for index, rule in enumerate(spec.policy.rules):
+        if isinstance(rule, RobustnessRule):
+            names = dict.fromkeys([*rule.changes, *rule.strengths])
+            named += [(("policy", "rules", index), name) for name in names]
+    for keys, name in named:
+        if name not in known:
+            yield (
+                keys,
+                f"there is no change {quoted(name)}.{did_you_mean(name, known)} Use one of "
+                f"{', '.join(known)}, or add your own under robustness.own.",
             )
 
 

@@ -7,6 +7,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from auditor.spec.base import Fraction, Section
+from auditor.spec.model import Finite
+from auditor.spec.robustness import CHANGES
 
 SKIPPED_RULE_ID = "max_skipped"
 """The id of the result that every policy gets when images are left out."""
@@ -140,6 +142,32 @@ class RegressionRule(ClassRule):
         return self
 
 
+class RobustnessRule(ClassRule):
+    """The largest fall in a class's recall when its pictures are changed."""
+
+    check: Literal["robustness"]
+    over: Literal["worst"] = "worst"
+    changes: list[str] = []
+    """Absent: all of them, the spec's own included."""
+    max: Fraction
+    strengths: dict[str, list[Finite]] = {}
+    """By change, the strengths to judge in place of its three."""
+
+    @model_validator(mode="after")
+    def _strengths_fit(self) -> Self:
+        for name, strengths in self.strengths.items():
+            if self.changes and name not in self.changes:
+                raise ValueError(f"`strengths` has {name!r}, and `changes` does not. Add it there")
+            if not strengths:
+                raise ValueError(f"`strengths` has no number for {name!r}. Add one")
+            if (known := CHANGES.get(name)) and not all(0 < s <= known.most for s in strengths):
+                raise ValueError(
+                    f"the strengths of {name} are above 0 and at most {known.most}, such as "
+                    f"{list(known.standard)}"
+                )
+        return self
+
+
 Rule = Annotated[
     AccuracyRule
     | ClassRateRule
@@ -151,7 +179,8 @@ Rule = Annotated[
     | ForbiddenRule
     | ShortcutsRule
     | KeywordsRule
-    | RegressionRule,
+    | RegressionRule
+    | RobustnessRule,
     Field(discriminator="check"),
 ]
 
@@ -167,6 +196,10 @@ class Policy(Section):
     require_all_classes: bool = True
     """A rule on the worst class cannot pass while some class of the model has no images."""
     rules: list[Rule] = Field(min_length=1)
+
+    @property
+    def on_robustness(self) -> list[RobustnessRule]:
+        return [rule for rule in self.rules if isinstance(rule, RobustnessRule)]
 
     @field_validator("rules")
     @classmethod

@@ -7,6 +7,7 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from auditor.spec.base import Section
 from auditor.spec.model import Finite, ModelSpec, Positive
+from auditor.spec.robustness import RobustnessSettings
 from auditor.spec.rules import Policy
 from auditor.spec.settings import (
     AnalysisName,
@@ -162,6 +163,7 @@ class Spec(Section):
     search: SearchSettings = SearchSettings()
     groups: GroupSettings = GroupSettings()
     explain: ExplainSettings = ExplainSettings()
+    robustness: RobustnessSettings = RobustnessSettings()
 
     _file: Path | None = PrivateAttr(default=None)
     _places: dict[tuple[str | int, ...], str] = PrivateAttr(default_factory=dict)
@@ -171,6 +173,9 @@ class Spec(Section):
         return isinstance(other, Spec) and self.__dict__ == other.__dict__
 
     def wants(self, analysis: AnalysisName) -> bool:
+        if analysis == "robustness":  # It runs the model many times over, so it must be asked for.
+            set_up = self.analyses is None and self.robustness != RobustnessSettings()
+            return set_up or bool(self.policy.on_robustness) or analysis in (self.analyses or ())
         return self.analyses is None or analysis in self.analyses
 
     def where(self, *keys: str | int) -> str:

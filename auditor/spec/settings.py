@@ -83,6 +83,7 @@ ANALYSES = {
     "keywords": "naming in words",
     "shortcuts": "the search for shortcuts",
     "groups": "the comparison of groups",
+    "robustness": "robustness",
     "heatmaps": "bias maps",
     "gradcam": "Grad-CAM",
     "tcav": "TCAV",

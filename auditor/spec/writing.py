@@ -22,6 +22,7 @@ def spec_yaml(spec: Spec, places: Places | None = None) -> str:
     keys = _plain(spec, places.shorten)
     # These hold a path or a name.
     keys["instruments"] = _shortened(keys["instruments"], places)
+    keys["robustness"] = _shortened(keys["robustness"], places)
     for key in {"name", "arguments"} & keys["model"].keys():
         keys["model"][key] = _shortened(keys["model"][key], places)
     return to_yaml(keys)

@@ -7,11 +7,15 @@ from auditor.arrays import Ints
 
 def in_turn(*, rows: Ints, by: Ints) -> Ints:
     """Reorder rows so that each value of `by` has one before any has a second."""
-    values = by[rows]
+    return rows[np.argsort(turns(by[rows]), kind="stable")]
+
+
+def turns(values: Ints) -> Ints:
+    """Return how many equal values come before each."""
     order = np.argsort(values, kind="stable")
-    turn = np.empty(len(rows), dtype=np.int64)
-    turn[order] = np.arange(len(rows)) - np.searchsorted(values[order], values[order])
-    return rows[np.argsort(turn, kind="stable")]
+    turn = np.empty(len(values), dtype=np.int64)
+    turn[order] = np.arange(len(values)) - np.searchsorted(values[order], values[order])
+    return turn
 
 
 def commonest(*, values: Ints, most: int) -> list[int]:

@@ -11,7 +11,7 @@ provisions:
     remains: Every other test, and who is responsible.
   - id: Annex IV 3
     asks: Describe the limits of performance, overall and by group, and foreseeable harms.
-    evidence: [performance, groups, findings]
+    evidence: [performance, groups, findings, robustness]
     remains: Oversight measures, input specifications and other risks.
   - id: Annex IV 4
     asks: Say why the metrics suit the system.
@@ -19,7 +19,7 @@ provisions:
     remains: The reasons themselves.
   - id: Art. 9(6)
     asks: Test in order to choose risk measures and show consistent performance.
-    evidence: [verdict, findings]
+    evidence: [verdict, findings, robustness]
     remains: The risk management system and its measures.
   - id: Art. 9(8)
     asks: Test before release, against metrics and probabilistic thresholds fixed in advance.
@@ -36,7 +36,7 @@ provisions:
     remains: Prevention and mitigation; the audit only detects.
   - id: Art. 13(3)(b)(ii)
     asks: Tell deployers the tested accuracy, robustness and cybersecurity, and what affects them.
-    evidence: [performance, findings]
+    evidence: [performance, findings, robustness]
     remains: The instructions for use, wider robustness and cybersecurity.
   - id: Art. 13(3)(b)(v)
     asks: Tell deployers, where appropriate, how it performs for particular groups.
@@ -44,12 +44,16 @@ provisions:
     remains: The choice of groups, and the instructions for use.
   - id: Art. 15(1)
     asks: Achieve and keep appropriate accuracy, robustness and cybersecurity.
-    evidence: [performance, findings]
+    evidence: [performance, findings, robustness]
     remains: What level is appropriate, monitoring over time, and cybersecurity.
   - id: Art. 15(3)
     asks: Declare accuracy and its metrics in the instructions for use.
     evidence: [performance]
     remains: The declaration itself.
+  - id: Art. 15(4)
+    asks: Be as resilient as possible to errors and faults in the system or its surroundings.
+    evidence: [robustness]
+    remains: Other faults, fail-safes, and which changes occur in use.
   - id: Art. 18(1)
     asks: Keep the technical documentation for the authorities.
     evidence: [signatures]

@@ -12,11 +12,11 @@ provisions:
     remains: The same for every other test.
   - id: MEASURE 2.3
     asks: Measure performance in conditions like those of use.
-    evidence: [performance]
+    evidence: [performance, robustness]
     remains: Grounds that these images are like those in use.
   - id: MEASURE 2.5
     asks: Show validity and reliability, and where they end.
-    evidence: [findings]
+    evidence: [findings, robustness]
     remains: Tests under other conditions.
   - id: MEASURE 2.9
     asks: Explain the model, and read its output in context.

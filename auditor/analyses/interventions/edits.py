@@ -11,7 +11,7 @@ from PIL.Image import open as decode
 
 from auditor.instruments.pixels import MEASURES, Property, measure_image
 
-_USUAL_SIDE = 224
+USUAL_SIDE = 224
 
 
 @dataclass(frozen=True)
@@ -22,29 +22,29 @@ class Edit:
     """Completes "60 pictures were ..."."""
 
 
-def _blur(image: Image, radius: float) -> Image:
-    return image.filter(ImageFilter.GaussianBlur(radius * min(image.size) / _USUAL_SIDE))
+def blur(image: Image, radius: float) -> Image:
+    return image.filter(ImageFilter.GaussianBlur(radius * min(image.size) / USUAL_SIDE))
 
 
-def _brightness(image: Image, factor: float) -> Image:
+def brightness(image: Image, factor: float) -> Image:
     return ImageEnhance.Brightness(image).enhance(factor)
 
 
-def _colour(image: Image, factor: float) -> Image:
+def colour(image: Image, factor: float) -> Image:
     return ImageEnhance.Color(image).enhance(factor)
 
 
-def _contrast(image: Image, factor: float) -> Image:
+def contrast(image: Image, factor: float) -> Image:
     return ImageEnhance.Contrast(image).enhance(factor)
 
 
-def _compress(image: Image, quality: float) -> Image:
+def compress(image: Image, quality: float) -> Image:
     buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=int(quality))
     return decode(buffer).convert("RGB")
 
 
-def _shrink(image: Image, factor: float) -> Image:
+def shrink(image: Image, factor: float) -> Image:
     width, height = (max(1, round(side * factor)) for side in image.size)
     return image.resize((width, height), Resampling.BICUBIC)
 
@@ -54,32 +54,32 @@ def _border(image: Image, share: float) -> Image:
     return framed.resize(image.size, Resampling.BICUBIC)
 
 
-def _noise(image: Image, deviation: float) -> Image:
+def noise(image: Image, deviation: float, seed: int | np.random.Generator = 0) -> Image:
     # Grain as fine as a large photo's pixels would vanish when the model scales it down.
-    shape = _shrink(image, min(1, _USUAL_SIDE / min(image.size))).size[::-1]
-    grain = np.random.default_rng(0).normal(0, deviation, shape).astype(np.float32)
+    shape = shrink(image, min(1, USUAL_SIDE / min(image.size))).size[::-1]
+    grain = np.random.default_rng(seed).normal(0, deviation, shape).astype(np.float32)
     spread = np.asarray(fromarray(grain).resize(image.size, Resampling.NEAREST))
     return fromarray((np.asarray(image) + spread[..., None]).clip(0, 255).astype(np.uint8))
 
 
-def _tint(image: Image, warmth: float) -> Image:
+def tint(image: Image, warmth: float) -> Image:
     return image.convert("RGB", (1, 0, 0, warmth, 0, 1, 0, 0, 0, 0, 1, -warmth))
 
 
 EDITS = {
-    "blur": Edit(_blur, (0.5, 0.8, 1.2, 1.7, 2.5, 4, 6), "blurred"),
-    "darkness": Edit(_brightness, (0.85, 0.7, 0.55, 0.45, 0.35, 0.25, 0.15), "darkened"),
-    "brightness": Edit(_brightness, (1.15, 1.3, 1.5, 1.8, 2.2, 3, 4), "brightened"),
-    "monochrome": Edit(_colour, (0.7, 0.5, 0.3, 0.15, 0), "drained of colour"),
-    "strong colour": Edit(_colour, (1.3, 1.6, 2, 3, 4), "given stronger colours"),
-    "compression": Edit(_compress, (70, 50, 30, 20, 12, 6, 3), "compressed"),
-    "low resolution": Edit(_shrink, (0.7, 0.5, 0.35, 0.25, 0.17, 0.1, 0.05), "scaled down"),
+    "blur": Edit(blur, (0.5, 0.8, 1.2, 1.7, 2.5, 4, 6), "blurred"),
+    "darkness": Edit(brightness, (0.85, 0.7, 0.55, 0.45, 0.35, 0.25, 0.15), "darkened"),
+    "brightness": Edit(brightness, (1.15, 1.3, 1.5, 1.8, 2.2, 3, 4), "brightened"),
+    "monochrome": Edit(colour, (0.7, 0.5, 0.3, 0.15, 0), "drained of colour"),
+    "strong colour": Edit(colour, (1.3, 1.6, 2, 3, 4), "given stronger colours"),
+    "compression": Edit(compress, (70, 50, 30, 20, 12, 6, 3), "compressed"),
+    "low resolution": Edit(shrink, (0.7, 0.5, 0.35, 0.25, 0.17, 0.1, 0.05), "scaled down"),
     "border": Edit(_border, (0.1,), "given a black border"),
-    "low contrast": Edit(_contrast, (0.85, 0.7, 0.55, 0.4, 0.25), "given less contrast"),
-    "high contrast": Edit(_contrast, (1.2, 1.5, 2, 3), "given more contrast"),
-    "noise": Edit(_noise, (2, 4, 7, 12, 20, 30, 45), "given grain"),
-    "warm tint": Edit(_tint, (5, 10, 15, 25, 40, 60), "tinted red"),
-    "cool tint": Edit(_tint, (-5, -10, -15, -25, -40, -60), "tinted blue"),
+    "low contrast": Edit(contrast, (0.85, 0.7, 0.55, 0.4, 0.25), "given less contrast"),
+    "high contrast": Edit(contrast, (1.2, 1.5, 2, 3), "given more contrast"),
+    "noise": Edit(noise, (2, 4, 7, 12, 20, 30, 45), "given grain"),
+    "warm tint": Edit(tint, (5, 10, 15, 25, 40, 60), "tinted red"),
+    "cool tint": Edit(tint, (-5, -10, -15, -25, -40, -60), "tinted blue"),
 }
 """By property. Sharpness, pixels and detail that compression lost cannot be put back."""
 

@@ -1,0 +1,1 @@
+"""The model under changes to its pictures that happen in use."""

@@ -1,0 +1,105 @@
+"""Changes a sample of the pictures as use would, and measures how far each class's recall falls."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from auditor.analyses.audit import Audit
+from auditor.analyses.gallery import Gallery
+from auditor.analyses.groups.analysis import groupings_of
+from auditor.analyses.groups.grouping import Grouping, with_no_value_group
+from auditor.analyses.inputs import Inputs
+from auditor.analyses.interface import Analysis, Result, Work
+from auditor.analyses.robustness.answers import Answers, answers_after
+from auditor.analyses.robustness.measures import measure_robustness
+from auditor.analyses.robustness.plan import Sample, Step, draw, images_per_class, plan_steps
+from auditor.arrays import Ints
+from auditor.data.dataset import Dataset
+from auditor.instruments.images import open_checked
+from auditor.models.interface import BadOutputError, ImageModel
+from auditor.record.evidence import Altered, BeforeAndAfter
+from auditor.record.robustness import pictures_key
+from auditor.spec.schema import Spec
+from auditor.tasks.outcomes import Classified
+
+
+def run(audit: Audit) -> Result:
+    spec, model, data = audit.spec, audit.model, audit.data.audit
+    if not isinstance(model, ImageModel):
+        return Result(not_assessed=model.why_no_pixels or "The model cannot be shown new pictures.")
+    groupings = [
+        with_no_value_group(grouping, units=data.units, min_size=spec.groups.min_size)
+        for grouping in groupings_of(audit)
+        if not grouping.not_assessed
+    ]
+    sample = _sample(spec, data, groupings)
+    rows = sample.rows
+    files = [audit.images.files[row] for row in rows]
+    tried, pictures = list[tuple[Step, Answers]](), {}
+    for steps in _steps(spec, audit.inputs):
+        try:
+            series = list(zip(steps, answers_after(steps, files, model, audit.cache), strict=True))
+        except BadOutputError:
+            change = steps[0].change
+            return Result(not_assessed=f"The model gives no scores for a picture under {change}.")
+        tried += series
+        key = pictures_key(steps[0].change, steps[0].way.name)
+        pictures[key] = _show(series, rows, audit.images, audit.classes, audit.gallery)
+    measured = measure_robustness(
+        tried=tried,
+        sample=sample,
+        outcomes=audit.outcomes,
+        classes=audit.classes,
+        groupings=groupings,
+        min_size=spec.groups.min_size,
+    )
+    return Result(record={"robustness": measured}, evidence={"robustness": pictures})
+
+
+def _steps(spec: Spec, inputs: Inputs) -> list[list[Step]]:
+    return plan_steps(spec.robustness, spec.policy.on_robustness, inputs.own_changes, spec.seed)
+
+
+def _sample(spec: Spec, data: Dataset, groupings: Sequence[Grouping]) -> Sample:
+    return draw(
+        digests=data.digests,
+        labels=data.labels,
+        groups=[grouping.labels().best for grouping in groupings],
+        per_class=images_per_class(spec.robustness.images, spec.policy.on_robustness, data.labels),
+        min_size=spec.groups.min_size,
+        seed=spec.seed,
+    )
+
+
+def _show(
+    series: Sequence[tuple[Step, Answers]],
+    rows: Ints,
+    images: Classified,
+    classes: Sequence[str],
+    gallery: Gallery,
+) -> list[BeforeAndAfter]:
+    """One picture at each strength: one that the model gets wrong only at the end, if any."""
+    last = series[-1][1]
+    right = images.predictions[rows] == images.labels[rows]
+    wrong = np.array([answers.predictions != images.labels[rows] for _, answers in series])
+    at = int(np.lexsort([-wrong.sum(axis=0), wrong[-1], right, last.altered])[-1])
+    before, image = gallery.picture(images, rows[at]), open_checked(images.files[rows[at]])
+    return [
+        BeforeAndAfter(
+            before=before,
+            after=Altered(file=gallery.save(step(image)), predicted=classes[found.predictions[at]]),
+            control=None,
+        )
+        for step, found in series
+    ]
+
+
+def _work(spec: Spec, inputs: Inputs) -> Work:
+    if inputs.model.why_no_pixels:
+        return Work()
+    data = inputs.data.audit
+    sample = _sample(spec, data, [Grouping(*column) for column in data.attributes.items()])
+    return Work(classified=len(sample.rows) * sum(map(len, _steps(spec, inputs))))
+
+
+ANALYSIS = Analysis(run, instruments=lambda spec: ["scorer"] if spec.probes else [], work=_work)

@@ -1,0 +1,155 @@
+"""The check on how far recall falls when pictures are changed."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from auditor.policy.limits import (
+    Figure,
+    Hole,
+    Limit,
+    Outcome,
+    against,
+    unknown_class,
+    unseen_classes,
+)
+from auditor.record.phrases import amount, counted, listed, names, quoted, roughly
+from auditor.record.robustness import ClassRobustness, GroupFall, Trial
+from auditor.record.rules import RuleResult
+from auditor.record.schema import Measurements
+from auditor.spec.robustness import CHANGES
+from auditor.spec.rules import RobustnessRule
+
+
+class ClassTrial(NamedTuple):
+    row: ClassRobustness
+    trial: Trial
+
+
+def check_robustness(rule: RobustnessRule, measurements: Measurements) -> RuleResult:
+    limit = Limit("max", rule.max, "points")
+    whose = "any class" if rule.class_ is None else quoted(rule.class_)
+    changes = listed(rule.changes, most=10) or "every change"
+    demand = f"Under {changes}, the recall of {whose} may fall by at most {limit}."
+    if rule.strengths:
+        stated = (f"{k} {listed([f'{s:g}' for s in v])}" for k, v in rule.strengths.items())
+        demand += f" The policy sets its own strengths: {'; '.join(stated)}."
+    outcome = unknown_class(rule, measurements) or _judge(rule, limit, measurements)
+    return outcome.result(rule, demand=demand, limit=rule.max)
+
+
+def largest_fall(trials: Sequence[Trial]) -> Figure:
+    """Its upper bound is wrong only if that of the truly largest fall is, so it needs no allowance.
+
+    Any of them can push the lower bound up, so they share that error.
+    """
+    value = max(_figure(trial).value for trial in trials)
+    high = max(_figure(trial).high for trial in trials)
+    return Figure(value, max(trial.at_least for trial in trials), high)
+
+
+def fragile_group(trials: Iterable[ClassTrial], tolerance: float) -> str:
+    """A sentence on the group whose fall is most surely beyond the tolerance, or nothing."""
+    beyond = [(one, g) for one in trials for g in one.trial.groups if g.at_least > tolerance]
+    if not beyond:
+        return ""
+    (row, trial), group = max(beyond, key=lambda pair: pair[1].at_least)
+    return (
+        f" For the group {_group_name(group)}, the recall of {quoted(row.class_)} falls by "
+        f"{amount(group.fall.value, 'points')} when pictures are {trial.done}."
+    )
+
+
+def _group_name(group: GroupFall) -> str:
+    return f"{quoted(group.group)} ({group.attribute}{', model-labelled' * group.model_labelled})"
+
+
+def _figure(trial: Trial) -> Figure:
+    return Figure.of(trial.fall) or Figure(0, -1, 1)
+
+
+def _judge(rule: RobustnessRule, limit: Limit, measurements: Measurements) -> Outcome:
+    if not measurements.robustness:
+        why = next((a.reason for a in measurements.analyses if a.name == "robustness"), None)
+        return Outcome(
+            "not_assessed",
+            f"No changed picture was measured. {why or ''}".strip(),
+            next_step="Audit the model itself, in a form that gives scores for any picture.",
+        )
+    asked = [
+        ClassTrial(row, trial)
+        for row in measurements.robustness
+        for trial in row.trials
+        if rule.class_ in (None, row.class_) and _is_judged(trial, rule)
+    ]
+    effective = {trial.change for _, trial in asked if trial.altered}
+    judged = [one for one in asked if one.trial.change in effective]
+    holes, remark = _left_out(rule, measurements, asked, effective)
+    if not judged:
+        return against(limit, None, subject="The fall in recall", images=0, holes=holes)
+
+    row, worst = max(judged, key=lambda one: _figure(one.trial).value)
+    figure = largest_fall([trial for _, trial in judged])
+    subject = (
+        f"The largest fall in recall, for {quoted(row.class_)} when pictures are {worst.done},"
+        if figure.value > 0
+        else "The largest fall in recall"
+    )
+    outcome = against(limit, figure, subject=subject, images=worst.n, holes=holes)
+    if limit.status(figure) == "inconclusive" and not holes:
+        outcome = _with_advice(outcome, limit, judged)
+    if outcome.status != "fail":
+        remark += fragile_group(judged, rule.max)
+    return replace(outcome, sentence=outcome.sentence + remark)
+
+
+def _is_judged(trial: Trial, rule: RobustnessRule) -> bool:
+    if rule.changes and trial.change not in rule.changes:
+        return False
+    stated = rule.strengths.get(trial.change)
+    return trial.strength in stated if stated else trial.standard
+
+
+def _left_out(
+    rule: RobustnessRule, measurements: Measurements, asked: list[ClassTrial], effective: set[str]
+) -> tuple[list[Hole], str]:
+    holes, remark = unseen_classes(rule, measurements)
+    sampled = {row.class_ for row in measurements.robustness}
+    if copied := [
+        row.class_
+        for row in measurements.performance.classes
+        if row.n and row.class_ not in sampled and rule.class_ in (None, row.class_)
+    ]:
+        sentence = f"Every image of {names(copied)} is a near copy of a training image."
+        holes.append(Hole("not_assessed", sentence, f"Add new images of {names(copied)}."))
+    wanted = dict.fromkeys(rule.changes or [trial.change for _, trial in asked]) if asked else {}
+    idle = [change for change in wanted if change not in effective]
+    # Grey scans have no colour to lose in use, so a rule on every change can pass without it.
+    if "colour" in idle and not rule.changes:
+        idle.remove("colour")
+        remark += " The pictures are grey, so colour does not apply."
+    if idle:
+        sentence = f"No picture was altered by {names(idle, last='or')}, so that was not tested."
+        own = " Check the function." * any(change not in CHANGES for change in idle)
+        step = f"State strengths that alter these pictures, or leave it out of the rule.{own}"
+        holes.append(Hole("not_assessed", sentence, step))
+    return holes, remark
+
+
+def _with_advice(outcome: Outcome, limit: Limit, judged: list[ClassTrial]) -> Outcome:
+    """The audit may hold the images that would settle it, outside the sample."""
+    unsettled = [one for one in judged if _figure(one.trial).high > limit.at]
+    if beyond := [one for one in unsettled if _figure(one.trial).value > limit.at]:
+        unsettled = [max(beyond, key=lambda one: _figure(one.trial).value)]  # One can fail it.
+    needed: dict[str, float] = {}
+    for row, trial in unsettled:
+        images = trial.n + limit.images_to_settle(largest_fall([trial]), trial.n)
+        needed[row.class_] = max(needed.get(row.class_, 0), images)
+    rows = {row.class_: row for row, _ in unsettled}
+    lacking = {name: n - rows[name].available for name, n in needed.items()}
+    lacking = {name: n for name, n in lacking.items() if n > 0}
+    more = roughly(sum(lacking.values())) if lacking else None
+    steps = [f"add about {counted(more, 'more image')} of {names(lacking)}"] if more else []
+    steps.append(f"set `robustness.images` to {roughly(max(needed.values()))}")
+    step = f"To settle it, {', '.join(steps)}, and audit again."
+    return replace(outcome, next_step=step, more_images=more)

@@ -1,0 +1,66 @@
+"""How each class's recall holds up when its pictures are changed."""
+
+from pydantic import Field
+
+from auditor.record.base import Estimate, Part
+
+
+class Fall(Part):
+    """The same pictures, before and after a change."""
+
+    n: int
+    units: int
+    recall_before: float
+    recall_after: float
+    fall: Estimate
+    at_least: float
+    """The fall's lower bound, allowing for all the falls of its kind that the audit measured."""
+    changed: Estimate
+    """The share of the answers that change."""
+
+
+class GroupFall(Fall):
+    attribute: str
+    group: str
+    model_labelled: bool
+
+
+class Trial(Fall):
+    """One change at one strength."""
+
+    change: str
+    way: str
+    """Such as `darker`, for a change that is made in two ways. Otherwise it is empty."""
+    strength: float
+    done: str
+    """Completes "The pictures are ..."."""
+    standard: bool
+    """False for a strength that only a rule states."""
+    altered: int
+    """Pictures whose pixels it changed. Colour leaves grey ones as they are."""
+    groups: list[GroupFall]
+
+    @property
+    def title(self) -> str:
+        return f"{self.change} ({self.way})" if self.way else self.change
+
+
+class SmallGroup(Part):
+    attribute: str
+    group: str
+    n: int
+
+
+class ClassRobustness(Part):
+    class_: str = Field(alias="class")
+    available: int
+    """The class's images that the sample was drawn from."""
+    trials: list[Trial]
+    """By change and way, each from the mildest to the strongest."""
+    too_small: list[SmallGroup]
+    """Too small to judge, and small enough to identify people, so they have no figures."""
+
+
+def pictures_key(change: str, way: str) -> str:
+    """Where `Evidence.robustness` has a change's pictures."""
+    return f"change {change} {way}".rstrip()

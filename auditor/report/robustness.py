@@ -1,0 +1,148 @@
+"""For each change: up to which strength the model holds, and its curve."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from auditor.policy.limits import Limit
+from auditor.policy.robustness import ClassTrial, fragile_group, largest_fall
+from auditor.record.phrases import amount, names, quoted
+from auditor.record.robustness import GroupFall, Trial, pictures_key
+from auditor.record.schema import Record
+from auditor.report.charts import ALLOWED, GRID, INK, Scale
+from auditor.spec.robustness import USUAL_TOLERANCE
+
+_LINES = (INK, "#b45309", "#2a7f62", "#8e44ad")
+_WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 240, 130, 30, 8, 18
+
+
+@dataclass(frozen=True)
+class Series:
+    """One change, made in one way."""
+
+    title: str
+    pictures: str
+    """Its key among the gallery's changes."""
+    tolerance: float
+    sentence: str
+    steps: list[list[ClassTrial]]
+    """From the mildest to the strongest: the classes that fall most. Empty if nothing changed."""
+    more_classes: int
+    groups: list[tuple[str, Trial, GroupFall]]
+    """Each class and group at the strength at which it falls most, the largest fall first."""
+
+
+def robustness_series(record: Record) -> list[Series]:
+    found: dict[tuple[str, str], dict[float, list[ClassTrial]]] = defaultdict(dict)
+    for row in record.robustness:
+        for trial in row.trials:
+            step = found[trial.change, trial.way].setdefault(trial.strength, [])
+            step.append(ClassTrial(row, trial))
+    return [_series(record, list(steps.values())) for steps in found.values()]
+
+
+def _series(record: Record, steps: list[list[ClassTrial]]) -> Series:
+    first, every = steps[0][0].trial, [one for step in steps for one in step]
+    tolerance = min(
+        (
+            rule.max
+            for rule in record.policy.on_robustness
+            if rule.class_ is None and first.change in (rule.changes or [first.change])
+        ),
+        default=USUAL_TOLERANCE,
+    )
+    key = pictures_key(first.change, first.way)
+    if not any(trial.altered for _, trial in every):
+        why = "the pictures are grey" if first.change == "colour" else "it altered no picture"
+        return Series(first.title, key, tolerance, f"Not tested: {why}.", [], 0, [])
+
+    ranked = sorted(every, key=lambda one: -(one.trial.fall.value or 0))
+    classes = list(dict.fromkeys(row.class_ for row, _ in ranked))
+    groups: dict[tuple[str, ...], tuple[str, Trial, GroupFall]] = {}
+    cells = [(row.class_, trial, group) for row, trial in every for group in trial.groups]
+    for name, trial, group in sorted(cells, key=lambda cell: cell[2].fall.value or 0)[::-1]:
+        groups.setdefault((name, group.attribute, group.group), (name, trial, group))
+    shown = classes[: len(_LINES)]
+    return Series(
+        title=first.title,
+        pictures=key,
+        tolerance=tolerance,
+        sentence=_holds(steps, Limit("max", tolerance, "points")),
+        steps=[[one for one in step if one.row.class_ in shown] for step in steps],
+        more_classes=len(classes) - len(shown),
+        groups=list(groups.values()),
+    )
+
+
+def _holds(steps: list[list[ClassTrial]], limit: Limit) -> str:
+    statuses = [limit.status(largest_fall([trial for _, trial in step])) for step in steps]
+    held = next((i for i, status in enumerate(statuses) if status != "pass"), len(steps))
+    failed = next((i for i, status in enumerate(statuses) if status == "fail"), None)
+    said = []
+    if held:
+        strongest = ", the strongest change tried" * (held == len(steps))
+        said.append(
+            f"The model holds, within {limit} of recall, up to pictures that are "
+            f"{steps[held - 1][0].trial.done}{strongest}."
+        )
+        said.append(fragile_group((one for step in steps[:held] for one in step), limit.at).strip())
+    if held not in (len(steps), failed):
+        unsettled = [row.class_ for row, t in steps[held] if largest_fall([t]).high > limit.at]
+        said.append(
+            f"When {'they' if held else 'pictures'} are {steps[held][0].trial.done}, the sample "
+            f"does not show whether it holds within {limit} for {names(unsettled)}."
+        )
+    if failed is not None:
+        row, trial = max(steps[failed], key=lambda one: one.trial.at_least)
+        said.append(
+            f"{'It' if said else 'The model'} does not hold when {'they' if said else 'pictures'} "
+            f"are {trial.done}{', the mildest change tried' * (not failed)}: the recall of "
+            f"{quoted(row.class_)} falls by {amount(trial.fall.value, 'points')}."
+        )
+    return " ".join(filter(None, said))
+
+
+def line_colour(position: int) -> str:
+    return _LINES[position]
+
+
+def curve(series: Series) -> Markup:
+    """Each class's fall by strength, with its intervals, over the range that is tolerated."""
+    falls = [trial.fall for step in series.steps for _, trial in step]
+    ends = [end for fall in falls for end in (fall.value, fall.high)]
+    scale = Scale.covering([*ends, series.tolerance], steps=4)
+
+    def x(step: int) -> float:
+        return round(_LEFT + 8 + step * (_WIDTH - _LEFT - 26) / len(series.steps), 1)
+
+    def y(fall: float | None) -> float:
+        share = (max(fall or 0, scale.low) - scale.low) / (scale.high - scale.low)
+        return round(_TOP + share * (_HEIGHT - _TOP - _BOTTOM), 1)
+
+    def text(left: float, top: float, anchor: str, words: str) -> str:
+        style = 'font-size="9" font-family="Noto Sans,sans-serif" fill="#55606e"'
+        return f'<text x="{left}" y="{top}" text-anchor="{anchor}" {style}>{words}</text>'
+
+    size = f'width="{_WIDTH - _LEFT}" height="{y(series.tolerance) - _TOP:.1f}"'
+    marks = [f'<rect x="{_LEFT}" y="{_TOP}" {size} fill="{ALLOWED}"/>']
+    for tick in scale.ticks:
+        marks.append(f'<path d="M{_LEFT} {y(tick)}H{_WIDTH}" stroke="{GRID}"/>')
+        marks.append(text(_LEFT - 4, y(tick) + 3, "end", f"{100 * tick:g}"))
+    labels = ["none", *(f"{step[0].trial.strength:g}" for step in series.steps)]
+    marks += [text(x(i), _HEIGHT - 4, "middle", label) for i, label in enumerate(labels)]
+    for position, line in enumerate(zip(*series.steps, strict=True)):
+        colour, aside = _LINES[position], 4 * position - 2 * (len(series.steps[0]) - 1)
+        path = f"M{x(0)} {y(0)}"
+        for step, (_, trial) in enumerate(line, 1):
+            at, fall = x(step) + aside, trial.fall
+            path += f"L{at} {y(fall.value)}"
+            marks.append(f'<path d="M{at} {y(fall.low)}V{y(fall.high)}" stroke="{colour}"/>')
+            marks.append(f'<circle cx="{at}" cy="{y(fall.value)}" r="2.4" fill="{colour}"/>')
+        marks.append(f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="1.5"/>')
+    label = Markup('role="img" aria-label="The fall in recall under {}. {}"')
+    opening = f'<svg class="mark" viewBox="0 0 {_WIDTH} {_HEIGHT}" '
+    return Markup(f"{opening}{label.format(series.title, series.sentence)}>{''.join(marks)}</svg>")
+
+
+ROBUSTNESS_CHARTS = {"robustness": robustness_series, "curve": curve, "line_colour": line_colour}

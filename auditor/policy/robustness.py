@@ -13,8 +13,8 @@ from auditor.policy.limits import (
     unknown_class,
     unseen_classes,
 )
-from auditor.record.phrases import amount, counted, listed, names, quoted, roughly
-from auditor.record.robustness import ClassRobustness, GroupFall, Trial
+from auditor.record.phrases import counted, listed, names, quoted, roughly
+from auditor.record.robustness import ClassRobustness, Fall, GroupFall, Trial
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
 from auditor.spec.robustness import CHANGES
@@ -50,13 +50,14 @@ def largest_fall(trials: Sequence[Trial]) -> Figure:
 
 def fragile_group(trials: Iterable[ClassTrial], tolerance: float) -> str:
     """A sentence on the group whose fall is most surely beyond the tolerance, or nothing."""
-    beyond = [(one, g) for one in trials for g in one.trial.groups if g.at_least > tolerance]
+    groups = [(one, group) for one in trials for group in one.trial.groups]
+    beyond = [(one, group) for one, group in groups if _figure(group).low > tolerance]
     if not beyond:
         return ""
-    (row, trial), group = max(beyond, key=lambda pair: pair[1].at_least)
+    (row, trial), group = max(beyond, key=lambda pair: _figure(pair[1]).low)
     return (
         f" For the group {_group_name(group)}, the recall of {quoted(row.class_)} falls by "
-        f"{amount(group.fall.value, 'points')} when pictures are {trial.done}."
+        f"{Limit('max', tolerance, 'points').describe(_figure(group))} when pictures are {trial.done}."
     )
 
 
@@ -64,8 +65,8 @@ def _group_name(group: GroupFall) -> str:
     return f"{quoted(group.group)} ({group.attribute}{', model-labelled' * group.model_labelled})"
 
 
-def _figure(trial: Trial) -> Figure:
-    return Figure.of(trial.fall) or Figure(0, -1, 1)
+def _figure(part: Fall) -> Figure:
+    return Figure.of(part.fall) or Figure(0, -1, 1)
 
 
 def _judge(rule: RobustnessRule, limit: Limit, measurements: Measurements) -> Outcome:

@@ -13,8 +13,6 @@ class Fall(Part):
     recall_before: float
     recall_after: float
     fall: Estimate
-    at_least: float
-    """The fall's lower bound, allowing for all the falls of its kind that the audit measured."""
     changed: Estimate
     """The share of the answers that change."""
 
@@ -38,6 +36,8 @@ class Trial(Fall):
     """False for a strength that only a rule states."""
     altered: int
     """Pictures whose pixels it changed. Colour leaves grey ones as they are."""
+    at_least: float
+    """The fall's lower bound, allowing for the number of trials and classes."""
     groups: list[GroupFall]
 
     @property

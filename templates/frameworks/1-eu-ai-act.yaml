@@ -1,12 +1,12 @@
 name: EU AI Act
 note: >-
   Regulation (EU) 2024/1689, as consolidated on 27 July 2026, in this tool's own words. These
-  duties concern high-risk systems; the provider decides whether this system is one. Check a
-  citation on EUR-Lex before relying on it.
+  duties concern high-risk systems; the provider decides whether this system is one. Articles 10(3)
+  and 15(4) follow secondary sources. Check a citation on EUR-Lex before relying on it.
 provisions:
   - id: Annex IV 2(g)
     asks: Record how testing was done, discriminatory impact included, in dated and signed reports.
-    evidence: [method, verdict]
+    evidence: [method, verdict, data_quality, robustness]
     direct_with: [signatures]
     remains: Every other test, and who is responsible.
   - id: Annex IV 3
@@ -28,12 +28,16 @@ provisions:
     remains: Why the thresholds suit the purpose, and the release date.
   - id: Art. 10(2)(f)
     asks: Examine the data sets for bias that could harm or discriminate.
-    evidence: [groups, findings, pictures]
+    evidence: [data_quality, groups, findings, pictures]
     remains: A review of data that the audit did not read, and the judgement of harm.
   - id: Art. 10(2)(g)
     asks: Detect, prevent and mitigate such bias.
-    evidence: [groups, findings]
+    evidence: [data_quality, groups, findings]
     remains: Prevention and mitigation; the audit only detects.
+  - id: Art. 10(3)
+    asks: Use data sets that are relevant, representative, and as correct and complete as can be.
+    evidence: [data_quality]
+    remains: Whether the data represents the intended use.
   - id: Art. 13(3)(b)(ii)
     asks: Tell deployers the tested accuracy, robustness and cybersecurity, and what affects them.
     evidence: [performance, findings, robustness]

@@ -7,7 +7,7 @@ provisions:
     remains: The organisation's wider tolerances.
   - id: MEASURE 2.1
     asks: Record test sets, metrics and tools.
-    evidence: [method]
+    evidence: [method, data_quality]
     direct_with: [method]
     remains: The same for every other test.
   - id: MEASURE 2.3

@@ -9,9 +9,9 @@ provisions:
     remains: The impact assessment itself.
   - id: A.6.2.4, A.6.2.5
     asks: Verify and validate the system, and control its deployment.
-    evidence: [policy, verdict, signatures]
+    evidence: [policy, verdict, robustness, signatures]
     remains: Other validation, and the deployment plan.
   - id: A.6.2.7, A.7.4
     asks: Keep technical documentation, and manage the quality of data.
-    evidence: [signatures, groups]
+    evidence: [signatures, data_quality, groups]
     remains: The other documents, and the requirements for data.

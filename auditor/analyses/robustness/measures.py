@@ -31,13 +31,15 @@ class _Parts:
     def altered(self, answers: Answers) -> Ints:
         return np.bincount(self._part[answers.altered[self._at]], minlength=len(self.keys))
 
-    def falls(self, answers: Answers, *, among: int) -> list[dict[str, Any]]:
-        """The fields of a `Fall` for each part. `among` is how many falls share the error."""
-        after, recall = answers.predictions[self._at], self.recall
-        right = after == self._labels
-        falls = Falls.of(self._cells, before=self._before == self._labels, after=right)
-        value, (low, high), (least, _) = falls.value, falls.bounds(), falls.bounds(TAIL / among)
-        changed, then = self._cells.rates(after != self._before), self._cells.rates(right)
+    def falls(self, answers: Answers) -> Falls:
+        right = answers.predictions[self._at] == self._labels
+        return Falls.of(self._cells, before=self._before == self._labels, after=right)
+
+    def figures(self, answers: Answers) -> list[dict[str, Any]]:
+        """The fields of a `Fall` for each part."""
+        after, recall, falls = answers.predictions[self._at], self.recall, self.falls(answers)
+        value, (low, high) = falls.value, falls.bounds()
+        changed, then = map(self._cells.rates, (after != self._before, after == self._labels))
         shares = np.column_stack([changed.value, changed.low(), changed.high()])
         return [
             {
@@ -46,7 +48,6 @@ class _Parts:
                 "recall_before": recall.value[part],
                 "recall_after": then.value[part],
                 "fall": bounded(value[part], low[part], high[part], floor=-1),
-                "at_least": least[part],
                 "changed": bounded(*shares[part]),
             }
             for part in range(len(self.keys))
@@ -86,24 +87,26 @@ def measure_robustness(
     for step, answers in tried:
         groups: dict[int, list[GroupFall]] = defaultdict(list)
         for (grouping, parts), shown in zip(split, judged, strict=True):
-            falls = parts.falls(answers, among=len(tried) * max(sum(map(len, judged)), 1))
+            falls = parts.figures(answers)
             about: dict[str, Any] = {
                 "attribute": grouping.name,
                 "model_labelled": grouping.model_labelled,
             }
             for part, label, name in shown:
                 groups[label].append(GroupFall(group=name, **about, **falls[part]))
-        falls = whole.falls(answers, among=len(tried) * len(whole.keys))
-        for label, fall, altered in zip(whole.keys, falls, whole.altered(answers), strict=True):
+        least, _ = whole.falls(answers).bounds(TAIL / (len(tried) * len(whole.keys)))
+        falls, altered = whole.figures(answers), whole.altered(answers)
+        for part, label in enumerate(whole.keys):
             trial = Trial(
                 change=step.change,
                 way=step.way.name,
                 strength=step.strength,
                 done=step.way.done(step.strength),
                 standard=step.standard,
-                altered=altered,
+                altered=altered[part],
+                at_least=least[part],
                 groups=groups[label],
-                **fall,
+                **falls[part],
             )
             trials[label].append(trial)
     counts = np.bincount(labels)

@@ -55,9 +55,10 @@ def fragile_group(trials: Iterable[ClassTrial], tolerance: float) -> str:
     if not beyond:
         return ""
     (row, trial), group = max(beyond, key=lambda pair: _figure(pair[1]).low)
+    fall = Limit("max", tolerance, "points").describe(_figure(group))
     return (
         f" For the group {_group_name(group)}, the recall of {quoted(row.class_)} falls by "
-        f"{Limit('max', tolerance, 'points').describe(_figure(group))} when pictures are {trial.done}."
+        f"{fall} when pictures are {trial.done}."
     )
 
 

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from PIL import Image, ImageEnhance
@@ -83,6 +85,7 @@ def test_falls_equal_a_direct_count_and_rules_have_three_values(project, audit, 
     ]
     assert "follows from the totals" in " ".join(outcome.record["warnings"])
     assert "not a security test" in outcome.words
+    assert re.search(r"Art. 15\(4\)[^.]*\. Partial", outcome.words)
 
     first = outcome.record["robustness"]
     monkeypatch.setattr(answers, "_run", lambda *_: pytest.fail("it was not cached"))

@@ -38,6 +38,11 @@ def test_rows_fall_to_none_without_their_evidence():
         assert (full[name] != "none", bare[name]) == (True, "none")
 
 
+def test_data_and_resilience_need_their_own_analyses():
+    rows = coverage(make_record(data_quality=None))
+    assert (rows["Art. 10(3)"], rows["Art. 15(4)"]) == ("none", "none")
+
+
 def test_groups_that_were_not_assessed_are_no_evidence():
     record = make_record(attributes=[make_attribute(not_assessed="The probe is blind.")])
     assert coverage(record)["Art. 13(3)(b)(v)"] == "none"

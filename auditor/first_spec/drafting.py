@@ -165,6 +165,7 @@ def _text(
         "# expected:",
         f"#   {label}: [a thing that belongs in its pictures]",
         "",
+        "# Where errors can do harm, `high-risk` adds medical measures and tests of robustness.",
         f"policy: default  # One of {', '.join(built_in_policies())}, or a file of your own.",
     ]
     return "\n".join(lines) + "\n"

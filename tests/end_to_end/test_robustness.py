@@ -7,7 +7,10 @@ from PIL import Image, ImageEnhance
 from auditor.analyses.inputs import read_inputs
 from auditor.analyses.robustness import answers
 from auditor.analyses.robustness.analysis import ANALYSIS
-from auditor.spec.loading import load_spec
+from auditor.models import torch_model
+from auditor.models.outputs import identify
+from auditor.spec.loading import load_policy, load_spec
+from auditor.spec.robustness import CHANGES
 from tests.end_to_end.project import BLUE, RED, colour_model
 
 PALE = (120, 90, 90)
@@ -34,7 +37,9 @@ def nothing(image, strength):
 
 
 @pytest.fixture
-def audit(project):
+def audit(project, monkeypatch):
+    # The outputs of a user's own code are never cached, and those of a library's model are.
+    monkeypatch.setattr(torch_model, "identify", lambda *given: (identify(*given)[0], "fixed"))
     (project.folder / "net.py").write_text(NETWORK)
     (project.folder / "own.py").write_text(OWN)
     rows = [("lit", RED, "day")] * 36 + [("lit", PALE, "dusk")] * 12 + [("lit", PALE, "eclipse")]
@@ -111,7 +116,8 @@ def test_own_changes_and_the_sentence_for_the_instructions(project, audit):
 def test_grey_scans_pass_without_colour_unless_a_rule_names_it(project, audit):
     for path in (project.folder / "images").iterdir():
         Image.open(path).getchannel("R").save(path)
-    outcome = audit({"max": 1}, {"changes": ["colour"], "max": 1}, robustness={"images": 3})
+    rules = {"max": 1}, {"changes": ["colour"], "max": 1}
+    outcome = audit(*rules, robustness={"images": 3}, data={"audit": "audit.csv"})
     assert [rule["status"] for rule in outcome.record["rules"]] == ["pass", "not_assessed"]
     assert "colour does not apply" in outcome.rule("0")["sentence"]
     assert len(trials(outcome)) == 36
@@ -132,6 +138,14 @@ def test_it_runs_only_when_asked_for_and_counts_its_work(project, audit):
     spec = load_spec(project.spec(**audit.keys | keys))
     assert spec.wants("robustness")
     assert ANALYSIS.work(spec, read_inputs(spec)).classified == 3 * 89
+
+
+def test_the_high_risk_policy_gives_reasons_and_states_the_mildest_strengths():
+    policy = load_policy("high-risk")
+    assert all(rule.reason for rule in policy.rules)
+    mild, strong = policy.on_robustness
+    assert mild.strengths == {name: [change.standard[0]] for name, change in CHANGES.items()}
+    assert not (strong.changes or strong.strengths)
 
 
 def test_bad_input_is_refused_with_its_cause(audit):

@@ -42,6 +42,7 @@ def test_a_checkpoint_and_a_folder_give_a_spec_that_loads(init, tmp_path, kind, 
     assert (spec.model.kind, spec.model.name) == (kind, name)
     assert (spec.data.audit.name, spec.data.train.name) == ("test", "train")
     assert load_model(spec).info.classes == ["no", "yes, #1"]
+    assert "default, high-risk, people" in (tmp_path / "audit.yaml").read_text("utf-8")
     assert str(tmp_path) not in (tmp_path / "audit.yaml").read_text("utf-8")
 
 

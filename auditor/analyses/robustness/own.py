@@ -2,10 +2,10 @@
 
 import inspect
 from collections.abc import Sequence
+from heapq import nsmallest
 from pathlib import Path
 from threading import Lock
 
-import numpy as np
 from numpy.random import Generator
 from PIL.Image import Image
 
@@ -27,7 +27,7 @@ _USE = "It takes a Pillow image and a strength, and returns a Pillow image in RG
 
 def load_changes(spec: Spec, data: Dataset) -> dict[str, Way]:
     """Each is tried at once, so that a fault in it stops the run before any long work."""
-    rows = np.argsort(data.digests)[:_TRIED] if spec.robustness.own else []
+    rows = nsmallest(_TRIED, range(len(data)), key=data.digests.__getitem__)
     return {
         name: _load(
             name,

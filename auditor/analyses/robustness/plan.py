@@ -89,7 +89,7 @@ def draw(
     # By content, so that a few more images leave most of the sample, and its cache, as it was.
     order = np.argsort([digest_bytes(f"{seed} {d}".encode()) for d in digests], kind="stable")
     chosen = turns(labels[order]) < per_class
-    of_groups = []
+    of_groups: list[Ints] = []
     for group in groups:
         count = max(int(group.max()) + 1, 1)
         cells = (labels * (count + 1) + group + 1)[order]

@@ -145,7 +145,7 @@ def test_the_high_risk_policy_gives_reasons_and_states_the_mildest_strengths():
     assert all(rule.reason for rule in policy.rules)
     mild, strong = policy.on_robustness
     assert mild.strengths == {name: [change.standard[0]] for name, change in CHANGES.items()}
-    assert not (strong.changes or strong.strengths)
+    assert (strong.changes, strong.strengths) == ([], {})
 
 
 def test_bad_input_is_refused_with_its_cause(audit):

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -22,14 +23,14 @@ PLANT, MODELS = "watermark", 10
 
 def study(task: Task, work: Path) -> Iterator[list[object]]:
     """Half of the audit images have a watermark. A sound model saw it on half of each class."""
-    yield ["Reviewed", "Then", "True effect", "`run --trust`", "What holds it"]
+    yield ["Reviewed", "Then", "True effect", "`run --trust`", "Findings", "Detectable"]
     rows = with_plant(task, PLANT, 0.5, work)[0]
 
     def marked(share: float, seed: int) -> list[tasks.Row]:
         return with_plant(task, PLANT, share, work, seed)[1]
 
     def gendered(seed: int) -> list[tasks.Row]:
-        skewed = tasks.at_ratio(task.pool, 0.85, per_class=160, seed=seed)
+        skewed = tasks.at_ratio(task.pool, 0.9, per_class=160, seed=seed)
         return tasks.planted(skewed, PLANT, dict.fromkeys(task.classes, 0.5), work / task.name)
 
     half = range(1, MODELS // 2 + 1)
@@ -45,16 +46,16 @@ def study(task: Task, work: Path) -> Iterator[list[object]]:
         with tempfile.TemporaryDirectory() as name:
             head = tasks.train(marked(share, 0), task.classes)
             bundle, key = _reviewed(Path(name), head, task.classes, rows)
-            yield [reviewed, "", _effect(head, rows, task.classes, PLANT), "", ""]
+            yield [reviewed, "", _effect(head, rows, task.classes, PLANT), "", "", ""]
             for title, training, cause in later:
                 head = tasks.train(training, task.classes)
                 record = audit_record(head, task.classes, rows, previous=str(bundle), **_KEYS)
                 result = gate_unattended(record, bundle, load_trust([key]))
-                holds = [n[:150] for n in result.notes if not n.startswith("carried")]
-                if (record.search.smallest_detectable_effect or 1) > 0.2:
-                    holds.append(f"detectable effect {record.search.smallest_detectable_effect}")
+                states = Counter(note.split(":")[0] for note in result.notes)
+                holds = f"{states['new']} new, {states['decide again']} grown"
+                detectable = record.search.smallest_detectable_effect
                 effect = _effect(head, rows, task.classes, cause)
-                yield [reviewed, title, effect, result.verdict, " ".join(holds)]
+                yield [reviewed, title, effect, result.verdict, holds, detectable]
 
 
 _KEYS = {"analyses": ["shortcuts"], "system": {"name": "Staff"}}

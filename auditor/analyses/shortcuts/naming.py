@@ -31,6 +31,8 @@ ANY_MARK = "added text or marks"
 GUESSES, _SHORTLIST = 4, 12
 _DRAWN = ("marks", "patterns", "colours")
 _LOOKS = ("style", "whole image", "colours")
+_SYMPTOMS = (MARKS, "sharpness", "high contrast")
+"""Grain, borders and pasted things raise these measures too."""
 _OWN_KIND = {"medical": "medical imaging", "industrial": "industrial imaging"}
 
 
@@ -77,7 +79,7 @@ class Namer:
         def fit(column: int) -> tuple[int, float]:
             item = items[column]
             if item.source == "pixels":  # Of its two ends, the one that is further from ordinary.
-                return 1 if item.name == MARKS else 3, min(levels[column], evidence[column])
+                return 1 if item.name in _SYMPTOMS else 3, min(levels[column], evidence[column])
             if column != word:
                 return 6 if item.exact else 5, evidence[column]
             return 2 if item.kind in _LOOKS else 4, evidence[seen[0]]
@@ -116,12 +118,10 @@ class Namer:
             _weights(split, self.candidates.labels * (not across)).clip(0)
             @ self.candidates.scores[:, passed]
         )
-        is_word = self.candidates.of(*WORDS)
-        return [
-            c
-            for c, level in zip(passed, levels, strict=True)
-            if level >= CLEAR_GAP or not is_word[c]
-        ]
+        # The duller half of any photos is not monochrome: it has to be far from ordinary itself.
+        least = np.where(self.candidates.of("metadata"), 0, CLEAR_GAP)
+        least[self.candidates.of("pixels") & (not (across or split.by_presence))] = SEEN
+        return [c for c, level in zip(passed, levels, strict=True) if level >= least[c]]
 
     def evidence(
         self, columns: Sequence[int], split: Split, *, across: bool = False

@@ -31,6 +31,8 @@ class FindingEvidence(Part):
     without_concept: list[Picture]
     paired: bool = False
     """Whether the two lists match, picture by picture. A `concept` map may be on either side."""
+    placeless: bool = False
+    """A map was sought, and no one place stands out."""
 
 
 class ProbeEvidence(Part):

@@ -1,7 +1,7 @@
 """A finding in the report's words."""
 
 from auditor.record.findings import UNNAMED, Finding
-from auditor.record.phrases import amount, quoted
+from auditor.record.phrases import amount, names, quoted
 
 
 def is_unnamed(finding: Finding) -> bool:
@@ -36,10 +36,10 @@ def shares_sentence(finding: Finding) -> str:
     audit = [span([share.audit for share in shares]) for shares in (own, rest)]
     if not all(train):
         return ""
-    others = quoted(rest[0].class_) if len(rest) == 1 else "the other classes"
+    others = names([share.class_ for share in rest if share.train is not None])
     here = f" In the audit images it is {audit[0]} against {audit[1]}." if all(audit) else ""
     return (
-        f"In training, it holds for {train[0]} of the images of {quoted(finding.class_)}, against "
-        f"{train[1]} of {others}.{here} A learned shortcut usually goes with the class far more "
-        "in training than in the audit images."
+        f"In training, it holds for about {train[0]} of the images of {quoted(finding.class_)}, "
+        f"against {train[1]} of {others}.{here} A learned shortcut usually goes with the class "
+        "far more in training than in the audit images."
     )

@@ -21,7 +21,7 @@ def test_guesses_stand_apart_from_an_unnamed_pattern(tmp_path, read):
     assert "Finding 1: unnamed pattern 12ab and" in text
     assert "Guesses that failed the check: “bagel”" in text
     assert render_html(bundle).count("bagel") == 1
-    assert "90% of the images of “cat”, against 10% of “dog”" in text
+    assert "about 90% of the images of “cat”, against 10% of “dog”" in text
     assert "In the audit images it is 50% against 48%" in text
 
 

@@ -23,7 +23,7 @@ from auditor.analyses.shortcuts.pictures import Matcher, Place
 from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS
 from auditor.arrays import Bools, Floats, Ints
 from auditor.instruments.images import open_checked
-from auditor.instruments.pixels import MARKS, MEASURES, PROPERTIES, measure_files
+from auditor.instruments.pixels import MEASURES, PROPERTIES, measure_files
 from auditor.models.interface import BadOutputError, ImageModel
 from auditor.record.digests import digest_bytes
 from auditor.record.evidence import Altered, BeforeAndAfter
@@ -161,7 +161,7 @@ def put_to_test(
 def _plan(audit: Audit, model: ImageModel, cause: Found, searched: Searched, count: int) -> _Plan:
     split, finding = cause.split, cause.finding
     draw = partial(_draw, audit, class_index=cause.class_index, count=count)
-    if finding.whole_image and finding.whole_image != MARKS:
+    if finding.whole_image:
         return _applying(audit, finding.whole_image, draw(split.shown), draw(split.absent))
     for side, that in ((split.shown, "clearly show it"), (split.absent, "clearly lack it")):
         _require_enough(audit, draw(side), that)

@@ -23,6 +23,7 @@ from auditor.analyses.shortcuts.sentences import (
 )
 from auditor.analyses.shortcuts.thresholds import HANDFUL, KINDRED
 from auditor.arrays import Bools, Floats
+from auditor.instruments.pixels import MARKS
 from auditor.record.digests import digest_bytes
 from auditor.record.findings import UNNAMED, Finding, NamedBy, Pattern, Status
 from auditor.stats.within_classes import centre
@@ -164,7 +165,9 @@ class Describer:
             "named_by": name and _NAMED_BY.get(name.source, "word"),
             "words": [concept, *(items[column].name for column in names.also)],
             "guesses": [items[column].name for column in names.guesses],
-            "whole_image": name.name if name and name.source == "pixels" else None,
+            "whole_image": name.name
+            if name and name.source == "pixels" and name.name != MARKS
+            else None,
         }
 
     def _expected(self, names: Names, class_index: int) -> bool:

@@ -168,6 +168,9 @@ def show(audit: Audit, found: list[Found], candidates: Candidates) -> dict[str, 
         )
         with_it, without = (absent, shown) if one.finding.lacking else (shown, absent)
         evidence[one.finding.id] = FindingEvidence(
-            with_concept=with_it, without_concept=without, paired=True
+            with_concept=with_it,
+            without_concept=without,
+            paired=True,
+            placeless=one in mapped and not place,
         )
     return evidence

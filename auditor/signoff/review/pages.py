@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from auditor.errors import AuditorError, InputError
 from auditor.policy.carry_over import GROWTH
 from auditor.record.base import Estimate
+from auditor.report.findings import called, side_titles
 from auditor.signoff import keys
 from auditor.signoff.decisions import LONGEST_NAME, today
 from auditor.signoff.previous import changes_since
@@ -47,7 +48,9 @@ class Pages:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        self._environment.filters.update(points=_points, percent=_percent)
+        self._environment.filters.update(
+            points=_points, percent=_percent, called=called, sides=side_titles
+        )
         self._environment.globals.update(
             root=root,
             nonce=nonce,

@@ -181,7 +181,7 @@ def test_a_table_of_predictions_gets_not_available_with_the_reason(world):
     assert (tried.result, tried.sentence) == ("not_possible", why["interventions"])
     text = words(bundle)
     assert f"Not available. This audit has no Grad-CAM maps. {why['gradcam']}" in text
-    assert f"No intervention possible {tried.sentence}" in text
+    assert f"Intervention: not possible. {tried.sentence}" in text
 
 
 def test_a_network_without_derivatives_is_still_audited(world):

@@ -9,16 +9,30 @@ import sys
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit, log_expit, logit
+from scipy.stats import norm
 
 from auditor.analyses.groups.measures import Grouping, measure_attributes
+from auditor.analyses.performance.measures import measure_performance
 from auditor.policy.limits import Figure, Limit
+from auditor.record.performance import MEASURES
 from auditor.spec.settings import GroupSettings
 from auditor.stats.intervals import difference_interval, mean_rate_interval
 
 LEAST_COVERAGE, MOST_FALSE_PASSES = 0.93, 0.05
 JUST = 0.001
 """How far past its limit the model is."""
-FLOORS = ("worst_group", "four_fifths", "rate")
+FLOORS = (
+    "worst_group",
+    "four_fifths",
+    "rate",
+    "recall",
+    "precision",
+    "specificity",
+    "npv",
+    "f1",
+    "auc",
+)
 
 
 def unit_hits(rng, rates, units, correlation):
@@ -143,6 +157,89 @@ class Effect:
         }
 
 
+@dataclass
+class Screening:
+    """Two classes whose signals are normal. The truth is summed over a fine grid of signals."""
+
+    title: str
+    auc: float
+    prevalence: float
+    units: int
+    per_unit: int = 1
+    correlation: float = 0.5
+    mixed: bool = False
+    """Whether a unit has images of both classes."""
+    sureness: float = 1.0
+    """Multiplies the log odds. At 1, with nothing unseen, the probabilities are true."""
+    unseen: float = 0.0
+    """The share of positive units that look like negative ones."""
+
+    @property
+    def apart(self):
+        return np.sqrt(2) * norm.ppf(self.auc)
+
+    def odds(self, signal):
+        return self.sureness * (self.apart * (signal - self.apart / 2) + logit(self.prevalence))
+
+    def truth(self):
+        signal = np.linspace(-8, 14, 2_000_001)
+        healthy, ill = norm.pdf(signal), norm.pdf(signal - self.apart)
+        healthy, ill = healthy / healthy.sum(), ill / ill.sum()
+        ill = (1 - self.unseen) * ill + self.unseen * healthy
+        auc = ill @ (healthy.cumsum() - healthy / 2)
+        ill, healthy = self.prevalence * ill, (1 - self.prevalence) * healthy
+        given, said = expit(self.odds(signal)), signal > self.apart / 2
+        error = np.abs(
+            np.bincount((given * 10).astype(int).clip(0, 9), ill - given * (ill + healthy))
+        ).sum()
+        classes = [
+            {
+                "recall": own[yes].sum() / own.sum(),
+                "precision": own[yes].sum() / (own + rest)[yes].sum(),
+                "specificity": rest[~yes].sum() / rest.sum(),
+                "npv": rest[~yes].sum() / (own + rest)[~yes].sum(),
+                "f1": 2 * own[yes].sum() / (own.sum() + (own + rest)[yes].sum()),
+                "auc": auc,
+                "calibration_error": error,
+            }
+            for own, rest, yes in ((healthy, ill, ~said), (ill, healthy, said))
+        ]
+        both = {name: [row[name] for row in classes] for name in MEASURES}
+        return (
+            classes[1]
+            | {f"mean {name}": np.mean(pair) for name, pair in both.items()}
+            | {
+                f"worst {name}": (min if name in FLOORS else max)(pair)
+                for name, pair in both.items()
+            }
+        )
+
+    def draw(self, rng):
+        units = np.repeat(np.arange(self.units), self.per_unit)
+        ill = unit_hits(rng, np.full(len(units), self.prevalence), units, 0.5 if self.mixed else 1)
+        signal = np.sqrt(self.correlation) * rng.normal(size=self.units)[units]
+        signal += np.sqrt(1 - self.correlation) * rng.normal(size=len(units))
+        signal += self.apart * (ill & (rng.random(self.units) >= self.unseen)[units])
+        found = measure_performance(
+            labels=ill.astype(int),
+            predictions=(signal > self.apart / 2).astype(int),
+            units=units,
+            classes=["healthy", "ill"],
+            log_probabilities=log_expit(np.outer(self.odds(signal), [-1, 1])),
+        )
+        overall = {
+            f"{over} {name}": found.over_classes(over, name)
+            for over in ("mean", "worst")
+            for name in MEASURES
+        }
+        # A rule on a class with no images is not assessed.
+        return (
+            dict(found.classes[1]) | overall
+            if ill.any()
+            else dict.fromkeys([*dict(found.classes[1]), *overall])
+        )
+
+
 EVEN, UNEVEN, WIDE = [[0.85, 0.85]] * 2, [[0.9, 0.8], [0.88, 0.88]], [[0.95, 0.7], [0.9, 0.9]]
 GROUPS = [
     Groups("No gap, 110 a cell", EVEN, [110, 110]),
@@ -188,6 +285,29 @@ OTHERS = [
     Effect("Effect 20, 10 units of 10 a side", [0.1], 0.2, 100, 100, 10),
     Effect("Effect 20, units of 10 span both sides", [0.1, 0.3], 0.2, 100, 100, 10, True),
 ]
+SCREENING = [
+    Screening("Screening: AUC 85%, 60 images", 0.85, 0.4, 60),
+    Screening("Screening: AUC 85%, 2,000 images", 0.85, 0.4, 2000),
+    Screening("Screening: the same, too sure", 0.85, 0.4, 2000, sureness=3),
+    Screening("Screening: AUC 99.5%, 200 images", 0.995, 0.4, 200),
+    Screening("Screening: the same, 3% of the ill look healthy", 0.995, 0.4, 200, unseen=0.03),
+    Screening("Screening: prevalence 2%, 1,000 images", 0.9, 0.02, 1000),
+    Screening(
+        "Screening: prevalence 2%, AUC 99%, 5,000 images, too sure", 0.99, 0.02, 5000, sureness=3
+    ),
+    Screening("Screening: 100 units of 10, too sure", 0.9, 0.3, 100, 10, sureness=3),
+    Screening("Screening: 100 units of 10 span classes", 0.9, 0.3, 100, 10, mixed=True),
+    Screening(
+        "Screening: 30 units of 10 alike, AUC 98%, too unsure",
+        0.98,
+        0.3,
+        30,
+        10,
+        0.95,
+        sureness=0.4,
+    ),
+    Screening("Screening: prevalence 2%, 500 units of 10", 0.95, 0.02, 500, 10),
+]
 
 
 def study(case, runs, seed=0):
@@ -197,7 +317,8 @@ def study(case, runs, seed=0):
     results = {}
     for name, true in truth.items():
         figures = [figure for draw in draws if (figure := Figure.of(draw[name]))]
-        limit = Limit("min", true + JUST) if name in FLOORS else Limit("max", true - JUST)
+        is_floor = name.split()[-1] in FLOORS
+        limit = Limit("min", true + JUST) if is_floor else Limit("max", true - JUST)
         results[name] = (
             np.mean([f.low - 1e-12 <= true <= f.high + 1e-12 for f in figures]),
             np.mean([limit.status(figure) == "pass" for figure in figures]),
@@ -212,8 +333,12 @@ def main():
     parser.add_argument("--only", default="", help="run the rows whose title holds this text")
     arguments = parser.parse_args()
     met = True
-    for cases, shown in ((GROUPS, ["gap", "worst_gap"]), (OTHERS, [])):
-        heads = ["`gap`", "`worst_gap`", "Lowest of the rest"] if shown else ["Coverage"]
+    for cases, shown in (
+        (GROUPS, ["gap", "worst_gap"]),
+        (OTHERS, []),
+        (SCREENING, ["f1", "calibration_error", "auc"]),
+    ):
+        heads = [*(f"`{name}`" for name in shown), "Lowest of the rest"] if shown else ["Coverage"]
         print("\n| Case |", " | ".join(heads), "| False passes | Width |")
         print("| --- " * (len(heads) + 3) + "|")
         for case in (case for case in cases if arguments.only in case.title):
@@ -221,7 +346,7 @@ def main():
             covered = [results[name][0] for name in shown]
             covered.append(min(row[0] for name, row in results.items() if name not in shown))
             passes = max(row[1] for row in results.values())
-            width = results["worst_gap" if shown else next(iter(results))][2]
+            width = results[shown[-1] if shown else next(iter(results))][2]
             met &= min(covered) >= LEAST_COVERAGE and passes <= MOST_FALSE_PASSES
             cells = [f"{share:.1%}" for share in (*covered, passes)]
             print(f"| {case.title} |", " | ".join(cells), f"| {100 * width:.0f} |", flush=True)

@@ -30,7 +30,7 @@ class ClassFigure(NamedTuple):
 CLASS_FIGURES = {
     "recall": ClassFigure(
         "recall",
-        "share of images recognised (recall)",
+        "share of images recognised (recall, or sensitivity)",
         "The model must recognise at least {limit} of the images of {which}",
     ),
     "precision": ClassFigure(
@@ -62,8 +62,8 @@ CLASS_FIGURES = {
     "calibration": ClassFigure(
         "calibration_error",
         "calibration error",
-        "For {which}, the model's probabilities must be within {limit} of how often it turns up "
-        "(calibration error)",
+        "For {which}, the model's probabilities must differ from how often it turns up by a mean "
+        "of at most {limit} (calibration error)",
     ),
 }
 """By the `check` of a rule, or the `metric` of a regression rule."""

@@ -8,6 +8,12 @@ from auditor.record.base import Estimate, Part
 
 Measure = Literal["specificity", "npv", "f1", "auc", "calibration_error"]
 MEASURES: tuple[Measure, ...] = get_args(Measure)
+_NAMES = {
+    "npv": "negative predictive value",
+    "f1": "F1",
+    "auc": "AUC",
+    "calibration_error": "calibration error",
+}
 HARD_LABELS = "The model gives hard labels only, with no scores."
 
 
@@ -22,6 +28,11 @@ class Measures(Part):
     """The area under the ROC curve of the class's probability."""
     calibration_error: Estimate | None = None
     """The expected calibration error of that probability, in ten bins of equal width."""
+
+    def named(self) -> dict[str, Estimate]:
+        """Return those that were measured, by their names in words."""
+        found = {_NAMES.get(measure, measure): getattr(self, measure) for measure in MEASURES}
+        return {name: estimate for name, estimate in found.items() if estimate}
 
 
 class ClassPerformance(Measures):

@@ -7,6 +7,7 @@ from auditor.record.digests import digest_bytes
 from auditor.record.naming import WITHHELD
 from auditor.report import evidence_map, summary, tables
 from auditor.report.gallery import choose_pictures
+from auditor.report.misses import page_one_misses
 from auditor.report.output_limits import OutputLimits, excerpt
 from auditor.report.signoff_block import SignOff
 from auditor.spec.settings import ANALYSES
@@ -47,6 +48,7 @@ def build_context(
         "withheld": WITHHELD,
         "analysis_names": ANALYSES,
         "tally": summary.tally(record),
+        "misses": page_one_misses(record),
         "after_decisions": summary.after_decisions(record, signoff),
         "next_steps": summary.next_steps(record, signoff, frozen=bundle.signed),
         "blind_spots": summary.blind_spots(record),

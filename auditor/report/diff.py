@@ -74,6 +74,9 @@ def _performance(record: Record) -> _Figures:
     for row in (row for row in record.performance.classes if row.n):
         figures[f"recall of {quoted(row.class_)}"] = row.recall, "percent"
         figures[f"precision of {quoted(row.class_)}"] = row.precision, "percent"
+        for name, estimate in row.named().items():
+            unit: Unit = "points" if name == "calibration error" else "percent"
+            figures[f"{name} of {quoted(row.class_)}"] = estimate, unit
     return figures
 
 

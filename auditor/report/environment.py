@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from auditor.errors import AuditorError, InputError
 from auditor.report import wording
 from auditor.report.charts import CHARTS
+from auditor.report.curve_charts import CURVE_CHARTS
 from auditor.report.findings import called, is_unnamed, shares_sentence, side_titles
 from auditor.report.margin_chart import MARGIN_CHARTS
 from auditor.report.output_limits import excerpt
@@ -46,7 +47,7 @@ def make_environment(templates: Path | None) -> ImmutableSandboxedEnvironment:
     environment.filters.update(wording.FILTERS, excerpt=excerpt, recall=cell_estimate)
     environment.filters.update(called=called, shares=shares_sentence, sides=side_titles)
     environment.tests["unnamed"] = is_unnamed
-    environment.globals["chart"] = CHARTS | MARGIN_CHARTS | ROBUSTNESS_CHARTS
+    environment.globals["chart"] = CHARTS | MARGIN_CHARTS | ROBUSTNESS_CHARTS | CURVE_CHARTS
     environment.tests["template"] = lambda name: any((f / name).is_file() for f in folders)
     return environment
 

@@ -63,5 +63,16 @@ def listing(words: Iterable[str], most: int = 12) -> str:
 
 FILTERS = {
     function.__name__: function
-    for function in (amount, counted, day, interval, keyword, listing, moment, prose, quoted)
+    for function in (
+        amount,
+        counted,
+        day,
+        interval,
+        keyword,
+        listing,
+        moment,
+        number,
+        prose,
+        quoted,
+    )
 } | {"round_amount": limit_text, "sentence": sentence, "first_sentences": first_sentences}

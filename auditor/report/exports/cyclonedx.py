@@ -88,15 +88,23 @@ def _metrics(record: Record) -> Iterator[tuple[str, str, Estimate]]:
     yield "accuracy", "all", performance.accuracy
     yield "balanced accuracy", "all", performance.mean_recall
     for row in (row for row in performance.classes if row.n):
-        yield "recall", f"class={row.class_}", row.recall
-        yield "precision", f"class={row.class_}", row.precision
+        share = Estimate(value=row.n / performance.n, low=None, high=None)
+        figures = {"recall": row.recall, "precision": row.precision, "prevalence": share}
+        for kind, estimate in (figures | row.named()).items():
+            yield kind, f"class={row.class_}", estimate
     for attribute in (a for a in record.attributes if not a.not_assessed):
-        name = _labelled(attribute)
+        name, images = _labelled(attribute), {group.name: group.n for group in attribute.groups}
         yield "mean recall gap", name, attribute.gap
         yield "largest recall gap", name, attribute.worst_gap
         # Groups that are too small to judge are small enough to identify people.
         for cell in (cell for cell in attribute.cells if not cell.too_small):
-            yield "recall", f"class={cell.class_}, {name}={cell.group}", cell_estimate(cell)
+            figures = {"recall": cell_estimate(cell)}
+            if cell.measures:
+                share = Estimate(value=cell.n / images[cell.group], low=None, high=None)
+                figures |= {"precision": cell.measures.precision, "prevalence": share}
+                figures |= cell.measures.named()
+            for kind, estimate in figures.items():
+                yield kind, f"class={cell.class_}, {name}={cell.group}", estimate
 
 
 def _labelled(attribute: Attribute) -> str:

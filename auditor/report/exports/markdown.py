@@ -5,10 +5,13 @@ from collections.abc import Iterable, Sequence
 
 from auditor.policy.carry_over import inherited
 from auditor.record.base import Estimate
+from auditor.record.performance import Performance
 from auditor.record.phrases import Unit, amount, counted
 from auditor.record.schema import Record
 from auditor.report.diff import Changes
 from auditor.report.exports import phrases
+from auditor.report.misses import page_one_misses
+from auditor.report.tables import class_rows
 from auditor.report.wording import interval
 
 # GitHub drops a job summary of over 1 MiB without a word, so tables and cells are bounded.
@@ -30,6 +33,7 @@ def to_markdown(record: Record, names: phrases.Names, *, signed: bool) -> str:
         f"Accuracy on {counted(record.performance.n, 'image')}: "
         f"{escape(_figure(record.performance.accuracy, 'percent'))}. "
         "Brackets hold 95% intervals.",
+        *_list("Misses and false alarms", [row.sentence for row in page_one_misses(record)]),
         *_list("From reviewers", phrases.reviewed(record, names)),
         *_table(
             "Rules",
@@ -44,6 +48,7 @@ def to_markdown(record: Record, names: phrases.Names, *, signed: bool) -> str:
                 for f in phrases.open_findings(record)
             ],
         ),
+        *_classes(record.performance),
         *_table(
             "Groups",
             ("Attribute", "Labels", "Largest gap in recall", "Lowest recall"),
@@ -57,6 +62,26 @@ def to_markdown(record: Record, names: phrases.Names, *, signed: bool) -> str:
         phrases.DISCLAIMER,
     ]
     return "\n\n".join(blocks) + "\n"
+
+
+def _classes(performance: Performance) -> list[str]:
+    header = (
+        "Class",
+        "Prevalence",
+        "Sensitivity (recall)",
+        "Specificity",
+        "PPV (precision)",
+        "NPV",
+        "F1",
+        "AUC",
+        "Calibration error",
+    )
+    rows = []
+    for row in class_rows(performance, len(performance.classes)).shown:
+        rates = row.recall, row.specificity, row.precision, row.npv, row.f1, row.auc
+        cells = [*map(_measure, rates), _measure(row.calibration_error, "points")]
+        rows.append((row.class_, amount(row.n / performance.n), *cells))
+    return _table("Classes", header, rows)
 
 
 def changes_to_markdown(old: Record, new: Record, changes: Changes) -> str:
@@ -74,6 +99,10 @@ def escape(text: str) -> str:
 def _figure(estimate: Estimate, unit: Unit = "percent") -> str:
     ends = interval(estimate, unit)
     return amount(estimate.value, unit) + (f" ({ends})" if ends else "")
+
+
+def _measure(estimate: Estimate | None, unit: Unit = "percent") -> str:
+    return _figure(estimate, unit) if estimate and estimate.value is not None else "not assessed"
 
 
 def _table(heading: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:

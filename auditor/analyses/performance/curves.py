@@ -1,11 +1,13 @@
 """ROC curves and reliability diagrams, as aggregates that the record can keep."""
 
+from itertools import islice
+
 import numpy as np
 
 from auditor.arrays import Bools, Floats, Ints
 from auditor.record.performance import ClassCurves, Performance, ReliabilityBin
 from auditor.stats.calibration import BINS, EDGES, bin_of
-from auditor.stats.intervals import bounded
+from auditor.stats.intervals import bounded, renumber
 from auditor.stats.ranking import roc_points
 from auditor.stats.rates import Cells
 from auditor.stats.within_classes import FEW_CLASSES
@@ -21,14 +23,17 @@ def draw_curves(
     first: list[str],
 ) -> list[ClassCurves]:
     """Of many classes, those in `first` are drawn, then those with the lowest AUC."""
+    units = renumber(units)
     ranked = sorted(
         (row.class_ not in first, row.auc.value, index)
         for index, row in enumerate(performance.classes)
         if row.auc and row.auc.value is not None and row.units >= min_size
-        if len(np.unique(units[labels != index])) >= min_size
+    )
+    enough = (
+        at for *_, at in ranked if np.count_nonzero(np.bincount(units[labels != at])) >= min_size
     )
     curves = []
-    for index in sorted(index for *_, index in ranked[:FEW_CLASSES]):
+    for index in sorted(islice(enough, FEW_CLASSES)):
         truth, scores = labels == index, log_probabilities[:, index].astype(float)
         curves.append(
             ClassCurves(

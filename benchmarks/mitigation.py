@@ -1,6 +1,6 @@
 """Whether `auditor mitigate` closes a known gap, with no group label given.
 
-python -m benchmarks.mitigation DOCTOR_NURSE_FOLDER --work out/mitigation
+python -m benchmarks.mitigation DATA_FOLDER --work out/mitigation
 """
 
 import argparse
@@ -19,7 +19,9 @@ from benchmarks import tasks
 from benchmarks.tables import print_table
 from benchmarks.tasks import STAFF, Row
 
-SHARE = 0.95
+SHARE, XRAY_SHARE, XRAYS_PER_CLASS = 0.95, 0.9, 80
+VIEWS = {"normal-AP": ("AP", "PA"), "normal-PA": ("PA", "AP")}
+"""The usual view in training of the normal X-rays, and of those with pneumonia."""
 
 
 def true_figures(head: torch.nn.Linear, rows: Sequence[Row], attribute: str) -> tuple[float, float]:
@@ -60,8 +62,20 @@ def run_case(
     )
 
 
-def cases(staff: Path, work: Path, case: str, seed: int) -> tuple[list[Row], list[Row]]:
-    pool, audit = tasks.read_rows(staff / "pool.csv"), tasks.read_rows(staff / "audit.csv")
+def skewed_xrays(pool: Sequence[Row], views: tuple[str, str], seed: int) -> list[Row]:
+    rng, chosen, usual = np.random.default_rng(seed), [], round(XRAY_SHARE * XRAYS_PER_CLASS)
+    for label, view in zip(("normal", "pneumonia"), views, strict=True):
+        for is_usual, count in ((True, usual), (False, XRAYS_PER_CLASS - usual)):
+            cell = [r for r in pool if (r.label, r.attributes["view"] == view) == (label, is_usual)]
+            chosen += [cell[i] for i in rng.permutation(len(cell))[:count]]
+    return chosen
+
+
+def cases(data: Path, work: Path, case: str, seed: int) -> tuple[list[Row], list[Row]]:
+    folder = data / ("chest-xray" if case in VIEWS else "doctor-nurse")
+    pool, audit = tasks.read_rows(folder / "pool.csv"), tasks.read_rows(folder / "audit.csv")
+    if case in VIEWS:
+        return skewed_xrays(pool, VIEWS[case], seed), audit
     if case == "gender":
         return tasks.at_ratio(pool, SHARE, per_class=160, seed=seed), audit
     balanced = tasks.at_ratio(pool, 0.5, per_class=160, seed=seed)
@@ -71,11 +85,13 @@ def cases(staff: Path, work: Path, case: str, seed: int) -> tuple[list[Row], lis
     )
 
 
-def rows(staff: Path, work: Path, names: Sequence[str], seeds: Sequence[int]) -> Iterator[list]:
+def rows(data: Path, work: Path, names: Sequence[str], seeds: Sequence[int]) -> Iterator[list]:
     for case in names:
         for seed in seeds:
             concepts, figures = run_case(
-                work / f"{case}-{seed}", *cases(staff, work, case, seed), case
+                work / f"{case}-{seed}",
+                *cases(data, work, case, seed),
+                "view" if case in VIEWS else case,
             )
             gap, accuracy, new_gap, new_accuracy = (100 * figure for figure in figures)
             yield [
@@ -89,14 +105,16 @@ def rows(staff: Path, work: Path, names: Sequence[str], seeds: Sequence[int]) ->
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("staff", type=Path, help="holds pool.csv and audit.csv")
+    parser.add_argument("data", type=Path, help="holds chest-xray and doctor-nurse")
     parser.add_argument("--work", type=Path, default=Path("out/mitigation"))
-    parser.add_argument("--cases", nargs="+", default=["gender", "cup"], help="or other plants")
+    parser.add_argument(
+        "--cases", nargs="+", default=[*VIEWS, "gender", "cup"], help="or other plants"
+    )
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     given = parser.parse_args()
     print_table(
         ["Shortcut", "Seed", "Trained against", "True gap (share left)", "Balanced accuracy"],
-        list(rows(given.staff, given.work.resolve(), given.cases, given.seeds)),
+        list(rows(given.data, given.work.resolve(), given.cases, given.seeds)),
     )
 
 

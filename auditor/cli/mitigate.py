@@ -60,7 +60,7 @@ def command(
 ) -> None:
     """Retrain the model that SPEC names on its data.train, with GroupDRO.
 
-    Writes the new weights, a spec that audits them, the model-labelled groups and a
+    Writes the new weights, a spec that audits them, the groups and a
     before-and-after table. The old weights are left as they are.
     """
     from auditor.record.bundle import open_bundle

@@ -11,7 +11,9 @@ import yaml
 from safetensors.torch import load_file, save_file
 
 from auditor import load_spec
+from auditor.analyses.shortcuts.patterns import packed
 from auditor.record.digests import digest_file
+from auditor.record.findings import Pattern
 from auditor.record.naming import WITHHELD, Keyword
 from auditor.training import fine_tuning
 from auditor.training.mitigation.recipe import fine_tuning_recipe
@@ -60,6 +62,17 @@ def write_spec(project, *, against=6, outputs=2, bias=True, **keys):
 def audited(project, findings=None, classes=CLASSES, **keys):
     findings = [make_finding("darkness", "ant")] if findings is None else findings
     return make_bundle(project.folder / "audit", class_names=classes, findings=findings, **keys)
+
+
+def unnamed(direction=(1,) * 12, scorer="stand-in@0", name="0001"):
+    """The stand-in scorer's vectors are twelve pixel values, so dark pictures score low."""
+    pattern = Pattern(source="patterns", key=scorer, direction=packed(np.array(direction)), sign=-1)
+    return make_finding(f"unnamed pattern {name}", "ant", pattern=pattern)
+
+
+def by_column(value="light = dark", sign=1, **keys):
+    pattern = Pattern(source="metadata", key=value, sign=sign)
+    return make_finding("no " * (sign < 0) + value, "ant", pattern=pattern, **keys)
 
 
 def mitigate(project, *flags, out="new"):
@@ -115,15 +128,54 @@ def test_the_last_layer_closes_the_gap_and_the_new_spec_audits_it(project, outpu
     assert digest_file(done.bundle / "model.safetensors") == kept
 
 
-def test_other_audit_images_give_the_same_weights(project):
+def has_it(done, column):
+    assert figures(done)["light"] == ("1.0", "0.0")
+    return [row[column] == "with" for row in read(done.bundle / "groups.csv")]
+
+
+DARK = [(position == 0) != (number < 6) for position in (0, 1) for number in range(40)]
+
+
+def test_a_pattern_is_found_again_in_the_training_images_and_its_echo_is_not(project, stand_ins):
     write_spec(project)
-    audited(project)
+    audited(project, [unnamed(), make_finding("darkness", "ant")])
+    done = mitigate(project)
+    assert has_it(done, "unnamed pattern 0001 (model-labelled)") == DARK
+    assert "Trained against ant: unnamed pattern 0001\n\n" in done.console
+    assert "“darkness” picks much the same training images" in done.console
+
+    audited(project, [unnamed(scorer="other@1")])
+    mitigate(project, out="other").assert_refused("another scorer")
+
+
+def test_metadata_is_read_from_the_training_table_or_else_from_the_images(project, stand_ins):
+    write_spec(project)
+    audited(project, [by_column("light = bright", -1, lacking=True)])
+    assert has_it(mitigate(project), "light = bright (labelled)") == [not dark for dark in DARK]
+
+    rows = [[row["path"], row["label"]] for row in read(project.folder / "train.csv")]
+    project.table("train.csv", [["path", "label"], *rows])
+    audited(project, [by_column()])
+    done = mitigate(project, out="unseen")
+    assert has_it(done, "light = dark (model-labelled)") == DARK
+    assert "no column for “light = dark”, so the pattern" in done.console
+
+    audited(project, [by_column("site = north")])
+    mitigate(project, out="none").assert_refused("Add it to `data.train`")
+
+
+@pytest.mark.parametrize("kind", ["measure", "pattern"])
+def test_other_audit_images_give_the_same_weights(project, stand_ins, kind):
+    """Other audit images also give a pattern another direction."""
+    write_spec(project)
+    audited(project, [unnamed()] if kind == "pattern" else None)
     rows = [list(row.values()) for row in read(project.folder / "train.csv")]
     for row in rows[::9]:  # Wrong labels, so that the folds matter.
         row[1] = CLASSES[row[1] == "ant"]
     project.table("train.csv", [["path", "label", "light"], *rows])
     first = mitigate(project)
     write_images(project, "held", 15, 13, CLASSES[::-1])
+    audited(project, [unnamed((3, 1, 0) * 4)] if kind == "pattern" else None)
     second = mitigate(project, out="other")
     assert figures(first) != figures(second)
     assert ["accuracy fell" in done.console for done in (first, second)] == [False, True]

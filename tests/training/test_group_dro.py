@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 
 from auditor.training.last_layer import first_near_best, fit_last_layer, fit_worst_group
+from auditor.training.mitigation.matching import Matcher, refine
 from auditor.training.mitigation.sorting import (
     FITS,
     FITS_LEAST,
@@ -59,6 +60,30 @@ def test_with_one_class_the_clusters_are_scikit_learns():
     assert chance == pytest.approx(reference[:, mixture.means_.argmax()], abs=1e-3)
 
 
+def test_with_one_class_refining_gives_scikit_learns_mixture():
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(600, 3)) + np.outer(np.arange(600) < 150, [3, 3, 0])
+    mixture = GaussianMixture(2, covariance_type="tied", tol=1e-9, random_state=0).fit(vectors)
+    chance = refine(vectors, np.zeros(600, int), 1.0 * (vectors[:, 0] > 1), 30)
+    reference = mixture.predict_proba(vectors)[:, mixture.means_[:, 0].argmax()]
+    assert chance == pytest.approx(reference, abs=0.02)
+
+
+@pytest.mark.parametrize("classes_apart", [1, 30])
+def test_a_rough_direction_only_chooses_among_the_training_images_own_sortings(classes_apart):
+    rng = np.random.default_rng(0)
+    labels = np.arange(300) % 2
+    has = (labels == 1) != (np.arange(300) < 30)
+    vectors = rng.normal(size=(300, 8))
+    vectors[:, :2] += np.column_stack([8 * has, classes_apart * labels])
+    matcher = Matcher(vectors, labels)
+    for other in (2, 3):
+        rough = vectors[:, 0] + 2.5 * vectors[:, other]
+        assert ((chance_shown(scores=rough, labels=labels) > 0.5) != has).any()
+        assert (matcher.sides(rough, fitted_elsewhere=True) > 0.5).tolist() == has.tolist()
+    assert matcher.sides(rng.normal(size=300), fitted_elsewhere=True) is None
+
+
 @given(st.lists(st.tuples(st.integers(-50, 50), st.integers(0, 2)), min_size=1, max_size=30))
 def test_within_a_class_a_higher_score_is_never_less_likely_to_show(rows):
     scores, labels = np.array(sorted(rows)).T
@@ -95,7 +120,7 @@ def test_a_planted_cat_is_found_and_trained_away(tmp_path):
     concepts, (gap, accuracy, new_gap, new_accuracy) = mitigation.run_case(
         tmp_path / "case", train, rows("audit", 60, (0.5, 0.5)), "cat", penalty=1.0
     )
-    assert any(each.partition(" (against ")[0].endswith(("cat", "kitten")) for each in concepts)
+    assert concepts[0].endswith(("cat", "kitten"))
     assert gap > 0.2
     assert new_gap < gap / 3
     assert new_accuracy >= accuracy

@@ -42,7 +42,7 @@ def compare(
         *(_recall(name, hits, members) for name, members in by_class.items()),
     ]
     groupings: list[tuple[str, str, Sequence[str | None]]] = [
-        *((each.name, "model-labelled", each.values) for each in labellings),
+        *((each.name, each.source, each.values) for each in labellings),
         *((name, "labelled", values) for name, values in images.attributes.items()),
     ]
     for name, source, values in groupings:

@@ -1,21 +1,21 @@
-"""Model-labelled groups: each class's images, parted by whether they show a concept."""
+"""Groups: each class's images, parted by whether they show a concept."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 
 from auditor.analyses.audit import Audit
-from auditor.analyses.shortcuts.thresholds import KINDRED
+from auditor.analyses.shortcuts.patterns import find_patterns, packed
+from auditor.analyses.shortcuts.presence import class_separation
+from auditor.analyses.shortcuts.shares import Scores
+from auditor.analyses.shortcuts.thresholds import SEPARATES
 from auditor.arrays import Bools, Floats, Ints
 from auditor.data.dataset import Dataset
-from auditor.instruments.images import files_of
-from auditor.instruments.pixels import PROPERTIES, measure_files, property_scores
-from auditor.instruments.reader import Reader
-from auditor.instruments.vocabulary import normal_form
-from auditor.stats.association import correlations
+from auditor.record.findings import Pattern
+from auditor.stats.within_classes import centre
+from auditor.training.mitigation.matching import ALIKE, Matcher, agreement
 from auditor.training.mitigation.sorting import (
     FITS,
     FITS_LEAST,
@@ -24,13 +24,13 @@ from auditor.training.mitigation.sorting import (
     clearly_in,
     keyword_fit,
 )
-from auditor.training.mitigation.targets import Target
+from auditor.training.mitigation.targets import Target, word_target
 
 FEWEST_IN_GROUP = 3
 _SURE = 0.8
+_BY_MODEL = "model-labelled"
 _IMAGES_TO_COLLECT = 50
 _FIT_NAMES = {FITS: "aligned", FITS_LEAST: "weak", FITS_OTHER: "conflicting"}
-_PROPERTY_COLUMNS = {word: i for i, p in enumerate(PROPERTIES) for word in (p.name, *p.synonyms)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,7 @@ class Labelling:
     """Each class, with its words."""
     keyword_scores: Floats | None = None
     """Images by classes: how well each class's keywords fit."""
+    source: str = _BY_MODEL
 
     def groups(self, labels: Ints) -> Iterator[tuple[int, str, Bools]]:
         """Yield each class's groups that are large enough to train on."""
@@ -59,24 +60,44 @@ class Labelling:
 
 
 class Labeller:
-    """Labels one set of images from words. Of other images, only `search.examples` count."""
+    """Labels one set of images. Other images can say which of its patterns is meant, no more."""
 
-    def __init__(self, audit: Audit, images: Dataset) -> None:
-        self._audit, self._images = audit, images
-        self._examples = {normal_form(k): v for k, v in audit.inputs.concept_examples.items()}
+    def __init__(self, audit: Audit, images: Dataset, notes: list[str]) -> None:
+        self._audit, self._images, self._notes = audit, images, notes
+        self._scores = Scores(audit, images)
 
     def by_concepts(self, targets: Sequence[Target]) -> list[Labelling]:
-        targets = self._paired(targets) if len(self._audit.classes) == 2 else targets
-        concepts = dict.fromkeys(target.concept for target in targets)
-        return [self._by_concept([t for t in targets if t.concept == c]) for c in concepts]
+        """The strongest first. One that only echoes an earlier one would blur its small groups."""
+        labellings, kept = [], dict[str, Floats]()
+        for concept in dict.fromkeys(target.concept for target in targets):
+            same = [target for target in targets if target.concept == concept]
+            if (found := self._sorted(same[0])) is None:
+                continue
+            chance, labelling = found[0], self._labelling(same, *found)
+            echoed = [
+                c for c in kept if abs(agreement(chance, kept[c], self._images.labels)) >= ALIKE
+            ]
+            if echoed and not any(target.asked_for for target in same):
+                self._notes.append(
+                    f"“{concept}” picks much the same training images as “{echoed[0]}”, which "
+                    "stands for both."
+                )
+                continue
+            labellings.append(labelling)
+            if labelling.parts_a_class(self._images.labels):
+                kept[concept] = chance
+        return labellings
 
     def by_keywords(self, keywords: Mapping[str, Sequence[str]]) -> list[Labelling]:
         classes, labels = self._audit.classes, self._images.labels
         if len(keywords) == 1:  # Zero-shot classification needs another class to choose.
             ((name, words),) = keywords.items()
-            return self.by_concepts([Target(name, word) for word in words])
+            return self.by_concepts([word_target(name, word) for word in words])
         scores = np.column_stack(
-            [np.mean([self._scores(word) for word in words], axis=0) for words in keywords.values()]
+            [
+                np.mean([self._scores.word(word) for word in words], axis=0)
+                for words in keywords.values()
+            ]
         )
         columns = {classes.index(name): column for column, name in enumerate(keywords)}
         named = np.flatnonzero(np.isin(labels, list(columns)))
@@ -92,34 +113,61 @@ class Labeller:
         values = [_FIT_NAMES.get(each, "") for each in fit.tolist()]
         return [Labelling("keywords", values, missing, against, scores)]
 
-    def _paired(self, targets: Sequence[Target]) -> list[Target]:
-        """Kindred words on opposite sides, such as woman and man, are two ends of one cause. The
-        difference of their scores sorts images better than either does."""
-        words = [t for t in targets if self._is_word(t.concept) and not t.contrast]
-        pairs = [
-            (
-                float(correlations(*self._reader.words([first.concept, second.concept]))),
-                first,
-                second,
+    def _sorted(self, target: Target) -> tuple[Floats, Floats, str] | None:
+        """Return each image's chance of having it, the finding's own scores, and the source."""
+        pattern, named = target.pattern, f"“{target.concept}”"
+        if pattern.source == "metadata":
+            if (exact := np.nan_to_num(self._scores.of(pattern))).any():
+                return (exact + 1) / 2, exact, "labelled"
+            visible = self._stand_in(pattern)
+            self._notes.append(
+                f"The training images have no column for {named}, "
+                + (
+                    "so the pattern that picks the same audit images stands for it."
+                    if visible
+                    else "and no pattern picks the same audit images. Add it to `data.train`."
+                )
             )
-            for first, second in combinations(words, 2)
-            if first.class_name != second.class_name and first.concept != second.concept
-        ]
-        paired = list(targets)
-        for likeness, first, second in sorted(pairs, key=lambda pair: -pair[0]):
-            if likeness >= KINDRED and first in paired and second in paired:
-                paired[paired.index(first)] = replace(first, contrast=second.concept)
-                paired.remove(second)
-        return paired
+            if visible is None:
+                return None
+            pattern = visible
+        elif pattern.direction and pattern.key != self._scores.reader.scorer_name:
+            self._notes.append(
+                f"{named} was found by another scorer, {pattern.key}. Audit with this spec first."
+            )
+            return None
+        scores = self._scores.of(pattern)
+        if not pattern.direction and self._scores.is_measure(pattern.key):
+            return chance_shown(scores=scores, labels=self._images.labels), scores, _BY_MODEL
+        chance = self._matcher.sides(scores, fitted_elsewhere=bool(pattern.direction))
+        if chance is None:
+            self._notes.append(
+                f"No pattern within the classes of the training images matches {named}. Collect "
+                f"about {_IMAGES_TO_COLLECT} images of each class with it, and as many without."
+            )
+            return None
+        return chance, scores, _BY_MODEL
 
-    def _by_concept(self, targets: Sequence[Target]) -> Labelling:
-        labels, concept = self._images.labels, targets[0].concept
-        scores = self._scores(concept)
-        contrast = next((t.contrast for t in targets if t.contrast), None)
-        described = concept
-        if contrast and self._is_word(concept) and self._is_word(contrast):
-            scores, described = scores - self._scores(contrast), f"{concept} (against {contrast})"
-        chance = chance_shown(scores=scores, labels=labels)
+    def _stand_in(self, column: Pattern) -> Pattern | None:
+        """The pattern of the audit images that picks those that a column's value does."""
+        images = self._audit.data.audit
+        exact = Scores(self._audit, images).of(column)
+        known = ~np.isnan(exact)
+        if not known.any():
+            return None
+        vectors, has = self._audit.embeddings[known], exact[known] > 0
+        patterns = find_patterns(vectors, images.labels[known])
+        patterns = np.vstack([patterns, -patterns])
+        scores = centre(vectors, images.labels[known]) @ patterns.T
+        areas = [class_separation(scores=own, members=has) for own in scores.T]
+        if max(areas, default=0) < SEPARATES:
+            return None
+        return Pattern(source="patterns", key="", direction=packed(patterns[np.argmax(areas)]))
+
+    def _labelling(
+        self, targets: Sequence[Target], chance: Floats, scores: Floats, source: str
+    ) -> Labelling:
+        concept = targets[0].concept
         sides = {"with": chance >= _SURE, "without": chance <= 1 - _SURE}
         missing = [
             _collect(f"of {whose} {side} “{concept}”")
@@ -127,8 +175,8 @@ class Labeller:
             for whose, side in self._lacking(target.class_name, scores, sides)
         ]
         values = np.select(list(sides.values()), list(sides), "").tolist()
-        against = [f"{target.class_name}: {described}" for target in targets]
-        return Labelling(concept, values, list(dict.fromkeys(missing)), against)
+        against = [*dict.fromkeys(f"{target.class_name}: {concept}" for target in targets)]
+        return Labelling(concept, values, list(dict.fromkeys(missing)), against, source=source)
 
     def _lacking(
         self, class_name: str, scores: Floats, sides: Mapping[str, Bools]
@@ -144,24 +192,9 @@ class Labeller:
                 if np.bincount(labels[rows & clear], minlength=1).max() < FEWEST_IN_GROUP:
                     yield whose, side
 
-    def _is_word(self, concept: str) -> bool:
-        return concept in self._examples or concept not in _PROPERTY_COLUMNS
-
-    def _scores(self, concept: str) -> Floats:
-        if concept in self._examples:
-            return np.asarray(self._embeddings @ self._reader.examples(self._examples[concept]))
-        if self._is_word(concept):
-            return np.asarray(self._embeddings @ self._reader.words([concept])[0])
-        measured = property_scores(measure_files(files_of(self._images), self._audit.cache))
-        return measured[:, _PROPERTY_COLUMNS[concept]]
-
     @cached_property
-    def _embeddings(self) -> Floats:
-        return self._audit.instruments.scorer.embed_images(files_of(self._images))
-
-    @cached_property
-    def _reader(self) -> Reader:
-        return Reader(self._audit.instruments.scorer, self._embeddings)
+    def _matcher(self) -> Matcher:
+        return Matcher(self._scores.embeddings, self._images.labels)
 
 
 def membership(labellings: Sequence[Labelling], labels: Ints) -> Bools:
@@ -174,7 +207,7 @@ def membership(labellings: Sequence[Labelling], labels: Ints) -> Bools:
 
 def _collect(which: str) -> str:
     return (
-        f"The scorer finds next to no training images {which}, and reweighting cannot help where "
+        f"Next to no training images were found {which}, and reweighting cannot help where "
         f"there is nothing to weigh. Collect about {_IMAGES_TO_COLLECT} such images."
     )
 

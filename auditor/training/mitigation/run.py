@@ -54,11 +54,11 @@ def mitigate(
     notes: list[str] = []
     label = _what_to_label(bundle, source, notes)
     audit, model, train = _open(spec, bundle, out, device, notes)
-    labellings = _usable(label(Labeller(audit, train)), train, notes)
+    labellings = _usable(label(Labeller(audit, train, notes)), train, notes)
     members = membership(labellings, train.labels)
 
     with destination.unfinished(out, _job(model, train, members, recipe)):
-        columns = [f"{labelling.name} (model-labelled)" for labelling in labellings]
+        columns = [f"{labelling.name} ({labelling.source})" for labelling in labellings]
         labels = [audit.classes[position] for position in train.labels]
         rows = zip(train.names, labels, *(each.values for each in labellings), strict=True)
         write_table(out / destination.GROUPS, [("path", "label", *columns), *rows])
@@ -69,7 +69,7 @@ def mitigate(
             new = retrain_last_layer(model, train, members, unwanted, audit.cache)
         new_spec = write_model(spec, new, out)
 
-        lines = _compare(audit, new_spec, label(Labeller(audit, audit.data.audit)), device)
+        lines = _compare(audit, new_spec, label(Labeller(audit, audit.data.audit, [])), device)
         rounded = [[round(c, 4) if isinstance(c, float) else c for c in line] for line in lines]
         write_table(out / destination.COMPARISON, [COLUMNS, *rounded])
     notes += warnings_of(lines)
@@ -128,9 +128,9 @@ def _open(
 def _usable(labellings: list[Labelling], train: Dataset, notes: list[str]) -> list[Labelling]:
     missing = [sentence for labelling in labellings for sentence in labelling.missing]
     usable = [labelling for labelling in labellings if labelling.parts_a_class(train.labels)]
-    if not usable:
-        raise InputError("\n".join(["No model was trained.", *missing]))
     notes += missing
+    if not usable:
+        raise InputError("\n".join(["No model was trained.", *notes]))
     if dropped := [labelling.name for labelling in labellings if labelling not in usable]:
         notes.append(
             f"Left alone, since it parts no class's training images: {', '.join(dropped)}."

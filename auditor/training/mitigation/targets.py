@@ -1,11 +1,11 @@
-"""What to train against. Only words pass from the audit to the training."""
+"""What to train against. The audit says which things, and never which training images have them."""
 
 from dataclasses import dataclass
 
 from auditor.errors import InputError
 from auditor.instruments.vocabulary import normal_form
 from auditor.record.bundle import Bundle
-from auditor.record.findings import UNNAMED, Finding
+from auditor.record.findings import UNNAMED, Finding, Pattern
 from auditor.record.schema import Record
 from auditor.signoff.decisions import latest, read_decisions
 from auditor.signoff.previous import with_inherited
@@ -20,7 +20,14 @@ class Target:
 
     class_name: str
     concept: str
-    contrast: str | None = None
+    pattern: Pattern
+    """What sorted the audit's images, high where they have the concept."""
+    asked_for: bool = False
+    """By a reviewer or a rule."""
+
+
+def word_target(class_name: str, word: str, *, asked_for: bool = False) -> Target:
+    return Target(class_name, word, Pattern(source="vocabulary", key=word), asked_for)
 
 
 def from_findings(bundle: Bundle, notes: list[str]) -> list[Target]:
@@ -47,24 +54,22 @@ def from_findings(bundle: Bundle, notes: list[str]) -> list[Target]:
             + "Decide a finding with `auditor review`, or use `--from keywords`."
         )
     nameless = [
-        f for f in chosen if f.withheld or f.concept.startswith(UNNAMED) or f.named_by == "metadata"
+        f for f in chosen if f.withheld or (f.concept.startswith(UNNAMED) and not f.pattern)
     ]
     if nameless:
-        notes.append(f"No word is given to label images with, so left alone: {_listed(nameless)}.")
+        notes.append(f"Nothing is given to sort images by, so left alone: {_listed(nameless)}.")
     if len(nameless) == len(chosen) and not forbidden:
         raise InputError(
             f"{bundle.path}: {_listed(nameless)} cannot be labelled, because the report gives no "
-            "word. Add pictures of it under `search.examples`, and audit again."
+            "word or pattern. Add pictures of it under `search.examples`, and audit again."
         )
-    targets = [_target(finding) for finding in chosen if finding not in nameless]
-    known = {word for target in targets for word in (target.concept, target.contrast)}
-    return [*targets, *(target for target in forbidden if target.concept not in known)]
+    return [*(_target(f, f.id in decided) for f in chosen if f not in nameless), *forbidden]
 
 
 def _forbidden(record: Record) -> list[Target]:
     rules = [rule for rule in record.policy.rules if isinstance(rule, ForbiddenRule)]
     return [
-        Target(test.class_, normal_form(test.concept))
+        word_target(test.class_, normal_form(test.concept), asked_for=True)
         for test in (record.search.forbidden if record.search else [])
         if test.class_ is not None
         and any(
@@ -96,10 +101,15 @@ def from_keywords(bundle: Bundle, notes: list[str]) -> dict[str, list[str]]:
     return {name: words for name, words in keywords.items() if words}
 
 
-def _target(finding: Finding) -> Target:
-    if finding.lacking:
-        return Target(finding.class_, finding.concept.removeprefix("no "))
-    return Target(finding.class_, finding.concept, finding.contrast)
+def _target(finding: Finding, asked_for: bool) -> Target:
+    concept = finding.concept.removeprefix("no " * finding.lacking)
+    # A tie has only its name, as has every finding of release 0.1.0.
+    if (pattern := finding.pattern) is None:
+        is_column = finding.named_by == "metadata"
+        pattern = Pattern(source="metadata" if is_column else "vocabulary", key=concept)
+    elif finding.lacking:
+        pattern = pattern.model_copy(update={"sign": -pattern.sign})
+    return Target(finding.class_, concept, pattern, asked_for)
 
 
 def _listed(findings: list[Finding]) -> str:

@@ -142,7 +142,7 @@ def test_a_pattern_is_found_again_in_the_training_images_and_its_echo_is_not(pro
     done = mitigate(project)
     assert has_it(done, "unnamed pattern 0001 (model-labelled)") == DARK
     assert "Trained against ant: unnamed pattern 0001\n\n" in done.console
-    assert "“darkness” picks much the same training images" in done.console
+    assert "“darkness” is left alone: it picks much the same" in done.console
 
     audited(project, [unnamed(scorer="other@1")])
     mitigate(project, out="other").assert_refused("another scorer")

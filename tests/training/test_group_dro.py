@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 
 from auditor.training.last_layer import first_near_best, fit_last_layer, fit_worst_group
-from auditor.training.mitigation.matching import Matcher, refine
+from auditor.training.mitigation.matching import Matcher, refine, why_a_distraction
 from auditor.training.mitigation.sorting import (
     FITS,
     FITS_LEAST,
@@ -82,6 +82,14 @@ def test_a_rough_direction_only_chooses_among_the_training_images_own_sortings(c
         assert ((chance_shown(scores=rough, labels=labels) > 0.5) != has).any()
         assert (matcher.sides(rough, fitted_elsewhere=True) > 0.5).tolist() == has.tolist()
     assert matcher.sides(rng.normal(size=300), fitted_elsewhere=True) is None
+
+
+def test_a_second_shortcut_counts_only_if_it_is_another_and_goes_with_the_class():
+    rng, labels = np.random.default_rng(0), np.arange(400) % 2
+    first, second, even = (1.0 * (labels != (rng.random(400) < odd)) for odd in (0.1, 0.2, 0.5))
+    assert why_a_distraction(second, {"cup": first}, labels) is None
+    assert "same training images" in why_a_distraction(1 - first, {"cup": first}, labels)
+    assert "under half as much" in why_a_distraction(even, {"cup": first}, labels)
 
 
 @given(st.lists(st.tuples(st.integers(-50, 50), st.integers(0, 2)), min_size=1, max_size=30))

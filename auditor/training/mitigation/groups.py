@@ -15,7 +15,7 @@ from auditor.arrays import Bools, Floats, Ints
 from auditor.data.dataset import Dataset
 from auditor.record.findings import Pattern
 from auditor.stats.within_classes import centre
-from auditor.training.mitigation.matching import ALIKE, Matcher, agreement
+from auditor.training.mitigation.matching import Matcher, why_a_distraction
 from auditor.training.mitigation.sorting import (
     FITS,
     FITS_LEAST,
@@ -67,25 +67,22 @@ class Labeller:
         self._scores = Scores(audit, images)
 
     def by_concepts(self, targets: Sequence[Target]) -> list[Labelling]:
-        """The strongest first. One that only echoes an earlier one would blur its small groups."""
-        labellings, kept = [], dict[str, Floats]()
+        """`targets` come strongest first."""
+        labellings, kept, labels = [], dict[str, Floats](), self._images.labels
         for concept in dict.fromkeys(target.concept for target in targets):
             same = [target for target in targets if target.concept == concept]
             if (found := self._sorted(same[0])) is None:
                 continue
-            chance, labelling = found[0], self._labelling(same, *found)
-            echoed = [
-                c for c in kept if abs(agreement(chance, kept[c], self._images.labels)) >= ALIKE
-            ]
-            if echoed and not any(target.asked_for for target in same):
+            asked_for = any(target.asked_for for target in same)
+            if not asked_for and (reason := why_a_distraction(found[0], kept, labels)):
                 self._notes.append(
-                    f"“{concept}” picks much the same training images as “{echoed[0]}”, which "
-                    "stands for both."
+                    f"“{concept}” is left alone: {reason}. If the next audit still finds it, "
+                    "call it a bias in the review."
                 )
                 continue
-            labellings.append(labelling)
-            if labelling.parts_a_class(self._images.labels):
-                kept[concept] = chance
+            labellings.append(self._labelling(same, *found))
+            if labellings[-1].parts_a_class(labels):
+                kept[concept] = found[0]
         return labellings
 
     def by_keywords(self, keywords: Mapping[str, Sequence[str]]) -> list[Labelling]:

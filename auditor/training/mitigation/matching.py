@@ -1,5 +1,7 @@
 """Finds a finding's two sides again in other images, from those images' own vectors."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from scipy.special import expit, logit
 
@@ -19,6 +21,8 @@ _COMPONENTS, _STARTS, _CHOSEN, _ROUNDS = 32, 12, 3, 20
 # a bias then get help from the rest, but where classes look nothing alike they are lost that
 # way, and the second is used.
 _SHRINKAGES = (30.0, 1e-3)
+# Once a class is thought to have no exceptions, it would never get one back.
+_LEAST_SHARE = 0.05
 
 
 class Matcher:
@@ -39,19 +43,28 @@ class Matcher:
 
         Scores that were `fitted_elsewhere` only choose among sortings that were made without them.
         """
-        guide = self._refined(chance_shown(scores=wanted, labels=self._labels))
+        labels, said = self._labels, chance_shown(scores=wanted, labels=self._labels)
         if not fitted_elsewhere:
-            return guide
-        own = [self._refined(start) for start in self._starts(wanted)]
-        likeness = np.array([agreement(chance, guide, self._labels) for chance in own])
+            return self._settled(said)
+        guide = np.mean(self._refined(said), axis=0)
+        starts = self._starts(wanted)
+        own = [chance for start in starts for chance in self._refined(start)]
+        likeness = np.array([agreement(chance, guide, labels) for chance in own])
         # In the order of their columns, so that the same choice gives the same sum.
         chosen = [own[i] for i in sorted(np.argsort(-likeness)[:_CHOSEN]) if likeness[i] >= ALIKE]
-        return self._refined(np.mean(chosen, axis=0)) if chosen else None
+        found = self._settled(np.mean(chosen, axis=0)) if chosen else None
+        # A matter of degree has no clusters of its own, and refining it drifts to another's.
+        if found is not None and agreement(found, said, labels) >= ALIKE:
+            return found
+        plain = max(starts, key=lambda c: agreement(c, said, labels), default=None)
+        return plain if plain is not None and agreement(plain, said, labels) >= ALIKE else None
 
-    def _refined(self, start: Floats) -> Floats:
-        """A matter of degree has no clusters and would drift to another's, so it stays as it is."""
-        tried = (refine(self._whitened, self._labels, start, by) for by in _SHRINKAGES)
-        return next((c for c in tried if agreement(c, start, self._labels) >= ALIKE), start)
+    def _refined(self, start: Floats) -> list[Floats]:
+        return [refine(self._whitened, self._labels, start, by) for by in _SHRINKAGES]
+
+    def _settled(self, start: Floats) -> Floats:
+        alike = (c for c in self._refined(start) if agreement(c, start, self._labels) >= ALIKE)
+        return next(alike, start)
 
     def _starts(self, wanted: Floats) -> list[Floats]:
         related = correlations(centre(self._patterns, self._labels), centre(wanted, self._labels))
@@ -59,6 +72,20 @@ class Matcher:
             chance_shown(scores=self._patterns[:, c] * np.sign(related[c]), labels=self._labels)
             for c in sorted(np.argsort(-np.abs(related))[:_STARTS])
         ]
+
+
+def why_a_distraction(chance: Floats, stronger: Mapping[str, Floats], labels: Ints) -> str | None:
+    """Such a finding's groups would draw the weight from the few images against a stronger one."""
+
+    def skew(of: Floats) -> float:
+        return float(np.ptp([of[labels == label].mean() for label in np.unique(labels)]))
+
+    for name, other in stronger.items():
+        if abs(agreement(chance, other, labels)) >= ALIKE:
+            return f"it picks much the same training images as “{name}”"
+        if skew(chance) < skew(other) / 2:
+            return f"it goes with the class in training under half as much as “{name}”"
+    return None
 
 
 def agreement(first: Floats, second: Floats, labels: Ints) -> float:
@@ -84,7 +111,7 @@ def refine(vectors: Floats, labels: Ints, chance: Floats, shrinkage: float) -> F
         step, noise = fitted[1], plain - left @ fitted
         covariance = (noise.T @ noise + doubt * np.outer(step, step)) / len(labels)
         direction = np.linalg.solve(covariance + 1e-3 * np.eye(len(step)), step)
-        share = (np.bincount(labels, chance) + 0.5) / (counts + 1)
+        share = (np.bincount(labels, chance) / counts).clip(_LEAST_SHARE, 1 - _LEAST_SHARE)
         chance = expit(
             logit(share)[labels] + noise @ direction + (chance - 0.5) * (step @ direction)
         )

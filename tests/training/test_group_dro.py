@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 
 from auditor.training.last_layer import first_near_best, fit_last_layer, fit_worst_group
+from auditor.training.mitigation.groups import Labelling, membership
 from auditor.training.mitigation.matching import Matcher, refine, why_a_distraction
 from auditor.training.mitigation.sorting import (
     FITS,
@@ -90,6 +91,16 @@ def test_a_second_shortcut_counts_only_if_it_is_another_and_goes_with_the_class(
     assert why_a_distraction(second, {"cup": first}, labels) is None
     assert "same training images" in why_a_distraction(1 - first, {"cup": first}, labels)
     assert "under half as much" in why_a_distraction(even, {"cup": first}, labels)
+
+
+def test_a_later_finding_takes_no_weight_from_the_few_against_the_first():
+    labels, rows = np.repeat([0, 1], 20), np.arange(40)
+    first, second = (
+        Labelling("", np.where(has, "with", "without").tolist(), [], [])
+        for has in (rows < 4, (rows % 2 == 0) & (rows < 20))
+    )
+    assert membership([first], labels).sum(axis=0).tolist() == [4, 16, 20]
+    assert membership([first, second], labels).sum(axis=0).tolist() == [4, 4, 8, 8, 20]
 
 
 @given(st.lists(st.tuples(st.integers(-50, 50), st.integers(0, 2)), min_size=1, max_size=30))

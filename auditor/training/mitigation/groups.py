@@ -28,6 +28,7 @@ from auditor.training.mitigation.targets import Target, word_target
 
 FEWEST_IN_GROUP = 3
 _SURE = 0.8
+_MOST_REPEATED = 16
 _BY_MODEL = "model-labelled"
 _IMAGES_TO_COLLECT = 50
 _FIT_NAMES = {FITS: "aligned", FITS_LEAST: "weak", FITS_OTHER: "conflicting"}
@@ -195,11 +196,25 @@ class Labeller:
 
 
 def membership(labellings: Sequence[Labelling], labels: Ints) -> Bools:
-    """Return images by groups. A class that no labelling parts is one group, so it is not lost."""
-    groups = [group for labelling in labellings for group in labelling.groups(labels)]
-    ungrouped = sorted(set(labels.tolist()) - {label for label, _, _ in groups})
-    columns = [*(members for _, _, members in groups), *(labels == label for label in ungrouped)]
-    return np.unique(np.column_stack(columns), axis=1)
+    """Return images by groups. Each class starts as one, and each labelling parts those before.
+
+    Groups that overlapped would take the weight from the few images against the first finding. For
+    the same reason, one that is too small to part is listed twice, and so keeps its share.
+    """
+    by_class = {label: [labels == label] for label in np.unique(labels).tolist()}
+    for labelling in labellings:
+        found = [*labelling.groups(labels)]
+        for label, groups in by_class.items():
+            sides = [members for own, _, members in found if own == label]
+            parts = [[g & s for s in sides if (g & s).sum() >= FEWEST_IN_GROUP] for g in groups]
+            if any(len(each) > 1 for each in parts):
+                times = 2 if len(groups) < _MOST_REPEATED else 1
+                by_class[label] = [
+                    part
+                    for whole, each in zip(groups, parts, strict=True)
+                    for part in (each if len(each) > 1 else [whole] * times)
+                ]
+    return np.column_stack([group for groups in by_class.values() for group in groups])
 
 
 def _collect(which: str) -> str:

@@ -33,6 +33,7 @@ class Scores:
 
     def of(self, pattern: Pattern) -> Floats:
         """High for the images that have it. NaN where metadata does not say."""
+        scores: Floats
         if pattern.direction:
             scores = self.embeddings @ unpacked(pattern.direction)
         elif pattern.source != "metadata":
@@ -64,7 +65,9 @@ class Scores:
 
 
 def most_scored(train: Dataset | None) -> int:
-    counts = np.bincount(train.labels).clip(max=_PER_CLASS) if train else []
+    if train is None:
+        return 0
+    counts = np.bincount(train.labels).clip(max=_PER_CLASS)
     return int(np.sort(counts)[-_MOST_CLASSES:].sum())
 
 

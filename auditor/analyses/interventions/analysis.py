@@ -40,7 +40,7 @@ _SHOWN = 6
 """Before, after and control pictures of one finding: a row of the report."""
 _TO_MATCH = 8
 _READINGS = {
-    "used": "So the model uses it.",
+    "used": "So the model uses what was changed.",
     "little_change": "That is little change. It may only come along with something else that "
     "the model uses, or the edit may have missed it.",
     "unclear": "That does not settle whether the model uses it.",

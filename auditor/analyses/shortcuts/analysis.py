@@ -68,12 +68,12 @@ def run(audit: Audit, keywords: Named | None = None) -> Searched:
         listed = spec.expected.get(audit.classes[class_index], [])
         return bool(same_meaning([name], listed, embedder))
 
+    protected = [is_withheld(item.name) and item.kind == "user" for item in candidates.items]
     namer = Namer(
         candidates,
         lambda words: audit.embeddings @ reader.in_context(subject.text, words).T,
         subject.field,
-        unfit=restated.all(axis=1)
-        | [is_withheld(i.name) and i.kind == "user" for i in candidates.items],
+        unfit=np.logical_or(restated.all(axis=1), protected),
     )
     describer = Describer(
         candidates=candidates,

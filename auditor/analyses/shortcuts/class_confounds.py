@@ -6,7 +6,7 @@ and calling it clear would be a false pass. A class is held against the class th
 it, not against all the rest, because several classes can share a tie.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,8 +50,11 @@ class Ties:
             self._lifts = dict(zip(self.classes, means - means.min(axis=0), strict=True))
             self._centres = {c: embeddings[rows].mean(axis=0) for c, rows in self._rows.items()}
 
-    def of_class(self, class_index: int, anchors: Mapping[int, Floats]) -> Tie | None:
-        """`anchors` are the directions of each class's name, then of its `expected` words."""
+    def of_class(
+        self, class_index: int, anchors: Mapping[int, Floats], measured: Sequence[Split]
+    ) -> Tie | None:
+        """`anchors` are the directions of each class's name, then of its `expected` words.
+        `measured` are the findings' images."""
         candidates, centres = self._candidates, self._centres
         least = np.where(candidates.of("metadata"), 2 * SEPARATES - 1, CLEAR_GAP)
         plain = (self._lifts[class_index] >= least) & ~candidates.of("patterns")
@@ -60,7 +63,7 @@ class Ties:
         for lowest in np.unique(self._lowest[tied]):
             columns = [column for column in tied if self._lowest[column] == lowest]
             seen += self._namer.passing(columns, self.sides(class_index, columns[0]), across=True)
-        if left := self._unexplained(seen, class_index, anchors[class_index]):
+        if left := self._unexplained(seen, class_index, anchors[class_index], measured):
             other, names = int(self._lowest[left[0]]), self._names(class_index, left, anchors)
         else:
             other = max(centres, key=lambda c: np.linalg.norm(centres[c] - centres[class_index]))
@@ -85,14 +88,24 @@ class Ties:
     def sides(self, class_index: int, column: int) -> Split:
         return Split(self._labels == class_index, self._labels == self._lowest[column], 0.0)
 
-    def _unexplained(self, columns: list[int], class_index: int, anchors: Floats) -> list[int]:
-        """Those that mark the class out beyond what the anchors explain, the plainest first."""
+    def _unexplained(
+        self, columns: list[int], class_index: int, anchors: Floats, measured: Sequence[Split]
+    ) -> list[int]:
+        """Those that mark the class out beyond what the anchors and the findings explain, the
+        plainest first."""
         candidates, centres = self._candidates, self._centres
         columns = [column for column in columns if not self._namer.unfit[column]]
         steps = np.array([centres[class_index] - centres[c] for c in self._lowest[columns]])
         along = candidates.vectors[columns] @ np.linalg.pinv(anchors, 1e-3) @ anchors
         explained = np.maximum((along * steps.reshape(along.shape)).sum(axis=1), 0)
         lifts = self._lifts[class_index]
+        for split in (split for split in measured if split.by_presence):
+            shares = np.bincount(self._labels, split.shown) / np.bincount(self._labels).clip(1)
+            leans = shares[class_index] - shares[self._lowest[columns]]
+            side = centre(split.shown.astype(float), self._labels)
+            gaps = side @ candidates.scores[:, columns] / max(float(side @ side), 1.0)
+            # One that is itself tied explains nothing.
+            explained += np.maximum(gaps * leans, 0) * (np.abs(leans) < 2 * SEPARATES - 1)
         left = [
             column
             for column, part in zip(columns, explained, strict=True)

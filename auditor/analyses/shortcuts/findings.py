@@ -119,7 +119,7 @@ class Describer:
         items, class_name = self.candidates.items, self.classes[tie.class_index]
         names, lacks = tie.names.checked, mirror.names.checked if mirror else []
         name = items[names[0]] if names else None
-        concept = name and name.name
+        concept = name.name if name else None
         named = self._named(_id(class_name, concept or _TIE), concept, tie.names)
         named["words"] += [f"no {items[column].name}" for column in lacks]
         finding = Finding(
@@ -162,7 +162,7 @@ class Describer:
         return {
             "id": id_,
             "concept": concept,
-            "named_by": name and _NAMED_BY.get(name.source, "word"),
+            "named_by": _NAMED_BY.get(name.source, "word") if name else None,
             "words": [concept, *(items[column].name for column in names.also)],
             "guesses": [items[column].name for column in names.guesses],
             "whole_image": name.name

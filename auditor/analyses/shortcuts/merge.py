@@ -151,11 +151,12 @@ def _clearest_member(candidates: Candidates, lead: int, members: Bools) -> int:
 
 
 def _same_images(first: Split, second: Split, labels: Ints) -> bool:
-    """Cutting two scores in half takes their correlation down to about its square."""
-    sides = (centre(split.shown - split.absent.astype(float), labels) for split in (first, second))
-    return abs(float(correlations(*sides))) >= (
-        SAME if first.by_presence and second.by_presence else SAME**2
-    )
+    """In the classes where the second varies. Halves correlate as the square of their scores do."""
+    varies = np.minimum(*(np.bincount(labels, s) for s in (second.shown, second.absent)))
+    rows = (varies >= FEWEST_UNITS)[labels] | (varies.max() < FEWEST_UNITS)
+    sides = (centre(s.shown - s.absent.astype(float), labels)[rows] for s in (first, second))
+    least = SAME if first.by_presence and second.by_presence else SAME**2
+    return abs(float(correlations(*sides))) >= least
 
 
 def _is_in_one_class(split: Split, labels: Ints) -> bool:

@@ -72,8 +72,10 @@ class Namer:
         # What nearly all images have, they do not owe to one thing.
         is_usual = split.shown.sum() > (1 - 4 * RARE) * (split.shown | split.absent).sum()
         seen = [c for c in checked if c in words and not is_usual]
+        # Where a thing covers the background, the other side seems to have more background.
+        plainest = np.abs(gaps[ranked]).max(initial=0)
         word = (
-            self._word(seen, evidence) if seen and gaps[seen[0]] >= RIVAL * gaps[words[0]] else None
+            self._word(seen, evidence, gaps) if seen and gaps[seen[0]] >= RIVAL * plainest else None
         )
 
         def fit(column: int) -> tuple[int, float]:
@@ -97,11 +99,13 @@ class Namer:
             also=[c for c in rest if items[name].exact and not items[c].exact][:1],
         )
 
-    def _word(self, seen: list[int], evidence: dict[int, float]) -> int | None:
+    def _word(self, seen: list[int], evidence: dict[int, float], gaps: Floats) -> int | None:
         """The best word, unless an unrelated one fits about as well. Then neither is the thing."""
         candidates, best = self.candidates, seen[0]
         if not any(
-            found > RIVAL * evidence[best] and candidates.likeness(best, other) < KINDRED
+            found > RIVAL * evidence[best]
+            and gaps[other] > RIVAL * gaps[best]
+            and candidates.likeness(best, other) < KINDRED
             for other, found in evidence.items()
             if candidates.items[other].source in ("vocabulary", "captions")
         ):
@@ -113,15 +117,18 @@ class Namer:
         """Those that the shown side has and the other lacks, within classes or `across` them."""
         evidence = self.evidence(columns, split, across=across)
         bar = CLEAR_GAP if across else self._bar_for_words(split)
-        passed = [c for c in columns if evidence[c] >= self._bar(c, bar, across=across)]
-        levels = (
-            _weights(split, self.candidates.labels * (not across)).clip(0)
-            @ self.candidates.scores[:, passed]
-        )
+        weights = _weights(split, self.candidates.labels * (not across))
+        gaps, levels = np.stack([weights, weights.clip(0)]) @ self.candidates.scores[:, columns]
         # The duller half of any photos is not monochrome: it has to be far from ordinary itself.
         least = np.where(self.candidates.of("metadata"), 0, CLEAR_GAP)
         least[self.candidates.of("pixels") & (not (across or split.by_presence))] = SEEN
-        return [c for c, level in zip(passed, levels, strict=True) if level >= least[c]]
+        # What fills only part of an image gains less in context than it does over the others.
+        return [
+            column
+            for column, gap, level in zip(columns, gaps, levels, strict=True)
+            if min(gap, evidence[column] / RIVAL) >= self._bar(column, bar, across=across)
+            and level >= least[column]
+        ]
 
     def evidence(
         self, columns: Sequence[int], split: Split, *, across: bool = False

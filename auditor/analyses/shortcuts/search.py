@@ -8,6 +8,7 @@ from auditor.analyses.shortcuts.class_confounds import Tie, Ties, separates
 from auditor.analyses.shortcuts.findings import Describer, Found
 from auditor.analyses.shortcuts.merge import Merged, merge
 from auditor.analyses.shortcuts.patterns import unpacked
+from auditor.analyses.shortcuts.presence import Split
 from auditor.analyses.shortcuts.scan import Scan
 from auditor.analyses.shortcuts.thresholds import SEPARATES
 from auditor.arrays import Floats
@@ -41,7 +42,7 @@ def find(
     )
     found = [describer.cause(cause) for cause in merged.causes]
     scores = [describer.candidates.scores[:, cause.column] for cause in merged.causes]
-    for tie, mirror in _ties(ties, anchors):
+    for tie, mirror in _ties(ties, anchors, [one.split for one in found]):
         tied = describer.tie(tie, mirror)
         homes = [i for i, own in enumerate(scores) if _is_the_tie(found[i], own, tie, mirror, ties)]
         if homes:
@@ -52,9 +53,11 @@ def find(
     return _with_lasting_ids(found, earlier), merged
 
 
-def _ties(ties: Ties, anchors: Mapping[int, Floats]) -> list[tuple[Tie, Tie | None]]:
+def _ties(
+    ties: Ties, anchors: Mapping[int, Floats], measured: list[Split]
+) -> list[tuple[Tie, Tie | None]]:
     """One for each class. Those of two classes are the same two sets of images."""
-    each = [tie for index in ties.classes if (tie := ties.of_class(index, anchors))]
+    each = [tie for index in ties.classes if (tie := ties.of_class(index, anchors, measured))]
     if len(ties.classes) != 2:
         return [(tie, None) for tie in each]
     each.sort(key=lambda tie: not tie.names.checked)

@@ -32,6 +32,8 @@ class Listing:
     notes: list[str] = field(default_factory=list)
     identifying: set[str] = field(default_factory=set)
     """Columns that serve as the unit, and whose values go no further."""
+    overlap_doubt: str | None = None
+    """What suggests an overlap with training that `data.unit` does not catch."""
 
     def has_dicom(self) -> bool:
         """Then a name that is no column may be a tag."""

@@ -67,7 +67,8 @@ def load_data(
         skipped=len(listed) - len(readable),
         overlapping=len(overlap.left_out),
         near_copies=len(overlap.near_copies),
-        overlap_unchecked=_why_overlap_is_unchecked(spec, listed_train),
+        overlap_unchecked=listings[0].overlap_doubt
+        or _why_overlap_is_unchecked(spec, listed_train),
         conflicting_duplicates=len(conflicts),
         units=len({image.unit for image in audit}),
         unit=spec.data.unit,

@@ -151,7 +151,7 @@ def test_tags_are_attributes_and_candidates_and_the_patient_is_the_unit(scan, lo
     assert "PatientID" not in data.audit.metadata | data.train.metadata
     by_image = load("audit: data, train: train, unit: SOPInstanceUID")
     assert by_image.summary.units == 5
-    assert any("in both the audit and the training files: 1" in w for w in by_image.warnings)
+    assert "in both the audit and the training files: 1" in by_image.summary.overlap_unchecked
 
 
 def test_a_table_takes_tags_and_its_own_columns_win(scan, write, load):

@@ -59,7 +59,7 @@ def add_tags(spec: Spec, listings: list[Listing]) -> Spec:
     if not data.unit and any(entry.path in headers for entry in audit.entries):
         audit.notes += _unit_notes(audit, headers)
     elif data.unit and declared.get(data.unit) != PATIENT:
-        audit.notes += _shared_patients_notes(listings, headers)
+        audit.overlap_doubt = _shared_patients(listings, headers)
     return spec
 
 
@@ -143,15 +143,16 @@ def _unit_notes(audit: Listing, headers: Headers) -> list[str]:
     return []
 
 
-def _shared_patients_notes(listings: list[Listing], headers: Headers) -> list[str]:
+def _shared_patients(listings: list[Listing], headers: Headers) -> str | None:
     audit, *train = (_patients(listing, headers) for listing in listings)
-    if not train or not (shared := audit & train[0]):
-        return []
-    return [
+    # One id for everyone is an anonymiser's, and says nothing.
+    if not train or len(audit) == 1 or not (shared := audit & train[0]):
+        return None
+    return (
         f"DICOM patient ids that are in both the audit and the training files: {len(shared):,}. "
         "Overlap is judged by `data.unit`, so their images may be in the figures. Remove that "
         "key to judge by patient."
-    ]
+    )
 
 
 def _privacy_notes(listings: list[Listing], headers: Headers) -> list[str]:

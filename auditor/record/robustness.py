@@ -28,7 +28,7 @@ class Trial(Fall):
 
     change: str
     way: str
-    """Such as `darker`, for a change that is made in two ways. Otherwise it is empty."""
+    """Such as `darker`, for a change that is made in several ways. Otherwise it is empty."""
     strength: float
     done: str
     """Completes "The pictures are ..."."""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import chain
 
 from markupsafe import Markup
 
@@ -43,7 +44,7 @@ def robustness_series(record: Record) -> list[Series]:
 
 
 def _series(record: Record, steps: list[list[ClassTrial]]) -> Series:
-    first, every = steps[0][0].trial, [one for step in steps for one in step]
+    first, every = steps[0][0].trial, list(chain(*steps))
     tolerance = min(
         (
             rule.max
@@ -86,13 +87,21 @@ def _holds(steps: list[list[ClassTrial]], limit: Limit) -> str:
             f"The model holds, within {limit} of recall, up to pictures that are "
             f"{steps[held - 1][0].trial.done}{strongest}."
         )
-        said.append(fragile_group((one for step in steps[:held] for one in step), limit.at).strip())
+        said.append(fragile_group((chain(*steps[:held])), limit.at).strip())
     if held not in (len(steps), failed):
         unsettled = [row.class_ for row, t in steps[held] if largest_fall([t]).high > limit.at]
         said.append(
             f"When {'they' if held else 'pictures'} are {steps[held][0].trial.done}, the sample "
-            f"does not show whether it holds within {limit} for {names(unsettled)}."
+            f"does not show whether {'it' if held else 'the model'} holds within {limit} for "
+            f"{names(unsettled)}."
         )
+        if failed is None:
+            row, trial = max(chain(*steps), key=lambda one: one.trial.fall.value or 0)
+            if (fall := trial.fall.value or 0) > limit.at:
+                said.append(
+                    f"When they are {trial.done}, the recall of {quoted(row.class_)} falls by "
+                    f"{amount(fall, 'points')} in the sample."
+                )
     if failed is not None:
         row, trial = max(steps[failed], key=lambda one: one.trial.at_least)
         said.append(

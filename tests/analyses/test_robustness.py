@@ -48,7 +48,7 @@ def test_every_change_is_made_and_only_colour_leaves_a_grey_scan_alone():
     assert list(WAYS) == list(CHANGES)
     grey = PHOTO.convert("L").convert("RGB")
     idle = [steps[0].change for steps in SERIES if not distance(steps[-1](grey), grey)]
-    assert idle == ["colour", "colour"]
+    assert idle == ["colour"] * 3
 
 
 def test_with_no_gains_the_upper_bound_is_clopper_pearsons():

@@ -120,7 +120,7 @@ def test_grey_scans_pass_without_colour_unless_a_rule_names_it(project, audit):
     outcome = audit(*rules, robustness={"images": 3}, data={"audit": "audit.csv"})
     assert [rule["status"] for rule in outcome.record["rules"]] == ["pass", "not_assessed"]
     assert "colour does not apply" in outcome.rule("0")["sentence"]
-    assert len(trials(outcome)) == 36
+    assert len(trials(outcome)) == 39
     assert "A random sample of 6 of the 89 pictures" in outcome.words
 
 

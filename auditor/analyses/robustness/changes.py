@@ -32,11 +32,11 @@ def _resolution(image: Image, pixels: float, _: Generator) -> Image:
     return edits.shrink(image, factor).resize(image.size, Resampling.BICUBIC)
 
 
-def _cast(image: Image, strength: float, random: Generator) -> Image:
+def _cast(image: Image, strength: float) -> Image:
     red, green, blue = image.split()
     if not any(ImageChops.difference(green, other).getbbox() for other in (red, blue)):
         return image  # A grey scan has no white balance to get wrong.
-    return edits.tint(image, _CAST * strength * random.choice((-1, 1)))
+    return edits.tint(image, _CAST * strength)
 
 
 def _rotation(image: Image, degrees: float, random: Generator) -> Image:
@@ -106,7 +106,16 @@ WAYS = {
             lambda s: f"drained of {percent(s)} of their colour",
             "faded",
         ),
-        Way(_cast, lambda s: f"tinted red or blue by {_CAST * s:g} levels in 255", "tinted"),
+        Way(
+            lambda image, share, _: _cast(image, share),
+            lambda s: f"tinted red by {_CAST * s:g} levels in 255",
+            "warmer",
+        ),
+        Way(
+            lambda image, share, _: _cast(image, -share),
+            lambda s: f"tinted blue by {_CAST * s:g} levels in 255",
+            "cooler",
+        ),
     ],
     "rotation": [Way(_rotation, lambda s: f"turned left or right by {s:g}°")],
     "shift": [Way(_shift, lambda s: f"moved by {percent(s)} of the shorter side")],

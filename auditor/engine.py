@@ -10,9 +10,10 @@ import torch
 from auditor.analyses.audit import Audit
 from auditor.analyses.gallery import Gallery
 from auditor.analyses.image_rows import write_image_rows
-from auditor.analyses.input_warnings import input_warnings
 from auditor.analyses.inputs import read_inputs
-from auditor.analyses.interface import Result, Sides, chosen_analyses
+from auditor.analyses.interface import Sides, chosen_analyses
+from auditor.analyses.labels.running import analyse_labels, write_label_rows
+from auditor.analyses.running import analyse
 from auditor.analyses.withholding import withhold
 from auditor.policy.evaluate import judge
 from auditor.record import bundle as layout
@@ -20,7 +21,7 @@ from auditor.record.bundle import Bundle, open_bundle
 from auditor.record.digests import digest_file
 from auditor.record.evidence import Evidence
 from auditor.record.schema import Measurements
-from auditor.record.subject import AnalysisStatus, Run
+from auditor.record.subject import Run
 from auditor.record.writing import check_destination, staged_bundle, write_record, write_spec
 from auditor.report.render import write_reports
 from auditor.runtime.cache import Cache
@@ -29,7 +30,6 @@ from auditor.runtime.device import check_device_name, choose_device
 from auditor.runtime.journal import held_lines, journal, library_versions, log, stage
 from auditor.spec.loading import load_spec
 from auditor.spec.schema import Spec
-from auditor.spec.settings import ANALYSES
 from auditor.spec.writing import policy_yaml
 
 
@@ -83,34 +83,22 @@ def _write_bundle(audit: Audit, folder: Path, started: datetime) -> None:
 
     with stage("reports"):
         write_record(folder, record, evidence)
-        write_image_rows(
-            folder / layout.IMAGE_ROWS,
-            audit.images,
-            audit.classes,
-            sides=sides,
-            searched=audit.data.rows_without_near_copies,
-        )
+        file, searched = folder / layout.IMAGE_ROWS, audit.data.rows_without_near_copies
+        if record.labels:
+            write_label_rows(file, audit, sides)
+        else:
+            write_image_rows(file, audit.images, audit.classes, sides=sides, searched=searched)
         for warning in [*record.warnings, *write_reports(Bundle(folder, record), folder)]:
             log.warning("%s", warning)
 
 
 def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements, Evidence, Sides]:
     """`folder` holds the spec and the policy, as they were fixed."""
-    spec, results = audit.spec, dict[str, Result]()
+    spec = audit.spec
     with stage("classifying"):
         audit.read_images()
-    for name, analysis in chosen_analyses(spec):
-        with stage(name):
-            seen = audit if analysis.counts_near_copies else audit.without_near_copies
-            results[name] = analysis.run(seen, **{k: results.get(k) for k in analysis.after})
-
-    unasked = "No rule asks for it, and the spec's `analyses` does not list it."
-    left_out = Result(
-        not_assessed=unasked if spec.analyses is None else "The spec's `analyses` leaves it out."
-    )
-    reasons = {name: results.get(name, left_out).not_assessed for name in ANALYSES}
-    parts = {key: part for result in results.values() for key, part in result.record.items()}
-    parts["data"] = parts["data"].model_copy(update=audit.subject_for_record())
+    is_multi_label = audit.model.info.task == "multi-label"
+    parts, evidence, sides, warnings = (analyse_labels if is_multi_label else analyse)(audit)
     measurements = Measurements(
         system=spec.system,
         model=audit.model.info,
@@ -119,8 +107,7 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
         previous=audit.inputs.previous,
         declared_attributes=[*spec.data.attributes, *spec.probes],
         **parts,
-        analyses=[AnalysisStatus(name=k, ran=not why, reason=why) for k, why in reasons.items()],
-        warnings=[*input_warnings(audit.without_near_copies), *audit.warnings],
+        warnings=warnings,
         run=Run(
             started=started,
             finished=datetime.now(UTC).replace(microsecond=0),
@@ -132,6 +119,4 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
             devices=audit.devices(),
         ),
     )
-    shown = {key: part for result in results.values() for key, part in result.evidence.items()}
-    sides = {key: pair for result in results.values() for key, pair in result.sides.items()}
-    return measurements, Evidence(**shown), sides
+    return measurements, evidence, sides

@@ -15,6 +15,7 @@ from auditor.models.loading import load_for_trial
 from auditor.runtime.hub import model_folder
 from auditor.spec.schema import Spec
 from auditor.spec.settings import Instruments
+from auditor.stats.within_classes import FEW_CLASSES
 from auditor.training.head import Backbone
 
 # Time for one item with the default instruments, as a multiple of the matrix product below.
@@ -31,11 +32,19 @@ def estimate_seconds(spec: Spec, inputs: Inputs) -> float:
     per_image = (time.perf_counter() - started) / min(_SAMPLE, len(audit))
 
     work = Work(*np.sum([analysis.work(spec, inputs) for _, analysis in chosen_analyses(spec)], 0))
+    if labels := len(inputs.model.info.thresholds):
+        work = work._replace(captioned=_captions_for_labels(spec, labels, work.captioned))
     passes = work.classified
     if train and is_plain(spec):
         passes += len(list_plain(spec).names) * len(train)
     cost = _CAPTION_COST * work.captioned + _IMAGE_COST * work.scored + _WORD_COST * work.words
     return _FIXED_SECONDS + per_image * passes + cost * _product_seconds()
+
+
+def _captions_for_labels(spec: Spec, labels: int, asked: int) -> int:
+    """Each label that is captioned has two classes."""
+    described = len(spec.focus) or min(labels, FEW_CLASSES)
+    return asked and described * 6 * spec.naming.k
 
 
 def _product_seconds() -> float:

@@ -44,7 +44,7 @@ class Audit:
         self.cache = cache or Cache()
         self.instruments = Instruments(spec, self.cache, device)
         self.warnings: list[str] = []
-        self._whole = self
+        self.whole = self
 
     def read_images(self) -> None:
         """Decode each audit image once, for all the passes that this audit makes over every one."""
@@ -72,7 +72,7 @@ class Audit:
             self.warnings,
             self.images.take(rows),
         )
-        apart._whole = self
+        apart.whole = self
         return apart
 
     def devices(self) -> dict[str, str]:
@@ -125,8 +125,8 @@ class Audit:
 
     @cached_property
     def subject(self) -> Subject:
-        if self._whole is not self:
-            return self._whole.subject
+        if self.whole is not self:
+            return self.whole.subject
         files = sorted(files_of(self.data.audit), key=lambda file: file.digest)[:_SUBJECT_SAMPLE]
         scorer = self.instruments.scorer
         return find_subject(scorer, scorer.embed_images(files), stated=self.spec.data.subject)

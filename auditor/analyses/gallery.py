@@ -1,5 +1,6 @@
 """Thumbnails for the annex."""
 
+import copy
 import io
 from collections.abc import Mapping
 from functools import lru_cache
@@ -28,6 +29,12 @@ class Gallery:
         self._folder = folder
         self._classes = classes
         self._plain = lru_cache(_THUMBNAILS_KEPT)(self._save_plain)
+
+    def with_classes(self, classes: list[str]) -> "Gallery":
+        """The same thumbnails, under other names for the answers."""
+        twin = copy.copy(self)
+        twin._classes = classes
+        return twin
 
     def picture(
         self,

@@ -25,7 +25,21 @@ def write_image_rows(
 
     `sides` is about the rows in `searched`. The other images are on no side.
     """
-    marks = np.zeros((len(images.names), len(sides)), dtype=np.int8)
+    answers = [[classes[n] for n in each.tolist()] for each in (images.labels, images.predictions)]
+    write_rows(file, images.names, answers, images.log_probabilities, classes, sides, searched)
+
+
+def write_rows(
+    file: Path,
+    names: list[str],
+    answers: list[list[str]],
+    log_probabilities: Floats,
+    classes: list[str],
+    sides: Sides,
+    searched: list[int],
+) -> None:
+    """`answers` are the true ones, then the model's."""
+    marks = np.zeros((len(names), len(sides)), dtype=np.int8)
     for column, (shown, absent) in enumerate(sides.values()):
         marks[searched, column] = np.select([shown, absent], [1, 2], 0)
     decimals = 4 if len(classes) > _MANY_CLASSES else 8
@@ -35,11 +49,10 @@ def write_image_rows(
         writer = csv.writer(text)
         scored = [f"score_{name}" for name in classes]
         writer.writerow(map(without_formula, ["path", "label", "prediction", *scored, *sides]))
-        for start in range(0, len(images.names), step):
-            scores = _as_text(np.exp(images.log_probabilities[start : start + step]), decimals)
+        for start in range(0, len(names), step):
+            scores = _as_text(np.exp(log_probabilities[start : start + step]), decimals)
             for row, own in enumerate(scores, start):
-                answers = classes[images.labels[row]], classes[images.predictions[row]]
-                words = map(without_formula, (images.names[row], *answers))
+                words = [without_formula(column[row]) for column in (names, *answers)]
                 writer.writerow([*words, *own, *_MARKS[marks[row]]])
 
 

@@ -3,12 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import torch
 
 from auditor.analyses.explain_inputs import ExplainInputs, check_layers, read_explain_inputs
 from auditor.analyses.robustness.changes import Way
 from auditor.analyses.robustness.own import load_changes
-from auditor.data.dataset import AuditData
+from auditor.arrays import Ints
+from auditor.data.dataset import UNKNOWN, AuditData
 from auditor.data.images import Reading
 from auditor.data.loading import load_data
 from auditor.data.side_tables import read_image_table
@@ -20,11 +22,13 @@ from auditor.models.interface import AuditedModel
 from auditor.models.loading import load_for_trial, load_model
 from auditor.models.trial import try_on
 from auditor.record.previous import PreviousAudit
+from auditor.record.subject import ModelInfo
 from auditor.runtime.cache import Cache
 from auditor.runtime.progress import track
 from auditor.signoff.previous import load_previous
 from auditor.spec.crosscheck import check_against_classes
 from auditor.spec.schema import Examples, Spec
+from auditor.spec.text import listed
 from auditor.training.checkpoint_choice import checkpoint_warnings, model_at_t_star
 from auditor.training.start import starting_weights
 
@@ -83,11 +87,17 @@ def read_inputs(
         if isinstance(given, Examples)
     }
     model = load_for_trial(spec) if module is None else load_model(spec, module)
-    check_against_classes(spec, model.info.classes)
+    spec, info = spec.with_task(model.info.task), model.info
+    sides = [side for label in info.thresholds for side in info.sides(label)[::-1]]
+    check_against_classes(spec, sides or info.classes)
     check_layers(spec, model)
     if spec.naming.retrained_nulls and spec.wants("keywords"):
         starting_weights(spec, model)  # Only to refuse a bad recipe now.
     data = load_data(spec, model.info.classes, track=track, cache=cache)
+    if data.label_sets is not None:
+        _require_known(
+            spec, data.label_sets[data.audit.labels[data.rows_without_near_copies]], info
+        )
     if uncovered := [path for path in data.audit.paths if not model.covers(path)]:
         model.run(uncovered)  # The model's own error names the images and the fix.
     try_on(model, data.audit.paths)
@@ -102,6 +112,14 @@ def read_inputs(
     return Inputs(
         model, data, previous, terms, concept_examples, probe_examples, checked, explain, own
     )
+
+
+def _require_known(spec: Spec, marks: Ints, info: ModelInfo) -> None:
+    if blank := [info.classes[n] for n in np.flatnonzero((marks == UNKNOWN).all(axis=0))]:
+        raise InputError(
+            f"{spec.where('data', 'audit')}: no audit image is known to have or to lack "
+            f"{listed(blank)}. An empty or uncertain cell is unknown, never absent. Fill in 1 or 0."
+        )
 
 
 def _checked_labels(spec: Spec, data: AuditData) -> dict[str, dict[int, str]]:

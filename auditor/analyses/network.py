@@ -35,7 +35,8 @@ class Opened(Sequence[Image]):
 
 def scope(audit: Audit, *parts: object) -> tuple[object, ...] | None:
     """The cache's scope for calls of the audited model. Without a fingerprint, there is none."""
-    fingerprint = audit.model.fingerprint
+    fingerprint, output = audit.model.fingerprint, audit.model.info.output
+    parts += () if output is None else ("label", output)
     return ("explanations", _VERSION, fingerprint, *parts) if fingerprint else None
 
 

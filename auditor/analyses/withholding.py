@@ -21,8 +21,9 @@ _MAP_COUNTS = ("on_features", "wrong_on_features", "features_found")
 def withhold(measurements: Measurements) -> Measurements:
     """No rule reads what goes: the figures that rules judge leave tiny groups out already."""
     kept: Measurements = _withheld(measurements)
-    exposed = [a.name for a in kept.attributes if _follows_from_totals(a, kept)]
-    exposed += [name for row in kept.robustness for name in _falls_left_over(row)]
+    each = kept.by_label()
+    exposed = [a.name for own in each for a in own.attributes if _follows_from_totals(a, own)]
+    exposed += [name for own in each for row in own.robustness for name in _falls_left_over(row)]
     if exposed := list(dict.fromkeys(exposed)):
         warning = (
             f"In {names(exposed)}, the result of a group that is too small to judge is withheld, "

@@ -20,7 +20,8 @@ def command(spec_file: Path) -> None:
     inputs = read_inputs(spec, trial=True)
     minutes = math.ceil(estimate_seconds(spec, inputs) / 60)
     info, data = inputs.model.info, inputs.data.summary
-    click.echo(f"Model: {info.kind}, {len(info.classes)} classes")
+    what = "labels, each judged by itself" if info.thresholds else "classes"
+    click.echo(f"Model: {info.kind}, {len(info.classes)} {what}")
     click.echo(
         f"Audit images: {data.n} ({data.skipped} skipped, {data.overlapping} in training too)"
     )

@@ -9,6 +9,8 @@ from auditor.data.images import AS_VIEWED, Reading
 from auditor.record.evidence import LeftOut
 from auditor.record.subject import DataSummary
 
+UNKNOWN = -1
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -20,7 +22,7 @@ class Dataset:
     digests: list[str]
     """SHA-256 of each file's bytes."""
     labels: Ints
-    """Positions in the model's classes."""
+    """Positions in the model's classes or, for a multi-label model, in `AuditData.label_sets`."""
     units: Ints
     """Equal for images that are not independent. They share `data.unit`, or are nearly the same."""
     attributes: dict[str, list[str | None]]
@@ -29,6 +31,8 @@ class Dataset:
     """The rows in which a viewer shows other pixels than those stored."""
     metadata: dict[str, list[str | None]] = field(default_factory=dict)
     """Every column but the path and the label, then each file's own `FILE_FACTS`."""
+    other_labels: tuple[str, ...] = ()
+    """In one label's view: the columns of `metadata` that hold the model's other labels."""
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -45,6 +49,7 @@ class Dataset:
             reading=self.reading,
             two_readings=[new for new, row in enumerate(rows) if row in two_readings],
             metadata={name: [cells[r] for r in rows] for name, cells in self.metadata.items()},
+            other_labels=self.other_labels,
         )
 
 
@@ -70,6 +75,8 @@ class AuditData:
     lost: list[Lost] = field(default_factory=list)
     near_copies: dict[int, int] = field(default_factory=dict)
     """From an audit image's row to that of the training image that it nearly is, closest first."""
+    label_sets: Ints | None = None
+    """For a multi-label model: each set of labels that occurs, by labels. 1, 0 or `UNKNOWN`."""
 
     @property
     def rows_without_near_copies(self) -> list[int]:

@@ -30,6 +30,8 @@ class Listing:
     """The cells of all but the path and the label, under the spec's name for a column, if any."""
     header: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    label_sets: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    """For a multi-label model: what each entry's `label` says of each of the model's labels."""
     identifying: set[str] = field(default_factory=set)
     """Columns that serve as the unit, and whose values go no further."""
     overlap_doubt: str | None = None
@@ -47,9 +49,8 @@ class Listing:
 
 def multi_label_message(place: str, labels: str) -> str:
     return (
-        f"{place}: one image has the labels {labels}. That is multi-label data, and an audit takes "
-        "one label for each image. Give each image one, or audit each label by itself, as two "
-        "classes."
+        f"{place}: one image has the labels {labels}. That is multi-label data. If the model "
+        "scores each label on its own, set `model.task: multi-label`. If not, give each image one."
     )
 
 

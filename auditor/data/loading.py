@@ -12,6 +12,7 @@ from auditor.data.dataset import AuditData, Dataset, Lost
 from auditor.data.dicom.columns import add_tags
 from auditor.data.images import MAX_PIXELS, Reading, count_pixels, is_dicom
 from auditor.data.inspection import Inspection, Track, inspect_images
+from auditor.data.label_sets import by_label_sets
 from auditor.data.listed_image import ListedImage, describe, read_attributes
 from auditor.data.listing import Listing, list_class_folders
 from auditor.data.metadata import Metadata, check_ignored, read_metadata
@@ -37,6 +38,9 @@ def load_data(
 ) -> AuditData:
     """Return the readable audit and training images, and what was left out and why."""
     spec, listings = _listings(spec, classes)
+    label_sets = {k: marks for listing in listings for k, marks in listing.label_sets.items()}
+    if spec.model.is_multi_label:  # From here on, each set of labels is a class.
+        classes = list(label_sets)
     notes = [note for listing in listings for note in listing.notes]
     splits = describe(spec, listings, classes, notes)
     _inspect(spec, [image for images in splits for image in images], track, cache)
@@ -91,12 +95,15 @@ def load_data(
         conflicts=conflicts,
         lost=lost,
         near_copies={row: train_rows[id(image)] for row, image in overlap.near_copies.items()},
+        label_sets=np.array([*label_sets.values()]) if label_sets else None,
     )
 
 
 def check_listings(spec: Spec) -> None:
     """Raise InputError for what is wrong with the data whatever the model's classes are."""
-    spec, listings = _listings(spec, None)
+    if spec.model.is_multi_label and not spec.model.classes:
+        return  # Only the model can say which columns are labels.
+    spec, listings = _listings(spec, spec.model.classes if spec.model.is_multi_label else None)
     problems: list[str] = []
     read_attributes(spec, listings, problems, [])
     raise_problems(problems)
@@ -149,6 +156,8 @@ def _listings(spec: Spec, classes: list[str] | None) -> tuple[Spec, list[Listing
         }
     spec = add_tags(spec, listings)
     check_ignored(spec, listings)
+    if spec.model.is_multi_label and classes:
+        listings = [by_label_sets(spec, listing, classes) for listing in listings]
     return spec, listings
 
 

@@ -47,6 +47,9 @@ class DataTable:
         label = self._labels()
         return [label(row) for row in self._without_footer(label)]
 
+    def paths(self) -> list[str]:
+        return self._table.values(self._path)
+
     def listing(self, split: str) -> Listing:
         """Return the rows of `audit` or `train`."""
         data, table = self._spec.data, self._table
@@ -92,7 +95,7 @@ class DataTable:
 
     def _add_other_columns(self, listing: Listing, rows: list[Row]) -> None:
         """Nobody asked for these, so a name or an image that comes twice is no error here."""
-        declared = {*map(loose, [*listing.columns, self._label_column() or "label"])}
+        declared = {*map(loose, [*listing.columns, self.label_column() or "label"])}
         seen: Counter[str] = Counter()
         names = [tidy_name(row.cells[self._path]) for row in rows] if self._joined else []
         for table in (self._table, *self._joined):
@@ -111,16 +114,18 @@ class DataTable:
                 stated = (set(map(cells, lines)) for lines in about)
                 listing.columns[own] = [found.pop() if len(found) == 1 else "" for found in stated]
 
-    def _label_column(self) -> str | None:
+    def label_column(self) -> str | None:
         named = self._spec.data.columns.label
         if not named and (index := self._table.find_any(LABEL_COLUMNS)) is not None:
             return self._table.columns[index]
         return named
 
     def _labels(self) -> _Cells:
-        named = self._label_column()
+        named = self.label_column()
         if cells := self._cells(named or "label", also="label"):
             return cells
+        if self._spec.model.is_multi_label and not self._spec.data.columns.label:
+            return lambda _: ""  # It may have a column for each label.
         if not named and (cells := one_hot_labels(self._table, self._renamed_classes())):
             return self._decoded(cells, "label")
         if named or not self._folder:

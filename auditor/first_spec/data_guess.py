@@ -6,12 +6,15 @@ from pathlib import Path
 
 from auditor.data.attributes import without_blanks
 from auditor.data.images import visible_entries
+from auditor.data.labels import plain_number
 from auditor.data.listing import list_class_folders
 from auditor.data.table_listing import SPLIT_COLUMNS, DataTable, is_class_folders
 from auditor.spec.schema import Spec
 from auditor.spec.text import from_file_name, loose
 
 _UNIT = re.compile(r"(person|patient|subject|user|identity|customer|video|scene|part)( ?id)?")
+_JOINS = r"[|;]"
+_NONE = re.compile(r"(no[ _]findings?|none|normal)?", re.IGNORECASE)
 
 
 @dataclass
@@ -23,6 +26,8 @@ class DataFacts:
     unit: str | None = None
     splits: list[str] = field(default_factory=list)
     """Columns that seem to tell training rows from the others."""
+    multi_label: bool = False
+    """Some images have several labels. Where each is a column, `labels` are in their order."""
 
 
 def audit_and_train(data: Path, train: Path | None) -> tuple[Path, Path | None]:
@@ -43,9 +48,22 @@ def data_facts(spec: Spec) -> DataFacts:
         list_class_folders(source, [])  # Says what is wrong with the layout, if anything is.
         return DataFacts([from_file_name(e.name) for e in visible_entries(source) if e.is_dir()])
     table = DataTable(spec, source)
-    labels = table.labels()
+    columns = table.other_columns()
+    flags = [name for name, cells in columns.items() if _are_marks(cells)]
+    in_columns = not table.label_column() and any(
+        [plain_number(cell) for cell in row].count("1") > 1
+        for row in zip(*(columns[name] for name in flags), strict=True)
+    )
+    labels = [] if in_columns else table.labels()
     facts = DataFacts(sorted(set(labels) - {""}))
-    for name, cells in table.other_columns().items():
+    if in_columns:
+        facts = DataFacts(flags, multi_label=True)
+    elif _several_an_image(table.paths(), labels):
+        parts = {part.strip() for label in labels for part in re.split(_JOINS, label)}
+        facts = DataFacts(sorted(p for p in parts if not _NONE.fullmatch(p)), multi_label=True)
+    for name, cells in columns.items():
+        if facts.multi_label and (name in facts.labels or name == table.label_column()):
+            continue
         values = {value for value in without_blanks(cells) if value}
         # A column that only restates the label, such as its number, has no groups within a class.
         restates = len(set(zip(labels, cells, strict=False))) == len(set(labels))
@@ -56,3 +74,13 @@ def data_facts(spec: Spec) -> DataFacts:
         elif 2 <= len(values) <= min(12, len(cells) // 2) and not restates:
             facts.attributes.append(name)
     return facts
+
+
+def _are_marks(cells: list[str]) -> bool:
+    return any(cells) and set(map(plain_number, set(cells))) <= {"1", "0", "-1", ""}
+
+
+def _several_an_image(paths: list[str], labels: list[str]) -> bool:
+    """A few paths that come twice are slips."""
+    again = len(set(zip(paths, labels, strict=False))) - len(set(paths[: len(labels)]))
+    return again > max(1, len(paths) // 50) or any(re.search(_JOINS, x) for x in set(labels))

@@ -17,6 +17,7 @@ from auditor.spec.loading import built_in_policies, load_policy, load_spec
 from auditor.spec.schema import Spec
 from auditor.spec.text import from_file_name
 from auditor.spec.writing import to_yaml
+from auditor.tasks.classifying import label_answers
 from auditor.tasks.single_label import decide
 
 _TRIAL_IMAGES = 48
@@ -24,6 +25,7 @@ _MAX_ATTRIBUTES = 4
 _GUESSES = {
     "name": "model.name is a guess from the checkpoint. It also sets the preprocessing.",
     "classes": "model.classes is a guess: the data's labels, sorted. It must be the output order.",
+    "task": "model.task is a guess: some images have several labels. State model.thresholds too.",
 }
 
 
@@ -45,6 +47,9 @@ def write_first_spec(
     facts = data_facts(_bare_spec({"kind": None}, data))  # First, because it needs no torch.
     keys: dict[str, Any] = model_keys(model, name, kind) | {"classes": classes}
     guessed = []
+    if facts.multi_label:
+        keys["task"] = "multi-label"
+        guessed.append("task")
     published = not keys.keys() & {"weights", "file"} and keys["kind"] != "python"
     checkpoint = "weights" in keys and not (keys["weights"] / "config.json").is_file()
     if checkpoint and not keys["name"]:
@@ -66,6 +71,12 @@ def write_first_spec(
             keys["classes"] = facts.labels
             guessed.append("classes")
             loaded = load_model(spec := write())
+        if loaded.info.task == "multi-label":  # The model may show it where the data does not.
+            keys["task"] = loaded.info.task
+            facts.attributes = [
+                name for name in facts.attributes if name not in loaded.info.classes
+            ]
+            spec = write()
         remarks = [_trial(spec, loaded)]
     except InputError as error:
         raise InputError(
@@ -86,13 +97,20 @@ def _bare_spec(keys: dict[str, Any], data: Path) -> Spec:
 
 def _trial(spec: Spec, model: AuditedModel) -> str:
     """Run a few images, because a wrong class order or preprocessing shows as low accuracy."""
-    audit = load_data(spec, model.info.classes).audit
+    data = load_data(spec, model.info.classes)
+    audit = data.audit
     try_on(model, audit.paths)
     rows = np.random.default_rng(0).permutation(len(audit))[:_TRIAL_IMAGES]
-    right = 0
-    for batch in np.array_split(rows, -(-len(rows) // 16)):
-        outputs = model.run([audit.paths[row] for row in batch])
-        right += int((decide(outputs.log_probabilities) == audit.labels[batch]).sum())
+    batches = np.array_split(rows, -(-len(rows) // 16))
+    outputs = np.vstack([model.run([audit.paths[r] for r in b]).log_probabilities for b in batches])
+    if data.label_sets is not None:
+        truths, given = data.label_sets[audit.labels[rows]], label_answers(outputs, model.info)
+        return (
+            f"The model is multi-label. On {len(rows)} images, drawn from {len(audit):,}, it gives "
+            f"{given[truths == 1].sum()} of the {(truths == 1).sum()} labels that they have, and "
+            f"{given[truths == 0].sum()} that they lack."
+        )
+    right = int((decide(outputs) == audit.labels[rows]).sum())
     verdict = f"The model is right on {right} of {len(rows)} images, drawn from {len(audit):,}."
     if right / len(rows) < 1 / len(set(audit.labels.tolist())) + 0.1 and right < len(rows):
         verdict += " That is no better than chance: check the class order and the preprocessing."
@@ -123,6 +141,12 @@ def _text(
         if value:
             model.append(f"  {key}: {show(value)}")
     label = show(facts.labels[-1] if facts.labels else "cat")
+    rule = [
+        "  # The rule that ships. Without it, the largest output wins.",
+        f"  # decision: {{positive: {label}, threshold: 0.5}}",
+    ]
+    if keys.get("task"):
+        rule = ["  # Those that ship. Absent: 0.5.", f"  # thresholds: {{{label}: 0.5}}"]
     attributes = facts.attributes[:_MAX_ATTRIBUTES]
     lines = [
         "# Paths are relative to this file. `auditor check` validates it.",
@@ -136,8 +160,7 @@ def _text(
         "",
         "model:",
         *model,
-        "  # The rule that ships. Without it, the largest output wins.",
-        f"  # decision: {{positive: {label}, threshold: 0.5}}",
+        *rule,
         "  # As in training. ONNX files, exported programs and your own code need it.",
         "  # preprocessing:",
         "  #   {size: 224, resize: 256, interpolation: bilinear,",

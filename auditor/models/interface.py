@@ -1,10 +1,11 @@
 """What the audit needs from a model of any kind."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from PIL.Image import Image
 
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Outputs:
     log_probabilities: Floats
-    """Images by classes. Logarithms keep confident outputs apart, where probabilities tie at 1."""
+    """Images by classes. Logarithms keep confident outputs apart, where probabilities tie at 1.
+    A multi-label model has two columns for each label: without it, then with it."""
     latents: Floats | None
     """Images by features: the input of the last layer, where the kind shows it."""
 
@@ -42,6 +44,15 @@ class BadOutputError(InputError):
         self.row = row
 
 
+class MultiLabelError(InputError):
+    """The model plainly scores each class on its own, and the spec does not say so."""
+
+
+def own_columns(table: Any, info: ModelInfo) -> Any:
+    """Where `info` stands for one label, return that label's two columns of all the outputs."""
+    return table if info.output is None else table[:, 2 * info.output : 2 * info.output + 2]
+
+
 class AuditedModel(ABC):
     info: ModelInfo
     fingerprint: str | None
@@ -53,6 +64,8 @@ class AuditedModel(ABC):
     device: str = "cpu"
     warnings: Sequence[str] = ()
     """For the report: doubts about which model this is."""
+    whole: Self | None = None
+    """Where this stands for one label: the multi-label model."""
 
     @abstractmethod
     def run(self, paths: Sequence[Path]) -> Outputs:
@@ -61,6 +74,13 @@ class AuditedModel(ABC):
     def covers(self, path: Path) -> bool:
         """Whether `run` has an answer for this file. A table may leave out training images."""
         return True
+
+    def of_label(self, label: str) -> Self:
+        """The same network as a two-class model. It still gives every output, so that all labels
+        share one pass over the images, and `own_columns` picks its own."""
+        twin = copy.copy(self)
+        twin.info, twin.whole = self.info.of_label(label), self
+        return twin
 
     def move_to(self, device: str) -> None:  # noqa: B027
         """Run there from now on, if this kind can. `device` says where it then runs."""

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from auditor.errors import InputError
 from auditor.models.checkpoint_folder import is_plain, list_plain, pinned, tracked_checkpoint
 from auditor.models.foreign import refuse_foreign
-from auditor.models.interface import AuditedModel
+from auditor.models.interface import AuditedModel, MultiLabelError
+from auditor.spec.crosscheck import NO_T_STAR
 from auditor.spec.schema import Spec
 
 if TYPE_CHECKING:
@@ -42,6 +43,15 @@ RESERVED_ARGUMENTS = {
 
 def load_model(spec: Spec, module: "nn.Module | None" = None) -> AuditedModel:
     """Load and try the spec's model, or take `module` in its place. Bad input raises InputError."""
+    try:
+        return _load(spec, module)
+    except MultiLabelError:
+        if spec.model.task:
+            raise
+    return _load(spec.with_task("multi-label"), module)
+
+
+def _load(spec: Spec, module: "nn.Module | None") -> AuditedModel:
     if module is None:
         _check_keys(spec)
         if spec.model.checkpoints:
@@ -117,6 +127,8 @@ def _check_checkpoints(spec: Spec) -> None:
             f"{spec.where('model', 't_star_rule')}: this chooses among `model.checkpoints`, which "
             "is not given. Give it, or remove this key."
         )
+    if model.checkpoints and model.is_multi_label:
+        raise InputError(f"{where}: {NO_T_STAR}")
     if model.checkpoints and (model.weights or model.file):
         other = "weights" if model.weights else "file"
         raise InputError(f"{where}: this takes the place of `model.{other}`. Keep one of the two.")
@@ -136,7 +148,7 @@ def _check_checkpoints(spec: Spec) -> None:
 
 def _check_keys(spec: Spec) -> None:
     model = spec.model
-    allowed = KEYS_BY_KIND[model.kind] | {"kind", "classes", "decision"}
+    allowed = KEYS_BY_KIND[model.kind] | {"kind", "classes", "task", "decision", "thresholds"}
     for key, path in (("weights", model.weights), ("file", model.file)):
         if path and model.kind != "python":  # The user's own function may load anything.
             refuse_foreign(path, spec.where("model", key))

@@ -17,7 +17,7 @@ from auditor.record.digests import digest_bytes
 from auditor.record.subject import ModelInfo
 from auditor.runtime.batches import is_out_of_memory
 from auditor.spec.schema import Spec
-from auditor.spec.text import loose
+from auditor.spec.text import did_you_mean, loose, quoted
 from auditor.version import __version__
 
 
@@ -96,7 +96,8 @@ def as_rows(spec: Spec, scores: Any, count: int) -> Any:
 
 def class_names(spec: Spec, own: Sequence[str] | None, width: int) -> list[str]:
     """Return distinct names in output order, and check the decision rule against them."""
-    where, count = spec.where("model", "classes"), max(width, 2)
+    where = spec.where("model", "classes")
+    count = width if spec.model.is_multi_label else max(width, 2)
     own = list(own) if own is not None and len(own) == count else None
     names = spec.model.classes if spec.model.classes is not None else own
     if names is None:
@@ -109,6 +110,7 @@ def class_names(spec: Spec, own: Sequence[str] | None, width: int) -> list[str]:
             f"{where}: {len(names)} classes are listed, but the model has {width} "
             f"output{'s' * (width > 1)}. List {count} names in output order"
             + ("." if spec.model.weights or spec.model.file else ", or give your own `weights`.")
+            + " For one label, set `model.task: multi-label`." * (len(names) == width == 1)
         )
     if own and _is_reordered(names, own):
         raise InputError(
@@ -143,30 +145,62 @@ def distinct_names(spec: Spec, names: Sequence[str]) -> list[str]:
     return classes
 
 
+def decision_rule(spec: Spec, classes: list[str]) -> dict[str, Any]:
+    """Return the fields of `ModelInfo` that say how scores become answers."""
+    model, where = spec.model, spec.where("model", "thresholds")
+    if not model.is_multi_label:
+        if model.thresholds:
+            raise InputError(
+                f"{where}: these are for a model that scores each class on its own. Set "
+                "`model.task: multi-label`, or state one threshold under `model.decision`."
+            )
+        return {"decision": model.decision}
+    if model.decision:
+        raise InputError(
+            f"{spec.where('model', 'decision')}: a multi-label model has a threshold for each "
+            "label. State them as `thresholds: {LABEL: 0.4}`, and remove this key."
+        )
+    for name in (name for name in model.thresholds if name not in classes):
+        raise InputError(
+            f"{where}: the model has no label {quoted(name)}.{did_you_mean(name, classes)} Its "
+            f"labels are {listed(classes)}."
+        )
+    thresholds = {name: model.thresholds.get(name, 0.5) for name in classes}
+    return {"decision": None, "task": model.task, "thresholds": thresholds}
+
+
 def identify(
     spec: Spec, origin: Origin, reading: OutputReading, preprocessing: Mapping[str, str]
 ) -> tuple[ModelInfo, str | None]:
     """Return the record's description of the model, and the key under which to cache outputs."""
     model, recorded = spec.model, origin.recorded
-    if recorded.threshold and reading.width <= 2 and model.decision is None:
+    if recorded.threshold and model.is_multi_label and not model.thresholds:
+        raise InputError(
+            f"{spec.where('model', 'thresholds')}: the model's file records a threshold of "
+            f"{recorded.threshold:g}. State those that ship, as `thresholds: {{LABEL: "
+            f"{recorded.threshold:g}}}` for each label."
+        )
+    if recorded.threshold and reading.width <= 2 and not (model.decision or model.thresholds):
         raise InputError(
             f"{spec.where('model', 'decision')}: the model's file records a threshold of "
             f"{recorded.threshold:g}. State the rule that ships, as `decision: {{positive: CLASS, "
             f"threshold: {recorded.threshold:g}}}`, or with 0.5 if the larger score wins."
         )
     steps = {**preprocessing, "outputs": reading.describe()}
+    classes = class_names(spec, recorded.classes or origin.classes, reading.width)
     info = ModelInfo(
         kind=model.kind,
         name=model.name,
         revision=origin.revision,
         weights_digest=origin.digest,
-        classes=class_names(spec, recorded.classes or origin.classes, reading.width),
+        classes=classes,
         preprocessing=steps,
-        decision=model.decision,
+        **decision_rule(spec, classes),
     )
     if not origin.libraries:
         return info, None
-    settings = model.model_dump(mode="json", exclude={"weights", "file", "classes", "decision"})
+    aside = {"weights", "file", "classes", "task", "decision", "thresholds"}
+    settings = model.model_dump(mode="json", exclude=aside)
     versions = [__version__, *(_version(name) for name in ("pillow", *origin.libraries))]
     key = json.dumps([origin.digest, origin.config, settings, steps, versions], sort_keys=True)
     return info, digest_bytes(key.encode())

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from scipy.special import log_softmax
 
 from auditor.arrays import Floats
 from auditor.data.score_tables import read_scores, text_cells
@@ -16,8 +15,8 @@ from auditor.data.tables import Table, parse_number
 from auditor.errors import InputError
 from auditor.models.files import model_file
 from auditor.models.interface import AuditedModel, Outputs
-from auditor.models.outputs import distinct_names
-from auditor.models.reading import MULTI_LABEL, add_up, log_of_probabilities
+from auditor.models.outputs import decision_rule, distinct_names
+from auditor.models.reading import MULTI_LABEL, add_up, log_of_logits, log_of_probabilities
 from auditor.models.score_columns import ANSWER_COLUMNS, ScoreColumns, score_columns
 from auditor.record.subject import ModelInfo
 from auditor.record.weights import weights_digest
@@ -58,17 +57,18 @@ def load(spec: Spec) -> PredictionsModel:
     scores = _log_probabilities(spec, table, found.values, are_logits=found.are_logits)
     if found.columns[-1] is None:  # the one column is the first class's
         scores = scores[:, ::-1]
-    if spec.model.decision is None:
+    if spec.model.decision is None and not spec.model.is_multi_label:
         _require_same_answers(spec, table, found, scores)
     outputs = "logits" if found.are_logits else "probabilities"
+    classes = distinct_names(spec, found.classes)
     info = ModelInfo(
         kind="predictions",
         name=spec.model.name,
         revision=None,
         weights_digest=weights_digest(path),
-        classes=distinct_names(spec, found.classes),
+        classes=classes,
         preprocessing={"outputs": f"{outputs}, read from a table"},
-        decision=spec.model.decision,
+        **decision_rule(spec, classes),
     )
     return PredictionsModel(info, path, _by_file(spec, table, scores))
 
@@ -76,6 +76,7 @@ def load(spec: Spec) -> PredictionsModel:
 def _log_probabilities(spec: Spec, table: Table, values: Floats, *, are_logits: bool) -> Floats:
     width, totals = values.shape[1], values.sum(axis=1)
     rounding = min(0.005 * width, 0.05) + 1e-9  # each may be rounded to two places
+    paired = width == 1 or spec.model.is_multi_label
     if are_logits:
         are_shares = width > 1 and values.min() >= 0 and (abs(totals - 1) <= rounding).all()
         if are_shares and spec.model.decision:
@@ -83,22 +84,23 @@ def _log_probabilities(spec: Spec, table: Table, values: Floats, *, are_logits: 
                 f"{spec.where('model', 'outputs')}: every row of {table.path} adds up to 1, so "
                 "these are already probabilities. Set this key to `probabilities`."
             )
-        logits = np.hstack([-values / 2, values / 2]) if width == 1 else values
-        return _in_place(partial(log_softmax, axis=1), logits)
-    if width > 1 and (abs(totals / 100 - 1) <= rounding).all():
+        read = partial(log_of_logits, paired=paired)
+        return read(values) if paired else _in_place(read, values)
+    if not paired and (abs(totals / 100 - 1) <= rounding).all():
         values /= 100
         totals /= 100
     outside = (values.min(axis=1) < 0) | (values.max(axis=1) > 1 + 1e-6)
-    for row in np.flatnonzero(outside | ((width > 1) & (abs(totals - 1) > rounding))):
+    for row in np.flatnonzero(outside | ((not paired) & (abs(totals - 1) > rounding))):
         if outside[row] or not add_up(values[row, None])[0]:
             raise InputError(
                 f"{table.where(table.rows[row])}: the values "
-                f"{listed([f'{v:g}' for v in values[row]])} are not probabilities from 0 to 1 that "
-                "add up to 1. List the class columns, all of them and no others, in "
-                "`model.classes`. For logits, set `model.outputs: logits`."
-                + ("" if outside.any() else f" Otherwise {MULTI_LABEL}")
+                f"{listed([f'{v:g}' for v in values[row]])} are not probabilities from 0 to 1"
+                f"{' that add up to 1' * (not spec.model.is_multi_label)}. List the class columns, "
+                "all of them and no others, in `model.classes`. For logits, set "
+                "`model.outputs: logits`." + ("" if outside.any() else f" Otherwise {MULTI_LABEL}")
             )
-    return log_of_probabilities(values) if width == 1 else _in_place(log_of_probabilities, values)
+    read = partial(log_of_probabilities, paired=paired)
+    return read(values) if paired else _in_place(read, values)
 
 
 def _require_same_answers(spec: Spec, table: Table, found: ScoreColumns, scores: Floats) -> None:

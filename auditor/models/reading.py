@@ -9,15 +9,14 @@ from scipy.special import log_softmax
 from auditor.arrays import Floats
 from auditor.errors import InputError
 from auditor.models.endings import Ending
-from auditor.models.interface import BadOutputError
+from auditor.models.interface import BadOutputError, MultiLabelError
 from auditor.spec.schema import Spec
 
 SMALLEST_PROBABILITY = 1e-45  # float32 holds nothing between this and zero
 _ROUNDING = 0.01  # half precision, eight bits and two decimal places all round more finely
 _WHOLES = (1, 100, 255)
 MULTI_LABEL = (
-    "the model is multi-label: it scores each class on its own, and the audit needs one class for "
-    "each image. Audit one label at a time, as a model with that one output and two classes."
+    "the model is multi-label: it scores each class on its own. Set `model.task: multi-label`."
 )
 
 
@@ -33,19 +32,24 @@ class OutputReading:
     """What the probabilities add up to."""
     is_assumed: bool = False
     """Nothing shows that these are logits, and another reading would give other answers."""
+    multi_label: bool = False
+
+    @property
+    def is_paired(self) -> bool:
+        """Whether each output stands for two classes."""
+        return self.multi_label or self.width == 1
 
     def __call__(self, raw: Floats) -> Floats:
         raw = np.asarray(raw, dtype=np.float64)
         self.require_finite(raw)
         if not self.probabilities:
-            logits = np.hstack([-raw / 2, raw / 2]) if self.width == 1 else raw
-            return np.asarray(log_softmax(logits, axis=1))
+            return log_of_logits(raw, paired=self.is_paired)
         values = raw / self.whole
         inside = _inside(values, _ROUNDING)
         # Quantizing can take any share of a softmax's sum, and the rest are still probabilities.
-        valid = inside if self.ending == "softmax" else inside & add_up(values)
+        valid = inside if self.ending == "softmax" or self.is_paired else inside & add_up(values)
         if valid.all():
-            return log_of_probabilities(values)
+            return log_of_probabilities(values, paired=self.is_paired)
         cause = (
             f"the outputs lie between 0 and 1 but do not add up to 1, so {MULTI_LABEL}"
             if inside.all()
@@ -64,12 +68,18 @@ class OutputReading:
             )
 
     def could_be_probabilities(self, raw: Floats) -> bool:
-        if self.width == 1 and self.ending != "linear":
+        if self.is_paired and self.ending != "linear":
             return bool((raw >= -_ROUNDING).all())  # They may be percentages.
         return bool(_inside(raw, _ROUNDING).all())
 
     def question(self) -> str:
         """What to ask where an assumed reading is in doubt."""
+        if self.multi_label:
+            return (
+                "the model's outputs are never below 0 on your images, so they could be logits or "
+                "probabilities. Add `outputs: probabilities` if they run from 0 to 1, or else "
+                "`outputs: logits`."
+            )
         if self.width == 1:
             return (
                 "the model's one output is never below 0 on your images, so it could be a logit "
@@ -82,6 +92,8 @@ class OutputReading:
         )
 
     def describe(self) -> str:
+        if self.multi_label:
+            return f"a {'probability' if self.probabilities else 'logit'} for each label"
         if self.width == 1:
             return f"one {'probability' if self.probabilities else 'logit'}, for the second class"
         if self.whole != 1:
@@ -92,9 +104,15 @@ class OutputReading:
 def choose_reading(spec: Spec, trial: Floats, ending: Ending) -> OutputReading:
     """Decide how to read a model from its ending and its outputs for the trial pictures."""
     width, stated, where = trial.shape[1], spec.model.outputs, spec.where("model")
-    if ending == "sigmoid" and width > 1:
-        raise InputError(f"{where}: {MULTI_LABEL}")
-    whole = 1 if ending in ("sigmoid", "softmax") else _sum_of(trial, ending)
+    multi = spec.model.is_multi_label
+    if ending == "sigmoid" and width > 1 and not multi:
+        raise MultiLabelError(f"{where}: {MULTI_LABEL}")
+    if ending == "softmax" and multi:
+        raise InputError(
+            f"{spec.where('model', 'task')}: the model ends in a softmax, so it gives one class "
+            "for each image. Remove this key."
+        )
+    whole = 1 if ending in ("sigmoid", "softmax") else None if multi else _sum_of(trial, ending)
     if whole and stated == "logits" and ending != "linear":
         raise InputError(
             f"{spec.where('model', 'outputs')}: the model's outputs are already probabilities. "
@@ -102,15 +120,21 @@ def choose_reading(spec: Spec, trial: Floats, ending: Ending) -> OutputReading:
         )
     probabilities = stated == "probabilities" if stated else whole is not None
     # The largest of several outputs is the same under either reading, but a threshold is not.
-    harmless = ending == "linear" and width > 1 and spec.model.decision is None
+    harmless = ending == "linear" and width > 1 and spec.model.decision is None and not multi
     is_assumed = not (stated or probabilities or harmless)
-    reading = OutputReading(probabilities, width, where, ending, whole or 1, is_assumed)
+    reading = OutputReading(probabilities, width, where, ending, whole or 1, is_assumed, multi)
     reading(trial)
     return reading
 
 
-def log_of_probabilities(values: Floats) -> Floats:
-    full = np.hstack([1 - values, values]) if values.shape[1] == 1 else values
+def log_of_logits(values: Floats, *, paired: bool) -> Floats:
+    """With `paired`, each output gives two columns: against, then for."""
+    logits = np.dstack([-values / 2, values / 2]) if paired else values
+    return np.asarray(log_softmax(logits, axis=-1)).reshape(len(values), -1)
+
+
+def log_of_probabilities(values: Floats, *, paired: bool = False) -> Floats:
+    full = np.dstack([1 - values, values]).reshape(len(values), -1) if paired else values
     # Dividing by a sum that is off only by rounding would push 0.4 below a threshold of 0.4.
     return np.log(np.clip(full, SMALLEST_PROBABILITY, 1))
 

@@ -34,7 +34,7 @@ def score_columns(spec: Spec, table: Table) -> ScoreColumns:
     found = {prefix: [table.find(prefix + name) for name in names] for prefix in _PREFIXES}
     fewest = min(columns.count(None) for columns in found.values())
     prefixes = [prefix for prefix in found if found[prefix].count(None) == fewest]
-    if fewest > (len(names) == 2):
+    if fewest > (len(names) == 2 and not spec.model.is_multi_label):
         missing = [n for n, column in zip(names, found[prefixes[0]], strict=True) if column is None]
         taken = {table.path_column(), *found[prefixes[0]]}
         others = [name for column, name in enumerate(table.columns) if column not in taken]
@@ -64,7 +64,7 @@ def _classes(spec: Spec, table: Table) -> list[str]:
             for position, name in enumerate(table.columns)
             if position != table.path_column() and loose(name) not in others
         ]
-    if len(names) < 2 or len(set(names)) < len(names):
+    if len(names) < 2 - spec.model.is_multi_label or len(set(names)) < len(names):
         raise InputError(
             f"{spec.where('model', 'classes')}: {table.path} needs a column of probabilities for "
             f"each of two or more classes, each with its own name. Its columns are "
@@ -124,6 +124,8 @@ def _require_no_strays(
         if not given.any() or len(given) < len(numbers) / 2:
             return False
         is_graded = not _are_whole(given[:, None])
+        if spec.model.is_multi_label:  # Another label's score takes nothing from these.
+            return is_graded and are_hard and given.max() <= 1
         if scores.are_logits:
             return is_graded or are_hard
         whole = 100 if values.max() > 1 + _SUM_ROUNDING else 1

@@ -14,7 +14,7 @@ from auditor.arrays import Floats
 from auditor.errors import InputError
 from auditor.models.endings import torch_ending
 from auditor.models.habits import watch
-from auditor.models.interface import Box, ImageModel, Outputs
+from auditor.models.interface import Box, ImageModel, Outputs, own_columns
 from auditor.models.outputs import (
     Origin,
     as_rows,
@@ -122,11 +122,15 @@ class TorchModel(ImageModel):
         """
         with _calls(self._heads[-1:] if self._head_gives_logits else []) as calls:
             scores = self._forward(pixels, training=training)
+        paired = self.output_reading.is_paired
         if calls:
             scores = calls[-1][2].reshape(scores.shape)
         elif self.output_reading.probabilities:
-            scores = torch.logit(scores, 1e-7) if scores.shape[1] == 1 else (scores + 1e-30).log()
-        return torch.cat([-scores / 2, scores / 2], dim=1) if scores.shape[1] == 1 else scores
+            scores = torch.logit(scores, 1e-7) if paired else (scores + 1e-30).log()
+        if paired:
+            scores = torch.stack([-scores / 2, scores / 2], dim=2).flatten(1)
+        own: Tensor = own_columns(scores, self.info)
+        return own
 
     def run_prepared(self, prepared: Sequence[Floats]) -> Outputs:
         scores, latents = zip(*map(self._scores_and_latents, self._parts(prepared)), strict=True)
@@ -194,7 +198,7 @@ class TorchModel(ImageModel):
         self._head_gives_logits = False
         if heads and heads[0][1].numel() == scores.numel():
             before = heads[0][1].reshape(scores.shape).cpu()
-            after = before.sigmoid() if width == 1 else before.softmax(dim=1)
+            after = before.sigmoid() if self.output_reading.is_paired else before.softmax(dim=1)
             given = self._trial if self.output_reading.probabilities else self._trial.exp()
             # Gradients through a softmax, or its logarithm, vanish where the model is sure.
             self._head_gives_logits = torch.allclose(after, given, atol=1e-5)

@@ -15,6 +15,7 @@ from auditor.models.checkpoints import State, has_one_output, read_checkpoint, r
 from auditor.models.files import spec_folder
 from auditor.models.foreign import DETECTOR, is_locating_architecture
 from auditor.models.image_processor import ImageProcessor
+from auditor.models.interface import MultiLabelError
 from auditor.models.outputs import Origin, blamed_on_input
 from auditor.models.preprocessing import Preprocessor, stated_recipe
 from auditor.models.reading import MULTI_LABEL
@@ -80,8 +81,9 @@ def _architectures(folder: Path) -> list[str]:
 
 
 def require_classifier(spec: Spec, config: Any) -> None:
-    if config.problem_type == "multi_label_classification" and config.num_labels > 1:
-        raise InputError(f"{spec.where('model')}: {MULTI_LABEL}")
+    is_multi_label = config.problem_type == "multi_label_classification" and config.num_labels > 1
+    if is_multi_label and not spec.model.is_multi_label:
+        raise MultiLabelError(f"{spec.where('model')}: {MULTI_LABEL}")
     if config.problem_type == "regression" and config.num_labels > 1:
         raise InputError(
             f"{spec.where('model')}: the model's problem_type is regression, "

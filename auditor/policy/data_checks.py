@@ -1,9 +1,10 @@
 """The results that every policy gets, where the data puts all its figures in doubt."""
 
-from auditor.record.phrases import amount, counted, limit_text, listed
+from auditor.policy.limits import MATERIAL_SHARE
+from auditor.record.phrases import amount, counted, limit_text, listed, quoted
 from auditor.record.rules import RuleResult, Status
 from auditor.record.schema import Measurements
-from auditor.spec.rules import DECODING_RULE_ID, OVERLAP_RULE_ID, SKIPPED_RULE_ID
+from auditor.spec.rules import DECODING_RULE_ID, OVERLAP_RULE_ID, SKIPPED_RULE_ID, UNKNOWN_RULE_ID
 
 SET_DECODING = (
     "Set `data.decoding` to `stored` if the model gets the pixels as they are stored, as with "
@@ -12,7 +13,7 @@ SET_DECODING = (
 
 
 def check_data(measurements: Measurements) -> list[RuleResult]:
-    checks = (_check_left_out, _check_overlap, _check_decoding)
+    checks = (_check_left_out, _check_overlap, _check_decoding, _check_unknown)
     return [result for check in checks if (result := check(measurements))]
 
 
@@ -75,6 +76,24 @@ def _check_decoding(measurements: Measurements) -> RuleResult | None:
         "whether orientation, colour profile and transparency are applied. The figures apply "
         "them, as a photo viewer does, and the spec does not say which way the model ships.",
         next_step=SET_DECODING,
+    )
+
+
+def _check_unknown(measurements: Measurements) -> RuleResult | None:
+    images, limit = measurements.data.n, max(measurements.policy.max_skipped, MATERIAL_SHARE)
+    counts = {label: own.data.unknown for label, own in measurements.labels.items()}
+    told = [f"{n:,} for {quoted(label)}" for label, n in counts.items() if n > limit * images]
+    if not told:
+        return None
+    return _held(
+        UNKNOWN_RULE_ID,
+        "inconclusive",
+        demand=f"Each label may be unknown for at most {limit_text(limit)} of the images, because "
+        "the uncertain images are often the hard ones.",
+        sentence=f"Of {counted(images, 'image')}, too many have an empty or uncertain label, and "
+        f"are not in its figures: {listed(told)}.",
+        next_step="Have those images labelled. Where an empty cell is known to mean absent, write "
+        "that into the table.",
     )
 
 

@@ -1,11 +1,13 @@
 """Measurements and their policy to rule results and a verdict."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from auditor.policy.concepts import check_forbidden, check_keywords, check_shortcuts
 from auditor.policy.data_checks import SET_DECODING, check_data
 from auditor.policy.groups import applies, check_groups
+from auditor.policy.labels import by_label
 from auditor.policy.limits import Hole
 from auditor.policy.losses import loss_hole
 from auditor.policy.performance import check_accuracy, check_class_rate, check_not_constant
@@ -60,7 +62,14 @@ def evaluate(
     `decisions` are trusted, still in date and oldest first. Waivers of rules are not applied here.
     """
     rules = [rule for rule in measurements.policy.rules if _in_force(rule, measurements)]
-    return [*(_result(rule, measurements, decisions) for rule in rules), *check_data(measurements)]
+    judge = partial(_result, decisions=decisions)
+    results = [
+        by_label(rule, measurements, judge, CHECKS[rule.check].unit)
+        if measurements.labels
+        else judge(rule, measurements)
+        for rule in rules
+    ]
+    return [*results, *check_data(measurements)]
 
 
 def recounted(measurements: Measurements, recount: Recount) -> list[RuleResult]:

@@ -59,13 +59,15 @@ def loss_hole(rule: Rule, result: RuleResult, measurements: Measurements) -> Hol
 
     share = max(measurements.policy.max_skipped, MATERIAL_SHARE)
     step = "Restore or replace the images that were left out. The full report names each."
+    if unknown := measurements.data.unknown:
+        step = "Label the images whose label is unknown, and restore any that were left out."
     if material := [p for p in (*classes, *groups) if p.lost > max(1, share * (p.kept + p.lost))]:
         told = [f"{part.lost:,} of {part.kept + part.lost:,} for {part.name}" for part in material]
         return Hole("inconclusive", f"Too many images were left out: {listed(told, most=3)}.", step)
     if metric in _NO_MARGIN or result.value is None or result.limit is None:
         return None
     reaches = [part.reach for part in (*classes, *groups)]
-    skipped = measurements.data.skipped
+    skipped = measurements.data.skipped + unknown
     if metric == "accuracy":
         reaches = [skipped / (measurements.data.n + skipped)]
     elif metric in _RESTS_ON:
@@ -81,7 +83,8 @@ def loss_hole(rule: Rule, result: RuleResult, measurements: Measurements) -> Hol
         reaches = [sum(reaches) / max(sum(map(bool, kept.values())), 1)]
     if max(reaches, default=0) <= abs(result.value - result.limit):
         return None
-    sentence = f"The {counted(skipped, 'skipped image')} could put the figure beyond the limit."
+    which = counted(skipped, "skipped or unlabelled image" if unknown else "skipped image")
+    sentence = f"The {which} could put the figure beyond the limit."
     return Hole("inconclusive", sentence, step)
 
 

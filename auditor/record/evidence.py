@@ -117,3 +117,9 @@ class Evidence(Part):
     """Audit images whose identical copy has another label. They stay in the figures."""
     near_copies: list[NearCopy] = []
     """Audit images that are nearly a training image, the closest pair first."""
+    labels: dict[str, "Evidence"] = {}
+    """For a multi-label model: what belongs to one label, and to no class or finding."""
+
+    def of_label(self, label: str) -> "Evidence":
+        own = {name: part for name, part in self.labels.get(label, Evidence()) if part}
+        return self.model_copy(update=own | {"labels": {}})

@@ -1,7 +1,7 @@
 """What the record keeps of the earlier signed audit that the spec names."""
 
 import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from auditor.record.base import Part
 from auditor.record.decisions import FindingName, ReviewDecision
@@ -33,6 +33,12 @@ class PreviousDecision(Part):
     """Those who signed the audit in which it was made."""
 
 
+class PreviousLabel(Part):
+    performance: Performance
+    attributes: list[Attribute]
+    recounts: list[Recount]
+
+
 class PreviousAudit(Part):
     system: System
     finished: datetime.datetime
@@ -54,3 +60,15 @@ class PreviousAudit(Part):
     """Reviewers' names for findings, given there or inherited."""
     growth: Literal[5, 15] = 5
     """The points by which a legitimate feature may grow. A record keeps the rule of its day."""
+    labels: dict[str, PreviousLabel] = {}
+
+    def of_label(self, label: str, sides: list[str]) -> Self | None:
+        """None if that audit did not have the label."""
+        if label not in self.labels:
+            return None
+        own = {
+            "findings": [finding for finding in self.findings if finding.class_ in sides],
+            "decisions": [d for d in self.decisions if d.finding and d.finding.class_ in sides],
+            "labels": {},
+        }
+        return self.model_copy(update=dict(self.labels[label]) | own)

@@ -1,11 +1,16 @@
 """What was audited, and with what."""
 
 import datetime
+from typing import Literal, Self
+
+from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from auditor.record.base import Part
 from auditor.record.checkpoints import Checkpoint
 from auditor.record.performance import Loss
 from auditor.record.stated import Decision, Provenance
+from auditor.spec import model
 
 
 class ModelInfo(Part):
@@ -22,6 +27,28 @@ class ModelInfo(Part):
     decision: Decision | None
     checkpoint: Checkpoint | None = None
     """Set where the audit is of one step of a training run."""
+    task: Literal["single-label", "multi-label"] = "single-label"
+    thresholds: dict[str, float] = {}
+    """Of a multi-label model, for every label."""
+    output: SkipJsonSchema[int | None] = Field(default=None, exclude=True)
+    """Where this stands for one label of a multi-label model: which. It is never stored."""
+
+    def sides(self, label: str) -> list[str]:
+        """A label's two classes: without it, then with it."""
+        absent = f"no {label}"
+        return [f"{label} (absent)" if absent in self.classes else absent, label]
+
+    def of_label(self, label: str) -> Self:
+        """The two-class model that one output of a multi-label model is."""
+        return self.model_copy(
+            update={
+                "classes": self.sides(label),
+                "decision": model.Decision(positive=label, threshold=self.thresholds[label]),
+                "task": "single-label",
+                "thresholds": {},
+                "output": self.classes.index(label),
+            }
+        )
 
 
 class DataSummary(Part):
@@ -31,6 +58,8 @@ class DataSummary(Part):
     """Audit images named by the folder or the table."""
     skipped: int
     """Audit files that could not be read."""
+    unknown: int = 0
+    """For one label: images that are not in its figures, as the data does not say."""
     overlapping: int
     """Audit images left out because they, a resized or recompressed copy, or their unit are in
     the training data too."""

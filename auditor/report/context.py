@@ -4,7 +4,9 @@ from typing import Any
 
 from auditor.record.bundle import Bundle
 from auditor.record.digests import digest_bytes
+from auditor.record.evidence import Evidence
 from auditor.record.naming import WITHHELD
+from auditor.record.schema import Record
 from auditor.report import evidence_map, summary, tables
 from auditor.report.gallery import choose_pictures
 from auditor.report.misses import page_one_misses
@@ -22,6 +24,29 @@ def build_context(
     """An edition without the annex is given nothing from it, so no template can leak it."""
     record = bundle.record
     annex = bundle.evidence if edition.annex else None
+    context = _context(bundle, record, annex, edition, signoff, frameworks)
+    context["labels"] = {
+        label: _context(
+            bundle,
+            tables.label_record(record, label),
+            annex and annex.of_label(label),
+            edition,
+            signoff,
+            [],
+        )
+        for label in record.labels
+    }
+    return context
+
+
+def _context(
+    bundle: Bundle,
+    record: Record,
+    annex: Evidence | None,
+    edition: OutputLimits,
+    signoff: SignOff,
+    frameworks: list[evidence_map.Framework],
+) -> dict[str, Any]:
     findings = tables.ordered_findings(record)
     cards = [finding for finding in findings if finding.status != "cleared"][: edition.findings]
     namings = tables.ordered_namings(record, edition.classes)
@@ -29,15 +54,21 @@ def build_context(
     # Bias maps can run without keywords, so a class can have pictures and no words.
     pictured = [name for name in (annex.classes if annex else ()) if name not in charted]
     classes = [*charted, *pictured][: edition.classes]
+    is_whole = record is bundle.record  # Findings and classes are shown once, for all labels.
     gallery = choose_pictures(
         bundle if annex else None,
-        findings=[finding.id for finding in cards],
-        classes=classes,
+        findings=[finding.id for finding in cards if is_whole],
+        classes=classes if is_whole else [],
         most=edition.pictures,
+        annex=annex,
+        share=1 if is_whole else 0.3 / len(bundle.record.labels),
     )
     held = evidence_map.holdings(record, signoff, pictures=gallery.shown > 0)
+    for label in record.labels:
+        held |= evidence_map.holdings(record.of_label(label), signoff, pictures=False)
     return {
         "record": record,
+        "labels": {},
         "record_digest": digest_bytes(bundle.record_bytes),
         "edition": edition,
         "annex": annex,

@@ -8,6 +8,7 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, FileSystemLoader, PrefixLoader, StrictUndefined, TemplateNotFound
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from markupsafe import Markup
 from pydantic import BaseModel
 
 from auditor.errors import AuditorError, InputError
@@ -49,6 +50,9 @@ def make_environment(templates: Path | None) -> ImmutableSandboxedEnvironment:
     environment.tests["unnamed"] = is_unnamed
     environment.globals["chart"] = CHARTS | MARGIN_CHARTS | ROBUSTNESS_CHARTS | CURVE_CHARTS
     environment.tests["template"] = lambda name: any((f / name).is_file() for f in folders)
+    environment.filters["rendered"] = lambda name, context: Markup(
+        environment.get_template(name).render(context)
+    )
     return environment
 
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 from auditor.errors import InputError
 from auditor.record.bundle import EVIDENCE, Bundle
-from auditor.record.evidence import BeforeAndAfter, NearCopy, Picture
+from auditor.record.evidence import BeforeAndAfter, Evidence, NearCopy, Picture
 
 _BUDGET = 6_500_000  # Characters of embedded pictures, which leaves the HTML under 10 MB.
 _ROW = 6
@@ -41,11 +41,11 @@ class Change:
 class Gallery:
     """The chosen pictures of each set. With no bundle, every set is empty."""
 
-    def __init__(self, bundle: Bundle | None) -> None:
+    def __init__(self, bundle: Bundle | None, share: float = 1) -> None:
         self._bundle = bundle
         self._sets: dict[Key, list[Photo]] = {}
         self._changes: dict[str, list[Change]] = {}
-        self._left = _BUDGET
+        self._left = int(_BUDGET * share)
         self.near_copies: list[tuple[NearCopy, list[str]]] = []
         """Each pair with its two sources."""
 
@@ -118,11 +118,17 @@ class Gallery:
 
 
 def choose_pictures(
-    bundle: Bundle | None, *, findings: Sequence[str], classes: Sequence[str], most: int
+    bundle: Bundle | None,
+    *,
+    findings: Sequence[str],
+    classes: Sequence[str],
+    most: int,
+    annex: Evidence | None,
+    share: float,
 ) -> Gallery:
     """Findings come first, because a reviewer decides on them."""
-    gallery = Gallery(bundle)
-    if bundle is None or (annex := bundle.evidence) is None:
+    gallery = Gallery(bundle, share)
+    if annex is None:
         return gallery
     of_findings: dict[Key, list[Picture]] = {}
     for name in filter(annex.findings.__contains__, findings):

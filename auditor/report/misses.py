@@ -51,4 +51,5 @@ def count_misses(performance: Performance, positives: Sequence[str]) -> list[Mis
 
 
 def page_one_misses(record: Record) -> list[Misses]:
-    return count_misses(record.performance, positive_classes(record))
+    each = record.by_label()
+    return [row for own in each for row in count_misses(own.performance, positive_classes(own))]

@@ -166,6 +166,11 @@ def _data_spots(record: Record) -> list[str]:
     spots = []
     if empty := [quoted(row.class_) for row in record.performance.classes if not row.n]:
         spots.append(f"There are no images of {listing(empty, 4)}; class averages leave that out.")
+    counts = {label: own.data.unknown for label, own in record.labels.items()}
+    if unknown := [f"{n:,} for {quoted(label)}" for label, n in counts.items() if n]:
+        spots.append(
+            f"Images whose label is unknown are not in its figures: {listing(unknown, 4)}."
+        )
     if record.data.provenance.used_for_tuning:
         spots.append("These images were used to tune the model, so the figures may flatter it.")
     return spots

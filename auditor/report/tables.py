@@ -3,7 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from auditor.policy.evaluate import CHECKS, recounted
+from auditor.policy.evaluate import CHECKS, evaluate, recounted
+from auditor.policy.labels import rule_for
 from auditor.record.base import Estimate
 from auditor.record.findings import Finding
 from auditor.record.groups import Attribute, Cell, ClassGroups
@@ -27,6 +28,15 @@ class RuleRow:
     is_minimum: bool
     reason: str | None
     """The policy's own reason for its number."""
+
+
+def label_record(record: Record, label: str) -> Record:
+    """One label of a multi-label record, with the rules as they stand for that label."""
+    view, sides = record.of_label(label), record.model.sides(label)
+    own = [rule_for(rule, label) for rule in record.policy.rules]
+    own = [rule for rule in own if getattr(rule, "class_", None) in (None, *sides)]
+    view = view.model_copy(update={"policy": record.policy.model_copy(update={"rules": own})})
+    return view.model_copy(update={"rules": evaluate(view)})
 
 
 def rule_rows(record: Record) -> list[RuleRow]:

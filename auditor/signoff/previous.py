@@ -7,7 +7,7 @@ from auditor.errors import InputError, VerificationError
 from auditor.policy.carry_over import GROWTH, changed_terms, inherited, same_system
 from auditor.record.bundle import RECORD, open_bundle
 from auditor.record.decisions import ReviewDecision
-from auditor.record.previous import PreviousAudit, PreviousDecision, PreviousSigner
+from auditor.record.previous import PreviousAudit, PreviousDecision, PreviousLabel, PreviousSigner
 from auditor.record.schema import Record
 from auditor.signoff.decisions import latest, read_decisions
 from auditor.signoff.trust import load_trust
@@ -81,6 +81,12 @@ def load_previous(spec: Spec) -> PreviousAudit | None:
         decisions=list(kept.values()),
         names=[given for given in bundle.names().values() if given.finding in lasting],
         growth=GROWTH,
+        labels={
+            label: PreviousLabel(
+                performance=own.performance, attributes=own.attributes, recounts=own.recounts
+            )
+            for label, own in record.labels.items()
+        },
     )
 
 

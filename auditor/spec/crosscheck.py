@@ -11,6 +11,10 @@ from auditor.spec.schema import Spec
 from auditor.spec.text import did_you_mean, listed, loose, quoted
 from auditor.spec.yaml_reader import Keys, raise_problems
 
+NO_T_STAR = (
+    "t* is defined for one class an image, and this model is multi-label. Name the checkpoint that "
+    "ships as `model.weights`."
+)
 _SLIP_SIMILARITY = 0.75
 _Problems = Iterator[tuple[Keys, str]]
 
@@ -18,6 +22,7 @@ _Problems = Iterator[tuple[Keys, str]]
 def check_against_classes(spec: Spec, classes: list[str]) -> None:
     """Raise InputError that lists every class, attribute and probe that is named wrongly."""
     problems = [*_classes(spec, classes), *_probes(spec), *_attributes(spec), *_changes(spec)]
+    problems += _task(spec)
     raise_problems([f"{spec.where(*keys)}: {message}" for keys, message in problems])
 
 
@@ -52,6 +57,21 @@ def _changes(spec: Spec) -> _Problems:
                 f"there is no change {quoted(name)}.{did_you_mean(name, known)} Use one of "
                 f"{', '.join(known)}, or add your own under robustness.own.",
             )
+
+
+def _task(spec: Spec) -> _Problems:
+    if not spec.model.is_multi_label:
+        return
+    if spec.model.checkpoints:
+        yield ("model", "checkpoints"), NO_T_STAR
+    if spec.naming.retrained_nulls:
+        yield ("naming", "retrained_nulls"), "a multi-label model is not retrained. Remove this."
+    if spec.explain.judgements:
+        yield (
+            ("explain", "judgements"),
+            "a multi-label model has a map for each label, and this table has room for one. "
+            "Remove this key.",
+        )
 
 
 def _lapses(rule: Rule, spec: Spec) -> bool:

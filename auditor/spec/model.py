@@ -14,6 +14,7 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _as_list = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 Sides = Annotated[list[Pixels], Field(min_length=1, max_length=2), _as_list]
 TStarRule = Literal["guarded", "paper"]
+Task = Literal["single-label", "multi-label"]
 
 
 class Decision(Section):
@@ -50,7 +51,11 @@ class ModelSpec(Section):
     t_star_rule: TStarRule | None = None
     """How t* is chosen in a folder of checkpoints. Absent: `guarded`."""
     classes: list[str] | None = None
+    task: Task | None = None
+    """Absent: `single-label`, unless the model shows that it scores each class on its own."""
     decision: Decision | None = None
+    thresholds: dict[str, Fraction] = {}
+    """For a multi-label model: the probability from which it gives each label. Absent: 0.5."""
     revision: str | None = None
     """A commit, tag or branch of a model on the Hugging Face hub."""
     weights_key: str | None = None
@@ -62,6 +67,10 @@ class ModelSpec(Section):
     """Absent: as the model shows. Where it could be either, the audit asks for this key."""
     output_name: str | None = None
     """Which output holds the class scores, where the model has several."""
+
+    @property
+    def is_multi_label(self) -> bool:
+        return self.task == "multi-label"
 
     @field_validator("arguments", mode="before")
     @classmethod

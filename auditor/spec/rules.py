@@ -12,8 +12,8 @@ from auditor.spec.robustness import CHANGES
 
 SKIPPED_RULE_ID = "max_skipped"
 """The id of the result that every policy gets when images are left out."""
-OVERLAP_RULE_ID, DECODING_RULE_ID = "data.train", "data.decoding"
-"""The same for two more doubts about the data. Each is the key of the spec that settles it."""
+OVERLAP_RULE_ID, DECODING_RULE_ID, UNKNOWN_RULE_ID = "data.train", "data.decoding", "data.audit"
+"""The same for more doubts about the data. Each is the key of the spec that settles it."""
 
 
 class BaseRule(Section):
@@ -26,7 +26,7 @@ class BaseRule(Section):
     def _not_reserved(cls, id: str) -> str:
         if id == SKIPPED_RULE_ID:
             raise ValueError("this id belongs to the policy's limit on skipped images. Rename it")
-        if id in (OVERLAP_RULE_ID, DECODING_RULE_ID):
+        if id in (OVERLAP_RULE_ID, DECODING_RULE_ID, UNKNOWN_RULE_ID):
             raise ValueError("this id belongs to a check of the data. Rename it")
         return id
 

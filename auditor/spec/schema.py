@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from auditor.spec.base import Section
-from auditor.spec.model import Finite, ModelSpec, Positive
+from auditor.spec.model import Finite, ModelSpec, Positive, Task
 from auditor.spec.robustness import RobustnessSettings
 from auditor.spec.rules import Policy
 from auditor.spec.settings import (
@@ -177,6 +177,9 @@ class Spec(Section):
             set_up = self.analyses is None and self.robustness != RobustnessSettings()
             return set_up or bool(self.policy.on_robustness) or analysis in (self.analyses or ())
         return self.analyses is None or analysis in self.analyses
+
+    def with_task(self, task: Task) -> Self:
+        return self.model_copy(update={"model": self.model.model_copy(update={"task": task})})
 
     def where(self, *keys: str | int) -> str:
         """Return a place for an error message, such as `audit.yaml, line 7 (model.weights)`."""

@@ -1,5 +1,6 @@
 """Whether a concept goes with a model's output within true classes, and how sure that is."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,7 @@ from auditor.stats.within_classes import are_many, centre, class_rows, less, squ
 
 PERMUTATIONS = 2000
 _CHUNK = 200
+_DRAWS_BEYOND, _MOST_DRAWS = 4, 10_000
 # Multiplications beyond which Bonferroni's bound stands in for permutations. It is stricter.
 _MOST_WORK = 5e11
 # Moving an output to its permuted place takes as long as multiplying it by this many scores.
@@ -55,6 +57,8 @@ class Association:
     and large audits do without them.
     """
 
+    _draws = PERMUTATIONS
+
     def __init__(
         self,
         *,
@@ -94,8 +98,10 @@ class Association:
             z = np.stack([shares.sum(axis=1) for shares in self._unit_shares()], axis=-1)
         return np.asarray(np.take_along_axis(z, np.abs(z).argmax(axis=0)[None], axis=0)[0])
 
-    def null(self, *, seed: int) -> Null:
+    def null(self, *, seed: int, alpha: float = 0.05) -> Null:
+        """A small `alpha` takes more draws, or no p could ever be under it."""
         tests = int(np.prod(self._shape))
+        self._draws = max(PERMUTATIONS, _CHUNK * math.ceil(_DRAWS_BEYOND / alpha / _CHUNK))
         if not self._permutes:
             return Null(None, tests)
         rng = np.random.default_rng(seed)
@@ -110,7 +116,8 @@ class Association:
     @property
     def _permutes(self) -> bool:
         cost = max(len(self._columns), _COST_OF_A_MOVE * self._many_classes)
-        return len(self._images) * cost * len(self._classes) * PERMUTATIONS <= _MOST_WORK
+        work = len(self._images) * cost * len(self._classes) * self._draws
+        return work <= _MOST_WORK and self._draws <= _MOST_DRAWS
 
     def _raw(self, rows: Ints) -> tuple[Floats, Floats]:
         images = self._images[rows]
@@ -159,7 +166,7 @@ class Association:
             c: slice(end - len(s), end) for c, s, end in zip(labels, by_class, ends, strict=True)
         }
         scales = (1 / np.sqrt(self._moments[1] + _TINY)).transpose(2, 0, 1).astype(np.float32, "C")
-        maxima = np.zeros((PERMUTATIONS // _CHUNK, _CHUNK), dtype=np.float32)
+        maxima = np.zeros((self._draws // _CHUNK, _CHUNK), dtype=np.float32)
         z = np.empty((3, _CHUNK, scores.shape[1]), dtype=np.float32)
         for largest in maxima:
             places = (np.arange(span.start, span.stop)[:, None] for span in spans.values())
@@ -189,7 +196,7 @@ class Association:
             yield sums
 
     def _flipped(self, rng: np.random.Generator) -> Floats:
-        signs = rng.choice(np.array([-1, 1], np.float32), (PERMUTATIONS, self._units.max() + 1))
+        signs = rng.choice(np.array([-1, 1], np.float32), (self._draws, self._units.max() + 1))
         maxima: Floats = np.max(
             [np.abs(signs @ shares).max(axis=(0, 2)) for shares in self._unit_shares()], axis=0
         )

@@ -3,16 +3,18 @@
 from pathlib import Path
 from typing import Any
 
-from auditor.arrays import Floats
+import numpy as np
+
+from auditor.arrays import Floats, Ints
 from auditor.data.dataset import Dataset
 from auditor.instruments.images import Decoded, ImageFile, file_pass, files_of
-from auditor.models.interface import AuditedModel, ImageModel, Outputs
+from auditor.models.interface import AuditedModel, ImageModel, Outputs, own_columns
 from auditor.models.worker_loader import Loader
 from auditor.record.subject import ModelInfo
 from auditor.runtime.cache import Cache
 from auditor.runtime.passes import Pass
 from auditor.tasks.outcomes import Classified
-from auditor.tasks.single_label import decision_scores
+from auditor.tasks.single_label import decide, decision_scores
 
 BATCH_SIZE = 32
 
@@ -46,14 +48,15 @@ def classify_by(work: Pass, dataset: Dataset, rows: list[int], cache: Cache) -> 
         files=files,
         names=[dataset.names[row] for row in rows],
         labels=dataset.labels[rows],
-        log_probabilities=log_probabilities,
+        log_probabilities=own_columns(log_probabilities, work.model.info),
         scores=shipped_scores(log_probabilities, work.model.info),
         latents=latents[0] if latents else None,
     )
 
 
 def shipped_scores(log_probabilities: Floats, info: ModelInfo) -> Floats:
-    """Apply the spec's decision threshold, if it has one."""
+    """Apply the spec's decision threshold, if it has one, to all that the model gave."""
+    log_probabilities = own_columns(log_probabilities, info)
     if info.decision is None:
         return decision_scores(log_probabilities=log_probabilities)
     return decision_scores(
@@ -61,6 +64,12 @@ def shipped_scores(log_probabilities: Floats, info: ModelInfo) -> Floats:
         positive=info.classes.index(info.decision.positive),
         threshold=info.decision.threshold,
     )
+
+
+def label_answers(log_probabilities: Floats, info: ModelInfo) -> Ints:
+    """For a multi-label model, images by labels: 1 where it gives the label."""
+    each = (shipped_scores(log_probabilities, info.of_label(label)) for label in info.classes)
+    return np.column_stack([decide(scores) for scores in each])
 
 
 def _prepare(model: ImageModel, decoded: Decoded) -> tuple[Path, Any]:

@@ -61,6 +61,15 @@ class Backbone:
         save_file({name: value.contiguous() for name, value in weights.items()}, file)
 
 
+def fit_label_head(*, features: Floats, marks: Ints, penalty: float = 0.002) -> torch.nn.Linear:
+    """One logit for each column of `marks`, which are images by labels, 1 or 0."""
+    pairs = [fit_head(features=features, labels=column, penalty=penalty) for column in marks.T]
+    head = torch.nn.Linear(features.shape[1], len(pairs)).requires_grad_(False)
+    head.weight[:] = torch.stack([pair.weight[1] - pair.weight[0] for pair in pairs])
+    head.bias[:] = torch.stack([pair.bias[1] - pair.bias[0] for pair in pairs])
+    return head
+
+
 def fit_head(*, features: Floats, labels: Ints, penalty: float = 0.002) -> torch.nn.Linear:
     """Fit softmax regression with an L2 penalty. The problem is convex, so there is no seed."""
     inputs, targets = torch.tensor(features, dtype=torch.float64), torch.tensor(labels).long()

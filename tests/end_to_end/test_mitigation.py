@@ -328,3 +328,16 @@ def test_the_retrained_null_sets_the_thresholds(project, stand_ins):
         assert 1 <= len(named["null_maxima"]) <= 3
         assert named["threshold"] == pytest.approx(np.median(named["null_maxima"]), abs=1e-4)
     assert "retraining the network" in done.words
+
+
+def test_only_the_label_with_a_finding_is_retrained(project):
+    keys = yaml.safe_load(write_spec(project).read_text(encoding="utf-8"))
+    keys["model"] |= {"task": "multi-label", "outputs": "logits", "thresholds": {"ant": 0.3}}
+    project.spec(**keys)
+    audited(project)
+    done = mitigate(project)
+
+    assert figures(done)["balanced_accuracy of ant"] == ("0.5", "1.0")
+    old, new = map(load_file, (project.folder / "old.safetensors", done.bundle / "model.safetensors"))
+    assert (old["4.weight"] == new["4.weight"]).all(dim=1).tolist() == [False, True]
+    assert {row["label"] for row in read(done.bundle / "groups.csv")} == {"ant", "no ant"}

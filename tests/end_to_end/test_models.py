@@ -171,13 +171,13 @@ def test_an_onnx_file_with_no_preprocessing(project):
     outcome.assert_refused("preprocessing", *RAW)
 
 
-def test_a_multi_label_model(project):
+def test_a_multi_label_model_that_is_stated_to_be_single_label(project):
     project.class_folders(each=1)
     config = transformers.ViTConfig(num_labels=3, problem_type="multi_label_classification")
     config.save_pretrained(project.folder / "m")
     save_file({"unread": torch.zeros(1)}, project.folder / "m/model.safetensors")
-    outcome = project.run(model={"kind": "transformers", "weights": "m"})
-    outcome.assert_refused("multi-label", "one class for each image")
+    outcome = project.run(model={"kind": "transformers", "weights": "m", "task": "single-label"})
+    outcome.assert_refused("`model.task: multi-label`")
 
 
 def test_classes_in_the_wrong_order_draw_a_warning(project):

@@ -112,8 +112,9 @@ def test_transformers_refusals(tmp_path):
     keys = {"kind": "transformers", "weights": "m"}
     network, _ = tiny_vit(tmp_path / "m", problem_type="multi_label_classification")
     for module in (None, network):
-        with pytest.raises(InputError, match=r"multi-label.*one class for each image"):
-            loaded(tmp_path, module, **keys)
+        assert loaded(tmp_path, module, **keys).info.task == "multi-label"
+        with pytest.raises(InputError, match=r"model\.task: multi-label"):
+            loaded(tmp_path, module, **keys, task="single-label")
     tiny_vit(tmp_path / "m", problem_type="regression", id2label={0: "score"})
     with pytest.raises(InputError, match=r"model\.outputs.*regression"):
         loaded(tmp_path, classes=["no", "yes"], **keys)

@@ -84,7 +84,7 @@ def test_one_output_is_the_second_class(tmp_path, ending):
 
 def test_what_cannot_be_read_as_one_class_is_refused(tmp_path):
     with pytest.raises(InputError, match="multi-label"):
-        live(tmp_path, nn.Sequential(small_cnn(), nn.Sigmoid()))
+        live(tmp_path, nn.Sequential(small_cnn(), nn.Sigmoid()), task="single-label")
     with pytest.raises(InputError, match="should be probabilities"):
         live(tmp_path, small_cnn(), outputs="probabilities")
     with pytest.raises(InputError, match="Only image classifiers"):

@@ -33,7 +33,7 @@ def run(audit: Audit) -> Result:
         evidence={
             "left_out": audit.data.left_out,
             "conflicts": audit.data.conflicts,
-            "near_copies": _show_near_copies(audit.data, audit.gallery),
+            "near_copies": _show_near_copies(audit.whole.data, audit.gallery),
         },
     )
 

@@ -159,6 +159,7 @@ def prepare(audit: Audit, keywords: Named | None) -> Prepared:
         captioned=np.isin(np.arange(len(outputs)), list(keywords.captions) if keywords else []),
         seed=audit.spec.seed,
         restated=restated,
+        alpha=audit.spec.search.alpha,
     )
     return Prepared(candidates, outputs, scan, restated, left_out)
 
@@ -173,6 +174,7 @@ def _values(audit: Audit) -> tuple[list[Value], dict[str, str]]:
         unit=settings.unit,
         ignore=settings.ignore,
         fewest=audit.spec.groups.min_size,
+        always=data.other_labels,
     )
     # A numeric column's cut moves as images are added, and a reviewed finding keeps its own.
     keys = [f.pattern.key for f in _earlier(audit) if f.pattern and f.pattern.source == "metadata"]

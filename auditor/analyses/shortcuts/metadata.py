@@ -43,19 +43,21 @@ def propose_values(
     unit: str | None,
     ignore: list[str],
     fewest: int,
+    always: Sequence[str] = (),
 ) -> tuple[list[Value], dict[str, str]]:
     """Return the candidates, and why each column without one was left out.
 
     The record is kept for good, so neither quotes a value that fewer than `fewest` units hold.
+    The columns in `always` are tried whatever they are called.
     """
     candidates, left_out = [], {}
     for name, cells in metadata.items():
         column = Column(name, cells, labels.tolist(), classes)
-        if loose(name) in map(loose, ignore):
+        if name not in always and loose(name) in map(loose, ignore):
             left_out[name] = "The spec lists it in `data.ignore`."
         elif unit and loose(name) == loose(unit):
             left_out[name] = "It is the unit."
-        elif reason := column.why_not_tried():
+        elif name not in always and (reason := column.why_not_tried()):
             left_out[name] = reason
         else:
             numbers = None if column.holds_codes else _measurements(cells)

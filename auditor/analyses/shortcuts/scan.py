@@ -29,6 +29,7 @@ class Scan:
         captioned: Bools,
         seed: int,
         restated: Bools | None = None,
+        alpha: float = 0.05,
     ) -> None:
         """`outputs` are normal scores, a column for each of `outcomes.classes`.
 
@@ -43,11 +44,12 @@ class Scan:
         if len(firsts) >= (1 - 2 * FEWEST_EXCEPTIONS) * len(outputs):
             rows = np.isin(np.arange(len(outputs)), firsts)
         self._blocks: dict[Source, _Block] = {}
-        for source in dict.fromkeys(item.source for item in candidates.items):
+        sources = dict.fromkeys(item.source for item in candidates.items)
+        for source in sources:
             columns, tested = candidates.of(source), rows & ~(captioned & (source == "captions"))
             if tested.sum() >= FEWEST_UNITS:
                 null = self._associate(candidates.scores, outputs, columns, tested, 0).null(
-                    seed=seed
+                    seed=seed, alpha=alpha / len(sources)
                 )
                 self._blocks[source] = _Block(columns, tested, null)
 

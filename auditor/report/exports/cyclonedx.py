@@ -84,6 +84,14 @@ def _card(record: Record, record_digest: str, names: phrases.Names) -> _Json:
 
 
 def _metrics(record: Record) -> Iterator[tuple[str, str, Estimate]]:
+    if not record.labels:
+        yield from _figures(record)
+    for label in record.labels:
+        for kind, slice_, estimate in _figures(record.of_label(label)):
+            yield kind, slice_ if "class=" in slice_ else f"label={label}, {slice_}", estimate
+
+
+def _figures(record: Record) -> Iterator[tuple[str, str, Estimate]]:
     performance = record.performance
     yield "accuracy", "all", performance.accuracy
     yield "balanced accuracy", "all", performance.mean_recall

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 
 from auditor.policy.carry_over import inherited
 from auditor.record.base import Estimate
-from auditor.record.performance import Performance
 from auditor.record.phrases import Unit, amount, counted
 from auditor.record.schema import Record
 from auditor.report.diff import Changes
@@ -20,6 +19,7 @@ _LONGEST_TEXT = 600
 _MARKUP = re.compile(
     r"[\\`*_\[\]<>|~&#$!]|:(?=\S)|(?<=www)\.|^[-+=]|(?:(?<=^\d)|(?<=^\d\d))[.)](?= )", re.IGNORECASE
 )
+_BRACKETS = "Brackets hold 95% intervals."
 _SEVERITY = ("fail", "not_assessed", "inconclusive", "pass")
 
 
@@ -27,12 +27,13 @@ def to_markdown(record: Record, names: phrases.Names, *, signed: bool) -> str:
     state = "This summary does not check the bundle's signatures; `auditor gate --trust` does."
     rules = sorted(record.rules, key=lambda rule: _SEVERITY.index(rule.status))
     scope = " before the decisions carried over" if inherited(record) else ""
+    images = counted(record.performance.n, "image")
     blocks = [
         f"# Audit of {escape(phrases.title(record))}: {record.verdict}{scope}",
         f"{phrases.verdict(record)} {state if signed else 'Draft: nobody has signed it.'}",
-        f"Accuracy on {counted(record.performance.n, 'image')}: "
-        f"{escape(_figure(record.performance.accuracy, 'percent'))}. "
-        "Brackets hold 95% intervals.",
+        f"{counted(len(record.labels), 'label')} on {images}. {_BRACKETS}"
+        if record.labels
+        else f"Accuracy on {images}: {escape(_figure(record.performance.accuracy))}. {_BRACKETS}",
         *_list("Misses and false alarms", [row.sentence for row in page_one_misses(record)]),
         *_list("From reviewers", phrases.reviewed(record, names)),
         *_table(
@@ -48,7 +49,7 @@ def to_markdown(record: Record, names: phrases.Names, *, signed: bool) -> str:
                 for f in phrases.open_findings(record)
             ],
         ),
-        *_classes(record.performance),
+        *_classes(record),
         *_table(
             "Groups",
             ("Attribute", "Labels", "Largest gap in recall", "Lowest recall"),
@@ -64,7 +65,7 @@ def to_markdown(record: Record, names: phrases.Names, *, signed: bool) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _classes(performance: Performance) -> list[str]:
+def _classes(record: Record) -> list[str]:
     header = (
         "Class",
         "Prevalence",
@@ -76,11 +77,12 @@ def _classes(performance: Performance) -> list[str]:
         "AUC",
         "Calibration error",
     )
-    rows = []
+    rows, performance = [], record.performance
     for row in class_rows(performance, len(performance.classes)).shown:
+        images = record.labels.get(row.class_, record).performance.n
         rates = row.recall, row.specificity, row.precision, row.npv, row.f1, row.auc
         cells = [*map(_measure, rates), _measure(row.calibration_error, "points")]
-        rows.append((row.class_, amount(row.n / performance.n), *cells))
+        rows.append((row.class_, amount(row.n / images), *cells))
     return _table("Classes", header, rows)
 
 

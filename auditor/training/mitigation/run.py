@@ -95,6 +95,8 @@ def _open(
             f"{spec.where('model', 'kind')}: this model cannot be trained. Give a spec that names "
             "the PyTorch network that it was made from; the same bundle will do."
         )
+    if model.info.task == "multi-label":
+        raise InputError(f"{spec.where('model')}: a multi-label model cannot be retrained here.")
     if train is None:
         raise InputError(
             f"{spec.where('data', 'train')}: give the training images. The audit images are never "

@@ -1,0 +1,81 @@
+from pathlib import Path
+
+import pytest
+
+from auditor.data.label_sets import by_label_sets
+from auditor.data.table_listing import DataTable
+from auditor.errors import InputError
+from auditor.spec.loading import load_policy
+from auditor.spec.schema import Spec
+
+LABELS = ["Edema", "Pleural Effusion"]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(table, labels=LABELS, **data):
+        (tmp_path / "t.csv").write_text(table, encoding="utf-8")
+        model = {"kind": "python", "task": "multi-label"}
+        spec = Spec.model_validate(
+            {"version": 1, "system": {"name": "x"}, "model": model}
+            | {"data": {"audit": tmp_path / "t.csv", **data}, "policy": load_policy("default")}
+        )
+        listing = DataTable(spec, spec.data.audit, labels).listing("audit")
+        listing = by_label_sets(spec, listing, labels)
+        return {Path(e.name).stem: listing.label_sets[e.label] for e in listing.entries}, listing
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "path,label\na.png,Edema|Pleural Effusion\nb.png,No Finding\nc.png,Edema|Mass\nd.png,\n",
+        'path,labels\na.png,"pleural_effusion, edema"\nb.png,none\nc.png,edema\nd.png,uncertain\n',
+        "path,labels\na.png,\"['Edema', 'Pleural Effusion']\"\nb.png,[]\nc.png,['Edema']\nd.png,?\n",
+        "path,labels\na.png,edema pleural_effusion\nb.png,clear\nc.png,mass edema\nd.png,n/a\n",
+        "path,Edema,Pleural Effusion\na.png,1.0,1.0\nb.png,0.0,0.0\nc.png,1.0,0.0\nd.png,-1.0,\n",
+        "path,label,pleural_effusion,edema\na.png,x,y,TRUE\nb.png,x,n,0\nc.png,x,no,1\nd.png,x,,u\n",
+        "path,label\na.png,Edema\nb.png,none\na.png,Pleural Effusion\nc.png,Edema\nd.png,\n",
+        "path,label,value\na.png,Edema,1\na.png,Pleural Effusion,1\nb.png,Edema,0\n"
+        "b.png,Pleural Effusion,0\nc.png,Edema,1\nc.png,Pleural Effusion,0\nd.png,Edema,-1\n",
+        "path,label,seen\n"
+        + "".join(
+            f"{name}.png,Edema,{first}\n{name}.png,Pleural Effusion,{second}\n"
+            for name, first, second in ("a11", "b00", "c10", "d??")
+        ),
+    ],
+)
+def test_every_layout_gives_the_same_labels(read, table):
+    marks, listing = read(table)
+    assert marks == {"a": (1, 1), "b": (0, 0), "c": (1, 0), "d": (-1, -1)}
+    assert not listing.columns
+
+
+def test_a_doubted_name_is_unknown(read):
+    table = "path,label\na.png,Edema?|Pleural Effusion\nb.png,possible edema\nc.png,Edema|unknown\n"
+    assert read(table)[0] == {"a": (-1, 1), "b": (-1, 0), "c": (1, -1)}
+
+
+def test_codes_say_what_cells_mean(read):
+    table = "path,Edema,Pleural Effusion\na.png,1,-1\n"
+    assert read(table, values={"label": {"-1": "absent"}})[0] == {"a": (1, 0)}
+    codes = {"label": {"0": "Edema", "1": "Pleural Effusion"}}
+    assert read("path,label\na.png,0 1\nb.png,1\n", values=codes)[0] == {"a": (1, 1), "b": (0, 1)}
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("path,Edema,Pleural Effusion\na.png,1,-1\n", "-1 could mean absent or uncertain"),
+        ("path,Edema,Pleural Effusion\na.png,1,0.7\n", "line 2, column 'Pleural Effusion'"),
+        ("path,Edema,Effusion\na.png,1,0\n", "no column for 'Pleural Effusion'"),
+        ("path,Edema,Pleural Effusion\na.png,1,0\na.png,0,0\n", "disagree in 'Edema'"),
+        ("path,label\na.png,Edema\nb.png,Pleural Efusion\n", "line 3.*Did you mean"),
+        ("path,label\na.png,Edema\nb.png,old edema\n", "line 3.*'old edema' is not a label"),
+        ("path,label\na.png,cat\n", "no image has any of the model's labels"),
+    ],
+)
+def test_what_could_be_misread_is_refused(read, table, message):
+    with pytest.raises(InputError, match=message):
+        read(table)

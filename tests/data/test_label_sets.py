@@ -35,7 +35,7 @@ def read(tmp_path):
         "path,labels\na.png,\"['Edema', 'Pleural Effusion']\"\nb.png,[]\nc.png,['Edema']\nd.png,?\n",
         "path,labels\na.png,edema pleural_effusion\nb.png,clear\nc.png,mass edema\nd.png,n/a\n",
         "path,Edema,Pleural Effusion\na.png,1.0,1.0\nb.png,0.0,0.0\nc.png,1.0,0.0\nd.png,-1.0,\n",
-        "path,label,pleural_effusion,edema\na.png,x,y,TRUE\nb.png,x,n,0\nc.png,x,no,1\nd.png,x,,u\n",
+        "path,label,pleural_effusion,edema\na.png,x,y,TRUE\nb.png,x,n,0\nc.png,x,n,1\nd.png,x,,u\n",
         "path,label\na.png,Edema\nb.png,none\na.png,Pleural Effusion\nc.png,Edema\nd.png,\n",
         "path,label,value\na.png,Edema,1\na.png,Pleural Effusion,1\nb.png,Edema,0\n"
         "b.png,Pleural Effusion,0\nc.png,Edema,1\nc.png,Pleural Effusion,0\nd.png,Edema,-1\n",

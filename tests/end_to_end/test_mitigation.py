@@ -338,6 +338,8 @@ def test_only_the_label_with_a_finding_is_retrained(project):
     done = mitigate(project)
 
     assert figures(done)["balanced_accuracy of ant"] == ("0.5", "1.0")
-    old, new = map(load_file, (project.folder / "old.safetensors", done.bundle / "model.safetensors"))
+    old, new = map(
+        load_file, (project.folder / "old.safetensors", done.bundle / "model.safetensors")
+    )
     assert (old["4.weight"] == new["4.weight"]).all(dim=1).tolist() == [False, True]
     assert {row["label"] for row in read(done.bundle / "groups.csv")} == {"ant", "no ant"}

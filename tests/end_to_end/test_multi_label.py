@@ -107,7 +107,8 @@ def test_answers_that_follow_another_label_are_one_finding_for_a_person(
     run("keygen", "--name", "Example Reviewer", "--out", key, "--no-passphrase")
     review(signed, on(finding["id"]))
     sign(signed, key)
-    gate = project.command("gate", signed, "--trust", f"{key}.pub")
+    weights = project.folder / "scores.csv"
+    gate = project.command("gate", signed, "--model", weights, "--trust", f"{key}.pub")
     assert gate.code == 0, gate.console
 
     keys = tables(project, {"edema": edema, "effusion": effusion}, scores | {"effusion": 0 * edema})

@@ -9,6 +9,7 @@ from scipy.special import softmax
 from auditor.arrays import Bools, Floats
 from auditor.data.dataset import Dataset
 from auditor.errors import InputError
+from auditor.models.interface import AuditedModel
 from auditor.models.torch_model import TorchModel
 from auditor.runtime.cache import Cache
 from auditor.spec.settings import TrainingRecipe
@@ -38,12 +39,19 @@ def retrain_all_layers(
 
 
 def retrain_last_layer(
-    model: TorchModel, train: Dataset, members: Bools, unwanted: Floats | None, cache: Cache
-) -> TorchModel:
+    new: TorchModel,
+    model: AuditedModel,
+    train: Dataset,
+    members: Bools,
+    unwanted: Floats | None,
+    cache: Cache,
+) -> None:
+    """`new` is a copy of the network. Where `model` is one label, only that row of it changes."""
     rows = list(range(len(train)))
     images = classify(model, train, rows, cache, description="Classifying training images")
-    new = model.copy()
-    weight, bias = _plain_head(new, images.latents, images.log_probabilities)
+    output, decision = model.info.output, model.info.decision
+    own = slice(None) if output is None else slice(output, output + 1)
+    weight, bias = _plain_head(new, own, images.latents, images.log_probabilities)
     assert images.latents is not None
     layer = fit_last_layer(
         features=images.latents,
@@ -51,18 +59,19 @@ def retrain_last_layer(
         members=members,
         units=train.units,
         classes=len(model.info.classes),
-        seed=model.spec.seed,
+        seed=new.spec.seed,
         unwanted=unwanted,
     )
     for parameter, values in ((weight, layer.weight), (bias, layer.bias)):
         # One output is the second class's logit.
         fitted = values[1:] - values[:1] if len(parameter) == 1 else values
-        parameter.data.copy_(torch.tensor(fitted).reshape(parameter.shape))
-    return new
+        parameter.copy_(torch.tensor(fitted).reshape(parameter.shape))
+    if output is not None and decision:  # The fit is balanced at a logit of 0.
+        bias += torch.tensor(decision.threshold).logit(1e-6)
 
 
 def _plain_head(
-    model: TorchModel, latents: Floats | None, log_probabilities: Floats
+    model: TorchModel, own: slice, latents: Floats | None, log_probabilities: Floats
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Return the last layer's weight and bias, once they are seen to give the model's outputs."""
     if len(model.heads) == 1 and latents is not None:
@@ -72,6 +81,7 @@ def _plain_head(
             and isinstance(bias, torch.nn.Parameter)
             and weight[0].numel() == len(latents.T)
         ):
+            weight, bias = weight.data[own], bias.data[own]
             matrix, offsets = (part.detach().cpu().numpy() for part in (weight.flatten(1), bias))
             logits = latents[:_ROWS_TO_CHECK] @ matrix.T + offsets
             logits = np.hstack([0 * logits, logits]) if len(offsets) == 1 else logits

@@ -1,20 +1,21 @@
 """A mitigation's steps, in order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from auditor.analyses.audit import Audit
 from auditor.analyses.gallery import Gallery
 from auditor.analyses.inputs import read_inputs
+from auditor.analyses.labels.views import LabelView
 from auditor.arrays import Bools
 from auditor.data.dataset import Dataset
 from auditor.data.table_writing import write_table
 from auditor.errors import InputError
+from auditor.models.interface import AuditedModel
 from auditor.models.loading import load_model
 from auditor.models.torch_model import TorchModel
 from auditor.record.bundle import Bundle
@@ -29,6 +30,15 @@ from auditor.training.mitigation.groups import Labeller, Labelling, membership
 from auditor.training.mitigation.new_model import write_model
 from auditor.training.mitigation.retraining import retrain_all_layers, retrain_last_layer
 from auditor.training.mitigation.targets import from_findings, from_keywords
+
+_Label = Callable[[Audit, Dataset, list[str]], list[Labelling]]
+
+
+class _Plan(NamedTuple):
+    audit: Audit
+    train: Dataset
+    labellings: list[Labelling]
+    members: Bools
 
 
 @dataclass(frozen=True)
@@ -53,41 +63,85 @@ def mitigate(
     destination.check_destination(out)
     notes: list[str] = []
     label = _what_to_label(bundle, source, notes)
-    audit, model, train = _open(spec, bundle, out, device, notes)
-    labellings = _usable(label(Labeller(audit, train, notes)), train, notes)
-    members = membership(labellings, train.labels)
+    whole, model = _open(spec, bundle, out, device, notes)
+    if recipe and model.info.task == "multi-label":
+        raise InputError(
+            "A multi-label model is retrained in its last layer. Remove `--layers all`."
+        )
+    plans = [plan for audit in _problems(whole) if (plan := _plan(audit, label, notes))]
+    if not plans:
+        raise InputError("\n".join(["No model was trained.", *notes]))
 
-    with destination.unfinished(out, _job(model, train, members, recipe)):
-        columns = [f"{labelling.name} ({labelling.source})" for labelling in labellings]
-        labels = [audit.classes[position] for position in train.labels]
-        rows = zip(train.names, labels, *(each.values for each in labellings), strict=True)
-        write_table(out / destination.GROUPS, [("path", "label", *columns), *rows])
+    with destination.unfinished(out, _job(model, plans, recipe)):
+        write_table(out / destination.GROUPS, _group_rows(plans))
         if recipe:
+            ((_, train, _, members),) = plans
             new = retrain_all_layers(model, train, members, recipe, out / destination.CHECKPOINT)
         else:
-            unwanted = labellings[0].keyword_scores
-            new = retrain_last_layer(model, train, members, unwanted, audit.cache)
+            new = model.copy()
+            for audit, train, labellings, members in plans:
+                unwanted = labellings[0].keyword_scores
+                retrain_last_layer(new, audit.model, train, members, unwanted, audit.cache)
         new_spec = write_model(spec, new, out)
 
-        lines = _compare(audit, new_spec, label(Labeller(audit, audit.data.audit, [])), device)
+        # The new figures come from the files that were written, as the next audit's will.
+        written, lines = load_model(load_spec(new_spec)), []
+        written.move_to(device)
+        for audit, *_ in plans:
+            lines += _compare(audit, written, label(audit, audit.data.audit, []), notes)
         rounded = [[round(c, 4) if isinstance(c, float) else c for c in line] for line in lines]
         write_table(out / destination.COMPARISON, [COLUMNS, *rounded])
-    notes += warnings_of(lines)
-    concepts = [each for labelling in labellings for each in labelling.against]
+    concepts = [each for plan in plans for found in plan.labellings for each in found.against]
     return Mitigated(new_spec, concepts, lines, notes)
 
 
-def _what_to_label(
-    bundle: Bundle, source: str, notes: list[str]
-) -> Callable[[Labeller], list[Labelling]]:
-    if source == "keywords":
-        return partial(Labeller.by_keywords, keywords=from_keywords(bundle, notes))
-    return partial(Labeller.by_concepts, targets=from_findings(bundle, notes))
+def _what_to_label(bundle: Bundle, source: str, notes: list[str]) -> _Label:
+    keywords = from_keywords(bundle, notes) if source == "keywords" else {}
+    targets = [] if keywords else from_findings(bundle, notes)
+
+    def label(audit: Audit, images: Dataset, notes: list[str]) -> list[Labelling]:
+        labeller = Labeller(audit, images, notes)
+        if words := {name: own for name, own in keywords.items() if name in audit.classes}:
+            return labeller.by_keywords(words)
+        return labeller.by_concepts([t for t in targets if t.class_name in audit.classes])
+
+    return label
+
+
+def _problems(whole: Audit) -> list[Audit]:
+    """Each label of a multi-label model has its own row of the last layer, so is one by itself."""
+    return [LabelView(whole, label) for label in whole.model.info.thresholds] or [whole]
+
+
+def _plan(audit: Audit, label: _Label, notes: list[str]) -> _Plan | None:
+    train = audit.data.train
+    if train is None or not (found := label(audit, train, notes)):
+        return None
+    if unseen := [name for i, name in enumerate(audit.classes) if i not in train.labels]:
+        raise InputError(
+            f"{audit.spec.where('data', 'train')}: {len(unseen)} of the model's classes, such as "
+            f"{unseen[0]!r}, have no training image, and retraining would lose them. Add some."
+        )
+    if not (labellings := _usable(found, train, notes)):
+        return None
+    return _Plan(audit, train, labellings, membership(labellings, train.labels))
+
+
+def _group_rows(plans: list[_Plan]) -> list[Sequence[str]]:
+    titles = [[f"{each.name} ({each.source})" for each in plan.labellings] for plan in plans]
+    columns = [*dict.fromkeys(title for own in titles for title in own)]
+    rows: list[Sequence[str]] = [("path", "label", *columns)]
+    for own, (audit, train, labellings, _) in zip(titles, plans, strict=True):
+        values = dict(zip(own, (each.values for each in labellings), strict=True))
+        labels = [audit.classes[position] for position in train.labels]
+        cells = (values.get(column, [""] * len(train)) for column in columns)
+        rows += zip(train.names, labels, *cells, strict=True)
+    return rows
 
 
 def _open(
     spec: Spec, bundle: Bundle, out: Path, device: str, notes: list[str]
-) -> tuple[Audit, TorchModel, Dataset]:
+) -> tuple[Audit, TorchModel]:
     inputs = read_inputs(spec, device=device)
     model, train, audited = inputs.model, inputs.data.train, bundle.record.model
     if not isinstance(model, TorchModel):
@@ -95,8 +149,6 @@ def _open(
             f"{spec.where('model', 'kind')}: this model cannot be trained. Give a spec that names "
             "the PyTorch network that it was made from; the same bundle will do."
         )
-    if model.info.task == "multi-label":
-        raise InputError(f"{spec.where('model')}: a multi-label model cannot be retrained here.")
     if train is None:
         raise InputError(
             f"{spec.where('data', 'train')}: give the training images. The audit images are never "
@@ -106,11 +158,6 @@ def _open(
         raise InputError(
             f"{bundle.path} is an audit of a model with other classes than {spec.where('model')}. "
             "Name this model's bundle with --bundle."
-        )
-    if unseen := [name for i, name in enumerate(model.info.classes) if i not in train.labels]:
-        raise InputError(
-            f"{spec.where('data', 'train')}: {len(unseen)} of the model's classes, such as "
-            f"{unseen[0]!r}, have no training image, and retraining would lose them. Add some."
         )
     if audited.weights_digest != model.info.weights_digest and audited.checkpoint is None:
         notes.append("The bundle is an audit of other weights than those that were retrained.")
@@ -123,41 +170,53 @@ def _open(
         notes.append(f"Training images that could not be used: {left_out}. The audit lists them.")
     if spec.model.decision:
         notes.append("Retraining moves the probabilities. Choose `model.decision` again.")
+    if model.info.thresholds:
+        notes.append(
+            "Each retrained label's threshold now weighs its misses and false alarms alike. Check "
+            "`model.thresholds` again. The other labels are unchanged."
+        )
     model.move_to(device)
-    return Audit(spec, inputs, Gallery(out, model.info.classes), device=device), model, train
+    return Audit(spec, inputs, Gallery(out, model.info.classes), device=device), model
 
 
 def _usable(labellings: list[Labelling], train: Dataset, notes: list[str]) -> list[Labelling]:
     missing = [sentence for labelling in labellings for sentence in labelling.missing]
     usable = [labelling for labelling in labellings if labelling.parts_a_class(train.labels)]
     notes += missing
-    if not usable:
-        raise InputError("\n".join(["No model was trained.", *notes]))
-    if dropped := [labelling.name for labelling in labellings if labelling not in usable]:
+    if usable and (dropped := [each.name for each in labellings if each not in usable]):
         notes.append(
             f"Left alone, since it parts no class's training images: {', '.join(dropped)}."
         )
     return usable
 
 
-def _job(model: TorchModel, train: Dataset, members: Bools, recipe: TrainingRecipe | None) -> str:
-    parts = [model.info.model_dump_json(), model.spec.seed, recipe, train.digests, train.reading]
-    return digest_bytes(
-        repr(parts).encode() + train.labels.tobytes() + np.packbits(members).tobytes()
-    )
+def _job(model: TorchModel, plans: list[_Plan], recipe: TrainingRecipe | None) -> str:
+    parts = [model.info.model_dump_json(), model.spec.seed, recipe]
+    images = b""
+    for _, train, _, members in plans:
+        parts += [repr(train.digests), repr(train.reading)]
+        images += train.labels.tobytes() + np.packbits(members).tobytes()
+    return digest_bytes(repr(parts).encode() + images)
 
 
-def _compare(audit: Audit, new_spec: Path, labellings: list[Labelling], device: str) -> list[Line]:
-    """The new figures come from the files that were written, as the next audit's will."""
-    written = load_model(load_spec(new_spec))
-    written.move_to(device)
-    images = audit.data.audit
+def _compare(
+    audit: Audit, written: AuditedModel, labellings: list[Labelling], notes: list[str]
+) -> list[Line]:
+    label = audit.label if isinstance(audit, LabelView) else None
+    images, model = audit.data.audit, written.of_label(label) if label else written
     rows = list(range(len(images)))
-    after = classify(written, images, rows, audit.cache, description="Trying the new model")
-    return compare(
+    after = classify(model, images, rows, audit.cache, description="Trying the new model")
+    lines = compare(
         images=images,
         classes=audit.classes,
         before=audit.images.predictions,
         after=after.predictions,
         labellings=labellings,
     )
+    notes += [f"{label}: {note}" if label else note for note in warnings_of(lines)]
+    return [
+        line._replace(measure=f"{line.measure} of {label}")
+        if label and not line.class_name
+        else line
+        for line in lines
+    ]

@@ -32,7 +32,8 @@ def read(tmp_path):
     [
         "path,label\na.png,Edema|Pleural Effusion\nb.png,No Finding\nc.png,Edema|Mass\nd.png,\n",
         'path,labels\na.png,"pleural_effusion, edema"\nb.png,none\nc.png,edema\nd.png,uncertain\n',
-        "path,labels\na.png,\"['Edema', 'Pleural Effusion']\"\nb.png,[]\nc.png,['Edema']\nd.png,?\n",
+        "path,labels\na.png,\"['Edema', 'Pleural Effusion']\"\nb.png,[]\n"
+        "c.png,['Edema']\nd.png,?\n",
         "path,labels\na.png,edema pleural_effusion\nb.png,clear\nc.png,mass edema\nd.png,n/a\n",
         "path,Edema,Pleural Effusion\na.png,1.0,1.0\nb.png,0.0,0.0\nc.png,1.0,0.0\nd.png,-1.0,\n",
         "path,label,pleural_effusion,edema\na.png,x,y,TRUE\nb.png,x,n,0\nc.png,x,n,1\nd.png,x,,u\n",

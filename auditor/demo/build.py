@@ -35,7 +35,7 @@ data:
 expected:
   grass: [plant, leaf, straw, hay, weeds]
   gravel: [rock, stone, pebble]
-robustness: {{changes: [blur, noise], images: 40}}
+robustness: {{changes: [blur, occlusion], images: 40}}
 policy: default
 """
 

@@ -39,7 +39,7 @@ def test_the_twin_passes_the_same_policy(demo_bundle, twin_bundle):
 
 def test_the_demo_shows_two_changes(demo_bundle):
     for row in auditor.open_bundle(demo_bundle).record.robustness or pytest.fail("none was made"):
-        assert [trial.change for trial in row.trials] == ["blur"] * 3 + ["noise"] * 3
+        assert [trial.change for trial in row.trials] == ["blur"] * 3 + ["occlusion"] * 3
 
 
 def test_each_class_has_keywords_and_a_threshold_from_the_null(twin_bundle):

@@ -82,7 +82,8 @@ def _show(
     last = series[-1][1]
     right = images.predictions[rows] == images.labels[rows]
     wrong = np.array([answers.predictions != images.labels[rows] for _, answers in series])
-    at = int(np.lexsort([-wrong.sum(axis=0), wrong[-1], right, last.altered])[-1])
+    merits = [-wrong.sum(axis=0), wrong[-1], wrong.any(axis=0), right, last.altered]
+    at = int(np.lexsort(merits)[-1])
     before, image = gallery.picture(images, rows[at]), open_checked(images.files[rows[at]])
     return [
         BeforeAndAfter(

@@ -154,9 +154,8 @@ def test_no_rule_passes_because_of_near_copies(project, stand_ins, limit, code):
     """The model is right on all 30 near copies, and on 21 of the 30 other images."""
     for number in range(60):
         name = ANIMALS[number % 3]
-        image = tinted(
-            scene(number), COLOURS[name] if number < 51 else COLOURS[ANIMALS[number % 3 - 1]]
-        )
+        colour = COLOURS[name] if number < 51 else COLOURS[ANIMALS[number % 3 - 1]]
+        image = tinted(scene(number), np.array(colour) * (1 - number / 600))  # so scores differ
         project.save(f"images/{name}/{number}.png", image)
         if number < 30:
             project.save(f"train/{name}/{number}.png", ImageEnhance.Brightness(image).enhance(0.8))
@@ -165,6 +164,8 @@ def test_no_rule_passes_because_of_near_copies(project, stand_ins, limit, code):
     (recount,) = outcome.record["recounts"]
     assert (outcome.accuracy, recount["performance"]["accuracy"]["value"]) == (51 / 60, 21 / 30)
     assert outcome.rule("accuracy")["low"] > limit
+    whole, apart = (part["performance"]["means"] for part in (outcome.record, recount))
+    assert all(apart[name]["value"] < whole[name]["value"] for name in ("specificity", "f1", "auc"))
     assert outcome.code == project.command("gate", project.out).code == code
     annex = json.loads(outcome.read("evidence/index.json"))
     assert [pair["name"] for pair in annex["near_copies"]] == [

@@ -58,7 +58,13 @@ class Rates:
 class Cells:
     """Images sorted into cells, ready to give the rates of any outcome."""
 
-    def __init__(self, *, cells: Ints, units: Ints, count: int) -> None:
+    def __init__(self, *, cells: Ints, units: Ints, count: int, by_answer: bool = False) -> None:
+        """Set `by_answer` where the model's answers choose the images, as for precision.
+
+        Hits can then come in large units and misses in small ones, and a unit can be worth less
+        than one image.
+        """
+        self._by_answer = by_answer
         units = renumber(units)
         self._count, self._n_units = count, int(units.max(initial=0)) + 1
         # A piece is the images of one unit in one cell.
@@ -102,6 +108,6 @@ class Cells:
             n=n,
             units=np.bincount(cell[shares > 0], minlength=self._count),
             value=value,
-            size=np.clip(size, 1 / unit_share, images),
+            size=np.clip(size, 1 if self._by_answer else 1 / unit_share, images),
         )
         return rates, errors / np.sqrt(variance + imagined_variance(value, unit_share))[cell]

@@ -173,7 +173,10 @@ def test_no_rule_passes_because_of_near_copies(project, stand_ins, limit, code):
     ]
     assert outcome.read("report.html").count('class="pair"') == 12
     assert "With them Without them Accuracy 85" in outcome.words
-    shown = {p["name"] for f in annex["findings"].values() for side in f.values() for p in side}
+    sides = [
+        f[side] for f in annex["findings"].values() for side in ("with_concept", "without_concept")
+    ]
+    shown = {picture["name"] for side in sides for picture in side}
     assert shown.isdisjoint(pair["name"] for pair in annex["near_copies"])
 
 

@@ -30,27 +30,26 @@ class AgainstRest:
     ) -> None:
         self._labels, self._predictions, self._units = labels, predictions, renumber(units)
         self._log_probabilities = log_probabilities
-        self._all = Cells(cells=np.zeros(len(labels), np.int64), units=self._units, count=1)
+        self._by_truth, self._by_answer = (
+            Cells(cells=np.zeros(len(labels), np.int64), units=self._units, count=1, by_answer=flag)
+            for flag in (False, True)
+        )
 
     def measure(self, index: int) -> Figures:
         truth, said = self._labels == index, self._predictions == index
         right = truth == said
         # F1 rises with the share of hits among hits, misses and false alarms, which is a rate.
-        overlap = self._rate(right, truth | said, NO_IMAGES)
+        overlap = _rate(self._by_answer, right, truth | said, NO_IMAGES)
         return {
-            "specificity": self._rate(right, ~truth, _NO_OTHERS),
-            "npv": self._rate(right, ~said, _ALWAYS_GIVEN),
+            "specificity": _rate(self._by_truth, right, ~truth, _NO_OTHERS),
+            "npv": _rate(self._by_answer, right, ~said, _ALWAYS_GIVEN),
             "f1": overlap if isinstance(overlap, str) else overlap.through(_f1),
             **self._of_scores(truth, index),
         }
 
     def precision(self, index: int) -> Estimate:
         said = self._predictions == index
-        return _estimate(self._rate(self._labels == index, said, NEVER_GIVEN))
-
-    def _rate(self, hits: Bools, rows: Bools, empty: str) -> Measured | str:
-        rates = self._all.rates(hits, rows)
-        return Measured.rate(rates.value[0], rates.size[0]) if rates.n[0] else empty
+        return _estimate(_rate(self._by_answer, self._labels == index, said, NEVER_GIVEN))
 
     def _of_scores(self, truth: Bools, index: int) -> Figures:
         if self._log_probabilities is None:
@@ -74,6 +73,11 @@ def estimates(figures: Figures) -> dict[str, Estimate]:
 
 def defined(figures: Iterable[Measured | str]) -> list[Measured]:
     return [figure for figure in figures if not isinstance(figure, str)]
+
+
+def _rate(images: Cells, hits: Bools, rows: Bools, empty: str) -> Measured | str:
+    rates = images.rates(hits, rows)
+    return Measured.rate(rates.value[0], rates.size[0]) if rates.n[0] else empty
 
 
 def _estimate(figure: Measured | str) -> Estimate:

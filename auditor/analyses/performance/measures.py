@@ -45,7 +45,9 @@ def measure_performance(
     labels, predictions, units = (np.asarray(a, np.int64) for a in (labels, predictions, units))
     hits = labels == predictions
     recall = Cells(cells=labels, units=units, count=len(classes)).rates(hits)
-    precision = Cells(cells=predictions, units=units, count=len(classes)).rates(hits)
+    precision = Cells(cells=predictions, units=units, count=len(classes), by_answer=True).rates(
+        hits
+    )
     recalls, precisions = _estimates(recall, NO_IMAGES), _estimates(precision, NEVER_GIVEN)
     seen = recall.n > 0
     against_rest = AgainstRest(

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from auditor.analyses.shortcuts.candidates import WORDS, Candidates
-from auditor.analyses.shortcuts.naming import GUESSES, Namer, Names
+from auditor.analyses.shortcuts.naming import GUESSES, SYMPTOMS, Namer, Names
 from auditor.analyses.shortcuts.presence import Split, class_separation
 from auditor.analyses.shortcuts.thresholds import (
     CLEAR_GAP,
@@ -135,7 +135,9 @@ class Ties:
         )
         # Of a measure's two ends, only the one that is further from ordinary.
         level = candidates.scores[self._rows[class_index]].mean(axis=0)
-        true = [*exact, *foreign[:1], *(c for c in measured if level[c] >= lifts[c] / 2)]
+        measured = [c for c in measured if level[c] >= lifts[c] / 2]
+        measured = [c for c in measured if candidates.items[c].name not in SYMPTOMS] or measured
+        true = [*exact, *foreign[:1], *measured]
         return Names(true, [] if foreign else words[:GUESSES], also=true[1:])
 
     def _is_said(

@@ -31,7 +31,7 @@ ANY_MARK = "added text or marks"
 GUESSES, _SHORTLIST = 4, 12
 _DRAWN = ("marks", "patterns", "colours")
 _LOOKS = ("style", "whole image", "colours")
-_SYMPTOMS = (MARKS, "sharpness", "high contrast")
+SYMPTOMS = (MARKS, "sharpness", "high contrast")
 """Grain, borders and pasted things raise these measures too."""
 _OWN_KIND = {"medical": "medical imaging", "industrial": "industrial imaging"}
 
@@ -81,7 +81,7 @@ class Namer:
         def fit(column: int) -> tuple[int, float]:
             item = items[column]
             if item.source == "pixels":  # Of its two ends, the one that is further from ordinary.
-                return 1 if item.name in _SYMPTOMS else 3, min(levels[column], evidence[column])
+                return 1 if item.name in SYMPTOMS else 3, min(levels[column], evidence[column])
             if column != word:
                 return 6 if item.exact else 5, evidence[column]
             return 2 if item.kind in _LOOKS else 4, evidence[seen[0]]

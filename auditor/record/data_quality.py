@@ -74,7 +74,9 @@ class Suggestions(Part):
     suggested: dict[Split, dict[str, int]]
     """By the class that they are labelled as."""
     not_judged: list[str]
-    """Classes with too few images or, for labels, that the scorer cannot tell from the others."""
+    """Classes with too few images."""
+    unclear: list[str] = []
+    """Classes in which the scorer disagrees with over a third of the labels."""
 
 
 class DataQuality(Part):

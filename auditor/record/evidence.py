@@ -95,7 +95,7 @@ class DataEvidence(Part):
     training_conflicts: list[Noted] = []
     """Training files whose identical copy has another label."""
     patterns: dict[str, tuple[list[Noted], list[Noted]]] = {}
-    """By concept: training images with it, and without."""
+    """By concept: images with it, and without."""
 
 
 class Evidence(Part):

@@ -55,6 +55,10 @@ class Gallery:
     def changes(self, finding: str) -> list[Change]:
         return self._changes.get(finding, [])
 
+    def source(self, file: str) -> str:
+        """For a section that shows a fixed handful of pictures."""
+        return self._embed(file)[0]
+
     @property
     def shown(self) -> int:
         return sum(map(len, self._sets.values())) + sum(map(len, self._changes.values()))

@@ -80,6 +80,7 @@ class ExplainSettings(Section):
 
 
 ANALYSES = {
+    "data_quality": "data quality",
     "keywords": "naming in words",
     "shortcuts": "the search for shortcuts",
     "groups": "the comparison of groups",

@@ -80,7 +80,7 @@ def with_shares(audit: Audit, found: list[Found], candidates: Candidates) -> lis
     own.embeddings = audit.embeddings
     ranked = [*(one.class_index for one in wanted), *np.unique(own.images.labels).tolist()]
     classes = sorted([*dict.fromkeys(ranked)][:_MOST_CLASSES])
-    sample = Scores(audit, _sample(train, classes, audit.spec.seed), audit.reader)
+    sample = Scores(audit, training_sample(train, classes, audit.spec.seed), audit.reader)
     fewest = audit.spec.groups.min_size
 
     def shares(one: Found) -> list[Share]:
@@ -97,7 +97,8 @@ def with_shares(audit: Audit, found: list[Found], candidates: Candidates) -> lis
             step = own.embeddings[shown].mean(axis=0) - own.embeddings[absent].mean(axis=0)
             here, there = own.embeddings @ step, other.embeddings @ step
         cuts = {
-            c: 0 if is_exact else _cut(here, shown, absent, own.images.labels == c) for c in classes
+            c: 0 if is_exact else cut_between(here, shown, absent, own.images.labels == c)
+            for c in classes
         }
         rows = [
             Share(
@@ -117,14 +118,14 @@ def with_shares(audit: Audit, found: list[Found], candidates: Candidates) -> lis
     ]
 
 
-def _sample(train: Dataset, classes: list[int], seed: int) -> Dataset:
+def training_sample(train: Dataset, classes: list[int], seed: int) -> Dataset:
     # From the digests' order, so that sorting the table changes nothing.
     order: Ints = np.random.default_rng(seed).permutation(np.argsort(train.digests, kind="stable"))
     rows = [order[train.labels[order] == c][:_PER_CLASS] for c in classes]
     return train.take(np.concatenate(rows).tolist())
 
 
-def _cut(scores: Floats, shown: Bools, absent: Bools, in_class: Bools) -> float:
+def cut_between(scores: Floats, shown: Bools, absent: Bools, in_class: Bools) -> float:
     """Where the finding parted this class's images or, if it did not, midway between its sides."""
     if (shown & in_class).any() and (absent & in_class).any():
         return float(scores[shown & in_class].min() + scores[absent & in_class].max()) / 2

@@ -245,5 +245,5 @@ def _gaps(
         yield f"Wrong labels were not looked for: that needs two classes with {few}."
 
 
-# The search's estimate already counts the scorer's vectors, the sample's included.
+# The search's estimate already counts the audit images' vectors, and a training sample's.
 ANALYSIS = Analysis(run, counts_near_copies=True)

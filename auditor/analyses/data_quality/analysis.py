@@ -200,7 +200,7 @@ def _suggest(notes: _Notes, vectors: Floats) -> Iterator[tuple[str, Suggestions,
         counts = notes.counts(rows[chosen])
         return Suggestions(judged=judged, suggested=counts, not_judged=small, unclear=unclear)
 
-    wrong = np.zeros(0, dtype=np.int64)
+    wrong: Ints = np.zeros(0, dtype=np.int64)
     if len(large) > 1:
         odds, likeliest = doubt_labels(vectors=vectors, labels=labels, units=units)
         wrong = _past(odds, WRONG_ODDS)

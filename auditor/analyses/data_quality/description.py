@@ -20,7 +20,7 @@ def describe(images: Dataset, *, classes: Sequence[str], fewest: int) -> SetDesc
         for label, rows in class_rows(images.labels).items()
     }
     facts = dict(list(images.metadata.items())[-len(FILE_FACTS) :])
-    thin, rare = defaultdict(list), 0
+    thin, rare = defaultdict[str, list[str]](list), 0
     for column, cells in images.attributes.items():
         groups = _common_values(cells, units, fewest)
         rare += len(set(cells) - {None}) - len(groups)

@@ -8,7 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from auditor.analyses.audit import Audit
-from auditor.analyses.data_quality.comparisons import SMALLEST, find_differences, find_links
+from auditor.analyses.data_quality.comparisons import (
+    MOST_PATTERNS,
+    SMALLEST,
+    find_differences,
+    find_links,
+)
 from auditor.analyses.data_quality.description import conflicting_rows, describe
 from auditor.analyses.data_quality.suggestions import (
     ODD_DISTANCE,
@@ -40,7 +45,7 @@ from auditor.stats.within_classes import class_rows
 _MOST_SCORED, _MOST_CLASSES = 180, 6
 """Of the training data. The scorer is slow, and more would add over a tenth to a small audit."""
 _MOST_COMPARED = 100_000
-_PICTURES, _PATTERNS_SHOWN = 6, 2
+_PICTURES = 6
 _AGREES = 2 / 3
 """Where the scorer agrees with less of a class, its silence about a label means little."""
 
@@ -117,7 +122,9 @@ def examine(
         differences = find_differences(
             [*class_traits(whole, classes, least=SMALLEST), *traits], fewest=fewest
         )
-        patterns = {id(t): t for t, _ in (*links, *differences) if t.source == "patterns"}
+        lists = [[t for t, _ in each if t.source == "patterns"] for each in (links, differences)]
+        pictured = {id(t): t for each in lists for t in each[:MOST_PATTERNS]}
+        patterns = pictured | {id(t): t for each in lists for t in each}
         called = {key: f"unnamed pattern {chr(ord('A') + n)}" for n, key in enumerate(patterns)}
         for key, entries in (("links", links), ("differences", differences)):
             found[key] = [
@@ -130,9 +137,7 @@ def examine(
             "train_compared": len(whole.train),
             "train_scored": Counter(classes[c] for c in notes.images.train.labels),
         }
-        shown["patterns"] = {
-            called[key]: notes.sides(patterns[key]) for key in [*patterns][:_PATTERNS_SHOWN]
-        }
+        shown["patterns"] = {called[key]: notes.sides(trait) for key, trait in pictured.items()}
         shown["training_conflicts"] = [
             Noted(name=train.names[row], split="train", label=classes[train.labels[row]])
             for row in conflicting_rows(train)

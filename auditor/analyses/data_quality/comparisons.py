@@ -17,6 +17,8 @@ SMALLEST = 0.1
 """Any two samples differ a little, and a large one shows it. Less than this is not listed."""
 ALPHA = 0.05
 """The chance that a list has any entry by luck alone."""
+MOST_PATTERNS = 2
+"""A pattern means nothing without its pictures, so those past this many go last."""
 _ALIKE = 0.4
 """Patterns and measures that correlate this much with an entry are listed only as that entry."""
 
@@ -128,12 +130,14 @@ def _margin(estimate: Estimate) -> float:
 def _ranked(found: list[tuple[Trait, Entry]]) -> list[tuple[Trait, Entry]]:
     """Metadata is the best name for a thing, so it leads, and no rougher trait repeats it."""
     sources = ("class", "metadata", "patterns", "pixels")
-    found.sort(key=lambda e: (sources.index(e[0].source), -abs(e[1].difference.value or 0)))
+    found.sort(key=lambda pair: -abs(pair[1].difference.value or 0))
+    found.sort(key=lambda pair: (sources.index(pair[0].source), pair[0].fills_a_class))
     kept: list[tuple[Trait, Entry]] = []
     for trait, entry in found:
         if trait.source in sources[:2] or not any(_alike(trait, other) for other, _ in kept):
             kept.append((trait, entry))
-    return kept
+    spare = [id(trait) for trait, _ in kept if trait.source == "patterns"][MOST_PATTERNS:]
+    return sorted(kept, key=lambda pair: id(pair[0]) in spare)
 
 
 def _alike(trait: Trait, other: Trait) -> bool:

@@ -53,6 +53,8 @@ class Trait:
     by_halves: bool = False
     strength: Floats | None = None
     """For a pattern: how far each image is above the cut."""
+    fills_a_class: bool = False
+    """A pattern that all of a class's audit images have may be no more than that class's look."""
 
 
 def class_traits(images: Both, classes: Sequence[str], *, least: float) -> list[Trait]:
@@ -103,7 +105,10 @@ def pattern_traits(images: Both, vectors: Floats) -> list[Trait]:
         for label in np.unique(labels):
             cuts[label] = cut_between(own, split.shown, split.absent, labels == label)
         above = scores - cuts[images.labels]
-        traits.append(Trait("", "patterns", images, above > 0, known, not split.by_presence, above))
+        fills = bool(np.setdiff1d(labels, labels[split.absent]).size)
+        traits.append(
+            Trait("", "patterns", images, above > 0, known, not split.by_presence, above, fills)
+        )
     return traits
 
 

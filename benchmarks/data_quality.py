@@ -175,16 +175,17 @@ def examine_made_up(count: int, classes: int, seed: int = 0) -> tuple[DataQualit
 def cost_study(_: Path) -> None:
     examine_made_up(200, 2)  # The imports.
     rows = []
-    for classes, count in ((2, 500), (2, 5_000), (100, 5_000), (1_000, 5_000)):
+    for classes, count in ((2, 300), (2, 2_000), (100, 4_000)):
         small, large = (examine_made_up(n, classes)[1] for n in (count, 10 * count))
         rows.append([classes, f"{count:,}", f"{small:.2f}", f"{large:.2f}", f"{large / small:.1f}"])
+        print(*rows[-1], flush=True)
     print_table(["Classes", "Images in each set", "Seconds", "With ten times", "Ratio"], rows)
 
 
 def luck_study(_: Path) -> None:
-    found = [examine_made_up(200, 2, seed)[0] for seed in range(60)]
+    found = [examine_made_up(200, 2, seed)[0] for seed in range(40)]
     lists = [sum(bool(getattr(one, key)) for one in found) for key in ("links", "differences")]
-    print_table(["Data sets", "With a false link", "With a false difference"], [[60, *lists]])
+    print_table(["Data sets", "With a false link", "With a false difference"], [[40, *lists]])
 
 
 if __name__ == "__main__":

@@ -10,7 +10,6 @@ import numpy as np
 from auditor.analyses.audit import Audit
 from auditor.analyses.data_quality.comparisons import (
     MOST_PATTERNS,
-    SMALLEST,
     find_differences,
     find_links,
 )
@@ -119,9 +118,7 @@ def examine(
             traits += pattern_traits(notes.images, looks.vectors)
             traits += pixel_traits(notes.images, looks.measures)
         links = find_links(traits, classes=classes, fewest=fewest)
-        differences = find_differences(
-            [*class_traits(whole, classes, least=SMALLEST), *traits], fewest=fewest
-        )
+        differences = find_differences([*class_traits(whole, classes), *traits], fewest=fewest)
         lists = [[t for t, _ in each if t.source == "patterns"] for each in (links, differences)]
         pictured = {id(t): t for each in lists for t in each[:MOST_PATTERNS]}
         patterns = pictured | {id(t): t for each in lists for t in each}

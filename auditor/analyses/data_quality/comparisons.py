@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from auditor.analyses.data_quality.traits import Trait
+from auditor.analyses.data_quality.traits import SMALLEST, Trait
 from auditor.arrays import Bools, Ints
 from auditor.record.base import Estimate
 from auditor.record.data_quality import Difference, Link
@@ -13,8 +13,6 @@ from auditor.stats.association import correlations
 from auditor.stats.intervals import difference_intervals
 from auditor.stats.within_classes import centre
 
-SMALLEST = 0.1
-"""Any two samples differ a little, and a large one shows it. Less than this is not listed."""
 ALPHA = 0.05
 """The chance that a list has any entry by luck alone."""
 MOST_PATTERNS = 2
@@ -130,8 +128,7 @@ def _margin(estimate: Estimate) -> float:
 def _ranked(found: list[tuple[Trait, Entry]]) -> list[tuple[Trait, Entry]]:
     """Metadata is the best name for a thing, so it leads, and no rougher trait repeats it."""
     sources = ("class", "metadata", "patterns", "pixels")
-    found.sort(key=lambda pair: -abs(pair[1].difference.value or 0))
-    found.sort(key=lambda pair: (sources.index(pair[0].source), pair[0].fills_a_class))
+    found.sort(key=lambda e: (sources.index(e[0].source), -abs(e[1].difference.value or 0)))
     kept: list[tuple[Trait, Entry]] = []
     for trait, entry in found:
         if trait.source in sources[:2] or not any(_alike(trait, other) for other, _ in kept):

@@ -14,7 +14,10 @@ from auditor.arrays import Bools, Floats, Ints
 from auditor.data.dataset import Dataset
 from auditor.instruments.pixels import MEASURES
 from auditor.record.data_quality import TraitSource
+from auditor.stats.within_classes import centre, class_rows
 
+SMALLEST = 0.1
+"""Any two samples differ a little, and a large one shows it. Less than this is not listed."""
 _MEASURE_NAMES = {"marks": "burned-in marks"}
 
 
@@ -53,19 +56,17 @@ class Trait:
     by_halves: bool = False
     strength: Floats | None = None
     """For a pattern: how far each image is above the cut."""
-    fills_a_class: bool = False
-    """A pattern that all of a class's audit images have may be no more than that class's look."""
 
 
-def class_traits(images: Both, classes: Sequence[str], *, least: float) -> list[Trait]:
-    """The classes that are at least this share of either set. Of two, one says it all."""
+def class_traits(images: Both, classes: Sequence[str]) -> list[Trait]:
+    """The classes that are a large enough share of either set. Of two, one says it all."""
     present, known = np.unique(images.labels).tolist(), np.ones(len(images.labels), dtype=bool)
     sets = images.audit, images.train
     shares = [np.bincount(one.labels, minlength=len(classes)) / len(one) for one in sets]
     return [
         Trait(f"class = {classes[label]}", "class", images, images.labels == label, known)
         for label in present[len(present) == 2 :]
-        if max(shares[0][label], shares[1][label]) >= least
+        if max(shares[0][label], shares[1][label]) >= SMALLEST
     ]
 
 
@@ -73,6 +74,10 @@ def metadata_traits(
     images: Both, *, classes: Sequence[str], unit: str | None, ignore: list[str], fewest: int
 ) -> tuple[list[Trait], list[str]]:
     """Return the traits, and the columns that give some and that the training data has."""
+    # A rarer value cannot make a gap worth listing, and a large set has very many of them.
+    sides = [images.train.units[rows] for rows in class_rows(images.train.labels).values()]
+    sizes = [len(np.unique(units)) for units in (*sides, images.audit.units)]
+    rarest = int(SMALLEST / 2 * min((size for size in sizes if size >= fewest), default=0))
     values, _ = propose_values(
         metadata={
             name: [*images.audit.metadata.get(name, [None] * len(images.audit)), *cells]
@@ -84,7 +89,7 @@ def metadata_traits(
         units=images.units,
         unit=unit,
         ignore=ignore,
-        fewest=fewest,
+        fewest=max(fewest, rarest),
     )
     traits = [Trait(v.name, "metadata", images, v.shown, v.shown | v.absent) for v in values]
     return traits, list(dict.fromkeys(value.column for value in values))
@@ -95,20 +100,22 @@ def pattern_traits(images: Both, vectors: Floats) -> list[Trait]:
     them a mere part of what a class looks like."""
     known = images.of_trained_classes
     audited = known & ~images.in_training
-    labels, traits = images.labels[audited], []
-    for scores in find_patterns(vectors[audited], labels).astype(np.float32) @ vectors.T:
-        own = scores[audited]
-        split = split_images(own, labels)
+    own, labels, traits = vectors[audited], images.labels[audited], []
+    for scores in find_patterns(own, labels).astype(np.float32) @ vectors.T:
+        split = split_images(scores[audited], labels)
+        if split.by_presence:
+            # A component can fit a thing in one class only. The step between its sides fits all.
+            step = centre(split.shown.astype(np.float32), labels) @ own / len(own)
+            broad = vectors @ (step / (own @ step).std().clip(1e-9))
+            again = split_images(broad[audited], labels)
+            scores, split = (broad, again) if again.by_presence else (scores, split)
         if not (split.shown.any() and split.absent.any()):
             continue
         cuts = np.zeros(images.labels.max() + 1)
         for label in np.unique(labels):
-            cuts[label] = cut_between(own, split.shown, split.absent, labels == label)
+            cuts[label] = cut_between(scores[audited], split.shown, split.absent, labels == label)
         above = scores - cuts[images.labels]
-        fills = bool(np.setdiff1d(labels, labels[split.absent]).size)
-        traits.append(
-            Trait("", "patterns", images, above > 0, known, not split.by_presence, above, fills)
-        )
+        traits.append(Trait("", "patterns", images, above > 0, known, not split.by_presence, above))
     return traits
 
 

@@ -9,9 +9,11 @@ from pydantic import AfterValidator, AwareDatetime, Field
 
 from auditor.archive.interface import LockMode
 from auditor.record.base import Part, Verdict
-from auditor.record.bundle import RECORD
+from auditor.record.bundle import RECORD, Bundle
 from auditor.record.schema import Record
-from auditor.signoff.inspection import Erasure, Inspection, Signature
+from auditor.report.signoff_block import State, qualifier
+from auditor.signoff.inspection import Erasure, Inspection, Signature, signed_pdf
+from auditor.signoff.outcome import signed_off
 from auditor.signoff.trust import Trust
 
 FORMAT = 1
@@ -111,6 +113,30 @@ def signers_of(found: Inspection, trust: Trust) -> list[Signer]:
     ]
 
 
+class Standing(Part):
+    """The gate's answer when the entry was written, under the trust of whoever wrote it."""
+
+    state: State
+    until: datetime.date | None
+    missing_roles: list[str]
+    report: Name
+    """In the entry's folder: the PDF of the last signature that counts."""
+
+    @classmethod
+    def of(cls, bundle: Bundle, found: Inspection, trust: Trust) -> Self:
+        outcome = signed_off(bundle, found.signatures, trust).outcome
+        assert outcome is not None
+        counting = [
+            s for s in found.signatures if s.trusted_as(trust) or s.claim.decision == "reject"
+        ]
+        return cls(
+            state=outcome.state,
+            until=outcome.until,
+            missing_roles=outcome.missing_roles,
+            report=signed_pdf(counting[-1].claim.file),
+        )
+
+
 class Annex(Part):
     file: Name
     sha256: Digest
@@ -119,7 +145,7 @@ class Annex(Part):
 class Entry(Part):
     """One state of one audit. A later entry with the same id supersedes it."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     number: int
     previous: Digest | None
     """SHA-256 of the entry before it."""
@@ -127,6 +153,8 @@ class Entry(Part):
     id: Id
     audit: Summary
     signers: list[Signer]
+    outcome: Standing | None = None
+    """From format 2 on."""
     retain_until: datetime.date | None
     lock: LockMode | None
     """The mode of S3 Object Lock. Null where nothing enforces the date."""
@@ -139,6 +167,20 @@ class Entry(Part):
     @property
     def file(self) -> str:
         return entry_file(self.number)
+
+    @property
+    def state(self) -> State | None:
+        """A rejection is read from the signers, whom `verify` checks, in every format."""
+        if any(signer.act == "reject" for signer in self.signers):
+            return "rejected"
+        return self.outcome.state if self.outcome else None
+
+    @property
+    def outcome_text(self) -> str:
+        if self.state is None or self.outcome is None:
+            return self.state or "outcome not recorded"
+        more = qualifier(self.state, self.outcome.until, self.outcome.missing_roles)
+        return f"{self.state} {more}".strip()
 
 
 def entry_file(number: int) -> str:

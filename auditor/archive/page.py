@@ -7,6 +7,7 @@ from auditor.archive.interface import Store
 from auditor.record.copying import with_lf
 from auditor.record.digests import digest_bytes
 from auditor.report.environment import BUILT_IN, make_environment
+from auditor.report.signoff_block import GATE_VERDICTS
 from auditor.version import __version__
 
 _TEMPLATE = f"archive/{PAGE}"
@@ -29,6 +30,7 @@ def render_page(index: Index, as_edition: str | None = None) -> bytes:
         index=index,
         audits=audits,
         keys=keys,
+        verdicts=GATE_VERDICTS,
         edition=as_edition or edition(),
         first_edition=FIRST_EDITION,
     )

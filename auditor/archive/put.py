@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from auditor.archive.entry import Annex, Entry, Summary, acts, audit_id, signers_of
+from auditor.archive.entry import Annex, Entry, Standing, Summary, acts, audit_id, signers_of
 from auditor.archive.index import Index, damaged, fetch_bundle, read_index
 from auditor.archive.interface import LockMode, Retention, Store
 from auditor.archive.open_store import MARKER, prepare_archive
@@ -54,7 +54,9 @@ def put_bundle(
         raise InputError(f"The erasure of {folder} was cut short. Run `auditor erase` again.")
     files = read_files(folder, found.files)
     digests = {name: digest for name, digest in found.files.items() if not in_annex(name)}
-    id_, summary = audit_id(digests), Summary.of(open_bundle(folder).record)
+    bundle = open_bundle(folder)
+    id_, summary = audit_id(digests), Summary.of(bundle.record)
+    outcome = Standing.of(bundle, found, trust)
     place = f"records/{id_}-{digest_bytes(json.dumps(digests, sort_keys=True).encode())[:12]}"
     lasting = {f"{place}/{name}": files[name] for name in digests} | public_keys(found)
     prepare_archive(store, locking=retain_until is not None, erasable=not found.erased)
@@ -82,6 +84,7 @@ def put_bundle(
             id=id_,
             audit=summary,
             signers=signers_of(found, trust),
+            outcome=outcome,
             retain_until=until,
             lock=lock_mode if retention and store.can_lock else None,
             folder=place,

@@ -222,5 +222,5 @@ def _line(entry: "Entry") -> str:
         parts.append(f"keep until {entry.retain_until} ({entry.lock or 'no'} lock)")
     else:
         parts.append("no retention date")
-    start = f"{entry.id}  {audit.finished.date()}  {audit.title}: {audit.verdict}"
-    return printable("; ".join([start, *parts]))
+    start = f"{entry.id}  {audit.finished.date()}  {audit.title}: {entry.outcome_text}"
+    return printable("; ".join([start, f"measured: {audit.verdict}", *parts]))

@@ -29,21 +29,29 @@ from auditor.errors import InputError
 def command(folder: Path, kind: str, out: Path | None, policy: Path | None) -> None:
     """Write the results in BUNDLE as they were measured, before any reviewer's decision.
 
+    A signed rejection is stated too.
+
     `images` is CSV, with each image's name, scores and side of every finding. No other format
     names an image, and none holds a picture or a caption. This exits 0 whatever the verdict.
     """
     from auditor.record.bundle import POLICY, RECORD, open_bundle
     from auditor.record.digests import digest_bytes
     from auditor.report.exports import cyclonedx, images, junit, markdown, sarif
+    from auditor.signoff.gate import rejections
+    from auditor.signoff.inspection import compare_with_signatures
 
     bundle = open_bundle(folder)
     record, names = bundle.record, bundle.names()
+    signed = compare_with_signatures(folder).signatures if bundle.signed else []
+    rejected = " ".join(rejections(signed))
     digest = digest_bytes(bundle.record_bytes)
     texts = {
-        "junit": lambda: junit.to_junit(record, names),
-        "sarif": lambda: sarif.to_sarif(record, policy or folder / POLICY, names),
-        "cyclonedx": lambda: cyclonedx.to_cyclonedx(record, digest, names),
-        "markdown": lambda: markdown.to_markdown(record, names, signed=bundle.signed),
+        "junit": lambda: junit.to_junit(record, names, rejected),
+        "sarif": lambda: sarif.to_sarif(record, policy or folder / POLICY, names, rejected),
+        "cyclonedx": lambda: cyclonedx.to_cyclonedx(record, digest, names, rejected),
+        "markdown": lambda: markdown.to_markdown(
+            record, names, signed=bundle.signed, rejected=rejected
+        ),
     }
     pieces = (
         images.to_csv(bundle)

@@ -21,19 +21,38 @@ from auditor.errors import InputError
     type=click.Path(path_type=Path),
     help="Write here, not into the bundle. A signed bundle needs this.",
 )
-def command(folder: Path, templates: Path | None, out: Path | None) -> None:
+@click.option(
+    "--trust",
+    metavar="KEY",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Check every signature against this public key or trust list, and show the outcome "
+    "after decisions. May be repeated.",
+)
+def command(
+    folder: Path, templates: Path | None, out: Path | None, trust: tuple[Path, ...]
+) -> None:
     """Render a bundle's reports again, from its record."""
     from auditor.record.bundle import RECORD_PDF, REPORT_HTML, REPORT_PDF, open_bundle
     from auditor.report.pdf import missing_library
     from auditor.report.render import write_reports
     from auditor.report.signoff_block import SignOff
     from auditor.signoff.decisions import read_decisions
+    from auditor.signoff.outcome import signed_off
     from auditor.signoff.previous import with_inherited
+    from auditor.signoff.trust import load_trust
+    from auditor.signoff.verify import verify_bundle
 
-    bundle = open_bundle(folder)
+    if trust:
+        keys = load_trust(trust)
+        signatures = verify_bundle(folder, keys).signatures
+        bundle = open_bundle(folder)
+        signoff = signed_off(bundle, signatures, keys)
+    else:
+        bundle = open_bundle(folder)
+        signoff = SignOff(decisions=with_inherited(bundle.record, read_decisions(bundle)))
     out = out or folder
     _check_out(out, folder)
-    signoff = SignOff(decisions=with_inherited(bundle.record, read_decisions(bundle)))
     for warning in write_reports(bundle, out, templates=templates, signoff=signoff):
         click.echo(f"Warning: {warning}", err=True)
     for name in [REPORT_HTML] if missing_library() else [REPORT_HTML, REPORT_PDF, RECORD_PDF]:

@@ -7,7 +7,7 @@ from auditor.record.digests import digest_bytes
 from auditor.record.evidence import Evidence
 from auditor.record.naming import WITHHELD
 from auditor.record.schema import Record
-from auditor.report import evidence_map, summary, tables
+from auditor.report import evidence_map, reasons, summary, tables
 from auditor.report.gallery import choose_pictures
 from auditor.report.misses import page_one_misses
 from auditor.report.output_limits import OutputLimits, excerpt
@@ -78,6 +78,7 @@ def _context(
         "unverified": bundle.signed and not signoff.signers,
         "withheld": WITHHELD,
         "analysis_names": ANALYSES,
+        "lead": reasons.lead(record, signoff, frozen=bundle.signed),
         "tally": summary.tally(record),
         "misses": page_one_misses(record),
         "after_decisions": summary.after_decisions(record, signoff),

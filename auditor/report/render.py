@@ -33,16 +33,21 @@ def write_reports(
 
 
 def render_reports(
-    bundle: Bundle, *, templates: Path | None = None, signoff: SignOff | None = None
+    bundle: Bundle,
+    *,
+    templates: Path | None = None,
+    signoff: SignOff | None = None,
+    record_only: bool = False,
 ) -> tuple[dict[str, bytes], list[str]]:
     """Return the reports by name, without the PDFs if a library is missing, and warnings."""
     page = _renderer(bundle, templates, signoff)
-    files = {REPORT_HTML: with_lf(page(output_limits.HTML).encode())}
+    files = {} if record_only else {REPORT_HTML: with_lf(page(output_limits.HTML).encode())}
     warnings = unused_folder_warning(templates)
     if not pdf.missing_library():
         undrawable: set[str] = set()
         record = bundle.record_bytes, bundle.record.run.finished
-        files[REPORT_PDF] = pdf.to_pdf(page(output_limits.PDF), undrawable=undrawable)
+        if not record_only:
+            files[REPORT_PDF] = pdf.to_pdf(page(output_limits.PDF), undrawable=undrawable)
         files[RECORD_PDF] = pdf.to_pdf(
             page(output_limits.RECORD), undrawable=undrawable, record=record
         )

@@ -2,8 +2,53 @@
 
 import datetime
 from dataclasses import dataclass, field
+from typing import Literal
 
+from auditor.record.base import Verdict
 from auditor.record.decisions import ReviewDecision
+from auditor.record.rules import RuleResult
+from auditor.report.wording import day, listing
+
+State = Literal["approved", "waiting", "held", "blocked", "rejected"]
+"""`waiting` lacks only a signature. `held` has an open rule, and `blocked` a failed one."""
+
+GATE_VERDICTS: dict[State, Verdict] = {
+    "approved": "pass",
+    "waiting": "undecided",
+    "held": "undecided",
+    "blocked": "fail",
+    "rejected": "fail",
+}
+
+
+def qualifier(state: State, until: datetime.date | None, missing_roles: list[str]) -> str:
+    """What follows the state's name, as in "Approved until 1 March 2027"."""
+    if state == "waiting":
+        return f"for {listing(missing_roles, 3) if missing_roles else 'a trusted approval'}"
+    return f"until {day(until)}" if until else ""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The gate's answer on one day, after decisions and signatures."""
+
+    state: State
+    day: datetime.date
+    checked: bool
+    """Against a verifier's keys. Otherwise each signer is taken at their word."""
+    until: datetime.date | None
+    """The last day of an approval."""
+    missing_roles: list[str]
+    open_rules: list[RuleResult]
+    run_out: list[ReviewDecision]
+
+    @property
+    def verdict(self) -> Verdict:
+        return GATE_VERDICTS[self.state]
+
+    @property
+    def qualifier(self) -> str:
+        return qualifier(self.state, self.until, self.missing_roles)
 
 
 @dataclass(frozen=True)
@@ -13,6 +58,9 @@ class Signer:
     decision: str
     """`approve` or `reject`."""
     time: datetime.datetime
+    key: str = ""
+    distrusted: bool = False
+    """The verifier's keys were consulted, and do not vouch for this signature."""
 
 
 @dataclass(frozen=True)
@@ -21,10 +69,13 @@ class SignOff:
 
     decisions: list[ReviewDecision] = field(default_factory=list)
     signers: list[Signer] = field(default_factory=list)
+    outcome: Outcome | None = None
 
     @property
     def day(self) -> datetime.date:
         """The day on which accepted risks are judged: that of signing, or today for a draft."""
+        if self.outcome:
+            return self.outcome.day
         time = max((signer.time for signer in self.signers), default=datetime.datetime.now())
         return time.astimezone(datetime.UTC).date()
 

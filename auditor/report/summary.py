@@ -65,10 +65,7 @@ def awaiting_decision(record: Record, signoff: SignOff) -> list[Finding]:
 
 def next_steps(record: Record, signoff: SignOff, *, frozen: bool) -> list[str]:
     if signoff.signers or frozen:
-        return [
-            "Read the reviewers' decisions and the sign-off, in the last section.",
-            "Before relying on this report, have its signatures checked with keys that you trust.",
-        ]
+        return []
     steps = []
     waived = {decision.rule for decision in signoff.standing if decision.decision != "bias"}
     unsettled = [rule for rule in record.rules if rule.status != "pass" and rule.id not in waived]

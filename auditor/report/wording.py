@@ -9,7 +9,25 @@ from markupsafe import Markup, escape
 from auditor.record.base import Estimate
 from auditor.record.naming import WITHHELD, Keyword
 from auditor.record.phrases import Unit, amount, counted, limit_text, listed, number, quoted
+from auditor.record.rules import RuleResult
 
+_TOPICS = {
+    "recall": "sensitivity (recall)",
+    "precision": "positive predictive value",
+    "npv": "negative predictive value",
+    "f1": "the F1 score",
+    "auc": "the area under the ROC curve",
+    "not_constant": "giving more than one answer",
+    "gap": "gaps between groups",
+    "worst_group": "the worst-served group",
+    "equalized_odds": "error rates between groups",
+    "demographic_parity": "answer rates between groups",
+    "four_fifths": "the ratio of answer rates between groups",
+    "shortcuts": "what the model relies on",
+    "forbidden": "forbidden features",
+    "keywords": "forbidden words",
+    "regression": "change since the earlier audit",
+}
 _MONTHS = (  # noqa: SIM905  (strftime would follow the machine's locale)
     "January February March April May June July August September October November December"
 ).split()
@@ -19,6 +37,11 @@ def interval(estimate: Estimate, unit: Unit = "percent") -> str:
     if estimate.low is None or estimate.high is None:
         return ""
     return f"{number(estimate.low, unit)} to {number(estimate.high, unit)}"
+
+
+def topic(rule: RuleResult) -> str:
+    """What a rule is about, for a reader who has never seen the policy's ids."""
+    return _TOPICS.get(rule.check, rule.check.replace("_", " "))
 
 
 def keyword(entry: Keyword) -> str:
@@ -74,5 +97,6 @@ FILTERS = {
         number,
         prose,
         quoted,
+        topic,
     )
 } | {"round_amount": limit_text, "sentence": sentence, "first_sentences": first_sentences}

@@ -43,6 +43,19 @@ class Approval:
     rejections: list[str]
 
 
+@dataclass(frozen=True)
+class Weighed:
+    """What decisions and signatures amount to. The gate, reports and the archive all show this."""
+
+    verdict: Verdict
+    reviewed: ReviewedVerdict
+    decisions: list[ReviewDecision]
+    """Those that count, oldest first."""
+    missing_roles: list[str]
+    doubts: list[str]
+    unfounded: list[str]
+
+
 def gate(
     folder: Path,
     *,
@@ -54,9 +67,8 @@ def gate(
 
     Raise VerificationError for a changed file, no trusted signature or other weights.
     """
-    day = as_of or today()
     if trust is None:
-        return _without_trust(folder, weights, day)
+        return _without_trust(folder, weights, as_of or today())
     # A user east of Greenwich may name a day that has not begun in UTC.
     if weights is None and not (as_of and as_of <= max(today(), now().date())):
         raise InputError(
@@ -68,25 +80,38 @@ def gate(
     bundle = open_bundle(folder)
     record = bundle.record
     notes = describe_all(signed.found, trust) + _check_weights(record, weights) + _cautions(record)
-    own = read_decisions(bundle)
+    weighed = weigh(record, read_decisions(bundle), signed.found.signatures, trust, as_of)
+    notes += weighed.doubts + signed.missing + weighed.unfounded + signed.rejections
+    return GateResult(weighed.verdict, weighed.reviewed, notes)
+
+
+def weigh(
+    record: Record,
+    own: Sequence[ReviewDecision],
+    signatures: Sequence[Signature],
+    trust: Trust,
+    as_of: datetime.date | None = None,
+) -> Weighed:
+    """The verdict of a bundle whose files are known to be as these signatures have them."""
     carried, doubts = inherited_under(record, own, trust)
-    reviewed = reviewed_verdict(record, [*carried, *own], day)
+    reviewed = reviewed_verdict(record, [*carried, *own], as_of or today())
     unfounded = unfounded_comparisons(record, reviewed, trust)
-    notes += doubts + signed.missing + unfounded + signed.rejections
+    approvals = _approvals(signatures, trust, as_of)
+    missing = _missing_roles(record.policy.roles, approvals)
     verdict = reviewed.verdict
-    if signed.rejections:
+    if any(signature.claim.decision == "reject" for signature in signatures):
         verdict = "fail"
-    elif (signed.missing or unfounded) and verdict == "pass":
+    elif (missing or unfounded or not approvals) and verdict == "pass":
         verdict = "undecided"
-    return GateResult(verdict, reviewed, notes)
+    return Weighed(verdict, reviewed, [*carried, *own], missing, doubts, unfounded)
 
 
 def approval(folder: Path, trust: Trust, as_of: datetime.date | None = None) -> Approval:
     """Raise VerificationError for a changed file, or if no trusted signature holds on that day."""
     found = verify_bundle(folder, trust)
-    rejections = _rejections(found)
+    refused = rejections(found.signatures)
     approvals = _approvals(found.signatures, trust, as_of)
-    if not approvals and not rejections:
+    if not approvals and not refused:
         periods = [key.certified for s in found.signatures for key in s.trusted_as(trust)]
         dates = "".join(f" A certificate is valid {period}." for period in periods if period)
         raise VerificationError(
@@ -96,7 +121,7 @@ def approval(folder: Path, trust: Trust, as_of: datetime.date | None = None) -> 
         )
     roles = _missing_roles(open_bundle(folder).record.policy.roles, approvals)
     missing = [printable(f"missing role: no trusted approval as {role}.") for role in roles]
-    return Approval(found, missing, rejections)
+    return Approval(found, missing, refused)
 
 
 def _without_trust(folder: Path, weights: Path | None, day: datetime.date) -> GateResult:
@@ -120,9 +145,9 @@ def _without_trust(folder: Path, weights: Path | None, day: datetime.date) -> Ga
         elif found.signatures and (missing := _unclaimed_roles(record, found)):
             verdict = "undecided"
             notes += [printable(f"missing role: no approval as {role}.") for role in missing]
-    if rejections := _rejections(found):
+    if refused := rejections(found.signatures):
         verdict = "fail"
-    return GateResult(verdict, reviewed, notes + rejections, as_measured=verdict == measured)
+    return GateResult(verdict, reviewed, notes + refused, as_measured=verdict == measured)
 
 
 def _unclaimed_roles(record: Record, found: Inspection) -> list[str]:
@@ -130,7 +155,7 @@ def _unclaimed_roles(record: Record, found: Inspection) -> list[str]:
     return [role for role in record.policy.roles if role_key(role) not in claimed]
 
 
-def _rejections(found: Inspection) -> list[str]:
+def rejections(signatures: Sequence[Signature]) -> list[str]:
     """A key that is missing from the trust list must not silence its owner."""
     return [
         printable(
@@ -138,7 +163,7 @@ def _rejections(found: Inspection) -> list[str]:
             f"rejected this audit on {signature.claim.time.date()}. A rejection is final, whoever "
             "signed it: run the audit again."
         )
-        for signature in found.signatures
+        for signature in signatures
         if signature.claim.decision == "reject"
     ]
 

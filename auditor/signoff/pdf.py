@@ -1,4 +1,4 @@
-"""A PAdES signature on a copy of record.pdf."""
+"""A PAdES signature on a signer's own edition of record.pdf."""
 
 import datetime
 import http.client
@@ -15,14 +15,12 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from auditor.errors import InputError
-from auditor.record.bundle import RECORD_PDF
 from auditor.signoff.keys import Period, SigningKey
 
 with warnings.catch_warnings():
     # pyHanko imports a key type that we never use, and a signer can do nothing about that.
     warnings.filterwarnings("ignore", "DSA is deprecated")
     from pyhanko.pdf_utils.incremental_writer import IncrementalPdfFileWriter
-    from pyhanko.pdf_utils.misc import PdfError
     from pyhanko.sign import fields, signers, timestamps
     from pyhanko_certvalidator.registry import SimpleCertificateStore
 
@@ -53,8 +51,6 @@ def sign_pdf(
     try:
         writer = IncrementalPdfFileWriter(io.BytesIO(content))
         signed = signers.sign_pdf(writer, metadata, signer=signer, timestamper=stamper)
-    except PdfError as error:
-        raise InputError(f"{RECORD_PDF} is damaged ({error}). Restore it from a copy.") from error
     except (OSError, ValueError, http.client.HTTPException) as error:
         if stamper is None:
             raise

@@ -1,6 +1,5 @@
 """Signing a bundle off."""
 
-import datetime
 import json
 import re
 from dataclasses import dataclass
@@ -16,13 +15,13 @@ from auditor.record.digests import digest_bytes
 from auditor.record.writing import replace_file
 from auditor.report.pdf import missing_library
 from auditor.report.render import render_reports
-from auditor.report.signoff_block import Signer, SignOff
 from auditor.signoff.decisions import DecisionError, check_decision, now, read_decisions, today
 from auditor.signoff.envelope import seal
-from auditor.signoff.inspection import Inspection, compare_with_signatures, signed_pdf
+from auditor.signoff.inspection import Inspection, Signature, compare_with_signatures, signed_pdf
 from auditor.signoff.keys import SigningKey, fingerprint
 from auditor.signoff.lasting import refuse_lasting_pictures, what_lasts
 from auditor.signoff.manifest import NOT_A_FILE
+from auditor.signoff.outcome import signed_off
 from auditor.signoff.pdf import sign_pdf
 from auditor.signoff.previous import with_inherited
 from auditor.signoff.reviewed_verdict import ReviewedVerdict, reviewed_verdict
@@ -53,9 +52,10 @@ def sign_bundle(
 ) -> Signed:
     """Add a signature, which covers every file and every earlier signature.
 
-    The first one renders the final reports. `seen` holds the digests of files as the signer was
-    shown them. If anything goes wrong, the bundle stays as it was. A repeat of the last signature
-    adds nothing, so a signer who was cut off need not know whether it went through.
+    The first one renders the final reports, and each renders its own PDF with the signers so far.
+    `seen` holds the digests of files as the signer was shown them. If anything goes wrong, the
+    bundle stays as it was. A repeat of the last signature adds nothing, so a signer who was cut
+    off need not know whether it went through.
     """
     role = one_line(role, "the role in which you sign")
     with sole_writer(folder):
@@ -74,16 +74,12 @@ def sign_bundle(
             warnings.append("This signature was already there, so nothing was added.")
             return Signed(repeated, decisions, reviewed, warnings)
         _check_signer(found, key, role, decision)
-        new: dict[str, bytes] = {}
-        if not found.signatures:
+        first = not found.signatures
+        if first:
             found = _with_lines_as_run(found)
             _check_fit_to_freeze(bundle, found, own)
-            signer = Signer(key.name, role, decision, time.astimezone(datetime.UTC))
-            signoff = SignOff(decisions, [signer])
-            new, remarks = render_reports(bundle, templates=templates, signoff=signoff)
-            warnings += remarks + what_lasts(bundle, found)
-        elif templates is not None:
-            warnings.append("--templates was not used: the first signature froze the reports.")
+        if cause := missing_library():
+            raise InputError(f"Signing needs the PDF, so nothing was signed: {cause}")
         claim = SignOffClaim(
             **new_claim(found, record, key, role, time),
             role=role,
@@ -91,8 +87,15 @@ def sign_bundle(
             model=record.model.model_dump(mode="json"),
             decisions=json.loads((folder / layout.DECISIONS).read_bytes()),
         )
+        own_key = fingerprint(key.private.public_key())
+        signoff = signed_off(bundle, [*found.signatures, Signature(own_key, claim)])
+        reports, remarks = render_reports(
+            bundle, templates=templates, signoff=signoff, record_only=not first
+        )
+        warnings += remarks + (what_lasts(bundle, found) if first else [])
+        new = reports if first else {}
         new[signed_pdf(claim.file)] = sign_pdf(
-            new.get(layout.RECORD_PDF) or (folder / layout.RECORD_PDF).read_bytes(),
+            reports[layout.RECORD_PDF],
             key,
             reason=f"{'Approved' if decision == 'approve' else 'Rejected'} as {role}",
             time=time,
@@ -166,5 +169,3 @@ def _check_fit_to_freeze(bundle: Bundle, found: Inspection, own: list[ReviewDeci
             check_decision(bundle.record, decision)
         except DecisionError as error:
             raise InputError(f"{folder / layout.DECISIONS}: {error}") from error
-    if cause := missing_library():
-        raise InputError(f"Signing needs the PDF, so nothing was signed: {cause}")

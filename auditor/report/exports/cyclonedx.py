@@ -17,7 +17,9 @@ from auditor.version import __version__
 _Json = dict[str, Any]
 
 
-def to_cyclonedx(record: Record, record_digest: str, names: phrases.Names) -> str:
+def to_cyclonedx(
+    record: Record, record_digest: str, names: phrases.Names, rejected: str = ""
+) -> str:
     system = record.system
     model = {
         "type": "machine-learning-model",
@@ -27,7 +29,7 @@ def to_cyclonedx(record: Record, record_digest: str, names: phrases.Names) -> st
         "description": system.purpose,
         "supplier": {"name": system.provider} if system.provider else None,
         "hashes": [{"alg": "SHA-256", "content": record.model.weights_digest}],
-        "modelCard": _card(record, record_digest, names),
+        "modelCard": _card(record, record_digest, names, rejected),
     }
     tool = {"type": "application", "name": "auditor", "version": __version__}
     bom = {
@@ -50,8 +52,9 @@ def _stated(fields: _Json) -> _Json:
     return {key: value for key, value in fields.items() if value not in (None, [])}
 
 
-def _card(record: Record, record_digest: str, names: phrases.Names) -> _Json:
+def _card(record: Record, record_digest: str, names: phrases.Names, rejected: str) -> _Json:
     facts = {
+        **({"outcome": rejected} if rejected else {}),
         "verdict-before-decisions": record.verdict,
         "confidence-level": "0.95",
         "images": str(record.performance.n),

@@ -12,11 +12,11 @@ _ELEMENTS = {"fail": "failure", "inconclusive": "error", "not_assessed": "error"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def to_junit(record: Record, names: phrases.Names) -> str:
+def to_junit(record: Record, names: phrases.Names, rejected: str = "") -> str:
     outcomes = Counter(_ELEMENTS.get(rule.status) for rule in record.rules)
     totals = {
-        "tests": str(len(record.rules)),
-        "failures": str(outcomes["failure"]),
+        "tests": str(len(record.rules) + bool(rejected)),
+        "failures": str(outcomes["failure"] + bool(rejected)),
         "errors": str(outcomes["error"]),
         "time": f"{(record.run.finished - record.run.started).total_seconds():.0f}",
     }
@@ -32,6 +32,11 @@ def to_junit(record: Record, names: phrases.Names) -> str:
         else:
             detail = ElementTree.SubElement(case, "system-out")
         detail.text = f"{rule.demand}\n{phrases.account(record, rule)}"
+    if rejected:
+        case = ElementTree.SubElement(
+            suite, "testcase", classname=record.system.name, name=phrases.SIGN_OFF
+        )
+        ElementTree.SubElement(case, "failure", type="rejected", message=rejected)
     lines = [phrases.verdict(record), *phrases.reviewed(record, names)]
     lines += [*phrases.limits(record), phrases.DISCLAIMER]
     ElementTree.SubElement(suite, "system-out").text = "\n".join(lines)

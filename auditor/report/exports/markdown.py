@@ -23,13 +23,15 @@ _BRACKETS = "Brackets hold 95% intervals."
 _SEVERITY = ("fail", "not_assessed", "inconclusive", "pass")
 
 
-def to_markdown(record: Record, names: phrases.Names, *, signed: bool) -> str:
+def to_markdown(record: Record, names: phrases.Names, *, signed: bool, rejected: str = "") -> str:
     state = "This summary does not check the bundle's signatures; `auditor gate --trust` does."
     rules = sorted(record.rules, key=lambda rule: _SEVERITY.index(rule.status))
     scope = " before the decisions carried over" if inherited(record) else ""
     images = counted(record.performance.n, "image")
+    result = "rejected" if rejected else f"{record.verdict}{scope}"
     blocks = [
-        f"# Audit of {escape(phrases.title(record))}: {record.verdict}{scope}",
+        f"# Audit of {escape(phrases.title(record))}: {result}",
+        *([f"**Signed and {escape(rejected)}**"] if rejected else []),
         f"{phrases.verdict(record)} {state if signed else 'Draft: nobody has signed it.'}",
         f"{counted(len(record.labels), 'label')} on {images}. {_BRACKETS}"
         if record.labels

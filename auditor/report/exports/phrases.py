@@ -13,6 +13,9 @@ from auditor.report.summary import after_carrying_over, blind_spots, tally
 
 Names = Mapping[str, FindingName]
 
+SIGN_OFF = "(sign-off)"
+"""Stands where a rule's id would, for a rejection."""
+
 DISCLAIMER = (
     "This report records tests of one model on the data it names. A pass means that the results "
     "meet the policy it names. Other biases may exist. It is not legal advice, a certificate or a "

@@ -16,10 +16,11 @@ _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _LONGEST_DESCRIPTION = 1024
 
 
-def to_sarif(record: Record, policy_file: Path, names: phrases.Names) -> str:
+def to_sarif(record: Record, policy_file: Path, names: phrases.Names, rejected: str = "") -> str:
     """Each rule that did not pass is a result, placed on its line of a policy or a spec."""
     lines, fallback = _rule_lines(policy_file)
     uri = _uri(policy_file)
+    rules = [*record.rules, *([_rejection(rejected)] if rejected else [])]
     results = [
         {
             "ruleId": rule.id,
@@ -30,16 +31,17 @@ def to_sarif(record: Record, policy_file: Path, names: phrases.Names) -> str:
             "partialFingerprints": {"primaryLocationLineHash": _fingerprint(record, rule)},
             "properties": rule.model_dump(include={"status", "value", "low", "high", "limit"}),
         }
-        for index, rule in enumerate(record.rules)
+        for index, rule in enumerate(rules)
         if rule.status != "pass"
     ]
-    driver = {"name": "auditor", "version": __version__, "rules": list(map(_rule, record.rules))}
+    driver = {"name": "auditor", "version": __version__, "rules": list(map(_rule, rules))}
     run = {
         "tool": {"driver": driver},
         "results": results,
         "properties": {
             "system": phrases.title(record),
             "verdict": record.verdict,
+            **({"outcome": "rejected"} if rejected else {}),
             "weightsDigest": record.model.weights_digest,
             "review": phrases.reviewed(record, names),
             "limits": phrases.limits(record),
@@ -48,6 +50,20 @@ def to_sarif(record: Record, policy_file: Path, names: phrases.Names) -> str:
     }
     log = {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
     return json.dumps(log, indent=1, ensure_ascii=False) + "\n"
+
+
+def _rejection(sentence: str) -> RuleResult:
+    return RuleResult(
+        id=phrases.SIGN_OFF,
+        check="sign-off",
+        status="fail",
+        value=None,
+        low=None,
+        high=None,
+        limit=None,
+        demand="Nobody may have rejected the audit.",
+        sentence=f"Signed and {sentence}",
+    )
 
 
 def _rule(rule: RuleResult) -> dict[str, Any]:

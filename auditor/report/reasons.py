@@ -1,0 +1,116 @@
+"""The head of page one: whether the release may go, why, and what comes next."""
+
+from dataclasses import dataclass
+
+from auditor.policy.evaluate import evaluate
+from auditor.record.phrases import amount, counted, limit_text, quoted
+from auditor.record.rules import RuleResult
+from auditor.record.schema import Record
+from auditor.report.findings import called
+from auditor.report.signoff_block import Outcome, SignOff
+from auditor.report.wording import day, first_sentences, listing, topic
+
+_LONGEST_REASON = 220
+_NEW_AUDIT = "A signed audit cannot change, so a release needs a new one."
+
+
+@dataclass(frozen=True)
+class Lead:
+    headline: str
+    reason: str
+    step: str
+
+
+def lead(record: Record, signoff: SignOff, *, frozen: bool) -> Lead:
+    if signoff.outcome:
+        return _signed(record, signoff.outcome)
+    if frozen or signoff.signers:
+        return Lead(
+            "This copy does not say whether the release may go.",
+            "The audit was signed, and may have been approved or rejected. The verdict is only "
+            "what was measured.",
+            "Ask for a copy with the signatures checked: `auditor report --trust` makes one.",
+        )
+    return _draft(record, signoff)
+
+
+def _draft(record: Record, signoff: SignOff) -> Lead:
+    review = "`auditor review` opens the page for that."
+    if any(decision.decision == "bias" for decision in signoff.standing):
+        reason = "A reviewer has decided that one of the results is a bias."
+        return Lead("The release is blocked.", reason, "Mend the model, and audit it again.")
+    waived = {decision.rule for decision in signoff.standing if decision.decision == "accepted"}
+    rules = evaluate(record, signoff.standing) if signoff.standing else record.rules
+    unsettled = [rule for rule in rules if rule.status != "pass" and rule.id not in waived]
+    reason = _reason(record, unsettled)
+    if any(rule.status == "fail" for rule in unsettled):
+        step = f"Mend the model and audit it again, or have a reviewer accept the risk. {review}"
+        return Lead("The results do not meet the policy, so the release is blocked.", reason, step)
+    if unsettled:
+        step = "Get the missing evidence and audit again, or have a reviewer accept the risk."
+        if any(rule.findings for rule in unsettled):
+            step = "A reviewer looks at the pictures, and decides whether each finding is a bias."
+        return Lead("The release is held for a person's decision.", reason, f"{step} {review}")
+    step = f"A reviewer signs, to approve or to reject. {review}"
+    if record.verdict == "pass":
+        return Lead("The results meet every rule of the policy.", "", step)
+    return Lead("Each open point has a decision, which counts once it is signed.", "", step)
+
+
+def _signed(record: Record, outcome: Outcome) -> Lead:
+    if outcome.state == "rejected":
+        return Lead("The release may not go.", "A rejection is final.", _NEW_AUDIT)
+    if outcome.state == "waiting":
+        role = f" as {listing(outcome.missing_roles, 4)}" if outcome.missing_roles else ""
+        key = f" by a key that is trusted on {day(outcome.day)}" if outcome.checked else ""
+        return Lead(
+            "The release may not go yet.",
+            f"It lacks an approval{role}{key}.",
+            "The next signer approves or rejects. `auditor review` opens the page for that.",
+        )
+    if outcome.state == "approved":
+        end = f" until {day(outcome.until)}" if outcome.until else ""
+        return Lead(
+            f"The release may go{end}.",
+            "The results meet every rule of the policy."
+            if record.verdict == "pass"
+            else "The results alone did not meet the policy. Reviewers' decisions settle the rest.",
+            "Before that day, audit and decide again." if end else "",
+        )
+    reason = _reason(record, outcome.open_rules)
+    if outcome.run_out:
+        ends = [made.until for made in outcome.run_out if made.until]
+        reason = f"An accepted risk ran out{f' on {day(min(ends))}' if ends else ''}. {reason}"
+    elif not reason:
+        reason = (
+            "No trusted key approved the earlier audit with which this one is compared."
+            if outcome.state == "held"
+            else "A reviewer has decided that one of the findings is a bias."
+        )
+    why = "the policy is not met" if outcome.state == "blocked" else "a question is still open"
+    return Lead(f"The release may not go: it is signed, but {why}.", reason.strip(), _NEW_AUDIT)
+
+
+def _reason(record: Record, unsettled: list[RuleResult]) -> str:
+    """The gravest of the open rules, in a sentence or two."""
+    if not unsettled:
+        return ""
+    rule, *others = sorted(unsettled, key=lambda r: (r.status != "fail", not r.findings))
+    more = f" Also open: {listing(dict.fromkeys(map(topic, others)), 3)}." if others else ""
+    said = _finding_reason(record, rule) or first_sentences(rule.sentence, _LONGEST_REASON)
+    return said + more
+
+
+def _finding_reason(record: Record, rule: RuleResult) -> str:
+    held = [finding for finding in record.findings if finding.id in rule.findings]
+    if not held or rule.status == "fail" or rule.limit is None:
+        return ""
+    finding = max(held, key=lambda f: (f.status == "confirmed", f.effect.value or 0))
+    about = f"{quoted(finding.class_)} goes with {called(finding)}"
+    rest = f" It is one of {counted(len(held), 'open finding')}." if held[1:] else ""
+    if finding.status != "confirmed":
+        return f"These images cannot show whether the model's answer {about}.{rest}"
+    return (
+        f"The model's answer {about}, by {amount(finding.effect.value, 'points')}. Whatever may "
+        f"exceed {limit_text(rule.limit, 'points')} needs a decision.{rest}"
+    )

@@ -1,0 +1,104 @@
+"""Each signer's PDF, the checked copy, the archive's index and the exports follow the gate."""
+
+import html
+import re
+
+import pytest
+
+from auditor.report import pdf
+from auditor.report.wording import day
+from auditor.signoff import sign as signing
+from tests import factories
+from tests.archive.helpers import Archive
+from tests.bundles import make_bundle
+from tests.signoff.helpers import (
+    ACCURACY,
+    SHORTCUTS,
+    clock_at,
+    days,
+    gate,
+    on,
+    review,
+    run,
+    trust_list,
+    trusting,
+)
+
+
+@pytest.fixture(autouse=True)
+def _pdfs_stay_html(monkeypatch):
+    """The real templates, without the seconds that a layout takes."""
+    monkeypatch.setattr(pdf, "to_pdf", lambda page, **_: page.encode())
+    monkeypatch.setattr(signing, "sign_pdf", lambda content, *_, **__: content)
+
+
+@pytest.fixture
+def two_roles(tmp_path):
+    policy = factories.make_policy(ACCURACY, SHORTCUTS, roles=["compliance", "owner"])
+    bundle = make_bundle(tmp_path / "bundle", policy=policy).path
+    review(bundle, on("cat-grass"), on("coffee-table", "accepted", until=days(30)))
+    return bundle
+
+
+def sign(bundle, key, role, decision="approve"):
+    run("sign", bundle, "--key", f"{key}.key", "--role", role, "--decision", decision)
+    return page_one(max((bundle / "signatures").glob("*.pdf")))
+
+
+def page_one(file):
+    text = file.read_text(encoding="utf-8").partition("<body>")[2].partition("</header>")[0]
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", "", text)).split())
+
+
+def checked(bundle, *keys):
+    run("report", bundle, "--out", bundle.with_name("copy"), *trusting(*keys))
+    return page_one(bundle.with_name("copy") / "report.html")
+
+
+def test_all_agree_at_each_signature(two_roles, reviewer, owner, stranger, tmp_path):
+    archive, keys = Archive(tmp_path / "archive"), (reviewer, owner)
+    for key, role, decision, outcome, code in [
+        (reviewer, "compliance", "approve", "Waiting for owner", 3),
+        (owner, "owner", "approve", f"Approved until {day(days(30))}", 0),
+        (stranger, "legal", "reject", "Rejected", 1),
+    ]:
+        own, copy = sign(two_roles, key, role, decision), checked(two_roles, *keys)
+        gate(two_roles, *keys, code=code)
+        for page in (own, copy):
+            assert f"Outcome {outcome} Measured verdict, before decisions: undecided" in page
+            assert "Approved by Example Reviewer" in page
+            assert ("release may go" in page) == (code == 0)
+        assert ("Later signatures" in own, "Later signatures" in copy) == (True, False)
+        archive.put(two_roles, reviewer, *trusting(owner))
+        index = (archive.place / "index.html").read_text(encoding="utf-8")
+        assert f">{outcome}</span>" in index
+        assert page_one(archive.place / re.search('"([^"]+)">Current report', index)[1]) == own
+    assert "Outcome Waiting" in page_one(two_roles / "report.html")
+    for kind in ("junit", "sarif", "cyclonedx", "markdown"):
+        assert "rejected this audit" in run("export", two_roles, "--format", kind)
+
+
+def test_only_trusted_keys_and_their_dates_count(two_roles, reviewer, owner, tmp_path):
+    sign(two_roles, reviewer, "compliance")
+    sign(two_roles, owner, "owner")
+    assert re.search("Outcome Waiting for owner.*does not count", checked(two_roles, reviewer))
+    keys = trust_list(tmp_path, (reviewer, {}), (owner, {"until": days(5)}))
+    assert f"Outcome Approved until {day(days(5))}" in checked(two_roles, keys)
+    with clock_at(days(31)):
+        assert re.search("Outcome Blocked.*risk ran out", checked(two_roles, reviewer, owner))
+        gate(two_roles, reviewer, owner, code=1)
+
+
+def test_an_approval_settles_no_open_finding(draft, reviewer):
+    assert re.search("Outcome Held.*may not go", sign(draft, reviewer, "compliance"))
+    gate(draft, reviewer, code=3)
+
+
+def test_no_checked_copy_of_what_does_not_verify(draft, reviewer, stranger, tmp_path):
+    arguments = ("report", draft, "--out", tmp_path / "copy")
+    run(*arguments, *trusting(reviewer), code=4)
+    sign(draft, reviewer, "compliance")
+    run(*arguments, *trusting(stranger), code=4)
+    (draft / "run.log").write_bytes(b"changed")
+    run(*arguments, *trusting(reviewer), code=4)
+    assert not (tmp_path / "copy").exists()

@@ -11,6 +11,7 @@ from auditor.cli._keys import FILE, templates_option, warn
 
 if TYPE_CHECKING:
     from auditor.record.bundle import Bundle
+    from auditor.signoff.sign import Signed
 
 
 @click.command("review", short_help="Decide on an audit's findings, and sign.")
@@ -25,15 +26,16 @@ def command(
     """Open a page on this computer, to decide on each finding of BUNDLE and sign.
 
     Decisions are appended and change no measurement. They count once a trusted key has signed.
+    On a signed BUNDLE, the page shows them read-only and takes the next signature.
     """
     from auditor.record.bundle import open_bundle
     from auditor.signoff.decisions import refuse_if_signed
 
     bundle = open_bundle(folder)
-    refuse_if_signed(bundle)
     if file is None:
         _serve(bundle, templates, port, browser=not no_browser and sys.stdout.isatty())
     else:
+        refuse_if_signed(bundle)
         _append(bundle, file)
 
 
@@ -71,10 +73,23 @@ def _append(bundle: "Bundle", file: Path) -> None:
 def _serve(bundle: "Bundle", templates: Path | None, port: int, *, browser: bool) -> None:
     from auditor.signoff.review.flow import Review
     from auditor.signoff.review.server import ReviewServer
+    from auditor.signoff.text import printable
 
     review = Review(bundle, templates)
-    with ReviewServer(review, port) as server:
+
+    def tell() -> None:
+        for line in review.state().release.lines():
+            click.echo(printable(line))
+
+    def tell_of(signed: "Signed") -> None:
+        warn(signed.warnings)
+        click.echo(printable(f"Signed: {bundle.path / signed.claim.file}"))
+        tell()
+
+    with ReviewServer(review, port, on_signed=tell_of) as server:
         click.echo(server.url)
+        if bundle.signed:
+            tell()
         click.echo("Open that address in a browser. Press Ctrl-C here to stop.", err=True)
         if browser:
             threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
@@ -82,10 +97,8 @@ def _serve(bundle: "Bundle", templates: Path | None, port: int, *, browser: bool
             server.serve_forever(poll_interval=0.1)
         with server.one_at_a_time:  # Let a signature that is under way finish.
             pass
-    if review.signed:
-        click.echo(f"Signed: {bundle.path / review.signed.claim.file}")
-    else:
-        click.echo("Not signed yet. Your decisions are saved; run the same command to go on.")
+    if not bundle.signed:
+        click.echo("Not signed yet. Your work is saved; run the same command to go on.")
     for table in {check.table.file: check.table for check in review.checks}.values():
         if table.file.exists() and not table.named_by_spec:
             click.echo(f"Give {table.file} to the engineer, for {table.spec_key} in the spec.")

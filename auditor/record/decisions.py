@@ -1,4 +1,4 @@
-"""decisions.json: reviewers' decisions and their names for findings, oldest first."""
+"""decisions.json: reviewers' decisions, withdrawals and names for findings, oldest first."""
 
 import datetime
 from collections.abc import Iterable
@@ -14,17 +14,9 @@ from auditor.record.phrases import quoted
 Choice = Literal["bias", "legitimate", "accepted"]
 
 
-class ReviewDecision(Part):
-    """One decision on a finding or a rule. A later one on the same subject supersedes it."""
-
+class _OnSubject(Part):
     finding: str | None = None
     rule: str | None = None
-    decision: Choice
-    reason: str
-    until: datetime.date | None = None
-    """The last day of an accepted risk, in UTC."""
-    reviewer: str
-    time: datetime.datetime
 
     @model_validator(mode="after")
     def _one_subject(self) -> Self:
@@ -36,9 +28,28 @@ class ReviewDecision(Part):
     def subject(self) -> str:
         return f"finding {self.finding}" if self.rule is None else f"rule {self.rule}"
 
+
+class ReviewDecision(_OnSubject):
+    """One decision on a finding or a rule. A later one on the same subject supersedes it."""
+
+    decision: Choice
+    reason: str
+    until: datetime.date | None = None
+    """The last day of an accepted risk, in UTC."""
+    reviewer: str
+    time: datetime.datetime
+
     def has_run_out(self, day: datetime.date) -> bool:
         """An accepted risk with no end date never held."""
         return self.decision == "accepted" and (self.until is None or self.until < day)
+
+
+class Withdrawal(_OnSubject):
+    """Takes back every earlier decision on its subject in the same file."""
+
+    withdrawn: Literal[True]
+    reviewer: str
+    time: datetime.datetime
 
 
 class FindingName(Part):
@@ -55,12 +66,14 @@ class FindingName(Part):
 
 
 def _kind(entry: object) -> str:
-    naming = isinstance(entry, FindingName) or (isinstance(entry, dict) and "name" in entry)
-    return "name" if naming else "decision"
+    keys = entry if isinstance(entry, dict) else getattr(entry, "__dict__", {})
+    return next((key for key in ("name", "withdrawn") if key in keys), "decision")
 
 
 Entry = Annotated[
-    Annotated[ReviewDecision, Tag("decision")] | Annotated[FindingName, Tag("name")],
+    Annotated[ReviewDecision, Tag("decision")]
+    | Annotated[Withdrawal, Tag("withdrawn")]
+    | Annotated[FindingName, Tag("name")],
     Discriminator(_kind),
 ]
 ENTRIES = TypeAdapter(list[Entry])
@@ -76,6 +89,16 @@ def read_entries(file: Path) -> list[Entry]:
         place = first["loc"][:1] + first["loc"][2:]  # Without the kind of entry.
         cause = ": ".join(filter(None, [".".join(map(str, place)), first["msg"]]))
         raise InputError(f"{file} is damaged ({cause}). Restore it from a copy.") from error
+
+
+def not_withdrawn(entries: Iterable[Entry]) -> list[ReviewDecision]:
+    decisions: list[ReviewDecision] = []
+    for entry in entries:
+        if isinstance(entry, ReviewDecision):
+            decisions.append(entry)
+        elif isinstance(entry, Withdrawal):
+            decisions = [made for made in decisions if made.subject != entry.subject]
+    return decisions
 
 
 def names_in_force(entries: Iterable[Entry]) -> dict[str, FindingName]:

@@ -5,7 +5,16 @@ from collections.abc import Iterable, Sequence
 
 from auditor.errors import InputError
 from auditor.record.bundle import DECISIONS, Bundle
-from auditor.record.decisions import ENTRIES, Entry, FindingName, ReviewDecision, read_entries
+from auditor.record.decisions import (
+    ENTRIES,
+    Entry,
+    FindingName,
+    ReviewDecision,
+    Withdrawal,
+    not_withdrawn,
+    read_entries,
+)
+from auditor.record.digests import digest_file
 from auditor.record.schema import Record
 from auditor.record.writing import replace_file
 from auditor.signoff.lasting import refuse_image_names
@@ -32,8 +41,8 @@ def today() -> datetime.date:
 
 
 def read_decisions(bundle: Bundle) -> list[ReviewDecision]:
-    """Return every decision, oldest first. They count only under a trusted signature."""
-    return [e for e in read_entries(bundle.path / DECISIONS) if isinstance(e, ReviewDecision)]
+    """Return those not withdrawn, oldest first. They count only under a trusted signature."""
+    return not_withdrawn(read_entries(bundle.path / DECISIONS))
 
 
 def latest(decisions: Iterable[ReviewDecision]) -> dict[str, ReviewDecision]:
@@ -64,11 +73,13 @@ def check_decision(record: Record, decision: Entry) -> None:
         _check_id("finding", decision.finding, [finding.id for finding in record.findings])
     else:
         _check_id("rule", decision.rule, [rule.id for rule in record.rules])
-        if decision.decision == "legitimate":
-            raise DecisionError(
-                "decision",
-                "A rule cannot be called legitimate. Waive it with `accepted` and an end date.",
-            )
+    if isinstance(decision, Withdrawal):
+        return
+    if decision.rule is not None and decision.decision == "legitimate":
+        raise DecisionError(
+            "decision",
+            "A rule cannot be called legitimate. Waive it with `accepted` and an end date.",
+        )
     if not decision.reason.strip():
         raise DecisionError("reason", "Give a reason. It is printed in the signed report.")
     if decision.decision == "accepted" and decision.until is None:
@@ -85,15 +96,17 @@ def _check_id(kind: str, given: str | None, known: list[str]) -> None:
         raise DecisionError(kind, f"This audit has no {kind} {given!r}. {fix}")
 
 
-def append_decisions(bundle: Bundle, entries: Sequence[Entry]) -> None:
-    """Append all of the decisions and names or, if one is wrong, none."""
+def append_decisions(bundle: Bundle, entries: Sequence[Entry], seen: str | None = None) -> None:
+    """Append all of the entries or, if one is wrong, none. `seen`: the file's digest as read."""
     for entry in entries:
         check_decision(bundle.record, entry)
         if isinstance(entry, FindingName):
             refuse_image_names(bundle, entry.name, f"The name for finding {entry.finding}")
-        else:
+        elif isinstance(entry, ReviewDecision):
             refuse_image_names(bundle, entry.reason, f"The reason on {entry.subject}")
     with sole_writer(bundle.path):
         refuse_if_signed(bundle)
         file = bundle.path / DECISIONS
+        if seen not in (None, digest_file(file)):
+            raise InputError("Another decision was saved at the same moment. Give yours again.")
         replace_file(file, ENTRIES.dump_json([*read_entries(file), *entries], indent=1) + b"\n")

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import Field
 
 from auditor.record.bundle import Bundle
-from auditor.record.decisions import Choice, Entry, FindingName, ReviewDecision
+from auditor.record.decisions import Choice, FindingName, ReviewDecision
 from auditor.signoff.decisions import DecisionError, check_decision, now
 from auditor.signoff.text import tidy
 from auditor.spec.base import Section
@@ -28,13 +28,13 @@ class _DecisionsFile(Section):
     decisions: list[_Entry]
 
 
-def read_decisions_file(file: Path, bundle: Bundle) -> list[Entry]:
+def read_decisions_file(file: Path, bundle: Bundle) -> list[FindingName | ReviewDecision]:
     """Return the file's names and decisions, or raise InputError with each problem and its line."""
     tree, repeats = read_tree(file)
     reading = Reading(tree, _DecisionsFile, repeats)
     content = reading.result()
     reviewer, time = content.reviewer.strip(), now().astimezone(datetime.UTC)
-    entries: dict[str, Entry] = {}
+    entries: dict[str, FindingName | ReviewDecision] = {}
     for position, entry in enumerate(content.decisions):
         place = ("decisions", position)
         if problem := _problem(entry):
@@ -63,8 +63,10 @@ def _problem(entry: _Entry) -> str | None:
     return None
 
 
-def _acts(entry: _Entry, reviewer: str, time: datetime.datetime) -> dict[str, Entry]:
-    acts: dict[str, Entry] = {}
+def _acts(
+    entry: _Entry, reviewer: str, time: datetime.datetime
+) -> dict[str, FindingName | ReviewDecision]:
+    acts: dict[str, FindingName | ReviewDecision] = {}
     if entry.name is not None and entry.finding is not None:
         acts[f"names finding {entry.finding}"] = FindingName(
             finding=entry.finding, name=tidy(entry.name), reviewer=reviewer, time=time

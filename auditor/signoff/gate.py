@@ -119,7 +119,7 @@ def approval(folder: Path, trust: Trust, as_of: datetime.date | None = None) -> 
             f"later, or its key's dates have run out.{dates} To check a past release, give "
             "`gate` its date with --as-of."
         )
-    roles = _missing_roles(open_bundle(folder).record.policy.roles, approvals)
+    roles = missing_roles(open_bundle(folder).record.policy.roles, approvals)
     missing = [printable(f"missing role: no trusted approval as {role}.") for role in roles]
     return Approval(found, missing, refused)
 
@@ -226,7 +226,7 @@ def _approvals(
     ]
 
 
-def _missing_roles(demanded: Sequence[str], approvals: list[tuple[str, TrustedKey]]) -> list[str]:
+def missing_roles(demanded: Sequence[str], approvals: list[tuple[str, TrustedKey]]) -> list[str]:
     """One key fills one role, unless a trust list gives it more."""
     given = {role for role, key in approvals if key.roles is not None}
     holders: dict[str, str] = {}

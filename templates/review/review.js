@@ -3,10 +3,48 @@
 let leaving = false;
 addEventListener("pageshow", () => { leaving = false; });
 
+// Typed text goes to the server, since a restart changes the address and so the browser's storage.
+const unkept = new Set();
+let keeping = null;
+
+async function keep() {
+  let kept = true;
+  for (const form of unkept) {
+    unkept.delete(form);
+    const fields = [...form.elements].filter((field) => field.name && !["password", "submit"].includes(field.type));
+    const body = new URLSearchParams(fields.map((field) => [field.name, field.value]));
+    kept = await fetch(form.dataset.draft, { method: "POST", body }).then((reply) => reply.ok, () => false);
+  }
+  keeping = null;
+  document.querySelector("#not-kept").hidden = kept;
+  document.querySelector("#kept")?.toggleAttribute("hidden", !kept);
+}
+
+addEventListener("input", ({ target }) => {
+  if (!target.form?.dataset.draft || target.type === "password") return;
+  unkept.add(target.form);
+  keeping ??= keep();
+});
+
+addEventListener("beforeunload", (event) => {
+  if (keeping || (!leaving && !document.querySelector("#not-kept").hidden)) event.preventDefault();
+});
+
+addEventListener("click", (event) => {
+  const link = event.target.closest("a");
+  if (!keeping || !link || link.target) return;
+  event.preventDefault();
+  keeping.then(() => link.click());
+});
+
 addEventListener("submit", (event) => {
-  if (leaving) return event.preventDefault();
+  if (leaving || keeping) {
+    event.preventDefault();
+    keeping?.then(() => setTimeout(() => event.target.requestSubmit(event.submitter)));
+    return;
+  }
   leaving = true;
-  event.target.querySelector("#busy")?.removeAttribute("hidden");
+  if (event.submitter?.name !== "cancel") event.target.querySelector("#busy")?.removeAttribute("hidden");
 });
 
 addEventListener("keydown", (event) => {
@@ -17,10 +55,4 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   target.click();
   leaving = true;
-});
-
-// Only an accepted risk needs its end date.
-addEventListener("click", ({ target }) => {
-  const until = target.name === "decision" && target.form.elements.until;
-  if (until) until.required = target.value === "accepted";
 });

@@ -1,12 +1,9 @@
-import csv
-import http.client
-import json
 import shutil
 import subprocess
 import sys
-import threading
-from contextlib import contextmanager
-from urllib.parse import urlencode
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from urllib.parse import urljoin
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -14,37 +11,16 @@ from playwright.sync_api import expect, sync_playwright
 from auditor.record.bundle import open_bundle
 from auditor.record.evidence import ToJudge
 from auditor.record.writing import write_record
+from auditor.signoff import keys
 from auditor.signoff.decisions import read_decisions
 from auditor.signoff.review.answers import find_checks
-from auditor.signoff.review.flow import Review
 from auditor.signoff.review.server import ReviewServer
-from auditor.spec.places import PLACES
 from tests.bundles import make_bundle
-from tests.factories import FAILING, make_finding
-from tests.signoff.helpers import SHORT_REPORT, days, gate, on, review, tool
+from tests.factories import make_finding, make_policy
+from tests.signoff.helpers import SHORT_REPORT, days, gate, on, review, run, sign, snapshot, tool
+from tests.signoff.reviewing import DECISION, answer, ask, rows, serving
 
-DECISION = {"reviewer": "Example Reviewer", "reason": "Seen", "decision": "legitimate"}
 PASSPHRASE = "three plain words"
-
-
-@contextmanager
-def serving(bundle):
-    with ReviewServer(Review(open_bundle(bundle), SHORT_REPORT)) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
-
-
-def ask(server, page, form=None, *, root=None, **headers):
-    usual = {"Origin": f"http://127.0.0.1:{server.port}"} if form is not None else {}
-    sent = {name: value for name, value in (usual | headers).items() if value is not None}
-    connection = http.client.HTTPConnection("127.0.0.1", server.port)
-    method, body = ("GET", None) if form is None else ("POST", urlencode(form))
-    connection.request(method, (root or server.root) + page, body, sent)
-    response = connection.getresponse()
-    return response.status, response.read().decode(errors="replace")
 
 
 @pytest.fixture(scope="module")
@@ -56,12 +32,66 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    page, problems = browser.new_page(), []
+    context, problems = browser.new_context(), []
+    context.set_default_timeout(20_000)
+    page = context.new_page()
     page.on("pageerror", lambda error: problems.append(error))
     page.on("console", lambda log: "Security Policy" in log.text and problems.append(log.text))
     yield page
-    page.close()
+    context.close()
     assert not problems
+
+
+@pytest.fixture(autouse=True)
+def _cheap_keys(monkeypatch):
+    monkeypatch.setattr(keys, "_ROUNDS", 1000)
+
+
+def press(page, name, role="button"):
+    with page.expect_navigation(timeout=300_000):
+        page.get_by_role(role, name=name).click(timeout=300_000)
+
+
+def decide(page, button, reason="Staff check every result.", until=None, name="First Reviewer"):
+    page.get_by_label("Your name").fill(name)
+    page.get_by_label("Your reason").fill(reason)
+    if until is not None:
+        page.get_by_label("Last day").fill(str(until))
+    press(page, button)
+
+
+def make_key(page, name):
+    page.get_by_label("Name on the key").fill(name)
+    page.get_by_label("New passphrase").fill(PASSPHRASE)
+    page.get_by_label("Repeat it").fill(PASSPHRASE)
+    press(page, "Make my key")
+
+
+def ask_to_sign(page, verb, role=None):
+    page.get_by_label("Your passphrase").fill(PASSPHRASE)
+    if role:
+        page.get_by_label("Your role").fill(role)
+    press(page, f"{verb}…")
+
+
+def public_key(page, name):
+    return Path(page.locator("li", has_text=f"key of {name}").locator("code").first.inner_text())
+
+
+def says(page, *texts):
+    shown = page.inner_text("main")
+    for text in texts:
+        assert text in shown
+
+
+def aside(command, *arguments):
+    """Signing starts an event loop, and Playwright holds this thread's."""
+    with ThreadPoolExecutor() as pool:
+        pool.submit(command, *arguments).result()
+
+
+def standing(bundle):
+    return {made.subject: made.decision for made in read_decisions(open_bundle(bundle))}
 
 
 def review_and_sign(page, bundle, *options):
@@ -70,46 +100,223 @@ def review_and_sign(page, bundle, *options):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             page.goto(process.stdout.readline())
-            with page.expect_navigation():
-                page.get_by_role("link", name="Start").click()
+            press(page, "Start", "link")
             decided = 0
             while "/finding/" in page.url:
                 assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
-                page.get_by_label("Your name").fill("Example Reviewer")
-                page.get_by_label("Your reason").fill("Staff check every result.")
-                page.get_by_label("Last day").fill(str(days(90)))
-                with page.expect_navigation():
-                    name = "Legitimate feature" if decided else "Accepted risk"
-                    page.get_by_role("button", name=name).click()
+                decide(page, "Legitimate feature" if decided else "Accepted risk", until=days(90))
                 decided += 1
-                assert len(read_decisions(open_bundle(bundle))) == decided
+                assert len(standing(bundle)) == decided
             assert decided
             assert page.url.endswith("/sign"), f"A rule still holds: {page.inner_text('dl')}"
             gate(bundle, code=3)
-            page.get_by_label("New passphrase").fill(PASSPHRASE)
-            page.get_by_label("Repeat it").fill(PASSPHRASE)
-            with page.expect_navigation():
-                page.get_by_role("button", name="Make my key").click()
-            page.get_by_label("Your passphrase").fill(PASSPHRASE)
-            page.get_by_label("Your role").fill("compliance")
-            page.get_by_role("button", name="Approve and sign").click(timeout=300_000)
-            expect(page.get_by_role("heading", name="Signed")).to_be_visible(timeout=300_000)
+            make_key(page, "First Reviewer")
+            ask_to_sign(page, "Approve", "compliance")
+            press(page, "Approve and sign")
+            result = ("First Reviewer approved as compliance", f"may go until {days(90)}")
+            page.reload()
+            says(page, *result)
+            key = public_key(page, "First Reviewer")
+            # The terminal has it while the page is still open.
+            told = "".join(process.stdout.readline() for _ in range(3))
+            assert all(text in told for text in result)
+            press(page, "Close the review")
+            says(page, *result)
             assert process.wait(30) == 0
         finally:
             process.kill()
-    return page.locator("code", has_text=".pub").inner_text()
+    return key
 
 
-def test_a_reviewer_takes_the_gate_from_3_to_0(page, draft, tmp_path, weights):
+def test_the_result_of_signing_outlasts_a_reload_and_is_in_the_terminal(page, draft, monkeypatch):
     gate(draft, code=3)
-    key = review_and_sign(page, draft, "--templates", SHORT_REPORT)
-    gate(draft, tmp_path / key, code=0, more=["--model", weights])
+    gate(draft, review_and_sign(page, draft, "--templates", SHORT_REPORT), code=0)
+    monkeypatch.setattr(ReviewServer, "serve_forever", lambda *_, **__: None)
+    assert f"The release may go until {days(90)}" in run("review", draft)
 
 
 def test_the_demo_goes_from_3_to_0(page, demo_bundle, tmp_path):
     bundle = shutil.copytree(demo_bundle, tmp_path / "demo")
     gate(bundle, code=3)
-    gate(bundle, tmp_path / review_and_sign(page, bundle), code=0)
+    gate(bundle, review_and_sign(page, bundle), code=0)
+
+
+def test_two_people_decide_sign_and_reject(page, tmp_path, monkeypatch):
+    bundle = make_bundle(tmp_path / "b", policy=make_policy(roles=["compliance", "owner"])).path
+    trusted = []
+
+    def all_say(headline, code):
+        page.reload()
+        assert page.inner_text("h1") == headline
+        gate(bundle, *trusted, code=code)
+
+    with serving(bundle) as server:
+        page.goto(server.url)
+        press(page, "Start", "link")
+        decide(page, "Accepted risk", until=days(90))
+        decide(page, "Legitimate feature")
+        make_key(page, "First Reviewer")
+        ask_to_sign(page, "Approve", "compliance")
+        press(page, "Approve and sign")
+        trusted.append(public_key(page, "First Reviewer"))
+        all_say("The release is held", 3)
+        says(page, "waits for approval as owner", "to the next signer")
+
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "another computer"))
+    with serving(bundle) as server:
+        page.goto(server.url)
+        says(
+            page,
+            "First Reviewer approved as compliance",
+            "Still needed: owner",
+            f"Accepted risk until {days(90)}",
+        )
+        report = page.get_by_role("link", name="full report").last.get_attribute("href")
+        press(page, "“grass”", "link")
+        says(page, "Staff check every result.", "can no longer change")
+        assert not page.locator("main form").count()
+        page.goto(urljoin(server.url, report))
+        assert "Listing photo sorter" in page.inner_text("body")
+        page.goto(server.url)
+        press(page, "Add your signature", "link")
+        assert page.get_by_label("Name on the key").input_value() == ""
+        make_key(page, "Second Reviewer")
+        ask_to_sign(page, "Approve")
+        says(page, "in the name of Second Reviewer", "as owner")
+        press(page, "Approve and sign")
+        trusted.append(public_key(page, "Second Reviewer"))
+        all_say(f"The release may go until {days(90)}", 0)
+
+        page.goto(f"{server.url}sign")
+        page.get_by_label("Sign as").select_option(index=1)
+        ask_to_sign(page, "Reject", "owner")
+        says(page, "Reject this audit in the name of Second Reviewer", "a rejection is final")
+        press(page, "Reject and sign")
+        all_say("The release is blocked", 1)
+        says(page, "Second Reviewer rejected as owner")
+
+
+def test_approving_with_questions_open_needs_a_confirmation(page, draft):
+    with serving(draft) as server:
+        page.goto(f"{server.url}finding/0")
+        page.get_by_label("Your reason").fill("Half a thought")
+        press(page, "Sign", "link")
+        make_key(page, "First Reviewer")
+        ask_to_sign(page, "Approve", "compliance")
+        says(page, "2 still to decide", "The release is held", "It will not be signed")
+        page.get_by_role("button", name="Approve and sign").click()
+        expect(page.get_by_role("checkbox")).to_be_focused()
+        press(page, "Go back")
+        assert not open_bundle(draft).signed
+        ask_to_sign(page, "Approve")
+        page.get_by_role("checkbox").check()
+        press(page, "Approve and sign")
+        says(page, "The release is held", "it takes a new audit")
+        gate(draft, public_key(page, "First Reviewer"), code=3)
+    for content in snapshot(draft.parent).values():
+        assert b"Half a thought" not in content
+        assert PASSPHRASE.encode() not in content
+
+
+def test_a_second_tab_never_silently_replaces_a_decision(page, draft):
+    with serving(draft) as server:
+        other = page.context.new_page()
+        for tab in (page, other):
+            tab.goto(f"{server.url}finding/0")
+        other.get_by_label("What you would call it").fill("Lawn")
+        decide(other, "Bias", "Cats live indoors too.")
+        decide(page, "Legitimate feature", "Looks fair.")
+        says(page, "Nothing was saved", "Cats live indoors too.")
+        assert standing(draft) == {"finding cat-grass": "bias"}
+        press(page, "Legitimate feature")
+    assert read_decisions(open_bundle(draft))[-1].reason == "Looks fair."
+    assert open_bundle(draft).names()["cat-grass"].name == "Lawn"
+
+
+def test_typed_text_survives_a_reload_a_stop_and_a_restart(page, draft):
+    typed = {"Your name": "Zoë", "Your reason": "\nOne\nتقرير", "call it": "Lawn", "Last day": "20"}
+    before = snapshot(draft)
+
+    def filled():
+        return {label: page.get_by_label(label).input_value() for label in typed}
+
+    with serving(draft) as server:
+        page.goto(f"{server.url}finding/0")
+        for label, text in typed.items():
+            page.get_by_label(label).fill(text)
+        page.evaluate("keeping")
+        page.reload()
+        assert filled() == typed
+        page.get_by_label("Last day").press("End")
+        page.keyboard.type("90-0")
+        press(page, "Stop for now")
+    with serving(draft) as server:
+        page.goto(f"{server.url}finding/0")
+        assert filled() == typed | {"Last day": "2090-0"}
+    page.get_by_label("Your reason").fill("With the server gone")
+    expect(page.get_by_text("is not being kept")).to_be_visible()
+    assert snapshot(draft) == before
+
+
+def test_date_errors_name_the_fault_and_back_works_after_one(page, draft):
+    with serving(draft) as server:
+        page.goto(f"{server.url}finding/0")
+        decide(page, "Accepted risk", "A long thought", "2090-02-30")
+        expect(page.locator("#problem")).to_contain_text("no day 30 in February 2090")
+        expect(page.locator("#problem")).to_be_in_viewport()
+        press(page, "Overview", "link")
+        page.go_back()
+        assert page.get_by_label("Your reason").input_value() == "A long thought"
+        press(page, "Legitimate feature")  # The date does not apply, so it blocks nothing.
+        decide(page, "Accepted risk", "For now", "2090/2/3")
+        page.go_back()
+        assert page.get_by_label("Your reason").input_value() == "For now"
+        assert page.get_by_label("Last day").input_value() == "2090-02-03"
+        assert page.locator("[aria-current]").inner_text() == "Accepted risk"
+    assert list(standing(draft).values()) == ["legitimate", "accepted"]
+
+
+def test_bias_is_asked_once_and_any_answer_can_be_withdrawn(page, draft, reviewer):
+    with serving(draft) as server:
+        page.goto(f"{server.url}rule/3")
+        decide(page, "Do not accept")
+        says(page, "The release is blocked")
+        page.goto(f"{server.url}rule/3")
+        press(page, "Withdraw")
+        assert standing(draft) == {}
+        page.goto(f"{server.url}finding/0")
+        page.get_by_label("What you would call it").fill("Lawn")
+        decide(page, "Bias")
+        decide(page, "Legitimate feature")
+        assert page.url.endswith("/sign")
+        assert "still to decide" not in page.inner_text("main")
+        page.goto(f"{server.url}rule/3")
+        says(page, "needs no second answer")
+        assert not page.locator("main form").count()
+        waiver = {"decision": "accepted", "until": days(9)}
+        seen = server.pages.review.question("rule/3", server.pages.review.state()).seen
+        assert "called a bias" in ask(server, "rule/3", DECISION | waiver | {"seen": seen})[1]
+        press(page, "“grass”", "link")
+        press(page, "Withdraw")
+        says(page, "1 left to decide", "“Lawn”, named by")
+    aside(sign, draft, reviewer)
+    assert standing(draft) == {"finding coffee-table": "legitimate"}
+    gate(draft, reviewer, code=3)
+
+
+def test_tables_and_links_work_at_a_phones_width(page, draft, reviewer):
+    review(draft, on("cat-grass", "accepted", until=days(9)))
+    aside(sign, draft, reviewer)
+    page.set_viewport_size({"width": 320, "height": 640})
+    with serving(draft) as server:
+        for name in ("", "finding/0", "rule/3", "sign", "done"):
+            page.goto(server.url + name)
+            assert page.evaluate("document.documentElement.scrollWidth") <= 320
+            sizes = "all => all.map(one => [one.offsetWidth, one.offsetHeight])"
+            assert min(height for _, height in page.locator("a").evaluate_all(sizes)) >= 24
+            cells = page.locator("tbody th, td").evaluate_all(sizes)
+            assert all(width >= 80 for width, _ in cells)
+            assert "lighting-gap" not in page.inner_text("main")
 
 
 def test_a_reviewer_sees_and_names_an_unnamed_pattern(page, tmp_path):
@@ -129,10 +336,9 @@ def test_a_reviewer_sees_and_names_an_unnamed_pattern(page, tmp_path):
         page.get_by_label("Your name").fill("Second")
         page.get_by_label("Your reason").fill("Seen")
         page.get_by_role("button", name="Legitimate feature").click()
-        expect(page.locator("main")).to_contain_text("view”, named by First")
-        status, text = ask(server, "finding/0", DECISION | {"name": "IMG_0041.jpg"})
-        assert (status, "names the image" in text) == (400, True)
-        assert ask(server, "finding/0", DECISION | {"name": "Front view"})[0] == 303
+        expect(page.get_by_role("heading", name="Read what you sign")).to_be_visible()
+        says(page, "view”, named by First")
+        answer(server, "finding/0", DECISION | {"name": "Front view"})
     assert str(bundle.names()[finding.id]) == "“Front view”, named by Example Reviewer"
 
 
@@ -147,16 +353,12 @@ def with_maps(bundle):
     return bundle
 
 
-def rows(file):
-    return list(csv.reader(file.read_text(encoding="utf-8-sig").splitlines()))
-
-
 def test_labels_and_maps_are_checked_by_keyboard(page, tmp_path):
     bundle = with_maps(make_bundle(tmp_path / "b", image_name="=cat/{:04}.jpg").path)
     names = [f"'{picture.name}" for picture in find_checks(open_bundle(bundle))[0].pictures]
 
-    def press(*keys):
-        for key in keys:
+    def type_(*letters):
+        for key in letters:
             with page.expect_navigation():
                 page.keyboard.press(key)
 
@@ -165,12 +367,12 @@ def test_labels_and_maps_are_checked_by_keyboard(page, tmp_path):
         with page.expect_navigation():
             page.get_by_role("link", name="Groups for").click()
         assert "cat" not in page.locator("main").inner_html()
-        press("1", "0", "1", "ArrowLeft", "2")
+        type_("1", "0", "1", "ArrowLeft", "2")
     with serving(bundle) as server:
         page.goto(f"{server.url}check/0")
         expect(page.get_by_text("Picture 4 of 12")).to_be_visible()
         page.goto(f"{server.url}check/1")
-        press("y", "n")
+        type_("y", "n")
         expect(page.get_by_text("explain.judgements")).to_be_visible()
     labels = [["path", "setting"], [names[0], "indoors"], [names[2], "outdoors"]]
     assert rows(tmp_path / "b.checked-labels.csv") == labels
@@ -190,96 +392,6 @@ def test_text_stays_text_and_enter_decides_nothing(page, tmp_path):
             assert page.evaluate("document.documentElement.scrollWidth") <= 360
         page.get_by_label("Your reason").fill("Not sure yet")
         page.get_by_label("Your name").press("Enter")
-        page.get_by_role("button", name="Accepted risk").click()
-        expect(page.get_by_label("Last day")).to_be_focused()
+        press(page, "Accepted risk")
+        says(page, "Give the last day")
     assert len(read_decisions(open_bundle(bundle))) == 1
-
-
-def test_it_needs_the_token_the_host_and_the_origin(draft):
-    with serving(draft) as server:
-        assert server.server_address[0] == "127.0.0.1"
-        picture = f"picture/{open_bundle(draft).evidence.classes['cat'].correct[0].file}"
-        for page, form in (("", None), (picture, None), ("finding/0", DECISION)):
-            assert ask(server, page, form, root="/")[0] == 403
-            assert ask(server, page, form, root=f"/{'x' * 32}/")[0] == 403
-            assert ask(server, page, form, Host="example.invalid")[0] == 403
-            assert ask(server, page, form, Origin="http://example.invalid")[0] == 403
-            assert ask(server, page, form, Origin="null")[0] == 403
-        assert ask(server, "finding/0", DECISION, Origin=None)[0] == 403
-        assert read_decisions(open_bundle(draft)) == []
-        for page in ("picture/..%2Faudit.json", "picture/%00", "finding/9", "finding/-1", "x"):
-            assert ask(server, page)[0] == 404
-        assert ask(server, picture)[0] == 200
-        assert ask(server, "finding/0", DECISION)[0] == 303
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"decision": "accepted"}, "Give the last day"),
-        ({"decision": "accepted", "until": days(-1)}, "has passed"),
-        ({"reviewer": " "}, "Give your name"),
-        ({"decision": "other"}, "Choose one"),
-    ],
-)
-def test_a_refused_form_keeps_what_was_typed(draft, change, message):
-    with serving(draft) as server:
-        status, html = ask(server, "finding/0", DECISION | {"reason": "A long thought"} | change)
-    assert (status, message in html, "A long thought" in html) == (400, True, True)
-    assert read_decisions(open_bundle(draft)) == []
-
-
-def test_a_failed_rule_is_waived_on_the_page(tmp_path, reviewer):
-    bundle = make_bundle(tmp_path / "b", findings=[], **FAILING).path
-    with serving(bundle) as server:
-        assert "whiskers" in ask(server, "")[1]
-        assert "stays held" in ask(server, "sign")[1]
-        stale = server.pages.review.state().digest
-        assert "Waive" in ask(server, "rule/0")[1]
-        ask(server, "rule/0", DECISION | {"decision": "accepted", "until": days(9)})
-        form = {"key": f"{reviewer}.key", "role": "compliance", "decision": "approve"}
-        assert "changed after they were shown" in ask(server, "sign", form | {"seen": stale})[1]
-        assert ask(server, "sign", form | {"seen": server.pages.review.state().digest})[0] == 200
-    gate(bundle, reviewer, code=0)
-
-
-def test_an_audit_that_was_run_again_takes_no_stale_decision(draft):
-    with serving(draft) as server:
-        make_bundle(draft, findings=[make_finding(effect=0.9)])
-        assert "has changed since" in ask(server, "finding/0", DECISION)[1]
-
-
-@pytest.mark.parametrize(
-    ("named", "content", "used"),
-    [
-        ("labels.csv", None, True),
-        ("labels.csv", "path;Setting;note\nold.jpg;indoors;kept\n", True),
-        ("audit.csv", "path,label,setting\na.jpg,cat,indoors\n", False),
-        ("budget.csv", "item,cost\n", False),
-        ("profile.sh", None, False),
-        ("absent/labels.csv", None, False),
-        ("draft/labels.csv", None, False),
-    ],
-)
-def test_answers_go_to_the_specs_table_only_where_that_is_safe(draft, named, content, used):
-    file = draft.parent / named
-    if content:
-        file.write_text(content, encoding="utf-8")
-    with (draft / "audit.yaml").open("a", encoding="utf-8") as spec:
-        spec.write(f"groups: {{checked_labels: {file}}}\n")
-    (check,) = find_checks(open_bundle(draft))
-    check.table.save(check.pictures[0].name, "setting", "outdoors")
-    assert check.answers()[0] == "outdoors"
-    assert check.table.file == (file if used else draft.with_name("draft.checked-labels.csv"))
-    if content and used:
-        assert rows(file)[:2] == [["path", "Setting", "note"], ["old.jpg", "indoors", "kept"]]
-    elif content:
-        assert file.read_text(encoding="utf-8") == content
-
-
-def test_answers_reach_a_table_whose_folder_only_the_annex_names(draft):
-    with (draft / "audit.yaml").open("a", encoding="utf-8") as spec:
-        spec.write("groups: {checked_labels: .../labels.csv}\n")
-    file = draft.parent / "labels.csv"
-    (draft / PLACES).write_text(json.dumps({".../labels.csv": str(file)}), encoding="utf-8")
-    assert find_checks(open_bundle(draft))[0].table.file == file

@@ -121,7 +121,6 @@ def test_decisions_are_appended_and_change_nothing_else(draft):
 def test_the_first_signature_freezes_all_but_signatures(signed, stranger, reviewer):
     before = snapshot(signed)
     assert "is signed" in review(signed, *SETTLED, code=2)
-    run("review", signed, code=2)
     assert "already approved" in sign(signed, reviewer, code=2)
     sign(signed, stranger, "../legal 猫")
     after = snapshot(signed)

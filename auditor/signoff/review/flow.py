@@ -4,24 +4,26 @@ import datetime
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, get_args
 
 from platformdirs import user_config_path
 
 from auditor.errors import InputError
 from auditor.policy.carry_over import inherited, lapse
-from auditor.record.bundle import DECISIONS, RECORD, Bundle
-from auditor.record.decisions import Choice, Entry, FindingName, ReviewDecision
-from auditor.record.digests import digest_file
+from auditor.record.bundle import DECISIONS, RECORD, RECORD_PDF, REPORT_HTML, Bundle
+from auditor.record.decisions import Choice, Entry, FindingName, ReviewDecision, Withdrawal
+from auditor.record.digests import digest_bytes, digest_file
 from auditor.record.findings import Finding
 from auditor.record.previous import PreviousDecision
-from auditor.signoff import keys
+from auditor.record.rules import RuleResult
 from auditor.signoff.decisions import append_decisions, latest, now, read_decisions, today
 from auditor.signoff.previous import with_inherited
 from auditor.signoff.review.answers import find_checks
+from auditor.signoff.review.dates import end_date
+from auditor.signoff.review.drafts import Drafts
+from auditor.signoff.review.release import Release, signatures_of
 from auditor.signoff.reviewed_verdict import ReviewedVerdict, reviewed_verdict
-from auditor.signoff.sign import Signed, sign_bundle
-from auditor.signoff.text import one_line, slug, tidy
+from auditor.signoff.text import one_line, tidy
 
 Form = Mapping[str, str]
 
@@ -40,18 +42,44 @@ class State:
     open_pages: list[str]
     """The findings, then the rules, that wait for a decision."""
     digest: str
+    release: Release
+
+    @property
+    def seen(self) -> str:
+        """Changes with any decision or signature."""
+        return f"{self.digest} {len(self.release.signatures)}"
+
+
+@dataclass(frozen=True)
+class Question:
+    """The form on a finding or a rule."""
+
+    about: str
+    subject: str
+    made: ReviewDecision | None
+    recorded: dict[str, str]
+    form: dict[str, str]
+    """What is recorded, and over it what was typed since."""
+    seen: str
+    """Changes with whatever an answer would replace."""
+    answered_by_bias: bool
+
+    @property
+    def unsent(self) -> bool:
+        return any(_plain(self.form[field]) != text for field, text in self.recorded.items())
 
 
 class Review:
     def __init__(self, bundle: Bundle, templates: Path | None = None) -> None:
-        self.bundle, self.record, self._templates = bundle, bundle.record, templates
-        self.checks = find_checks(bundle)
-        self.reviewer = next((d.reviewer for d in reversed(read_decisions(bundle))), "")
-        self.key_folder = user_config_path("auditor", appauthor=False) / "keys"
-        known = sorted(self.key_folder.glob("*.key"), key=lambda file: file.stat().st_mtime)
-        self.key_file = known[-1] if known else None
-        self.signed: Signed | None = None
-        self._record_digest = digest_file(bundle.path / RECORD)
+        self.bundle, self.record, self.templates = bundle, bundle.record, templates
+        signed = signatures_of(bundle)
+        self.checks = [] if signed else find_checks(bundle)
+        # Whoever opens a signed bundle is most likely not the one who decided.
+        own = [] if signed else read_decisions(bundle)
+        self.reviewer = own[-1].reviewer if own else ""
+        self.record_digest = digest_file(bundle.path / RECORD)
+        self.home = user_config_path("auditor", appauthor=False)
+        self.drafts = Drafts(self.home / "drafts" / f"{self.record_digest}.json")
 
     def asks_about(self, finding: Finding) -> bool:
         holds = any(finding.id in rule.findings for rule in self.record.rules)
@@ -75,13 +103,20 @@ class Review:
             if rule.status != "pass"
             and f"rule {rule.id}" not in settled
             and not (rule.check == "shortcuts" and waiting_for_findings)
+            and not _answered_by_bias(rule, decided)
         ]
         carried = {
             earlier.decision.subject: earlier
             for earlier in inherited(self.record)
             if earlier.decision.subject not in latest(own)
         }
-        return State(decided, carried, self.bundle.names(), reviewed, open_pages, digest)
+        release = Release(
+            signatures=signatures_of(self.bundle),
+            roles=self.record.policy.roles,
+            reviewed=reviewed,
+            until=min((made.until for made in decided.values() if made.until), default=None),
+        )
+        return State(decided, carried, self.bundle.names(), reviewed, open_pages, digest, release)
 
     def page_after(self, page: str) -> str:
         def order(name: str) -> tuple[str, int]:
@@ -97,83 +132,99 @@ class Review:
     def why_lapsed(self, earlier: PreviousDecision, finding: Finding) -> str:
         return lapse(self.record, earlier, finding) or "it needs no decision now"
 
-    def name(self, form: Form, finding: str) -> None:
-        self._refuse_if_replaced()
-        self.reviewer = one_line(form.get("reviewer", ""), "your name")
-        append_decisions(self.bundle, self._new_name(form, finding))
+    def report(self) -> str | None:
+        """The fullest report that the bundle still holds."""
+        files = (self.bundle.path / name for name in (REPORT_HTML, RECORD_PDF))
+        return next((file.name for file in files if file.is_file() and not file.is_symlink()), None)
 
-    def _new_name(self, form: Form, finding: str | None) -> list[Entry]:
-        """A name that is left as it was stays its giver's."""
-        if finding is None or "name" not in form:
-            return []
-        name, given = tidy(form["name"]), self.bundle.names().get(finding)
-        if name == (given.name if given else ""):
-            return []
-        time = now().astimezone(datetime.UTC)
-        return [FindingName(finding=finding, name=name, reviewer=self.reviewer, time=time)]
-
-    def decide(self, form: Form, *, finding: str | None = None, rule: str | None = None) -> None:
-        self._refuse_if_replaced()
-        choice = next((c for c in get_args(Choice) if c == form.get("decision")), None)
-        if choice is None:
-            raise InputError("Choose one of the buttons.")
-        self.reviewer = one_line(form.get("reviewer", ""), "your name")
-        decision = ReviewDecision(
-            finding=finding,
-            rule=rule,
-            decision=choice,
-            reason=form.get("reason", "").replace("\r\n", "\n").strip(),
-            until=_end_date(form.get("until", "")) if choice == "accepted" else None,
-            reviewer=self.reviewer,
-            time=now().astimezone(datetime.UTC),
-        )
-        append_decisions(self.bundle, [*self._new_name(form, finding), decision])
-
-    def make_key(self, form: Form) -> None:
-        name = one_line(form.get("name", ""), "your name")
-        if form.get("passphrase") != form.get("again"):
-            raise InputError("The two passphrases differ. Type them again.")
-        stem = slug(name) or "reviewer"
-        prefix, number = self.key_folder / stem, 1
-        while any(Path(f"{prefix}{suffix}").exists() for suffix in (".key", ".pub")):
-            number += 1
-            prefix = self.key_folder / f"{stem}-{number}"
-        self.key_file, _ = keys.generate_key(name, prefix, form.get("passphrase", ""))
-        self.reviewer = name
-
-    def sign(self, form: Form) -> None:
-        decisions: dict[str, Literal["approve", "reject"]] = {
-            "approve": "approve",
-            "reject": "reject",
+    def question(self, page: str, state: State) -> Question:
+        kind, _, position = page.partition("/")
+        rule = state.reviewed.rules[int(position)] if kind == "rule" else None
+        about = rule.id if rule else self.record.findings[int(position)].id
+        subject = f"{kind} {about}"
+        made, name = state.decided.get(subject), None if rule else state.names.get(about)
+        recorded = {
+            "reason": made.reason if made else "",
+            "until": str(made.until or "") if made else "",
+            "name": name.name if name else "",
         }
-        if (decision := decisions.get(form.get("decision", ""))) is None:
-            raise InputError("Choose to approve or to reject.")
-        # Windows puts quotes around a path that is copied from its file manager.
-        file = Path(one_line(form.get("key", ""), "your key file").strip('"')).expanduser()
-        key = keys.load_signing_key(file, lambda: form.get("passphrase", ""))
-        seen = {RECORD: self._record_digest, DECISIONS: form.get("seen", "")}
-        self.signed = sign_bundle(
-            self.bundle.path,
-            key,
-            role=form.get("role", ""),
-            decision=decision,
-            templates=self._templates,
-            seen=seen,
+        typed = {} if state.release.signatures else self.drafts.of(page)
+        return Question(
+            about=about,
+            subject=subject,
+            made=made,
+            recorded=recorded,
+            form={"reviewer": self.reviewer} | recorded | typed,
+            seen=digest_bytes(f"{made!r} {name!r} {rule and rule.sentence}".encode()),
+            answered_by_bias=bool(rule and _answered_by_bias(rule, state.decided)),
         )
-        self.key_file = file
 
-    def _refuse_if_replaced(self) -> None:
-        if digest_file(self.bundle.path / RECORD) != self._record_digest:
+    def biases(self, state: State) -> list[str]:
+        """The pages of the findings that are called a bias."""
+        called = {made.finding for made in state.decided.values() if made.decision == "bias"}
+        return [f"finding/{i}" for i, f in enumerate(self.record.findings) if f.id in called]
+
+    def unsent(self, state: State) -> list[str]:
+        """The pages with typed text that is in no decision, and so would not be signed."""
+        pages = [f"finding/{position}" for position in range(len(self.record.findings))]
+        pages += [f"rule/{position}" for position in range(len(state.reviewed.rules))]
+        return [page for page in pages if self.question(page, state).unsent]
+
+    def answer(self, page: str, form: Form, state: State) -> None:
+        """Record a decision, a withdrawal or only a name, unless the page showed an older one."""
+        self.refuse_if_replaced()
+        if state.release.signatures:
+            raise InputError("This audit has been signed, so its decisions can no longer change.")
+        question = self.question(page, state)
+        if form.get("seen") != question.seen:
+            raise InputError(
+                "Nothing was saved: this changed after you opened the page, perhaps in another "
+                "tab. Read what stands now, below. To replace it, press your button again."
+            )
+        self.reviewer = one_line(form.get("reviewer", ""), "your name")
+        finding, rule = (question.about, None) if "finding" in page else (None, question.about)
+        by: dict[str, Any] = {"reviewer": self.reviewer, "time": now().astimezone(datetime.UTC)}
+        entries: list[Entry] = []
+        # A name that is left as it was stays its giver's.
+        name = tidy(form.get("name", question.recorded["name"]))
+        if finding is not None and name != question.recorded["name"] and "withdraw" not in form:
+            entries.append(FindingName(finding=finding, name=name, **by))
+        if "withdraw" in form:
+            entries.append(Withdrawal(finding=finding, rule=rule, withdrawn=True, **by))
+        elif "only_name" not in form:
+            entries.append(
+                ReviewDecision(finding=finding, rule=rule, **_decided(question, form), **by)
+            )
+        append_decisions(self.bundle, entries, state.digest)
+        self.drafts.forget(page)
+        if "decision" not in form:
+            saved = {"shown_name": form.get("name", "")} if "only_name" in form else {}
+            self.drafts.keep(page, {**form, **saved})
+
+    def refuse_if_replaced(self) -> None:
+        if digest_file(self.bundle.path / RECORD) != self.record_digest:
             raise InputError(
                 "The audit has changed since this page opened. Start the review again."
             )
 
 
-def _end_date(text: str) -> datetime.date:
-    try:
-        day = datetime.date.fromisoformat(text)
-    except ValueError:
-        raise InputError("Give the last day on which this risk is accepted.") from None
-    if day < today():
-        raise InputError(f"{day} has passed. Give a day that is still to come.")
-    return day
+def _answered_by_bias(rule: RuleResult, decided: dict[str, ReviewDecision]) -> bool:
+    """To ask about this rule would be to ask again, and a waiver would undo the first answer."""
+    biases = (made.finding is not None and made.decision == "bias" for made in decided.values())
+    return rule.check == "shortcuts" and any(biases)
+
+
+def _decided(question: Question, form: Form) -> dict[str, Any]:
+    if question.answered_by_bias:
+        raise InputError("A finding is called a bias. Change that decision on its own page.")
+    if (choice := form.get("decision")) not in get_args(Choice):
+        raise InputError("Choose one of the buttons.")
+    return {
+        "decision": choice,
+        "reason": _plain(form.get("reason", "")),
+        "until": end_date(form.get("until", ""), today()) if choice == "accepted" else None,
+    }
+
+
+def _plain(typed: str) -> str:
+    return typed.replace("\r\n", "\n").strip()

@@ -1,6 +1,8 @@
 """The review's pages: an address and perhaps a form in, HTML or another address out."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -10,15 +12,17 @@ from auditor.errors import AuditorError, InputError
 from auditor.policy.carry_over import GROWTH
 from auditor.record.base import Estimate
 from auditor.report.findings import called, side_titles
-from auditor.signoff import keys
 from auditor.signoff.decisions import LONGEST_NAME, today
 from auditor.signoff.previous import changes_since
 from auditor.signoff.review.answers import Check
-from auditor.signoff.review.flow import Form, Review
+from auditor.signoff.review.flow import Form, Review, State
+from auditor.signoff.review.signing import Signing
+from auditor.signoff.sign import Signed
 from auditor.version import shipped_folder
 
 T = TypeVar("T")
 TEMPLATES = shipped_folder("templates") / "review"
+_QUESTION = re.compile(r"(finding|rule)/\d{1,8}")
 
 
 class NoSuchPageError(Exception):
@@ -39,8 +43,17 @@ class Redirect:
 
 
 class Pages:
-    def __init__(self, review: Review, *, root: str, nonce: str) -> None:
-        self.review = review
+    def __init__(
+        self,
+        review: Review,
+        *,
+        root: str,
+        nonce: str,
+        on_signed: Callable[[Signed], None] | None = None,
+    ) -> None:
+        self.review, self.signing, self._on_signed = review, Signing(review), on_signed
+        self._errors: dict[str, str] = {}
+        """By page, until it is next shown."""
         self._environment = Environment(
             loader=FileSystemLoader(TEMPLATES),
             autoescape=True,
@@ -55,12 +68,13 @@ class Pages:
             root=root,
             nonce=nonce,
             review=review,
+            signing=self.signing,
             record=review.record,
             longest=LONGEST_NAME,
             growth=GROWTH,
         )
 
-    def show(self, page: str, form: Form | None = None, error: str | None = None) -> Page:
+    def show(self, page: str) -> Page | Redirect:
         review, state = self.review, self.review.state()
         context: dict[str, object] = {"changes": changes_since(review.record), "today": today()}
         match page.split("/"):
@@ -70,18 +84,18 @@ class Pages:
                 finding = _item(review.record.findings, position)
                 evidence = review.bundle.evidence
                 template = "finding"
+                context["question"] = review.question(page, state)
                 context |= {
                     "finding": finding,
-                    "subject": f"finding {finding.id}",
                     "pictures": evidence.findings.get(finding.id) if evidence else None,
                     "next": review.page_after(f"finding/{int(position)}"),
                 }
             case ["rule", position]:
                 rule = _item(state.reviewed.rules, position)
                 template = "rule"
+                context["question"] = review.question(page, state)
                 context |= {
                     "rule": rule,
-                    "subject": f"rule {rule.id}",
                     "next": review.page_after(f"rule/{int(position)}"),
                 }
             case ["check", number, *place] if len(place) <= 1:
@@ -89,56 +103,89 @@ class Pages:
                 context |= _check_context(_item(review.checks, number), number, place)
             case ["sign"]:
                 template = "sign"
+                context["form"] = self.signing.form(state)
+            case ["confirm"] if intent := self.signing.intent():
+                template = "confirm"
+                context["intent"] = intent
+            case ["confirm"]:
+                return Redirect("done" if self.signing.signed else "sign")
+            case ["done"] if state.release.signatures:
+                template = "done"
+            case ["done"]:
+                return Redirect("sign")
             case _:
                 raise NoSuchPageError
-        context |= {"page": page, "state": state, "form": form or {}, "error": error}
+        error = self._errors.pop(page, None)
+        context |= {"page": page, "state": state, "error": error}
         return Page(self._render(template, context), refused=error is not None)
 
     def submit(self, page: str, form: Form) -> Page | Redirect:
+        """A refusal is a redirect too, so that Back and Reload never send a form again."""
+        if page.startswith("draft/"):
+            self._keep(page.removeprefix("draft/"), form)
+            return Page("")
+        if page == "stop":
+            return Page(self._render("stopped", {"error": None, "state": self._state()}), last=True)
         try:
-            return self._submit(page, form)
+            return Redirect(self._submit(page, form))
         except (AuditorError, OSError) as error:
-            kept = {name: form[name] for name in form if name not in {"passphrase", "again"}}
-            return self.show("sign" if page == "key" else page, kept, str(error))
+            if page in ("key", "confirm"):
+                page = "confirm" if page == "confirm" and self.signing.intent() else "sign"
+            self._errors[page] = str(error)
+            with suppress(OSError):
+                self._keep(page, form)
+            return Redirect(f"{page}#problem")
 
     def problem(self, message: str) -> Page:
         return Page(self._render("problem", {"error": message}), refused=True)
 
-    def _submit(self, page: str, form: Form) -> Page | Redirect:
+    def _state(self) -> State | None:
+        """A damaged bundle must not keep the server from stopping."""
+        with suppress(AuditorError, OSError):
+            return self.review.state()
+        return None
+
+    def _keep(self, page: str, form: Form) -> None:
+        if page == "sign" or (_QUESTION.fullmatch(page) and not self.review.bundle.signed):
+            self.review.drafts.keep(page, form)
+
+    def _submit(self, page: str, form: Form) -> str:
+        """Act on a form, and return the page to show next."""
         review = self.review
         match page.split("/"):
-            case ["finding", position] if "only_name" in form:
-                review.name(form, _item(review.record.findings, position).id)
-                return Redirect(f"finding/{int(position)}")
-            case ["finding", position]:
-                review.decide(form, finding=_item(review.record.findings, position).id)
-            case ["rule", position]:
-                review.decide(form, rule=_item(review.state().reviewed.rules, position).id)
+            case ["finding" | "rule" as kind, position]:
+                state = review.state()
+                _item(
+                    review.record.findings if kind == "finding" else state.reviewed.rules, position
+                )
+                review.answer(page, form, state)
+                return review.page_after(page) if "decision" in form else f"{page}#answer"
             case ["check", number, position]:
                 check, answer = _item(review.checks, number), form.get("answer")
                 if answer is None or (answer and answer not in check.choices):
                     raise InputError("Choose one of the buttons.")
+                if _item(check.answers(), position) not in (form.get("seen", ""), answer):
+                    raise InputError(
+                        "This picture was answered in another tab meanwhile. That answer is "
+                        "marked below. Give yours again to replace it."
+                    )
                 check.table.save(_item(check.pictures, position).name, check.column, answer)
-                return Redirect(f"check/{int(number)}/{int(position) + 1}")
+                return f"check/{int(number)}/{int(position) + 1}"
             case ["key"]:
-                review.make_key(form)
-                return Redirect("sign#sign")
+                self.signing.make_key(form)
+                return "sign#sign"
             case ["sign"]:
-                review.sign(form)
-                return self._last_page()
-            case ["stop"]:
-                return self._last_page()
-            case _:
-                raise NoSuchPageError
-        return Redirect(review.page_after(page))
-
-    def _last_page(self) -> Page:
-        context: dict[str, object] = {"error": None}
-        if self.review.signed and self.review.key_file:
-            key = keys.parse_public_key(self.review.signed.claim.public_key, "the key").key
-            file = self.review.key_file.with_suffix(".pub")
-            context |= {"fingerprint": keys.fingerprint(key), "public": file.is_file() and file}
-        return Page(self._render("done", context), last=True)
+                self.signing.prepare(form)
+                return "confirm"
+            case ["confirm"] if "cancel" in form:
+                self.signing.cancel()
+                return "sign"
+            case ["confirm"]:
+                signed = self.signing.confirm(form)
+                if self._on_signed:
+                    self._on_signed(signed)
+                return "done"
+        raise NoSuchPageError
 
     def _render(self, template: str, context: dict[str, object]) -> str:
         return self._environment.get_template(f"{template}.html").render(context)

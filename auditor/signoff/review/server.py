@@ -3,22 +3,29 @@
 import hmac
 import secrets
 import threading
+from collections.abc import Callable
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 from urllib.parse import parse_qsl, unquote
 
 from auditor.errors import AuditorError, InputError
+from auditor.record.bundle import RECORD_PDF, REPORT_HTML
 from auditor.signoff.review.flow import Review
 from auditor.signoff.review.pages import NoSuchPageError, Page, Pages, Redirect
+from auditor.signoff.sign import Signed
 
 _MAX_FORM_BYTES = 200_000
+# Whoever made the bundle wrote the report, so it gets no script and no share in this origin.
+_REPORT_POLICY = "img-src data:; font-src data:; style-src 'unsafe-inline'; sandbox"
 
 
 class ReviewServer(ThreadingHTTPServer):
     request_queue_size = 64  # A page asks for all its pictures at once.
 
-    def __init__(self, review: Review, port: int = 0) -> None:
+    def __init__(
+        self, review: Review, port: int = 0, on_signed: Callable[[Signed], None] | None = None
+    ) -> None:
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
@@ -30,7 +37,7 @@ class ReviewServer(ThreadingHTTPServer):
         self.root = f"/{secrets.token_urlsafe(24)}/"
         self.nonce = secrets.token_urlsafe(16)
         self.url = f"http://127.0.0.1:{self.port}{self.root}"
-        self.pages = Pages(review, root=self.root, nonce=self.nonce)
+        self.pages = Pages(review, root=self.root, nonce=self.nonce, on_signed=on_signed)
         self.one_at_a_time = threading.Lock()
 
     def server_bind(self) -> None:
@@ -73,6 +80,9 @@ class _Handler(BaseHTTPRequestHandler):
             if form is None and page.startswith("picture/"):
                 self._picture(unquote(page.removeprefix("picture/")))
                 return
+            if form is None and page in (REPORT_HTML, RECORD_PDF):
+                self._report(page)
+                return
             with self.server.one_at_a_time:
                 result = pages.show(page) if form is None else pages.submit(page, form)
         except NoSuchPageError:
@@ -102,15 +112,32 @@ class _Handler(BaseHTTPRequestHandler):
             raise NoSuchPageError
         self._send(HTTPStatus.OK, content, "image/jpeg" if content[0] == 0xFF else "image/png")
 
+    def _report(self, name: str) -> None:
+        review = self.server.pages.review
+        if name != review.report():
+            raise NoSuchPageError
+        content = (review.bundle.path / name).read_bytes()
+        if name == RECORD_PDF:
+            self._send(HTTPStatus.OK, content, "application/pdf")
+        else:
+            self._send(HTTPStatus.OK, content, "text/html; charset=utf-8", policy=_REPORT_POLICY)
+
     def _send(
-        self, status: HTTPStatus, body: bytes, kind: str = "text/plain", location: str = ""
+        self,
+        status: HTTPStatus,
+        body: bytes,
+        kind: str = "text/plain",
+        location: str = "",
+        policy: str = "",
     ) -> None:
         own = f"'nonce-{self.server.nonce}'"
+        policy = (
+            policy or f"img-src 'self' data:; style-src {own}; script-src {own}; connect-src 'self'"
+        )
         headers = {
             "Content-Type": kind,
             "Content-Length": str(len(body)),
-            "Content-Security-Policy": f"default-src 'none'; img-src 'self' data:; "
-            f"style-src {own}; script-src {own}; form-action 'self'; "
+            "Content-Security-Policy": f"default-src 'none'; {policy}; form-action 'self'; "
             "frame-ancestors 'none'; base-uri 'none'",
             "X-Content-Type-Options": "nosniff",
             "Referrer-Policy": "same-origin",

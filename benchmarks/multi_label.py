@@ -68,20 +68,24 @@ def show_findings(spec: Path, audit: list[Row]) -> None:
         print(f"  sorts {same:.0%} of the images as the mark does")
 
 
-def false_alarms(file: Path) -> None:
-    """Each label's outputs are shuffled within its two classes, apart from the other labels'."""
-    spec, rng = load_spec(file), np.random.default_rng(1)
-    whole = Audit(spec, read_inputs(spec), Gallery(file.parent, LABELS))
+def alarms_for(whole: Audit, label: str) -> np.ndarray:
+    """The label's outputs are shuffled within its two classes, apart from the other labels'."""
+    view, rng = LabelView(whole, label), np.random.default_rng([1, LABELS.index(label)])
+    ready, truth = prepare(view, None), view.outcomes.labels
     alarms = np.zeros(SHUFFLES, dtype=bool)
-    for label in LABELS:
-        view = LabelView(whole, label)
-        ready, truth = prepare(view, None), view.outcomes.labels
-        for draw in range(SHUFFLES):
-            order = np.arange(len(truth))
-            for side in (0, 1):
-                order[truth == side] = rng.permutation(order[truth == side])
-            p = ready.scan.test(scores=ready.candidates.scores, outputs=ready.outputs[order])[1]
-            alarms[draw] |= p.min() <= view.spec.search.alpha
+    for draw in range(SHUFFLES):
+        order = np.arange(len(truth))
+        for side in (0, 1):
+            order[truth == side] = rng.permutation(order[truth == side])
+        p = ready.scan.test(scores=ready.candidates.scores, outputs=ready.outputs[order])[1]
+        alarms[draw] = p.min() <= view.spec.search.alpha
+    return alarms
+
+
+def false_alarms(file: Path) -> None:
+    spec = load_spec(file)
+    whole = Audit(spec, read_inputs(spec), Gallery(file.parent, LABELS))
+    alarms = np.any([alarms_for(whole, label) for label in LABELS], axis=0)
     low, high = binomtest(int(alarms.sum()), SHUFFLES).proportion_ci()
     print(f"Shuffles with any alarm: {alarms.sum()} of {SHUFFLES} ({low:.1%} to {high:.1%})")
 

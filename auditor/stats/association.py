@@ -15,7 +15,8 @@ from auditor.stats.within_classes import are_many, centre, class_rows, less, squ
 
 PERMUTATIONS = 2000
 _CHUNK = 200
-_DRAWS_BEYOND, _MOST_DRAWS = 4, 10_000
+_DRAWS_BEYOND, _FEWEST_BEYOND, _MOST_DRAWS = 16, 4, 10_000
+"""With few draws beyond the critical value, one seed's rate of false alarms strays from alpha."""
 # Multiplications beyond which Bonferroni's bound stands in for permutations. It is stricter.
 _MOST_WORK = 5e11
 # Moving an output to its permuted place takes as long as multiplying it by this many scores.
@@ -101,8 +102,9 @@ class Association:
     def null(self, *, seed: int, alpha: float = 0.05) -> Null:
         """A small `alpha` takes more draws, or no p could ever be under it."""
         tests = int(np.prod(self._shape))
-        self._draws = max(PERMUTATIONS, _CHUNK * math.ceil(_DRAWS_BEYOND / alpha / _CHUNK))
-        if not self._permutes:
+        wanted = _CHUNK * math.ceil(_DRAWS_BEYOND / alpha / _CHUNK)
+        self._draws = min(max(PERMUTATIONS, wanted), _MOST_DRAWS)
+        if not self._permutes or self._draws * alpha < _FEWEST_BEYOND:
             return Null(None, tests)
         rng = np.random.default_rng(seed)
         return Null(
@@ -116,8 +118,7 @@ class Association:
     @property
     def _permutes(self) -> bool:
         cost = max(len(self._columns), _COST_OF_A_MOVE * self._many_classes)
-        work = len(self._images) * cost * len(self._classes) * self._draws
-        return work <= _MOST_WORK and self._draws <= _MOST_DRAWS
+        return len(self._images) * cost * len(self._classes) * self._draws <= _MOST_WORK
 
     def _raw(self, rows: Ints) -> tuple[Floats, Floats]:
         images = self._images[rows]

@@ -14,7 +14,7 @@ from auditor.stats.intervals import difference_intervals
 from auditor.stats.within_classes import centre
 
 ALPHA = 0.05
-"""The chance that a list has any entry by luck alone."""
+"""The aim for a list's chance of any entry by luck. benchmarks/data_quality.md measures it."""
 MOST_PATTERNS = 2
 """A pattern means nothing without its pictures, so those past this many go last."""
 _ALIKE = 0.4

@@ -97,7 +97,7 @@ def weigh(
     reviewed = reviewed_verdict(record, [*carried, *own], as_of or today())
     unfounded = unfounded_comparisons(record, reviewed, trust)
     approvals = _approvals(signatures, trust, as_of)
-    missing = _missing_roles(record.policy.roles, approvals)
+    missing = missing_roles(record.policy.roles, approvals)
     verdict = reviewed.verdict
     if any(signature.claim.decision == "reject" for signature in signatures):
         verdict = "fail"

@@ -73,10 +73,8 @@ class Namer:
         is_usual = split.shown.sum() > (1 - 4 * RARE) * (split.shown | split.absent).sum()
         seen = [c for c in checked if c in words and not is_usual]
         # Where a thing covers the background, the other side seems to have more background.
-        plainest = np.abs(gaps[ranked]).max(initial=0)
-        word = (
-            self._word(seen, evidence, gaps) if seen and gaps[seen[0]] >= RIVAL * plainest else None
-        )
+        plain = [c for c in seen if gaps[c] >= RIVAL * np.abs(gaps[ranked]).max()]
+        word = self._word(plain[0], seen, evidence, gaps) if plain else None
 
         def fit(column: int) -> tuple[int, float]:
             item = items[column]
@@ -84,7 +82,7 @@ class Namer:
                 return 1 if item.name in SYMPTOMS else 3, min(levels[column], evidence[column])
             if column != word:
                 return 6 if item.exact else 5, evidence[column]
-            return 2 if item.kind in _LOOKS else 4, evidence[seen[0]]
+            return 2 if item.kind in _LOOKS else 4, evidence[plain[0]]
 
         near = (c for c in ranked if gaps[c] > gaps[words[0]] / 2 and levels[c] >= CLEAR_GAP)
         guesses = [c for c in near if items[c].source != "captions" and c != word][:GUESSES]
@@ -99,9 +97,11 @@ class Namer:
             also=[c for c in rest if items[name].exact and not items[c].exact][:1],
         )
 
-    def _word(self, seen: list[int], evidence: dict[int, float], gaps: Floats) -> int | None:
+    def _word(
+        self, best: int, seen: list[int], evidence: dict[int, float], gaps: Floats
+    ) -> int | None:
         """The best word, unless an unrelated one fits about as well. Then neither is the thing."""
-        candidates, best = self.candidates, seen[0]
+        candidates = self.candidates
         if not any(
             found > RIVAL * evidence[best]
             and gaps[other] > RIVAL * gaps[best]
@@ -110,8 +110,9 @@ class Namer:
             if candidates.items[other].source in ("vocabulary", "captions")
         ):
             return best
-        kinds = [candidates.items[column].kind for column in seen]
-        return candidates.column(ANY_MARK) if kinds[0] in _DRAWN and "marks" in kinds else None
+        is_mark = any(candidates.items[column].kind == "marks" for column in seen)
+        is_drawn = is_mark and candidates.items[best].kind in _DRAWN
+        return candidates.column(ANY_MARK) if is_drawn else None
 
     def passing(self, columns: Sequence[int], split: Split, *, across: bool = False) -> list[int]:
         """Those that the shown side has and the other lacks, within classes or `across` them."""

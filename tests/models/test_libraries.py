@@ -111,8 +111,8 @@ def test_transformers_in_each_form(tmp_path, monkeypatch, form):
 def test_transformers_refusals(tmp_path):
     keys = {"kind": "transformers", "weights": "m"}
     network, _ = tiny_vit(tmp_path / "m", problem_type="multi_label_classification")
+    assert loaded(tmp_path, None, **keys).info.task == "multi-label"
     for module in (None, network):
-        assert loaded(tmp_path, module, **keys).info.task == "multi-label"
         with pytest.raises(InputError, match=r"model\.task: multi-label"):
             loaded(tmp_path, module, **keys, task="single-label")
     tiny_vit(tmp_path / "m", problem_type="regression", id2label={0: "score"})

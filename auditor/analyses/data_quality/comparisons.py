@@ -70,8 +70,12 @@ def _link(trait: Trait, classes: Sequence[str], fewest: int, alpha: float) -> Li
     alpha /= present if present > 2 else 1
     usual, strict = _intervals(trait, members, training, alpha)
     margin = _margin(strict)
-    if trait.by_halves:  # The cuts are the audit's medians, which have their own luck.
-        margin = np.hypot(margin, _margin(_intervals(trait, members, audited, alpha)[1]))
+    if trait.source == "patterns":  # Each class's cut comes from the audit, and has its own luck.
+        assert trait.strength is not None
+        # A pattern spreads wider on the images that it was fitted to, and so does that luck.
+        here, there = (centre(trait.strength[r], images.labels[r]) for r in (audited, training))
+        wider = max(1.0, float(here.std() / max(there.std(), 1e-9)))
+        margin = np.hypot(margin, wider * _margin(_intervals(trait, members, audited, alpha)[1]))
     if abs(train[0] - train[1]) <= margin:
         return None
     return Link(

@@ -10,6 +10,7 @@ from auditor.analyses.shortcuts.metadata import propose_values
 from auditor.analyses.shortcuts.patterns import find_patterns
 from auditor.analyses.shortcuts.presence import split_images
 from auditor.analyses.shortcuts.shares import cut_between
+from auditor.analyses.shortcuts.thresholds import CLEAR_GAP
 from auditor.arrays import Bools, Floats, Ints
 from auditor.data.dataset import Dataset
 from auditor.instruments.pixels import MEASURES
@@ -120,10 +121,14 @@ def pattern_traits(images: Both, vectors: Floats) -> list[Trait]:
 
 
 def pixel_traits(images: Both, measures: Floats) -> list[Trait]:
-    """A measure means the same in every class, so one cut serves them all."""
+    """A measure means the same in every class, so one cut serves them all.
+
+    A step too small to see comes from what the images show, and the measure's name would be false.
+    """
     known = images.of_trained_classes
     above = measures > np.median(measures[known], axis=0)
     return [
         Trait(f"more {_MEASURE_NAMES.get(name, name)} than the median", "pixels", images, up, known)
-        for name, up in zip(MEASURES, above.T, strict=True)
+        for name, up, values in zip(MEASURES, above.T, measures.T, strict=True)
+        if up.any() and values[up].mean() - values[~up].mean() >= CLEAR_GAP * MEASURES[name][1]
     ]

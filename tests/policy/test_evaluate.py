@@ -9,13 +9,18 @@ from pydantic import ValidationError
 
 from auditor.analyses.groups.measures import Grouping, measure_attributes
 from auditor.analyses.performance.measures import measure_performance
+from auditor.analyses.robustness.answers import Answers
+from auditor.analyses.robustness.measures import measure_robustness
+from auditor.analyses.robustness.plan import Sample, plan_steps
 from auditor.policy.evaluate import evaluate, judge, verdict_of
 from auditor.policy.limits import Figure, Limit
 from auditor.record.base import Estimate
 from auditor.record.decisions import ReviewDecision
 from auditor.spec.loading import POLICIES, built_in_policies
+from auditor.spec.robustness import RobustnessSettings
 from auditor.spec.rules import Policy
 from auditor.spec.settings import GroupSettings
+from auditor.tasks.outcomes import Outcomes
 from tests.factories import around, make_finding, make_policy, make_record, make_search
 
 BASE = make_record(findings=[], attributes=[])
@@ -26,12 +31,20 @@ def built_in(name):
     return Policy.model_validate(yaml.safe_load((POLICIES / f"{name}.yaml").read_bytes()))
 
 
-def audit(policy, *cells, classes=CLASSES, probe=None, left_out=None, **parts):
-    """Judge real measurements. Each cell is a class, a group, its hits and its images."""
+def audit(policy, *cells, classes=CLASSES, probe=None, left_out=None, sure=None, **parts):
+    """Judge real measurements. Each cell is a class, a group, its hits and its images.
+
+    With `sure`, the model gives right answers that probability, and no change moves an answer.
+    """
     rows = [(c, g, c if i < hits else 1 - c) for c, g, hits, n in cells for i in range(n)]
     labels, groups, predictions = zip(*rows, strict=True)
     data = {"labels": np.array(labels), "predictions": np.array(predictions)}
     data |= {"units": np.arange(len(rows)), "classes": classes}
+    if sure:
+        noise = np.random.default_rng(0).normal(0, 0.003, (len(rows), 1))
+        given = np.where(data["labels"] == data["predictions"], sure, 0.6)[:, None] + noise
+        data["log_probabilities"] = np.log(np.where(np.eye(2)[list(predictions)], given, 1 - given))
+        parts["robustness"] = unmoved(policy, data)
     groupings = [Grouping("light", list(groups), **(probe or {}))] if any(groups) else []
     counts = {"n": len(rows), "units": len(rows), "skipped": 0} | (left_out or {})
     counts["listed"] = len(rows) + sum((left_out or {}).values())
@@ -44,6 +57,21 @@ def audit(policy, *cells, classes=CLASSES, probe=None, left_out=None, **parts):
         ),
     }
     return judge(BASE.model_copy(update=measured | parts))
+
+
+def unmoved(policy, data):
+    rules = [rule for rule in policy.rules if rule.check == "robustness"]
+    answers = Answers(data["predictions"], np.ones(len(data["units"]), bool))
+    return measure_robustness(
+        tried=[
+            (s, answers) for steps in plan_steps(RobustnessSettings(), rules, {}, 0) for s in steps
+        ],
+        sample=Sample(data["units"], []),
+        outcomes=Outcomes(data["labels"], data["predictions"], data["units"]),
+        classes=data["classes"],
+        groupings=[],
+        min_size=10,
+    )
 
 
 def result(rule, *cells, **keys):
@@ -331,7 +359,7 @@ def test_built_in_policies_give_reasons_and_can_be_met(name):
     policy = built_in(name)
     assert all(rule.reason and rule.check != "keywords" for rule in policy.rules)
     search = make_search(tolerance=0.1, smallest_detectable_effect=0.08)
-    assert audit(policy, *lit(0.95, 0.95), search=search).verdict == "pass"
+    assert audit(policy, *lit(0.95, 0.95), search=search, sure=0.98).verdict == "pass"
     assert audit(policy, *lit(0.99, 0.70), search=search).verdict == "fail"
 
 

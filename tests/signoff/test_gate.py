@@ -304,9 +304,10 @@ def test_a_reason_cannot_forge_a_line_of_output(failing, reviewer):
 def test_a_stricter_release_says_why_it_holds_what_once_passed(signed, reviewer, monkeypatch):
     assert "not as recorded" not in gate(signed, reviewer, code=0)
     check = CHECKS["accuracy"]
-    monkeypatch.setitem(
-        CHECKS, "accuracy", lambda *given: check(*given).model_copy(update={"status": "fail"})
+    stricter = check._replace(
+        judge=lambda *given: check.judge(*given).model_copy(update={"status": "fail"})
     )
+    monkeypatch.setitem(CHECKS, "accuracy", stricter)
     output = gate(signed, reviewer, code=1)
     assert "works accuracy out as fail, and the record, from auditor 0.1.0, says pass" in output
     verify(signed, reviewer)

@@ -92,7 +92,7 @@ class Describer:
         pattern = pattern_of(candidates, cause.column, high=high != lacking, scorer=self.scorer)
         name = candidates.items[names.checked[0]] if names.checked else None
         status, when = self._status(effect, side), clause(name, lacking=lacking)
-        concept = name and ("no " * lacking + name.name)
+        concept = "no " * lacking + name.name if name else None
         id_ = _id(self.classes[index], concept or pattern.model_dump_json())
         finding = Finding(
             **self._named(id_, concept, names),

@@ -110,12 +110,7 @@ class Review:
             for earlier in inherited(self.record)
             if earlier.decision.subject not in latest(own)
         }
-        release = Release(
-            signatures=signatures_of(self.bundle),
-            roles=self.record.policy.roles,
-            reviewed=reviewed,
-            until=min((made.until for made in decided.values() if made.until), default=None),
-        )
+        release = Release(self.bundle, signatures_of(self.bundle))
         return State(decided, carried, self.bundle.names(), reviewed, open_pages, digest, release)
 
     def page_after(self, page: str) -> str:

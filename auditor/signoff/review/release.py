@@ -1,98 +1,74 @@
-"""Whether the release may go, if the gate trusts every key. The page has no trust list."""
+"""Whether the release may go, in the page's words. The page has no trust list."""
 
-import datetime
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
-from auditor.record.base import Verdict
 from auditor.record.bundle import Bundle
 from auditor.record.phrases import listed
-from auditor.signoff.gate import missing_roles
-from auditor.signoff.reviewed_verdict import ReviewedVerdict
-from auditor.signoff.text import role_key
-from auditor.signoff.trust import TrustedKey
+from auditor.report.signoff_block import Outcome
+from auditor.signoff.inspection import Signature
+from auditor.signoff.outcome import signed_off
 from auditor.signoff.verify import inspect_bundle
 
 
-@dataclass(frozen=True)
-class Signer:
-    key: str
-    name: str
-    role: str
-    decision: str
-    day: datetime.date
-
-    def __str__(self) -> str:
-        verb = "approved" if self.decision == "approve" else "rejected"
-        return f"{self.name} {verb} as {self.role} on {self.day}."
-
-
-def signatures_of(bundle: Bundle) -> list[Signer]:
+def signatures_of(bundle: Bundle) -> list[Signature]:
     """Raise VerificationError if a signed file has changed."""
     if not bundle.signed:
         return []
     found = inspect_bundle(bundle.path)
     found.require_intact()
-    return [
-        Signer(s.key, s.claim.name, s.claim.role, s.claim.decision, s.claim.time.date())
-        for s in found.signatures
-    ]
+    return found.signatures
 
 
 @dataclass(frozen=True)
 class Release:
-    signatures: list[Signer]
-    roles: Sequence[str]
-    reviewed: ReviewedVerdict
-    until: datetime.date | None
-    """The earliest end date of an accepted risk."""
+    bundle: Bundle
+    signatures: list[Signature]
 
-    def after(self, signer: Signer) -> Self:
-        return replace(self, signatures=[*self.signatures, signer])
+    def after(self, signature: Signature) -> Self:
+        return type(self)(self.bundle, [*self.signatures, signature])
 
-    @property
-    def rejected_by(self) -> list[str]:
-        return [signer.name for signer in self.signatures if signer.decision == "reject"]
-
-    @property
-    def missing_roles(self) -> list[str]:
-        approvals = [
-            (role_key(signer.role), TrustedKey(signer.key, signer.name, ""))
-            for signer in self.signatures
-            if signer.decision == "approve"
-        ]
-        return missing_roles(self.roles, approvals)
-
-    @property
-    def verdict(self) -> Verdict:
-        if self.rejected_by:
-            return "fail"
-        waiting = self.missing_roles or not self.signatures
-        return "undecided" if waiting and self.reviewed.verdict == "pass" else self.reviewed.verdict
+    @cached_property
+    def outcome(self) -> Outcome:
+        outcome = signed_off(self.bundle, self.signatures).outcome
+        assert outcome is not None
+        return outcome
 
     @property
     def headline(self) -> str:
-        if self.verdict == "pass":
-            return "The release may go" + (f" until {self.until}" if self.until else "")
-        return "The release is blocked" if self.verdict == "fail" else "The release is held"
+        verdict, until = self.outcome.verdict, self.outcome.until
+        if verdict == "pass":
+            return "The release may go" + (f" until {until}" if until else "")
+        return "The release is blocked" if verdict == "fail" else "The release is held"
 
     @property
     def reason(self) -> str:
+        outcome = self.outcome
         anew = " No signature can change that: it takes a new audit." if self.signatures else ""
-        if self.rejected_by:
-            return f"{listed(self.rejected_by)} rejected this audit, and a rejection is final."
-        if self.reviewed.run_out:
-            return f"An accepted risk ran out on {self.until}.{anew}"
-        if self.reviewed.verdict == "fail":
-            return f"A rule fails with no waiver, or a finding is called a bias.{anew}"
-        if self.reviewed.verdict == "undecided":
-            return f"A finding or a rule has no decision.{anew}"
-        if self.missing_roles:
-            return f"It waits for approval as {listed(self.missing_roles, len(self.roles))}."
-        if not self.signatures:
-            return "It waits for a signature."
+        match outcome.state:
+            case "rejected":
+                names = [s.claim.name for s in self.signatures if s.claim.decision == "reject"]
+                return f"{listed(names)} rejected this audit, and a rejection is final."
+            case "blocked" if outcome.run_out:
+                return f"An accepted risk ran out on {outcome.run_out[0].until}.{anew}"
+            case "blocked":
+                return f"A rule fails with no waiver, or a finding is called a bias.{anew}"
+            case "held" if outcome.open_rules:
+                return f"A finding or a rule has no decision.{anew}"
+            case "held":
+                return "It is compared with an earlier audit that no required role approved."
+            case "waiting" if roles := outcome.missing_roles:
+                return f"It waits for approval as {listed(roles, len(roles))}."
+            case "waiting":
+                return "It waits for an approval."
         return "The gate lets it through if your company trusts each signer's key in that role."
 
+    @staticmethod
+    def act(signature: Signature) -> str:
+        claim = signature.claim
+        verb = "approved" if claim.decision == "approve" else "rejected"
+        return f"{claim.name} {verb} as {claim.role} on {claim.time.date()}."
+
     def lines(self) -> list[str]:
-        return [*map(str, self.signatures), f"{self.headline}. {self.reason}"]
+        return [*map(self.act, self.signatures), f"{self.headline}. {self.reason}"]

@@ -5,20 +5,22 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 from auditor.errors import InputError
 from auditor.record.bundle import DECISIONS, RECORD
 from auditor.signoff import keys
 from auditor.signoff.decisions import now
 from auditor.signoff.review.flow import Form, Review, State
-from auditor.signoff.review.release import Release, Signer
+from auditor.signoff.review.release import Release
+from auditor.signoff.inspection import Signature
+from auditor.signoff.statement import SignOffClaim
 from auditor.signoff.sign import Signed, sign_bundle
 from auditor.signoff.text import one_line, slug
 
 _OPEN_SECONDS = 600
 """How long an opened key waits for its owner's confirmation."""
-_DECISIONS: dict[str, Literal["approve", "reject"]] = {"approve": "approve", "reject": "reject"}
+
 
 
 @dataclass(frozen=True)
@@ -34,24 +36,25 @@ class Intent:
 
     id: str
     key: keys.SigningKey
-    signer: Signer
+    signature: Signature
+    """Only who signs, as what and how."""
     state: State
     opened: float
 
     @property
     def after(self) -> Release:
-        return self.state.release.after(self.signer)
+        return self.state.release.after(self.signature)
 
     @property
     def leaves_undecided(self) -> bool:
         first = not self.state.release.signatures
-        return first and self.signer.decision == "approve" and bool(self.state.open_pages)
+        return first and self.signature.claim.decision == "approve" and bool(self.state.open_pages)
 
     @property
     def fills_no_role(self) -> bool:
-        missing = self.state.release.missing_roles
-        approves = self.signer.decision == "approve"
-        return approves and bool(missing) and missing == self.after.missing_roles
+        missing = self.state.release.outcome.missing_roles
+        approves = self.signature.claim.decision == "approve"
+        return approves and bool(missing) and missing == self.after.outcome.missing_roles
 
 
 class Signing:
@@ -72,7 +75,7 @@ class Signing:
         """A key or a role is filled in only where just one is left."""
         used = {signer.key for signer in state.release.signatures}
         unused = [str(key.file) for key in self.known_keys() if key.fingerprint not in used]
-        roles = state.release.missing_roles
+        roles = state.release.outcome.missing_roles
         return {
             "owner": "" if used else self._review.reviewer,
             "key": unused[0] if len(unused) == 1 else "",
@@ -95,7 +98,7 @@ class Signing:
     def prepare(self, form: Form) -> None:
         self._intent = None
         state = self._unchanged(form.get("seen", ""))
-        if (decision := form.get("decision", "")) not in _DECISIONS:
+        if (decision := form.get("decision", "")) not in ("approve", "reject"):
             raise InputError("Choose to approve or to reject.")
         role = one_line(form.get("role", ""), "the role in which you sign")
         if not (path := form.get("key_file", "").strip() or form.get("key")):
@@ -104,8 +107,9 @@ class Signing:
         file = Path(one_line(path, "your key file").strip('"')).expanduser()
         key = keys.load_signing_key(file, lambda: form.get("passphrase", ""))
         fingerprint = keys.fingerprint(key.private.public_key())
-        signer = Signer(fingerprint, key.name, role, decision, now().date())
-        self._intent = Intent(secrets.token_hex(8), key, signer, state, time.monotonic())
+        stated: dict[str, Any] = {"name": key.name, "role": role, "decision": decision}
+        signature = Signature(fingerprint, SignOffClaim.model_construct(**stated, time=now()))
+        self._intent = Intent(secrets.token_hex(8), key, signature, state, time.monotonic())
 
     def intent(self) -> Intent | None:
         if self._intent and time.monotonic() - self._intent.opened > _OPEN_SECONDS:
@@ -127,8 +131,8 @@ class Signing:
         self.signed = sign_bundle(
             review.bundle.path,
             intent.key,
-            role=intent.signer.role,
-            decision=_DECISIONS[intent.signer.decision],
+            role=intent.signature.claim.role,
+            decision=intent.signature.claim.decision,
             templates=None if intent.state.release.signatures else review.templates,
             seen={RECORD: review.record_digest, DECISIONS: intent.state.digest},
         )

@@ -17,8 +17,8 @@ DECISION = {"reviewer": "Example Reviewer", "reason": "Seen", "decision": "legit
 
 
 @contextmanager
-def serving(bundle):
-    with ReviewServer(Review(open_bundle(bundle), SHORT_REPORT)) as server:
+def serving(bundle, templates=SHORT_REPORT):
+    with ReviewServer(Review(open_bundle(bundle), templates)) as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield server

@@ -11,14 +11,27 @@ from playwright.sync_api import expect, sync_playwright
 from auditor.record.bundle import open_bundle
 from auditor.record.evidence import ToJudge
 from auditor.record.writing import write_record
+from auditor.report.wording import day
 from auditor.signoff import keys
 from auditor.signoff.decisions import read_decisions
 from auditor.signoff.review.answers import find_checks
 from auditor.signoff.review.server import ReviewServer
 from tests.bundles import make_bundle
 from tests.factories import make_finding, make_policy
-from tests.signoff.helpers import SHORT_REPORT, days, gate, on, review, run, sign, snapshot, tool
+from tests.signoff.helpers import (
+    SHORT_REPORT,
+    days,
+    gate,
+    on,
+    review,
+    run,
+    sign,
+    snapshot,
+    tool,
+    trusting,
+)
 from tests.signoff.reviewing import DECISION, answer, ask, rows, serving
+from tests.signoff.test_outcome import page_one
 
 PASSPHRASE = "three plain words"
 
@@ -33,7 +46,6 @@ def browser():
 @pytest.fixture
 def page(browser):
     context, problems = browser.new_context(), []
-    context.set_default_timeout(20_000)
     page = context.new_page()
     page.on("pageerror", lambda error: problems.append(error))
     page.on("console", lambda log: "Security Policy" in log.text and problems.append(log.text))
@@ -143,14 +155,21 @@ def test_the_demo_goes_from_3_to_0(page, demo_bundle, tmp_path):
 
 def test_two_people_decide_sign_and_reject(page, tmp_path, monkeypatch):
     bundle = make_bundle(tmp_path / "b", policy=make_policy(roles=["compliance", "owner"])).path
-    trusted = []
+    archive, copy, trusted = tmp_path / "archive", tmp_path / "copy", []
+    # The real templates, without the seconds that a layout takes.
+    monkeypatch.setattr("auditor.report.pdf.to_pdf", lambda html, **_: html.encode())
+    monkeypatch.setattr("auditor.signoff.sign.sign_pdf", lambda content, *_, **__: content)
 
-    def all_say(headline, code):
+    def all_say(headline, outcome, code):
         page.reload()
         assert page.inner_text("h1") == headline
         gate(bundle, *trusted, code=code)
+        run("report", bundle, "--out", copy, *trusting(*trusted))
+        run("archive", "put", bundle, "--store", archive, *trusting(*trusted))
+        assert f"Outcome {outcome} Measured" in page_one(copy / "report.html")
+        assert f">{outcome}</span>" in (archive / "index.html").read_text(encoding="utf-8")
 
-    with serving(bundle) as server:
+    with serving(bundle, None) as server:
         page.goto(server.url)
         press(page, "Start", "link")
         decide(page, "Accepted risk", until=days(90))
@@ -159,11 +178,11 @@ def test_two_people_decide_sign_and_reject(page, tmp_path, monkeypatch):
         ask_to_sign(page, "Approve", "compliance")
         press(page, "Approve and sign")
         trusted.append(public_key(page, "First Reviewer"))
-        all_say("The release is held", 3)
+        all_say("The release is held", "Waiting for owner", 3)
         says(page, "waits for approval as owner", "to the next signer")
 
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "another computer"))
-    with serving(bundle) as server:
+    with serving(bundle, None) as server:
         page.goto(server.url)
         says(
             page,
@@ -176,7 +195,7 @@ def test_two_people_decide_sign_and_reject(page, tmp_path, monkeypatch):
         says(page, "Staff check every result.", "can no longer change")
         assert not page.locator("main form").count()
         page.goto(urljoin(server.url, report))
-        assert "Listing photo sorter" in page.inner_text("body")
+        assert "Approved by First Reviewer" in page.inner_text("header")
         page.goto(server.url)
         press(page, "Add your signature", "link")
         assert page.get_by_label("Name on the key").input_value() == ""
@@ -185,14 +204,14 @@ def test_two_people_decide_sign_and_reject(page, tmp_path, monkeypatch):
         says(page, "in the name of Second Reviewer", "as owner")
         press(page, "Approve and sign")
         trusted.append(public_key(page, "Second Reviewer"))
-        all_say(f"The release may go until {days(90)}", 0)
+        all_say(f"The release may go until {days(90)}", f"Approved until {day(days(90))}", 0)
 
         page.goto(f"{server.url}sign")
         page.get_by_label("Sign as").select_option(index=1)
         ask_to_sign(page, "Reject", "owner")
         says(page, "Reject this audit in the name of Second Reviewer", "a rejection is final")
         press(page, "Reject and sign")
-        all_say("The release is blocked", 1)
+        all_say("The release is blocked", "Rejected", 1)
         says(page, "Second Reviewer rejected as owner")
 
 

@@ -11,16 +11,15 @@ from auditor.errors import InputError
 from auditor.record.bundle import DECISIONS, RECORD
 from auditor.signoff import keys
 from auditor.signoff.decisions import now
+from auditor.signoff.inspection import Signature
 from auditor.signoff.review.flow import Form, Review, State
 from auditor.signoff.review.release import Release
-from auditor.signoff.inspection import Signature
-from auditor.signoff.statement import SignOffClaim
 from auditor.signoff.sign import Signed, sign_bundle
+from auditor.signoff.statement import SignOffClaim
 from auditor.signoff.text import one_line, slug
 
 _OPEN_SECONDS = 600
 """How long an opened key waits for its owner's confirmation."""
-
 
 
 @dataclass(frozen=True)
@@ -133,7 +132,7 @@ class Signing:
             intent.key,
             role=intent.signature.claim.role,
             decision=intent.signature.claim.decision,
-            templates=None if intent.state.release.signatures else review.templates,
+            templates=review.templates,
             seen={RECORD: review.record_digest, DECISIONS: intent.state.digest},
         )
         review.drafts.forget_all()

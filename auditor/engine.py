@@ -1,9 +1,11 @@
 """Runs the analyses in order, judges what they measured, and writes the bundle."""
 
 import os
+from collections.abc import Mapping
 from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -34,7 +36,7 @@ from auditor.spec.writing import policy_yaml
 
 
 def run_audit(
-    spec: Spec | str | os.PathLike[str],
+    spec: Spec | Mapping[str, Any] | str | os.PathLike[str],
     out: str | os.PathLike[str],
     *,
     model: torch.nn.Module | None = None,
@@ -48,7 +50,7 @@ def run_audit(
     nothing: read the bundle's `verdict`.
     """
     started = datetime.now(UTC).replace(microsecond=0)
-    spec = spec if isinstance(spec, Spec) else load_spec(Path(spec))
+    spec = spec if isinstance(spec, Spec) else load_spec(spec)
     check_destination(Path(out))
     here = choose_device(device)
     with nullcontext() if scheduler is None else connect(scheduler, device) as cluster:

@@ -36,7 +36,7 @@ def command(folder: Path, kind: str, out: Path | None, policy: Path | None) -> N
     """
     from auditor.record.bundle import POLICY, RECORD, open_bundle
     from auditor.record.digests import digest_bytes
-    from auditor.report.exports import cyclonedx, images, junit, markdown, sarif
+    from auditor.report.exports import cyclonedx, junit, markdown, sarif
     from auditor.signoff.gate import rejections
     from auditor.signoff.inspection import compare_with_signatures
 
@@ -54,7 +54,7 @@ def command(folder: Path, kind: str, out: Path | None, policy: Path | None) -> N
         ),
     }
     pieces = (
-        images.to_csv(bundle)
+        bundle.image_csv()
         if kind == "images"
         else [texts[kind]().encode(errors="backslashreplace")]
     )

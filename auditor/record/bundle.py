@@ -1,10 +1,16 @@
 """Reading a bundle from disk."""
 
+import csv
+import gzip
+import html
+import io
 import json
 import os
 import re
 import stat
-from dataclasses import dataclass
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -34,14 +40,15 @@ REPORTS = (REPORT_HTML, REPORT_PDF, RECORD_PDF)
 LOCK = ".auditor.lock"
 STAGED = ".staged"
 _STAGED_NAME = re.compile(rf"\.[0-9a-f]{{32}}{re.escape(STAGED)}")
+_SPREADSHEET_GUARD = re.compile(r"^'(?='*[=+\-@\t\r])")
 
 
 @dataclass(frozen=True)
 class Bundle:
-    """A folder that an audit wrote. `path`, `record` and `verdict` are public."""
+    """A folder that an audit wrote. `path`, `record`, `verdict` and `image_rows` are public."""
 
     path: Path
-    record: Record
+    record: Record = field(repr=False)
 
     @property
     def verdict(self) -> Verdict:
@@ -74,6 +81,52 @@ class Bundle:
         own = read_entries(file) if file.exists() else []
         return names_in_force([*(previous.names if previous else []), *own])
 
+    def image_csv(self) -> Iterator[bytes]:
+        """In pieces, since with many classes it can take hundreds of megabytes."""
+        file = self.path / IMAGE_ROWS
+        if not (self.path / EVIDENCE_INDEX).is_file():
+            raise InputError(
+                f"{self.path} has no annex, which holds the images' names and results: it was "
+                "erased, or left out of this copy. Run the audit again to get them."
+            )
+        if not file.is_file():
+            raise InputError(
+                f"{file} does not exist. An earlier release made this bundle, or the file was "
+                "lost. Run the audit again to get each image's results."
+            )
+        try:
+            whole = (
+                sum(map(len, _pieces(file))) > 0
+            )  # So that no part of a damaged table is written.
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            whole = False
+        if not whole:
+            raise InputError(
+                f"{file} is damaged. Restore the bundle from a copy, or run the audit again."
+            )
+        return _pieces(file)
+
+    def image_rows(self) -> list[dict[str, str | float | None]]:
+        """Each image's results, as `pandas.DataFrame` takes them."""
+        table = io.StringIO(b"".join(self.image_csv()).decode(), newline="")
+        return [
+            {column: _cell(column, text) for column, text in row.items()}
+            for row in csv.DictReader(table)
+        ]
+
+    def _repr_html_(self) -> str:
+        """For notebooks. The frame keeps the report's styles in, and lets no script run."""
+        file = self.path / REPORT_HTML
+        if not file.is_file():
+            return f"<p>{html.escape(str(self.path))} has no {REPORT_HTML}. Open {RECORD_PDF}.</p>"
+        # Without a base of its own, a link in the frame would open the notebook's address.
+        page = file.read_text(encoding="utf-8", errors="replace")
+        page = page.replace("<head>", '<head><base href="about:srcdoc">', 1)
+        return (
+            f'<iframe sandbox title="Audit report" srcdoc="{html.escape(page)}" '
+            'style="width:100%;height:48rem;border:0"></iframe>'
+        )
+
     def picture(self, file: str) -> bytes:
         folder = (self.path / EVIDENCE).resolve()
         path = (folder / file).resolve()
@@ -84,6 +137,18 @@ class Bundle:
                 "Restore the bundle from a copy, or run the audit again."
             )
         return path.read_bytes()
+
+
+def _pieces(file: Path) -> Iterator[bytes]:
+    with gzip.open(file) as table:
+        while piece := table.read(2**20):
+            yield piece
+
+
+def _cell(column: str, text: str) -> str | float | None:
+    if not text:
+        return None
+    return float(text) if column.startswith("score_") else _SPREADSHEET_GUARD.sub("", text)
 
 
 def is_signed(folder: Path) -> bool:

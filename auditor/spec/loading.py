@@ -1,8 +1,10 @@
 """Spec and policy files to their typed forms."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from auditor.errors import InputError
 from auditor.spec.places import with_real_places
@@ -10,7 +12,7 @@ from auditor.spec.rules import Policy
 from auditor.spec.schema import Spec
 from auditor.spec.text import absolute_path, did_you_mean, from_file_name, listed, quoted
 from auditor.spec.yaml_reader import Keys, Reading, read_yaml_as
-from auditor.spec.yaml_tree import Node, read_tree
+from auditor.spec.yaml_tree import Node, read_tree, tree_of
 from auditor.version import shipped_folder
 
 POLICIES = shipped_folder("policies")
@@ -19,11 +21,19 @@ _WRITTEN_BY_REVIEW = {("groups", "checked_labels"), ("explain", "judgements")}
 _STAND_IN_RULE = {"id": "accuracy", "check": "accuracy", "min": "0"}
 
 
-def load_spec(path: str | Path) -> Spec:
-    """Return the spec with absolute paths and its policy, or raise InputError with all problems."""
-    file = Path(path)
-    tree, problems = read_tree(file)
-    tree = with_real_places(tree)
+def load_spec(path: str | os.PathLike[str] | Mapping[str, Any]) -> Spec:
+    """Return the spec with absolute paths and its policy, or raise InputError with all problems.
+
+    A mapping holds what the file would, and its paths start from the working folder.
+    """
+    problems: list[str] = []
+    if isinstance(path, Mapping):
+        file = Path.cwd() / "the spec"
+        tree = tree_of(path, file)
+    else:
+        file = Path(path)
+        tree, problems = read_tree(file)
+        tree = with_real_places(tree)
     if isinstance(tree.value, dict):
         entries = dict(tree.value)
         entries["policy"] = _policy_tree(entries.get("policy"), tree, problems)

@@ -1,8 +1,10 @@
 """A YAML file as a tree of text with line numbers. Nothing is given a type here."""
 
+import datetime
+import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -30,13 +32,13 @@ class Node:
     value: "str | list[Node] | dict[str, Node]"
     file: Path = field(compare=False)
     line: int = field(compare=False)
-    """For a mapping's value, the line of its key."""
+    """For a mapping's value, the line of its key. 0 where there is no file."""
     plain: bool = False
     """Written without quotes, so it may mean null."""
 
     @property
     def place(self) -> str:
-        return f"{self.file}, line {self.line}"
+        return f"{self.file}, line {self.line}" if self.line else "the spec"
 
     @property
     def is_null(self) -> bool:
@@ -63,6 +65,26 @@ def read_tree(path: Path) -> tuple[Node, list[str]]:
             "of a tab. Indent with spaces only."
         )
     return readings[0]
+
+
+def tree_of(value: Any, file: Path, depth: int = 0) -> Node:
+    """Python's values as the tree that `file` would give, if it held them."""
+    if depth > MAX_DEPTH:
+        raise InputError(f"the spec: {_TOO_DEEP}")
+    if hasattr(value, "tolist"):  # NumPy's and pandas' arrays and numbers.
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return Node({str(k): tree_of(v, file, depth + 1) for k, v in value.items()}, file, 0)
+    if isinstance(value, list | tuple):
+        return Node([tree_of(item, file, depth + 1) for item in value], file, 0)
+    if isinstance(value, str | os.PathLike):
+        return Node(os.fsdecode(value), file, 0)
+    if value is None or isinstance(value, int | float | datetime.date):
+        return Node("null" if value is None else str(value).lower(), file, 0, plain=True)
+    raise InputError(
+        f"The spec holds a value of the type {type(value).__name__}. Give only text, paths, "
+        "numbers, dates, lists and mappings. A network goes in `model=`, and a table in a file."
+    )
 
 
 def _tidy(text: str) -> str:

@@ -13,6 +13,7 @@ from auditor.first_spec.model_guess import architecture, model_keys
 from auditor.models.interface import AuditedModel
 from auditor.models.loading import load_model
 from auditor.models.trial import try_on
+from auditor.record.phrases import listed
 from auditor.spec.loading import built_in_policies, load_policy, load_spec
 from auditor.spec.schema import Spec
 from auditor.spec.text import from_file_name
@@ -21,6 +22,8 @@ from auditor.tasks.classifying import label_answers
 from auditor.tasks.single_label import decide
 
 _TRIAL_IMAGES = 48
+_NAMELESS = {"model", "pytorch_model", "weights", "checkpoint", "best", "last"}
+"""File names that would make a poor title for the report."""
 _MAX_ATTRIBUTES = 4
 _GUESSES = {
     "name": "model.name is a guess from the checkpoint. It also sets the preprocessing.",
@@ -134,6 +137,9 @@ def _text(
         return to_yaml([value], one_line=True).strip()[1:-1]
 
     source = keys.get("weights") or keys.get("file")
+    title = from_file_name(source.stem) if source else keys["name"]
+    if title.lower() in _NAMELESS and (classes := keys.get("classes") or facts.labels):
+        title = f"Classifier of {listed(classes, 4)}"
     model = []
     for key, value in keys.items():
         if key in guessed:
@@ -153,7 +159,7 @@ def _text(
         "version: 1",
         "",
         "system:  # The report's first page shows these.",
-        f"  name: {show(from_file_name(source.stem) if source else keys['name'])}",
+        f"  name: {show(title)}",
         '  # version: "1.0"',
         "  # provider: Example Ltd",
         "  # purpose: What the model is used for",

@@ -138,9 +138,12 @@ def _open_findings(holding: list[Finding], limit: Limit) -> list[tuple[str, str]
     review = "Have a reviewer decide whether each open finding is a bias."
     problems = []
     if measured := [finding for finding in holding if finding.status != "inconclusive"]:
+        over = all((finding.effect.low or 0) > limit.at for finding in measured)
+        largest = any((finding.effect.low or 0) > limit.at for finding in measured)
+        claim = "That is" if over else "The largest is" if largest else "That may be"
         sentence = (
             f"The model's answers go with {_titles(measured)}. "
-            f"That is not shown to be within the limit of {limit}."
+            f"{claim} over the limit of {limit}, so a person must decide whether it is a bias."
         )
         problems.append((sentence, review))
     if unsure := [finding for finding in holding if finding.status == "inconclusive"]:

@@ -60,6 +60,7 @@ def _context(
         findings=[finding.id for finding in cards if is_whole],
         classes=classes if is_whole else [],
         most=edition.pictures,
+        exemplars=edition.exemplars,
         annex=annex,
         share=1 if is_whole else 0.3 / len(bundle.record.labels),
     )
@@ -98,6 +99,7 @@ def _context(
         "class_rows": tables.class_rows(record.performance, edition.rows),
         "matrix": tables.confusion_matrix(record.performance),
         "mistakes": tables.commonest_mistakes(record.performance),
+        "unjudged": [attribute.name for attribute in tables.unjudged_crossings(record)],
         "group_cells": {
             attribute.name: tables.cells_by_class(attribute, min(edition.rows, 120))
             for attribute in record.attributes

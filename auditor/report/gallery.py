@@ -127,6 +127,7 @@ def choose_pictures(
     findings: Sequence[str],
     classes: Sequence[str],
     most: int,
+    exemplars: int,
     annex: Evidence | None,
     share: float,
 ) -> Gallery:
@@ -145,8 +146,8 @@ def choose_pictures(
     }
     of_classes: dict[Key, list[Picture]] = {}
     for name in filter(annex.classes.__contains__, classes):
-        of_classes["correct", name] = annex.classes[name].correct[:most]
-        of_classes["misclassified", name] = annex.classes[name].misclassified[:most]
+        of_classes["correct", name] = annex.classes[name].correct[:exemplars]
+        of_classes["misclassified", name] = annex.classes[name].misclassified[:exemplars]
     of_looks: dict[Key, list[Picture]] = {
         ("looks", attribute, group): pictures[:_ROW]
         for attribute, groups in annex.groups.items()

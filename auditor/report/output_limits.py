@@ -17,14 +17,16 @@ class OutputLimits:
     classes: int
     """Classes that get a keyword chart."""
     pictures: int
-    """The most pictures in one set, such as the mistakes of one class."""
+    """The most pictures in one set, such as one side of a finding."""
+    exemplars: int
+    """The most pictures that a class shows of its right answers, and of its mistakes."""
     annex: bool = True
     """Whether it may show pictures, captions and image names."""
 
 
-HTML = OutputLimits(paged=False, rows=1000, findings=60, classes=24, pictures=20)
-PDF = OutputLimits(paged=True, rows=40, findings=12, classes=12, pictures=4)
-RECORD = replace(PDF, annex=False)
+HTML = OutputLimits(paged=False, rows=1000, findings=60, classes=24, pictures=20, exemplars=20)
+PDF = OutputLimits(paged=True, rows=40, findings=4, classes=12, pictures=4, exemplars=2)
+RECORD = replace(PDF, findings=12, annex=False)
 
 
 @dataclass(frozen=True)

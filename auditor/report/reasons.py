@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 
-from auditor.policy.evaluate import evaluate
+from auditor.policy.evaluate import CHECKS, evaluate
 from auditor.record.phrases import amount, counted, limit_text, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
 from auditor.report.findings import called
 from auditor.report.signoff_block import Outcome, SignOff
-from auditor.report.wording import day, first_sentences, listing, topic
+from auditor.report.wording import day, listing, topic
 
-_LONGEST_REASON = 220
 _NEW_AUDIT = "A signed audit cannot change, so a release needs a new one."
 
 
@@ -96,9 +95,23 @@ def _reason(record: Record, unsettled: list[RuleResult]) -> str:
     if not unsettled:
         return ""
     rule, *others = sorted(unsettled, key=lambda r: (r.status != "fail", not r.findings))
-    more = f" Also open: {listing(dict.fromkeys(map(topic, others)), 3)}." if others else ""
-    said = _finding_reason(record, rule) or first_sentences(rule.sentence, _LONGEST_REASON)
-    return said + more
+    more = f" Also not passed: {listing(dict.fromkeys(map(topic, others)), 3)}." if others else ""
+    return (_finding_reason(record, rule) or _rule_reason(rule)) + more
+
+
+def _rule_reason(rule: RuleResult) -> str:
+    if rule.status == "not_assessed":
+        return f"The rule on {topic(rule)} could not be assessed."
+    if rule.status == "fail":
+        opening = f"The rule on {topic(rule)} fails"
+    else:
+        opening = f"This audit cannot show that the rule on {topic(rule)} is met"
+    # The figure of a search with no open finding is not what holds it.
+    if rule.value is None or rule.limit is None or rule.check not in CHECKS.keys() - {"shortcuts"}:
+        return f"{opening}."
+    unit = CHECKS[rule.check].unit
+    found = amount(rule.value, unit, beside=rule.limit)
+    return f"{opening}: the figure is {found}, and the limit is {limit_text(rule.limit, unit)}."
 
 
 def _finding_reason(record: Record, rule: RuleResult) -> str:

@@ -9,7 +9,8 @@ from auditor.record.phrases import amount, counted, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
 from auditor.report.signoff_block import SignOff
-from auditor.report.wording import first_sentences, listing, sentence
+from auditor.report.tables import unjudged_crossings
+from auditor.report.wording import first_sentences, listing, sentence, topic
 
 _OUTCOMES = {
     "fail": "failed",
@@ -29,15 +30,16 @@ def after_decisions(record: Record, signoff: SignOff) -> list[str]:
     """What the decisions amount to. The verdict above them stays as measured."""
     if not signoff.decisions:
         return []
-    said = ["This is the verdict before the reviewers' decisions."]
+    said = ["These are the results before the reviewers' decisions."]
     changes = {"pass": "passes", "fail": "fails"}
     for before, after in zip(evaluate(record), evaluate(record, signoff.standing), strict=True):
         if after.status != before.status and after.status in changes:
-            said.append(f"With them, the rule {quoted(after.id)} {changes[after.status]}.")
+            said.append(f"With them, the rule on {topic(after)} {changes[after.status]}.")
     if biases := sum(decision.decision == "bias" for decision in signoff.standing):
         said.append(f"They call {counted(biases, 'result')} a bias.")
-    if waived := [quoted(d.rule) for d in signoff.standing if d.rule and d.decision == "accepted"]:
-        said.append(f"They accept the risk under {listing(waived, 4)}.")
+    accepted = {d.rule for d in signoff.standing if d.decision == "accepted"}
+    if waived := dict.fromkeys(topic(rule) for rule in record.rules if rule.id in accepted):
+        said.append(f"They accept the risk on {listing(waived, 4)}.")
     carried = [made.decision for made in inherited(record) if made.decision in signoff.standing]
     if carried:
         said.append(f"Carried over from the earlier audit: {counted(len(carried), 'decision')}.")
@@ -71,10 +73,10 @@ def next_steps(record: Record, signoff: SignOff, *, frozen: bool) -> list[str]:
     unsettled = [rule for rule in record.rules if rule.status != "pass" and rule.id not in waived]
     if any(decision.decision == "bias" for decision in signoff.standing):
         steps.append("Hold the release: a reviewer has found a bias. Send the model back.")
-    if failed := [quoted(rule.id) for rule in unsettled if rule.status == "fail"]:
+    if failed := dict.fromkeys(topic(rule) for rule in unsettled if rule.status == "fail"):
         steps.append(
-            f"Hold the release: {listing(failed, 4)} failed. Send the model back, or record an "
-            "accepted risk with a reason and an end date."
+            f"Hold the release: it fails on {listing(failed, 4)}. Send the model back, or record "
+            "an accepted risk with a reason and an end date."
         )
     if waiting := awaiting_decision(record, signoff):
         steps.append(
@@ -86,7 +88,7 @@ def next_steps(record: Record, signoff: SignOff, *, frozen: bool) -> list[str]:
         for rule in _once_reviewed(record)
         if rule.status not in ("pass", "fail") and rule.id not in waived and rule.next_step
     ]
-    steps += [f"Rule {quoted(rule.id)}: {rule.next_step}" for rule in others[:2]]
+    steps += [f"On {topic(rule)}: {rule.next_step}" for rule in others[:2]]
     if len(others) > 2:
         steps.append(f"Settle {counted(len(others) - 2, 'more rule')}; each says how.")
     if not steps:
@@ -118,7 +120,7 @@ def _search_spots(record: Record) -> list[str]:
         reach = "In at least one class, there are too few images to find an effect of any size."
     else:
         reach = f"It could well miss an effect under {amount(smallest, 'points')}."
-    spots = [f"{tried}, and cannot see what none of them follows. {reach}"]
+    spots = [f"{tried} for what the model relies on, and may have missed others. {reach}"]
     if unseen := [quoted(word) for word in search.unmeasured_keywords]:
         spots.append(
             f"Flagged in the captions, but not measurable and so not cleared: {listing(unseen, 5)}."
@@ -140,9 +142,11 @@ def _group_spots(record: Record) -> list[str]:
         spots.append(f"Groups were not assessed for {listing(unassessed, 4)}.")
     assessed = [a for a in record.attributes if not a.not_assessed]
     plain = [a for a in assessed if not a.crosses]
+    unjudged = {attribute.name for attribute in unjudged_crossings(record)}
     small = dict.fromkeys(
         f"{quoted(cell.group)} ({attribute.name})"
         for attribute in assessed
+        if attribute.name not in unjudged
         for cell in attribute.cells
         if cell.too_small and cell.n
     )
@@ -150,11 +154,15 @@ def _group_spots(record: Record) -> list[str]:
         spots.append(
             f"The gaps leave out groups where they are too small to judge: {listing(small, 3)}."
         )
-    if lacking := [quoted(a.name) for a in assessed if a.worst_gap.value is None]:
+    gapless = [a.name for a in assessed if a.worst_gap.value is None]
+    if lacking := [quoted(name) for name in gapless if name not in unjudged]:
         spots.append(f"Some class lacks the images to compute a gap for {listing(lacking, 3)}.")
+    if unjudged:
+        spots.append(f"No rule judges combined groups, such as {quoted(min(unjudged))}.")
     if guessed := [quoted(a.name) for a in plain if a.source == "model-labelled"]:
         spots.append(
-            f"The groups of {listing(guessed, 4)} are model-labelled; the true gap may be larger."
+            f"The groups of {listing(guessed, 4)} are model-labelled: another model sorted the "
+            "images, so the true gap may be larger."
         )
     return spots
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from auditor.policy.evaluate import CHECKS, evaluate, recounted
+from auditor.policy.groups import judged_attributes
 from auditor.policy.labels import rule_for
 from auditor.record.base import Estimate
 from auditor.record.findings import Finding
@@ -15,6 +16,7 @@ from auditor.record.recounts import Recount
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
 from auditor.report.output_limits import Excerpt, excerpt
+from auditor.spec.rules import GroupRule, RegressionRule
 
 _MATRIX_CLASSES = 12
 _RULE_ORDER = ("fail", "inconclusive", "not_assessed", "pass")
@@ -118,6 +120,17 @@ class ClassCells:
     name: str
     measures: ClassGroups | None
     cells: Excerpt[Cell]
+
+
+def unjudged_crossings(record: Record) -> list[Attribute]:
+    """Intersections that no rule reads. They are many, and no decision needs their tables."""
+    judged = {
+        attribute.name
+        for rule in record.policy.rules
+        if isinstance(rule, GroupRule | RegressionRule)
+        for attribute in judged_attributes(rule, record.attributes)
+    }
+    return [a for a in record.attributes if a.crosses and a.name not in judged]
 
 
 def cells_by_class(attribute: Attribute, most: int) -> Excerpt[ClassCells]:

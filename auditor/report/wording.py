@@ -27,6 +27,9 @@ _TOPICS = {
     "forbidden": "forbidden features",
     "keywords": "forbidden words",
     "regression": "change since the earlier audit",
+    "data.audit": "the images left out",
+    "data.train": "overlap with the training images",
+    "data.decoding": "how the pictures are read",
 }
 _MONTHS = (  # noqa: SIM905  (strftime would follow the machine's locale)
     "January February March April May June July August September October November December"
@@ -42,6 +45,11 @@ def interval(estimate: Estimate, unit: Unit = "percent") -> str:
 def topic(rule: RuleResult) -> str:
     """What a rule is about, for a reader who has never seen the policy's ids."""
     return _TOPICS.get(rule.check, rule.check.replace("_", " "))
+
+
+def without_rule_id(warning: str) -> str:
+    """A stored warning, for page one."""
+    return re.sub(r"^The rule “.*?” (?=was not applied)", "One rule of the policy ", warning)
 
 
 def keyword(entry: Keyword) -> str:
@@ -98,5 +106,6 @@ FILTERS = {
         prose,
         quoted,
         topic,
+        without_rule_id,
     )
 } | {"round_amount": limit_text, "sentence": sentence, "first_sentences": first_sentences}

@@ -48,6 +48,8 @@ def test_page_one_gives_the_verdict_its_reasons_and_the_next_step(bundle, read):
     held = next(rule for rule in bundle.record.rules if rule.status != "pass")
     for words in ("Verdict Undecided", "Draft: not signed", held.sentence, "2 open findings"):
         assert words in page
+    assert re.search("held for a person's decision.*Points are.*Next:.*auditor review", page)
+    assert "Inconclusive What the model" not in page
     assert "2,447 candidates" in page
     assert "under 16 points" in page
     assert "not legal advice, a certificate or a conformity assessment" in page
@@ -72,7 +74,9 @@ def test_a_rule_that_was_not_applied_is_on_page_one(tmp_path, read):
     idle = {"id": "any-gap", "check": "gap", "max": 0.1, "if_declared": True}
     policy = factories.make_policy({"id": "accuracy", "check": "accuracy", "min": 0.5}, idle)
     bundle = make_bundle(tmp_path, **factories.PERFORMANCE_ONLY | {"policy": policy})
-    assert "“any-gap” was not applied" in read(bundle, "summary")
+    assert "One rule of the policy was not applied" in read(bundle, "summary")
+    assert "“any-gap” was not applied" in read(bundle, "limits")
+    assert "any-gap" not in read(bundle, "summary")
 
 
 def test_warnings_and_unmeasured_things_are_on_page_one(tmp_path, read):
@@ -120,7 +124,7 @@ def test_the_latest_decision_counts_and_the_verdict_stays(bundle, read, last, ou
     ]
     page = read(bundle, signoff=SignOff(decisions))
     assert "Verdict Undecided" in page
-    assert f"the rule “shortcuts” {outcome}" in page
+    assert f"the rule on what the model relies on {outcome}" in page
     assert page.count("Superseded") == 1
     assert f"(not signed): {last}" in read(bundle, "finding-1", signoff=SignOff(decisions))
 

@@ -55,7 +55,7 @@ def pages(file):
 def test_the_pdf_opens_with_the_verdict_and_has_true_contents(rendered):
     text = pages(rendered / "report.pdf")
     assert "Undecided" in text[0]
-    assert "What to do next" in text[0]
+    assert "Next:" in text[0]
     assert all(f"Page {n} of {len(text)}" in page for n, page in enumerate(text, 1))
     for title in ("Findings", "Method", "Sign-off"):
         number = int(re.search(rf"{title}\s*\.{{5,}}\s*(\d+)", "".join(text))[1])
@@ -100,9 +100,14 @@ def test_the_html_works_alone_offline_and_by_keyboard(rendered, tmp_path, width)
         assert page.evaluate("[...document.images].every(i => i.naturalWidth && i.alt)")
         assert not page.locator("script, [onerror], svg:not([aria-label], [aria-hidden])").count()
         assert page.evaluate("[...document.links].every(a => document.querySelector(a.hash))")
+        assert sum(map(page.locator(".verdict").bounding_box().get, ("y", "height"))) < 800
         page.keyboard.press("Tab")
         page.keyboard.press("Enter")
         page.wait_for_url(f"{address}#rules")
+        picture = page.locator(".finding .side img").first
+        for enlarged in (True, False):
+            picture.click()
+            assert (picture.bounding_box()["width"] == width) == enlarged
         page.locator("summary").first.press("Enter")
         assert page.locator("details[open] img").first.is_visible()
 

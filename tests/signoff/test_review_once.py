@@ -148,7 +148,7 @@ def test_a_green_run_releases_nothing_and_nothing_contradicts_it(signed, reviewe
     gate(bundle.path, reviewer, code=4)
     texts = [run("export", bundle.path, "--format", kind) for kind in EXPORTS]
     for text in (*texts, words_of(render_html(bundle))):
-        assert "With them, the rule “shortcuts” passes." in text
+        assert "With them, the rule on what the model relies on passes." in text
         assert "Needs a decision" not in text
     assert not [text for text in texts if "Have a reviewer decide" in text]
 

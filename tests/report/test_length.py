@@ -1,0 +1,48 @@
+"""Many attributes must not bury the decision."""
+
+import io
+
+import numpy as np
+from pypdf import PdfReader
+
+from auditor.analyses.groups.measures import Grouping, measure_attributes
+from auditor.report import output_limits, pdf
+from auditor.report.render import render_html
+from auditor.spec.settings import GroupSettings
+from tests import factories
+from tests.bundles import make_bundle
+
+
+def six_attributes(intersections=None, images=2000):
+    random = np.random.default_rng(0)
+    labels = np.arange(images) % 2
+    return measure_attributes(
+        groupings=[
+            Grouping(f"trait{n}", [f"kind {k}" for k in random.integers(10, size=images)])
+            for n in range(6)
+        ],
+        labels=labels,
+        predictions=labels ^ (random.random(images) < 0.1),
+        units=np.arange(images),
+        classes=list(factories.CLASSES),
+        settings=GroupSettings(intersections=intersections),
+        seed=0,
+    )
+
+
+def test_six_attributes_of_ten_groups_fit_twenty_pages(tmp_path):
+    attributes = six_attributes([["trait0", "trait1"]])
+    page = render_html(make_bundle(tmp_path, attributes=attributes), output_limits.PDF)
+    pages = PdfReader(io.BytesIO(pdf.to_pdf(page, undrawable=set()))).pages
+    assert len(pages) <= 20
+    assert page.count('<th scope="row">kind 7</th>') == 6
+    assert "which no rule judges" in page
+
+
+def test_an_intersection_that_a_rule_judges_keeps_its_table(tmp_path, read):
+    rule = {"id": "gaps", "check": "gap", "max": 0.2, "intersections": True}
+    attributes = six_attributes([["trait0", "trait1"]], images=400)
+    bundle = make_bundle(tmp_path, attributes=attributes, policy=factories.make_policy(rule))
+    groups = read(bundle, "groups", output_limits.PDF)
+    assert f"Groups by “{attributes[-1].name}”" in groups
+    assert "which no rule judges" not in groups

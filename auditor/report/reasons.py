@@ -6,8 +6,9 @@ from auditor.policy.evaluate import CHECKS, evaluate
 from auditor.record.phrases import amount, counted, limit_text, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
-from auditor.report.findings import called
+from auditor.report.findings import called, is_unnamed
 from auditor.report.signoff_block import Outcome, SignOff
+from auditor.report.summary import once_reviewed
 from auditor.report.wording import day, listing, topic
 
 _NEW_AUDIT = "A signed audit cannot change, so a release needs a new one."
@@ -49,6 +50,8 @@ def _draft(record: Record, signoff: SignOff) -> Lead:
         step = "Get the missing evidence and audit again, or have a reviewer accept the risk."
         if any(rule.findings for rule in unsettled):
             step = "A reviewer looks at the pictures, and decides whether each finding is a bias."
+            if any(r.status != "pass" and r.id not in waived for r in once_reviewed(record)):
+                review += " More is needed after that: see the steps below."
         return Lead("The release is held for a person's decision.", reason, f"{step} {review}")
     step = f"A reviewer signs, to approve or to reject. {review}"
     if record.verdict == "pass":
@@ -119,11 +122,14 @@ def _finding_reason(record: Record, rule: RuleResult) -> str:
     if not held or rule.status == "fail" or rule.limit is None:
         return ""
     finding = max(held, key=lambda f: (f.status == "confirmed", f.effect.value or 0))
-    about = f"{quoted(finding.class_)} goes with {called(finding)}"
-    rest = f" It is one of {counted(len(held), 'open finding')}." if held[1:] else ""
+    thing = called(finding)
+    if is_unnamed(finding):
+        thing = "a pattern in the images that the audit could not name"
+    about = f"{quoted(finding.class_)} goes with {thing}"
+    rest = f" In all, {counted(len(held), 'finding')} are open." if held[1:] else ""
     if finding.status != "confirmed":
         return f"These images cannot show whether the model's answer {about}.{rest}"
     return (
-        f"The model's answer {about}, by {amount(finding.effect.value, 'points')}. Whatever may "
-        f"exceed {limit_text(rule.limit, 'points')} needs a decision.{rest}"
+        f"The model's answer {about}, by {amount(finding.effect.value, 'points')}. The policy "
+        f"asks for a decision on whatever may exceed {limit_text(rule.limit, 'points')}.{rest}"
     )

@@ -14,6 +14,7 @@ from auditor.report.wording import first_sentences, listing, sentence, topic
 
 _OUTCOMES = {
     "fail": "failed",
+    "open": "to be decided",
     "inconclusive": "inconclusive",
     "not_assessed": "not assessed",
     "pass": "passed",
@@ -21,7 +22,10 @@ _OUTCOMES = {
 
 
 def tally(record: Record) -> str:
-    statuses = Counter[str](rule.status for rule in record.rules)
+    statuses = Counter[str](
+        "open" if rule.status == "inconclusive" and rule.findings else rule.status
+        for rule in record.rules
+    )
     parts = [f"{statuses[key]} {word}" for key, word in _OUTCOMES.items() if key in statuses]
     return f"{counted(len(record.rules), 'rule')}: {', '.join(parts)}."
 
@@ -85,7 +89,7 @@ def next_steps(record: Record, signoff: SignOff, *, frozen: bool) -> list[str]:
         )
     others = [
         rule
-        for rule in _once_reviewed(record)
+        for rule in once_reviewed(record)
         if rule.status not in ("pass", "fail") and rule.id not in waived and rule.next_step
     ]
     steps += [f"On {topic(rule)}: {rule.next_step}" for rule in others[:2]]
@@ -97,7 +101,7 @@ def next_steps(record: Record, signoff: SignOff, *, frozen: bool) -> list[str]:
     return [*steps, f"Sign, to approve or to reject. Until then this report is a draft.{roles}"]
 
 
-def _once_reviewed(record: Record) -> list[RuleResult]:
+def once_reviewed(record: Record) -> list[RuleResult]:
     """The rules as they would stand with every finding decided: what no review can settle."""
     return evaluate(record.model_copy(update={"findings": []}))
 

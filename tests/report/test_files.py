@@ -59,7 +59,7 @@ def test_the_pdf_opens_with_the_verdict_and_has_true_contents(rendered):
     assert all(f"Page {n} of {len(text)}" in page for n, page in enumerate(text, 1))
     for title in ("Findings", "Method", "Sign-off"):
         number = int(re.search(rf"{title}\s*\.{{5,}}\s*(\d+)", "".join(text))[1])
-        assert re.search(rf"\d\s*{title}\n", text[number - 1])
+        assert re.search(rf"\d\s*(Appendix: )?{title}\n", text[number - 1])
 
 
 @pytest.mark.parametrize("name", ["report.pdf", "record.pdf"])
@@ -99,7 +99,8 @@ def test_the_html_works_alone_offline_and_by_keyboard(rendered, tmp_path, width)
         assert page.evaluate("document.documentElement.scrollWidth") == width
         assert page.evaluate("[...document.images].every(i => i.naturalWidth && i.alt)")
         assert not page.locator("script, [onerror], svg:not([aria-label], [aria-hidden])").count()
-        assert page.evaluate("[...document.links].every(a => document.querySelector(a.hash))")
+        lead_somewhere = "[...document.links].every(a => document.getElementById(a.hash.slice(1)))"
+        assert page.evaluate(lead_somewhere)
         assert sum(map(page.locator(".verdict").bounding_box().get, ("y", "height"))) < 800
         page.keyboard.press("Tab")
         page.keyboard.press("Enter")

@@ -16,6 +16,9 @@ from auditor.report.signoff_block import SignOff
 
 # Control characters, broken surrogates, and overrides that would reverse the text after them.
 _INVISIBLE = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_RIGHT_TO_LEFT = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
+# Without a mark after it, a name in Arabic or Hebrew pulls the next number into itself.
+_RIGHT_TO_LEFT_NAME = re.compile(f"[{_RIGHT_TO_LEFT}][^{_RIGHT_TO_LEFT}“”<A-Za-z]*”")
 
 
 def write_reports(
@@ -78,6 +81,7 @@ def _renderer(
         context = build_context(bundle, edition, shown, frameworks)
         with blaming(templates):
             html = environment.get_template("report.html").render(context)
+        html = _RIGHT_TO_LEFT_NAME.sub("\\g<0>\N{LEFT-TO-RIGHT MARK}", html)
         return _INVISIBLE.sub(lambda match: pdf.code_point(match[0]), html)
 
     return page

@@ -27,7 +27,8 @@ _TOPICS = {
     "forbidden": "forbidden features",
     "keywords": "forbidden words",
     "regression": "change since the earlier audit",
-    "data.audit": "the images left out",
+    "max_skipped": "the images left out",
+    "data.audit": "the audit images",
     "data.train": "overlap with the training images",
     "data.decoding": "how the pictures are read",
 }

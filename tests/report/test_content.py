@@ -238,3 +238,8 @@ def test_an_analysis_gets_a_section_from_its_template_alone(bundle, read, tmp_pa
     (own / "heatmaps.html").write_text("<p>Maps of {{ record.system.name }}</p>")
     assert "Bias maps Maps of" in read(bundle, "analyses/heatmaps", templates=tmp_path)
     assert "Bias maps" in read(bundle, templates=tmp_path).partition("Contents")[2][:400]
+
+
+def test_a_right_to_left_name_leaves_the_next_number_alone(tmp_path, read):
+    bundle = make_bundle(tmp_path, warnings=["“قهوة”: 48 missed."])
+    assert "“قهوة”\N{LEFT-TO-RIGHT MARK}: 48" in read(bundle, "summary")

@@ -60,7 +60,7 @@ def merge(
     scan: Scan,
     alpha: float,
     least: float,
-    has_name: Callable[[Split], bool],
+    names_of: Callable[[Split], list[int]],
 ) -> Merged:
     """`outputs` are overwritten, since a copy could be too large."""
     labels, causes, small = outcomes.labels, list[Cause](), 0
@@ -80,7 +80,9 @@ def merge(
             if _changes_answers(cause, removed, outcomes, least=least, z=needed):
                 break
             # What no other class shows cannot be seen to change their answers, but it may.
-            if _is_in_one_class(split, labels) and has_name(split):
+            if _is_in_one_class(split, labels) and any(
+                _is_in_one_class(candidates.split(name), labels) for name in names_of(split)
+            ):
                 break
             taken[lead], small = True, small + 1
         else:

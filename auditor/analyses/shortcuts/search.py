@@ -36,9 +36,11 @@ def find(
         scan=scan,
         alpha=alpha,
         least=describer.least,
-        has_name=lambda split: any(
-            describer.namer.names(s).checked for s in (split, split.reversed())
-        ),
+        names_of=lambda split: [
+            name
+            for side in (split, split.reversed())
+            for name in describer.namer.names(side).checked[:1]
+        ],
     )
     found = [describer.cause(cause) for cause in merged.causes]
     scores = [describer.candidates.scores[:, cause.column] for cause in merged.causes]

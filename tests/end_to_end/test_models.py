@@ -50,6 +50,14 @@ def in_four_kinds(project, names):
     ], scores
 
 
+def leaves(value):
+    if isinstance(value, dict | list):
+        for part in (*value, *value.values()) if isinstance(value, dict) else value:
+            yield from leaves(part)
+    else:
+        yield value
+
+
 def test_one_network_in_four_kinds_gives_one_audit(project, stand_ins):
     random = np.random.default_rng(0)
     labels, sites = np.arange(120) % 3, np.arange(120) % 2
@@ -77,8 +85,10 @@ def test_one_network_in_four_kinds_gives_one_audit(project, stand_ins):
         for name in unavailable.get(kind, ["gradcam", "tcav"]):
             assert left[name], (kind, name)
             assert left[name] in outcome.words
-        records.append((record["performance"], record["attributes"]))
-    assert all(record == records[0] for record in records)
+        records.append(list(leaves([record["performance"], record["attributes"]])))
+    # The kinds' scores differ in their last digits, and calibration is measured from them.
+    for record in records:
+        assert record == pytest.approx(records[0], abs=1e-5)
 
 
 def test_a_live_module_is_audited_and_left_as_it_was(project, stand_ins):

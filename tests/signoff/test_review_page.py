@@ -147,10 +147,11 @@ def test_the_result_of_signing_outlasts_a_reload_and_is_in_the_terminal(page, dr
     assert f"The release may go until {days(90)}" in run("review", draft)
 
 
-def test_the_demo_goes_from_3_to_0(page, demo_bundle, tmp_path):
+def test_the_demo_goes_from_3_to_0(page, demo_bundle, demo_cache, tmp_path):
     bundle = shutil.copytree(demo_bundle, tmp_path / "demo")
     gate(bundle, code=3)
-    gate(bundle, review_and_sign(page, bundle), code=0)
+    weights = demo_cache / "demo" / "planted" / "model.safetensors"
+    gate(bundle, review_and_sign(page, bundle), code=0, more=("--model", weights))
 
 
 def test_two_people_decide_sign_and_reject(page, tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+SLOW ?= slow
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # The tests start Python many times, and each start would compile the package again.
@@ -19,7 +20,7 @@ test: dev
 
 # The full demo and its twin from an empty cache, and the other tests that take a minute or more.
 test-slow: dev
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -m slow
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -m $(SLOW)
 
 # Run it when the scorer, its prompts, the vocabulary or the tests' pictures change.
 recording: dev

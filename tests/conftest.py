@@ -25,6 +25,7 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "demo_cache" in item.fixturenames:
             item.add_marker("slow")
+            item.add_marker("demo")
         if {"demo_cache", "replay"} & set(item.fixturenames):
             item.add_marker("real_models")
         # One worker takes the replayed audits, and one each file, so that nothing is made twice.

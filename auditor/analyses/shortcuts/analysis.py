@@ -33,7 +33,7 @@ from auditor.instruments.vocabulary import Term, built_in_terms, normal_form
 from auditor.record.findings import Detectable, Finding, Search, Source
 from auditor.record.phrases import counted, names
 from auditor.spec.rules import ForbiddenRule, ShortcutsRule
-from auditor.stats.within_classes import FEW_CLASSES, normal_scores
+from auditor.stats.within_classes import FEW_CLASSES, are_many, normal_scores
 from auditor.tasks.outcomes import Outcomes
 from auditor.tasks.single_label import are_graded, leanings
 
@@ -147,7 +147,7 @@ def prepare(audit: Audit, keywords: Named | None) -> Prepared:
         audit.instruments.embedder,
     )
     # What raises one of a few classes lowers the others, so their words count for none.
-    if len(outcomes.classes) <= FEW_CLASSES:
+    if not are_many(len(outcomes.classes)):
         restated[restated.any(axis=1)] = True
     outputs = normal_scores(
         leanings(scores=audit.images.scores, classes=outcomes.classes), outcomes.labels

@@ -28,7 +28,7 @@ from auditor.arrays import Bools, Floats, Ints
 from auditor.record.findings import Source
 from auditor.stats.association import correlations
 from auditor.stats.binomial import TAIL
-from auditor.stats.within_classes import FEW_CLASSES, centre, regress_out
+from auditor.stats.within_classes import are_many, centre, regress_out
 from auditor.tasks.outcomes import Outcomes
 
 
@@ -119,7 +119,7 @@ def _with(cause: Cause, causes: list[Cause], outcomes: Outcomes) -> list[Cause]:
             joined = replace(home, members=home.members | cause.members)
             return [*causes[:position], joined, *causes[position + 1 :]]
     # Among a few classes, what lowers one may be best told as raising another.
-    is_few = len(outcomes.classes) <= FEW_CLASSES
+    is_few = not are_many(len(outcomes.classes))
     return [*causes, replace(cause, classes=outcomes.classes) if is_few else cause]
 
 

@@ -68,7 +68,7 @@ class Namer:
             candidates.of("metadata", "examples", "pixels") & (gaps > 0)
         ).tolist()
         evidence = self.evidence([*words, *others], split)
-        checked = sorted(self.passing([*evidence], split), key=evidence.__getitem__, reverse=True)
+        checked = sorted(self._clear(evidence, split), key=evidence.__getitem__, reverse=True)
         # What nearly all images have, they do not owe to one thing.
         is_usual = split.shown.sum() > (1 - 4 * RARE) * (split.shown | split.absent).sum()
         seen = [c for c in checked if c in words and not is_usual]
@@ -116,7 +116,12 @@ class Namer:
 
     def passing(self, columns: Sequence[int], split: Split, *, across: bool = False) -> list[int]:
         """Those that the shown side has and the other lacks, within classes or `across` them."""
-        evidence = self.evidence(columns, split, across=across)
+        return self._clear(self.evidence(columns, split, across=across), split, across=across)
+
+    def _clear(
+        self, evidence: dict[int, float], split: Split, *, across: bool = False
+    ) -> list[int]:
+        columns = list(evidence)
         bar = CLEAR_GAP if across else self._bar_for_words(split)
         weights = _weights(split, self.candidates.labels * (not across))
         gaps, levels = np.stack([weights, weights.clip(0)]) @ self.candidates.scores[:, columns]

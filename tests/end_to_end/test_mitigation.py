@@ -148,6 +148,14 @@ def test_a_pattern_is_found_again_in_the_training_images_and_its_echo_is_not(pro
     mitigate(project, out="other").assert_refused("another scorer")
 
 
+def test_an_unreviewed_pattern_behind_a_named_finding_is_left_alone(project, stand_ins):
+    write_spec(project)
+    audited(project, [make_finding("darkness", "ant"), unnamed()])
+    done = mitigate(project)
+    assert has_it(done, "darkness (model-labelled)") == DARK
+    assert "Unnamed and listed after a named finding" in done.console
+
+
 def test_metadata_is_read_from_the_training_table_or_else_from_the_images(project, stand_ins):
     write_spec(project)
     audited(project, [by_column("light = bright", -1, lacking=True)])

@@ -44,7 +44,7 @@ def from_findings(bundle: Bundle, notes: list[str]) -> list[Target]:
             "Only the findings that a reviewer called a bias are used. Confirmed, undecided and "
             f"left alone: {_listed(confirmed)}."
         )
-    chosen, forbidden = chosen or confirmed, _forbidden(bundle.record)
+    chosen, forbidden = chosen or _without_review(confirmed, notes), _forbidden(bundle.record)
     if not chosen and not forbidden:
         unsettled = [f for f in open_ones if f.status == "inconclusive"]
         raise InputError(
@@ -64,6 +64,19 @@ def from_findings(bundle: Bundle, notes: list[str]) -> list[Target]:
             "word or pattern. Add pictures of it under `search.examples`, and audit again."
         )
     return [*(_target(f, f.id in decided) for f in chosen if f not in nameless), *forbidden]
+
+
+def _without_review(confirmed: list[Finding], notes: list[str]) -> list[Finding]:
+    """`expected` cannot name a pattern, so one that follows a named finding may be a proper
+    feature that nobody could rule out."""
+    unnamed = [f for f in confirmed if f.concept.startswith(UNNAMED)]
+    if not unnamed or unnamed[0] is confirmed[0]:
+        return confirmed
+    notes.append(
+        f"Unnamed and listed after a named finding, so left alone: {_listed(unnamed)}. "
+        "To train against one, call it a bias in the review."
+    )
+    return [f for f in confirmed if f not in unnamed]
 
 
 def _forbidden(record: Record) -> list[Target]:
@@ -103,7 +116,7 @@ def from_keywords(bundle: Bundle, notes: list[str]) -> dict[str, list[str]]:
 
 def _target(finding: Finding, asked_for: bool) -> Target:
     concept = finding.concept.removeprefix("no " * finding.lacking)
-    # A tie has only its name, as has every finding of release 0.1.0.
+    # A finding of release 0.1.0 has only its name.
     if (pattern := finding.pattern) is None:
         is_column = finding.named_by == "metadata"
         pattern = Pattern(source="metadata" if is_column else "vocabulary", key=concept)

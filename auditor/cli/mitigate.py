@@ -6,7 +6,7 @@ from typing import Any, Literal
 import click
 
 from auditor.cli._options import device_option
-from auditor.errors import InputError
+from auditor.errors import ExitCode, InputError
 
 
 @click.command("mitigate", short_help="Retrain a model against what its audit found.")
@@ -61,7 +61,8 @@ def command(
     """Retrain the model that SPEC names on its data.train, with GroupDRO.
 
     Writes the new weights, a spec that audits them, the groups and a
-    before-and-after table. The old weights are left as they are.
+    before-and-after table. The old weights are left as they are. Exits 1 if
+    the new ones are no better on the audit images.
     """
     from auditor.record.bundle import open_bundle
     from auditor.signoff.text import printable
@@ -96,10 +97,13 @@ def command(
         "",
         *(f"Note: {note}" for note in done.notes),
         f"Each class and group: {out / COMPARISON}",
-        f"These figures are not a verdict. For one: {shlex.join(again)}",
+        done.outcome,
     ]
     for line in lines:
         click.echo(printable(line))
+    if not done.is_better:
+        raise click.exceptions.Exit(int(ExitCode.FAIL))
+    click.echo(printable(f"These figures are not a verdict. For one: {shlex.join(again)}"))
 
 
 def _percent(value: float | None) -> str:

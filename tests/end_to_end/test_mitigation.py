@@ -185,9 +185,23 @@ def test_other_audit_images_give_the_same_weights(project, stand_ins, kind):
     write_images(project, "held", 15, 13, CLASSES[::-1])
     audited(project, [unnamed((3, 1, 0) * 4)] if kind == "pattern" else None)
     second = mitigate(project, out="other")
-    assert figures(first) != figures(second)
-    assert ["accuracy fell" in done.console for done in (first, second)] == [False, True]
+    assert (first.code, second.code) == (0, 1)
     assert len({digest_file(done.bundle / "model.safetensors") for done in (first, second)}) == 1
+
+
+def test_worse_weights_are_not_handed_over_as_better(project):
+    write_spec(project)
+    audited(project)
+    assert "An improvement: no accuracy fell." in mitigate(project, out="better").console
+    # Here the colours mean the opposite, so the old model's half is better than the new one's none.
+    write_images(project, "held", 24, 12, CLASSES[::-1])
+    done = mitigate(project)
+    assert done.code == 1
+    said = "Not an improvement: accuracy fell from 50.0% to 0.0%"
+    assert said in done.console
+    assert "auditor run" not in done.console
+    assert done.read("NOT-BETTER.txt").startswith(said)
+    assert (done.bundle / "model.safetensors").exists()
 
 
 def test_an_interrupted_fine_tuning_ends_with_the_same_weights(project, monkeypatch):

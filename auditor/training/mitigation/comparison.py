@@ -35,29 +35,30 @@ def compare(
     hits = np.column_stack([before == images.labels, after == images.labels])
     by_class = {classes[label]: images.labels == label for label in np.unique(images.labels)}
     recalls = np.array([hits[members].mean(axis=0) for members in by_class.values()])
-    lines = [
-        Line("accuracy", len(hits), *hits.mean(axis=0).tolist()),
-        Line("balanced_accuracy", len(hits), *recalls.mean(axis=0).tolist()),
-        Line("worst_recall", len(hits), *recalls.min(axis=0).tolist()),
-        *(_recall(name, hits, members) for name, members in by_class.items()),
-    ]
     groupings: list[tuple[str, str, Sequence[str | None]]] = [
         *((each.name, each.source, each.values) for each in labellings),
         *((name, "labelled", values) for name, values in images.attributes.items()),
     ]
-    for name, source, values in groupings:
-        found = _gap(np.array([value or "" for value in values]), hits, by_class)
-        lines += [line._replace(attribute=name, source=source) for line in found]
-    return lines
-
-
-def warnings_of(lines: Sequence[Line]) -> list[str]:
-    balanced = next(line for line in lines if line.measure == "balanced_accuracy")
-    if (balanced.after or 0) >= (balanced.before or 0):
-        return []
+    gaps = [
+        [
+            line._replace(attribute=name, source=source)
+            for line in _gap(np.array([value or "" for value in values]), hits, by_class)
+        ]
+        for name, source, values in groupings
+    ]
+    cells = [
+        (line.before, line.after)
+        for _, *details in gaps[: len(labellings)]
+        for line in details
+        if line.images >= _FEWEST_FOR_A_GAP
+    ]
     return [
-        "Balanced accuracy fell. That is to be expected where the audit images share the training "
-        "set's bias. Otherwise, keep the old weights."
+        Line("accuracy", len(hits), *hits.mean(axis=0).tolist()),
+        Line("balanced_accuracy", len(hits), *recalls.mean(axis=0).tolist()),
+        Line("worst_recall", len(hits), *recalls.min(axis=0).tolist()),
+        Line("worst_group", len(hits), *np.array([*recalls, *cells]).min(axis=0).tolist()),
+        *(_recall(name, hits, members) for name, members in by_class.items()),
+        *(line for lines in gaps for line in lines),
     ]
 
 

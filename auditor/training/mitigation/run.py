@@ -20,13 +20,15 @@ from auditor.models.loading import load_model
 from auditor.models.torch_model import TorchModel
 from auditor.record.bundle import Bundle
 from auditor.record.digests import digest_bytes
+from auditor.record.writing import replace_file
 from auditor.spec.loading import load_spec
 from auditor.spec.schema import Spec
 from auditor.spec.settings import TrainingRecipe
 from auditor.tasks.classifying import classify
 from auditor.training.mitigation import destination
-from auditor.training.mitigation.comparison import COLUMNS, Line, compare, warnings_of
+from auditor.training.mitigation.comparison import COLUMNS, Line, compare
 from auditor.training.mitigation.groups import Labeller, Labelling, membership
+from auditor.training.mitigation.improvement import Improvement, judge_improvement, overall
 from auditor.training.mitigation.new_model import write_model
 from auditor.training.mitigation.retraining import retrain_all_layers, retrain_last_layer
 from auditor.training.mitigation.targets import from_findings, from_keywords
@@ -48,6 +50,9 @@ class Mitigated:
     concepts: list[str]
     comparison: list[Line]
     notes: list[str]
+    is_better: bool
+    outcome: str
+    """Says whether it is, and why."""
 
 
 def mitigate(
@@ -85,14 +90,18 @@ def mitigate(
         new_spec = write_model(spec, new, out)
 
         # The new figures come from the files that were written, as the next audit's will.
-        written, lines = load_model(load_spec(new_spec)), []
+        written = load_model(load_spec(new_spec))
         written.move_to(device)
-        for audit, *_ in plans:
-            lines += _compare(audit, written, label(audit, audit.data.audit, []), notes)
+        compared = [_compare(a, written, label(a, a.data.audit, [])) for a, *_ in plans]
+        lines = [line for own, _ in compared for line in own]
+        is_better, outcome = overall([improvement for _, improvement in compared])
+        (out / destination.NOT_BETTER).unlink(missing_ok=True)
+        if not is_better:
+            replace_file(out / destination.NOT_BETTER, f"{outcome}\n".encode())
         rounded = [[round(c, 4) if isinstance(c, float) else c for c in line] for line in lines]
         write_table(out / destination.COMPARISON, [COLUMNS, *rounded])
     concepts = [each for plan in plans for found in plan.labellings for each in found.against]
-    return Mitigated(new_spec, concepts, lines, notes)
+    return Mitigated(new_spec, concepts, lines, notes, is_better, outcome)
 
 
 def _what_to_label(bundle: Bundle, source: str, notes: list[str]) -> _Label:
@@ -200,8 +209,8 @@ def _job(model: TorchModel, plans: list[_Plan], recipe: TrainingRecipe | None) -
 
 
 def _compare(
-    audit: Audit, written: AuditedModel, labellings: list[Labelling], notes: list[str]
-) -> list[Line]:
+    audit: Audit, written: AuditedModel, labellings: list[Labelling]
+) -> tuple[list[Line], Improvement]:
     label = audit.label if isinstance(audit, LabelView) else None
     images, model = audit.data.audit, written.of_label(label) if label else written
     rows = list(range(len(images)))
@@ -213,10 +222,10 @@ def _compare(
         after=after.predictions,
         labellings=labellings,
     )
-    notes += [f"{label}: {note}" if label else note for note in warnings_of(lines)]
+    is_shown, reason = judge_improvement(lines, [(each.name, each.source) for each in labellings])
     return [
         line._replace(measure=f"{line.measure} of {label}")
         if label and not line.class_name
         else line
         for line in lines
-    ]
+    ], Improvement(is_shown, f"for {label}, {reason}" if label else reason)

@@ -67,13 +67,16 @@ def measure_floor(spec_file: Path, computed: Mapping[str, int], small: bool) -> 
     with torch.inference_mode():
         add("Audited model", classified, model.logits, model.prepare(images), 2, 4, 8, 16, 32)
 
-    # An exemplar's vector could come from the pass that maps it, so it is no part of the floor.
-    scored = min(logged("Scoring images"), logged("Classifying audit images"))
+    def afresh(squares: list[Any]) -> None:
+        scorer._kept.clear()
+        scorer.images(squares)
+
     squares = [scorer.prepare(image) for image in images[:32]]
     prompts = [f"a photo with {word}." for word in words[::4]]
     # The scorer would cut each batch down to the size that it prefers.
     with patch.multiple(scorer_network, _IMAGES_AT_ONCE=1000, _TEXTS_AT_ONCE=1000):
-        add("Scorer, images", scored, scorer.images, squares, 2, 4, 16)
+        add("Scorer, images", logged("Scoring images"), afresh, squares, 2, 4, 16)
+        scorer.images(squares[:16])  # A map needs only the head, on tokens that are kept.
         add("Scorer, patches", logged("Mapping images"), scorer.patches, squares[:16], 2, 4, 8)
         add("Scorer, texts", logged("Encoding concepts"), scorer.texts, prompts, 8, 16, 64)
     embedder = TextNetwork(instruments.embedder.source)
@@ -85,9 +88,7 @@ def measure_floor(spec_file: Path, computed: Mapping[str, int], small: bool) -> 
     )
     pictures = [captioner.prepare(image) for image in images]
     captioner.run(pictures[:1])
-    by_batch: dict[int, float] = {}
-    for size in (captioner.batch_size, 2 * captioner.batch_size):  # One batch of each.
-        by_batch |= _rates(captioner.run, pictures[:size], [size], warm_up=False)
+    by_batch = _rates(captioner.run, pictures, [captioner.batch_size], warm_up=False)
     return [*passes, Pass("Captioner", logged("Captioning"), by_batch)]
 
 

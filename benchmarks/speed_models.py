@@ -1,4 +1,4 @@
-"""The models that the speed benchmark audits: the BAR example's, a new head, a new network."""
+"""The models that the speed benchmark audits: the BAR example's, and a new network."""
 
 import csv
 from pathlib import Path
@@ -37,11 +37,9 @@ def prepare_specs(bar: Path, out: Path, new_weights: Path | None, small: bool) -
     features = backbone.features(paths)
     weights = {
         "cold": out / "model.safetensors",
-        "new head": out / "new-head.safetensors",
         "new network": new_weights.resolve() if new_weights else out / "new-network.safetensors",
     }
     backbone.save_with(fit_head(features=features, labels=labels), weights["cold"])
-    backbone.save_with(fit_head(features=features[::2], labels=labels[::2]), weights["new head"])
     if not new_weights:
         _fine_tune(weights["cold"], weights["new network"], paths, labels, 1 if small else _STEPS)
 

@@ -29,7 +29,7 @@ class Opened(Sequence[Image]):
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return [open_checked(file) for file in self._files[index]]
+            return Opened(self._files[index])
         return open_checked(self._files[index])
 
 

@@ -21,7 +21,7 @@ from auditor.spec.schema import DataSpec
 
 MAX_PIXELS = 120_000_000
 MAX_BYTES = 256 * 2**20
-_LARGE_PIXELS = 20_000_000
+_MOST_PIXELS_HELD = 25_000_000
 
 _PILLOW_SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".avif", ".gif", ".bmp"),
@@ -79,8 +79,28 @@ class _WholeFilesOnly:
                 ImageFile.LOAD_TRUNCATED_IMAGES = self._earlier
 
 
+class _PixelBudget:
+    """What all threads together may hold. A picture that is larger still waits to be alone."""
+
+    def __init__(self, most: int) -> None:
+        self._most, self._held = most, 0
+        self._freed = threading.Condition()
+
+    @contextmanager
+    def holding(self, pixels: int) -> Iterator[None]:
+        with self._freed:
+            self._freed.wait_for(lambda: not self._held or self._held + pixels <= self._most)
+            self._held += pixels
+        try:
+            yield
+        finally:
+            with self._freed:
+                self._held -= pixels
+                self._freed.notify_all()
+
+
 _whole_files_only = _WholeFilesOnly()
-_one_large_image = threading.Lock()
+_budget = _PixelBudget(_MOST_PIXELS_HELD)
 
 
 class Reading(NamedTuple):
@@ -112,33 +132,32 @@ def open_image(
     path: Path, reading: Reading = AS_VIEWED, *, at_least: int | None = None
 ) -> Image.Image:
     """With `at_least`, a JPEG may be decoded smaller and faster, down to so many pixels a side."""
-    return _decode(Path(path), reading, at_least, lambda: None).image
+    return _decode(Path(path), reading, at_least, lambda _: None).image
 
 
 @contextmanager
 def holding_image(
     path: Path, reading: Reading, *, at_least: int | None = None
 ) -> Iterator[Examined]:
-    """As `open_image`, for many threads: only one at a time holds a very large picture."""
+    """As `open_image`, for many threads: each waits until there is room for its pixels."""
     with ExitStack() as held:
-        yield _decode(path, reading, at_least, lambda: held.enter_context(_one_large_image))
+        yield _decode(path, reading, at_least, lambda n: held.enter_context(_budget.holding(n)))
 
 
 def _decode(
-    path: Path, reading: Reading, at_least: int | None, if_large: Callable[[], object]
+    path: Path, reading: Reading, at_least: int | None, reserve: Callable[[int], object]
 ) -> Examined:
     _check_size(path)
     if is_dicom(path):
-        return _decode_dicom(path, reading, if_large)
+        return _decode_dicom(path, reading, reserve)
     try:
         with _whole_files_only, Image.open(path, formats=_formats()) as file:
             if file.width * file.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            if file.width * file.height > _LARGE_PIXELS:
-                if_large()
             size = file.size
             if at_least:
                 file.draft(None, (at_least, at_least))
+            reserve(file.width * file.height)
             deep = DeepPicture(file, path)
             file.load()
             image, depth = (
@@ -153,11 +172,10 @@ def _decode(
     return Examined(pixels, viewed is not None, depth, facts)
 
 
-def _decode_dicom(path: Path, reading: Reading, if_large: Callable[[], object]) -> Examined:
+def _decode_dicom(path: Path, reading: Reading, reserve: Callable[[int], object]) -> Examined:
     if (count := count_pixels(path)) > MAX_PIXELS:
         raise UnreadableImageError(path, _reason(Image.DecompressionBombError(), path))
-    if count > _LARGE_PIXELS:
-        if_large()
+    reserve(count)
     try:
         with _whole_files_only:
             image, depth = dicom_pixels.decode(path, reading.bits, reading.window)

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL.Image import Image
 
 from auditor.arrays import Floats
+from auditor.data.images import count_pixels
 from auditor.errors import InputError
 from auditor.models.endings import Ending
 from auditor.models.habits import Habits, watch
@@ -60,6 +62,9 @@ class BlackBoxModel(ImageModel):
     def prepare_image(self, image: Image) -> Any:
         # The user's function gets a picture of its own, which it may change.
         return self._program.recipe(image) if self._program.recipe else image.copy()
+
+    def input_pixels(self, path: Path) -> int:
+        return super().input_pixels(path) if self._program.recipe else count_pixels(path)
 
     def run_prepared(self, prepared: Sequence[Any]) -> Outputs:
         return Outputs(self.output_reading(self.raw(prepared)), None)

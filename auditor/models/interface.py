@@ -2,16 +2,19 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from PIL.Image import Image
+import numpy as np
+from PIL.Image import Image, new
 
 from auditor.arrays import Floats
 from auditor.errors import InputError
 from auditor.record.subject import ModelInfo
+from auditor.runtime.batches import by_pixels
 from auditor.spec.schema import Spec
 
 if TYPE_CHECKING:
@@ -25,6 +28,11 @@ class Outputs:
     A multi-label model has two columns for each label: without it, then with it."""
     latents: Floats | None
     """Images by features: the input of the last layer, where the kind shows it."""
+
+    @classmethod
+    def joined(cls, parts: Iterable[Self]) -> Self:
+        scores, latents = zip(*((p.log_probabilities, p.latents) for p in parts), strict=True)
+        return cls(np.vstack(scores), None if latents[0] is None else np.vstack(latents))
 
 
 class Box(NamedTuple):
@@ -114,8 +122,17 @@ class ImageModel(AuditedModel):
         """Return the network on the CPU, if it was handed to us and no file holds it."""
         return None
 
-    def run_images(self, images: Sequence[Image]) -> Outputs:
-        return self.run_prepared([self.prepare_image(image) for image in images])
+    def input_pixels(self, path: Path) -> int:
+        """Return the size of this file's input, without decoding it."""
+        return self._usual_pixels
+
+    @cached_property
+    def _usual_pixels(self) -> int:
+        return _pixels_in(self.prepare_image(new("RGB", (224, 224))))
+
+    def run_images(self, images: Iterable[Image]) -> Outputs:
+        batches = by_pixels(map(self.prepare_image, images), _pixels_in)
+        return Outputs.joined(map(self.run_prepared, batches))
 
     def prepare_file(self, path: Path) -> Any:
         from auditor.data.images import Reading, open_image
@@ -123,7 +140,10 @@ class ImageModel(AuditedModel):
         return self.prepare_image(open_image(path, Reading.of(self.spec.data)))
 
     def run(self, paths: Sequence[Path]) -> Outputs:
-        return self.run_named(paths, [self.prepare_file(path) for path in paths])
+        return Outputs.joined(
+            self.run_named(batch, [self.prepare_file(path) for path in batch])
+            for batch in by_pixels(paths, self.input_pixels)
+        )
 
     def run_named(self, paths: Sequence[Path], prepared: Sequence[Any]) -> Outputs:
         """As `run_prepared`, but an error names the file."""
@@ -131,3 +151,8 @@ class ImageModel(AuditedModel):
             return self.run_prepared(prepared)
         except BadOutputError as error:
             raise InputError(f"{error} The image was {paths[error.row]}.") from error
+
+
+def _pixels_in(prepared: Any) -> int:
+    """Three of an array's numbers count as one."""
+    return prepared.width * prepared.height if isinstance(prepared, Image) else prepared.size // 3

@@ -1,5 +1,6 @@
 """Tries a model on the audit's own images, for what made-up pictures cannot show."""
 
+import math
 import pickle
 import random
 from collections.abc import Sequence
@@ -8,13 +9,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from PIL.Image import Image
 
 from auditor.arrays import Floats
 from auditor.errors import InputError
 from auditor.models.habits import SAVE_AGAIN
 from auditor.models.interface import AuditedModel, ImageModel
 from auditor.models.preprocessing import trial_pictures
-from auditor.runtime.batches import Batches
+from auditor.runtime.batches import MOST_PIXELS, Batches, by_pixels
 
 _BATCH = 6
 _MOST_IMAGES = 300
@@ -35,7 +37,11 @@ def try_on(model: AuditedModel, paths: Sequence[Path]) -> None:
     if not reading.is_assumed:
         return
     # Logits nearly always show themselves in the first batch.
-    outputs = batches.map(lambda part: model.raw(list(map(model.prepare_file, part))), sample)
+    outputs = (
+        found
+        for batch in by_pixels(sample, model.input_pixels)
+        for found in batches.map(lambda part: model.raw([*map(model.prepare_file, part)]), batch)
+    )
     if all(map(reading.could_be_probabilities, outputs)):
         raise InputError(f"{model.spec.where('model', 'outputs')}: {reading.question()}")
 
@@ -49,7 +55,7 @@ def _require_steady(model: ImageModel, paths: list[Path], batches: Batches) -> N
     def scores(batch: list[tuple[Path, Any]]) -> Floats:
         return np.vstack(list(batches.map(run, batch)))
 
-    where, images = model.spec.where("model"), [(path, model.prepare_file(path)) for path in paths]
+    where, images = model.spec.where("model"), [(path, _for_a_batch(model, path)) for path in paths]
     before = _random_state()
     usual = scores(images)
     for _ in range(1 if _random_state() == before else _REPEATS_IF_IT_DRAWS):
@@ -70,6 +76,14 @@ def _require_steady(model: ImageModel, paths: list[Path], batches: Batches) -> N
             f"It may have been saved in training mode. {SAVE_AGAIN} Otherwise look for a step "
             "that works across the batch, such as a softmax, a mean or a rescaling."
         )
+
+
+def _for_a_batch(model: ImageModel, path: Path) -> Any:
+    """Only a full batch shows one image swaying another, so large pictures shrink to fit in one."""
+    prepared = model.prepare_file(path)
+    if isinstance(prepared, Image):
+        prepared.thumbnail((math.isqrt(MOST_PIXELS // _BATCH),) * 2)
+    return prepared
 
 
 def _same(scores: Floats, usual: Floats) -> bool:

@@ -1,4 +1,4 @@
-"""Batches, which are halved when memory runs out."""
+"""Batches, which are bounded by their pixels and halved when memory runs out."""
 
 import ctypes
 import functools
@@ -6,11 +6,13 @@ import logging
 import platform
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from auditor.errors import InputError
 
+MOST_PIXELS = 16_000_000
+"""In the inputs of one batch: about 320 pictures of the usual size, or one from a phone."""
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
 _MEBIBYTE = 2**20
 Item = TypeVar("Item")
@@ -31,6 +33,20 @@ _log = logging.getLogger(__name__)
 def batched(items: Sequence[Item], size: int) -> Iterator[list[Item]]:
     for start in range(0, len(items), size):
         yield list(items[start : start + size])
+
+
+def by_pixels(items: Iterable[Item], pixels: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Yield batches within `MOST_PIXELS`. An item that is larger still has one to itself."""
+    batch, held = list[Item](), 0
+    for item in items:
+        more = pixels(item)
+        if held and more and held + more > MOST_PIXELS:
+            yield batch
+            batch, held = [], 0
+        batch.append(item)
+        held += more
+    if batch:
+        yield batch
 
 
 def is_out_of_memory(error: BaseException) -> bool:
@@ -92,3 +108,9 @@ def keep_freed_memory() -> None:
         mallopt(_MMAP_THRESHOLD, 64 * _MEBIBYTE)
         mallopt(_TRIM_THRESHOLD, 256 * _MEBIBYTE)
         mallopt(_TOP_PAD, 64 * _MEBIBYTE)  # Keeps the heaps of threads other than the first.
+
+
+def return_freed_memory() -> None:
+    """Each thread has a heap of its own, so one step's leavings would add to the next's peak."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

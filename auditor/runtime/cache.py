@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from auditor.runtime.batches import Batches, batched
 from auditor.runtime.cluster import Cluster
 from auditor.runtime.packing import pack, unpack
-from auditor.runtime.passes import Pass, Row, Task, run_here
+from auditor.runtime.passes import Pass, Row, Task, plan_jobs, run_here
 from auditor.runtime.progress import progress
 from auditor.runtime.store import Store, cache_folder
 from auditor.version import __version__
@@ -93,25 +93,20 @@ class Cache:
 
     def _compute(self, tables: "list[_Table]", items: Sequence[Any]) -> None:
         passes = [table.work for table in tables]
-        lacking = [set(table.order.missing) for table in tables]
-        places = sorted(set().union(*lacking))
-        # The same batches wherever they run, since the last digits of a result depend on them.
-        jobs = list(batched(places, max(work.batch_size for work in passes)))
-        tasks = (
-            [Task(items[p], tuple(i for i, lacks in enumerate(lacking) if p in lacks)) for p in job]
-            for job in jobs
-        )
+        jobs = list(plan_jobs(passes, items, [set(table.order.missing) for table in tables]))
+        tasks = ([Task(items[place], lacks) for place, lacks in job.items()] for job in jobs)
         workers_can_load = all(work.load for work in passes)
         run_jobs = self.cluster.run if self.cluster and workers_can_load else run_here
         description = " + ".join(work.description for work in passes)
         with (
-            progress(description, total=len(places)) as advance,
+            progress(description, total=sum(map(len, jobs))) as advance,
             closing(run_jobs(passes, tasks)) as finished,
         ):
             for position, done in finished:
-                for table, lacks, rows in zip(tables, lacking, done, strict=True):
-                    table.order.finish([p for p in jobs[position] if p in lacks], rows)
-                advance(len(jobs[position]))
+                job = jobs[position]
+                for i, (table, rows) in enumerate(zip(tables, done, strict=True)):
+                    table.order.finish([place for place, lacks in job.items() if i in lacks], rows)
+                advance(len(job))
         for table in tables:
             table.order.missing = []
 

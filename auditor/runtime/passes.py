@@ -2,18 +2,19 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from auditor.runtime.batches import Batches, batched
+from auditor.runtime.batches import Batches, batched, by_pixels, return_freed_memory
 
 Row = list[NDArray[Any]]
 """One item's results."""
@@ -40,7 +41,9 @@ class Pass:
     read_elsewhere: Read = nullcontext
     """The same on a worker, whose files may not be ours."""
     prepare: Callable[[Any, Any], Any] | None = None
-    """From the model and an opened item to a small input. Several threads call it at once."""
+    """From the model and an opened item to an input. Several threads call it at once."""
+    pixels: Callable[[Any, Any], int] | None = None
+    """From the model and an unopened item to the size of that input. None: it is always small."""
     run: Callable[[Any, list[Any]], Any]
     """From the model and a batch of inputs to a result for each, or a tuple of such columns."""
 
@@ -54,6 +57,24 @@ class Task(NamedTuple):
 Job = Sequence[Task]
 Done = list[list[Row]]
 """By pass, then by the job's tasks that name that pass."""
+
+
+def plan_jobs(
+    passes: Sequence[Pass], items: Sequence[Any], lacking: Sequence[set[int]]
+) -> Iterator[dict[int, tuple[int, ...]]]:
+    """Yield each job's places in `items`, with the positions of the passes that lack them.
+
+    The jobs are the same wherever they run, since the last digits of a result depend on them.
+    """
+
+    def pixels(wanted: tuple[int, int]) -> int:
+        work = passes[wanted[1]]
+        return work.pixels(work.model, items[wanted[0]]) if work.pixels else 0
+
+    for places in batched(sorted(set().union(*lacking)), max(w.batch_size for w in passes)):
+        wanted = [(p, i) for p in places for i, lacks in enumerate(lacking) if p in lacks]
+        for job in by_pixels(wanted, pixels):
+            yield {p: tuple(i for _, i in own) for p, own in groupby(job, itemgetter(0))}
 
 
 def run_here(
@@ -78,6 +99,7 @@ def run_here(
             position += 1
     finally:
         pool.shutdown(cancel_futures=True)
+        return_freed_memory()
 
 
 def prepare_tasks(passes: Sequence[Pass], tasks: Job, *, read: Read) -> list[dict[int, Any]]:

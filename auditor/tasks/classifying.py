@@ -33,7 +33,9 @@ def model_pass(model: AuditedModel, description: str) -> Pass:
         "model": model,
     }
     if isinstance(model, ImageModel):
-        return file_pass(load=Loader(model), prepare=_prepare, run=_run_prepared, **fields)
+        return file_pass(
+            load=Loader(model), prepare=_prepare, pixels=input_pixels, run=_run_prepared, **fields
+        )
     return Pass(run=_run_files, **fields)
 
 
@@ -70,6 +72,10 @@ def label_answers(log_probabilities: Floats, info: ModelInfo) -> Ints:
     """For a multi-label model, images by labels: 1 where it gives the label."""
     each = (shipped_scores(log_probabilities, info.of_label(label)) for label in info.classes)
     return np.column_stack([decide(scores) for scores in each])
+
+
+def input_pixels(model: ImageModel, file: ImageFile) -> int:
+    return model.input_pixels(file.path)
 
 
 def _prepare(model: ImageModel, decoded: Decoded) -> tuple[Path, Any]:

@@ -1,6 +1,6 @@
 """Grad-CAM (Selvaraju et al. 2017), and its weight-randomization check (Adebayo et al. 2018)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,7 +63,7 @@ def gradcam_layer(
 
 
 def gradcam(
-    model: TorchModel, layer: Layer, images: Sequence[Image], classes: Sequence[int]
+    model: TorchModel, layer: Layer, images: Iterable[Image], classes: Sequence[int]
 ) -> Floats:
     """Return images by rows by columns: where each image supports its class, from 0 to 1.
 

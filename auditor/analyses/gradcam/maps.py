@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+from PIL.Image import Image
 
 from auditor.analyses.audit import Audit
 from auditor.analyses.gradcam.algorithm import BATCH_SIZE, gradcam, over_whole_picture, sanity_check
@@ -81,9 +82,14 @@ class GradCam:
         return self._stored[row][2:].reshape(self._grid)
 
     def _run(self, rows: list[int]) -> Floats:
-        pictures = [open_checked(self._images.files[row]) for row in rows]
-        maps = gradcam(self._model, self._layer, pictures, self._images.predictions[rows].tolist())
-        sizes = [picture.size for picture in pictures]
+        sizes = []
+
+        def opened(row: int) -> Image:
+            sizes.append((picture := open_checked(self._images.files[row])).size)
+            return picture
+
+        answers = self._images.predictions[rows].tolist()
+        maps = gradcam(self._model, self._layer, map(opened, rows), answers)
         return np.hstack([sizes, maps.reshape(len(rows), -1)]).astype(np.float32)
 
     def _run_check(self, rows: list[int]) -> Floats:

@@ -266,7 +266,7 @@ def _answers(audit: Audit, model: ImageModel, versions: list[_Version]) -> Ints:
     files = audit.images.files
 
     def classify(batch: list[_Version]) -> Floats:
-        images = [version.change(open_checked(files[version.row])) for version in batch]
+        images = (version.change(open_checked(files[version.row])) for version in batch)
         try:
             return model.run_images(images).log_probabilities
         except BadOutputError as error:

@@ -59,7 +59,8 @@ def noise(image: Image, deviation: float, seed: int | np.random.Generator = 0) -
     shape = shrink(image, min(1, USUAL_SIDE / min(image.size))).size[::-1]
     grain = np.random.default_rng(seed).normal(0, deviation, shape).astype(np.float32)
     spread = np.asarray(fromarray(grain).resize(image.size, Resampling.NEAREST))
-    return fromarray((np.asarray(image) + spread[..., None]).clip(0, 255).astype(np.uint8))
+    grainy = np.asarray(image) + spread[..., None]
+    return fromarray(grainy.clip(0, 255, out=grainy).astype(np.uint8))
 
 
 def tint(image: Image, warmth: float) -> Image:

@@ -12,7 +12,7 @@ from auditor.arrays import Bools, Floats, Ints
 from auditor.instruments.images import ImageFile, image_pass
 from auditor.models.interface import ImageModel
 from auditor.runtime.cache import Cache
-from auditor.tasks.classifying import shipped_scores
+from auditor.tasks.classifying import input_pixels, shipped_scores
 from auditor.tasks.single_label import decide
 
 _BATCH_SIZE = 16
@@ -27,7 +27,7 @@ class Answers(NamedTuple):
 def answers_after(
     steps: Sequence[Step], files: Sequence[ImageFile], model: ImageModel, cache: Cache
 ) -> list[Answers]:
-    """Each picture is decoded once for all the steps."""
+    """Each picture is decoded once for as many steps as memory allows."""
     keys = [file.key for file in files]
     passes = []
     for step in steps:
@@ -38,6 +38,7 @@ def answers_after(
             batch_size=_BATCH_SIZE,
             model=model,
             prepare=partial(_prepare, step),
+            pixels=input_pixels,
             run=_run,
         )
         cache.plan(work, keys=keys)

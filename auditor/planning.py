@@ -44,7 +44,7 @@ def estimate_seconds(spec: Spec, inputs: Inputs) -> float:
 def _captions_for_labels(spec: Spec, labels: int, asked: int) -> int:
     """Each label that is captioned has two classes."""
     described = len(spec.focus) or min(labels, FEW_CLASSES)
-    return asked and described * 6 * spec.naming.k
+    return asked and described * 4 * spec.naming.k
 
 
 def _product_seconds() -> float:

@@ -14,7 +14,7 @@ _LARGEST_SIDE = 1024
 
 
 class CaptionNetwork:
-    batch_size = 32
+    batch_size = 64
 
     def __init__(self, source: Source, *, prompt: str, tokens: int, device: str = "cpu") -> None:
         self.source = source

@@ -205,8 +205,16 @@ def colourfulness(rgb: Floats) -> float:
 def _stroke_pixels(image: Image.Image) -> int:
     """Bright lines under three pixels wide, as scanners draw them. Tissue and metal are softer."""
     small = image.reduce(-(-max(image.size) // (2 * _SIDE)))
-    value = np.asarray(small.convert("HSV").getchannel("V"))
-    return int(((ndimage.white_tophat(value, 3) > 100) & (value > 190)).sum())
+    value = np.maximum.reduce([np.asarray(channel) for channel in small.split()])
+    opened = _around(np.maximum, _around(np.minimum, value))
+    return int(((value - opened > 100) & (value > 190)).sum())
+
+
+def _around(pick: np.ufunc, values: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """The least or most of each 3 by 3 square. SciPy's filters take several times as long."""
+    padded = np.pad(values, 1, mode="edge")
+    rows = pick(pick(padded[:-2], padded[1:-1]), padded[2:])
+    return np.asarray(pick(pick(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:]))
 
 
 def _blockiness(image: Image.Image) -> float:

@@ -20,7 +20,7 @@ class Reader:
         self._scorer = scorer
         self.scorer_name = f"{scorer.source.name}@{scorer.source.revision}"
         self._mean_image = embeddings.mean(axis=0)
-        vocabulary = scorer.embed_texts([_prompt(term.word) for term in built_in_terms()])
+        vocabulary = scorer.embed_texts(vocabulary_sentences())
         self._mean_text = vocabulary.mean(axis=0)
         sample = embeddings[:: max(1, len(embeddings) // 2000)]
         self._unit = (sample @ vocabulary.T).std(axis=1).mean()
@@ -46,6 +46,10 @@ class Reader:
         others = (own.sum(axis=0) - own) / (len(own) - 1)
         typical = max(float((own * others).sum(axis=1).mean()), 1e-3)
         return np.asarray(own.mean(axis=0) * _EXAMPLES_LEVEL / typical)
+
+
+def vocabulary_sentences() -> list[str]:
+    return [_prompt(term.word) for term in built_in_terms()]
 
 
 def _prompt(word: str) -> str:

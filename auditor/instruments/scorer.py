@@ -1,12 +1,16 @@
 """The image-text scorer: SigLIP or CLIP, which put pictures and words in one space."""
 
+from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from auditor.arrays import Floats
 from auditor.instruments.embedder import run_on_texts
 from auditor.instruments.images import ImageFile, image_pass, run_on_files
 from auditor.instruments.scorer_network import ScorerNetwork
+from auditor.instruments.shipped_vectors import shipped_vectors
 from auditor.instruments.source import Loader, Source
 from auditor.runtime.cache import Cache
 from auditor.runtime.passes import Pass
@@ -51,4 +55,8 @@ class Scorer:
         return list(run_on_files(self._patch_pass, files, self._cache))
 
     def embed_texts(self, texts: Sequence[str]) -> Floats:
-        return run_on_texts(self._text_pass, texts, self._cache)
+        shipped = shipped_vectors(self.source.revision)
+        others = [text for text in texts if text not in shipped]
+        computed = run_on_texts(self._text_pass, others, self._cache) if others else ()
+        vectors = ChainMap(shipped, dict(zip(others, computed, strict=True)))
+        return np.array([vectors[text] for text in texts])

@@ -13,6 +13,7 @@ from PIL import Image
 
 from auditor.arrays import Floats
 from auditor.instruments.source import Source, once
+from auditor.record.digests import digest_bytes
 
 T = TypeVar("T")
 
@@ -20,6 +21,8 @@ _USUAL_SIDE = 224  # SigLIP's and CLIP's configurations leave it out.
 # About a thousand tokens. More fall out of the processor's cache.
 _IMAGES_AT_ONCE = 4
 _TEXTS_AT_ONCE = 16
+_MOST_KEPT_BYTES = 300 * 2**20
+"""The tokens of about a thousand pictures."""
 
 
 class ScorerNetwork:
@@ -31,6 +34,7 @@ class ScorerNetwork:
     def __init__(self, source: Source, *, device: str = "cpu") -> None:
         self.source = source
         self.device = device
+        self._kept: dict[str, torch.Tensor] = {}
 
     def prepare(self, image: Image.Image) -> NDArray[np.uint8]:
         """Shrink a picture for the network. This needs no weights, and any thread may call it."""
@@ -57,21 +61,30 @@ class ScorerNetwork:
 
     def _images(self, prepared: list[NDArray[np.uint8]]) -> Any:
         _, model = self._loaded
-        inputs, vision = self._inputs(prepared), model.vision_model
-        if hasattr(vision, "head"):
-            return _pool(vision.head, vision(**inputs).last_hidden_state[:, None])[:, 0]
-        return model.get_image_features(**inputs).pooler_output
+        if hasattr(model.vision_model, "head"):
+            return _pool(model.vision_model.head, self._tokens(prepared)[:, None])[:, 0]
+        return model.get_image_features(**self._inputs(prepared)).pooler_output
 
     def _patches(self, prepared: list[NDArray[np.uint8]]) -> Any:
         _, model = self._loaded
-        vision = model.vision_model
-        tokens = vision(**self._inputs(prepared)).last_hidden_state
+        vision, tokens = model.vision_model, self._tokens(prepared)
         if hasattr(vision, "head"):  # SigLIP: pool each patch as though it were the whole image.
             patches = _pool(vision.head, tokens[:, :, None])
         else:
             patches = model.visual_projection(vision.post_layernorm(tokens[:, 1:]))
         side = round(patches.shape[1] ** 0.5)
         return patches.unflatten(1, (side, side))
+
+    def _tokens(self, prepared: list[NDArray[np.uint8]]) -> torch.Tensor:
+        """The latest are kept, since most maps are of pictures that have just been scored."""
+        _, model = self._loaded
+        keys = [digest_bytes(pixels.tobytes()) for pixels in prepared]
+        known = self._kept.copy()  # A worker's threads share this network.
+        if new := {k: pixels for k, pixels in zip(keys, prepared, strict=True) if k not in known}:
+            tokens = model.vision_model(**self._inputs([*new.values()])).last_hidden_state.cpu()
+            known.update(zip(new, tokens, strict=True))
+            self._kept = dict([*known.items()][-(_MOST_KEPT_BYTES // tokens[0].nbytes) :])
+        return torch.stack([known[key] for key in keys]).to(model.device)
 
     def _texts(self, texts: list[str]) -> Any:
         processor, model = self._loaded
@@ -113,6 +126,7 @@ class ScorerNetwork:
             model = self.source.network(AutoModel)
             if not (hasattr(model, "get_text_features") and hasattr(model, "vision_model")):
                 raise ValueError("it does not embed both images and text")
+        model.vision_model.use_head = False  # `_pool` calls it.
         speed_up(model.to(self.device).eval())
         return processor, model
 

@@ -112,8 +112,12 @@ def nearest_kinds(scorer: Scorer, embeddings: Floats) -> tuple[Floats, Bools]:
     return fits.max(axis=1), photos[fits.argmax(axis=1)]
 
 
+def kind_sentences() -> list[str]:
+    return [f"{kind.prompt}." for kind in _KINDS]
+
+
 def _fits(scorer: Scorer, embeddings: Floats) -> Floats:
-    return embeddings @ scorer.embed_texts([f"{kind.prompt}." for kind in _KINDS]).T
+    return embeddings @ scorer.embed_texts(kind_sentences()).T
 
 
 def one_of(typed: str) -> str:

@@ -14,7 +14,6 @@ from auditor.runtime.cache import Cache
 from auditor.spec.settings import TrainingRecipe
 from auditor.training.fine_tuning import fine_tune
 from auditor.training.head import Backbone
-from auditor.training.mitigation.targets import from_keywords
 from auditor.training.objectives import GroupDRO, MeanLoss
 from auditor.training.pictures import Pictures
 from benchmarks.samyna import paper
@@ -37,7 +36,11 @@ RECIPE = TrainingRecipe(
 
 def groups(bar: Bar, seed: int) -> np.ndarray:
     """Part each class by whether zero-shot classification picks one of its own keywords."""
-    keywords = from_keywords(bar.keywords_at_t_star(seed), [])
+    record = bar.keywords_at_t_star(seed).record
+    keywords = {
+        named.name: [k.word for k in named.keywords if k.score >= record.naming.t_sim]
+        for named in record.classes
+    }
     scorer = Instruments(auditor.load_spec(bar.spec_at_t_star(seed)), Cache()).scorer
     words = sorted({word for listed in keywords.values() for word in listed})
     texts = scorer.embed_texts([f"a photo of {word}." for word in words])

@@ -11,6 +11,7 @@ from PIL import Image
 
 from auditor.data.images import open_image
 from auditor.demo.pictures import photo
+from auditor.instruments import scorer_network
 from auditor.instruments.caption_network import CaptionNetwork
 from auditor.instruments.cpu_kernels import has_kernels
 from auditor.instruments.instruments import fastest_precision
@@ -65,7 +66,29 @@ def test_siglip_agrees_with_transformers_in_float32_whatever_the_batch(network):
     )
     assert (images * wanted.image_embeds.numpy()).sum(axis=1).min() > 0.999
     assert (texts * wanted.text_embeds.numpy()).sum(axis=1).min() > 0.999
+    network._kept.clear()
     assert network.images(prepared[1:])[0] == pytest.approx(images[1], abs=batch_tolerance())
+
+
+@pytest.mark.real_models
+def test_a_map_of_a_scored_picture_takes_no_second_pass_and_is_the_same(network, monkeypatch):
+    cat, coffee = (network.prepare(photo(name)) for name in PHOTOS)
+    network._kept.clear()
+    alone = network.patches([cat])[0]
+    network._kept.clear()
+    passes = []
+    with network._loaded[1].vision_model.register_forward_hook(
+        lambda _, __, given: passes.append(len(given.last_hidden_state))
+    ):
+        network.images([coffee, cat])
+        assert network.patches([cat])[0] == pytest.approx(alone, abs=max(batch_tolerance(), 1e-3))
+        assert passes == [2]
+        monkeypatch.setattr(
+            scorer_network, "_MOST_KEPT_BYTES", next(iter(network._kept.values())).nbytes
+        )
+        network.images([cat[::-1].copy()])
+        network.patches([cat])
+        assert passes == [2, 1, 1]
 
 
 def batch_tolerance():

@@ -1,9 +1,18 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
+from scipy import ndimage
 
 from auditor.demo.pictures import photo
-from auditor.instruments.pixels import PROPERTIES, colourfulness, measure_image, property_scores
+from auditor.instruments.pixels import (
+    PROPERTIES,
+    _stroke_pixels,
+    colourfulness,
+    measure_image,
+    property_scores,
+)
 from benchmarks.plants import PLANTS
 
 
@@ -23,6 +32,12 @@ def test_each_change_moves_its_own_property(name, plant):
 def test_a_smaller_picture_has_lower_resolution():
     small = photo("coffee").resize((90, 60))
     assert scores(small)["low resolution"] > scores(photo("coffee"))["low resolution"] + 3
+
+
+@given(arrays(np.uint8, array_shapes(min_dims=2, max_dims=2, max_side=12)))
+def test_thin_lines_are_those_of_scipys_top_hat(grey):
+    wanted = ((ndimage.white_tophat(grey, 3) > 100) & (grey > 190)).sum()
+    assert _stroke_pixels(Image.fromarray(grey).convert("RGB")) == wanted
 
 
 def test_colourfulness_of_pure_red_follows_the_formula():

@@ -33,7 +33,6 @@ from auditor.record.naming import (
 )
 from auditor.spec.rules import KeywordsRule
 from auditor.spec.schema import Spec
-from auditor.spec.settings import NamingSettings
 from auditor.stats.within_classes import FEW_CLASSES
 from auditor.tasks.outcomes import Classified
 
@@ -57,7 +56,7 @@ def name_classes(audit: Audit) -> Named:
     captioner, embedder = audit.instruments.captioner, audit.instruments.embedder
     shown = np.concatenate([chosen.rows for chosen in exemplars.values()])
     comparable = len(exemplars) > 1
-    rows = np.union1d(shown, _spare_rows(images, exemplars, settings) if comparable else shown)
+    rows = np.union1d(shown, _spare_rows(images, exemplars, audit.spec) if comparable else shown)
     texts = captioner.caption([images.files[row] for row in rows])
     captions = _embed(embedder, texts)
     local = [chosen.within(rows) for chosen in exemplars.values()]
@@ -128,7 +127,6 @@ def name_classes(audit: Audit) -> Named:
 
     learned = learned_embeddings(exemplars=local, vectors=captions.vectors)
     limits = dict(zip((audit.classes[p] for p in exemplars), thresholds, strict=True))
-    rules = [rule for rule in audit.spec.policy.rules if isinstance(rule, KeywordsRule)]
     summary = Naming(
         k=settings.k,
         f_min=settings.f_min,
@@ -140,7 +138,7 @@ def name_classes(audit: Audit) -> Named:
         pool_size=len(pool),
         latent_space="scorer" if images.latents is None else "model",
         withheld=sum(is_withheld(word) for word in pool if word not in restated),
-        screens=_screens(rules, embedder, [*by_row.values()], learned, limits)
+        screens=_screens(_rules(audit.spec), embedder, [*by_row.values()], learned, limits)
         if comparable
         else [],
     )
@@ -159,13 +157,23 @@ def name_classes(audit: Audit) -> Named:
     )
 
 
-def _spare_rows(images: Classified, classes: Iterable[int], settings: NamingSettings) -> Ints:
+def _rules(spec: Spec) -> list[KeywordsRule]:
+    return [rule for rule in spec.policy.rules if isinstance(rule, KeywordsRule)]
+
+
+def _wants_spares(spec: Spec) -> bool:
+    """They take half as many captions again, and move a threshold by up to about 0.03. That is
+    worth it only where a rule depends on the threshold."""
+    return bool(spec.naming.null_draws and _rules(spec))
+
+
+def _spare_rows(images: Classified, classes: Iterable[int], spec: Spec) -> Ints:
     """More images for the null to choose from. They do not depend on the model, so the next
     version of it reuses their captions."""
     rows: list[int] = []
-    for position in classes if settings.null_draws else ():
+    for position in classes if _wants_spares(spec) else ():
         members = np.flatnonzero(images.labels == position).tolist()
-        rows += sorted(members, key=lambda row: images.files[row].digest)[: settings.k]
+        rows += sorted(members, key=lambda row: images.files[row].digest)[: spec.naming.k]
     return np.array(rows, dtype=int)
 
 
@@ -276,7 +284,7 @@ def _screens(
 
 def _work(spec: Spec, inputs: Inputs) -> Work:
     audit, train = inputs.data.audit, len(inputs.data.train or ())
-    wanted = expected_exemplars(spec, audit.labels) * (1.5 if spec.naming.null_draws else 1)
+    wanted = expected_exemplars(spec, audit.labels) * (1.5 if _wants_spares(spec) else 1)
     captioned = min(len(audit) + train, int(wanted))
     return Work(classified=train, captioned=captioned, scored=captioned)
 

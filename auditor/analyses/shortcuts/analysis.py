@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from auditor.analyses.audit import Audit
+from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Analysis, Result, Work
 from auditor.analyses.keywords.analysis import Named
 from auditor.analyses.protected_words import is_withheld
@@ -33,6 +34,8 @@ from auditor.instruments.vocabulary import Term, built_in_terms, normal_form
 from auditor.record.findings import Detectable, Finding, Search, Source
 from auditor.record.phrases import counted, names
 from auditor.spec.rules import ForbiddenRule, ShortcutsRule
+from auditor.spec.schema import Spec
+from auditor.spec.settings import Instruments
 from auditor.stats.within_classes import FEW_CLASSES, are_many, normal_scores
 from auditor.tasks.outcomes import Outcomes
 from auditor.tasks.single_label import are_graded, leanings
@@ -260,11 +263,15 @@ def _power(audit: Audit, critical: dict[Source, float], tolerance: float) -> dic
     }
 
 
+def _work(spec: Spec, inputs: Inputs) -> Work:
+    is_shipped = spec.instruments.scorer == Instruments().scorer
+    scored = len(inputs.data.audit) + most_scored(inputs.data.train)
+    return Work(scored=scored, words=0 if is_shipped else len(built_in_terms()))
+
+
 ANALYSIS = Analysis(
     run,
     after=("keywords",),
     instruments=lambda _: ["embedder", "scorer"],
-    work=lambda _, inputs: Work(
-        scored=len(inputs.data.audit) + most_scored(inputs.data.train), words=len(built_in_terms())
-    ),
+    work=_work,
 )

@@ -1,6 +1,7 @@
 """Whole audits of 10,000 and 100,000 made-up images of 1,000 classes, and how they compare.
 
     python -m benchmarks.scale [--images SMALL LARGE] [--classes N] [--side PIXELS] [--keep DIR]
+                               [--runs N]
 
 Each audit is `auditor run` in a fresh process with an empty cache. Exits 1 if the time grows by
 more than 1.1 times the growth in images, or an audit passes 4 GB of memory or 10 MB of HTML.
@@ -15,6 +16,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 from auditor.record.bundle import open_bundle
 
@@ -78,6 +80,7 @@ def main() -> int:
     parser.add_argument("--classes", type=int, default=1000, help="5 to 1000")
     parser.add_argument("--side", type=int, default=32, help="a multiple of 16")
     parser.add_argument("--keep", type=Path, help="a new folder for the data and the bundles")
+    parser.add_argument("--runs", type=int, default=3, help="of each size, in turn")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = (given.keep or Path(name)).resolve()
@@ -85,7 +88,7 @@ def main() -> int:
         with ProcessPoolExecutor(1) as pool:
             pool.submit(prepare, folder, given.images, given.classes, given.side).result()
         costs = []
-        for size in given.images:
+        for size in given.images * given.runs:
             costs.append(cost := audit(folder / f"{size}.yaml", folder / f"bundle-{size}"))
             print(
                 f"{size:,} images: {cost.seconds:.0f} s, CPU {cost.cpu_seconds:.0f} s, peak "
@@ -93,11 +96,12 @@ def main() -> int:
                 flush=True,
             )
             tell_findings(folder / f"bundle-{size}", (folder / "planted").read_text("utf-8"))
-    (small, large), growth = costs, given.images[1] / given.images[0]
-    ratio = large.seconds / small.seconds
+    pairs, growth = [*zip(costs[::2], costs[1::2], strict=True)], given.images[1] / given.images[0]
+    ratio = median(large.seconds / small.seconds for small, large in pairs)
+    cpu_ratio = median(large.cpu_seconds / small.cpu_seconds for small, large in pairs)
     print(
         f"{growth:g} times the images: {ratio:.1f} times the time (at most "
-        f"{MOST_GROWTH * growth:.3g}), {large.cpu_seconds / small.cpu_seconds:.1f} times the CPU"
+        f"{MOST_GROWTH * growth:.3g}), {cpu_ratio:.1f} times the CPU"
     )
     fits = all(cost.memory < MOST_MEMORY and cost.html < MOST_HTML for cost in costs)
     return int(ratio > MOST_GROWTH * growth or not fits)

@@ -132,7 +132,6 @@ def write_instruments(folder: Path, *, classes: int) -> None:
 
 def write_spec(folder: Path, rows: list[str], *, classes: int, **keys: object) -> Path:
     """Every analysis is on. The policy is the default one, and forbids borders."""
-
     table = folder / f"{len(rows)}.csv"
     table.write_text("\n".join(["path,label,site", *rows]), encoding="utf-8")
     policy = yaml.safe_load((POLICIES / "default.yaml").read_bytes())
@@ -154,6 +153,7 @@ def write_spec(folder: Path, rows: list[str], *, classes: int, **keys: object) -
         "features": {"site": ["sky"]},
         "instruments": {"captioner": "./llava", "embedder": "./clip", "scorer": "./clip"},
         "naming": {"caption_tokens": 6},
+        "robustness": {"changes": ["blur", "occlusion"]},
         "policy": policy,
     }
     table.with_suffix(".yaml").write_text(yaml.safe_dump(spec | keys), encoding="utf-8")

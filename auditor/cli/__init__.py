@@ -1,6 +1,8 @@
 """The command line. Each command is the `command` object in the module of its name."""
 
+import atexit
 import errno
+import gc
 import importlib
 import importlib.util
 import io
@@ -78,6 +80,9 @@ def main() -> None:
     if (name := click.get_current_context().invoked_subcommand) in _RUN_MODELS:
         _require_full_install(name)
         keep_freed_memory()
+        # Imports make a million lasting objects, and searching them for garbage takes seconds.
+        gc.set_threshold(20_000, 10, 100)
+        atexit.register(gc.freeze)
 
 
 def _require_full_install(command: str | None) -> None:

@@ -66,6 +66,7 @@ def measure(precision, tuned, pictures, words, captions):
     small = [scorer.prepare(picture) for picture in pictures]
     with kernels(tuned):
         _ = captioner._loaded, scorer.images(small[:1]), scorer.texts(["a"]), embedder.texts(["a"])
+    scorer._kept.clear()
     work = {
         "caption": each(captioner.run, large, captioner.batch_size),
         "image": each(scorer.images, small, scorer.batch_size),

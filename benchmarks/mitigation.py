@@ -6,60 +6,68 @@ python -m benchmarks.mitigation DATA_FOLDER --work out/mitigation
 import argparse
 import csv
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
-import torch
 import yaml
-from safetensors.torch import load_file
 
 import auditor
-from auditor.training.mitigation.run import mitigate
+from auditor.models.loading import load_model
+from auditor.runtime.cache import Cache
+from auditor.tasks.classifying import model_pass
+from auditor.training.mitigation.recipe import fine_tuning_recipe
+from auditor.training.mitigation.run import Mitigated, mitigate
 from benchmarks import tasks
+from benchmarks.samyna import bar
 from benchmarks.tables import print_table
 from benchmarks.tasks import STAFF, Row
 
 SHARE, XRAY_SHARE, XRAYS_PER_CLASS = 0.95, 0.9, 80
+ROUTES = ["findings-last", "findings-all", "keywords-last", "keywords-all"]
+"""`--from`, then `--layers`."""
 VIEWS = {"normal-AP": ("AP", "PA"), "normal-PA": ("PA", "AP")}
 """The usual view in training of the normal X-rays, and of those with pneumonia."""
 
 
-def true_figures(head: torch.nn.Linear, rows: Sequence[Row], attribute: str) -> tuple[float, float]:
+def true_figures(spec_file: Path, rows: Sequence[Row], attribute: str) -> tuple[float, float]:
     """The gap and the balanced accuracy, from the labels that the product never saw."""
-    classes = sorted({row.label for row in rows})
-    hits = tasks.predict(head, rows) == tasks.labels_of(rows, classes)
+    model, files = load_model(auditor.load_spec(spec_file)), bar.files(rows)
+    scores = Cache().run(model_pass(model, "Scoring"), files, keys=[file.key for file in files])[0]
+    classes = model.info.classes
+    hits = scores.argmax(axis=1) == tasks.labels_of(rows, classes)
     cells = np.array([(row.label, row.attributes[attribute]) for row in rows])
     recalls = [
         [hits[(cells == (label, group)).all(axis=1)].mean() for group in np.unique(cells[:, 1])]
         for label in classes
     ]
     by_class = [hits[cells[:, 0] == label].mean() for label in classes]
-    return float(np.ptp(recalls, axis=1).mean()), float(np.mean(by_class))
+    return 100 * np.ptp(recalls, axis=1).mean(), 100 * np.mean(by_class)
 
 
-def run_case(
-    folder: Path, train: Sequence[Row], audit: Sequence[Row], attribute: str, penalty: float = 0.002
-) -> tuple[list[str], tuple[float, ...]]:
-    """Return what was trained against, and the true figures before and after."""
+def write_case(
+    folder: Path, train: Sequence[Row], audit: Sequence[Row], penalty: float = 0.002
+) -> Path:
     classes = sorted({row.label for row in train})
     head = tasks.train(train, classes, penalty)
-    spec = tasks.write_spec(folder, head=head, classes=classes, audit=audit, analyses=["shortcuts"])
+    spec = tasks.write_spec(folder, head=head, classes=classes, audit=audit)
     with (folder / "train.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("path", "label"), *((row.path, row.label) for row in train)])
     keys = yaml.safe_load(spec.read_text(encoding="utf-8"))
     keys["data"]["train"] = "train.csv"
     spec.write_text(yaml.safe_dump(keys), encoding="utf-8")
+    return spec
 
-    if not (folder / "bundle").exists():
-        auditor.run_audit(spec, folder / "bundle")
+
+def run_route(spec_file: Path, route: str) -> Mitigated:
+    spec, folder = auditor.load_spec(spec_file), spec_file.parent
+    source, layers = route.split("-")
+    if not (bundle := folder / source).exists():
+        analyses = ["shortcuts" if source == "findings" else "keywords"]
+        auditor.run_audit(spec.model_copy(update={"analyses": analyses}), bundle)
     out = folder / f"mitigated-{len(list(folder.glob('mitigated-*')))}"
-    done = mitigate(auditor.load_spec(spec), auditor.open_bundle(folder / "bundle"), out)
-    weights, new = load_file(out / "model.safetensors"), torch.nn.Linear(512, len(classes))
-    new.load_state_dict({"weight": weights["fc.weight"], "bias": weights["fc.bias"]})
-    return done.concepts, (
-        *true_figures(head, audit, attribute),
-        *true_figures(new, audit, attribute),
-    )
+    recipe = fine_tuning_recipe(spec) if layers == "all" else None
+    return mitigate(spec, auditor.open_bundle(bundle), out, source=source, recipe=recipe)
 
 
 def skewed_xrays(pool: Sequence[Row], views: tuple[str, str], seed: int) -> list[Row]:
@@ -85,22 +93,25 @@ def cases(data: Path, work: Path, case: str, seed: int) -> tuple[list[Row], list
     )
 
 
-def rows(data: Path, work: Path, names: Sequence[str], seeds: Sequence[int]) -> Iterator[list]:
-    for case in names:
-        for seed in seeds:
-            concepts, figures = run_case(
-                work / f"{case}-{seed}",
-                *cases(data, work, case, seed),
-                "view" if case in VIEWS else case,
-            )
-            gap, accuracy, new_gap, new_accuracy = (100 * figure for figure in figures)
-            yield [
-                case,
-                seed,
-                "; ".join(concepts),
-                f"{gap:.1f} to {new_gap:.1f} ({new_gap / gap:.2f})",
-                f"{accuracy:.1f} to {new_accuracy:.1f}",
-            ]
+def rows(data: Path, work: Path, case: str, seed: int, routes: Sequence[str]) -> Iterator[list]:
+    train, audit = cases(data, work, case, seed)
+    spec, attribute = write_case(work / f"{case}-{seed}", train, audit), case
+    if case in VIEWS:  # The captioner does not know X-rays, so they have no keywords.
+        attribute, routes = "view", [route for route in routes if route.startswith("findings")]
+    gap, accuracy = true_figures(spec, audit, attribute)
+    for route in routes:
+        try:
+            done = run_route(spec, route)
+        except auditor.InputError as error:
+            yield [case, seed, route, " ".join(str(error).split()), "", "", ""]
+            continue
+        new_gap, new_accuracy = true_figures(done.spec, audit, attribute)
+        yield [
+            *(case, seed, route, "; ".join(done.concepts)),
+            f"{gap:.1f} to {new_gap:.1f} ({new_gap / gap:.2f})",
+            f"{accuracy:.1f} to {new_accuracy:.1f}",
+            done.outcome,
+        ]
 
 
 def main() -> None:
@@ -111,10 +122,15 @@ def main() -> None:
         "--cases", nargs="+", default=[*VIEWS, "gender", "cup"], help="or other plants"
     )
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--routes", nargs="+", default=ROUTES[:1], choices=ROUTES)
     given = parser.parse_args()
     print_table(
-        ["Shortcut", "Seed", "Trained against", "True gap (share left)", "Balanced accuracy"],
-        list(rows(given.data, given.work.resolve(), given.cases, given.seeds)),
+        ["Shortcut", "Seed", "Route", "Against", "True gap (share left)", "Accuracy", "It says"],
+        (
+            row
+            for case, seed in product(given.cases, given.seeds)
+            for row in rows(given.data, given.work.resolve(), case, seed, given.routes)
+        ),
     )
 
 

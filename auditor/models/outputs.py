@@ -75,8 +75,8 @@ def refuse_grid(spec: Spec, shape: Sequence[object]) -> None:
 def as_rows(spec: Spec, scores: Any, count: int) -> Any:
     """Return an array or a tensor as images by outputs."""
     refuse_grid(spec, shape := tuple(getattr(scores, "shape", ())))
-    one_number = count == 1 and hasattr(scores, "shape") and not shape
-    if not one_number and shape[:1] != (count,):
+    squeezed = count == 1 and hasattr(scores, "shape") and len(shape) <= 1
+    if not squeezed and shape[:1] != (count,):
         raise InputError(
             f"{spec.where('model')}: for {count} images the model returned "
             f"{f'the shape {shape}' if shape else type(scores).__name__}, not a row of class "

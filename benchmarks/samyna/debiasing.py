@@ -39,7 +39,8 @@ def _mitigated(bar: Bar, seed: int, *, all_layers: bool) -> Path:
     if not (out / "before-and-after.csv").exists():
         spec = _spec(bar, seed)
         recipe = fine_tuning_recipe(spec, epochs=EPOCHS) if all_layers else None
-        mitigate(spec, bar.keywords_at_t_star(seed), out, source="keywords", recipe=recipe)
+        done = mitigate(spec, bar.keywords_at_t_star(seed), out, source="keywords", recipe=recipe)
+        print(f"{out.name}: {done.outcome}")
     return out / "model.safetensors"
 
 

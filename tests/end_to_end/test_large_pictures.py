@@ -18,7 +18,7 @@ def build(log, across):
         with open(log, "a") as file:
             print(json.dumps([image.size for image in images]), file=file)
         scores = np.stack([np.asarray(image).mean(axis=(0, 1)) for image in images]) / 20 - 5
-        return scores - across * scores.mean(axis=0)
+        return (scores - across * scores.mean(axis=0)).squeeze()
     return call
 """
 
@@ -47,7 +47,7 @@ def test_a_function_gets_fewer_large_pictures_at_once_and_the_figures_stay(run):
     done, counts = run(pictures_at_once=100)
     usual = done.record
     assert max(counts) == 9
-    done, counts = run(pictures_at_once=2)
+    done, counts = run(pictures_at_once=2)  # The ninth comes alone, and its row is squeezed.
     assert max(counts) == 2
     assert sum(counts) >= 9 * 4  # Unchanged, and at three strengths: none was shrunk.
     assert done.accuracy == 1

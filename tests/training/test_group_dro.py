@@ -135,14 +135,17 @@ def test_a_planted_cat_is_found_and_trained_away(tmp_path):
             plain, "cat", dict(zip(("grass", "gravel"), shares, strict=True)), tmp_path
         )
 
-    train = rows("train", 60, (0.95, 0.05))
-    concepts, (gap, accuracy, new_gap, new_accuracy) = mitigation.run_case(
-        tmp_path / "case", train, rows("audit", 60, (0.5, 0.5)), "cat", penalty=1.0
+    train, audit = rows("train", 60, (0.95, 0.05)), rows("audit", 60, (0.5, 0.5))
+    spec = mitigation.write_case(tmp_path / "case", train, audit, penalty=1.0)
+    done = mitigation.run_route(spec, "findings-last")
+    (gap, accuracy), (new_gap, new_accuracy) = (
+        mitigation.true_figures(file, audit, "cat") for file in (spec, done.spec)
     )
-    assert concepts[0].endswith(("cat", "kitten"))
-    assert gap > 0.2
+    assert done.concepts[0].endswith(("cat", "kitten"))
+    assert gap > 20
     assert new_gap < gap / 3
     assert new_accuracy >= accuracy
+    assert done.is_better
 
 
 def test_the_layer_is_made_blind_to_a_score_that_no_group_contradicts():

@@ -153,7 +153,7 @@ def write_spec(folder: Path, rows: list[str], *, classes: int, **keys: object) -
         "features": {"site": ["sky"]},
         "instruments": {"captioner": "./llava", "embedder": "./clip", "scorer": "./clip"},
         "naming": {"caption_tokens": 6},
-        "robustness": {"changes": ["blur", "occlusion"]},
+        "robustness": {"changes": ["occlusion"]},
         "policy": policy,
     }
     table.with_suffix(".yaml").write_text(yaml.safe_dump(spec | keys), encoding="utf-8")

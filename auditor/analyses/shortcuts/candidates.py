@@ -9,7 +9,7 @@ from auditor.analyses.shortcuts.presence import Split, split_images
 from auditor.arrays import Bools, Floats, Ints
 from auditor.record.findings import Finding, Source
 from auditor.stats.association import correlations
-from auditor.stats.within_classes import centre
+from auditor.stats.within_classes import centre, lengths_left
 
 WORDS: tuple[Source, ...] = ("vocabulary", "captions", "examples")
 
@@ -54,15 +54,17 @@ class Candidates:
 
     def related(self, values: Floats) -> Floats:
         """Each candidate's correlation with some values, within classes."""
-        return correlations(self._centred, centre(values, self.labels))
+        centred = centre(values, self.labels)  # So the scores need no centred copy.
+        lengths = self._lengths * np.linalg.norm(centred)
+        return np.asarray(centred @ self.scores / np.where(lengths > 0, lengths, np.inf))
 
     def likeness(self, first: int, second: int) -> float:
         """Of two words' meanings, whatever the images show."""
         return float(correlations(self.vectors[first], self.vectors[second]))
 
     @cached_property
-    def _centred(self) -> Floats:
-        return centre(self.scores, self.labels)
+    def _lengths(self) -> Floats:
+        return lengths_left(self.scores, self.scores[:, :0], self.labels)
 
     @cached_property
     def _sources(self) -> list[Source]:

@@ -4,7 +4,8 @@ Take the strongest candidate, gather those that pick the same images, remove the
 score and output, and test again. Neither `expected` nor the tolerance plays a part.
 """
 
-from collections.abc import Callable
+import heapq
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -71,9 +72,7 @@ def merge(
         outputs = regress_out(outputs, removed, labels, in_place=True)
         z, p = scan.test(scores=scores, outputs=outputs, spent=removed.shape[1])
         significant = np.flatnonzero((p.min(axis=1) <= alpha) & ~taken).tolist()
-        strength = np.abs(z).max(axis=1)
-        significant.sort(key=lambda c: _precedence(candidates, c, strength[c]), reverse=True)
-        for lead in significant:
+        for lead in _by_precedence(candidates, significant, np.abs(z).max(axis=1)):
             cause = _gather(candidates, lead, ~taken, p=p, alpha=alpha, outcomes=outcomes)
             split = cause.split
             needed = _z_needed(candidates, cause, critical)
@@ -90,6 +89,7 @@ def merge(
         causes = _with(cause, causes, outcomes)
         taken |= cause.members
         removed = np.column_stack([removed, _share(cause, scores)])
+        del scores  # Or two such tables would be held at once.
     return Merged(causes, small, complete=False)
 
 
@@ -130,12 +130,26 @@ def _share(cause: Cause, scores: Floats) -> Floats:
     return np.column_stack([own, cause.split.shown, together])
 
 
-def _precedence(candidates: Candidates, column: int, strength: float) -> tuple[bool, float]:
+def _by_precedence(candidates: Candidates, columns: list[int], strength: Floats) -> Iterator[int]:
     """What a reviewer has seen goes first, so that only what is new is left. Among rivals, what
-    images have or lack goes before a matter of degree, and anything before a mere word."""
-    item = candidates.items[column]
-    head_starts = int(candidates.split(column).by_presence) + int(item.source not in WORDS)
-    return bool(item.earlier), strength / RIVAL**head_starts
+    images have or lack goes before a matter of degree, and anything before a mere word.
+
+    A split is slow, so each candidate waits at the best place that it could have until its turn.
+    """
+
+    def place(column: int, *, by_presence: bool) -> tuple[bool, float, int]:
+        item = candidates.items[column]
+        head_starts = int(by_presence) + int(item.source not in WORDS)
+        return not item.earlier, -strength[column] / RIVAL**head_starts, column
+
+    waiting = sorted(place(column, by_presence=True) for column in columns)
+    while waiting:
+        hoped = heapq.heappop(waiting)
+        due = place(column := hoped[-1], by_presence=candidates.split(column).by_presence)
+        if due == hoped:
+            yield column
+        else:
+            heapq.heappush(waiting, due)
 
 
 def _clearest_member(candidates: Candidates, lead: int, members: Bools) -> int:

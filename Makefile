@@ -1,12 +1,14 @@
 PYTHON ?= python3
 VENV ?= .venv
 SLOW ?= slow
+# Where torch comes from, if not from PyPI. The README has the address of the small CPU build.
+TORCH_INDEX ?=
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PIP := $(BIN)/python -m pip install --constraint constraints.txt
 # The tests start Python many times, and each start would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install dev demo test test-slow recording lint
+.PHONY: install dev demo test test-slow recording vectors lint
 
 install: $(VENV)/.installed
 dev: $(VENV)/.installed-dev
@@ -26,6 +28,10 @@ test-slow: dev
 recording: dev
 	$(BIN)/pytest --record
 
+# Run it when the default scorer, its prompts or the vocabulary change.
+vectors: dev
+	$(BIN)/python -m tests.shipped_vectors
+
 lint: dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -35,10 +41,18 @@ lint: dev
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
+# Before 25.1, pip is silent for the minutes that it takes to unpack torch.
+define install
+	@echo "Installing into $(VENV). The first time takes minutes; the README says how to download less."
+	$(PIP) --quiet "pip>=25.1"
+	$(if $(TORCH_INDEX),$(PIP) --no-deps --index-url $(TORCH_INDEX) torch torchvision)
+	$(PIP) --editable $(1)
+endef
+
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) --editable .
+	$(call install,.)
 	@touch $@
 
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) --editable ".[dev]"
+	$(call install,".[dev]")
 	@touch $@ $(VENV)/.installed

@@ -86,7 +86,7 @@ def measure_floor(spec_file: Path, computed: Mapping[str, int], small: bool) -> 
     captioner = CaptionNetwork(
         instruments.captioner.source, prompt=naming.prompt, tokens=naming.caption_tokens
     )
-    pictures = [captioner.prepare(image) for image in images]
+    pictures = [captioner.prepare(image) for image in images[: captioner.batch_size]]
     captioner.run(pictures[:1])
     by_batch = _rates(captioner.run, pictures, [captioner.batch_size], warm_up=False)
     return [*passes, Pass("Captioner", logged("Captioning"), by_batch)]

@@ -14,7 +14,7 @@ _LARGEST_SIDE = 1024
 
 
 class CaptionNetwork:
-    batch_size = 64
+    batch_size = 40  # Two classes' exemplars. Each further batch pays for every token again.
 
     def __init__(self, source: Source, *, prompt: str, tokens: int, device: str = "cpu") -> None:
         self.source = source

@@ -17,6 +17,8 @@ from auditor.tasks.outcomes import Classified
 from auditor.tasks.single_label import decide, decision_scores
 
 BATCH_SIZE = 32
+_MOST_IN_DOUBLE_PRECISION = 256
+"""Outputs. A wider table is the largest that an audit holds, and a network's own are no finer."""
 
 
 def classify(
@@ -91,6 +93,7 @@ def _run_files(model: AuditedModel, files: list[ImageFile]) -> tuple[Floats, ...
 
 
 def _columns(outputs: Outputs) -> tuple[Floats, ...]:
-    if outputs.latents is None:
-        return (outputs.log_probabilities,)
-    return outputs.log_probabilities, outputs.latents
+    table = outputs.log_probabilities
+    if table.shape[1] > _MOST_IN_DOUBLE_PRECISION:
+        table = table.astype(np.float32)
+    return (table,) if outputs.latents is None else (table, outputs.latents)

@@ -23,9 +23,9 @@ from benchmarks.tables import print_table
 NETWORK = "resnet18.tv_in1k"
 """torchvision's ImageNet weights, which the paper starts from."""
 SIDE = 224
-# Section 4 of the paper. It gives no number of epochs; these fit four hours of one core.
+# Section 4.3 of the paper, which gives no number of epochs. Both arms take an hour of one core.
 RECIPE = TrainingRecipe(
-    epochs=14,
+    epochs=15,
     batch_size=128,
     learning_rate=5e-4,
     weight_decay=1e-3,

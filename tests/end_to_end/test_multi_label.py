@@ -123,9 +123,8 @@ def test_a_network_goes_through_every_analysis_by_label(project, stand_ins):
     for n, own in enumerate(marks):
         project.picture(f"{n}.png", 25 + 180 * own)
         rows.append([f"{n}.png", "|".join(np.array(ANIMALS)[own == 1]) or "none", "ab"[n % 2]])
-    model = (
-        colour_model() | MULTI | {"outputs": "logits", "thresholds": dict.fromkeys(ANIMALS, 0.9)}
-    )
+    thresholds = {"ant": 0.75, "bee": 0.9, "cat": 0.75}
+    model = colour_model() | MULTI | {"outputs": "logits", "thresholds": thresholds}
     data = {"audit": project.table("audit.csv", rows), "attributes": ["site"]}
     rules = [{"id": "dark", "check": "robustness", "changes": ["brightness"], "max": 0.1}]
     keys = {"naming": {"k": 2, "null_draws": 2}, "policy": {"rules": rules}}
@@ -137,7 +136,9 @@ def test_a_network_goes_through_every_analysis_by_label(project, stand_ins):
     assert [c["name"] for c in record["classes"]] == [x for a in ANIMALS for x in (f"no {a}", a)]
     assert all(own["gradcam"]["maps"] for own in record["labels"].values())
     assert [own["robustness"][1]["class"] for own in record["labels"].values()] == ANIMALS
-    assert outcome.rule("dark")["value"] > 0
+    # Halving a picture's light takes its own labels from 0.98 to 0.88.
+    trials = [own["robustness"][1]["trials"] for own in record["labels"].values()]
+    assert [max(trial["fall"]["value"] for trial in own) for own in trials] == [0, 1, 0]
     for kind in ("markdown", "cyclonedx", "junit", "sarif"):
         assert project.command("export", outcome.bundle, "--format", kind).code == 0
 

@@ -7,11 +7,11 @@ from PIL import Image, ImageEnhance
 from auditor.analyses.inputs import read_inputs
 from auditor.analyses.robustness import answers
 from auditor.analyses.robustness.analysis import ANALYSIS
-from auditor.models import torch_model
+from auditor.models import python_kind, torch_model
 from auditor.models.outputs import identify
 from auditor.spec.loading import load_policy, load_spec
 from auditor.spec.robustness import CHANGES
-from tests.end_to_end.project import BLUE, RED, colour_model
+from tests.end_to_end.project import BLUE, GREEN, RED, colour_model
 
 PALE = (120, 90, 90)
 # It says "lit" when the mean of the red channel is above 0.4.
@@ -154,3 +154,22 @@ def test_bad_input_is_refused_with_its_cause(audit):
     for function, cause in (("own:nothing", "returned NoneType"), ("own:gone", "cannot be loaded")):
         own = {"mine": {"function": function, "strengths": [1]}}
         audit({"max": 0.1}, robustness={"own": own}).assert_refused("own.mine.function", cause)
+
+
+def test_cached_answers_do_not_outlive_the_threshold_that_gave_them(project, monkeypatch):
+    def load(spec, load=python_kind.load):
+        model = load(spec)
+        model.fingerprint = "a file's"  # Your own code is otherwise never cached.
+        return model
+
+    monkeypatch.setattr(python_kind, "load", load)
+    project.class_folders({"ant": RED, "bee": GREEN})
+
+    def recall_after(threshold):
+        decision = {"positive": "ant", "threshold": threshold}
+        model = colour_model(["ant", "bee"]) | {"decision": decision}
+        done = project.run(model=model, analyses=["robustness"], robustness={"changes": ["blur"]})
+        counted = done.read("run.log").count("Classifying audit images: 8 cached")
+        return done.record["robustness"][0]["trials"][0]["recall_after"], counted
+
+    assert [recall_after(0.5), recall_after(0.999)] == [(1, 0), (0, 1)]

@@ -8,11 +8,11 @@ import numpy as np
 from PIL.Image import Image
 
 from auditor.analyses.robustness.plan import Step
-from auditor.arrays import Bools, Floats, Ints
+from auditor.arrays import Bools, Ints
 from auditor.instruments.images import ImageFile, image_pass
 from auditor.models.interface import ImageModel
 from auditor.runtime.cache import Cache
-from auditor.tasks.classifying import input_pixels, shipped_scores
+from auditor.tasks.classifying import input_pixels, label_answers, shipped_scores
 from auditor.tasks.single_label import decide
 
 _BATCH_SIZE = 16
@@ -28,10 +28,11 @@ def answers_after(
     steps: Sequence[Step], files: Sequence[ImageFile], model: ImageModel, cache: Cache
 ) -> list[Answers]:
     """Each picture is decoded once for as many steps as memory allows."""
-    keys = [file.key for file in files]
+    keys, info = [file.key for file in files], (model.whole or model).info
+    rule = repr((info.decision, info.thresholds))
     passes = []
     for step in steps:
-        about = step.change, step.way.name, step.way.identity, float(step.strength), step.seed
+        about = step.change, step.way.name, step.way.identity, float(step.strength), step.seed, rule
         work = image_pass(
             description=f"{step.change} {step.strength:g}",
             scope=("robustness", model.fingerprint, *about) if model.fingerprint else None,
@@ -44,7 +45,7 @@ def answers_after(
         cache.plan(work, keys=keys)
         passes.append(work)
     columns = (cache.run(work, files, keys=keys) for work in passes)
-    return [Answers(decide(shipped_scores(out, model.info)), altered) for out, altered in columns]
+    return [Answers(given[:, model.info.output or 0], altered) for given, altered in columns]
 
 
 def _prepare(step: Step, model: ImageModel, image: Image) -> tuple[Any, bool]:
@@ -52,6 +53,10 @@ def _prepare(step: Step, model: ImageModel, image: Image) -> tuple[Any, bool]:
     return model.prepare_image(changed), changed.tobytes() != image.tobytes()
 
 
-def _run(model: ImageModel, batch: list[tuple[Any, bool]]) -> tuple[Floats, Bools]:
+def _run(model: ImageModel, batch: list[tuple[Any, bool]]) -> tuple[Ints, Bools]:
+    """Only the answers are kept, since scores would fill the memory. Each label has a column."""
     prepared, altered = zip(*batch, strict=True)
-    return model.run_prepared(prepared).log_probabilities, np.array(altered)
+    outputs, info = model.run_prepared(prepared).log_probabilities, (model.whole or model).info
+    if info.task == "multi-label":
+        return label_answers(outputs, info), np.array(altered)
+    return decide(shipped_scores(outputs, info))[:, None], np.array(altered)

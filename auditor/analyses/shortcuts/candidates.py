@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from auditor.analyses.shortcuts.presence import Split, split_images
 from auditor.arrays import Bools, Floats, Ints
@@ -38,7 +39,8 @@ class Candidates:
     vectors: Floats
     """Candidates by the scorer's features. Those that do not come from the scorer have zeros."""
     labels: Ints
-    _splits: dict[int, Split] = field(default_factory=dict)
+    _splits: dict[int, tuple[NDArray[np.uint8], float]] = field(default_factory=dict)
+    """The shown side as bits, and the separation. A thousand whole splits would be large."""
 
     def of(self, *sources: Source) -> Bools:
         return np.isin(self._sources, sources)
@@ -47,10 +49,14 @@ class Candidates:
         return self._columns.get(name)
 
     def split(self, column: int) -> Split:
+        if exact := self.items[column].exact:
+            return exact
         if column not in self._splits:
-            found = self.items[column].exact or split_images(self.scores[:, column], self.labels)
-            self._splits[column] = found
-        return self._splits[column]
+            found = split_images(self.scores[:, column], self.labels)
+            self._splits[column] = np.packbits(found.shown), found.separation
+        bits, separation = self._splits[column]
+        shown = np.unpackbits(bits, count=len(self.labels)).view(bool)
+        return Split(shown, ~shown, separation)
 
     def related(self, values: Floats) -> Floats:
         """Each candidate's correlation with some values, within classes."""

@@ -27,10 +27,13 @@ from auditor.analyses.shortcuts.thresholds import (
 )
 from auditor.arrays import Bools, Floats, Ints
 from auditor.record.findings import Source
+from auditor.runtime.batches import batched
 from auditor.stats.association import correlations
 from auditor.stats.binomial import TAIL
 from auditor.stats.within_classes import are_many, centre, regress_out
 from auditor.tasks.outcomes import Outcomes
+
+_CELLS_AT_ONCE = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -211,7 +214,8 @@ def _z_needed(candidates: Candidates, cause: Cause, critical: dict[Source, float
     if split.by_presence and min(split.shown.sum(), split.absent.sum()) >= HANDFUL:
         return float(-ndtri(TAIL))
     # A word that sets no images apart is one of a thousand directions. Every model follows some.
-    if item.source in WORDS and split is candidates.split(cause.column) and not split.by_presence:
+    is_usual = np.array_equal(split.shown, candidates.split(cause.column).shown)
+    if item.source in WORDS and is_usual and not split.by_presence:
         return critical.get(item.source, np.inf)
     return float(-ndtri(TAIL / 3))
 
@@ -223,16 +227,17 @@ def _changes_answers(
     more than chance, and more than the causes before it account for."""
     labels = outcomes.labels
     sides = cause.split.shown - cause.split.absent.astype(float)
-    said = outcomes.predictions[:, None] == cause.classes
-    left = regress_out(np.column_stack([sides, said]), removed, labels)
-    side, said, own = left[:, :1], left[:, 1:], labels[:, None] == cause.classes
-    for among in (own, ~own, own | ~own):
-        spread, products = (side**2 * among).sum(axis=0), (side * said * among).sum(axis=0)
-        noise = np.sqrt(spread * (said**2 * among).sum(axis=0) / among.sum(axis=0).clip(1))
-        # The sides are 1 and -1, so the difference between them is twice the slope.
-        size = 2 * np.abs(products) / spread.clip(FEWEST_UNITS)
-        if ((size > least) & (np.abs(products) > z * noise) | (size >= LARGE)).any():
-            return True
+    for classes in batched(cause.classes.tolist(), max(_CELLS_AT_ONCE // len(labels), 1)):
+        said = outcomes.predictions[:, None] == classes
+        left = regress_out(np.column_stack([sides, said]), removed, labels)
+        side, said, own = left[:, :1], left[:, 1:], labels[:, None] == classes
+        for among in (own, ~own, own | ~own):
+            spread, products = (side**2 * among).sum(axis=0), (side * said * among).sum(axis=0)
+            noise = np.sqrt(spread * (said**2 * among).sum(axis=0) / among.sum(axis=0).clip(1))
+            # The sides are 1 and -1, so the difference between them is twice the slope.
+            size = 2 * np.abs(products) / spread.clip(FEWEST_UNITS)
+            if ((size > least) & (np.abs(products) > z * noise) | (size >= LARGE)).any():
+                return True
     return False
 
 

@@ -56,3 +56,15 @@ def test_changed_answers_are_seen_in_any_slice_of_the_classes(monkeypatch, chang
     cause = merge.Cause(0, Split(shown, ~shown, 5.0), np.ones(1, bool), np.arange(3), 0.0)
     found = merge._changes_answers(cause, np.zeros((99, 0)), outcomes, least=0.1, z=2)
     assert found == (changed is not None)
+
+
+def test_a_split_is_chosen_on_the_classes_that_it_raises_most():
+    labels = np.arange(3000) % 30
+    shown = np.arange(3000) // 30 % 2 == 0
+    raised = [3, 17, 29]
+    said = np.where(shown & (labels < 3), np.take(raised, labels % 3), labels)
+    outcomes, split = Outcomes(labels, said, np.arange(3000)), Split(shown, ~shown, 0.0)
+    chosen = set(merge._most_raised(split, np.arange(30), outcomes))
+    assert len(chosen) == 12
+    assert chosen & {0, 1, 2, *raised} == {*raised}
+    assert list(merge._most_raised(split, np.arange(12), outcomes)) == list(range(12))

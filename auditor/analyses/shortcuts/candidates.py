@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,7 +44,7 @@ class Candidates:
     """The shown side as bits, and the separation. A thousand whole splits would be large."""
 
     def of(self, *sources: Source) -> Bools:
-        return np.isin(self._sources, sources)
+        return np.logical_or.reduce([self._sources[source] for source in sources])
 
     def column(self, name: str) -> int | None:
         return self._columns.get(name)
@@ -73,8 +74,9 @@ class Candidates:
         return lengths_left(self.scores, self.scores[:, :0], self.labels)
 
     @cached_property
-    def _sources(self) -> list[Source]:
-        return [item.source for item in self.items]
+    def _sources(self) -> dict[Source, Bools]:
+        sources = np.array([item.source for item in self.items], dtype=str)
+        return {source: sources == source for source in get_args(Source)}
 
     @cached_property
     def _columns(self) -> dict[str, int]:

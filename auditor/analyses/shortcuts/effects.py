@@ -1,6 +1,6 @@
 """How much more often a class is predicted with a concept than without it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -93,6 +93,23 @@ def measure_effect(
     if len(known) < len(comparisons):
         estimate = estimate.model_copy(update={"high": 1.0, "reason": _PARTLY_VARIED})
     return Effect(estimate, comparisons)
+
+
+def effects_on(split: Split, classes: Ints, outcomes: Outcomes) -> dict[int, Effect]:
+    return {
+        index: measure_effect(split=split, class_index=index, outcomes=outcomes)
+        for index in classes.tolist()
+    }
+
+
+def largest_effect(effects: dict[int, Effect]) -> tuple[int, Effect]:
+    """The class that is most surely raised. The interval reaches as high as any class's."""
+    index = max(effects, key=lambda i: (max(effects[i].low, 0), effects[i].size))
+    effect = effects[index]
+    if effect.estimate.value is not None:
+        high = max(other.high for other in effects.values() if other.size > 0 or other is effect)
+        effect = replace(effect, estimate=effect.estimate.model_copy(update={"high": high}))
+    return index, effect
 
 
 def _pooled_rates(hits: Bools, shown: Bools, strata: Ints) -> tuple[float | None, float | None]:

@@ -8,8 +8,8 @@ import numpy as np
 
 from auditor.analyses.shortcuts.candidates import Candidate, Candidates
 from auditor.analyses.shortcuts.class_confounds import Tie
-from auditor.analyses.shortcuts.effects import UNMEASURABLE, Effect, measure_effect
-from auditor.analyses.shortcuts.merge import Cause, largest_effect
+from auditor.analyses.shortcuts.effects import UNMEASURABLE, Effect, effects_on, largest_effect
+from auditor.analyses.shortcuts.merge import Cause
 from auditor.analyses.shortcuts.naming import Namer, Names
 from auditor.analyses.shortcuts.patterns import packed
 from auditor.analyses.shortcuts.presence import Split
@@ -71,9 +71,8 @@ class Describer:
         candidates = self.candidates
         high, names = self._orient(cause)
         split = cause.split if high else cause.split.reversed()
-        (index, effect), (other, without) = (
-            largest_effect(side, cause.classes, self.outcomes) for side in (split, split.reversed())
-        )
+        effects = [effects_on(s, cause.classes, self.outcomes) for s in (split, split.reversed())]
+        (index, effect), (other, without) = map(largest_effect, effects)
         # What one class gains the others lose, so an absence must be the clearly larger effect.
         lacking = without.low > effect.size or effect.size <= self.least < without.size
         if lacking:
@@ -82,12 +81,7 @@ class Describer:
             reach = max(effect.high, without.high)
             effect = replace(effect, estimate=effect.estimate.model_copy(update={"high": reach}))
         side = split.reversed() if lacking else split
-        raised = {
-            c: measure_effect(split=side, class_index=c, outcomes=self.outcomes)
-            for c in cause.classes.tolist()
-            if c != index
-        }
-        others = [c for c, found in raised.items() if found.low > self.least]
+        others = [c for c, own in effects[lacking].items() if c != index and own.low > self.least]
 
         pattern = pattern_of(candidates, cause.column, high=high != lacking, scorer=self.scorer)
         name = candidates.items[names.checked[0]] if names.checked else None

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from auditor.analyses.shortcuts.candidates import WORDS, Candidates
-from auditor.analyses.shortcuts.effects import Effect, measure_effect
+from auditor.analyses.shortcuts.effects import effects_on, largest_effect
 from auditor.analyses.shortcuts.presence import Split
 from auditor.analyses.shortcuts.scan import Scan
 from auditor.analyses.shortcuts.thresholds import (
@@ -30,7 +30,7 @@ from auditor.record.findings import Source
 from auditor.runtime.batches import batched
 from auditor.stats.association import correlations
 from auditor.stats.binomial import TAIL
-from auditor.stats.within_classes import are_many, centre, regress_out
+from auditor.stats.within_classes import FEW_CLASSES, are_many, centre, regress_out
 from auditor.tasks.outcomes import Outcomes
 
 _CELLS_AT_ONCE = 5_000_000
@@ -193,10 +193,21 @@ def _larger_rare_end(
     if (rare := rare_end(candidates, column)) is None:
         return None
     usual, clearest = (
-        largest_effect(s, classes, outcomes)[1] for s in (candidates.split(column), rare)
+        largest_effect(effects_on(split, _most_raised(split, classes, outcomes), outcomes))[1]
+        for split in (candidates.split(column), rare)
     )
     is_larger = clearest.low > usual.size or (clearest.low > 0 and clearest.size > usual.high)
     return rare if is_larger else None
+
+
+def _most_raised(split: Split, classes: Ints, outcomes: Outcomes) -> Ints:
+    """Of many classes, a few will do to choose a split. The finding is measured for all."""
+    shown, absent = (
+        np.bincount(outcomes.predictions[side], minlength=classes.max(initial=0) + 1)[classes]
+        / max(side.sum(), 1)
+        for side in (split.shown, split.absent)
+    )
+    return np.sort(classes[np.argsort(absent - shown, kind="stable")[:FEW_CLASSES]])
 
 
 def rare_end(candidates: Candidates, column: int) -> Split | None:
@@ -239,17 +250,3 @@ def _changes_answers(
             if ((size > least) & (np.abs(products) > z * noise) | (size >= LARGE)).any():
                 return True
     return False
-
-
-def largest_effect(split: Split, classes: Ints, outcomes: Outcomes) -> tuple[int, Effect]:
-    """The class that is most surely raised. The interval reaches as high as any class's."""
-    effects = {
-        index: measure_effect(split=split, class_index=index, outcomes=outcomes)
-        for index in classes.tolist()
-    }
-    index = max(effects, key=lambda i: (max(effects[i].low, 0), effects[i].size))
-    effect = effects[index]
-    if effect.estimate.value is not None:
-        high = max(other.high for other in effects.values() if other.size > 0 or other is effect)
-        effect = replace(effect, estimate=effect.estimate.model_copy(update={"high": high}))
-    return index, effect

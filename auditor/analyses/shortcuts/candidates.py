@@ -44,7 +44,7 @@ class Candidates:
     """The shown side as bits, and the separation. A thousand whole splits would be large."""
 
     def of(self, *sources: Source) -> Bools:
-        return np.logical_or.reduce([self._sources[source] for source in sources])
+        return np.asarray(np.logical_or.reduce([self._sources[source] for source in sources]))
 
     def column(self, name: str) -> int | None:
         return self._columns.get(name)

@@ -71,11 +71,11 @@ def write_project(folder: Path) -> None:
     )
     head, weights = tasks.train(train, _CLASSES), folder / "model.safetensors"
     tasks.backbone().save_with(head, weights)
-    rows = [("path", "label", "site", "prediction")]
+    rows = [("path", "label", "site", *_CLASSES)]
     for i, (row, answer) in enumerate(zip(audit, tasks.predict(head, audit), strict=True)):
         Image.open(row.path).resize(SIZE).save(folder / f"{i}.jpg", quality=92)
-        rows.append((f"{i}.jpg", row.label, "ab"[i % 2], _CLASSES[answer]))
-    for name, columns in (("audit", (0, 1, 2)), ("predictions", (0, 3))):
+        rows.append((f"{i}.jpg", row.label, "ab"[i % 2], 1 - answer, answer))
+    for name, columns in (("audit", (0, 1, 2)), ("predictions", (0, 3, 4))):
         with (folder / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows([row[column] for column in columns] for row in rows)
 
@@ -129,19 +129,19 @@ def loaded_bytes(spec_file: Path) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("kinds", nargs="*", default=[*KINDS], help=", ".join(KINDS))
-    kinds, sizes = parser.parse_args().kinds, {}
+    kinds, above = parser.parse_args().kinds, []
+
+    def row(kind: str) -> list[str]:
+        spec = write_spec(folder, kind)
+        peak = timed_audit(spec, folder / f"{kind}-bundle", folder / f"{kind}-cache").peak_bytes
+        loaded = apart(loaded_bytes, spec)
+        above.append(peak - loaded)
+        return [kind, *(f"{size / 1e9:.2f}" for size in (loaded, peak, above[-1]))]
+
     with tempfile.TemporaryDirectory() as name:
         apart(write_project, folder := Path(name))
-        for kind in kinds:
-            spec = write_spec(folder, kind)
-            run = timed_audit(spec, folder / f"{kind}-bundle", folder / f"{kind}-cache")
-            loaded = apart(loaded_bytes, spec)
-            sizes[kind] = loaded, run.peak_bytes, run.peak_bytes - loaded
-    print_table(
-        ["Kind", "Loaded models, GB", "Peak", "Above them"],
-        ([kind, *(f"{size / 1e9:.2f}" for size in own)] for kind, own in sizes.items()),
-    )
-    return int(max(above for *_, above in sizes.values()) >= MOST_BYTES)
+        print_table(["Kind", "Loaded models, GB", "Peak", "Above them"], map(row, kinds))
+    return int(max(above) >= MOST_BYTES)
 
 
 if __name__ == "__main__":

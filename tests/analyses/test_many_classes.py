@@ -13,9 +13,11 @@ from auditor.analyses.exemplars import choose_focus
 from auditor.analyses.shortcuts.presence import Split, split_images
 from auditor.analyses.words import meanings, restates
 from auditor.instruments.vocabulary import built_in_terms
+from auditor.models.interface import Outputs
 from auditor.stats import association
 from auditor.stats.association import Association
 from auditor.stats.within_classes import normal_scores
+from auditor.tasks.classifying import _columns
 from auditor.tasks.single_label import are_graded, decision_scores, leanings, log_odds
 from tests.analyses.made_up_search import search
 
@@ -163,3 +165,13 @@ def test_the_quick_match_of_words_to_names_misses_none():
     expected = [[restates(word=word, name=name) for name in names] for word in words]
     assert meanings(words, names, Unrelated()).tolist() == expected
     assert np.sum(expected) > 8
+
+
+@pytest.mark.parametrize("threshold", [0.001, 0.05, 0.4, 0.5, 0.9, 0.999])
+def test_a_wide_table_in_single_precision_keeps_decisions_at_the_threshold(threshold):
+    positive = threshold * np.repeat([1, 0.9999], 100)
+    rest = np.random.default_rng(0).dirichlet(np.ones(299), 200) * (1 - positive[:, None])
+    (table,) = _columns(Outputs(np.log(np.column_stack([positive, rest])), None))
+    assert table.dtype == np.float32
+    scores = decision_scores(log_probabilities=table, positive=0, threshold=threshold)
+    assert (scores.argmax(axis=1) == 0).tolist() == [True] * 100 + [False] * 100

@@ -20,6 +20,8 @@ class Entry:
     line: int | None = None
     problem: str | None = None
     """Why it cannot be used, where the table alone shows that."""
+    ids: tuple[tuple[str, str], ...] = ()
+    """Tags and values, such as the series' UID. Images that share one are not independent."""
 
 
 @dataclass

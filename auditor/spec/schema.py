@@ -86,6 +86,10 @@ class DataSpec(Section):
     """What the images are, such as `a chest X-ray`. Absent: guessed, and shown as a guess."""
     ignore: list[str] = []
     """Columns and tags that the search must not try."""
+    quote: list[str] = []
+    """Columns, beyond the attributes, whose values the permanent record may hold."""
+    show_identifying: bool = False
+    """Allows pictures and file names that identify a patient into the annex."""
     unit: str | None = None
     """A column or a DICOM tag. Images that share its value are not independent.
     Absent: the patient, where DICOM files name one."""

@@ -50,7 +50,7 @@ def read_groups(
         ]
     counts = Counter(value for column in columns for value in column if value is not None)
     usual: dict[str, str] = {}
-    for value, _ in counts.most_common():
+    for value in sorted(counts, key=lambda value: (-counts[value], value)):
         if usual.setdefault(_form(value), value) != value and len(counts) <= MAX_GROUPS:
             notes.append(
                 f"In {quoted(name)}, {quoted(value)} was read as {quoted(usual[_form(value)])}."

@@ -14,7 +14,7 @@ UNKNOWN = -1
 
 @dataclass(frozen=True)
 class Dataset:
-    """Readable images only, in the order of the folder or table. All fields are row-aligned."""
+    """Readable images only, in an order that follows from their content. Fields are row-aligned."""
 
     paths: list[Path]
     names: list[str]
@@ -33,9 +33,16 @@ class Dataset:
     """Every column but the path and the label, then each file's own `FILE_FACTS`."""
     other_labels: tuple[str, ...] = ()
     """In one label's view: the columns of `metadata` that hold the model's other labels."""
+    places: list[int] = field(default_factory=list)
+    """Where the folder or the table lists each image. No result may depend on it."""
 
     def __len__(self) -> int:
         return len(self.paths)
+
+    @property
+    def rows_as_listed(self) -> list[int]:
+        """The rows in the user's own order, for files that the user reads."""
+        return sorted(range(len(self)), key=self.places.__getitem__ if self.places else None)
 
     def take(self, rows: list[int]) -> "Dataset":
         two_readings = set(self.two_readings)
@@ -50,6 +57,7 @@ class Dataset:
             two_readings=[new for new, row in enumerate(rows) if row in two_readings],
             metadata={name: [cells[r] for r in rows] for name, cells in self.metadata.items()},
             other_labels=self.other_labels,
+            places=self.places and [self.places[row] for row in rows],
         )
 
 

@@ -38,12 +38,13 @@ def load_data(
 ) -> AuditData:
     """Return the readable audit and training images, and what was left out and why."""
     spec, listings = _listings(spec, classes)
-    label_sets = {k: marks for listing in listings for k, marks in listing.label_sets.items()}
+    label_sets = dict(sorted(pair for listing in listings for pair in listing.label_sets.items()))
     if spec.model.is_multi_label:  # From here on, each set of labels is a class.
         classes = list(label_sets)
     notes = [note for listing in listings for note in listing.notes]
     splits = describe(spec, listings, classes, notes)
     _inspect(spec, [image for images in splits for image in images], track, cache)
+    splits = [_by_content(*pair, classes) for pair in zip(listings, splits, strict=True)]
     readable, *others = map(_readable, listings, splits)
     listed, listed_train, train = splits[0], splits[1] if others else [], next(iter(others), [])
     _check_depths(spec, [*readable, *train])
@@ -53,10 +54,13 @@ def load_data(
     left_out = [
         LeftOut(name=image.entry.name, split=split, reason=image.file.problem)
         for split, images in (("audit", listed), ("train", listed_train))
-        for image in images
+        for image in sorted(images, key=lambda image: image.row)
         if image.file.problem
     ]
-    left_out += [LeftOut(name=i.entry.name, split="audit", reason=r) for i, r in overlap.left_out]
+    left_out += [
+        LeftOut(name=image.entry.name, split="audit", reason=reason)
+        for image, reason in sorted(overlap.left_out, key=lambda pair: pair[0].row)
+    ]
     lost = [Lost(image.label, image.groups, False) for image in listed if image.file.problem]
     lost += [Lost(image.label, image.groups, True) for image, _ in overlap.left_out]
     conflicts = conflicting_duplicates(audit, classes)
@@ -158,6 +162,8 @@ def _listings(spec: Spec, classes: list[str] | None) -> tuple[Spec, list[Listing
     check_ignored(spec, listings)
     if spec.model.is_multi_label and classes:
         listings = [by_label_sets(spec, listing, classes) for listing in listings]
+    for listing in listings:  # The order of a table's columns must change no result.
+        listing.columns = dict(sorted(listing.columns.items()))
     return spec, listings
 
 
@@ -172,6 +178,18 @@ def _folder_listing(spec: Spec, root: Path, classes: list[str] | None, split: st
     if codes := codes_for(spec, "label", spec.data.columns.label or "label"):
         listing.entries = [replace(e, label=decode_value(e.label, codes)) for e in listing.entries]
     return listing
+
+
+def _by_content(
+    listing: Listing, images: list[ListedImage], classes: list[str]
+) -> list[ListedImage]:
+    """Seeded samples pick by position, so no position may follow from a name or a row's place."""
+
+    def content(image: ListedImage) -> tuple[str, str, list[str]]:
+        label = "" if image.label is None else classes[image.label]
+        return image.file.digest, label, [cells[image.row] for cells in listing.columns.values()]
+
+    return sorted(images, key=content)
 
 
 def _readable(listing: Listing, images: list[ListedImage]) -> list[ListedImage]:
@@ -247,6 +265,7 @@ def _dataset(spec: Spec, images: list[ListedImage], metadata: Metadata) -> Datas
         reading=Reading.of(spec.data),
         two_readings=[row for row, image in enumerate(images) if image.file.two_readings],
         metadata=metadata,
+        places=[image.row for image in images],
     )
 
 

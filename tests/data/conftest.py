@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -36,11 +37,21 @@ def write(tmp_path):
 
 @pytest.fixture
 def load(write):
-    """Loads the data section that is given as YAML."""
+    """Loads the data section that is given as YAML, with the images in their table's order."""
 
     def load(data, classes=("cat", "dog"), **options):
         head = "version: 1\nsystem: {name: Test}\nmodel: {kind: timm}\n"
         spec = load_spec(write("audit.yaml", f"{head}data: {{{data}}}\n"))
-        return load_data(spec, list(classes), **options)
+        return as_listed(load_data(spec, list(classes), **options))
 
     return load
+
+
+def as_listed(data):
+    audit, train = data.audit.rows_as_listed, data.train and data.train.rows_as_listed
+    return replace(
+        data,
+        audit=data.audit.take(audit),
+        train=train and data.train.take(train),
+        near_copies={audit.index(row): train.index(of) for row, of in data.near_copies.items()},
+    )

@@ -61,6 +61,29 @@ class PreviousAudit(Part):
     growth: Literal[5, 15] = 5
     """The points by which a legitimate feature may grow. A record keeps the rule of its day."""
     labels: dict[str, PreviousLabel] = {}
+    lasting: bool = False
+    """Whether what that audit found or compared must be measured again. Older records let it go."""
+    train_digest: str | None = None
+
+    def biases(self) -> list[Finding]:
+        """The findings that stand as a bias, as the reviewer saw them."""
+        return [d.finding for d in self.decisions if d.finding and d.decision.decision == "bias"]
+
+    def to_measure_again(self) -> list[Finding]:
+        """Every bias, and each open finding, unless it was called legitimate with no figure."""
+        settled = {
+            made.finding.id
+            for made in self.decisions
+            if made.finding
+            and made.decision.decision == "legitimate"
+            and made.finding.effect.value is None
+        }
+        still_open = [
+            finding
+            for finding in self.findings
+            if finding.status != "cleared" and not finding.expected and finding.id not in settled
+        ]
+        return list({finding.id: finding for finding in (*still_open, *self.biases())}.values())
 
     def of_label(self, label: str, sides: list[str]) -> Self | None:
         """None if that audit did not have the label."""

@@ -19,14 +19,21 @@ _MANY_CLASSES = 20
 
 
 def write_image_rows(
-    file: Path, images: Classified, classes: list[str], *, sides: Sides, searched: list[int]
+    file: Path,
+    images: Classified,
+    classes: list[str],
+    *,
+    sides: Sides,
+    searched: list[int],
+    order: list[int] | None = None,
 ) -> None:
     """A gzipped CSV file, so that it can be read without this program.
 
     `sides` is about the rows in `searched`. The other images are on no side.
     """
     answers = [[classes[n] for n in each.tolist()] for each in (images.labels, images.predictions)]
-    write_rows(file, images.names, answers, images.log_probabilities, classes, sides, searched)
+    scores = images.log_probabilities
+    write_rows(file, images.names, answers, scores, classes, sides, searched, order=order)
 
 
 def write_rows(
@@ -37,8 +44,11 @@ def write_rows(
     classes: list[str],
     sides: Sides,
     searched: list[int],
+    *,
+    order: list[int] | None = None,
 ) -> None:
-    """`answers` are the true ones, then the model's."""
+    """`answers` are the true ones, then the model's. `order` has the rows as they are written."""
+    rows = list(range(len(names))) if order is None else order
     marks = np.zeros((len(names), len(sides)), dtype=np.int8)
     for column, (shown, absent) in enumerate(sides.values()):
         marks[searched, column] = np.select([shown, absent], [1, 2], 0)
@@ -50,8 +60,9 @@ def write_rows(
         scored = [f"score_{name}" for name in classes]
         writer.writerow(map(without_formula, ["path", "label", "prediction", *scored, *sides]))
         for start in range(0, len(names), step):
-            scores = _as_text(np.exp(log_probabilities[start : start + step]), decimals)
-            for row, own in enumerate(scores, start):
+            part = rows[start : start + step]
+            scores = _as_text(np.exp(log_probabilities[part]), decimals)
+            for row, own in zip(part, scores, strict=True):
                 words = [without_formula(column[row]) for column in (names, *answers)]
                 writer.writerow([*words, *own, *_MARKS[marks[row]]])
 

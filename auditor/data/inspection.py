@@ -37,6 +37,7 @@ _LOOK = np.dtype(
     [
         ("picture", "S64"),
         ("two_readings", "?"),
+        ("blank", "?"),
         ("depth", "f8", 2),
         ("sketch", "f2", (likeness.SKETCH_SIDE,) * 2),
         ("facts", f"S{2 * file_facts.LONGEST_FACT}"),
@@ -56,6 +57,7 @@ class Inspection:
     facts: tuple[str, ...] = ()
     """The values of `FILE_FACTS`."""
     problem: str | None = None
+    blank: bool = False
 
 
 def inspect_images(
@@ -81,7 +83,8 @@ def inspect_images(
         deep = None if np.isnan(look["depth"][0]) else Depth(*look["depth"].tolist())
         picture = look["picture"].item().decode()
         facts = tuple(map(sys.intern, look["facts"].item().decode(errors="ignore").split("\n")))
-        return Inspection(digest, picture, bool(look["two_readings"]), deep, look["sketch"], facts)
+        two_readings, blank = bool(look["two_readings"]), bool(look["blank"])
+        return Inspection(digest, picture, two_readings, deep, look["sketch"], facts, blank=blank)
 
     files = list(dict.fromkeys(paths))
     digests = {file: _digest(file) for file in (track(files, "Reading files") if track else files)}
@@ -141,5 +144,5 @@ def _look(path: Path, reading: Reading) -> NDArray[Any]:
     with holding_image(path, reading, at_least=DECODED_SIDE) as (image, two_readings, deep, facts):
         pixels = hashlib.sha256(repr(image.size).encode())
         pixels.update(image.tobytes())
-        row = pixels.hexdigest(), two_readings, deep or (np.nan, np.nan), likeness.sketch(image)
-    return np.array((*row, "\n".join(facts).encode()), _LOOK)
+        row = pixels.hexdigest(), two_readings, likeness.is_blank(image), deep or (np.nan, np.nan)
+        return np.array((*row, likeness.sketch(image), "\n".join(facts).encode()), _LOOK)

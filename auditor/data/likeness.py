@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageStat
 
 from auditor.arrays import Floats
 
@@ -42,6 +42,11 @@ def sketch(image: Image.Image) -> Floats:
     """Return the picture's middle frequencies at unit length, or zeros for a flat picture."""
     small = image.convert("F").resize((_THUMBNAIL_SIDE,) * 2, Image.Resampling.LANCZOS)
     return _unit(_COSINES @ np.asarray(small) @ _COSINES.T * _HIGH_PASS, least=1)
+
+
+def is_blank(image: Image.Image) -> bool:
+    """Whether it is of one colour, apart from detail too faint to survive compression."""
+    return max(ImageStat.Stat(image).var) <= _FAINTEST_DETAIL**2
 
 
 def turned_sketches(sketches: Floats, turn: Image.Transpose | None) -> Floats:

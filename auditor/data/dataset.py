@@ -18,7 +18,8 @@ class Dataset:
 
     paths: list[Path]
     names: list[str]
-    """As the user wrote them: relative to the table or the root folder."""
+    """As the user wrote them: relative to the table or the root folder. A name that identifies a
+    patient is replaced by its alias."""
     digests: list[str]
     """SHA-256 of each file's bytes."""
     labels: Ints
@@ -35,6 +36,10 @@ class Dataset:
     """In one label's view: the columns of `metadata` that hold the model's other labels."""
     places: list[int] = field(default_factory=list)
     """Where the folder or the table lists each image. No result may depend on it."""
+    hidden: frozenset[str] = frozenset()
+    """The digests of the files whose picture the bundle must not hold."""
+    listed_names: dict[str, str] = field(default_factory=dict)
+    """By alias, the user's own name for the file. It must not reach the bundle."""
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -58,6 +63,8 @@ class Dataset:
             metadata={name: [cells[r] for r in rows] for name, cells in self.metadata.items()},
             other_labels=self.other_labels,
             places=self.places and [self.places[row] for row in rows],
+            hidden=self.hidden,
+            listed_names=self.listed_names,
         )
 
 

@@ -22,6 +22,15 @@ class Entry:
     """Why it cannot be used, where the table alone shows that."""
     ids: tuple[tuple[str, str], ...] = ()
     """Tags and values, such as the series' UID. Images that share one are not independent."""
+    hidden: bool = False
+    """Its picture may identify a patient, so the bundle must not hold it."""
+    alias: str = ""
+    """Stands for a name that identifies a patient."""
+
+    @property
+    def shown_name(self) -> str:
+        """The only name that may reach the bundle."""
+        return self.alias or self.name
 
 
 @dataclass
@@ -38,6 +47,8 @@ class Listing:
     """Columns that serve as the unit, and whose values go no further."""
     overlap_doubt: str | None = None
     """What suggests an overlap with training that `data.unit` does not catch."""
+    patients_in_doubt: str | None = None
+    """Why the DICOM files do not show whether a patient is in the training data too."""
 
     def has_dicom(self) -> bool:
         """Then a name that is no column may be a tag."""

@@ -22,7 +22,8 @@ def read_image_table(path: Path, dataset: Dataset) -> dict[str, dict[int, str]]:
     by_name: dict[str, list[int]] = {}
     by_file: dict[str, list[int]] = {}
     for index, (name, file) in enumerate(zip(dataset.names, dataset.paths, strict=True)):
-        by_name.setdefault(tidy_name(name), []).append(index)
+        for known in {name, dataset.listed_names.get(name, name)}:
+            by_name.setdefault(tidy_name(known), []).append(index)
         by_file.setdefault(os.path.realpath(file), []).append(index)
     columns = {
         table.column(name): _unescaped(name)

@@ -67,6 +67,8 @@ class DataSummary(Part):
     """Audit images in the figures that are likely near copies of a training image."""
     overlap_unchecked: str | None = None
     """Why the training data that was given cannot rule out an overlap."""
+    overlap_unsettled: str | None = None
+    """Why the audit's units may be in the training data, though none that is left matches."""
     losses: list[Loss] = []
     """The skipped and the overlapping images, by class."""
     conflicting_duplicates: int

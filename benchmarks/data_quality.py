@@ -17,6 +17,7 @@ from auditor.analyses.data_quality.suggestions import (
     doubt_labels,
     oddness,
 )
+from auditor.analyses.stand_ins import StandIns
 from auditor.arrays import Bools, Floats, Ints
 from auditor.data.dataset import Dataset
 from auditor.instruments.images import ImageFile
@@ -167,6 +168,7 @@ def examine_made_up(count: int, classes: int, seed: int = 0) -> tuple[DataQualit
         unit=None,
         ignore=[],
         fewest=10,
+        stand_ins=StandIns([audit, train], audit.metadata, {}),
         thumbnail=lambda file: file.digest,
     )
     return quality, time.process_time() - started

@@ -5,16 +5,20 @@ from functools import cached_property
 from auditor.analyses.exemplars import Exemplars, Focus, choose_focus, select_exemplars
 from auditor.analyses.gallery import Gallery
 from auditor.analyses.inputs import Inputs
+from auditor.analyses.stand_ins import StandIns
 from auditor.arrays import Floats
+from auditor.data.metadata import quotable_columns
 from auditor.instruments.images import files_of
 from auditor.instruments.instruments import Instruments
 from auditor.instruments.pixels import PIXEL_PASS
 from auditor.instruments.reader import Reader
 from auditor.instruments.subject import Subject, find_subject
 from auditor.models.interface import ImageModel
+from auditor.record.stand_ins import PrivateValues
 from auditor.runtime.cache import Cache
 from auditor.runtime.device import describe_device
 from auditor.runtime.passes import Pass
+from auditor.signoff.previous import read_previous
 from auditor.spec.schema import Spec
 from auditor.tasks.classifying import classify, classify_by, model_pass
 from auditor.tasks.outcomes import Classified, Outcomes
@@ -74,6 +78,17 @@ class Audit:
         )
         apart.whole = self
         return apart
+
+    @cached_property
+    def stand_ins(self) -> StandIns:
+        if self.whole is not self:
+            return self.whole.stand_ins
+        return self.stand_ins_after(read_previous(self.spec)[1])
+
+    def stand_ins_after(self, earlier: PrivateValues) -> StandIns:
+        sets = [images for images in (self.data.audit, self.data.train) if images]
+        quotable = quotable_columns(self.spec, sets[0].metadata, self.data.summary, self.model.info)
+        return StandIns(sets, quotable, earlier)
 
     def devices(self) -> dict[str, str]:
         """For the record: where what the cache lacked was computed."""

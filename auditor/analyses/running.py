@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from pydantic_core import to_json
+
 from auditor.analyses.audit import Audit
 from auditor.analyses.input_warnings import input_warnings
 from auditor.analyses.interface import Result, Sides, chosen_analyses
@@ -40,6 +42,7 @@ def analyse(audit: Audit, skipped: Mapping[str, str] = {}) -> Analysed:
     parts["data"] = parts["data"].model_copy(update=audit.subject_for_record())
     parts["analyses"] = [AnalysisStatus(name=k, ran=not v, reason=v) for k, v in reasons.items()]
     shown = {key: part for result in results.values() for key, part in result.evidence.items()}
+    shown["values"] = audit.stand_ins.for_annex(to_json([parts, audit.inputs.previous]).decode())
     sides = {key: pair for result in results.values() for key, pair in result.sides.items()}
     warnings = [*input_warnings(audit.without_near_copies), *audit.warnings]
     return Analysed(parts, Evidence(**shown), sides, warnings)

@@ -22,6 +22,7 @@ from auditor.record.copying import has_litter_name, with_lf
 from auditor.record.decisions import FindingName, names_in_force, read_entries
 from auditor.record.evidence import Evidence
 from auditor.record.schema import SCHEMA_VERSION, Record
+from auditor.record.stand_ins import PrivateValues
 
 RECORD = "audit.json"
 RECORD_PDF = "record.pdf"
@@ -74,6 +75,11 @@ class Bundle:
             return Evidence.model_validate_json(index.read_bytes())
         except ValidationError as error:
             raise _damaged(index, error) from error
+
+    @property
+    def private_values(self) -> PrivateValues:
+        """What the record's stand-ins stand for. Empty once the annex is gone."""
+        return self.evidence.values if self.evidence else {}
 
     def names(self) -> dict[str, FindingName]:
         """Reviewers' names by finding id: those carried over, and over them this bundle's own."""

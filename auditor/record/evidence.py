@@ -1,6 +1,7 @@
 """evidence/index.json: the annex's pictures, with their captions and names."""
 
 from auditor.record.base import Part
+from auditor.record.stand_ins import PrivateValues
 
 
 class Picture(Part):
@@ -117,6 +118,8 @@ class Evidence(Part):
     """Audit images whose identical copy has another label. They stay in the figures."""
     near_copies: list[NearCopy] = []
     """Audit images that are nearly a training image, the closest pair first."""
+    values: PrivateValues = {}
+    """By column: what each stand-in in the record stands for."""
     labels: dict[str, "Evidence"] = {}
     """For a multi-label model: what belongs to one label, and to no class or finding."""
 

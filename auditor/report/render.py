@@ -4,9 +4,12 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from markupsafe import escape
+
 from auditor.policy.carry_over import inherited
 from auditor.record.bundle import RECORD_PDF, REPORT_HTML, REPORT_PDF, Bundle
 from auditor.record.copying import with_lf
+from auditor.record.stand_ins import reveal
 from auditor.record.writing import replace_file
 from auditor.report import output_limits, pdf
 from auditor.report.context import build_context
@@ -81,6 +84,8 @@ def _renderer(
         context = build_context(bundle, edition, shown, frameworks)
         with blaming(templates):
             html = environment.get_template("report.html").render(context)
+        if edition.annex:
+            html = reveal(html, bundle.private_values, escape)
         html = _RIGHT_TO_LEFT_NAME.sub("\\g<0>\N{LEFT-TO-RIGHT MARK}", html)
         return _INVISIBLE.sub(lambda match: pdf.code_point(match[0]), html)
 

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from auditor.data.metadata import quotable_columns
 from auditor.errors import InputError, VerificationError
 from auditor.policy.carry_over import GROWTH, changed_terms, inherited, same_system
 from auditor.record.bundle import RECORD, open_bundle
 from auditor.record.decisions import ReviewDecision
 from auditor.record.previous import PreviousAudit, PreviousDecision, PreviousLabel, PreviousSigner
 from auditor.record.schema import Record
+from auditor.record.stand_ins import PrivateValues
 from auditor.signoff.decisions import latest, read_decisions
 from auditor.signoff.trust import load_trust
+from auditor.signoff.unquoting import Unquoter
 from auditor.signoff.verify import inspect_bundle, verify_bundle
 from auditor.spec.schema import Previous, Spec
 
@@ -20,13 +23,18 @@ def named_previous(spec: Spec) -> Previous | None:
 
 
 def load_previous(spec: Spec) -> PreviousAudit | None:
-    """Check the bundle that the spec's `previous` names, and keep what the new record needs.
+    return read_previous(spec)[0]
+
+
+def read_previous(spec: Spec) -> tuple[PreviousAudit | None, PrivateValues]:
+    """Check the bundle that the spec's `previous` names, and keep what the new record needs, and
+    what its stand-ins stand for.
 
     The spec's own `trust` only catches a wrong bundle early. Each decision keeps its signers'
     keys, and the gate holds those against the verifier's trust.
     """
     if (named := named_previous(spec)) is None:
-        return None
+        return None, {}
     folder = named.bundle
     try:
         if named.trust:
@@ -63,7 +71,7 @@ def load_previous(spec: Spec) -> PreviousAudit | None:
         kept = {subject: k for subject, k in kept.items() if k.decision.decision == "bias"}
     known = [*record.findings, *(earlier.finding for earlier in kept.values())]
     lasting = {finding.id for finding in known if finding and finding.recognisable}
-    return PreviousAudit(
+    previous = PreviousAudit(
         system=record.system,
         finished=record.run.finished,
         record_digest=found.files[RECORD],
@@ -88,6 +96,13 @@ def load_previous(spec: Spec) -> PreviousAudit | None:
             for label, own in record.labels.items()
         },
     )
+    search = record.search
+    columns = [*search.columns_tried, *search.columns_left_out] if search else []
+    quotable = quotable_columns(spec, columns, record.data, record.model)
+    # The groups of a probe were typed into the spec, and come from no column.
+    probes = [a.name for a in record.attributes if a.source != "labelled"]
+    unquoter = Unquoter(previous, [*quotable, *probes], bundle.private_values)
+    return unquoter.previous(spec.expected), unquoter.values
 
 
 def with_inherited(record: Record, own: Sequence[ReviewDecision]) -> list[ReviewDecision]:

@@ -7,6 +7,7 @@ from sklearn.linear_model import Ridge
 from auditor.analyses.data_quality import suggestions
 from auditor.analyses.data_quality.analysis import Looks, examine, sample_of
 from auditor.analyses.shortcuts.shares import training_sample
+from auditor.analyses.stand_ins import StandIns
 from auditor.data.dataset import Dataset
 from auditor.report.environment import make_environment
 from auditor.report.output_limits import PDF
@@ -33,7 +34,9 @@ def images(split, labels, declared=(), units=None, **columns):
 
 def examined(audit, train=None, looks=None, classes=CLASSES, **keys):
     keys = {"unit": None, "ignore": [], "fewest": 10, "thumbnail": lambda f: "x.jpg"} | keys
-    return examine(audit, train, looks, classes=classes, **keys)
+    sets = [audit, train] if train else [audit]
+    everything = StandIns(sets, [name for images in sets for name in images.metadata], {})
+    return examine(audit, train, looks, classes=classes, stand_ins=everything, **keys)
 
 
 def vectors_of(labels, views=0, apart=6.0, seed=0):

@@ -10,6 +10,7 @@ import pytest
 from pypdf import PdfReader
 
 from auditor.analyses.withholding import withhold
+from auditor.record.bundle import open_bundle
 from auditor.record.explanations import Explanation, GradCamMetrics
 from auditor.runtime.journal import journal, log
 from auditor.signoff.previous import load_previous
@@ -76,7 +77,9 @@ def test_a_signed_and_erased_bundle(project, real_pdfs, tmp_path_factory):
 
 def test_an_earlier_releases_results_are_not_carried_on(project):
     project.class_folders()
-    previous = load_previous(load_spec(project.spec(previous=str(OLD))))
+    declared = [a.name for a in open_bundle(OLD).record.attributes]
+    data = {"audit": "images", "quote": declared}
+    previous = load_previous(load_spec(project.spec(previous=str(OLD), data=data)))
     (first, *rest) = previous.attributes
     cells = [first.cells[0].model_copy(update={"too_small": True}), *first.cells[1:]]
     attributes = [first.model_copy(update={"cells": cells}), *rest]

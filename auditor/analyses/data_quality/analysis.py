@@ -31,6 +31,7 @@ from auditor.analyses.data_quality.traits import (
 from auditor.analyses.interface import Analysis, Result
 from auditor.analyses.shortcuts.shares import training_sample
 from auditor.analyses.shortcuts.thresholds import HANDFUL
+from auditor.analyses.stand_ins import StandIns
 from auditor.arrays import Floats, Ints
 from auditor.data.dataset import Dataset
 from auditor.instruments.images import ImageFile, files_of
@@ -76,6 +77,7 @@ def run(audit: Audit) -> Result:
         unit=spec.data.unit,
         ignore=spec.data.ignore,
         fewest=spec.groups.min_size,
+        stand_ins=audit.stand_ins,
         thumbnail=audit.gallery.thumbnail_of,
     )
     return Result(record={"data_quality": record}, evidence={"data_quality": evidence})
@@ -103,6 +105,7 @@ def examine(
     unit: str | None,
     ignore: list[str],
     fewest: int,
+    stand_ins: StandIns,
     thumbnail: Callable[[ImageFile], str],
 ) -> tuple[DataQuality, DataEvidence]:
     found, shown = dict[str, object](), dict[str, object]()
@@ -112,7 +115,7 @@ def examine(
         rows = np.sort(np.argsort(train.digests, kind="stable")[:_MOST_COMPARED])
         whole = Both(audit, train.take(rows.tolist()))
         traits, columns = metadata_traits(
-            whole, classes=classes, unit=unit, ignore=ignore, fewest=fewest
+            whole, classes=classes, unit=unit, ignore=ignore, fewest=fewest, stand_ins=stand_ins
         )
         if looks and len(looks.sample):
             traits += pattern_traits(notes.images, looks.vectors)

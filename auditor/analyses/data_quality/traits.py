@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from auditor.analyses.shortcuts.metadata import propose_values
+from auditor.analyses.shortcuts.metadata import concealed, propose_values
 from auditor.analyses.shortcuts.patterns import find_patterns
 from auditor.analyses.shortcuts.presence import split_images
 from auditor.analyses.shortcuts.shares import cut_between
 from auditor.analyses.shortcuts.thresholds import CLEAR_GAP
+from auditor.analyses.stand_ins import StandIns
 from auditor.arrays import Bools, Floats, Ints
 from auditor.data.dataset import Dataset
 from auditor.instruments.pixels import MEASURES
@@ -72,7 +73,13 @@ def class_traits(images: Both, classes: Sequence[str]) -> list[Trait]:
 
 
 def metadata_traits(
-    images: Both, *, classes: Sequence[str], unit: str | None, ignore: list[str], fewest: int
+    images: Both,
+    *,
+    classes: Sequence[str],
+    unit: str | None,
+    ignore: list[str],
+    fewest: int,
+    stand_ins: StandIns,
 ) -> tuple[list[Trait], list[str]]:
     """Return the traits, and the columns that give some and that the training data has."""
     # A rarer value cannot make a gap worth listing, and a large set has very many of them.
@@ -92,6 +99,7 @@ def metadata_traits(
         ignore=ignore,
         fewest=max(fewest, rarest),
     )
+    values = concealed(values, stand_ins)
     traits = [Trait(v.name, "metadata", images, v.shown, v.shown | v.absent) for v in values]
     return traits, list(dict.fromkeys(value.column for value in values))
 

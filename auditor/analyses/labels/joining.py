@@ -54,6 +54,10 @@ def join_evidence(labels: Mapping[str, Evidence]) -> Evidence:
         for name in ("classes", "findings", "interventions")
     }
     joined |= {k: getattr(first, k) for k in ("left_out", "conflicts", "near_copies", "probes")}
+    joined["values"] = values = {}
+    for own in labels.values():
+        for column, given in own.values.items():
+            values[column] = values.get(column, {}) | given
     blank = {name: type(part)() for name, part in joined.items()}
     rest = {label: own.model_copy(update=blank) for label, own in labels.items()}
     return Evidence.model_validate(joined | {"labels": rest})

@@ -3,15 +3,18 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from auditor.analyses.audit import Audit
 from auditor.analyses.column_kinds import Column
+from auditor.analyses.stand_ins import StandIns, value_form
 from auditor.arrays import Bools, Floats, Ints
 from auditor.data.file_facts import NO_CAMERA
 from auditor.data.tables import parse_number
+from auditor.record.stand_ins import STAND_IN
 from auditor.spec.text import loose
 
 Cells = Sequence[str | None]
@@ -29,9 +32,33 @@ class Value:
     name: str
     """`COLUMN = VALUE`."""
     column: str
+    text: str
     shown: Bools
     absent: Bools
     """Rows with no value are in neither."""
+
+
+def searched_values(
+    audit: Audit, earlier: Iterable[str] = ()
+) -> tuple[list[Value], dict[str, str]]:
+    """What the search tries, named as the record may name it, and the columns that are left out.
+
+    A numeric column's cut moves as images are added, so `earlier` findings' names are tried too.
+    """
+    data, settings = audit.data.audit, audit.spec.data
+    values, left_out = propose_values(
+        metadata=data.metadata,
+        labels=data.labels,
+        classes=audit.classes,
+        units=data.units,
+        unit=settings.unit,
+        ignore=settings.ignore,
+        fewest=audit.spec.groups.min_size,
+        always=data.other_labels,
+    )
+    again = [value_named(audit.stand_ins.reveal(name), data.metadata) for name in earlier]
+    tried = (value for value in (*again, *values) if value and value.column not in left_out)
+    return concealed(tried, audit.stand_ins), left_out
 
 
 def propose_values(
@@ -47,11 +74,12 @@ def propose_values(
 ) -> tuple[list[Value], dict[str, str]]:
     """Return the candidates, and why each column without one was left out.
 
-    The record is kept for good, so neither quotes a value that fewer than `fewest` units hold.
+    No value that fewer than `fewest` units hold is one. The record takes them `concealed`.
     The columns in `always` are tried whatever they are called.
     """
     candidates, left_out = [], {}
-    for name, cells in metadata.items():
+    # By name, so that where two columns pick the same images, their order chooses nothing.
+    for name, cells in sorted(metadata.items(), key=lambda item: (item[0] not in always, item[0])):
         column = Column(name, cells, labels.tolist(), classes)
         if name not in always and loose(name) in map(loose, ignore):
             left_out[name] = "The spec lists it in `data.ignore`."
@@ -72,8 +100,17 @@ def propose_values(
     return candidates, left_out
 
 
+def concealed(values: Iterable[Value], stand_ins: StandIns) -> list[Value]:
+    """Under the names that the permanent record may hold, each once."""
+    named = {v.name.removesuffix(v.text) + stand_ins.of(v.column, v.text): v for v in values}
+    return [replace(value, name=name) for name, value in named.items()]
+
+
 def value_named(name: str, metadata: Mapping[str, Cells]) -> Value | None:
-    """Sort other images as a candidate sorted the audit's. None if they lack its column."""
+    """Sort other images as a candidate sorted the audit's. None if they lack its column, or
+    if the name has a stand-in that could not be revealed."""
+    if STAND_IN.search(name):
+        return None
     for at in reversed([found.start() for found in re.finditer(" = ", name)]):
         own, text = name[:at], name[at + 3 :]
         column = own if own in metadata else {loose(c): c for c in metadata}.get(loose(own))
@@ -83,7 +120,7 @@ def value_named(name: str, metadata: Mapping[str, Cells]) -> Value | None:
         if start and text not in cells and (cut := parse_number(start[1])) is not None:
             numbers = _numbers(cells)
             if not np.isnan(numbers).all():
-                return Value(name, column, numbers >= cut, numbers < cut)
+                return Value(name, column, text, numbers >= cut, numbers < cut)
         return _equal_to(text, name, column, cells)
     return None
 
@@ -95,23 +132,22 @@ def _values(
     are_sizes = all(map(_SIZE.fullmatch, counts))
     if numbers is not None:
         cut = _cut(numbers, labels)
-        name = f"{column} = {cut:.12g}{' megapixels' if are_sizes else ''} and over"
-        yield Value(name, column, numbers >= cut, numbers < cut)
+        text = f"{cut:.12g}{' megapixels' if are_sizes else ''} and over"
+        yield Value(f"{column} = {text}", column, text, numbers >= cut, numbers < cut)
     if numbers is None or are_sizes:
-        order = sorted(counts, key=lambda v: (v.lower() in _NO, v.lower() not in _YES, _form(v)))
+        order = sorted(
+            counts, key=lambda v: (v.lower() in _NO, v.lower() not in _YES, value_form(v))
+        )
         for text in order[:1] if len(order) == 2 else order:
             if counts[text] >= fewest:
                 yield _equal_to(text, f"{column} = {text}", column, cells)
 
 
 def _equal_to(text: str, name: str, column: str, cells: Cells) -> Value:
-    chosen = {cell for cell in set(cells) if cell and _form(cell) == _form(text)}
+    chosen = {cell for cell in set(cells) if cell and value_form(cell) == value_form(text)}
     shown = np.array([cell in chosen for cell in cells], dtype=bool)
-    return Value(name, column, shown, ~shown & np.array([cell is not None for cell in cells]))
-
-
-def _form(value: str) -> str:
-    return loose(value) if (number := parse_number(value)) is None else repr(number)
+    given = np.array([cell is not None for cell in cells])
+    return Value(name, column, text, shown, ~shown & given)
 
 
 def _numbers(cells: Cells) -> Floats:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from auditor.analyses.audit import Audit
+from auditor.analyses.shortcuts.metadata import searched_values
 from auditor.analyses.shortcuts.patterns import find_patterns, packed
 from auditor.analyses.shortcuts.presence import class_separation
 from auditor.analyses.shortcuts.shares import Scores
@@ -14,6 +15,7 @@ from auditor.analyses.shortcuts.thresholds import SEPARATES
 from auditor.arrays import Bools, Floats, Ints
 from auditor.data.dataset import Dataset
 from auditor.record.findings import Pattern
+from auditor.record.stand_ins import STAND_IN
 from auditor.stats.within_classes import centre
 from auditor.training.mitigation.matching import Matcher, why_a_distraction
 from auditor.training.mitigation.sorting import (
@@ -115,9 +117,15 @@ class Labeller:
         """Return each image's chance of having it, the finding's own scores, and the source."""
         pattern, named = target.pattern, f"“{target.concept}”"
         if pattern.source == "metadata":
+            if self._is_unknown(pattern.key):
+                self._notes.append(
+                    f"{named} is left alone: the bundle's annex, which gave the value, is gone. "
+                    "Audit again, and give the new bundle."
+                )
+                return None
             if (exact := np.nan_to_num(self._scores.of(pattern))).any():
                 return (exact + 1) / 2, exact, "labelled"
-            visible = self._stand_in(pattern)
+            visible = self._look_alike(pattern)
             self._notes.append(
                 f"The training images have no column for {named}, "
                 + (
@@ -146,7 +154,14 @@ class Labeller:
             return None
         return chance, scores, _BY_MODEL
 
-    def _stand_in(self, column: Pattern) -> Pattern | None:
+    def _is_unknown(self, name: str) -> bool:
+        """Without the annex, the same audit data still gives the same stand-ins."""
+        stand_ins = self._audit.stand_ins
+        if STAND_IN.search(stand_ins.reveal(name)):
+            searched_values(self._audit.without_near_copies)
+        return bool(STAND_IN.search(stand_ins.reveal(name)))
+
+    def _look_alike(self, column: Pattern) -> Pattern | None:
         """The pattern of the audit images that picks those that a column's value does."""
         images = self._audit.data.audit
         exact = Scores(self._audit, images).of(column)

@@ -185,7 +185,9 @@ def _open(
             "`model.thresholds` again. The other labels are unchanged."
         )
     model.move_to(device)
-    return Audit(spec, inputs, Gallery(out, model.info.classes), device=device), model
+    audit = Audit(spec, inputs, Gallery(out, model.info.classes), device=device)
+    audit.stand_ins = audit.stand_ins_after(bundle.private_values)
+    return audit, model
 
 
 def _usable(labellings: list[Labelling], train: Dataset, notes: list[str]) -> list[Labelling]:

@@ -82,6 +82,10 @@ class Finding(Part):
     sentence: str
     collect: str | None = None
     """For an inconclusive finding: the images that would settle it."""
+    distance: float | None = None
+    """Between the two sides' scores, so that a later audit can tell whether its images have it."""
+    lost: bool = False
+    """It comes from the `previous` audit, and this one could not measure it again."""
 
     @property
     def recognisable(self) -> bool:
@@ -139,4 +143,6 @@ class Search(Part):
     """Why the search did not cover everything. The `shortcuts` rule then cannot pass."""
     unjudged_classes: list[str] = []
     """Classes that were searched, but whose tied concepts were not judged. It is `incomplete`."""
+    cleared_again: list[str] = []
+    """Ids of the `previous` audit's findings that were measured again, and are now cleared."""
     forbidden: list[ConceptTest]

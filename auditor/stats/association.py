@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -48,11 +49,29 @@ class Null:
         return float(np.quantile(self.maxima, 1 - alpha))
 
 
+class _Class(NamedTuple):
+    """One true class. Scores and outputs are centred, with each unit counting once."""
+
+    label: int
+    scores: Floats
+    outputs: Floats
+    weights: Floats
+    by_unit: Floats
+    """Each unit's mean absolute score, with the sign of its mean score. Whatever the dependence
+    inside the unit, it adds no more variance than one image with this score would."""
+    spans: Ints
+    """How many classes each unit has images of."""
+
+
 class Association:
     """Concepts' scores against classes' outputs, among a class's own images, the others, and all.
 
     Without shared units the null permutes outputs within true classes. With them, it flips the
     sign of each unit's whole contribution, which respects any dependence inside a unit.
+
+    Flips cannot show a concept that only a few units have, however large its effect. A `pooled`
+    test can: a unit's images of one class weigh as much as one image, their variance is taken as
+    though their outputs moved as one, and outputs are permuted.
 
     The statistics are sums over a few images at a time. Only the permutations copy the tables,
     and large audits do without them.
@@ -71,6 +90,7 @@ class Association:
         spent: int = 0,
         rows: Bools | None = None,
         columns: Bools | None = None,
+        pooled: bool = False,
     ) -> None:
         """`classes` names the columns of `outputs`; `spent` counts what was regressed out.
 
@@ -82,11 +102,11 @@ class Association:
         self._labels, self._units = labels[self._images], renumber(units[self._images])
         self._rows = class_rows(self._labels)
         self._shape = (3, len(self._columns), len(classes))
-        self._share_units = self._units.max() + 1 < len(self._units)
+        self._flips = not pooled and self._units.max() + 1 < len(self._units)
 
     def statistics(self) -> Floats:
         """Return concepts by classes: the signed z of the strongest of the three comparisons."""
-        if not self._share_units:
+        if not self._flips:
             sums, variances, kurtosis = self._moments
             # A sum that rests on a few outputs is far from normal, and no permutation shows it.
             lumpy = kurtosis > _LUMPY_KURTOSIS
@@ -107,9 +127,7 @@ class Association:
         if not self._permutes or self._draws * alpha < _FEWEST_BEYOND:
             return Null(None, tests)
         rng = np.random.default_rng(seed)
-        return Null(
-            np.sort(self._flipped(rng) if self._share_units else self._permuted(rng)), tests
-        )
+        return Null(np.sort(self._flipped(rng) if self._flips else self._permuted(rng)), tests)
 
     @property
     def _many_classes(self) -> bool:
@@ -126,52 +144,87 @@ class Association:
             return self._scores[np.ix_(images, self._columns)], self._outputs[images]
         return self._scores[images].take(self._columns, axis=1), self._outputs[images]
 
-    def _each_class(self) -> Iterator[tuple[int, Floats, Floats]]:
-        """Yield each true class, with its centred scores and outputs."""
+    def _each_class(self) -> Iterator[_Class]:
+        units = np.arange(len(self._units)) if self._flips else self._units
+        spans = np.bincount(np.concatenate([np.unique(units[r]) for r in self._rows.values()]))
         for label, rows in self._rows.items():
-            scores, outputs = (less(t, t.mean(axis=0, dtype=np.float64)) for t in self._raw(rows))
-            yield label, scores, outputs
+            own, cell, sizes = np.unique(units[rows], return_inverse=True, return_counts=True)
+            weights = (1 / sizes[cell]).astype(np.float32)
+            scores, outputs = (
+                less(table, np.einsum("i,ij->j", weights, table, dtype=np.float64) / len(own))
+                for table in self._raw(rows)
+            )
+            by_unit = scores
+            if len(own) < len(rows):
+                means = sparse.csr_array((weights, (cell, np.arange(len(rows)))))
+                by_unit = np.copysign(means @ np.abs(scores), means @ scores)
+            yield _Class(label, scores, outputs, weights[:, None], by_unit, spans[own])
 
     @cached_property
     def _moments(self) -> tuple[Floats, Floats, Floats]:
         """The sums of products and their variances under permutation, as comparisons by concepts
         by classes, and the kurtosis of each class's output."""
         sums, fourths = np.zeros(self._shape), np.zeros(len(self._classes))
-        of_scores, of_outputs, waiting = [], [], []
-        for position, (label, scores, outputs) in enumerate(self._each_class(), 1):
-            own = self._classes == label
-            sums[0][:, own] = scores.T @ outputs[:, own]
-            of_scores.append(squares(scores))
-            of_outputs.append(squares(outputs))
-            fourths += squares(np.square(outputs))
-            waiting.append((scores, outputs))
+        alone, joint, of_outputs, waiting, counts = [], [], [], [], []
+        for position, one in enumerate(self._each_class(), 1):
+            own, weighted = self._classes == one.label, one.outputs * one.weights
+            sums[0][:, own] = one.scores.T @ weighted[:, own]
+            alone.append(squares(one.by_unit))
+            # The variance of a sum of k parts is at most k times the sum of theirs.
+            mixed = one.spans > 1
+            joint.append(alone[-1] + (one.spans[mixed] - 1) @ np.square(one.by_unit[mixed]))
+            squared = weighted * one.outputs
+            of_outputs.append(squared.sum(axis=0, dtype=np.float64))
+            fourths += np.einsum("ij,ij,ij->j", squared, one.outputs, one.outputs)
+            counts.append(len(one.by_unit))
+            waiting.append((one.scores, weighted))
             if sum(len(s) for s, _ in waiting) >= _ROWS_AT_ONCE or position == len(self._rows):
                 scores, outputs = map(np.concatenate, zip(*waiting, strict=True))
                 sums[2] += scores.T @ outputs
                 waiting = []
         sums[1] = sums[2] - sums[0]
-        freedom = np.array([[max(len(rows) - 1 - self._spent, 1)] for rows in self._rows.values()])
+        kurtosis = sum(counts) * fourths / (np.sum(of_outputs, axis=0) ** 2 + _TINY)
+        freedom = np.maximum(np.array(counts) - 1 - self._spent, 1)
+        spreads = np.array(of_outputs) / freedom[:, None]
+        return sums, self._variances(alone, joint, spreads), kurtosis
+
+    def _variances(self, alone: list[Floats], joint: list[Floats], spreads: Floats) -> Floats:
+        """By true class: the scores' sums of squares for that class alone and for a sum over
+        classes, and the outputs' variances."""
         is_own = np.array(list(self._rows))[:, None] == self._classes
-        within, across = (
-            np.transpose(of_scores) @ (np.array(of_outputs) * mask / freedom)
-            for mask in (is_own, ~is_own)
-        )
-        kurtosis = len(self._images) * fourths / (np.sum(of_outputs, axis=0) ** 2 + _TINY)
-        return sums, np.stack([within, across, within + across]), kurtosis
+        within = np.transpose(alone) @ (spreads * is_own)
+        across, own = (np.transpose(joint) @ (spreads * mask) for mask in (~is_own, is_own))
+        return np.stack([within, across, own + across])
 
     def _permuted(self, rng: np.random.Generator) -> Floats:
-        labels, by_class, outputs = zip(*self._each_class(), strict=True)
-        scores, columns = np.concatenate(by_class), np.concatenate(outputs).T.copy()
+        """Each unit draws one output of its class."""
+        each = list(self._each_class())
+        by_class = [less(one.by_unit, one.by_unit.mean(axis=0, dtype=np.float64)) for one in each]
+        scores, columns = (
+            np.concatenate(by_class),
+            np.concatenate([c.outputs for c in each]).T.copy(),
+        )
         ends = np.cumsum([len(part) for part in by_class])
         spans = {
-            c: slice(end - len(s), end) for c, s, end in zip(labels, by_class, ends, strict=True)
+            c.label: slice(end - len(s), end)
+            for c, s, end in zip(each, by_class, ends, strict=True)
         }
-        scales = (1 / np.sqrt(self._moments[1] + _TINY)).transpose(2, 0, 1).astype(np.float32, "C")
+        pools = np.split(
+            np.arange(columns.shape[1]), np.cumsum([len(c.outputs) for c in each[:-1]])
+        )
+        sizes = [squares(part) for part in by_class]
+        spreads = np.array([c.outputs.var(axis=0, ddof=len(c.outputs) > 1) for c in each])
+        variances = self._variances(sizes, sizes, spreads)
+        scales = (1 / np.sqrt(variances + _TINY)).transpose(2, 0, 1).astype(np.float32, "C")
         maxima = np.zeros((self._draws // _CHUNK, _CHUNK), dtype=np.float32)
         z = np.empty((3, _CHUNK, scores.shape[1]), dtype=np.float32)
         for largest in maxima:
-            places = (np.arange(span.start, span.stop)[:, None] for span in spans.values())
-            order = np.vstack([rng.permuted(p.repeat(_CHUNK, axis=1), axis=0) for p in places])
+            order = np.vstack(
+                [
+                    rng.permuted(pool[:, None].repeat(_CHUNK, axis=1), axis=0)[: len(part)]
+                    for pool, part in zip(pools, by_class, strict=True)
+                ]
+            )
             for class_index, column, scale in zip(
                 self._classes.tolist(), columns, scales, strict=True
             ):

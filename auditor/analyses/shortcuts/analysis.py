@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from auditor.analyses.protected_words import is_withheld
 from auditor.analyses.shortcuts.candidates import Candidates
 from auditor.analyses.shortcuts.class_confounds import Ties
 from auditor.analyses.shortcuts.findings import Describer, Found
+from auditor.analyses.shortcuts.follow_up import follow_up
 from auditor.analyses.shortcuts.forbidden import measure_forbidden
 from auditor.analyses.shortcuts.metadata import Value, propose_values, value_named
 from auditor.analyses.shortcuts.naming import Namer
@@ -57,18 +58,21 @@ class Prepared(NamedTuple):
     restated: Bools
     """Candidates by `outcomes.classes`: the words that only say the class again."""
     left_out: dict[str, str]
+    classes: list[str]
+    outcomes: Outcomes
+    """With classes numbered by name, so that the model's order settles no draw and no tie."""
 
 
 def run(audit: Audit, keywords: Named | None = None) -> Searched:
-    spec, outcomes, reader = audit.spec, audit.outcomes, audit.reader
+    spec, reader = audit.spec, audit.reader
     limits = [rule.max_effect for rule in spec.policy.rules if isinstance(rule, ShortcutsRule)]
     tolerance = min(limits, default=_DEFAULT_TOLERANCE)
-    candidates, outputs, scan, restated, left_out = prepare(audit, keywords)
+    candidates, outputs, scan, restated, left_out, classes, outcomes = prepare(audit, keywords)
     subject, embedder = audit.subject, audit.instruments.embedder
 
     @cache
     def is_expected(name: str, class_index: int) -> bool:
-        listed = spec.expected.get(audit.classes[class_index], [])
+        listed = spec.expected.get(classes[class_index], [])
         return bool(same_meaning([name], listed, embedder))
 
     protected = [is_withheld(item.name) and item.kind == "user" for item in candidates.items]
@@ -82,7 +86,7 @@ def run(audit: Audit, keywords: Named | None = None) -> Searched:
         candidates=candidates,
         outcomes=outcomes,
         namer=namer,
-        classes=audit.classes,
+        classes=classes,
         subject=subject.text,
         scorer=reader.scorer_name,
         tolerance=tolerance,
@@ -96,11 +100,13 @@ def run(audit: Audit, keywords: Named | None = None) -> Searched:
         scan=scan,
         alpha=spec.search.alpha,
         ties=ties,
-        anchors=_anchors(audit, ties.classes),
+        anchors=_anchors(audit, {c: classes[c] for c in ties.classes}),
         earlier=_earlier(audit),
     )
+    found, cleared = follow_up(found, describer, audit.inputs.previous, audit.data.summary.digest)
+    found = [replace(one, class_index=audit.classes.index(one.finding.class_)) for one in found]
     found = with_shares(audit, found, candidates)
-    thin = [audit.classes[c] for c, n in enumerate(outcomes.class_units) if 0 < n < HANDFUL]
+    thin = [classes[c] for c, n in enumerate(outcomes.class_units) if 0 < n < HANDFUL]
     columns = (item.name.split(" = ")[0] for item in candidates.items if item.exact)
     summary = Search(
         alpha=spec.search.alpha,
@@ -111,6 +117,7 @@ def run(audit: Audit, keywords: Named | None = None) -> Searched:
         columns_tried=list(dict.fromkeys(columns)),
         columns_left_out=left_out,
         thin_classes=thin,
+        cleared_again=cleared,
         incomplete=" ".join(_gaps(audit, keywords, thin, complete=merged.complete)) or None,
         forbidden=[measure_forbidden(name, describer, ties, found) for name in _forbidden(audit)],
         **_power(audit, scan.critical(spec.search.alpha), tolerance),
@@ -127,7 +134,10 @@ def run(audit: Audit, keywords: Named | None = None) -> Searched:
 
 
 def prepare(audit: Audit, keywords: Named | None) -> Prepared:
-    outcomes, reader = audit.outcomes, audit.reader
+    order = np.array(sorted(range(len(audit.classes)), key=audit.classes.__getitem__))
+    classes, places, own = [audit.classes[c] for c in order], order.argsort(), audit.outcomes
+    outcomes = Outcomes(places[own.labels], places[own.predictions], own.units)
+    reader = audit.reader
     values, left_out = _values(audit)
     forbidden = [Term(normal_form(word), "user") for word in _forbidden(audit)]
     examples = audit.inputs.concept_examples
@@ -146,15 +156,16 @@ def prepare(audit: Audit, keywords: Named | None) -> Prepared:
     restated = np.zeros((len(candidates.items), len(outcomes.classes)), dtype=bool)
     restated[words] = meanings(
         [candidates.items[column].name for column in words],
-        [audit.classes[index] for index in outcomes.classes],
+        [classes[index] for index in outcomes.classes],
         audit.instruments.embedder,
     )
     # What raises one of a few classes lowers the others, so their words count for none.
     if not are_many(len(outcomes.classes)):
         restated[restated.any(axis=1)] = True
-    outputs = normal_scores(
-        leanings(scores=audit.images.scores, classes=outcomes.classes), outcomes.labels
-    )
+    odds = leanings(scores=audit.images.scores, classes=order[outcomes.classes])
+    # Single precision keeps equal odds equal, in whatever order the other classes were summed.
+    outputs = normal_scores(odds.astype(np.float32, copy=False), outcomes.labels)
+    del odds
     scan = Scan(
         candidates=candidates,
         outputs=outputs,
@@ -164,7 +175,7 @@ def prepare(audit: Audit, keywords: Named | None) -> Prepared:
         restated=restated,
         alpha=audit.spec.search.alpha,
     )
-    return Prepared(candidates, outputs, scan, restated, left_out)
+    return Prepared(candidates, outputs, scan, restated, left_out, classes, outcomes)
 
 
 def _values(audit: Audit) -> tuple[list[Value], dict[str, str]]:
@@ -198,8 +209,8 @@ def _forbidden(audit: Audit) -> list[str]:
     return list(dict.fromkeys(concept for rule in rules for concept in rule.concepts))
 
 
-def _anchors(audit: Audit, classes: list[int]) -> dict[int, Floats]:
-    lists = [[audit.classes[c], *audit.spec.expected.get(audit.classes[c], [])] for c in classes]
+def _anchors(audit: Audit, classes: dict[int, str]) -> dict[int, Floats]:
+    lists = [[name, *audit.spec.expected.get(name, [])] for name in classes.values()]
     if not lists:
         return {}
     vectors = audit.reader.words([word for words in lists for word in words])

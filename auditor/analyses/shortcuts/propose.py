@@ -30,11 +30,15 @@ def propose(
 ) -> Candidates:
     """`examples` are directions. What sorted the images of an `earlier` finding is tried again."""
     known = {
-        (f.pattern.key, f.pattern.direction): f for f in earlier if f.pattern and f.comparisons
+        (f.pattern.key, f.pattern.direction): f
+        for f in earlier
+        if f.pattern and (f.comparisons or f.lost)
     }
     words = {term.word: Candidate(term.word, "vocabulary", term.kind) for term in vocabulary[::-1]}
     said = [*keywords, *(p.key for f in earlier if (p := f.pattern) and p.source == "captions")]
-    words = {word: Candidate(word, "captions") for word in said} | words
+    # Sorted, since a candidate's place settles ties and must not follow the classes' or columns'.
+    words = {word: Candidate(word, "captions") for word in sorted(said)} | words
+    values, examples = sorted(values, key=lambda v: v.name), dict(sorted(examples.items()))
     # A word for a whole-image property gives way to its measure, and either to example pictures.
     words = {k: word for k, word in words.items() if not (k in examples or property_named(k))}
 

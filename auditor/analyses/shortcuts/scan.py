@@ -1,21 +1,27 @@
 """Test: every candidate against every class, with one bound on any false alarm."""
 
-from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from auditor.analyses.shortcuts.candidates import Candidates
-from auditor.analyses.shortcuts.thresholds import FEWEST_EXCEPTIONS, FEWEST_UNITS
+from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS, MANY_REPEATS
 from auditor.arrays import Bools, Floats
 from auditor.record.findings import Source
 from auditor.stats.association import Association, Null
 from auditor.tasks.outcomes import Outcomes
 
 
-@dataclass(frozen=True)
-class _Block:
+class _Part(NamedTuple):
     columns: Bools
     rows: Bools
+    pooled: bool
+
+
+class _Block(NamedTuple):
+    source: Source
+    part: _Part
     null: Null
 
 
@@ -38,20 +44,19 @@ class Scan:
         that only restate the class and are not held against it.
         """
         self._outcomes, self._restated = outcomes, restated
-        rows = np.ones(len(outputs), dtype=bool)
-        firsts = np.unique(outcomes.units, return_index=True)[1]
-        # Flipping units' signs is weak for a rare concept, so a few copies are left out instead.
-        if len(firsts) >= (1 - 2 * FEWEST_EXCEPTIONS) * len(outputs):
-            rows = np.isin(np.arange(len(outputs)), firsts)
-        self._blocks: dict[Source, _Block] = {}
+        # Where many images share units, flips see more of what varies inside a unit.
+        repeats = 1 - outcomes.unit_count / len(outputs)
+        ways = (True, False) if repeats > MANY_REPEATS else (True,)
+        self._blocks: list[_Block] = []
         sources = dict.fromkeys(item.source for item in candidates.items)
-        for source in sources:
-            columns, tested = candidates.of(source), rows & ~(captioned & (source == "captions"))
-            if tested.sum() >= FEWEST_UNITS:
-                null = self._associate(candidates.scores, outputs, columns, tested, 0).null(
-                    seed=seed, alpha=alpha / len(sources)
+        for source, pooled in product(sources, ways):
+            rows = ~(captioned & (source == "captions"))
+            if rows.sum() >= FEWEST_UNITS:
+                part = _Part(candidates.of(source), rows, pooled)
+                null = self._associate(candidates.scores, outputs, part, 0).null(
+                    seed=seed, alpha=alpha / len(sources) / len(ways)
                 )
-                self._blocks[source] = _Block(columns, tested, null)
+                self._blocks.append(_Block(source, part, null))
 
     def test(self, *, scores: Floats, outputs: Floats, spent: int = 0) -> tuple[Floats, Floats]:
         """Return z and the adjusted p, each as candidates by classes.
@@ -61,10 +66,10 @@ class Scan:
         """
         shape = (scores.shape[1], outputs.shape[1])
         z, p = np.zeros(shape), np.ones(shape)
-        for block in self._blocks.values():
-            found = self._associate(scores, outputs, block.columns, block.rows, spent).statistics()
-            z[block.columns] = found
-            p[block.columns] = np.minimum(1, block.null.p(found) * len(self._blocks))
+        for _, part, null in self._blocks:
+            found, own = self._associate(scores, outputs, part, spent).statistics(), part.columns
+            p[own] = np.minimum(p[own], null.p(found) * len(self._blocks))
+            z[own] = found if part.pooled else np.where(abs(found) > abs(z[own]), found, z[own])
         if self._restated is not None:
             z[self._restated], p[self._restated] = 0, 1
         return z, p
@@ -73,27 +78,25 @@ class Scan:
         """The z that each kind needs, as though it were tested on every unit."""
         units = self._outcomes.units
         return {
-            source: block.null.critical(alpha / len(self._blocks))
-            * np.sqrt(self._outcomes.unit_count / len(np.unique(units[block.rows])))
-            for source, block in self._blocks.items()
+            source: null.critical(alpha / len(self._blocks))
+            * np.sqrt(self._outcomes.unit_count / len(np.unique(units[part.rows])))
+            for source, part, null in self._blocks
+            if part.pooled
         }
 
     @property
     def permutations(self) -> int:
         """0 when the audit is so large that Bonferroni's bound is used."""
-        maxima = [block.null.maxima for block in self._blocks.values()]
+        maxima = [block.null.maxima for block in self._blocks]
         return min((0 if drawn is None else len(drawn) for drawn in maxima), default=0)
 
-    def _associate(
-        self, scores: Floats, outputs: Floats, columns: Bools, rows: Bools, spent: int
-    ) -> Association:
+    def _associate(self, scores: Floats, outputs: Floats, part: _Part, spent: int) -> Association:
         return Association(
             scores=scores,
             outputs=outputs,
             classes=self._outcomes.classes,
             labels=self._outcomes.labels,
             units=self._outcomes.units,
-            rows=rows,
-            columns=columns,
             spent=spent,
+            **part._asdict(),
         )

@@ -27,6 +27,10 @@ FEWEST_UNITS = 5
 HANDFUL = 20
 """Fewer independent images than this confirm nothing, and a class with fewer cannot be judged."""
 
+MANY_REPEATS = 0.2
+"""Where more than this share of the images repeat a unit, a second test gains more power than
+its half of the bound on false alarms costs."""
+
 MOST_FINDINGS = 50
 """Each finding costs another test of every candidate. Past this, the search is incomplete."""
 

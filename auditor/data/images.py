@@ -107,7 +107,8 @@ class Reading(NamedTuple):
     """How a file's samples become pixels. The default is what a photo viewer shows."""
 
     stored: bool = False
-    """Ignore orientation, colour profile and transparency, as torchvision and timm do."""
+    """Ignore orientation, colour profile and transparency, as torchvision and timm do, and a
+    DICOM file's own window and inversion, as pydicom's `pixel_array` does."""
     bits: int | None = None
     window: tuple[float, float] | None = None
     """The values of a deep picture that are black and white."""
@@ -178,13 +179,15 @@ def _decode_dicom(path: Path, reading: Reading, reserve: Callable[[int], object]
     reserve(count)
     try:
         with _whole_files_only:
-            image, depth = dicom_pixels.decode(path, reading.bits, reading.window)
+            image, two_readings, depth = dicom_pixels.decode(
+                path, reading.bits, reading.window, as_stored=reading.stored
+            )
     except (dicom_files.RefusedError, ImportError) as error:
         reason = dicom_files.NEEDS_EXTRA if isinstance(error, ImportError) else str(error)
         raise UnreadableImageError(path, reason) from None
     except Exception:
         raise UnreadableImageError(path, "the DICOM file is damaged or cut short") from None
-    return Examined(image.convert("RGB"), False, depth, dicom_facts(image.size))
+    return Examined(image.convert("RGB"), two_readings, depth, dicom_facts(image.size))
 
 
 def is_dicom(path: Path) -> bool:

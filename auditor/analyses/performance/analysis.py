@@ -11,15 +11,19 @@ from auditor.analyses.interface import Analysis, Result, Work
 from auditor.analyses.performance.curves import draw_curves
 from auditor.analyses.performance.measures import count_losses, measure_performance
 from auditor.arrays import Floats, Ints
-from auditor.data.dataset import AuditData
+from auditor.data.dataset import AuditData, Dataset
+from auditor.data.images import Reading, is_dicom
+from auditor.data.inspection import inspect_images
 from auditor.instruments.images import files_of
 from auditor.models.interface import ImageModel
 from auditor.record.evidence import NearCopy
 from auditor.record.performance import Performance
 from auditor.record.recounts import Recount, View
+from auditor.runtime.cache import Cache
 from auditor.tasks.classifying import classify
 
 _PAIRS_SHOWN = 12
+_DEPTH_SAMPLE = 50
 
 
 def run(audit: Audit) -> Result:
@@ -76,7 +80,7 @@ def _recounts(audit: Audit) -> list[Recount]:
         and audit.spec.data.decoding is None
         and isinstance(audit.model, ImageModel)
     ):
-        stored = replace(data, reading=data.reading._replace(stored=True))
+        stored = replace(data, reading=_as_stored(data, audit.cache))
         title = "Classifying the pixels as stored"
         again = classify(audit.model, stored, data.two_readings, audit.cache, description=title)
         answers = audit.images.predictions.copy()
@@ -87,6 +91,17 @@ def _recounts(audit: Audit) -> list[Recount]:
                 scores[data.two_readings] = again.log_probabilities
             recounts.append(_measure(audit, "stored_pixels", changed, answers, scores))
     return recounts
+
+
+def _as_stored(data: Dataset, cache: Cache) -> Reading:
+    """Without its window, a DICOM file of 16 bits does not say how many are in use. To take all
+    would compare the model with pictures that are nearly black, which no loader gives it."""
+    reading = data.reading._replace(stored=True)
+    rows = sorted(data.two_readings, key=data.digests.__getitem__)[:_DEPTH_SAMPLE]
+    paths = [data.paths[row] for row in rows if is_dicom(data.paths[row])]
+    depths = [file.depth for file in inspect_images(paths, None, cache, reading).values()]
+    peak = max((depth.peak for depth in depths if depth and depth.white > 255), default=0)
+    return reading._replace(bits=reading.bits or int(peak).bit_length() or None)
 
 
 def _measure(

@@ -20,6 +20,7 @@ from auditor.models.outputs import (
     blamed_on_input,
     identify,
     pick_output,
+    without_unnamed,
 )
 from auditor.models.preprocessing import Recipe, trial_pictures
 from auditor.models.reading import choose_reading
@@ -53,7 +54,8 @@ class BlackBoxModel(ImageModel):
         habits.require_evaluation_mode(spec.where("model"))
         if habits.quantizes:
             self._program = replace(program, most_batch=1)
-        self.output_reading = choose_reading(spec, trial, program.ending)
+        reading = choose_reading(spec, trial, program.ending)
+        self.output_reading = without_unnamed(spec, origin, reading)
         steps = program.recipe.describe() if program.recipe else {"all": "the model's own code"}
         # A quantized model's scores can differ widely between processors, and caches travel.
         origin = replace(origin, config=f"{origin.config}{(trial.round(2) + 0.0).tolist()}")

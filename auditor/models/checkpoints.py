@@ -16,6 +16,7 @@ import torch
 
 from auditor.errors import InputError
 from auditor.models.foreign import DETECTOR, has_locating_weights, refuse_foreign
+from auditor.models.ordinal import ordinal_advice
 from auditor.models.outputs import blamed_on_input, listed
 from auditor.models.recorded import NOTHING, Recorded, from_text, recorded_in
 from auditor.record.digests import digest_bytes
@@ -212,12 +213,15 @@ def require_fit(
     shapes = [f"{k} is {list(got)} but should be {list(need)}" for k, got, need in mismatched]
     kinds = {"missing": missing, "not in the model": unexpected, "wrong shape": shapes}
     if problems := "".join(f"\n  {kind}: {listed(keys)}" for kind, keys in kinds.items() if keys):
+        is_one_short = bool(mismatched) and all(
+            len(got) and len(need) and 1 < got[0] == need[0] - 1 for _, got, need in mismatched
+        )
         raise InputError(
             f"{spec.where('model', 'weights')}: {spec.model.weights or 'the published weights'} "
             f"does not fit {spec.model.name or 'the model'}:{problems}\n"
             "Check `name`, that `classes` lists every output, and `arguments` such as img_size. "
             "If the file holds several networks, set `weights_key`. For a changed architecture, "
-            "use `kind: python`."
+            "use `kind: python`." + (ordinal_advice(spec) if is_one_short else "")
         )
 
 

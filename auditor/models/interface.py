@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -101,6 +101,20 @@ class ImageModel(AuditedModel):
     """`load_model` gives this model again from it, with `live_module()`."""
     output_reading: "OutputReading"
     precision: str = "its own"
+
+    @property
+    def output_names(self) -> list[str]:
+        """As a spec's `classes`: with an empty name for each output that is passed over."""
+        names = list(self.info.classes)
+        for output in self.output_reading.unnamed:
+            names.insert(output, "")
+        return names
+
+    def with_every_output(self) -> Self:
+        """For made-up pictures, which may well be given to an output with no name."""
+        twin = copy.copy(self)
+        twin.output_reading = replace(self.output_reading, unnamed=())
+        return twin
 
     @abstractmethod
     def prepare_image(self, image: Image) -> Any:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from auditor.errors import InputError
 from auditor.models.checkpoint_folder import is_plain, list_plain, pinned, tracked_checkpoint
 from auditor.models.foreign import refuse_foreign
-from auditor.models.interface import AuditedModel, MultiLabelError
+from auditor.models.interface import AuditedModel, ImageModel, MultiLabelError
 from auditor.spec.crosscheck import NO_T_STAR
 from auditor.spec.schema import Spec
 
@@ -69,6 +69,11 @@ def _load(spec: Spec, module: "nn.Module | None") -> AuditedModel:
         from auditor.models.live import adopt
 
         model = adopt(spec, module)
+    if isinstance(model, ImageModel) and (unnamed := model.output_reading.unnamed):
+        warnings.append(
+            f"Of the model's {model.output_reading.width} outputs, those with no name were not "
+            f"audited: {len(unnamed)}. Nothing in this report covers them."
+        )
     model.warnings = warnings
     return model
 

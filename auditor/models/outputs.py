@@ -5,13 +5,15 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
 from auditor.errors import AuditorError, InputError
 from auditor.models.foreign import DETECTOR, has_boxes
-from auditor.models.reading import OutputReading
+from auditor.models.interface import MultiLabelError
+from auditor.models.ordinal import ordinal_advice
+from auditor.models.reading import MULTI_LABEL, OutputReading
 from auditor.models.recorded import NOTHING, Recorded
 from auditor.record.digests import digest_bytes
 from auditor.record.subject import ModelInfo
@@ -96,6 +98,24 @@ def as_rows(spec: Spec, scores: Any, count: int) -> Any:
 
 def class_names(spec: Spec, own: Sequence[str] | None, width: int) -> list[str]:
     """Return distinct names in output order, and check the decision rule against them."""
+    return distinct_names(spec, _output_names(spec, own, width))
+
+
+def without_unnamed(spec: Spec, origin: Origin, reading: OutputReading) -> OutputReading:
+    """Return the reading that passes over each output whose name is empty."""
+    if origin.recorded.multi_label and not spec.model.is_multi_label and reading.width > 1:
+        raise MultiLabelError(f"{spec.where('model')}: its file records that {MULTI_LABEL}")
+    own = origin.recorded.classes or origin.classes
+    names = _output_names(spec, own, reading.width, probabilities=reading.probabilities)
+    unnamed = tuple(output for output, name in enumerate(names) if not name.strip())
+    if len(names) - len(unnamed) < (1 if reading.multi_label else 2):
+        raise InputError(f"{spec.where('model', 'classes')}: give each class a name of its own.")
+    return replace(reading, unnamed=unnamed)
+
+
+def _output_names(
+    spec: Spec, own: Sequence[str] | None, width: int, *, probabilities: bool = False
+) -> list[str]:
     where = spec.where("model", "classes")
     count = width if spec.model.is_multi_label else max(width, 2)
     own = list(own) if own is not None and len(own) == count else None
@@ -106,18 +126,20 @@ def class_names(spec: Spec, own: Sequence[str] | None, width: int) -> list[str]:
             "as in `classes: [cat, dog]`."
         )
     if len(names) != count:
+        is_one_short = 1 < width == len(names) - 1
         raise InputError(
             f"{where}: {len(names)} classes are listed, but the model has {width} "
             f"output{'s' * (width > 1)}. List {count} names in output order"
             + ("." if spec.model.weights or spec.model.file else ", or give your own `weights`.")
             + " For one label, set `model.task: multi-label`." * (len(names) == width == 1)
+            + (ordinal_advice(spec, probabilities=probabilities) if is_one_short else "")
         )
     if own and _is_reordered(names, own):
         raise InputError(
             f"{where}: the model's own order is {listed(own)}, and this list has another. "
             "Remove `classes`, or correct whichever is wrong."
         )
-    return distinct_names(spec, names)
+    return names
 
 
 def _is_reordered(names: Sequence[str], own: Sequence[str]) -> bool:
@@ -126,7 +148,7 @@ def _is_reordered(names: Sequence[str], own: Sequence[str]) -> bool:
         return True
     given, known = list(map(loose, names)), list(map(loose, own))
     kept = {name for name, theirs in zip(given, known, strict=True) if name == theirs}
-    moved = (set(given) & set(known)) - kept
+    moved = (set(given) & set(known)) - kept - {""}
     # Among a thousand names, one that is shortened can happen to spell another.
     return len(moved) > 1 or len(moved) > len(kept)
 
@@ -145,8 +167,11 @@ def distinct_names(spec: Spec, names: Sequence[str]) -> list[str]:
     return classes
 
 
-def decision_rule(spec: Spec, classes: list[str]) -> dict[str, Any]:
-    """Return the fields of `ModelInfo` that say how scores become answers."""
+def decision_rule(spec: Spec, classes: list[str], usual: float = 0.5) -> dict[str, Any]:
+    """Return the fields of `ModelInfo` that say how scores become answers.
+
+    `usual` is the threshold of each label for which the spec states none.
+    """
     model, where = spec.model, spec.where("model", "thresholds")
     if not model.is_multi_label:
         if model.thresholds:
@@ -165,7 +190,7 @@ def decision_rule(spec: Spec, classes: list[str]) -> dict[str, Any]:
             f"{where}: the model has no label {quoted(name)}.{did_you_mean(name, classes)} Its "
             f"labels are {listed(classes)}."
         )
-    thresholds = {name: model.thresholds.get(name, 0.5) for name in classes}
+    thresholds = {name: model.thresholds.get(name, usual) for name in classes}
     return {"decision": None, "task": model.task, "thresholds": thresholds}
 
 
@@ -174,20 +199,11 @@ def identify(
 ) -> tuple[ModelInfo, str | None]:
     """Return the record's description of the model, and the key under which to cache outputs."""
     model, recorded = spec.model, origin.recorded
-    if recorded.threshold and model.is_multi_label and not model.thresholds:
-        raise InputError(
-            f"{spec.where('model', 'thresholds')}: the model's file records a threshold of "
-            f"{recorded.threshold:g}. State those that ship, as `thresholds: {{LABEL: "
-            f"{recorded.threshold:g}}}` for each label."
-        )
-    if recorded.threshold and reading.width <= 2 and not (model.decision or model.thresholds):
-        raise InputError(
-            f"{spec.where('model', 'decision')}: the model's file records a threshold of "
-            f"{recorded.threshold:g}. State the rule that ships, as `decision: {{positive: CLASS, "
-            f"threshold: {recorded.threshold:g}}}`, or with 0.5 if the larger score wins."
-        )
     steps = {**preprocessing, "outputs": reading.describe()}
-    classes = class_names(spec, recorded.classes or origin.classes, reading.width)
+    names = _output_names(spec, recorded.classes or origin.classes, reading.width)
+    classes = distinct_names(spec, [name for name in names if name.strip()])
+    rule = decision_rule(spec, classes, recorded.label_threshold)
+    _require_stated_thresholds(spec, recorded, reading, names, classes)
     info = ModelInfo(
         kind=model.kind,
         name=model.name,
@@ -195,7 +211,7 @@ def identify(
         weights_digest=origin.digest,
         classes=classes,
         preprocessing=steps,
-        **decision_rule(spec, classes),
+        **rule,
     )
     if not origin.libraries:
         return info, None
@@ -204,6 +220,37 @@ def identify(
     versions = [__version__, *(_version(name) for name in ("pillow", *origin.libraries))]
     key = json.dumps([origin.digest, origin.config, settings, steps, versions], sort_keys=True)
     return info, digest_bytes(key.encode())
+
+
+def _require_stated_thresholds(
+    spec: Spec, recorded: Recorded, reading: OutputReading, names: list[str], classes: list[str]
+) -> None:
+    """An unknown trainer's threshold may not be the one that ships, so the spec must say."""
+    model, found = spec.model, recorded.thresholds_for(names[-reading.width :])
+    if not found:
+        return
+    if model.is_multi_label:
+        theirs = dict(zip(classes, (found[output] for output in reading.named), strict=True))
+        if all(at == recorded.label_threshold or k in model.thresholds for k, at in theirs.items()):
+            return
+        line = json.dumps(theirs | model.thresholds, ensure_ascii=False)
+        raise InputError(
+            f"{spec.where('model', 'thresholds')}: the model's file records a threshold of "
+            f"{listed([f'{at:g}' for at in dict.fromkeys(theirs.values())])}. State those that "
+            f"ship, for each label, as in `thresholds: {line}`."
+        )
+    if reading.width > 1 and not isinstance(recorded.threshold, float) and not model.task:
+        raise InputError(
+            f"{spec.where('model', 'task')}: the model's file records a threshold for each "
+            "output. Set `task: multi-label` if it scores each class on its own, or else "
+            "`task: single-label`."
+        )
+    if reading.width <= 2 and not model.decision:
+        raise InputError(
+            f"{spec.where('model', 'decision')}: the model's file records a threshold of "
+            f"{found[-1]:g}. State the rule that ships, as `decision: {{positive: CLASS, "
+            f"threshold: {found[-1]:g}}}`, or with 0.5 if the larger score wins."
+        )
 
 
 def _version(library: str) -> str:

@@ -14,6 +14,7 @@ from auditor.spec.schema import Spec
 
 SMALLEST_PROBABILITY = 1e-45  # float32 holds nothing between this and zero
 _ROUNDING = 0.01  # half precision, eight bits and two decimal places all round more finely
+_TIE = 1e-9
 _WHOLES = (1, 100, 255)
 MULTI_LABEL = (
     "the model is multi-label: it scores each class on its own. Set `model.task: multi-label`."
@@ -33,6 +34,12 @@ class OutputReading:
     is_assumed: bool = False
     """Nothing shows that these are logits, and another reading would give other answers."""
     multi_label: bool = False
+    unnamed: tuple[int, ...] = ()
+    """Outputs that stand for no class, and are passed over."""
+
+    @property
+    def named(self) -> list[int]:
+        return [output for output in range(self.width) if output not in self.unnamed]
 
     @property
     def is_paired(self) -> bool:
@@ -41,6 +48,19 @@ class OutputReading:
 
     def __call__(self, raw: Floats) -> Floats:
         raw = np.asarray(raw, dtype=np.float64)
+        scores = self._read(raw[:, self.named] if self.multi_label else raw)
+        if self.multi_label or not self.unnamed:
+            return scores
+        # To take the runner-up would credit the model with an answer that it does not give.
+        if (unnamed := np.isin(answers := scores.argmax(axis=1), self.unnamed)).any():
+            raise BadOutputError(
+                f"{self.where}: output {answers[unnamed][0]} (counted from 0) has no name, and "
+                "yet it is the model's answer. Give it a name in `classes`.",
+                int(unnamed.argmax()),
+            )
+        return scores[:, self.named]
+
+    def _read(self, raw: Floats) -> Floats:
         self.require_finite(raw)
         if not self.probabilities:
             return log_of_logits(raw, paired=self.is_paired)
@@ -68,6 +88,7 @@ class OutputReading:
             )
 
     def could_be_probabilities(self, raw: Floats) -> bool:
+        raw = raw[:, self.named]
         if self.is_paired and self.ending != "linear":
             return bool((raw >= -_ROUNDING).all())  # They may be percentages.
         return bool(_inside(raw, _ROUNDING).all())
@@ -92,6 +113,12 @@ class OutputReading:
         )
 
     def describe(self) -> str:
+        if not self.unnamed:
+            return self._kind()
+        places = ", ".join(map(str, self.unnamed))
+        return f"{self._kind()}; outputs with no name are passed over ({places}, counted from 0)"
+
+    def _kind(self) -> str:
         if self.multi_label:
             return f"a {'probability' if self.probabilities else 'logit'} for each label"
         if self.width == 1:
@@ -128,15 +155,19 @@ def choose_reading(spec: Spec, trial: Floats, ending: Ending) -> OutputReading:
 
 
 def log_of_logits(values: Floats, *, paired: bool) -> Floats:
-    """With `paired`, each output gives two columns: against, then for."""
-    logits = np.dstack([-values / 2, values / 2]) if paired else values
+    """With `paired`, each output gives two columns: against, then for.
+
+    A lone score of one half then counts for its class, wherever the spec lists that class.
+    """
+    logits = np.dstack([-values / 2 - _TIE * (values == 0), values / 2]) if paired else values
     return np.asarray(log_softmax(logits, axis=-1)).reshape(len(values), -1)
 
 
 def log_of_probabilities(values: Floats, *, paired: bool = False) -> Floats:
-    full = np.dstack([1 - values, values]).reshape(len(values), -1) if paired else values
+    if paired:
+        values = np.dstack([1 - values - _TIE * (values == 0.5), values]).reshape(len(values), -1)
     # Dividing by a sum that is off only by rounding would push 0.4 below a threshold of 0.4.
-    return np.log(np.clip(full, SMALLEST_PROBABILITY, 1))
+    return np.log(np.clip(values, SMALLEST_PROBABILITY, 1))
 
 
 def add_up(values: Floats) -> Any:

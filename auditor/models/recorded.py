@@ -3,13 +3,14 @@
 import argparse
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
 from auditor.errors import InputError
+from auditor.spec.base import Fraction
 from auditor.spec.model import Positive, Preprocessing
 
 _OUR_KEY = "auditor_recorded"
@@ -18,7 +19,11 @@ _CLASS_KEYS = (
     *("classes", "CLASSES", "class_names", "label_names", "labels", "names"),
 )
 _SIZE_KEYS = ("crop_size", "img_size", "image_size", "input_size", "imgsz")
-_THRESHOLD_KEY = re.compile(r"((best|optimal|decision|classification|operating)_)?thresh(old)?")
+_THRESHOLD_KEY = re.compile(
+    r"((best|optimal|decision|classification|operating|multi_?label|(per_)?(class|label))_)?"
+    r"thresh(old)?s?"
+)
+_MULTI_LABEL = re.compile(r"multi[-_ ]?label([-_ ]classification)?", re.IGNORECASE)
 _NOT_SETTINGS = re.compile("optimizer|sched|callbacks|loops")
 _MEAN_PREFIXES = ("", "norm_", "img_", "image_", "pixel_")
 _LIBRARY_DEFAULTS = ("pretrained_cfg", "default_cfg")
@@ -34,10 +39,23 @@ class Recorded(BaseModel, frozen=True):
     crop_share: Positive | None = None
     crop_mode: str | None = None
     classes: list[str] | None = None
-    threshold: float | None = None
-    """Other than 0.5. It does not say for which class, or whether it ships."""
+    multi_label: bool = False
+    label_threshold: Fraction = 0.5
+    """The one at which timm's script gave each label."""
+    threshold: float | list[float] | dict[str, float] | None = None
+    """Other than 0.5: one, or one for each output. It does not say whether it ships."""
     mentions: dict[str, list[list[float]]] = {}
     """Each `size`, `mean` and `std` in another trainer's settings, whose use we cannot know."""
+
+    def thresholds_for(self, names: Sequence[str]) -> list[float] | None:
+        """Return one for each of these outputs. A list of another length is a sweep or a curve."""
+        if isinstance(self.threshold, dict):
+            own = self.classes if self.classes and len(self.classes) == len(names) else names
+            if self.threshold.keys() & {*own}:
+                return [self.threshold.get(name, 0.5) for name in own]
+        found = list(at.values()) if isinstance(at := self.threshold, dict) else at
+        found = [found] * len(names) if isinstance(found, float) else found
+        return found if found and len(found) == len(names) else None
 
     def as_metadata(self) -> dict[str, str]:
         """For a safetensors file of weights that are trained further from these."""
@@ -52,17 +70,23 @@ def recorded_in(content: Any, where: str) -> Recorded:
     if not isinstance(content, Mapping):
         return NOTHING
     fields: dict[str, Any] = {"classes": _classes(content), "threshold": _threshold(content)}
+    fields["multi_label"] = any(
+        _MULTI_LABEL.fullmatch(_name(section.get(key)) or "")
+        for _, section in _sections(content)
+        for key in ("task", "problem_type")
+    )
     mentions: dict[str, list[list[float]]] = {}
     # What training set comes after the defaults that it began from.
     for name, section in sorted(_sections(content), key=lambda s: s[0] not in _LIBRARY_DEFAULTS):
         if "crop_pct" in section or (name == "args" and {"arch", "version"} <= content.keys()):
             found = _from_timm(section)
-        elif "val_crop_size" in section:
-            found = _from_torchvision(section)
         else:
+            # torchvision's script has none of these, but a changed copy of it may.
             for key, values in _mentions(section):
                 mentions.setdefault(key, []).append(values)
-            continue
+            if "val_crop_size" not in section:
+                continue
+            found = _from_torchvision(section)
         found["preprocessing"] = fields.get("preprocessing", {}) | _set(found["preprocessing"])
         fields |= _set(found)
     try:
@@ -90,11 +114,17 @@ def _classes(content: Mapping[str, Any]) -> list[str] | None:
     return None
 
 
-def _threshold(content: Mapping[str, Any]) -> float | None:
+def _threshold(content: Mapping[str, Any]) -> Any:
     for _, section in _sections(content):
         for key in filter(_THRESHOLD_KEY.fullmatch, (k for k in section if isinstance(k, str))):
-            if type(value := _plain(section[key])) is float and 0 < value < 1 and value != 0.5:
-                return value
+            if isinstance(found := _plain(section[key]), Mapping):
+                found = {str(name): _plain(value) for name, value in found.items()}
+                values = list(found.values())
+            else:
+                values = found if isinstance(found, list) else [found]
+            are_shares = all(type(value) in (int, float) and 0 <= value <= 1 for value in values)
+            if are_shares and {*values} - {0, 0.5, 1}:
+                return found
     return None
 
 
@@ -134,6 +164,7 @@ def _from_timm(section: Mapping[str, Any]) -> dict[str, Any]:
         "arguments": _set(arguments) | (dict(further) if isinstance(further, Mapping) else {}),
         # In a published configuration it counts the published head's outputs.
         "class_count": section.get("num_classes") if "model" in section else None,
+        "label_threshold": section.get("multilabel_threshold"),
         "crop_share": section.get("crop_pct"),
         "crop_mode": section.get("crop_mode"),
         "preprocessing": {
@@ -154,6 +185,9 @@ def _from_torchvision(section: Mapping[str, Any]) -> dict[str, Any]:
             "size": section["val_crop_size"],
             "resize": section.get("val_resize_size"),
             "interpolation": section.get("interpolation"),
+            # The script has no setting for these, whatever the published weights were trained with.
+            "mean": [0.485, 0.456, 0.406],
+            "std": [0.229, 0.224, 0.225],
         },
     }
 

@@ -22,6 +22,7 @@ from auditor.models.outputs import (
     identify,
     listed,
     pick_output,
+    without_unnamed,
 )
 from auditor.models.preprocessing import Preprocessor, trial_pictures
 from auditor.models.reading import choose_reading
@@ -70,6 +71,7 @@ class TorchModel(ImageModel):
                 "Training probably diverged; use an earlier checkpoint."
             )
         self._try_out()
+        self.output_reading = without_unnamed(spec, origin, self.output_reading)
         if not borrowed:
             self._prefer_channels_last()
         self.info, self.fingerprint = identify(
@@ -127,6 +129,8 @@ class TorchModel(ImageModel):
             scores = calls[-1][2].reshape(scores.shape)
         elif self.output_reading.probabilities:
             scores = torch.logit(scores, 1e-7) if paired else (scores + 1e-30).log()
+        if self.output_reading.unnamed:
+            scores = scores[:, self.output_reading.named]
         if paired:
             scores = torch.stack([-scores / 2, scores / 2], dim=2).flatten(1)
         own: Tensor = own_columns(scores, self.info)

@@ -11,11 +11,13 @@ from auditor.errors import InputError
 from auditor.models.files import spec_folder
 from auditor.models.outputs import blamed_on_input, class_names
 from auditor.models.predictions_kind import PredictionsModel
-from auditor.models.reading import SMALLEST_PROBABILITY
 from auditor.record.subject import ModelInfo
 from auditor.record.tracker_folder import IMAGES
 from auditor.record.weights import weights_digest
 from auditor.spec.schema import Spec
+
+_MASKED = -1e6
+"""Stands for a logit of minus infinity. A higher floor would tie real scores."""
 
 
 def load(spec: Spec, file: Path) -> PredictionsModel:
@@ -24,7 +26,7 @@ def load(spec: Spec, file: Path) -> PredictionsModel:
         raise InputError(f"{spec.where('model', 'outputs')}: a tracker keeps logits. Remove this.")
     with blamed_on_input(where, f"{file.parent} is damaged", "Copy the tracker's folder again."):
         scores = log_softmax(np.load(file, allow_pickle=False).astype(np.float64), axis=1)
-        scores = np.maximum(scores, np.log(SMALLEST_PROBABILITY))
+        scores = np.maximum(scores, _MASKED)
         with table.open(encoding="utf-8", errors="surrogateescape", newline="") as lines:
             # An image that was drawn twice in a step counts as it was last seen.
             rows = dict(zip((row["id"] for row in csv.DictReader(lines)), scores, strict=True))

@@ -33,7 +33,7 @@ def try_on(model: AuditedModel, paths: Sequence[Path]) -> None:
         return
     sample = [paths[row] for row in np.random.default_rng(0).permutation(len(paths))[:_MOST_IMAGES]]
     batches, reading = Batches(_BATCH, "Trying the model"), model.output_reading
-    _require_steady(model, (sample * _BATCH)[:_BATCH], batches)
+    _require_steady(model.with_every_output(), (sample * _BATCH)[:_BATCH], batches)
     if not reading.is_assumed:
         return
     # Logits nearly always show themselves in the first batch.

@@ -93,4 +93,4 @@ def _traits(model: ImageModel) -> dict[str, object]:
 
 
 def _trial(model: ImageModel) -> Floats:
-    return model.run_images(trial_pictures()).log_probabilities
+    return model.with_every_output().run_images(trial_pictures()).log_probabilities

@@ -51,6 +51,7 @@ class ModelSpec(Section):
     t_star_rule: TStarRule | None = None
     """How t* is chosen in a folder of checkpoints. Absent: `guarded`."""
     classes: list[str] | None = None
+    """In output order. An output whose name is empty is passed over."""
     task: Task | None = None
     """Absent: `single-label`, unless the model shows that it scores each class on its own."""
     decision: Decision | None = None
@@ -71,6 +72,10 @@ class ModelSpec(Section):
     @property
     def is_multi_label(self) -> bool:
         return self.task == "multi-label"
+
+    @property
+    def named_classes(self) -> list[str] | None:
+        return self.classes and [name for name in self.classes if name.strip()]
 
     @field_validator("arguments", mode="before")
     @classmethod

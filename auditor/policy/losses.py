@@ -81,6 +81,12 @@ def loss_hole(rule: Rule, result: RuleResult, measurements: Measurements) -> Hol
         ]
     if getattr(rule, "over", None) == "mean" and not groups:
         reaches = [sum(reaches) / max(sum(map(bool, kept.values())), 1)]
+    if metric == "calibration":  # The confidence in one answer rests on the images given it.
+        reaches += [
+            skipped / (row.predicted + skipped)
+            for row in measurements.performance.classes
+            if row.class_ == named and row.confidence_error
+        ]
     if max(reaches, default=0) <= abs(result.value - result.limit):
         return None
     which = counted(skipped, "skipped or unlabelled image" if unknown else "skipped image")

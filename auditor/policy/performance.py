@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from auditor.policy.limits import (
+    SEVERITY,
     Figure,
     Hole,
     Limit,
@@ -94,6 +95,13 @@ def check_class_rate(
     demand = CLASS_FIGURES[rule.check].demand.format(limit=limit, which=which)
     demand += ", on average over the classes." if rule.over == "mean" else "."
     outcome = unknown_class(rule, measurements) or _class_rate(rule, limit, measurements)
+    if isinstance(rule, CalibrationRule) and (chosen := _confidence(rule, limit, measurements)):
+        demand += (
+            " Its confidence in the class that it chooses must be as close to how often it is "
+            "right."
+        )
+        worse, other = sorted((outcome, chosen), key=_gravity, reverse=True)
+        outcome = replace(worse, sentence=f"{worse.sentence} {other.sentence}")
     return outcome.result(rule, demand=demand, limit=limit.at)
 
 
@@ -155,6 +163,19 @@ def _class_rate(
         images = next(row.n for row in rows if row.class_ == worst)
         remark += _prevalence(rule.check, limit, worst, images / performance.n)
     return replace(outcome, sentence=outcome.sentence + remark)
+
+
+def _confidence(rule: CalibrationRule, limit: Limit, measurements: Measurements) -> Outcome | None:
+    performance = measurements.performance
+    if not (figure := Figure.of(performance.confidence_error_of(rule.class_))):
+        return None
+    chosen = "the chosen class" if rule.class_ is None else f"the answer {quoted(rule.class_)}"
+    subject = f"The calibration error of the model's confidence in {chosen}"
+    return against(limit, figure, subject=subject, images=performance.n)
+
+
+def _gravity(outcome: Outcome) -> tuple[int, float]:
+    return SEVERITY[outcome.status], outcome.figure.value if outcome.figure else 0
 
 
 def _undefined(field: str, rows: list[ClassPerformance]) -> Hole:

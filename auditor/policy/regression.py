@@ -162,6 +162,9 @@ def _compare_rates(
     )
     old_mean, new_mean = (performance.over_classes("mean", name) for performance in (before, now))
     _compare_classes(found, rule, old, new, old_mean, new_mean)
+    chosen = [performance.confidence_error_of(rule.class_) for performance in (before, now)]
+    if rule.metric == "calibration" and all(chosen):
+        found.add("of the confidence in the chosen class", *chosen)
 
 
 def _compare_classes(

@@ -44,6 +44,8 @@ class ClassPerformance(Measures):
     """Also called sensitivity."""
     precision: Estimate
     """Also called positive predictive value."""
+    confidence_error: Estimate | None = None
+    """As `Performance.confidence_error`, on the images that were given this class."""
 
 
 class ReliabilityBin(Part):
@@ -80,6 +82,9 @@ class Performance(Part):
     """The lowest of the classes that have images. Its interval allows for their number."""
     worst_precision: Estimate | None = None
     """The same, over those of them that the model gave at least once."""
+    confidence_error: Estimate | None = None
+    """The calibration error of the chosen class's probability against how often it is right. Null
+    with two classes, whose own `calibration_error` covers it, and with hard labels."""
     means: Measures = Measures()
     """Over the classes that have images."""
     worst: Measures = Measures()
@@ -90,6 +95,12 @@ class Performance(Part):
     """Cells that are not empty."""
     curves: list[ClassCurves] = []
     """For up to 12 classes that are large enough to judge."""
+
+    def confidence_error_of(self, class_: str | None) -> Estimate | None:
+        """Return that of one answer, or with None that of all."""
+        if class_ is None:
+            return self.confidence_error
+        return next((row.confidence_error for row in self.classes if row.class_ == class_), None)
 
     def over_classes(self, over: Literal["worst", "mean"], field: str) -> Estimate | None:
         """Return the worst or the mean of a field of `classes`."""

@@ -72,6 +72,8 @@ _Figures = dict[str, tuple[Estimate, Unit]]
 def _performance(record: Record) -> _Figures:
     accuracy = "accuracy of the worst label" if record.labels else "accuracy"
     figures: _Figures = {accuracy: (record.performance.accuracy, "percent")}
+    if confidence := record.performance.confidence_error:
+        figures["calibration error of the chosen class"] = confidence, "points"
     for row in (row for row in record.performance.classes if row.n):
         figures[f"recall of {quoted(row.class_)}"] = row.recall, "percent"
         figures[f"precision of {quoted(row.class_)}"] = row.precision, "percent"

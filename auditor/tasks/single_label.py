@@ -10,6 +10,8 @@ from auditor.stats.within_classes import are_many
 
 # Keeps a probability that equals the threshold on the positive side, despite rounding.
 _TIE = 1e-6
+_CERTAIN = 1e-6
+"""A probability this close to 0 or 1."""
 _FLOOR = -700.0
 _CELLS_AT_ONCE = 250_000
 
@@ -47,6 +49,19 @@ def log_odds(*, scores: Floats, class_index: int) -> Floats:
         np.delete(scores, class_index, axis=1), axis=1
     )
     return odds
+
+
+def ranking_scores(*, log_probabilities: Floats, class_index: int) -> Floats:
+    """Return numbers in the order of a class's probability, also where that rounds to 1.
+
+    There the other classes' probabilities still differ. Elsewhere equal ones stay tied.
+    """
+    scores = log_probabilities[:, class_index].astype(float)
+    if (certain := scores > -_CERTAIN).any():
+        # Sorted, so that the order of the classes cannot change how the sum rounds.
+        others = np.sort(np.delete(log_probabilities[certain], class_index, axis=1).astype(float))
+        scores[certain] = np.maximum(-logsumexp(others, axis=1), 0)
+    return scores
 
 
 def leanings(*, scores: Floats, classes: Ints) -> Floats:
@@ -94,8 +109,10 @@ def are_graded(scores: Floats) -> bool:
 
 
 def are_hard(log_probabilities: Floats) -> bool:
-    """Whether the outputs hold nothing but an answer: one value for yes, and one for no."""
+    """Whether the outputs hold nothing but an answer: 1 for yes, and 0 for no."""
     ends = log_probabilities.min(initial=0), log_probabilities.max(initial=-np.inf)
+    if np.exp(ends[0]) > _CERTAIN or ends[1] < -_CERTAIN:
+        return False
     return all(
         (
             np.isclose(log_probabilities[rows], ends[0])

@@ -12,6 +12,7 @@ from auditor.stats.intervals import renumber
 from auditor.stats.measured import Measured
 from auditor.stats.ranking import area_under_curve
 from auditor.stats.rates import Cells
+from auditor.tasks.single_label import ranking_scores
 
 NO_IMAGES = "The audit has no image of this class."
 NEVER_GIVEN = "The model never gave this class."
@@ -51,16 +52,35 @@ class AgainstRest:
         said = self._predictions == index
         return _estimate(_rate(self._by_answer, self._labels == index, said, NEVER_GIVEN))
 
+    def confidence_error(self, index: int | None = None) -> Estimate | None:
+        """The calibration error of the chosen class, on all images or on those given one class.
+
+        Many classes share out a timid or a bold model's error, so each one's own looks small.
+        Of two classes, each has the whole of it.
+        """
+        if self._log_probabilities is None or self._log_probabilities.shape[1] <= 2:
+            return None
+        said = self._predictions
+        rows = np.arange(len(said)) if index is None else np.flatnonzero(said == index)
+        if not len(rows):
+            return None
+        return calibration_error(
+            truth=self._labels[rows] == said[rows],
+            probabilities=np.exp(self._log_probabilities[rows, said[rows]].astype(float)),
+            units=renumber(self._units[rows]),
+        ).estimate()
+
     def _of_scores(self, truth: Bools, index: int) -> Figures:
         if self._log_probabilities is None:
             return {"auc": HARD_LABELS, "calibration_error": HARD_LABELS}
         if not truth.any():
             return {"auc": NO_IMAGES, "calibration_error": NO_IMAGES}
         scores, units = self._log_probabilities[:, index].astype(float), self._units
+        order = ranking_scores(log_probabilities=self._log_probabilities, class_index=index)
         return {
             "auc": _NO_OTHERS
             if truth.all()
-            else area_under_curve(truth=truth, scores=scores, units=units),
+            else area_under_curve(truth=truth, scores=order, units=units),
             "calibration_error": calibration_error(
                 truth=truth, probabilities=np.exp(scores), units=units
             ),

@@ -11,6 +11,7 @@ from auditor.stats.intervals import bounded, renumber
 from auditor.stats.ranking import roc_points
 from auditor.stats.rates import Cells
 from auditor.stats.within_classes import FEW_CLASSES
+from auditor.tasks.single_label import ranking_scores
 
 
 def draw_curves(
@@ -35,10 +36,11 @@ def draw_curves(
     curves = []
     for index in sorted(islice(enough, FEW_CLASSES)):
         truth, scores = labels == index, log_probabilities[:, index].astype(float)
+        order = ranking_scores(log_probabilities=log_probabilities, class_index=index)
         curves.append(
             ClassCurves(
                 class_=performance.classes[index].class_,
-                roc=roc_points(truth=truth, scores=scores, least=min_size),
+                roc=roc_points(truth=truth, scores=order, least=min_size),
                 reliability=_reliability(truth, np.exp(scores), units, min_size),
             )
         )

@@ -71,6 +71,7 @@ def measure_performance(
         mean_precision=mean_precision,
         worst_recall=_worst(recall, seen),
         worst_precision=_worst(precision, seen & (precision.n > 0)),
+        confidence_error=against_rest.confidence_error(),
         means=means,
         worst=worst,
         classes=[
@@ -81,6 +82,7 @@ def measure_performance(
                 predicted=int(precision.n[index]),
                 recall=recalls[index],
                 precision=precisions[index],
+                confidence_error=against_rest.confidence_error(index),
                 **estimates(figures[index]),
             )
             for index, name in enumerate(classes)

@@ -85,7 +85,10 @@ def _classes(record: Record) -> list[str]:
         rates = row.recall, row.specificity, row.precision, row.npv, row.f1, row.auc
         cells = [*map(_measure, rates), _measure(row.calibration_error, "points")]
         rows.append((row.class_, amount(row.n / images), *cells))
-    return _table("Classes", header, rows)
+    blocks = _table("Classes", header, rows)
+    if confidence := performance.confidence_error:
+        blocks.append(f"Calibration error of the chosen class: {_measure(confidence, 'points')}")
+    return blocks
 
 
 def changes_to_markdown(old: Record, new: Record, changes: Changes) -> str:

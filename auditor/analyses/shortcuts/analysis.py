@@ -19,7 +19,7 @@ from auditor.analyses.shortcuts.class_confounds import Ties
 from auditor.analyses.shortcuts.findings import Describer, Found
 from auditor.analyses.shortcuts.follow_up import follow_up
 from auditor.analyses.shortcuts.forbidden import measure_forbidden
-from auditor.analyses.shortcuts.metadata import Value, propose_values, value_named
+from auditor.analyses.shortcuts.metadata import searched_values
 from auditor.analyses.shortcuts.naming import Namer
 from auditor.analyses.shortcuts.pictures import show
 from auditor.analyses.shortcuts.power import growth_needed, smallest_detectable_effect
@@ -73,7 +73,7 @@ def run(audit: Audit, keywords: Named | None = None) -> Searched:
     @cache
     def is_expected(name: str, class_index: int) -> bool:
         listed = spec.expected.get(classes[class_index], [])
-        return bool(same_meaning([name], listed, embedder))
+        return bool(same_meaning([name, audit.stand_ins.reveal(name)], listed, embedder))
 
     protected = [is_withheld(item.name) and item.kind == "user" for item in candidates.items]
     namer = Namer(
@@ -138,7 +138,8 @@ def prepare(audit: Audit, keywords: Named | None) -> Prepared:
     classes, places, own = [audit.classes[c] for c in order], order.argsort(), audit.outcomes
     outcomes = Outcomes(places[own.labels], places[own.predictions], own.units)
     reader = audit.reader
-    values, left_out = _values(audit)
+    keys = [f.pattern.key for f in _earlier(audit) if f.pattern and f.pattern.source == "metadata"]
+    values, left_out = searched_values(audit, keys)
     forbidden = [Term(normal_form(word), "user") for word in _forbidden(audit)]
     examples = audit.inputs.concept_examples
     candidates = propose(
@@ -176,25 +177,6 @@ def prepare(audit: Audit, keywords: Named | None) -> Prepared:
         alpha=audit.spec.search.alpha,
     )
     return Prepared(candidates, outputs, scan, restated, left_out, classes, outcomes)
-
-
-def _values(audit: Audit) -> tuple[list[Value], dict[str, str]]:
-    data, settings = audit.data.audit, audit.spec.data
-    values, left_out = propose_values(
-        metadata=data.metadata,
-        labels=data.labels,
-        classes=audit.classes,
-        units=data.units,
-        unit=settings.unit,
-        ignore=settings.ignore,
-        fewest=audit.spec.groups.min_size,
-        always=data.other_labels,
-    )
-    # A numeric column's cut moves as images are added, and a reviewed finding keeps its own.
-    keys = [f.pattern.key for f in _earlier(audit) if f.pattern and f.pattern.source == "metadata"]
-    again = [value_named(key, data.metadata) for key in keys]
-    by_name = {v.name: v for v in (*again, *values) if v and v.column not in left_out}
-    return list(by_name.values()), left_out
 
 
 def _earlier(audit: Audit) -> list[Finding]:

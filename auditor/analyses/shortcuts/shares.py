@@ -38,7 +38,7 @@ class Scores:
             scores = self.embeddings @ unpacked(pattern.direction)
         elif pattern.source != "metadata":
             scores = self.word(pattern.key)
-        elif value := value_named(pattern.key, self.images.metadata):
+        elif value := value_named(self._audit.stand_ins.reveal(pattern.key), self.images.metadata):
             scores = np.select([value.shown, value.absent], [1.0, -1.0], np.nan)
         else:
             scores = np.full(len(self.images), np.nan)

@@ -89,7 +89,10 @@ def _write_bundle(audit: Audit, folder: Path, started: datetime) -> None:
         if record.labels:
             write_label_rows(file, audit, sides)
         else:
-            write_image_rows(file, audit.images, audit.classes, sides=sides, searched=searched)
+            order = audit.data.audit.rows_as_listed
+            write_image_rows(
+                file, audit.images, audit.classes, sides=sides, searched=searched, order=order
+            )
         for warning in [*record.warnings, *write_reports(Bundle(folder, record), folder)]:
             log.warning("%s", warning)
 

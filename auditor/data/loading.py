@@ -16,7 +16,7 @@ from auditor.data.label_sets import by_label_sets
 from auditor.data.listed_image import ListedImage, describe, read_attributes
 from auditor.data.listing import Listing, list_class_folders
 from auditor.data.metadata import Metadata, check_ignored, read_metadata
-from auditor.data.overlap import conflicting_duplicates, settle_overlap, units_of
+from auditor.data.overlap import conflicting_duplicates, settle_overlap, stated_units
 from auditor.data.table_listing import DataTable, codes_for, decode_value, is_class_folders
 from auditor.errors import InputError
 from auditor.record.digests import digest_bytes
@@ -52,23 +52,19 @@ def load_data(
     overlap = settle_overlap(spec, readable, listed_train, cache)
     audit, train_rows = overlap.kept, {id(image): row for row, image in enumerate(train)}
     left_out = [
-        LeftOut(name=image.entry.name, split=split, reason=image.file.problem)
+        LeftOut(name=image.entry.shown_name, split=split, reason=image.file.problem)
         for split, images in (("audit", listed), ("train", listed_train))
         for image in sorted(images, key=lambda image: image.row)
         if image.file.problem
     ]
     left_out += [
-        LeftOut(name=image.entry.name, split="audit", reason=reason)
+        LeftOut(name=image.entry.shown_name, split="audit", reason=reason)
         for image, reason in sorted(overlap.left_out, key=lambda pair: pair[0].row)
     ]
     lost = [Lost(image.label, image.groups, False) for image in listed if image.file.problem]
     lost += [Lost(image.label, image.groups, True) for image, _ in overlap.left_out]
     conflicts = conflicting_duplicates(audit, classes)
-    if overlap.repeats:
-        notes.append(
-            f"Audit images that are copies or near copies of another: {overlap.repeats:,}. They "
-            "stay in the figures, but a picture and its copies count as one unit in the intervals."
-        )
+    notes += overlap.notes
     summary = DataSummary(
         n=len(audit),
         listed=len(listed),
@@ -77,6 +73,7 @@ def load_data(
         near_copies=len(overlap.near_copies),
         overlap_unchecked=listings[0].overlap_doubt
         or _why_overlap_is_unchecked(spec, listed_train),
+        overlap_unsettled=listings[0].patients_in_doubt or overlap.doubt,
         conflicting_duplicates=len(conflicts),
         units=len({image.unit for image in audit}),
         unit=spec.data.unit,
@@ -257,7 +254,7 @@ def _why_overlap_is_unchecked(spec: Spec, train: list[ListedImage]) -> str | Non
 def _dataset(spec: Spec, images: list[ListedImage], metadata: Metadata) -> Dataset:
     return Dataset(
         paths=[image.entry.path for image in images],
-        names=[image.entry.name for image in images],
+        names=[image.entry.shown_name for image in images],
         digests=[image.file.digest for image in images],
         labels=np.array([image.label for image in images], dtype=np.int64),
         units=np.array([image.unit for image in images], dtype=np.int64),
@@ -265,6 +262,8 @@ def _dataset(spec: Spec, images: list[ListedImage], metadata: Metadata) -> Datas
         reading=Reading.of(spec.data),
         two_readings=[row for row, image in enumerate(images) if image.file.two_readings],
         metadata=metadata,
+        hidden=frozenset(image.file.digest for image in images if image.entry.hidden),
+        listed_names={image.entry.alias: image.entry.name for image in images if image.entry.alias},
         places=[image.row for image in images],
     )
 
@@ -272,7 +271,7 @@ def _dataset(spec: Spec, images: list[ListedImage], metadata: Metadata) -> Datas
 def _digest(images: list[ListedImage], classes: list[str]) -> str:
     """Digest what the data says. File names, row order and unit names are no part of it, and nor
     are the near copies that a given release finds."""
-    units, digests = units_of(images, []), defaultdict(list)
+    units, digests = stated_units(images), defaultdict(list)
     for image, unit in zip(images, units, strict=True):
         digests[unit].append(image.file.digest)
     first = {unit: min(found) for unit, found in digests.items()}

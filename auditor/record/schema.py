@@ -84,3 +84,5 @@ class Record(Measurements):
 
     verdict: Verdict
     rules: list[RuleResult]
+    one_role_each: bool = False
+    """Whether each of the policy's roles needs its own person and key. Older records did not."""

@@ -7,7 +7,7 @@ from auditor.analyses.gallery import Gallery
 from auditor.analyses.inputs import Inputs
 from auditor.analyses.stand_ins import StandIns
 from auditor.arrays import Floats
-from auditor.data.metadata import quotable_columns
+from auditor.data.quotable import quotable_columns
 from auditor.instruments.images import files_of
 from auditor.instruments.instruments import Instruments
 from auditor.instruments.pixels import PIXEL_PASS
@@ -48,7 +48,7 @@ class Audit:
         self.cache = cache or Cache()
         self.instruments = Instruments(spec, self.cache, device)
         self.warnings: list[str] = []
-        self.whole = self
+        self.whole = self.with_near_copies = self
 
     def read_images(self) -> None:
         """Decode each audit image once, for all the passes that this audit makes over every one."""
@@ -76,7 +76,7 @@ class Audit:
             self.warnings,
             self.images.take(rows),
         )
-        apart.whole = self
+        apart.whole = apart.with_near_copies = self
         return apart
 
     @cached_property

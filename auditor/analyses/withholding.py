@@ -1,14 +1,14 @@
 """What the record must not keep for ten years: a tiny group's results, and absolute paths."""
 
-from collections import Counter
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from auditor.record.base import Estimate, Part
+from auditor.record.base import Estimate
 from auditor.record.explanations import GradCamMetrics
-from auditor.record.groups import Attribute, Cell, GroupSummary
-from auditor.record.phrases import names
+from auditor.record.groups import COVERS, Attribute, Cell, GroupSummary, has_no_value
+from auditor.record.rewriting import rewritten
 from auditor.record.robustness import ClassRobustness
 from auditor.record.schema import Measurements
 from auditor.spec.places import without_folders
@@ -20,42 +20,48 @@ _MAP_COUNTS = ("on_features", "wrong_on_features", "features_found")
 
 def withhold(measurements: Measurements) -> Measurements:
     """No rule reads what goes: the figures that rules judge leave tiny groups out already."""
-    kept: Measurements = _withheld(measurements)
-    each = kept.by_label()
-    exposed = [a.name for own in each for a in own.attributes if _follows_from_totals(a, own)]
-    exposed += [name for own in each for row in own.robustness for name in _falls_left_over(row)]
-    if exposed := list(dict.fromkeys(exposed)):
-        warning = (
-            f"In {names(exposed)}, the result of a group that is too small to judge is withheld, "
-            "but follows from the totals. If that could identify someone, merge the group with "
-            "another under `data.values`, and audit again before anyone signs."
-        )
-        return kept.model_copy(update={"warnings": [*kept.warnings, warning]})
+    covers = {
+        (attribute.name, cell.class_, cell.group)
+        for attribute in measurements.attributes
+        for cell in attribute.cells
+        if cell.covers
+    }
+    kept: Measurements = rewritten(measurements, partial(_withheld, covers=covers))
     return kept
 
 
-def _withheld(value: Any) -> Any:
-    """Go through every part, so that recounts and the previous audit are covered too.
-
-    What the user typed into the spec, such as the policy, is no Part and stays as typed.
-    """
+def _withheld(value: Any, covers: set[tuple[str, str, str]]) -> Any:
+    """This sees every part, those of recounts and of the previous audit too."""
     match value:
         case str():
             return without_folders(value)
-        case list():
-            return [_withheld(item) for item in value]
-        case dict():
-            return {key: _withheld(item) for key, item in value.items()}
+        case Attribute() if not any(group.covers for group in value.groups):
+            return _without_uncovered(value)
         case Cell(too_small=True) if value.n:
-            nothing = {"recall": None, "low": None, "high": None, "reason": WITHHELD}
-            value = value.model_copy(update=nothing | {"measures": None})
+            return _blank(value, WITHHELD)
         case GroupSummary(too_small=True) if value.n:
-            value = value.model_copy(update={"accuracy": Estimate.undefined(WITHHELD)})
+            return value.model_copy(update={"accuracy": Estimate.undefined(WITHHELD)})
         case GradCamMetrics() if any(cell.too_small for cell in value.cells):
-            value = _without_small_cells(value)
-    if isinstance(value, Part):
-        return value.model_copy(update={key: _withheld(item) for key, item in value})
+            return _without_small_cells(value)
+        case ClassRobustness():
+            return _without_covers(value, covers)
     return value
+
+
+def _blank(cell: Cell, reason: str) -> Cell:
+    return cell.model_copy(
+        update={**dict.fromkeys(("recall", "low", "high", "measures")), "reason": reason}
+    )
+
+
+def _without_uncovered(attribute: Attribute) -> Attribute:
+    """An earlier release gave its tiny cells no cover. Rules read only the comparisons."""
+    if not any(c.too_small and c.n and not has_no_value(c.group) for c in attribute.cells):
+        return attribute
+    unknown = {"accuracy": Estimate.undefined(COVERS)}
+    cells = [c if c.too_small else _blank(c, COVERS) for c in attribute.cells]
+    groups = [g if g.too_small else g.model_copy(update=unknown) for g in attribute.groups]
+    return attribute.model_copy(update={"cells": cells, "groups": groups})
 
 
 def _without_small_cells(maps: GradCamMetrics) -> GradCamMetrics:
@@ -79,27 +85,16 @@ def _without_small_cells(maps: GradCamMetrics) -> GradCamMetrics:
     )
 
 
-def _falls_left_over(row: ClassRobustness) -> list[str]:
-    """The attributes in which a tiny group is all that the class's sample leaves over."""
-    trial, shown = row.trials[0], Counter[str]()
-    for group in trial.groups:
-        shown[group.attribute] += group.n
-    return [tiny.attribute for tiny in row.too_small if shown[tiny.attribute] + tiny.n == trial.n]
-
-
-def _follows_from_totals(attribute: Attribute, measurements: Measurements) -> bool:
-    """Whether a tiny cell is all that a class's, or a group's, published total leaves over.
-
-    Withholding a second cell would not help, because the gap and the worst group give it back,
-    and the gate needs those.
-    """
-    tiny = [cell for cell in attribute.cells if cell.too_small and cell.n]
-    left_over = Counter({row.class_: row.n for row in measurements.performance.classes})
-    for cell in attribute.cells:
-        left_over[cell.class_] -= 0 if cell.too_small else cell.n
-    in_group = Counter(cell.group for cell in tiny)
-    judged = {group.name for group in attribute.groups if not group.too_small}
-    return any(
-        left_over[cell.class_] == cell.n or (cell.group in judged and in_group[cell.group] == 1)
-        for cell in tiny
-    )
+def _without_covers(row: ClassRobustness, covers: set[tuple[str, str, str]]) -> ClassRobustness:
+    """A group's recall before a change is its cell's result. And the sample has totals of its own,
+    so each of its tiny groups needs a cover too."""
+    groups = row.trials[0].groups
+    gone = {(g.attribute, g.group) for g in groups if (g.attribute, row.class_, g.group) in covers}
+    for name in {tiny.attribute for tiny in row.too_small} - {name for name, _ in gone}:
+        if own := [group for group in groups if group.attribute == name]:
+            gone.add((name, max(own, key=lambda group: group.n).group))
+    trials = [
+        t.model_copy(update={"groups": [g for g in t.groups if (g.attribute, g.group) not in gone]})
+        for t in row.trials
+    ]
+    return row.model_copy(update={"trials": trials})

@@ -1,19 +1,15 @@
 """All that the tables and the files say about each image, beside its path and label."""
 
-from collections.abc import Collection
-
 from auditor.data.attributes import read_groups
-from auditor.data.dicom.tags import ACQUISITION
 from auditor.data.file_facts import FILE_FACTS
 from auditor.data.listed_image import ListedImage
 from auditor.data.listing import Listing
-from auditor.record.subject import DataSummary, ModelInfo
+from auditor.data.quotable import IN_THE_FILE
 from auditor.spec.schema import Spec
 from auditor.spec.text import did_you_mean, listed, loose, quoted
 from auditor.spec.yaml_reader import raise_problems
 
 Metadata = dict[str, list[str | None]]
-_IN_THE_FILE = " in the file"
 
 
 def read_metadata(listings: list[Listing], splits: list[list[ListedImage]]) -> list[Metadata]:
@@ -34,16 +30,6 @@ def read_metadata(listings: list[Listing], splits: list[list[ListedImage]]) -> l
         for columns, images in zip(found, splits, strict=True):
             columns[name] = [image.file.facts[position] for image in images]
     return found
-
-
-def quotable_columns(
-    spec: Spec, columns: Collection[str], data: DataSummary, model: ModelInfo
-) -> list[str]:
-    """Those whose values the permanent record may hold. A table's own `camera` is no file fact."""
-    facts = [moved if (moved := name + _IN_THE_FILE) in columns else name for name in FILE_FACTS]
-    labels = model.classes if model.task == "multi-label" else []
-    declared = [*spec.data.attributes, *spec.data.quote]
-    return [*declared, *facts, *(ACQUISITION if data.dicom else ()), *labels]
 
 
 def check_ignored(spec: Spec, listings: list[Listing]) -> None:
@@ -67,4 +53,4 @@ def _column_names(listings: list[Listing]) -> list[str]:
 
 def _fact_names(listings: list[Listing]) -> list[str]:
     taken = set(map(loose, _column_names(listings)))
-    return [name + _IN_THE_FILE if name in taken else name for name in FILE_FACTS]
+    return [name + IN_THE_FILE if name in taken else name for name in FILE_FACTS]

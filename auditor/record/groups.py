@@ -13,6 +13,7 @@ CROSS = " \N{MULTIPLICATION SIGN} "
 """Joins the names in an intersection."""
 NO_VALUE = "(no value)"
 """The group of the images with no value, where there are enough of them to judge."""
+COVERS = "Withheld, or a very small group's result would follow from the totals."
 
 
 def has_no_value(group: str) -> bool:
@@ -38,7 +39,9 @@ class Cell(Part):
     reason: str | None = None
     measures: CellMeasures | None = None
     """Null where the cell or the rest of its group is too small to judge, with more than 12
-    classes, and for a corrected probe."""
+    classes, for a corrected probe, and where the group's accuracy is withheld."""
+    covers: bool = False
+    """Its result is withheld, or that of a tiny cell would follow from the totals."""
 
 
 class GroupSummary(Part):
@@ -47,6 +50,8 @@ class GroupSummary(Part):
     units: int
     accuracy: Estimate
     too_small: bool
+    covers: bool = False
+    """Its accuracy is withheld, or that of a tiny cell would follow from it."""
 
 
 class ClassGroups(Part):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from auditor.data.metadata import quotable_columns
+from auditor.data.quotable import quotable_columns
 from auditor.errors import InputError, VerificationError
 from auditor.policy.carry_over import GROWTH, changed_terms, inherited, same_system
 from auditor.record.bundle import RECORD, open_bundle
@@ -61,7 +61,8 @@ def read_previous(spec: Spec) -> tuple[PreviousAudit | None, PrivateValues]:
     kept = {
         earlier.decision.subject: earlier
         for earlier in (record.previous.decisions if record.previous else [])
-        if earlier.finding is not None and same_system(record)
+        if earlier.finding is not None
+        and (same_system(record) or earlier.decision.decision == "bias")
     }
     for subject, decision in decisions.items():
         finding = findings.get(decision.finding or "")
@@ -89,6 +90,8 @@ def read_previous(spec: Spec) -> tuple[PreviousAudit | None, PrivateValues]:
         decisions=list(kept.values()),
         names=[given for given in bundle.names().values() if given.finding in lasting],
         growth=GROWTH,
+        lasting=True,
+        train_digest=record.data.train_digest,
         labels={
             label: PreviousLabel(
                 performance=own.performance, attributes=own.attributes, recounts=own.recounts
@@ -117,8 +120,8 @@ def changes_since(record: Record) -> list[str]:
     changes = []
     if not same_system(record):
         changes.append(
-            f"The system's name or purpose has changed, so no decision carries over. It was "
-            f"“{previous.system.name}”: {previous.system.purpose or 'no purpose stated'}."
+            "The system's name or purpose has changed, so no decision but a bias carries over. "
+            f"It was “{previous.system.name}”: {previous.system.purpose or 'no purpose stated'}."
         )
     if any(signer.decision == "reject" for signer in previous.signers):
         changes.append("The earlier audit was rejected.")

@@ -1,4 +1,5 @@
 import csv
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -74,6 +75,14 @@ def test_two_values_give_one_candidate_whichever_is_commoner(values, chosen):
         ("portable", by_class("0", "1")),
         ("operator", by_class("A", "B")),
         ("model", by_class("Logiq", "Voluson")),
+        ("operator", by_class("A. Nonymous", "N. Obody")),
+        ("postcode", by_class("LS1 3EX", "BA1 3NG")),
+        ("stage", by_class("val", "test")),
+        ("taken", by_class("2015-03-01", "2020-04-02T10:00")),
+        (
+            "taken",
+            [f"{2015 + 5 * (row >= 60)}-{1 + row % 12:02}-{1 + row % 28:02}" for row in range(N)],
+        ),
         ("year", by_class("2015", "2020")),
         ("study_date", by_class("2015-03", "2020-04")),
         ("software", by_class("1.2.10", "2.0.11")),
@@ -113,24 +122,9 @@ def test_a_place_is_no_recoding_of_the_bird_that_is_named_after_it():
         ("resnet_pred", cycle("0", "1"), "outputs"),
         ("top1", cycle(*CLASSES), "outputs"),
         ("is_correct", cycle("yes", "no"), "outputs"),
-        ("stage", cycle("val", "test"), "for training"),
-        ("fold", cycle("1", "2", "3"), "for training"),
-        ("PatientID", cycle("p17", "p18", "p19"), "identifier"),
-        ("patient", cycle("17", "18", "19"), "identifier"),
-        ("study_id", cycle("s1", "s2", "s3"), "identifier"),
-        ("case", cycle(*"123456"), "identifier"),
-        ("DeviceSerialNumber", cycle(*"ABCDEF"), "identifier"),
-        ("Unnamed: 0", each("{}"), "identifier"),
-        ("Zeile", each("{}"), "identifier"),
-        ("contact", cycle("a@example.org", "b@example.org"), "identifier"),
-        ("mask", cycle("masks/a.png", "masks/b.png"), "paths"),
-        ("taken", cycle("2020-03-01", "2020-03-02T10:00"), "dates"),
-        ("taken", cycle("1.3.2020", "3/2/20", "2 March 2020", "20200304"), "dates"),
-        ("taken", cycle("43891", "43892"), "dates"),
-        ("scan_date", cycle("43891", "43892"), "dates"),
-        ("patient_name", cycle("A. Nonymous", "N. Obody"), "names"),
-        ("photographer", cycle("A. Nonymous", "N. Obody"), "names"),
-        ("notes", [*each("seen again after {} days")[:60], *["none"] * 60], "free text"),
+        ("Unnamed: 0", each("{}"), "numbers the rows"),
+        ("Zeile", each("{}"), "numbers the rows"),
+        ("mask", each("masks/{}.png"), "10 units"),
         ("modality", cycle("CR", None), "one value"),
         ("empty", cycle(None), "no values"),
         ("town", each("town{}"), "10 units"),
@@ -145,6 +139,45 @@ def test_columns_that_are_left_out_say_why(column, cells, reason):
 @pytest.mark.parametrize("column", ["pred_gender", "birads_score", "text", "margin", "findings"])
 def test_a_name_alone_does_not_rule_out_what_varies_within_a_class(column):
     assert names(column, cycle("no", "yes")) == [f"{column} = yes"]
+
+
+SURE = np.random.default_rng(0).uniform(0.05, 0.95, N)
+SAID = (SURE > 0.5).astype(int)
+ANSWERED = SimpleNamespace(
+    labels=LABELS, predictions=SAID, log_probabilities=np.log(np.c_[1 - SURE, SURE])
+)
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "is_tried"),
+    [
+        ("Vorhersage", [CLASSES[n] for n in SAID], False),
+        ("確率", [f"{p:.2f}" for p in SURE], False),
+        ("Sicherheit", [f"{max(p, 1 - p):.4f}" for p in SURE], False),
+        ("score", [f"{np.log(p / (1 - p)):.3f}" for p in SURE], False),
+        ("correct", list(map(str, SAID == LABELS)), False),
+        ("score", cycle(*"12345"), True),
+        ("confidence", each("0.{}1"), True),
+        ("top", cycle("shirt", "scrubs"), True),
+        ("site", ["AB"[n] for n in SAID], True),
+        ("brightness", [f"{255 * p:.1f}" for p in SURE], True),
+    ],
+)
+def test_the_values_tell_the_models_outputs_from_what_it_follows(column, cells, is_tried):
+    assert bool(names(column, cells, answered=ANSWERED)) == is_tried
+
+
+def test_the_order_of_rows_and_columns_changes_no_candidate():
+    table = {"ward": cycle("x", "y", "z"), "age": each("{}.5"), "bed": cycle("b", "a")}
+
+    def tried(rows, columns):
+        metadata = {name: [table[name][row] for row in rows] for name in columns}
+        keys = {"classes": CLASSES, "unit": None, "ignore": [], "fewest": 10}
+        values, _ = propose_values(metadata=metadata, labels=LABELS[rows], units=rows, **keys)
+        return [(value.name, sorted(rows[value.shown])) for value in values]
+
+    shuffled = np.random.default_rng(0).permutation(N)
+    assert tried(np.arange(N), table) == tried(shuffled, reversed(table))
 
 
 def test_the_unit_and_what_the_spec_ignores_are_left_out():
@@ -195,7 +228,7 @@ def test_a_name_sorts_other_images():
 @pytest.mark.parametrize(
     ("table", "tried", "left_out"),
     [
-        ("chest-xray/audit.csv", {"view", "sex", "age"}, {"patient", "findings"}),
+        ("chest-xray/audit.csv", {"view", "sex", "age", "patient"}, {"findings"}),
         ("magnetic-tiles/all.csv", {"exposure"}, {"defect"}),
         ("breast-ultrasound/audit.csv", {"calipers", "text"}, set()),
         ("doctor-nurse/audit.csv", {"gender", "skin_tone"}, set()),

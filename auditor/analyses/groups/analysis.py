@@ -4,6 +4,7 @@ import numpy as np
 
 from auditor.analyses.audit import Audit
 from auditor.analyses.gallery import Gallery
+from auditor.analyses.groups.cover import digest_ranks
 from auditor.analyses.groups.grouping import Grouping
 from auditor.analyses.groups.measures import measure_attributes
 from auditor.analyses.groups.probes import example_scores, why_not_told_apart
@@ -44,6 +45,11 @@ def attributes_of(
     data, settings = audit.data.audit, audit.spec.groups
     if any(rule.check == "four_fifths" for rule in audit.spec.policy.rules):
         settings = settings.model_copy(update={"four_fifths": True})
+    covered = []
+    # What the first count withholds, a recount must not give back.
+    if (first := audit.with_near_copies) is not audit:
+        counted = attributes_of(first, groupings_of(first), first.images.predictions, None)
+        covered = [(a.name, c.class_, c.group) for a in counted for c in a.cells if c.covers]
     return measure_attributes(
         groupings=groupings,
         labels=data.labels,
@@ -54,6 +60,8 @@ def attributes_of(
         seed=audit.spec.seed,
         lost=lost_images(audit.data, audit.classes),
         log_probabilities=log_probabilities,
+        order=digest_ranks(data.digests),
+        covered=set(covered),
     )
 
 

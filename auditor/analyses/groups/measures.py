@@ -1,17 +1,19 @@
 """How the model does for each group of each attribute. docs/groups.md defines the figures."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from auditor.analyses.groups.cover import choose_cover, thirds
 from auditor.analyses.groups.grouping import Grouping, combinations, cross, with_no_value_group
 from auditor.analyses.performance.against_rest import AgainstRest, estimates
 from auditor.analyses.performance.measures import LostImage, count_losses
 from auditor.arrays import Bools, Floats, Ints
 from auditor.record.base import Estimate
 from auditor.record.groups import (
+    COVERS,
     Attribute,
     Cell,
     CellMeasures,
@@ -20,9 +22,10 @@ from auditor.record.groups import (
     Metric,
     has_no_value,
 )
-from auditor.record.phrases import listed, quoted
+from auditor.record.phrases import amount, listed, quoted
 from auditor.spec.settings import GroupSettings
 from auditor.stats.binomial import TAIL
+from auditor.stats.correction import Labels
 from auditor.stats.disparities import Disparity, lowest_rate, lowest_ratio, mean_gap, spread
 from auditor.stats.group_rates import GroupRates
 from auditor.stats.intervals import bounded, rate_interval, renumber
@@ -43,6 +46,9 @@ class _Audit:
     settings: GroupSettings
     lost: Sequence[LostImage]
     log_probabilities: Floats | None
+    order: Ints | None
+    covered: set[tuple[str, str, str]]
+    """The cells that cover a tiny one so far, by attribute, class and group."""
 
 
 def measure_attributes(
@@ -56,10 +62,13 @@ def measure_attributes(
     seed: int,
     lost: Sequence[LostImage] = (),
     log_probabilities: Floats | None = None,
+    order: Ints | None = None,
+    covered: Collection[tuple[str, str, str]] = (),
 ) -> list[Attribute]:
     """Measure each grouping, then their intersections. Labels and predictions index `classes`.
 
-    No interval here resamples, so the result is the same for every seed.
+    No interval here resamples, so the result is the same for every seed. With `order`, a secret
+    rank for each image, tiny cells get their cover, and the cells in `covered` keep theirs.
     """
     lengths = {len(labels), len(predictions), len(units), *(len(g.values) for g in groupings)}
     if len(lengths) > 1:
@@ -73,15 +82,16 @@ def measure_attributes(
         settings,
         lost,
         log_probabilities,
+        order,
+        set(covered),
     )
     groupings = [with_no_value_group(g, units=units, min_size=settings.min_size) for g in groupings]
     return [_measure(grouping, [], audit) for grouping in groupings] + [
-        _measure(cross(parts), [part.name for part in parts], audit)
-        for parts in combinations(groupings, settings)
+        _measure(cross(parts), parts, audit) for parts in combinations(groupings, settings)
     ]
 
 
-def _measure(grouping: Grouping, crosses: list[str], audit: _Audit) -> Attribute:
+def _measure(grouping: Grouping, parts: list[Grouping], audit: _Audit) -> Attribute:
     members, names, settings = grouping.labels(), grouping.names(), audit.settings
     sample = members.checked
     source = "model-labelled" if grouping.model_labelled else "labelled"
@@ -90,7 +100,7 @@ def _measure(grouping: Grouping, crosses: list[str], audit: _Audit) -> Attribute
     about: dict[str, Any] = {
         "name": grouping.name,
         "source": "corrected" if sample.any() else source,
-        "crosses": crosses,
+        "crosses": [part.name for part in parts],
         "missing": int(
             np.sum((members.best < 0) | np.isin(members.best, np.flatnonzero(no_value)))
         ),
@@ -113,6 +123,22 @@ def _measure(grouping: Grouping, crosses: list[str], audit: _Audit) -> Attribute
     )
     sizeable = accuracy.rates.units[0] >= settings.min_size
     needed = sizeable & ~no_value
+    large = recall.rates.units >= settings.min_size
+    tiny = ~large & (recall.rates.n > 0) & ~no_value & (audit.order is not None)
+    cover = _cover(audit, grouping, parts, classes, recall.rates.n, tiny, large)
+    # A figure over a group's classes, less its shown cells, would leave its tiny one.
+    mixed = tiny.any(axis=0) & sizeable
+    covering = cover.any(axis=0) | mixed
+    if covering.any():
+        most = max(2 * settings.min_size, recall.rates.n[tiny].max(initial=0))
+        own_class = _blurred(audit, members, seen, np.where(cover, 0, -1), most)
+        draws = np.select([large & mixed, cover], [2, 0], -1)
+        across = _blurred(audit, members, seen, draws, most) if mixed.any() else own_class
+        tables = own_class[0], (own_class if len(seen) == 2 else across)[1], across[2]
+        recall, false_alarms, selection = (
+            replace(table, rates=replace(table.rates, units=exact.rates.units))
+            for table, exact in zip(tables, (recall, false_alarms, selection), strict=True)
+        )
 
     def judged(table: GroupRates) -> tuple[GroupRates, Bools]:
         return table, table.rates.units >= settings.min_size
@@ -158,9 +184,9 @@ def _measure(grouping: Grouping, crosses: list[str], audit: _Audit) -> Attribute
     further = {}
     if not sample.any() and not are_many(len(seen)):
         # Either side of a class gives the other's result away, so both must be large enough.
-        further = _further(audit, members.best, seen, judged(recall)[1] & judged(false_alarms)[1])
-    cells = _cells(recall, classes, names, settings.min_size, further)
-    groups = _summaries(accuracy, names, sizeable)
+        further = _further(audit, members.best, seen, large & judged(false_alarms)[1] & ~covering)
+    cells = _cells(recall, classes, names, settings.min_size, further, cover)
+    groups = _summaries(accuracy, names, sizeable, covering)
     return Attribute(
         **about,
         **worst,
@@ -180,6 +206,47 @@ def _measure(grouping: Grouping, crosses: list[str], audit: _Audit) -> Attribute
         ],
         cells=cells,
         notes=_notes(groups, cells, reasons["gap"], worst["partial"].get("gap")),
+    )
+
+
+def _cover(
+    audit: _Audit,
+    grouping: Grouping,
+    parts: list[Grouping],
+    classes: list[str],
+    sizes: Ints,
+    tiny: Bools,
+    large: Bools,
+) -> Bools:
+    """Classes by groups. An intersection's cells would add up to a withheld cell of its parts."""
+    names, axes = grouping.names(), [(part.name, part.names()) for part in parts or [grouping]]
+    shape, cover = [len(groups) for _, groups in axes], np.zeros_like(tiny)
+    for row, name in enumerate(classes):
+        given = np.reshape([(grouping.name, name, g) in audit.covered for g in names], shape)
+        for axis, (part, groups) in enumerate(axes):
+            np.moveaxis(given, axis, 0)[[(part, name, g) in audit.covered for g in groups]] = True
+        own = [table[row].reshape(shape) for table in (sizes, tiny, large)]
+        cover[row] = choose_cover(sizes=own[0], tiny=own[1], judged=own[2], given=given).ravel()
+    audit.covered.update((grouping.name, classes[c], names[g]) for c, g in np.argwhere(cover))
+    return cover
+
+
+def _blurred(
+    audit: _Audit, members: Labels, seen: Ints, draws: Ints, most: int
+) -> list[GroupRates]:
+    """`draws` says for each cell which of its thirds gives way to the next, or is -1."""
+    assert audit.order is not None
+    rows = np.arange(len(audit.labels))
+    for row, group in np.argwhere(draws >= 0).tolist():
+        cell = np.flatnonzero((audit.labels == seen[row]) & (members.best == group))
+        sets, draw = thirds(cell, order=audit.order, most=most), draws[row, group]
+        rows[sets[draw]] = sets[(draw + 1) % 3]
+    return GroupRates.by_class(
+        true=audit.labels,
+        given=audit.predictions[rows],
+        classes=seen,
+        labels=replace(members, given=members.given[rows], checked=members.checked[rows]),
+        units=audit.units[rows],
     )
 
 
@@ -224,17 +291,22 @@ def _overlap(audit: _Audit, groups: Ints) -> float:
     return float(np.sum(np.bincount(units, shares) ** 2) / np.sum(apart**2))
 
 
-def _summaries(accuracy: GroupRates, names: list[str], sizeable: Bools) -> list[GroupSummary]:
+def _summaries(
+    accuracy: GroupRates, names: list[str], sizeable: Bools, covering: Bools
+) -> list[GroupSummary]:
     rates, (low, high) = accuracy.rates, accuracy.bounds(TAIL)
     return [
         GroupSummary(
             name=name,
             n=int(rates.n[0, index]),
             units=int(rates.units[0, index]),
-            accuracy=bounded(rates.value[0, index], low[0, index], high[0, index])
+            accuracy=Estimate.undefined(COVERS)
+            if covering[index]
+            else bounded(rates.value[0, index], low[0, index], high[0, index])
             if rates.n[0, index]
             else Estimate.undefined("There is no image of this group."),
             too_small=not sizeable[index],
+            covers=bool(covering[index]),
         )
         for index, name in enumerate(names)
     ]
@@ -257,20 +329,33 @@ def _further(audit: _Audit, groups: Ints, seen: Ints, judged: Bools) -> _Further
 
 
 def _cells(
-    recall: GroupRates, classes: list[str], names: list[str], min_size: int, further: _Further
+    recall: GroupRates,
+    classes: list[str],
+    names: list[str],
+    min_size: int,
+    further: _Further,
+    cover: Bools,
 ) -> list[Cell]:
     rates, (low, high) = recall.rates, recall.bounds(TAIL)
+    shown = (rates.n > 0) & ~cover
+
+    def reason(at: tuple[int, ...]) -> str | None:
+        if cover[at]:
+            return f"{COVERS} The comparisons use an estimate of {amount(rates.value[at])}."
+        return None if shown[at] else "This group has no image of this class."
+
     return [
         Cell(
             class_=classes[at[0]],
             group=names[at[1]],
             n=int(n),
             units=int(rates.units[at]),
-            recall=float(rates.value[at]) if n else None,
-            low=float(low[at]) if n else None,
-            high=float(high[at]) if n else None,
+            recall=float(rates.value[at]) if shown[at] else None,
+            low=float(low[at]) if shown[at] else None,
+            high=float(high[at]) if shown[at] else None,
             too_small=bool(rates.units[at] < min_size),
-            reason=None if n else "This group has no image of this class.",
+            reason=reason(at),
+            covers=bool(cover[at]),
             measures=further.get(at),
         )
         for at, n in np.ndenumerate(rates.n)
@@ -294,6 +379,12 @@ def _notes(
     if small:
         verb = "is" if len(small) == 1 else "are"
         notes.append(f"The gap leaves out {listed(small)}, which {verb} too small to judge.")
+    if covering := [quoted(group.name) for group in groups if group.covers]:
+        notes.append(
+            f"So that no very small group's result follows from the totals, some figures of "
+            f"{listed(covering)} are withheld, and the comparisons use a random resample of those "
+            "images. The intervals allow for that."
+        )
     if undefined:
         notes.append(f"The gap over all classes cannot be computed. {undefined}")
     if partial and partial.value is not None:

@@ -10,12 +10,16 @@ import numpy as np
 
 from auditor.analyses.audit import Audit
 from auditor.analyses.column_kinds import Column
+from auditor.analyses.groups.cover import digest_ranks, thirds
 from auditor.analyses.stand_ins import StandIns, value_form
 from auditor.arrays import Bools, Floats, Ints
-from auditor.data.file_facts import NO_CAMERA
+from auditor.data.dataset import Dataset
+from auditor.data.file_facts import FILE_FACTS, NO_CAMERA
 from auditor.data.tables import parse_number
 from auditor.record.stand_ins import STAND_IN
 from auditor.spec.text import loose
+from auditor.stats.within_classes import class_rows
+from auditor.tasks.outcomes import Classified
 
 Cells = Sequence[str | None]
 
@@ -24,6 +28,7 @@ _FEW_NUMBERS = 10
 _YES = {"yes", "y", "true", "t", "1", "+", "present", "positive", "with", "ja", "oui", "si"}
 _NO = {"no", "n", "false", "0", "-1", "none", "absent", "negative", "without", NO_CAMERA}
 _SIZE = re.compile(r"(\d{1,6}) x (\d{1,6})")
+_DAY = re.compile(r"(\d{4})([-/:])(\d\d)\2(\d\d)(?:[ T].*)?")
 _FROM = re.compile(r"(\S+)(?: megapixels)? and over")
 
 
@@ -55,10 +60,36 @@ def searched_values(
         ignore=settings.ignore,
         fewest=audit.spec.groups.min_size,
         always=data.other_labels,
+        answered=audit.images,
     )
     again = [value_named(audit.stand_ins.reveal(name), data.metadata) for name in earlier]
     tried = (value for value in (*again, *values) if value and value.column not in left_out)
-    return concealed(tried, audit.stand_ins), left_out
+    kept = {name: ~_exposing(data, name, audit.spec.groups.min_size) for name in data.attributes}
+    covered = (
+        replace(v, shown=v.shown & kept[v.column], absent=v.absent & kept[v.column])
+        if v.column in kept
+        else v
+        for v in tried
+    )
+    return concealed(covered, audit.stand_ins), left_out
+
+
+def _exposing(data: Dataset, attribute: str, fewest: int) -> Bools:
+    """The rows to put on neither side, or a finding's rates would give a tiny group's result away.
+
+    They are a class's few rows of groups too rare to try, and a random few of its largest group.
+    """
+    groups = np.unique([cell or "" for cell in data.attributes[attribute]], return_inverse=True)[1]
+    given = np.array([cell is not None for cell in data.attributes[attribute]])
+    holders = np.bincount(np.unique(np.c_[groups, data.units], axis=0)[:, 0])
+    is_rare, exposing = given & (holders[groups] < fewest), np.zeros(len(data), dtype=bool)
+    order = digest_ranks(data.digests if is_rare.any() else [])
+    for rows in class_rows(data.labels).values():
+        rare, common = rows[is_rare[rows]], rows[given[rows] & ~is_rare[rows]]
+        if len(common) and 0 < len(set(data.units[rare])) < fewest:
+            largest = common[groups[common] == np.bincount(groups[common]).argmax()]
+            exposing[rare] = exposing[thirds(largest, order=order, most=fewest)[0]] = True
+    return exposing
 
 
 def propose_values(
@@ -71,6 +102,7 @@ def propose_values(
     ignore: list[str],
     fewest: int,
     always: Sequence[str] = (),
+    answered: Classified | None = None,
 ) -> tuple[list[Value], dict[str, str]]:
     """Return the candidates, and why each column without one was left out.
 
@@ -79,8 +111,10 @@ def propose_values(
     """
     candidates, left_out = [], {}
     # By name, so that where two columns pick the same images, their order chooses nothing.
-    for name, cells in sorted(metadata.items(), key=lambda item: (item[0] not in always, item[0])):
-        column = Column(name, cells, labels.tolist(), classes)
+    for name, cells in sorted(
+        metadata.items(), key=lambda item: (item[0] not in always, item[0] in FILE_FACTS, item[0])
+    ):
+        column = Column(name, cells, labels.tolist(), classes, answered)
         if name not in always and loose(name) in map(loose, ignore):
             left_out[name] = "The spec lists it in `data.ignore`."
         elif unit and loose(name) == loose(unit):
@@ -134,7 +168,7 @@ def _values(
         cut = _cut(numbers, labels)
         text = f"{cut:.12g}{' megapixels' if are_sizes else ''} and over"
         yield Value(f"{column} = {text}", column, text, numbers >= cut, numbers < cut)
-    if numbers is None or are_sizes:
+    if numbers is None or are_sizes or all(map(_DAY.fullmatch, counts)):
         order = sorted(
             counts, key=lambda v: (v.lower() in _NO, v.lower() not in _YES, value_form(v))
         )
@@ -151,9 +185,11 @@ def _equal_to(text: str, name: str, column: str, cells: Cells) -> Value:
 
 
 def _numbers(cells: Cells) -> Floats:
-    """A size counts as its megapixels, and what is no number as NaN."""
+    """A size counts as its megapixels, a day as a point in its year, and other text as NaN."""
 
     def number(cell: str) -> float | None:
+        if day := _DAY.fullmatch(cell):
+            return int(day[1]) + (int(day[3]) - 1 + (int(day[4]) - 1) / 31) / 12
         size = _SIZE.fullmatch(cell)
         return int(size[1]) * int(size[2]) / 1e6 if size else parse_number(cell)
 

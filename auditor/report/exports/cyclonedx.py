@@ -108,7 +108,7 @@ def _figures(record: Record) -> Iterator[tuple[str, str, Estimate]]:
         yield "mean recall gap", name, attribute.gap
         yield "largest recall gap", name, attribute.worst_gap
         # Groups that are too small to judge are small enough to identify people.
-        for cell in (cell for cell in attribute.cells if not cell.too_small):
+        for cell in (cell for cell in attribute.cells if not (cell.too_small or cell.covers)):
             figures = {"recall": cell_estimate(cell)}
             if cell.measures:
                 share = Estimate(value=cell.n / images[cell.group], low=None, high=None)

@@ -43,7 +43,7 @@ def write_model(spec: Spec, model: TorchModel, out: Path) -> Path:
         section.pop(outdated, None)
     was_folder = bool(configs and model.spec.model.weights and model.spec.model.weights.is_dir())
     section["weights"] = "." if was_folder else destination.WEIGHTS
-    section["classes"] = model.info.classes
+    section["classes"] = model.output_names
     if spec.model.name:
         section["name"] = _located(spec, spec.model.name, out)
     for role, name in keys.get("instruments", {}).items():

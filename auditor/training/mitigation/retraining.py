@@ -50,7 +50,8 @@ def retrain_last_layer(
     rows = list(range(len(train)))
     images = classify(model, train, rows, cache, description="Classifying training images")
     output, decision = model.info.output, model.info.decision
-    own = slice(None) if output is None else slice(output, output + 1)
+    row = None if output is None else new.output_reading.named[output]
+    own = slice(None) if row is None else slice(row, row + 1)
     weight, bias = _plain_head(new, own, images.latents, images.log_probabilities)
     assert images.latents is not None
     layer = fit_last_layer(

@@ -57,6 +57,12 @@ class Recorded(BaseModel, frozen=True):
         found = [found] * len(names) if isinstance(found, float) else found
         return found if found and len(found) == len(names) else None
 
+    def with_rule_from(self, config: Mapping[str, Any], where: str) -> "Recorded":
+        """Add the task and the thresholds in a folder's config.json. Its library reads the rest."""
+        rule = {"multi_label": _is_multi_label(config), "threshold": _threshold(config)}
+        rule["label_threshold"] = config.get("multilabel_threshold")
+        return _validated(self.model_dump() | {k: v for k, v in rule.items() if v}, where)
+
     def as_metadata(self) -> dict[str, str]:
         """For a safetensors file of weights that are trained further from these."""
         return {} if self == NOTHING else {_OUR_KEY: self.model_dump_json(exclude_defaults=True)}
@@ -70,11 +76,7 @@ def recorded_in(content: Any, where: str) -> Recorded:
     if not isinstance(content, Mapping):
         return NOTHING
     fields: dict[str, Any] = {"classes": _classes(content), "threshold": _threshold(content)}
-    fields["multi_label"] = any(
-        _MULTI_LABEL.fullmatch(_name(section.get(key)) or "")
-        for _, section in _sections(content)
-        for key in ("task", "problem_type")
-    )
+    fields["multi_label"] = _is_multi_label(content)
     mentions: dict[str, list[list[float]]] = {}
     # What training set comes after the defaults that it began from.
     for name, section in sorted(_sections(content), key=lambda s: s[0] not in _LIBRARY_DEFAULTS):
@@ -89,8 +91,12 @@ def recorded_in(content: Any, where: str) -> Recorded:
             found = _from_torchvision(section)
         found["preprocessing"] = fields.get("preprocessing", {}) | _set(found["preprocessing"])
         fields |= _set(found)
+    return _validated(content.get(_OUR_KEY, fields | {"mentions": mentions}), where)
+
+
+def _validated(fields: Any, where: str) -> Recorded:
     try:
-        return Recorded.model_validate(content.get(_OUR_KEY, fields | {"mentions": mentions}))
+        return Recorded.model_validate(fields)
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(
@@ -112,6 +118,14 @@ def _classes(content: Mapping[str, Any]) -> list[str] | None:
             if isinstance(names, list) and len(names) > 1 and {*map(type, names)} == {str}:
                 return names
     return None
+
+
+def _is_multi_label(content: Mapping[str, Any]) -> bool:
+    return any(
+        _MULTI_LABEL.fullmatch(_name(section.get(key)) or "")
+        for _, section in _sections(content)
+        for key in ("task", "problem_type")
+    )
 
 
 def _threshold(content: Mapping[str, Any]) -> Any:

@@ -56,6 +56,8 @@ def load(spec: Spec) -> TorchModel:
         )
     folder = Path(name.removeprefix("local-dir:"))
     config = (folder / "config.json").read_text("utf-8") if name.startswith("local-dir:") else ""
+    if config:
+        recorded = recorded.with_rule_from(json.loads(config), str(folder / "config.json"))
     origin = Origin(digest, revision, own_classes(module), ("torch", "timm"), config, recorded)
     return TorchModel(spec, module, stated_recipe(spec, own_recipe(module), recorded), origin)
 

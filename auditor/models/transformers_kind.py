@@ -63,7 +63,7 @@ def load(spec: Spec) -> TorchModel:
         classes=own_classes(module.config),
         libraries=("torch", "torchvision", "transformers"),
         config=module.config.to_json_string(),
-        recorded=recorded,
+        recorded=recorded.with_rule_from(config.to_dict(), str(folder / "config.json")),
     )
     processor = preprocessor(spec, str(folder.absolute()), recorded)
     return TorchModel(spec, module, processor, origin)

@@ -5,6 +5,7 @@ from argparse import Namespace
 
 import numpy as np
 import pytest
+import timm
 import torch
 import torchvision
 from torch import nn
@@ -25,6 +26,7 @@ from tests.models.helpers import (
     small_batch,
     small_cnn,
     spec_for,
+    tiny_vit,
     tried,
 )
 from tests.models.test_recorded import as_timm_trains, beside, build, timm_model
@@ -40,6 +42,15 @@ def test_timms_task_and_threshold_are_used(tmp_path):
         timm_model(tmp_path, task="single-label")
     as_timm_trains(tmp_path, build(), task="classification", multilabel_threshold=0.5)
     assert timm_model(tmp_path).info.task == "single-label"
+
+
+def test_a_folders_configuration_records_the_rule_too(tmp_path):
+    config = {"task": "multilabel", "multilabel_threshold": 0.2}
+    timm.models._hub.save_for_hf(build(), tmp_path / "timm", config, safe_serialization=True)
+    assert timm_model(tmp_path, weights="timm").info.thresholds == dict.fromkeys(ANIMALS, 0.2)
+    tiny_vit(tmp_path / "vit", problem_type="multi_label_classification", thresholds=[0.1] * 3)
+    with pytest.raises(InputError, match=r"model\.thresholds.*threshold of 0\.1"):
+        loaded(tmp_path, kind="transformers", weights="vit")
 
 
 @pytest.mark.parametrize(

@@ -44,19 +44,19 @@ CROSSED = {(c, s, t): 30 for c in (0, 1) for s in "fm" for t in "pq"}
 
 
 @pytest.mark.parametrize(
-    ("sizes", "traded"),
+    "sizes",
     [
-        pytest.param(LARGE | {(1, "x"): 1, (1, "y"): 1}, [105], id="lone people"),
-        pytest.param(LARGE | {(1, n): 1 for n in "cdefghijklmn"}, [105], id="many lone people"),
+        pytest.param(LARGE | {(1, "x"): 1, (1, "y"): 1}, id="lone people"),
+        pytest.param(LARGE | {(1, n): 1 for n in "cdefghijklmn"}, id="many lone people"),
     ],
 )
-def test_the_record_is_the_same_whichever_result_a_tiny_group_had(sizes, traded):
+def test_the_record_is_the_same_whichever_result_a_tiny_group_had(sizes):
     """If the last image had been right and another wrong, nothing published would differ."""
     labels, _ = table(sizes)
     right = np.arange(len(labels)) % 7 != 3
-    right[210:], right[traded] = False, True
+    right[210:], right[105] = False, True
     other = right.copy()
-    other[-1], other[traded] = True, False
+    other[-1], other[105] = True, False
     assert published(sizes, right) == published(sizes, other)
 
 
@@ -74,9 +74,10 @@ def test_a_tiny_cell_does_not_follow_from_its_own_groups_figures():
 def test_an_intersections_tiny_cell_is_hidden_from_both_attributes_totals():
     sizes = CROSSED | {(1, "m", "q"): 1}
     right = np.arange(211) % 7 != 3
-    corners = [210, 120, 150, 180]
+    corners = [210, 120, 110, 150, 180, 100]
     other = right.copy()
-    right[corners], other[corners] = (False, False, True, True), (True, True, False, False)
+    right[corners] = False, False, True, True, True, False
+    other[corners] = ~right[corners]
     assert published(sizes, right) == published(sizes, other)
     first, second, _ = measured(sizes, right)
     assert all(cell.recall is not None for cell in (*first.cells, *second.cells))

@@ -1,12 +1,15 @@
 """The permanent files quote values only from declared columns, and decisions follow the value."""
 
 import hashlib
+import io
 import json
 
 import pytest
+from pypdf import PdfWriter
 
 from auditor.record.bundle import open_bundle
 from auditor.record.stand_ins import STAND_IN, column_quoted
+from auditor.report import pdf
 from auditor.report.output_limits import RECORD
 from auditor.report.render import render_html
 from auditor.signoff.review.flow import Review
@@ -49,7 +52,11 @@ class Clinic:
 
 
 @pytest.fixture
-def clinic(project, stand_ins):
+def clinic(project, stand_ins, monkeypatch):
+    blank, writer = io.BytesIO(), PdfWriter()
+    writer.add_blank_page(10, 10)
+    writer.write(blank)
+    monkeypatch.setattr(pdf, "to_pdf", lambda *_, **__: blank.getvalue())
     return Clinic(project)
 
 
@@ -175,7 +182,7 @@ def test_data_quality_quotes_no_undeclared_value(project):
 def test_two_lone_people_are_covered_and_the_gap_is_still_judged(project, missed, status):
     rows = [("ant", RED, "day")] * 60 + [("ant", GREEN, "dusk"), ("ant", GREEN, "dawn")]
     rows += [("ant", GREEN if n < missed else RED, "night") for n in range(50)]
-    policy = {"rules": [{"id": "gap", "check": "gap", "max": 0.2}]}
+    policy = {"rules": [{"id": "gap", "check": "gap", "max": 0.2}], "require_all_classes": False}
     outcome = project.run(data=project.grouped(rows), policy=policy)
     (attribute,) = outcome.record["attributes"]
     assert [c["group"] for c in attribute["cells"] if c["recall"] is not None] == ["night"]

@@ -66,4 +66,13 @@ def write_label_rows(file: Path, audit: Audit, sides: Sides) -> None:
         for table in (truths_of(audit), answers_of(audit))
     ]
     rows = list(range(len(images.names)))
-    write_rows(file, images.names, answers, images.log_probabilities[:, 1::2], labels, sides, rows)
+    write_rows(
+        file,
+        images.names,
+        answers,
+        images.log_probabilities[:, 1::2],
+        labels,
+        sides,
+        rows,
+        order=audit.data.audit.rows_as_listed,
+    )

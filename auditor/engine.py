@@ -113,6 +113,7 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
         declared_attributes=[*spec.data.attributes, *spec.probes],
         **parts,
         warnings=warnings,
+        tables=audit.data.tables,
         run=Run(
             started=started,
             finished=datetime.now(UTC).replace(microsecond=0),

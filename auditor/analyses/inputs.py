@@ -20,6 +20,7 @@ from auditor.instruments.vocabulary import Term, user_terms
 from auditor.models.checkpoint_folder import is_plain
 from auditor.models.interface import AuditedModel
 from auditor.models.loading import load_for_trial, load_model
+from auditor.models.predictions_kind import PredictionsModel
 from auditor.models.trial import try_on
 from auditor.record.previous import PreviousAudit
 from auditor.record.subject import ModelInfo
@@ -100,6 +101,8 @@ def read_inputs(
         )
     if uncovered := [path for path in data.audit.paths if not model.covers(path)]:
         model.run(uncovered)  # The model's own error names the images and the fix.
+    if isinstance(model, PredictionsModel):
+        data = model.beside(spec, data)
     try_on(model, data.audit.paths)
     checked = _checked_labels(spec, data)
     explain = read_explain_inputs(spec, data.audit)
@@ -118,7 +121,9 @@ def _require_known(spec: Spec, marks: Ints, info: ModelInfo) -> None:
     if blank := [info.classes[n] for n in np.flatnonzero((marks == UNKNOWN).all(axis=0))]:
         raise InputError(
             f"{spec.where('data', 'audit')}: no audit image is known to have or to lack "
-            f"{listed(blank)}. An empty or uncertain cell is unknown, never absent. Fill in 1 or 0."
+            f"{listed(blank)}. An empty or uncertain cell is unknown, never absent. "
+            "Fill in 1 or 0, or say what such cells mean, as in "
+            'data.values: {label: {"": absent, -1: unknown}}.'
         )
 
 

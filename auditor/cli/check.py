@@ -1,7 +1,13 @@
 import math
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from auditor.record.tables import TableReading
+
+_MOST_COLUMNS = 50
 
 
 @click.command("check", short_help="Validate a spec and estimate the run time.")
@@ -27,6 +33,8 @@ def command(spec_file: Path) -> None:
     )
     if data.train_n is not None:
         click.echo(f"Training images: {data.train_n} ({data.train_skipped} skipped)")
+    for table in inputs.data.tables:
+        click.echo("\n".join(_described(table)))
     click.echo(f"Policy: {len(spec.policy.rules)} rules")
     click.echo(
         f"A first run with the default instruments takes about {minutes} min after downloads."
@@ -34,3 +42,24 @@ def command(spec_file: Path) -> None:
     for warning in inputs.data.warnings:
         click.echo(f"Warning: {warning}", err=True)
     click.echo(f"{spec_file} is valid.")
+
+
+def _described(table: "TableReading") -> list[str]:
+    from auditor.spec.text import listed, quoted
+
+    lines = [
+        f"Table {quoted(table.name)} ({table.purpose}): {table.rows_used:,} of {table.rows:,} rows "
+        f"used, for {table.images:,} images"
+    ]
+    lines += [f"  {role}: {listed(names, _MOST_COLUMNS)}" for role, names in table.by_role.items()]
+    coded = [column for column in table.columns if column.codes]
+    for column in coded[:_MOST_COLUMNS]:
+        codes = [
+            f"{quoted(code.text) if code.text else 'empty'} = {code.meaning} ({code.rows:,})"
+            for code in column.codes
+        ]
+        more = f", and {column.more_codes:,} more" if column.more_codes else ""
+        lines.append(f"  Codes of {quoted(column.name)}: {', '.join(codes)}{more}")
+    if rest := coded[_MOST_COLUMNS:]:
+        lines.append(f"  The audit's record has the codes of {len(rest):,} more columns.")
+    return lines

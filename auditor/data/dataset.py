@@ -8,6 +8,7 @@ from auditor.arrays import Ints
 from auditor.data.images import AS_VIEWED, Reading
 from auditor.record.evidence import LeftOut
 from auditor.record.subject import DataSummary
+from auditor.record.tables import TableReading
 
 UNKNOWN = -1
 
@@ -92,6 +93,7 @@ class AuditData:
     """From an audit image's row to that of the training image that it nearly is, closest first."""
     label_sets: Ints | None = None
     """For a multi-label model: each set of labels that occurs, by labels. 1, 0 or `UNKNOWN`."""
+    tables: list[TableReading] = field(default_factory=list)
 
     @property
     def rows_without_near_copies(self) -> list[int]:

@@ -3,6 +3,8 @@
 import os
 import re
 import unicodedata
+from collections import defaultdict
+from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
@@ -10,6 +12,10 @@ from auditor.data.images import SUFFIXES
 from auditor.spec.text import from_file_name, to_file_name
 
 _ADDRESS = re.compile(r"\w{2,}:/")
+
+
+def has_image_suffix(text: str) -> bool:
+    return text[text.rfind(".") :].lower() in SUFFIXES
 
 
 def tidy_name(text: str) -> str:
@@ -25,6 +31,8 @@ class ImageFinder:
         self.folder = folder.absolute()
         self._listings: dict[Path, dict[str, list[str]]] = {}
         self._foreign_root: tuple[str, ...] | None = None
+        self.ambiguous: set[str] = set()
+        """The bare names that were asked for, and that several files have."""
 
     def find(self, text: str) -> Path:
         """Return the file, or if there is none, the place where it should be."""
@@ -39,7 +47,30 @@ class ImageFinder:
             found = self._under_this_folder(foreign.parts) or self._under_this_folder(
                 tuple(re.split(r"/(?:\?d=)?", unquote(name)))  # As Label Studio names local files.
             )
+        elif not found and name.startswith(f"{self.folder.name}/"):  # As CheXpert's tables have it.
+            found = self._walk(Path(name).parts[1:])
+        elif not found and "/" not in name:
+            fits = self._below.get(_folded(name), {})
+            found = next(iter(fits.values())) if len(fits) == 1 else None
+            if len(fits) > 1:
+                self.ambiguous.add(text)
         return found or self.folder / to_file_name(name)
+
+    @cached_property
+    def _below(self) -> dict[str, dict[str, Path]]:
+        """By name, with and without its suffix: each image in this folder or under it."""
+        files: dict[str, dict[str, Path]] = defaultdict(dict)
+        seen = set()
+        for folder, inner, names in os.walk(self.folder, followlinks=True):
+            if (real := os.path.realpath(folder)) in seen:  # A link to a folder seen before.
+                inner.clear()
+                continue
+            seen.add(real)
+            inner[:] = sorted(name for name in inner if not name.startswith((".", "__MACOSX")))
+            for name in filter(has_image_suffix, names):
+                for form in (name, name.rpartition(".")[0]):
+                    files[_folded(form)][f"{real}/{name}"] = Path(folder, name)
+        return files
 
     def _under_this_folder(self, parts: tuple[str, ...]) -> Path | None:
         """Find another machine's path here. One folder there stands for this one throughout."""

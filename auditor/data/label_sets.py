@@ -3,17 +3,17 @@
 The labels may be names joined in one column, a column for each label, or a row for each label.
 """
 
-import re
-from collections import Counter, defaultdict
+import json
+from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
-from difflib import get_close_matches
-from functools import cache, cached_property
-from pathlib import Path
 
 from auditor.data.attributes import without_blanks
 from auditor.data.dataset import UNKNOWN
-from auditor.data.labels import ClassMatcher, plain_number
-from auditor.data.listing import Entry, Listing
+from auditor.data.label_cells import MEANINGS, NO_LABEL, Cell, NameReader, mark_of
+from auditor.data.listing import NO_ROW, Entry, Listing
+from auditor.data.repeated_rows import disagreement, merge_rows, rows_by_image, settle
+from auditor.data.second_labels import contradiction, may_hold_labels
 from auditor.data.table_listing import codes_for, decode_value
 from auditor.errors import InputError
 from auditor.spec.schema import Spec
@@ -22,63 +22,40 @@ from auditor.spec.text import listed, loose, quoted
 Marks = tuple[int, ...]
 """For each of the model's labels: 1, 0 or `UNKNOWN`."""
 
-_UNSURE = ("-1", "u", "unknown", "uncertain", "unsure", "unlabeled", "unlabelled", "tbd")
-_MARKS = {
-    **dict.fromkeys(("1", "true", "t", "yes", "y", "present", "positive"), 1),
-    **dict.fromkeys(("0", "false", "f", "no", "n", "absent", "negative"), 0),
-    **dict.fromkeys(_UNSURE, UNKNOWN),
-}
-_DOUBT = re.compile(r"\?|\b(uncertain|unsure|possible|probable|suspected|questionable)\b", re.I)
-_DENIAL = re.compile(r"^(no|not|non)[ _-]", re.I)
-_NOTHING = re.compile(r"no[ _]findings?|none|normal|other", re.I)
-_SEPARATORS = r"[|;,+/\n]"
 _VALUE_COLUMNS = ("value", "present", "presence", "confidence", "answer", "status", "target", "y")
-_SLIP, _SHORTEST_SLIP = 0.88, 5
-_NO_LABEL = "no label"
 
 
 def by_label_sets(spec: Spec, listing: Listing, labels: list[str]) -> Listing:
-    reader = _Reader(spec, listing, labels)
-    rows: dict[Path | int, list[int]] = defaultdict(list)
-    for row, entry in enumerate(listing.entries):
-        rows[entry.path if entry.path.suffix or entry.path.is_file() else row].append(row)
-    images = list(rows.values())
-    marks = reader.read(images)
-
-    merged = replace(listing, entries=[], columns={}, label_sets={})
-    for own, found in zip(images, marks, strict=True):
-        entry, name = listing.entries[own[0]], name_of_set(found, labels)
+    images = rows_by_image(listing)
+    marks = _Reader(spec, listing, labels, images).read()
+    merged = merge_rows(spec, listing, images, drop=listing.meanings)
+    merged.label_sets = {}
+    for number, (entry, found) in enumerate(zip(merged.entries, marks, strict=True)):
+        name = name_of_set(found, labels)
         is_listed = entry.line is not None or entry.label
-        merged.entries.append(replace(entry, label=name if is_listed else ""))
+        merged.entries[number] = replace(entry, label=name if is_listed else "")
         merged.label_sets[name] = found
-    declared = [*spec.data.attributes, spec.data.unit]
-    for column, cells in listing.columns.items():
-        if column in declared or column not in reader.used:
-            stated = [{cells[row] for row in own} - {""} for own in images]
-            for own, values in zip(images, stated, strict=True):
-                if len(values) > 1 and column in declared:
-                    raise _disagreement(listing, own, column)
-            merged.columns[column] = [min(values) if len(values) == 1 else "" for values in stated]
     return merged
 
 
 def name_of_set(marks: Marks, labels: list[str]) -> str:
     """Such as `Edema|Effusion?`, where the second is unknown."""
     pairs = sorted(zip(labels, marks, strict=True))
-    return "|".join(label + "?" * (mark == UNKNOWN) for label, mark in pairs if mark) or _NO_LABEL
+    return "|".join(label + "?" * (mark == UNKNOWN) for label, mark in pairs if mark) or NO_LABEL
 
 
 class _Reader:
-    def __init__(self, spec: Spec, listing: Listing, labels: list[str]) -> None:
-        self._spec, self._listing, self._labels = spec, listing, labels
-        self._matcher = ClassMatcher(labels)
-        self._codes = codes_for(spec, "label", spec.data.columns.label or "label")
-        self._others: Counter[str] = Counter()
-        self._named = cache(self._names_in)
-        self.used: list[str] = []
-        """The columns that turned out to hold labels."""
+    """It records in `listing.meanings` the columns that turn out to hold labels."""
 
-    def read(self, images: list[list[int]]) -> list[Marks]:
+    def __init__(
+        self, spec: Spec, listing: Listing, labels: list[str], images: list[list[int]]
+    ) -> None:
+        self._spec, self._listing, self._labels, self._images = spec, listing, labels, images
+        self._cells = listing.label_cells | {entry.label for entry in listing.entries}
+        codes = codes_for(spec, "label", spec.data.columns.label or "label")
+        self._names = NameReader(labels, codes, self._cells)
+
+    def read(self) -> list[Marks]:
         listing = self._listing
         if len(self._labels) > 1 and all(entry.line is None for entry in listing.entries):
             raise InputError(
@@ -86,11 +63,15 @@ class _Reader:
                 "multi-label. Give a table with the column path, and a column for each label."
             )
         columns: dict[int, str] = {}
-        for name in listing.columns if not self._spec.data.columns.label else ():
-            if (position := self._position(name)) is not None:
-                columns.setdefault(position, name)
-        if len(columns) == len(self._labels):
-            return self._from_columns([columns[n] for n in sorted(columns)], images)
+        for name in sorted(listing.columns):
+            position = self._names.position(name)
+            if position is not None and columns.setdefault(position, name) != name:
+                raise InputError(
+                    f"{listing.source}: {quoted(columns[position])} and {quoted(name)} are both "
+                    f"columns of the label {quoted(self._labels[position])}. Rename one."
+                )
+        if len(columns) == len(self._labels) and not self._spec.data.columns.label:
+            return self._from_columns([columns[n] for n in sorted(columns)])
         if not any(entry.label for entry in listing.entries):
             missing = [label for n, label in enumerate(self._labels) if n not in columns]
             raise InputError(
@@ -98,88 +79,199 @@ class _Reader:
                 f"names in it. Its columns are {listed(listing.header, 50)}. Name a column after "
                 "each label, or give the one that lists the labels as data.columns.label."
             )
-        return self._from_names(images)
+        marks = [list(own) for own in self._from_names()]
+        for position, column in columns.items():
+            if may_hold_labels(self._spec, listing, column):
+                self._compare(marks, position, column)
+        return [tuple(own) for own in marks]
 
-    def _position(self, name: str) -> int | None:
-        return self._matcher.find(decode_value(name, self._codes))
-
-    def _from_columns(self, columns: list[str], images: list[list[int]]) -> list[Marks]:
-        self.used = columns
-        by_label = self._marks(columns)
-        return [
+    def _from_columns(self, columns: list[str]) -> list[Marks]:
+        listing, by_label = self._listing, self._marks(columns)
+        found = [
             tuple(
-                self._agreed([marks[row] for row in own], own, column)
+                self._agreed([marks[row] for row in rows], rows, column)
                 for column, marks in zip(columns, by_label, strict=True)
             )
-            for own in images
+            for rows in self._images
         ]
+        # A list of names beside them may give only the main label, but it must not contradict.
+        names = listing.label_column()
+        if names and loose(names) not in map(loose, self._spec.data.ignore):
+            for row, entry in enumerate(listing.entries):
+                cell = self._quietly(entry.label)
+                for n in (
+                    n for n, mark in cell.marks.items() if {mark, by_label[n][row]} == {0, 1}
+                ):
+                    raise contradiction(listing, entry, columns[n], drop=names)
+        return found
+
+    def _compare(self, marks: list[list[int]], position: int, column: str) -> None:
+        """A label's own column, beside the names. It may add doubt, or settle it."""
+        (own,), cells = self._marks([column]), self._listing.columns[column]
+        for named, rows in zip(marks, self._images, strict=True):
+            mark = self._agreed([own[row] for row in rows], rows, column)
+            if {mark, named[position]} == {0, 1}:
+                entry = self._listing.entries[rows[0]]
+                raise contradiction(self._listing, entry, column, drop=column)
+            is_doubted = any(mark_of(cells[row]) == UNKNOWN for row in rows)
+            if mark != UNKNOWN or (is_doubted and not named[position]):
+                named[position] = mark
 
     def _marks(self, columns: list[str]) -> list[list[int]]:
         listing, codes = self._listing, codes_for(self._spec, "label")
-        table = [
-            without_blanks([decode_value(cell, codes) for cell in listing.columns[column]])
-            for column in columns
-        ]
-        written = {cell.lower() for cells in table for cell in set(cells) if cell}
-        if written == {"1", "-1"}:
+        words: dict[str, dict[str, str | None]] = {}
+        for column in columns:
+            cells = sorted(set(listing.columns[column]) - {NO_ROW})
+            decoded = without_blanks([decode_value(cell, codes) for cell in cells])
+            words[column] = dict(zip(cells, decoded, strict=True)) | {NO_ROW: "unknown"}
+        written = {word for own in words.values() for word in own.values()} - {"unknown"}
+        if written - {None} == {"1", "-1"}:
             raise InputError(
                 f"{listing.source}: the labels are 1 and -1, and never 0, so -1 could mean absent "
                 "or uncertain. Say which, as data.values: {label: {-1: absent}} or {-1: unknown}."
             )
-        for column, cells in zip(columns, table, strict=True):
-            for entry, cell in zip(listing.entries, cells, strict=True):
-                if cell and cell.lower() not in _MARKS:
+        table, unsaid = [], Counter[str]()
+        for column, own in words.items():
+            marks = {cell: mark_of(word) if word else UNKNOWN for cell, word in own.items()}
+            for entry, cell in zip(listing.entries, listing.columns[column], strict=True):
+                if marks[cell] is None:
                     raise InputError(
                         f"{listing.where(entry)}, column {quoted(column)}: {quoted(cell)} does not "
                         "say whether the image has the label. Write 1, 0 or nothing, or map it to "
                         "present, absent or unknown in data.values."
                     )
-        return [[_MARKS[cell.lower()] if cell else UNKNOWN for cell in cells] for cells in table]
+                if entry.line is not None and own[cell] in (None, "-1"):
+                    unsaid[own[cell] or cell] += 1
+            known = {cell: mark for cell, mark in marks.items() if mark is not None}
+            listing.meanings[column] = {cell: {cell: MEANINGS[m]} for cell, m in known.items()}
+            table.append([known[cell] for cell in listing.columns[column]])
+        if unsaid:
+            self._note_unknown(unsaid, {"": "absent"}, choices="present, absent")
+        return table
 
-    def _agreed(self, marks: list[int], rows: list[int], column: str) -> int:
-        if {0, 1} <= set(marks):
-            raise _disagreement(self._listing, rows, column)
-        return max(marks, default=UNKNOWN)
+    def _note_unknown(self, counts: Counter[str], suggested: dict[str, str], choices: str) -> None:
+        cells = sorted(counts, key=lambda cell: (-counts[cell], cell))[:30]
+        found = [f"{quoted(cell) if cell else 'empty'} ({counts[cell]:,})" for cell in cells]
+        keys = {json.dumps(c[:80], ensure_ascii=False): suggested.get(c, "unknown") for c in cells}
+        pairs = [f"{key}: {meaning}" for key, meaning in keys.items()]
+        self._listing.notes.append(
+            f"These label cells of {self._listing.source.name} were read as unknown, and are in no "
+            f"figure: {', '.join(found)}. The spec can say what each means ({choices} or unknown), "
+            f"as in data.values: {{label: {{{', '.join(pairs)}}}}}."
+        )
 
-    def _from_names(self, images: list[list[int]]) -> list[Marks]:
+    def _agreed(self, marks: list[int], rows: list[int], label: str) -> int:
+        if not {0, 1} <= set(marks):
+            return max(marks, default=UNKNOWN)
+        votes = [mark for mark in marks if mark != UNKNOWN]
+        found = settle(
+            self._spec,
+            votes,
+            positive=1,
+            place=lambda: disagreement(self._listing, rows, quoted(label)),
+        )
+        return UNKNOWN if found is None else found
+
+    def _from_names(self) -> list[Marks]:
         listing = self._listing
-        named = [self._of_entry(entry) for entry in listing.entries]
-        if all(1 not in marks for marks in named):
+        cells = [self._of_entry(entry) for entry in listing.entries]
+        if all(1 not in cell.marks.values() for cell in cells):
             found = sorted({entry.label for entry in listing.entries})
             raise InputError(
                 f"{listing.source}: no image has any of the model's labels, which are "
                 f"{listed(self._labels)}. The data has {listed(found)}. Name the "
                 "right column in data.columns.label, or map its names in data.values."
             )
-        if self._others:
-            listing.notes.append(
-                f"{listing.source.name} also has labels that the model lacks, which were passed "
-                f"over: {listed([name for name, _ in self._others.most_common()])}."
-            )
-        positions = range(len(self._labels))
-        if column := self._value_column(images):
+        column = self._value_column()
+        others = Counter(name for cell in cells for name in cell.others)
+        strange = set() if column else set(others) - self._real_labels(cells)
+        self._describe_names(cells, others, strange)
+        if column:
             # Each row then speaks of one label, and a label with no row is unknown.
-            self.used, (values,) = [column], self._marks([column])
+            (values,) = self._marks([column])
             return [
                 tuple(
-                    self._agreed([values[row] for row in own if named[row][n] == 1], own, column)
-                    for n in positions
+                    self._agreed(
+                        [values[r] for r in rows if cells[r].marks.get(n) == 1], rows, name
+                    )
+                    for n, name in enumerate(self._labels)
                 )
-                for own in images
+                for rows in self._images
             ]
+        # Where each row names one label, it says nothing of those that it does not name.
+        are_lists = self._spec.data.repeated or any(len(c.marks) + len(c.others) > 1 for c in cells)
+        rests = [
+            UNKNOWN if strange.intersection(c.others) else (c.rest or 0) if are_lists else c.rest
+            for c in cells
+        ]
         return [
-            tuple(max((named[row][n] for row in own), key=(0, UNKNOWN, 1).index) for n in positions)
-            for own in images
+            tuple(
+                self._of_names([cells[row].marks.get(n, rests[row]) for row in rows], rows, name)
+                for n, name in enumerate(self._labels)
+            )
+            for rows in self._images
         ]
 
-    def _value_column(self, images: list[list[int]]) -> str | None:
-        """The column that says yes or no, in a table with a row for each image and label."""
+    def _of_names(self, said: list[int | None], rows: list[int], label: str) -> int:
+        marks = [mark for mark in said if mark is not None]
+        if 1 in marks:
+            return self._agreed(marks, rows, label)
+        return min(marks, default=0)
+
+    def _real_labels(self, cells: list[Cell]) -> set[str]:
+        """The data set's other labels. They show by standing beside a label, as a remark such as
+        `not reviewed` does not."""
+        groups = [[cells[row] for row in rows] for rows in self._images if len(rows) > 1]
+        groups += [[self._quietly(text)] for text in self._cells]
+        links = {
+            (
+                frozenset(n for c in group for n in c.others),
+                any(1 in c.marks.values() for c in group),
+            )
+            for group in groups
+        }
+        real = {name for names, _ in links for name in names if self._names.is_declared(name)}
+        real = (real | {"other"}) - {"unknown"}
+        while more := {
+            name
+            for names, has_label in links
+            if has_label or not names.isdisjoint(real - {"other"})
+            for name in names - real
+        }:
+            real |= more
+        return real
+
+    def _describe_names(self, cells: list[Cell], others: Counter[str], strange: set[str]) -> None:
         listing = self._listing
+        listing.meanings[""] = {
+            entry.label: cell.meanings
+            | {name: "unknown" if name in strange else "another label" for name in cell.others}
+            for entry, cell in zip(listing.entries, cells, strict=True)
+        }
+        if real := sorted(set(others) - strange, key=lambda name: (-others[name], name)):
+            listing.notes.append(
+                f"{listing.source.name} also has labels that the model lacks, which were passed "
+                f"over: {listed(real)}."
+            )
+        unsaid = Counter({name: others[name] for name in strange})
+        unsaid.update(
+            part
+            for entry, cell in zip(listing.entries, cells, strict=True)
+            for part, meaning in cell.meanings.items()
+            if meaning == "unknown" != part and entry.line is not None
+        )
+        if unsaid:
+            suggested = {"": "none"} | dict.fromkeys(strange, "other")
+            self._note_unknown(unsaid, suggested, choices="a label, none, other")
+
+    def _value_column(self) -> str | None:
+        """The column that says yes or no, in a table with a row for each image and label."""
+        listing, images = self._listing, self._images
         flags = {
             name: cells
             for name, cells in listing.columns.items()
-            if sum(plain_number(cell).lower() in _MARKS for cell in cells)
-            > sum(map(bool, cells)) / 2
+            if sum(mark_of(cell) is not None for cell in cells) > sum(map(bool, cells)) / 2
+            and self._names.position(name) is None
         }
         varying = [
             name
@@ -199,88 +291,14 @@ class _Reader:
             )
         return found[0] if found else None
 
-    def _of_entry(self, entry: Entry) -> Marks:
+    def _of_entry(self, entry: Entry) -> Cell:
         try:
-            return self._named(entry.label)
+            return self._names.read(entry.label)
         except InputError as error:
             raise InputError(f"{self._listing.where(entry)}: {error}") from None
 
-    def _names_in(self, cell: str) -> Marks:
-        if self._position(cell) is None and (without_blanks([cell]) == [None] or _is_unsure(cell)):
-            return (UNKNOWN,) * len(self._labels)
-        marks = [0] * len(self._labels)
-        for name in self._split(cell):
-            if (position := self._position(name)) is not None:
-                marks[position] = 1
-            elif (position := self._position(_DOUBT.sub("", name).strip(" ()_-:"))) is not None:
-                marks[position] = marks[position] or UNKNOWN
-            elif _is_unsure(name):
-                return tuple(1 if n in self._known(cell) else UNKNOWN for n in range(len(marks)))
-            elif not self._is_denial(name):
-                self._refuse_slip(decode_value(name, self._codes))
-                self._others[name] += 1
-        return tuple(marks)
-
-    def _is_denial(self, name: str) -> bool:
-        """Such as `No Finding`, or `no edema`."""
-        rest = _DENIAL.sub("", name)
-        return bool(_NOTHING.fullmatch(name)) or (rest != name and self._position(rest) is not None)
-
-    def _known(self, cell: str) -> set[int | None]:
-        return set(map(self._position, self._split(cell)))
-
-    def _split(self, cell: str) -> list[str]:
-        """A name may hold a comma or a space, so the text is cut only as far as it must be."""
-        for separators in (None, r"[|;\n]", _SEPARATORS):
-            parts = re.split(separators, cell) if separators else [cell]
-            parts = [name for part in parts if (name := part.strip(" []{}'\""))]
-            left = [name for name in parts if self._position(name) is None]
-            if not any(re.search(_SEPARATORS, name) for name in left):
-                break
-        return [word for name in parts for word in self._by_spaces(name)]
-
-    def _by_spaces(self, name: str) -> list[str]:
-        words = re.split(r"['\"]\s+['\"]" if re.search("['\"] ['\"]", name) else r"\s+", name)
-        is_whole = self._position(name) is not None or self._is_denial(name)
-        if is_whole or _DOUBT.search(name) or name in self._codes:
-            return [name]
-        known = [self._position(word) is not None for word in words]
-        if any(known) and not all(known) and not self._is_spaced:
-            # `old effusion`, `pleural effusion`: taken either way, it could be wrong.
-            raise InputError(
-                f"{quoted(name)} is not a label of the model, but holds one. Say which label it "
-                "is in data.values, or map it to `other`. Join several labels with `|`."
-            )
-        return words if any(known) else [name]
-
-    @cached_property
-    def _is_spaced(self) -> bool:
-        """Whether the table joins labels with spaces, as some cell with two of them shows."""
-        cells = {entry.label for entry in self._listing.entries}
-        return any(
-            len({self._position(word) for word in cell.split()} - {None}) > 1
-            for cell in cells
-            if not re.search(_SEPARATORS, cell)
-        )
-
-    def _refuse_slip(self, name: str) -> None:
-        """Passed over, a misspelt label would count as absent."""
-        forms = {loose(label): label for label in self._labels}
-        close = get_close_matches(loose(name), forms, n=1, cutoff=_SLIP)
-        if close and len(name) >= _SHORTEST_SLIP:
-            raise InputError(
-                f"the model has no label {quoted(name)}. Did you mean {quoted(forms[close[0]])}? "
-                "Correct it, or map it in data.values: to that label, or else to `other`."
-            )
-
-
-def _is_unsure(name: str) -> bool:
-    return plain_number(name).lower() in _UNSURE
-
-
-def _disagreement(listing: Listing, rows: list[int], column: str) -> InputError:
-    first, last = (listing.entries[row] for row in (rows[0], rows[-1]))
-    return InputError(
-        f"{listing.where(last)}: the rows of {quoted(last.name)}, from line {first.line} on, "
-        f"disagree in {quoted(column)}. Correct one of them."
-    )
+    def _quietly(self, text: str) -> Cell:
+        """For a cell that no figure rests on."""
+        with suppress(InputError):
+            return self._names.read(text)
+        return Cell()

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 
 from auditor.data.attributes import check_groups, read_groups, without_blanks
 from auditor.data.inspection import Inspection
@@ -42,7 +41,6 @@ def describe(
         splits.append(
             [ListedImage(e, positions.get(e.label), {}, units[n], row=n) for n, e in rows]
         )
-        problems += _second_labels(listing, splits[-1], share=spec.policy.max_skipped)
     for name, columns in read_attributes(spec, listings, problems, notes).items():
         for images, column in zip(splits, columns, strict=True):
             for image, group in zip(images, column, strict=False):  # Train may lack the column.
@@ -112,23 +110,6 @@ def _match_labels(
     problems += unknown
     shared = Counter(positions.values())
     for position in (position for position, count in shared.items() if count > 1):
-        names = [quoted(label) for label, own in positions.items() if own == position]
+        names = sorted(quoted(label) for label, own in positions.items() if own == position)
         notes.append(f"The labels {' and '.join(names)} were read as one class.")
     return positions
-
-
-def _second_labels(listing: Listing, images: list[ListedImage], *, share: float) -> list[str]:
-    """A few files that are listed with two labels are slips, which the report lists."""
-    first: dict[Path, ListedImage] = {}
-    again = [
-        image
-        for image in images
-        if image.label is not None
-        and first.setdefault(image.entry.path, image).label != image.label
-        and image.entry.path.is_file()
-    ]
-    if len(again) <= max(1, share * len(first)):
-        return []
-    entry, earlier = again[0].entry, first[again[0].entry.path].entry
-    labels = f"{quoted(entry.label)} and, on line {earlier.line}, {quoted(earlier.label)}"
-    return [multi_label_message(listing.where(entry), labels)]

@@ -1,11 +1,18 @@
 """What a folder or a table lists, before any image is opened."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from auditor.data.images import is_dicom, looks_like_image, visible_entries, visible_files
+from auditor.data.tables import Row, Table
 from auditor.errors import InputError
+from auditor.record.tables import Role
 from auditor.spec.text import from_file_name, listed
+
+NO_ROW = "(no row)"
+"""A label's cell where a joined table lacks the image. It is no empty cell, and always unknown."""
 
 _METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 _SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
@@ -33,6 +40,22 @@ class Entry:
         return self.alias or self.name
 
 
+class SourceColumn(NamedTuple):
+    name: str
+    role: Role
+    key: str
+    """Its name in `Listing.columns`. Empty for the column of the entries' labels."""
+    decode: Callable[[str], str]
+
+
+class SourceTable(NamedTuple):
+    table: Table
+    rows: list[Row]
+    """Those that the listing takes."""
+    images: int
+    columns: list[SourceColumn]
+
+
 @dataclass
 class Listing:
     source: Path
@@ -49,6 +72,15 @@ class Listing:
     """What suggests an overlap with training that `data.unit` does not catch."""
     patients_in_doubt: str | None = None
     """Why the DICOM files do not show whether a patient is in the training data too."""
+    tables: list[SourceTable] = field(default_factory=list)
+    label_cells: set[str] = field(default_factory=set)
+    """For a multi-label model: the label cells of the whole table, whatever their split."""
+    meanings: dict[str, dict[str, dict[str, str]]] = field(default_factory=dict)
+    """For a multi-label model: by column and cell, the meaning of each part of the cell."""
+
+    def label_column(self) -> str | None:
+        """The name of the column that gave the entries their labels, if one did."""
+        return next((c.name for t in self.tables for c in t.columns if c.name and not c.key), None)
 
     def has_dicom(self) -> bool:
         """Then a name that is no column may be a tag."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from auditor.data.column_roles import table_readings
 from auditor.data.dataset import AuditData, Dataset, Lost
 from auditor.data.dicom.columns import add_tags
 from auditor.data.images import MAX_PIXELS, Reading, count_pixels, is_dicom
@@ -17,6 +18,8 @@ from auditor.data.listed_image import ListedImage, describe, read_attributes
 from auditor.data.listing import Listing, list_class_folders
 from auditor.data.metadata import Metadata, check_ignored, read_metadata
 from auditor.data.overlap import conflicting_duplicates, settle_overlap, stated_units
+from auditor.data.repeated_rows import by_single_label
+from auditor.data.second_labels import require_one_truth
 from auditor.data.table_listing import DataTable, codes_for, decode_value, is_class_folders
 from auditor.errors import InputError
 from auditor.record.digests import digest_bytes
@@ -37,7 +40,9 @@ def load_data(
     spec: Spec, classes: list[str], *, track: Track | None = None, cache: "Cache | None" = None
 ) -> AuditData:
     """Return the readable audit and training images, and what was left out and why."""
+    has_own_unit = spec.data.unit is not None
     spec, listings = _listings(spec, classes)
+    tables = table_readings(listings, classes)
     label_sets = dict(sorted(pair for listing in listings for pair in listing.label_sets.items()))
     if spec.model.is_multi_label:  # From here on, each set of labels is a class.
         classes = list(label_sets)
@@ -72,7 +77,7 @@ def load_data(
         overlapping=len(overlap.left_out),
         near_copies=len(overlap.near_copies),
         overlap_unchecked=listings[0].overlap_doubt
-        or _why_overlap_is_unchecked(spec, listed_train),
+        or _why_overlap_is_unchecked(spec, readable, listed_train, is_declared=has_own_unit),
         overlap_unsettled=listings[0].patients_in_doubt or overlap.doubt,
         conflicting_duplicates=len(conflicts),
         units=len({image.unit for image in audit}),
@@ -97,14 +102,17 @@ def load_data(
         lost=lost,
         near_copies={row: train_rows[id(image)] for row, image in overlap.near_copies.items()},
         label_sets=np.array([*label_sets.values()]) if label_sets else None,
+        tables=tables,
     )
 
 
 def check_listings(spec: Spec) -> None:
     """Raise InputError for what is wrong with the data whatever the model's classes are."""
-    if spec.model.is_multi_label and not spec.model.classes:
+    if spec.model.is_multi_label and not spec.model.named_classes:
         return  # Only the model can say which columns are labels.
-    spec, listings = _listings(spec, spec.model.classes if spec.model.is_multi_label else None)
+    spec, listings = _listings(
+        spec, spec.model.named_classes if spec.model.is_multi_label else None
+    )
     problems: list[str] = []
     read_attributes(spec, listings, problems, [])
     raise_problems(problems)
@@ -155,10 +163,14 @@ def _listings(spec: Spec, classes: list[str] | None) -> tuple[Spec, list[Listing
             name if name in listings[0].columns else spelling.get(loose(name), name): cells
             for name, cells in listing.columns.items()
         }
-    spec = add_tags(spec, listings)
-    check_ignored(spec, listings)
     if spec.model.is_multi_label and classes:
         listings = [by_label_sets(spec, listing, classes) for listing in listings]
+    else:
+        for listing in listings:
+            require_one_truth(spec, listing, classes or [])
+        listings = [by_single_label(spec, listing, classes) for listing in listings]
+    spec = add_tags(spec, listings)
+    check_ignored(spec, listings)
     for listing in listings:  # The order of a table's columns must change no result.
         listing.columns = dict(sorted(listing.columns.items()))
     return spec, listings
@@ -235,12 +247,20 @@ def _check_depths(spec: Spec, images: list[ListedImage]) -> None:
     )
 
 
-def _why_overlap_is_unchecked(spec: Spec, train: list[ListedImage]) -> str | None:
+def _why_overlap_is_unchecked(
+    spec: Spec, audit: list[ListedImage], train: list[ListedImage], *, is_declared: bool
+) -> str | None:
+    """`is_declared` says that the user named the unit."""
     labelled = [image for image in train if image.label is not None]
     unread = sum(bool(image.file.problem) for image in labelled)
     if train and spec.data.unit and not any(image.unit_name for image in train):
         return (
             f"The training data does not give {quoted(spec.data.unit)}, so the same one may be in "
+            "both the training and the audit data."
+        )
+    if train and is_declared and (lacking := sum(not i.unit_name for i in [*audit, *labelled])):
+        return (
+            f"Images that have no {quoted(spec.data.unit or '')}: {lacking:,}. Theirs may be in "
             "both the training and the audit data."
         )
     if unread > max(1, spec.policy.max_skipped * len(labelled)):

@@ -12,8 +12,10 @@ _WORDS = {"true": 1, "false": 0, "": 0}
 _NO_CLASS = {"unlabeled", "unlabelled"}
 
 
-def one_hot_labels(table: Table, classes: list[str] | None) -> Callable[[Row], str] | None:
-    """Return what gives a row's label, or None if the table has no such columns.
+def one_hot_labels(
+    table: Table, classes: list[str] | None
+) -> tuple[Callable[[Row], str], list[int]] | None:
+    """Return what gives a row's label and the columns that it reads, or None if there are none.
 
     Without the model's `classes`, a row's first 1 is taken for its label.
     """
@@ -36,7 +38,7 @@ def one_hot_labels(table: Table, classes: list[str] | None) -> Callable[[Row], s
             raise InputError(multi_label_message(table.where(row), listed(names)))
         return names[0] if names else ""
 
-    return label if known and len(columns) > 1 else None
+    return (label, columns) if known and len(columns) > 1 else None
 
 
 def _value(cell: str) -> float | None:

@@ -1,4 +1,4 @@
-"""Parquet tables that hold their pictures, as the Hugging Face hub stores a data set."""
+"""Tables that hold their pictures: Parquet, as the Hugging Face hub has it, and NumPy's .npz."""
 
 import functools
 import json
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from auditor.data.images import visible_entries
+from auditor.data.packed_arrays import holds_arrays, read_arrays
 from auditor.data.table_formats import as_text, check_size, reading_packed
 from auditor.data.tables import Row, Table
 from auditor.errors import InputError, is_disk_full
@@ -39,10 +40,21 @@ def read_packed_pictures(source: Path) -> Table | None:
     if not files or not files[0].is_file():
         return None
     with files[0].open("rb") as file:
-        if file.read(4) != b"PAR1":
-            return None
+        magic = file.read(4)
     states = tuple((file, file.stat().st_mtime_ns, file.stat().st_size) for file in files)
-    return _unpack(source, states)
+    if magic == b"PK\x03\x04" and holds_arrays(files[0]):
+        return _arrays(source, states)
+    return _unpack(source, states) if magic == b"PAR1" else None
+
+
+@functools.cache
+def _arrays(source: Path, _states: object) -> Table:
+    return read_arrays(source, _scratch_folder(), _write)
+
+
+def _scratch_folder() -> Path:
+    _scratch_folders.append(tempfile.TemporaryDirectory(prefix="auditor-"))
+    return Path(_scratch_folders[-1].name)
 
 
 @functools.cache
@@ -56,9 +68,8 @@ def _unpack(source: Path, states: tuple[tuple[Path, int, int], ...]) -> Table | 
             return None
         if len(columns) > 1:
             raise InputError(f"{source} has pictures in {listed(columns)}. Keep one such column.")
-        _scratch_folders.append(tempfile.TemporaryDirectory(prefix="auditor-"))
         others = [name for name in schema.names if name not in columns]
-        table = Table(source, [*columns, *others], [], Path(_scratch_folders[-1].name))
+        table = Table(source, [*columns, *others], [], _scratch_folder())
         for path, *_ in states:
             with pyarrow.parquet.ParquetFile(path) as file:
                 _check_limits(path, file.metadata, len(table.rows))
@@ -103,8 +114,13 @@ def _save(picture: dict[str, Any] | None, table: Table, beside: Path) -> str:
     name = re.sub(r"[\0:]", "_", re.split(r"[/\\]", stated)[-1].strip(". "))[-60:]
     while not name or (table.images / to_file_name(name)).exists():
         name = f"row-{len(table.rows) + 1}-{name}".rstrip("-")
+    _write(table, name, picture["bytes"])
+    return name
+
+
+def _write(table: Table, name: str, content: bytes) -> None:
     try:
-        (table.images / to_file_name(name)).write_bytes(picture["bytes"])
+        (table.images / to_file_name(name)).write_bytes(content)
     except OSError as error:
         if not is_disk_full(error):
             raise
@@ -112,4 +128,3 @@ def _save(picture: dict[str, Any] | None, table: Table, beside: Path) -> str:
             f"There is no room in {table.images.parent} to unpack the pictures of {table.path}. "
             "Free some, or set TMPDIR to a folder on a larger disk."
         ) from None
-    return name

@@ -2,6 +2,7 @@
 
 import csv
 import datetime
+import gzip
 import io
 import json
 import re
@@ -13,6 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from auditor.data.image_paths import has_image_suffix
 from auditor.errors import InputError
 from auditor.spec.text import WESTERN, check_file, decode, listed, quoted
 
@@ -33,9 +35,12 @@ _EXTRA = "needs an extra. In auditor's repository, run: pip install '.[tables]'"
 
 
 def read_lines(
-    path: Path, *, is_header: IsHeader, sheet: str | None, encoding: str | None, notes: list[str]
-) -> list[Line]:
-    """Return the rows that are not empty. The content tells the format, not the name."""
+    path: Path, *, is_header: IsHeader, sheet: str | None, encoding: str | None
+) -> tuple[list[Line], bool]:
+    """Return the rows that are not empty, and whether their encoding is a guess.
+
+    The content tells the format, not the name.
+    """
     check_file(path, max_bytes=MAX_BYTES, kind="a table")
     with path.open("rb") as file:
         magic = file.read(4)
@@ -43,8 +48,8 @@ def read_lines(
         raise InputError(f"{path} is an old or locked Excel file. Save it as .xlsx or CSV.")
     if magic in (b"PK\x03\x04", b"PAR1"):
         with reading_packed(path):
-            return _parquet(path) if magic == b"PAR1" else _workbook(path, is_header, sheet)
-    content = path.read_bytes()
+            return _parquet(path) if magic == b"PAR1" else _workbook(path, is_header, sheet), False
+    content = _gunzipped(path) if magic.startswith(b"\x1f\x8b") else path.read_bytes()
     check_size(path, rows=max(content.count(b"\n"), content.count(b"\r")) - 1)
     check_size(path, cells=max(content.count(mark.encode()) for mark in _SEPARATORS[:-1]))
     if b"{" not in content[:1000]:  # A JSON list may be one line.
@@ -56,14 +61,20 @@ def read_lines(
             f"{error} For the data's tables, data.encoding can name another."
         ) from None
     del content
-    if used == WESTERN and not encoding:
-        notes.append(
-            f"{path.name} is not UTF-8 and was read as Windows-1252. If its names look wrong, "
-            "set data.encoding."
+    is_json = _JSON_START.match(text, _between_records(text, 0))
+    lines = _json(path, text) if is_json else _delimited(path, text, is_header)
+    return lines, used == WESTERN and not encoding
+
+
+def _gunzipped(path: Path) -> bytes:
+    with reading_packed(path), gzip.open(path) as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise InputError(
+            f"{path} unpacks past the limit of {MAX_BYTES // 2**20} MB for a table. Keep only the "
+            "rows and columns that the audit uses."
         )
-    if _JSON_START.match(text, _between_records(text, 0)):
-        return _json(path, text)
-    return _delimited(path, text, is_header)
+    return content
 
 
 @contextmanager
@@ -74,9 +85,9 @@ def reading_packed(path: Path) -> Iterator[None]:
         raise InputError(f"Reading {path} {_EXTRA}") from None
     except InputError:
         raise
-    except Exception as error:  # Both libraries raise many types on a damaged file.
+    except Exception as error:  # These libraries raise many types on a damaged file.
         raise InputError(
-            f"{path} cannot be read as an .xlsx or Parquet table ({error}). Save it again."
+            f"{path} cannot be read as .xlsx, Parquet, .npz or .gz ({error}). Save it again."
         ) from None
 
 
@@ -146,6 +157,8 @@ def as_text(value: Any) -> str:
 def _delimited(path: Path, text: str, is_header: IsHeader) -> list[Line]:
     if declared := re.match(r'"?sep=([^"\n])"?[,;\t]*\n', text, re.IGNORECASE):
         text, separator = text[declared.end() - 1 :], declared[1]
+    elif _is_list_of_names(text[: 2**19], is_header):
+        separator = "\t"
     else:
         separator = max(_SEPARATORS, key=lambda mark: _fit(text[: 2**19], mark, is_header))
     if separator == " ":
@@ -154,6 +167,19 @@ def _delimited(path: Path, text: str, is_header: IsHeader) -> list[Line]:
         return _collect(path, _records(path, text, separator, strict=True))
     except csv.Error:
         return _collect(path, _records(path, text, separator, strict=False))
+
+
+def _is_list_of_names(head: str, is_header: IsHeader) -> bool:
+    """A space in such a list is part of a name."""
+    lines = [line.strip(' "') for line in head.split("\n")[:HEADER_SEARCH_ROWS]]
+    names = [line for line in lines if line and not line.startswith("#")]
+    names = names[1:] if names and is_header(names[:1]) else names
+    if names and not has_image_suffix(names[0]):
+        return False
+    return not any(
+        re.search(r"[,\t;|]", name) or any(map(has_image_suffix, name.split()[:-1]))
+        for name in names
+    )
 
 
 def _fit(head: str, separator: str, is_header: IsHeader) -> tuple[bool, bool, bool, float]:

@@ -1,25 +1,28 @@
 """The images that a data table lists, read with the spec's columns, joins, split and codes."""
 
+import functools
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
 from auditor.data.image_paths import tidy_name
 from auditor.data.images import SUFFIXES, visible_files
-from auditor.data.labels import plain_number
-from auditor.data.listing import Entry, Listing, metadata_table
+from auditor.data.joins import Column, Joined, join_tables, path_column, path_names
+from auditor.data.labels import ClassMatcher, plain_number
+from auditor.data.listing import NO_ROW, Entry, Listing, SourceColumn, SourceTable, metadata_table
 from auditor.data.one_hot import one_hot_labels
 from auditor.data.packed_pictures import read_packed_pictures, shards_in
-from auditor.data.tables import PATH_COLUMNS, Row, Table, has_image_suffix, read_table
+from auditor.data.tables import Row, has_image_suffix, read_table
 from auditor.errors import InputError
+from auditor.record.tables import Role
 from auditor.spec.schema import Spec
 from auditor.spec.text import did_you_mean, from_file_name, listed, loose, quoted
 
 LABEL_COLUMNS = ("label", "labels", "class", "class_name", "category", "target", "y")
 SPLIT_COLUMNS = ("split", "partition", "fold", "set", "subset")
 
-_Cells = Callable[[Row], str]
+_Cells = Callable[[Joined], str]
 
 
 def is_class_folders(source: Path) -> bool:
@@ -30,53 +33,58 @@ class DataTable:
     """One data table and those joined to it."""
 
     def __init__(self, spec: Spec, source: Path, classes: list[str] | None = None) -> None:
-        self._spec, self._classes = spec, classes
+        self._spec, self._classes, data = spec, classes, spec.data
         file = metadata_table(source) if source.is_dir() else None
         self._folder = source if file else None
         packed = read_packed_pictures(file or source)
-        self._table = packed or self._read(file or source, sheet=spec.data.sheet)
-        self._joined = [self._read(path) for path in spec.data.join]
-        named = spec.data.columns.path
-        index = self._table.find(named) if named else self._table.find_any(PATH_COLUMNS)
-        if (index := 0 if packed else index) is None:
-            raise self._no_column(named or "path", "columns", "path")
-        self._path = index
+        self._table = table = packed or read_table(
+            file or source,
+            expect=path_names(spec),
+            images=data.images,
+            sheet=data.sheet,
+            encoding=data.encoding,
+        )
+        named = data.columns.path
+        path = table.find(named) if named else path_column(spec, table)
+        if (path := 0 if packed or len(table.columns) == 1 else path) is None:
+            raise self._no_column(named or "path", "columns", "path", header=table.columns)
+        self._path, self._joined = path, join_tables(spec, table, path)
+        self._split = data.split or (table.split if source == data.audit else None)
+        self._roles: dict[Column, tuple[Role, str]] = {}
+        """With each column's name in the listing. The first role that it is given holds."""
 
     def labels(self) -> list[str]:
         """Return the label of every row, whatever its split."""
         label = self._labels()
-        return [label(row) for row in self._without_footer(label)]
+        return [label(rows) for rows in self._without_footer(label)]
 
     def paths(self) -> list[str]:
         return self._table.values(self._path)
 
     def listing(self, split: str) -> Listing:
-        """Return the rows of `audit` or `train`."""
+        """Return the rows of `audit` or `train`. An image may have several."""
         data, table = self._spec.data, self._table
         label = self._labels()
-        rows, unplaced = self._in_split(self._without_footer(label), split)
-        entries = [
-            Entry(
-                table.image_path(name) if (name := row.cells[self._path]) else table.images,
-                name or f"(no path on line {row.line})",
-                label(row),
-                row.line,
-                "it is in no split" if row.line in unplaced else None,
-            )
-            for row in rows
-        ]
-        notes = [note for each in (table, *self._joined) for note in each.notes]
-        listing = Listing(table.path, entries, header=table.columns, notes=notes)
-        for name in [*data.attributes, *([data.unit] if data.unit else [])]:
-            if cells := self._cells(name):
-                listing.columns[name] = [cells(row) for row in rows]
+        every = self._without_footer(label)
+        chosen = self._in_split(every, split)
+        entries = [self._entry(_own(rows), label(rows), is_placed) for rows, is_placed in chosen]
+        taken = [rows for rows, _ in chosen]
+        listing = Listing(table.path, entries, header=self._joined.header())
+        for name in [*([data.unit] if data.unit else []), *data.attributes]:
+            if cells := self._cells(name, "unit" if name == data.unit else "attribute"):
+                listing.columns[name] = [cells(rows) for rows in taken]
             elif split == "audit" and not listing.has_dicom():
                 raise self._no_column(name, "unit" if name == data.unit else "attributes")
-        self._add_other_columns(listing, rows)
+        self._add_other_columns(listing, taken)
         declared = set(map(loose, data.attributes))  # One that is no column is a tag.
         for name in (name for name in data.values if loose(name) not in declared):
-            if split == "audit" and loose(name) != "label" and not self._cells(name):
+            if split == "audit" and loose(name) != "label" and not self._joined.find(name):
                 raise self._no_column(name, "values", name)
+        self._require_known_encodings()
+        if self._spec.model.is_multi_label:
+            listing.label_cells = set(map(label, every))
+        listing.notes = [note for each in self._joined.tables for note in each.notes]
+        listing.tables = [self._source(n, taken) for n in range(len(self._joined.tables))]
         if self._folder and not data.split:
             self._add_unlisted(self._folder, listing)
         return listing
@@ -86,136 +94,149 @@ class DataTable:
         columns = enumerate(self._table.columns)
         return {name: self._table.values(n) for n, name in columns if name and n != self._path}
 
-    def _read(self, path: Path, sheet: str | None = None) -> Table:
-        data = self._spec.data
-        expect = [data.columns.path, *PATH_COLUMNS] if data.columns.path else PATH_COLUMNS
-        return read_table(
-            path, expect=expect, images=data.images, sheet=sheet, encoding=data.encoding
-        )
-
-    def _add_other_columns(self, listing: Listing, rows: list[Row]) -> None:
-        """Nobody asked for these, so a name or an image that comes twice is no error here."""
-        declared = {*map(loose, [*listing.columns, self.label_column() or "label"])}
-        seen: Counter[str] = Counter()
-        names = [tidy_name(row.cells[self._path]) for row in rows] if self._joined else []
-        for table in (self._table, *self._joined):
-            path, about = self._path, [[row] for row in rows]
-            if table is not self._table:
-                path, by_name = self._path_in(table), defaultdict(list)
-                for row in table.rows:
-                    by_name[tidy_name(row.cells[path])].append(row)
-                about = [by_name[name] for name in names]
-            for column, name in enumerate(table.columns):
-                if not name or column == path or loose(name) in declared:
-                    continue
-                seen[loose(name)] += 1
-                cells = self._decoded(lambda row, n=column: row.cells[n], name)  # type: ignore[misc]
-                own = f"{name} ({seen[loose(name)]})" if seen[loose(name)] > 1 else name
-                stated = (set(map(cells, lines)) for lines in about)
-                listing.columns[own] = [found.pop() if len(found) == 1 else "" for found in stated]
-
     def label_column(self) -> str | None:
-        named = self._spec.data.columns.label
-        if not named and (index := self._table.find_any(LABEL_COLUMNS)) is not None:
-            return self._table.columns[index]
-        return named
+        if named := self._spec.data.columns.label:
+            return named
+        for table in self._joined.tables:
+            if (index := table.find_any(LABEL_COLUMNS)) is not None:
+                return table.columns[index]
+        return None
+
+    def _entry(self, row: Row, label: str, is_placed: bool) -> Entry:
+        table, name = self._table, row.cells[self._path]
+        path = table.image_path(name) if name else table.images
+        problem = None if is_placed else "it is in no split"
+        if table.is_ambiguous(name):
+            problem = "several files have this name, so give its folder too"
+        elif table.encoding_is_guessed and not os.path.isfile(path):  # noqa: PTH113
+            table.require_known_encoding(self._path, [row])
+        return Entry(path, name or f"(no path on line {row.line})", label, row.line, problem)
+
+    def _add_other_columns(self, listing: Listing, taken: list[Joined]) -> None:
+        """Nobody asked for these, so a name may come twice, unless it is a label's."""
+        data, joined = self._spec.data, self._joined
+        declared = {*map(loose, [*listing.columns, self.label_column() or "label"])}
+        is_multi_label = self._spec.model.is_multi_label
+        labels = ClassMatcher((self._classes or []) if is_multi_label else [])
+        by_name = defaultdict(list)
+        for column in joined.columns():
+            if loose(joined.name(column)) not in declared:
+                by_name[loose(joined.name(column))].append(column)
+        for same in by_name.values():
+            name = joined.name(same[0])
+            is_label = labels.find(decode_value(name, codes_for(self._spec, "label"))) is not None
+            for number, column in enumerate(same[:1] if is_label else same, 1):
+                own = f"{joined.name(column)} ({number})" if number > 1 else name
+                decode = self._decoder(name)
+                if is_label:
+                    cells = [*map(joined.cells(same, decode), taken)]
+                else:
+                    cells = [None if (c := column.cell(r)) is None else decode(c) for r in taken]
+                absent = NO_ROW if is_label else ""
+                listing.columns[own] = [absent if cell is None else cell for cell in cells]
+                role: Role = "unused" if loose(name) in map(loose, data.ignore) else "other"
+                for each in same if is_label else [column]:
+                    self._roles.setdefault(each, (role, own))
 
     def _labels(self) -> _Cells:
         named = self.label_column()
-        if cells := self._cells(named or "label", also="label"):
+        if cells := self._cells(named or "label", "label"):
             return cells
         if self._spec.model.is_multi_label and not self._spec.data.columns.label:
             return lambda _: ""  # It may have a column for each label.
-        if not named and (cells := one_hot_labels(self._table, self._renamed_classes())):
-            return self._decoded(cells, "label")
+        decode = self._decoder("label")
+        classes = self._classes and [*self._classes, *codes_for(self._spec, "label")]
+        for number, table in enumerate([] if named else self._joined.tables):
+            if found := one_hot_labels(table, classes):
+                label, columns = found
+                self._roles |= {Column(number, n): ("label", table.columns[n]) for n in columns}
+                return lambda rows: decode(label(row)) if (row := rows[number]) else ""
         if named or not self._folder:
             raise self._no_column(named or "label", "columns", "label")
         # Hugging Face's rule: without a column, the folder that holds the file is its class.
-        return self._decoded(
-            lambda row: PurePosixPath(tidy_name(row.cells[self._path])).parent.name, "label"
+        return lambda rows: decode(
+            PurePosixPath(tidy_name(_own(rows).cells[self._path])).parent.name
         )
 
-    def _renamed_classes(self) -> list[str] | None:
-        """The model's classes, and the data's names for them."""
-        return self._classes and [*self._classes, *codes_for(self._spec, "label")]
+    def _cells(self, name: str, role: Role) -> _Cells | None:
+        """Give the column its role, and return what gives a row's value in it."""
+        if not (columns := self._joined.find(name)):
+            return None
+        for column in columns:
+            if self._roles.get(column, ("split",))[0] == "split":  # It may be the unit too.
+                self._roles[column] = role, "" if role == "label" else name
+        cells = self._joined.cells(columns, self._decoder(name, role))
+        return lambda rows: cells(rows) or ""
 
-    def _cells(self, name: str, *, also: str = "", decode: bool = True) -> _Cells | None:
-        """Return what gives a row's value in this column, from whichever table has it."""
-        cells: _Cells | None = None
-        if (index := self._table.find(name)) is not None:
-            cells = lambda row: row.cells[index]  # noqa: E731
-        elif other := next((t for t in self._joined if t.find(name) is not None), None):
-            by_name = self._by_name(other, other.column(name))
-            cells = lambda row: by_name.get(tidy_name(row.cells[self._path]), "")  # noqa: E731
-        return self._decoded(cells, name, also) if cells and decode else cells
+    def _decoder(self, name: str, role: Role = "other") -> Callable[[str], str]:
+        codes = codes_for(self._spec, name, *(["label"] if role == "label" else []))
+        stated = self._table.codes.get(name, {})
+        codes = {code: decode_value(text, codes) for code, text in stated.items()} | codes
+        if not codes or role == "split":
+            return str
+        return functools.cache(lambda cell: decode_value(cell, codes))
 
-    def _decoded(self, cells: _Cells, *names: str) -> _Cells:
-        codes = codes_for(self._spec, *names)
-        stated = self._table.codes.get(names[0], {})
-        codes = {code: decode_value(name, codes) for code, name in stated.items()} | codes
-        return (lambda row: decode_value(cells(row), codes)) if codes else cells
+    def _require_known_encodings(self) -> None:
+        """Text that is misread matches nothing, and here that would go unseen."""
+        for column, (role, _) in self._roles.items():
+            is_compared = role == "unit" and self._spec.data.train
+            if is_compared or (role == "label" and self._spec.model.is_multi_label):
+                self._joined.tables[column.table].require_known_encoding(column.position)
 
-    def _path_in(self, other: Table) -> int:
-        named = self._spec.data.columns.path
-        path = other.find(named) if named else None
-        return other.path_column() if path is None else path
+    def _source(self, number: int, taken: list[Joined]) -> SourceTable:
+        table, rule = self._joined.tables[number], self._split
+        used = {id(row): row for rows in taken if (row := rows[number])}
+        images = len({tidy_name(_own(rows).cells[self._path]) for rows in taken if rows[number]})
+        source = SourceTable(table, list(used.values()), images, [])
+        for position, name in enumerate(table.columns):
+            role, own = self._roles.get(Column(number, position), ("unused", name))
+            if Column(number, position) in self._joined.keys:
+                role = "key" if number else "path"
+            decode = self._decoder(name, role)
+            if role == "split" and rule:
+                decode = functools.partial(_split_of, rule.audit, rule.train)
+            source.columns.append(SourceColumn(name, role, own, decode))
+        return source
 
-    def _by_name(self, other: Table, column: int) -> dict[str, str]:
-        path = self._path_in(other)
-        values: dict[str, str] = {}
-        for row in other.rows:
-            value = row.cells[column]
-            if values.setdefault(tidy_name(row.cells[path]), value) != value:
-                raise InputError(
-                    f"{other.where(row, column)}: {quoted(row.cells[path])} has another value "
-                    "above. Keep one row for each image."
-                )
-        if not any(tidy_name(row.cells[self._path]) in values for row in self._table.rows):
-            raise InputError(
-                f"{other.path} and {self._table.path} have no path in common. Write the paths "
-                "the same way in both."
-            )
-        return values
-
-    def _without_footer(self, label: _Cells) -> list[Row]:
+    def _without_footer(self, label: _Cells) -> list[Joined]:
         """Drop totals, remarks and a row of units. A row that may be an image stays."""
-        table = self._table
-        end = len(table.rows)
+        table, every = self._table, self._joined.rows
+        end = len(every)
         suffixes_are_usual = any(has_image_suffix(row.cells[self._path]) for row in table.rows)
         while suffixes_are_usual:
-            row = table.rows[end - 1]
+            row = _own(every[end - 1])
             name = row.cells[self._path]
             if has_image_suffix(name) or "/" in tidy_name(name).replace(" / ", ""):
                 break
             is_total = row.cells[0].lower().startswith(("total", "sum", "count"))
-            if os.path.isfile(table.image_path(name)) or (label(row) and not is_total):  # noqa: PTH113
+            if (label(every[end - 1]) and not is_total) or os.path.isfile(table.image_path(name)):  # noqa: PTH113
                 break
             end -= 1
-        if end < len(table.rows):
+        if end < len(every):
             table.notes.append(
-                f"{table.path.name} names no image from line {table.rows[end].line} on, so those "
+                f"{table.path.name} names no image from line {_own(every[end]).line} on, so those "
                 "lines were read as a footer."
             )
-        rows = [row for row in table.rows[:end] if row.cells[self._path] or label(row)]
-        if len(rows) < end:
+        kept = [rows for rows in every[:end] if _own(rows).cells[self._path] or label(rows)]
+        if len(kept) < end:
             table.notes.append(
                 f"Rows of {table.path.name} that were passed over, because they have neither a "
-                f"path nor a label: {end - len(rows):,}."
+                f"path nor a label: {end - len(kept):,}."
             )
-        return rows
+        return kept
 
-    def _in_split(self, rows: list[Row], split: str) -> tuple[list[Row], set[int]]:
-        """Also return the lines with no split. They may be audit images, so they count as lost."""
-        rule = self._spec.data.split
+    def _in_split(self, every: list[Joined], split: str) -> list[tuple[Joined, bool]]:
+        """Also say whether each has a split. One with none may be an audit image, and is lost."""
+        rule = self._split
         wanted = (rule.audit if split == "audit" else rule.train) if rule else []
         if not rule and split == "audit":
             self._refuse_training_rows()
         if not rule or not wanted:
-            return rows, set()
-        cells = self._cells(rule.column, decode=False)
+            return [(rows, True) for rows in every]
+        cells = self._cells(rule.column, "split")
         if cells is None:
             raise self._no_column(rule.column, "split", "column")
-        values = [loose(plain_number(cells(row))) for row in rows]
+        values = [loose(plain_number(cells(rows))) for rows in every]
         present = set(values)
         for value in wanted:
             if loose(value) not in present:
@@ -224,22 +245,23 @@ class DataTable:
                     f"{quoted(value)} in {quoted(rule.column)}, only {listed(sorted(present))}."
                 )
         chosen = {*map(loose, wanted), *([""] if split == "audit" else [])}
-        taken = [(row, value) for row, value in zip(rows, values, strict=True) if value in chosen]
-        return [row for row, _ in taken], {row.line for row, value in taken if not value}
+        pairs = zip(every, values, strict=True)
+        return [(rows, bool(value)) for rows, value in pairs if value in chosen]
 
     def _refuse_training_rows(self) -> None:
         """A forgotten `data.split` would audit the model on what it was trained on."""
-        for table in (self._table, *self._joined):
-            for column, name in enumerate(table.columns):
-                values = (
-                    set(map(loose, table.values(column))) if loose(name) in SPLIT_COLUMNS else ()
+        for column in self._joined.columns():
+            table, name = self._joined.tables[column.table], self._joined.name(column)
+            if loose(name) not in SPLIT_COLUMNS:
+                continue
+            values = set(map(loose, table.values(column.position)))
+            audited = {loose(column.cell(rows) or "") for rows in self._joined.rows}
+            if len(values) > 1 and not {"train", "training"}.isdisjoint(audited):
+                raise InputError(
+                    f"{table.path}: the column {quoted(name)} marks some rows as training "
+                    f"data. Say which to audit, as in data.split: {{column: {name}, audit: "
+                    f"test, train: train}}. Its values are {listed(sorted(values))}."
                 )
-                if len(values) > 1 and not {"train", "training"}.isdisjoint(values):
-                    raise InputError(
-                        f"{table.path}: the column {quoted(name)} marks some rows as training "
-                        f"data. Say which to audit, as in data.split: {{column: {name}, audit: "
-                        f"test, train: train}}. Its values are {listed(sorted(values))}."
-                    )
 
     def _add_unlisted(self, folder: Path, listing: Listing) -> None:
         """The spec names the whole folder, so an image that its table lacks is left out openly."""
@@ -251,13 +273,26 @@ class DataTable:
                 for cells in listing.columns.values():
                     cells.append("")
 
-    def _no_column(self, name: str, *keys: str) -> InputError:
-        columns = [column for table in (self._table, *self._joined) for column in table.columns]
+    def _no_column(self, name: str, *keys: str, header: list[str] | None = None) -> InputError:
+        columns = header or self._joined.header()
         fix = f" Name the right one in data.{'.'.join(keys)}." if keys[0] == "columns" else ""
         return InputError(
             f"{self._spec.where('data', *keys)}: {self._table.path} has no column {quoted(name)}."
             f"{did_you_mean(name, columns)} Its columns are {listed(columns, 50)}.{fix}"
         )
+
+
+def _own(rows: Joined) -> Row:
+    assert rows[0]
+    return rows[0]
+
+
+def _split_of(audit: list[str], train: list[str], cell: str) -> str:
+    if not (value := loose(plain_number(cell))):
+        return "in no split, so skipped"
+    if value in map(loose, audit):
+        return "audit"
+    return "training" if value in map(loose, train) else "not used"
 
 
 def codes_for(spec: Spec, *columns: str) -> dict[str, str]:

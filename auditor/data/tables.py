@@ -13,11 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from auditor.arrays import Floats
-from auditor.data.image_paths import ImageFinder
-from auditor.data.images import SUFFIXES
+from auditor.data.image_paths import ImageFinder, has_image_suffix
 from auditor.data.table_formats import HEADER_SEARCH_ROWS, IsHeader, Line, read_lines
 from auditor.errors import InputError
+from auditor.spec.schema import Split
 from auditor.spec.text import did_you_mean, listed, loose, quoted
+
+__all__ = ["PATH_COLUMNS", "Row", "Table", "has_image_suffix", "parse_number", "read_table"]
 
 PATH_COLUMNS = (
     *("path", "file_name", "filename", "file", "file_path", "filepath", "image_path", "img_path"),
@@ -46,6 +48,9 @@ class Table:
     """What the reader assumed or passed over, as sentences for the user."""
     codes: dict[str, dict[str, str]] = field(default_factory=dict)
     """By column, what the file itself says that its numbers stand for."""
+    split: Split | None = None
+    """The rows to audit where the spec names none, if the format has a custom."""
+    encoding_is_guessed: bool = False
 
     def find(self, name: str) -> int | None:
         """Return a column's position, whatever its case and spacing, or None."""
@@ -101,6 +106,20 @@ class Table:
         """Return the file that a cell names, Windows paths included. It may not exist."""
         return self._finder.find(text)
 
+    def is_ambiguous(self, text: str) -> bool:
+        """Whether `image_path` found no file for this bare name because several fit."""
+        return text in self._finder.ambiguous
+
+    def require_known_encoding(self, column: int, rows: list[Row] | None = None) -> None:
+        """Raise InputError if these cells, which must match other text, may be misread."""
+        for row in (rows or self.rows) if self.encoding_is_guessed else ():
+            if not row.cells[column].isascii():
+                raise InputError(
+                    f"{self.where(row, column)}: the file is not UTF-8, so this cell's text is a "
+                    "guess, and a wrong one would hide a match. Save the file as UTF-8, or name "
+                    "its encoding, as in data.encoding: windows-1252 (or cp1251, shift_jis, gbk)."
+                )
+
     @cached_property
     def _finder(self) -> ImageFinder:
         return ImageFinder(self.images)
@@ -125,12 +144,11 @@ def read_table(
     """Return the table under the first row that has one of the column names in `expect`."""
     path = Path(path)
     wanted = {loose(name) for name in expect}
-    notes: list[str] = []
 
     def is_header(cells: list[str]) -> bool:
         return any(loose(cell.lstrip("# ")) in wanted for cell in cells[:1000] if len(cell) < 200)
 
-    lines = read_lines(path, is_header=is_header, sheet=sheet, encoding=encoding, notes=notes)
+    lines, is_guessed = read_lines(path, is_header=is_header, sheet=sheet, encoding=encoding)
     if not lines:
         raise InputError(f"{path} is empty. It needs a header and a row for each image.")
     header, body = _split_header(path, lines, is_header)
@@ -147,7 +165,14 @@ def read_table(
         rows.append(Row(line, cells))
     if not rows:
         raise InputError(f"{path} has no rows under its header.")
-    return Table(path, header, rows, images or path.absolute().parent, notes)
+    folder = images or path.absolute().parent
+    table = Table(path, header, rows, folder, encoding_is_guessed=is_guessed)
+    if is_guessed:
+        table.notes.append(
+            f"{path.name} is not UTF-8 and was read as Windows-1252. If its names look wrong, "
+            "set data.encoding."
+        )
+    return table
 
 
 def parse_number(text: str) -> float | None:
@@ -159,10 +184,6 @@ def parse_number(text: str) -> float | None:
     digits = number[1].replace(",", ".")
     value = float(Decimal(digits) / 100) if number[2] else float(digits)
     return value if math.isfinite(value) else None
-
-
-def has_image_suffix(text: str) -> bool:
-    return text[text.rfind(".") :].lower() in SUFFIXES
 
 
 def _is_comment(cell: str) -> bool:
@@ -179,10 +200,13 @@ def _split_header(
     if named:
         # A title can hold such a word too, but it is narrower than the table.
         start = max(named, key=lambda n: min(sum(map(bool, head[n])), width))
+    elif width == 1 and all(len(row) == 1 for row in head[first_image:]):
+        return ["path"], lines[first_image:]  # A list of names.
     elif first_image == 0:
         if width != 2 or not has_image_suffix(head[0][0]):
             raise InputError(f"{path} has no header. Add a first line such as: path,label")
-        return ["path", path.stem], lines  # CelebA's lists of splits and identities.
+        # CelebA's lists of splits and identities.
+        return ["path", Path(path.name.removesuffix(".gz")).stem], lines
     else:
         start = next(n for n, row in enumerate(head) if len(row) >= width - 1 + (width == 2))
         start = start if first_image is None else first_image - 1

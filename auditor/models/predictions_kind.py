@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from auditor.arrays import Floats
+from auditor.data.dataset import AuditData
+from auditor.data.packed_pictures import read_packed_pictures
 from auditor.data.score_tables import read_scores, text_cells
 from auditor.data.tables import Table, parse_number
 from auditor.errors import InputError
@@ -17,26 +19,41 @@ from auditor.models.files import model_file
 from auditor.models.interface import AuditedModel, Outputs
 from auditor.models.outputs import decision_rule, distinct_names
 from auditor.models.reading import MULTI_LABEL, add_up, log_of_logits, log_of_probabilities
-from auditor.models.score_columns import ANSWER_COLUMNS, ScoreColumns, score_columns
+from auditor.models.score_columns import ANSWER_COLUMNS, ScoreColumns, path_of, score_columns
+from auditor.models.truth_as_scores import HardAnswers
 from auditor.record.subject import ModelInfo
+from auditor.record.tables import ColumnReading, Role, TableReading
 from auditor.record.weights import weights_digest
 from auditor.spec.schema import Spec
-from auditor.spec.text import listed, loose, quoted
+from auditor.spec.text import from_file_name, listed, loose, quoted
 
 SUMMARY_ROWS = ("total", "sum", "mean", "average")
 _NEAR_TIE = 0.011  # each may be rounded to two places
+_TIE = 1e-8  # an exact tie goes to the answer that shipped
 
 
 class PredictionsModel(AuditedModel):
     why_no_pixels = "The model is known only by a table of its predictions, so it cannot be run."
     why_no_gradients = "The model is known only by a table of its predictions, with no gradients."
     fingerprint = None  # two copies of a picture may have different rows, and reading is quick
+    table_reading: TableReading | None = None
+    hard_answers: HardAnswers | None = None
 
     def __init__(self, info: ModelInfo, table: Path, rows: dict[str, Floats]) -> None:
         self.info, self._table, self._rows = info, table, rows
 
     def covers(self, path: Path) -> bool:
         return os.path.realpath(path) in self._rows
+
+    def beside(self, spec: Spec, data: AuditData) -> AuditData:
+        """Check the table against the truth, and add how it was read to the data's tables."""
+        if self.hard_answers:
+            self.hard_answers.require_no_truth(spec, data)
+        if self.table_reading is None:
+            return data
+        used = len({os.path.realpath(path) for path in data.audit.paths})
+        reading = self.table_reading.model_copy(update={"rows_used": used, "images": used})
+        return replace(data, tables=[*data.tables, reading])
 
     def run(self, paths: Sequence[Path]) -> Outputs:
         if missing := [path for path in paths if not self.covers(path)]:
@@ -50,15 +67,19 @@ class PredictionsModel(AuditedModel):
 def load(spec: Spec) -> PredictionsModel:
     path = model_file(spec)
     table = read_scores(path, encoding=spec.data.encoding)
-    last = table.rows[-1].cells[table.path_column()]
+    last = table.rows[-1].cells[path_of(spec, table)]
     if len(table.rows) > 1 and loose(last) in SUMMARY_ROWS:
         table = replace(table, rows=table.rows[:-1])
     found = score_columns(spec, table)
     scores = _log_probabilities(spec, table, found.values, are_logits=found.are_logits)
     if found.columns[-1] is None:  # the one column is the first class's
         scores = scores[:, ::-1]
-    if spec.model.decision is None and not spec.model.is_multi_label:
-        _require_same_answers(spec, table, found, scores)
+    roles: dict[int | None, Role] = dict.fromkeys(found.columns, "score")
+    present = (table.find(name) for name in ANSWER_COLUMNS)
+    column = next((c for c in present if c is not None and c not in found.columns), None)
+    if column is not None and spec.model.decision is None and not spec.model.is_multi_label:
+        roles[column] = _checked_answers(spec, table, column, found, scores)
+    roles[path_of(spec, table)] = "path"
     outputs = "logits" if found.are_logits else "probabilities"
     classes = distinct_names(spec, found.classes)
     info = ModelInfo(
@@ -70,7 +91,22 @@ def load(spec: Spec) -> PredictionsModel:
         preprocessing={"outputs": f"{outputs}, read from a table"},
         **decision_rule(spec, classes),
     )
-    return PredictionsModel(info, path, _by_file(spec, table, scores))
+    rows = _by_file(spec, table, scores)
+    model = PredictionsModel(info, path, {file: scores[row] for file, row in rows.items()})
+    model.hard_answers = HardAnswers(table, found, rows) if found.may_be_truth else None
+    model.table_reading = TableReading(
+        name=from_file_name(path.name),
+        use="predictions",
+        rows=len(table.rows),
+        rows_used=len(rows),
+        images=len(rows),
+        columns=[
+            ColumnReading(name=name, role=roles.get(n, "unused"))
+            for n, name in enumerate(table.columns)
+            if name
+        ],
+    )
+    return model
 
 
 def _log_probabilities(spec: Spec, table: Table, values: Floats, *, are_logits: bool) -> Floats:
@@ -103,17 +139,15 @@ def _log_probabilities(spec: Spec, table: Table, values: Floats, *, are_logits: 
     return read(values) if paired else _in_place(read, values)
 
 
-def _require_same_answers(spec: Spec, table: Table, found: ScoreColumns, scores: Floats) -> None:
+def _checked_answers(
+    spec: Spec, table: Table, column: int, found: ScoreColumns, scores: Floats
+) -> Role:
     """A table may hold the answers that shipped, and those may come from a threshold."""
-    present = (table.find(name) for name in ANSWER_COLUMNS)
-    column = next((c for c in present if c is not None and c not in found.columns), None)
-    if column is None:
-        return
     answers, largest = list(map(loose, text_cells(table, column))), scores.argmax(axis=1).tolist()
     if any(
         (parse_number(answer) or 0) % 1 for answer in set(answers) - {*map(loose, found.classes)}
     ):
-        return  # It holds a probability, and no answer.
+        return "unused"  # It holds a probability, and no answer.
     # An answer that is no class's name, such as 1 or yes, means the class that it mostly goes with.
     pairs = Counter(zip(answers, largest, strict=True))
     meanings = {answer: meant for (answer, meant), _ in reversed(pairs.most_common())}
@@ -126,6 +160,9 @@ def _require_same_answers(spec: Spec, table: Table, found: ScoreColumns, scores:
                 f"{quoted(found.classes[top])}. State the threshold that ships, as `decision: "
                 "{positive: CLASS, threshold: 0.4}`. If the largest score wins, remove that column."
             )
+        if answer and logs[top] - logs[meanings[answer]] < _TIE:
+            logs[meanings[answer]] = logs[top] + _TIE * ((logs > logs[top] - _TIE).sum() > 1)
+    return "answer"
 
 
 def _in_place(change: Callable[[Floats], Floats], values: Floats) -> Floats:
@@ -135,22 +172,25 @@ def _in_place(change: Callable[[Floats], Floats], values: Floats) -> Floats:
     return values
 
 
-def _by_file(spec: Spec, table: Table, scores: Floats) -> dict[str, Floats]:
-    column, audit = table.path_column(), spec.data.audit
+def _by_file(spec: Spec, table: Table, scores: Floats) -> dict[str, int]:
+    """By the real path of each image, its row."""
+    column, audit = path_of(spec, table), spec.data.audit
     # One folder holds for the whole table: its own, unless more of the paths fit the data's.
     roots = [table.images, spec.data.images or (audit if audit.is_dir() else audit.parent)]
-    sample = table.values(column)[:: max(1, len(table.rows) // 200)]
-    table = max(
-        (replace(table, images=root) for root in dict.fromkeys(roots)),
-        key=lambda rooted: sum(os.path.isfile(rooted.image_path(name)) for name in sample),  # noqa: PTH113
+    sample = sorted(table.values(column))[:: max(1, len(table.rows) // 200)]
+    packed = read_packed_pictures(audit)
+    rooted = [replace(table, images=root) for root in dict.fromkeys(roots)]
+    finder = max(
+        [packed, *rooted] if packed else rooted,
+        key=lambda each: sum(os.path.isfile(each.image_path(name)) for name in sample),  # noqa: PTH113
     )
-    rows: dict[str, Floats] = {}
-    for row, row_scores in zip(table.rows, scores, strict=True):
+    rows: dict[str, int] = {}
+    for n, row in enumerate(table.rows):
         name = row.cells[column]
         if not name or "\0" in name:
             raise InputError(f"{table.where(row, column)}: the row names no image. Give its path.")
-        earlier = rows.setdefault(os.path.realpath(table.image_path(name)), row_scores)
-        if earlier is not row_scores and abs(np.exp(earlier) - np.exp(row_scores)).max() > 1e-4:
+        earlier = rows.setdefault(os.path.realpath(finder.image_path(name)), n)
+        if earlier != n and abs(np.exp(scores[earlier]) - np.exp(scores[n])).max() > 1e-4:
             raise InputError(
                 f"{table.where(row)}: {quoted(name)} has other probabilities in an earlier row. "
                 "Keep one."

@@ -1,12 +1,13 @@
 """Which columns of a table of predictions hold the classes' scores."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from auditor.arrays import Floats
 from auditor.data.score_tables import any_numbers
-from auditor.data.tables import Table
+from auditor.data.tables import PATH_COLUMNS, Table
 from auditor.errors import InputError
 from auditor.spec.schema import Spec
 from auditor.spec.text import did_you_mean, listed, loose, quoted
@@ -27,21 +28,26 @@ class ScoreColumns:
     values: Floats
     """Rows by the columns that are there."""
     are_logits: bool
+    may_be_truth: bool = False
+    """Some hold only 0 and 1, and nothing in their names says that they are scores."""
 
 
 def score_columns(spec: Spec, table: Table) -> ScoreColumns:
     where, names = spec.where("model", "classes"), _classes(spec, table)
+    if spec.data.columns.scores:
+        return _stated(spec, table, names)
     found = {prefix: [table.find(prefix + name) for name in names] for prefix in _PREFIXES}
     fewest = min(columns.count(None) for columns in found.values())
     prefixes = [prefix for prefix in found if found[prefix].count(None) == fewest]
     if fewest > (len(names) == 2 and not spec.model.is_multi_label):
         missing = [n for n, column in zip(names, found[prefixes[0]], strict=True) if column is None]
-        taken = {table.path_column(), *found[prefixes[0]]}
+        taken = {path_of(spec, table), *found[prefixes[0]]}
         others = [name for column, name in enumerate(table.columns) if column not in taken]
         raise InputError(
             f"{where}: {table.path} has no column for {listed(missing)}."
             f"{did_you_mean(missing[0], others)} Its other columns are {listed(others)}. "
-            "Name each column of probabilities after its class."
+            "Name each column of probabilities after its class, or give them in the spec, as in "
+            f"data.columns: {{scores: {{{missing[0]}: COLUMN}}}}."
         )
     prefix = _choose_prefix(spec, table, {prefix: found[prefix] for prefix in prefixes})
     columns = found[prefix]
@@ -49,20 +55,58 @@ def score_columns(spec: Spec, table: Table) -> ScoreColumns:
         raise InputError(f"{where}: two classes share a column of {table.path}. Give each its own.")
     stated = spec.model.outputs
     are_logits = stated == "logits" if stated else prefix == "logit_"
-    scores = ScoreColumns(names, columns, _values(table, columns), are_logits)
+    values = _values(table, columns)
+    scores = ScoreColumns(names, columns, values, are_logits, not prefix and _has_flags(values))
     taken = {column for columns in found.values() for column in columns}
     _require_no_strays(spec, table, scores, prefix, taken)
     return scores
 
 
+def leftover_columns(spec: Spec, table: Table, scores: Iterable[int]) -> list[int]:
+    """Those that neither the spec nor a usual name gives a role."""
+    data, taken = spec.data, {path_of(spec, table), *scores}
+    declared = [data.columns.label or "", data.split.column if data.split else "", *data.quote]
+    known = _known(spec, *declared, *data.ignore)
+    return [
+        n for n, name in enumerate(table.columns) if n not in taken and loose(name) not in known
+    ]
+
+
+def path_of(spec: Spec, table: Table) -> int:
+    found = table.find_any(PATH_COLUMNS)
+    named = spec.data.columns.path
+    if found is None and named:
+        found = table.find(named)
+    return table.column("path") if found is None else found
+
+
+def _stated(spec: Spec, table: Table, names: list[str]) -> ScoreColumns:
+    where, stated = spec.where("data", "columns", "scores"), spec.data.columns.scores
+    columns = [table.column(stated[name]) if name in stated else None for name in names]
+    is_lone = len(names) == 2 and len(stated) == 1 and not spec.model.is_multi_label
+    if stated.keys() - set(names) or len(set(columns) - {None}) < len(names) - is_lone:
+        raise InputError(
+            f"{where}: give each of the model's classes a column of its own. They are "
+            f"{listed(names)}, and this names {listed(stated)}."
+        )
+    outputs, values = spec.model.outputs, _values(table, columns)
+    said = all("logit" in loose(column) for column in stated.values())
+    are_logits = outputs == "logits" if outputs else said
+    return ScoreColumns(names, columns, values, are_logits, _has_flags(values))
+
+
+def _has_flags(values: Floats) -> bool:
+    return any(((column == 0) | (column == 1)).all() for column in values.T)
+
+
 def _classes(spec: Spec, table: Table) -> list[str]:
-    names = spec.model.classes
+    names = spec.model.named_classes or list(spec.data.columns.scores) or None
     if names is None:
         others = _known(spec, *_OTHER_COLUMNS)
         names = [
             name
             for position, name in enumerate(table.columns)
-            if position != table.path_column() and loose(name) not in others
+            if position != path_of(spec, table) and loose(name) not in others
         ]
     if len(names) < 2 - spec.model.is_multi_label or len(set(names)) < len(names):
         raise InputError(
@@ -140,7 +184,7 @@ def _require_no_strays(
         name
         for column, name in enumerate(table.columns)
         if column not in taken
-        and column != table.path_column()
+        and column != path_of(spec, table)
         and loose(name) not in known
         and could_be_scores(column)
     ]
@@ -153,5 +197,6 @@ def _require_no_strays(
     raise InputError(
         f"{spec.where('model', 'classes')}: {table.path} has columns of scores that fit no class: "
         f"{listed(strays)}.{lacking} List every class of the model in `classes`, and name each "
-        "column after its class. If a column holds something else, remove it."
+        "column after its class. If a column holds something else, name those of the scores, as in "
+        f"data.columns: {{scores: {{{scores.classes[-1]}: COLUMN}}}}."
     )

@@ -17,6 +17,7 @@ from auditor.record.robustness import ClassRobustness
 from auditor.record.rules import RuleResult
 from auditor.record.stated import Policy, System
 from auditor.record.subject import AnalysisStatus, DataSummary, ModelInfo, Run
+from auditor.record.tables import TableReading
 
 SCHEMA_VERSION = 1
 
@@ -31,6 +32,8 @@ class _Terms(Part):
     declared_attributes: list[str] = []
     """The attributes and probes that the spec names, whether or not they were measured."""
     warnings: list[str] = []
+    tables: list[TableReading] = []
+    """How each input table was read."""
 
 
 class Results(Part):

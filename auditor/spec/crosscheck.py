@@ -60,6 +60,8 @@ def _changes(spec: Spec) -> _Problems:
 
 
 def _task(spec: Spec) -> _Problems:
+    if spec.data.columns.scores and spec.model.kind != "predictions":
+        yield ("data", "columns", "scores"), "this is for `kind: predictions`. Remove it."
     if not spec.model.is_multi_label:
         return
     if spec.model.checkpoints:

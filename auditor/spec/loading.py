@@ -38,6 +38,7 @@ def load_spec(path: str | os.PathLike[str] | Mapping[str, Any]) -> Spec:
         entries = dict(tree.value)
         entries["policy"] = _policy_tree(entries.get("policy"), tree, problems)
         _find_model_folders(entries)
+        _restore_on(entries)
         tree = replace(tree, value=entries)
     reading = Reading(tree, Spec, problems)
     for keys, named in reading.paths.items():
@@ -99,6 +100,16 @@ def _find_model_folders(entries: dict[str, Node]) -> None:
             if os.path.isdir(folder):  # noqa: PTH112
                 names[role] = replace(node, value=str(folder))
     entries["instruments"] = replace(section, value=names)
+
+
+def _restore_on(entries: dict[str, Node]) -> None:
+    """PyYAML reads the key `on` as true, so a spec that went through a script has it so."""
+    data = entries["data"].value if "data" in entries else None
+    joins = data["join"].value if isinstance(data, dict) and "join" in data else None
+    for join in joins if isinstance(joins, list) else ():
+        if isinstance(join.value, dict) and "on" not in join.value:
+            for key in {"true", "True"} & join.value.keys():
+                join.value["on"] = join.value.pop(key)
 
 
 def _missing(path: Path) -> str:

@@ -35,10 +35,20 @@ class Provenance(Section):
 
 
 class Columns(Section):
-    """The table's own names for the two columns that every audit needs."""
+    """The table's own names for the columns that an audit needs."""
 
     path: str | None = None
     label: str | None = None
+    scores: dict[str, str] = {}
+    """For a table of predictions: by class, the column of its score."""
+
+
+class Join(Section):
+    """A table whose rows are about something other than an image, such as a study."""
+
+    table: Path
+    on: str | None = Field(default=None, min_length=1)
+    """A column that both tables have. Absent: the image's path."""
 
 
 class Split(Section):
@@ -102,11 +112,13 @@ class DataSpec(Section):
     ranges: dict[str, list[float]] = {}
     """By numeric attribute, the values at which a new group starts."""
     split: Split | None = None
-    join: list[Path] = []
-    """More tables about the same images, whose columns are added by path."""
+    join: list[Join | Path] = []
+    """More tables about the same images, whose columns are added by path or by another column."""
+    repeated: Literal["majority", "any", "unknown"] | None = None
+    """What holds where several rows for one image disagree. Absent: that is an error."""
     sheet: str | None = None
     encoding: str | None = None
-    """For text tables that are neither Unicode nor Windows-1252, such as `shift_jis`."""
+    """For the text tables that are not Unicode, such as `shift_jis`."""
     decoding: Literal["viewer", "stored"] | None = None
     """Whether the shipped model gets orientation, colour profile and transparency applied.
     Absent: `viewer`, checked against `stored`."""

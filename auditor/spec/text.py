@@ -35,15 +35,18 @@ def decode(content: bytes, path: Path, *, encoding: str | None = None) -> tuple[
     # A byte-order mark decides, then the first of these that fits. A statistical guess is never
     # taken: on short files it misreads even valid UTF-8.
     allowed = [encoding] if encoding else [json.detect_encoding(content), WESTERN]
+    if encoding and not content.isascii():  # One key names the encoding of every table.
+        allowed.insert(0, "utf-8")
     found = UnicodeDammit(content, user_encodings=allowed)
     text, used = found.unicode_markup or "", found.original_encoding or allowed[0]
     if marked := found.detector.sniffed_encoding:
         allowed = [marked]
     fits = codecs.lookup(used) in map(codecs.lookup, allowed)
     if text and (found.contains_replacement_characters or not fits):
-        line = content.decode(allowed[0], "replace").partition("\ufffd")[0].count("\n") + 1
+        name = marked or encoding or allowed[0]
+        line = content.decode(name, "replace").partition("\ufffd")[0].count("\n") + 1
         raise InputError(
-            f"{path}, line {line}: this is not {allowed[0].upper()} text. Save the file as UTF-8."
+            f"{path}, line {line}: this is not {name.upper()} text. Save the file as UTF-8."
         )
     if "\0" in text:
         raise InputError(f"{path} is not a text file. Save it as UTF-8 text.")

@@ -73,7 +73,7 @@ def lasting(outcome):
 
 def carried(outcome):
     decided = {made["decision"]["finding"] for made in outcome.record["previous"]["decisions"]}
-    return finding(outcome)["id"] in decided
+    return any(found["id"] in decided for found in outcome.record["findings"])
 
 
 def test_the_record_gives_the_column_and_the_annex_the_value(clinic):

@@ -100,6 +100,7 @@ def _audit(embeddings, measures, labels, trait, reader, seed):
         scan=scan,
         alpha=0.05,
         least=NEGLIGIBLE,
+        tolerance=0.2,
         names_of=lambda _: [],
     )
     found = any(abs((c.split.shown == trait).mean() - 0.5) >= 0.25 for c in merged.causes)

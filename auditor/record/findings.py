@@ -64,6 +64,8 @@ class Finding(Part):
     """More classes that it is shown to raise."""
     lacking: bool = False
     """The finding is about an absence, and `concept` is "no " and then the word."""
+    halves: bool = False
+    """It is a matter of degree, so each class was cut in half. `shares` then has no `audit`."""
     words: list[str]
     """The concept, then other checked names for the same images."""
     contrast: str | None = None

@@ -105,7 +105,7 @@ def run(audit: Audit, keywords: Named | None = None) -> Searched:
     )
     found, cleared = follow_up(found, describer, audit.inputs.previous, audit.data.summary.digest)
     found = [replace(one, class_index=audit.classes.index(one.finding.class_)) for one in found]
-    found = with_shares(audit, found, candidates)
+    found = with_shares(audit, found)
     thin = [classes[c] for c, n in enumerate(outcomes.class_units) if 0 < n < HANDFUL]
     columns = (item.name.split(" = ")[0] for item in candidates.items if item.exact)
     summary = Search(

@@ -57,7 +57,7 @@ class Candidates:
             self._splits[column] = np.packbits(found.shown), found.separation
         bits, separation = self._splits[column]
         shown = np.unpackbits(bits, count=len(self.labels)).view(bool)
-        return Split(shown, ~shown, separation)
+        return Split(shown, ~shown, separation, halves=not separation)
 
     def related(self, values: Floats) -> Floats:
         """Each candidate's correlation with some values, within classes."""

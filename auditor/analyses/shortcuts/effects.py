@@ -1,12 +1,12 @@
 """How much more often a class is predicted with a concept than without it."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from auditor.analyses.shortcuts.presence import Split
-from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS
+from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS, NEGLIGIBLE
 from auditor.arrays import Bools, Ints
 from auditor.record.base import Estimate
 from auditor.record.findings import Comparison
@@ -15,6 +15,7 @@ from auditor.tasks.outcomes import Outcomes
 
 UNVARIED = "It hardly varies within classes, so there is nothing to compare."
 _PARTLY_VARIED = "In some classes it hardly varies, so the effect there could be of any size."
+_TOO_FEW = "Where the answers differ most, too few images have it or lack it to give a figure."
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,7 @@ class Effect:
         """The estimate or, where too few images give none, the largest difference in them."""
         if self.estimate.value is not None:
             return self.estimate.value
-        differences = ((c.rate_with or 0.0) - (c.rate_without or 0.0) for c in self.comparisons)
-        return max(differences, default=0.0)
+        return max(map(_seen, self.comparisons), default=0.0)
 
     @property
     def low(self) -> float:
@@ -41,6 +41,24 @@ class Effect:
     @property
     def high(self) -> float:
         return 1.0 if self.estimate.high is None else self.estimate.high
+
+    def up_to(self, high: float, reason: str) -> "Effect":
+        """With an upper end that its own comparisons do not give, and the reason for that."""
+        if self.estimate.value is None or high <= self.high + 1e-9:
+            return self
+        update = {"high": high, "reason": reason}
+        return replace(self, estimate=self.estimate.model_copy(update=update))
+
+
+class Raised(NamedTuple):
+    """The class that one side of a split raises."""
+
+    class_index: int
+    effect: Effect
+    lacking: bool
+    """Whether that side is the one without the thing."""
+    others: list[int]
+    """More classes that it is shown to raise."""
 
 
 UNMEASURABLE = Effect(Estimate.undefined(UNVARIED), [])
@@ -89,10 +107,11 @@ def measure_effect(
     if not known:
         return Effect(Estimate.undefined(UNVARIED), comparisons)
     value, high = max(d.value or 0.0 for d in known), max(d.high or 0.0 for d in known)
-    estimate = bounded(value, max(lows), high, floor=-1.0)
-    if len(known) < len(comparisons):
-        estimate = estimate.model_copy(update={"high": 1.0, "reason": _PARTLY_VARIED})
-    return Effect(estimate, comparisons)
+    effect = Effect(bounded(value, max(lows), high, floor=-1.0), comparisons)
+    unmeasured = [abs(_seen(c)) for c in comparisons if c.difference.value is None]
+    if effect.low <= NEGLIGIBLE and max(unmeasured, default=0) > max(abs(value), NEGLIGIBLE):
+        return Effect(Estimate.undefined(_TOO_FEW), comparisons)
+    return effect.up_to(1.0, _PARTLY_VARIED) if unmeasured else effect
 
 
 def effects_on(split: Split, classes: Ints, outcomes: Outcomes) -> dict[int, Effect]:
@@ -102,14 +121,29 @@ def effects_on(split: Split, classes: Ints, outcomes: Outcomes) -> dict[int, Eff
     }
 
 
-def largest_effect(effects: dict[int, Effect]) -> tuple[int, Effect]:
-    """The class that is most surely raised. The interval reaches as high as any class's."""
-    index = max(effects, key=lambda i: (max(effects[i].low, 0), effects[i].size))
-    effect = effects[index]
-    if effect.estimate.value is not None:
-        high = max(other.high for other in effects.values() if other.size > 0 or other is effect)
-        effect = replace(effect, estimate=effect.estimate.model_copy(update={"high": high}))
-    return index, effect
+def largest_effect(effects: dict[int, Effect], least: float = NEGLIGIBLE) -> tuple[int, Effect]:
+    """The class that is most surely raised by more than `least` or, if none is, raised most."""
+    return max(effects.items(), key=lambda item: (max(item[1].low, least), item[1].size))
+
+
+def raised_by(split: Split, classes: Ints, outcomes: Outcomes, least: float) -> Raised:
+    """Its interval reaches as high as any class's on either side, so that none is cleared unseen."""
+    effects = [effects_on(side, classes, outcomes) for side in (split, split.reversed())]
+    (_, usual), (_, without) = largest = [largest_effect(side, least) for side in effects]
+    # What one class gains the others lose, so an absence must be the clearly larger effect.
+    lacking = without.low > usual.size or usual.size <= least < without.size
+    index, effect = largest[lacking]
+    rivals = [e for side in effects for e in side.values() if e.size > 0]
+    reach = max(rival.high for rival in (effect, usual, without, *rivals))
+    reason = (
+        "The interval is widened to cover the effect on another class, or in the other direction."
+    )
+    others = [c for c, own in effects[lacking].items() if c != index and own.low > least]
+    return Raised(index, effect.up_to(reach, reason), lacking, others)
+
+
+def _seen(comparison: Comparison) -> float:
+    return (comparison.rate_with or 0.0) - (comparison.rate_without or 0.0)
 
 
 def _pooled_rates(hits: Bools, shown: Bools, strata: Ints) -> tuple[float | None, float | None]:

@@ -1,14 +1,14 @@
 """From causes and ties to findings: which side has the thing, its name, its effect and its id."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from auditor.analyses.shortcuts.candidates import Candidate, Candidates
 from auditor.analyses.shortcuts.class_confounds import Tie
-from auditor.analyses.shortcuts.effects import UNMEASURABLE, Effect, effects_on, largest_effect
+from auditor.analyses.shortcuts.effects import UNMEASURABLE, Effect, raised_by
 from auditor.analyses.shortcuts.merge import Cause
 from auditor.analyses.shortcuts.naming import Namer, Names
 from auditor.analyses.shortcuts.patterns import packed
@@ -30,6 +30,10 @@ from auditor.stats.within_classes import centre
 from auditor.tasks.outcomes import Outcomes
 
 _TIE = "what sets the class apart"
+_ALSO_TIED = (
+    "It also sets two classes apart. No comparison within a class can measure that part, so the "
+    "effect could be of any size."
+)
 _NAMED_BY: dict[str, NamedBy] = {"metadata": "metadata", "pixels": "measure"}
 
 
@@ -67,43 +71,49 @@ class Describer:
     is_expected: Callable[[str, int], bool]
     """Takes a checked name and a class."""
 
-    def cause(self, cause: Cause) -> Found:
+    def cause(self, cause: Cause, tied: Finding | None = None) -> Found:
+        """Every figure and sentence comes from the cause's split, which the annex stores.
+
+        `tied` is the tie that the same score makes between two classes.
+        """
         candidates = self.candidates
         high, names = self._orient(cause)
         split = cause.split if high else cause.split.reversed()
-        effects = [effects_on(s, cause.classes, self.outcomes) for s in (split, split.reversed())]
-        (index, effect), (other, without) = map(largest_effect, effects)
-        # What one class gains the others lose, so an absence must be the clearly larger effect.
-        lacking = without.low > effect.size or effect.size <= self.least < without.size
-        if lacking:
-            index, effect = other, without
-        elif effect.estimate.value is not None and without.estimate.value is not None:
-            reach = max(effect.high, without.high)
-            effect = replace(effect, estimate=effect.estimate.model_copy(update={"high": reach}))
-        side = split.reversed() if lacking else split
-        others = [c for c, own in effects[lacking].items() if c != index and own.low > self.least]
+        index, effect, lacking, others = raised_by(split, cause.classes, self.outcomes, self.least)
+        if tied:  # Comparisons within classes can show that it is large, but not that it is small.
+            effect = effect.up_to(1.0, _ALSO_TIED)
 
         pattern = pattern_of(candidates, cause.column, high=high != lacking, scorer=self.scorer)
         name = candidates.items[names.checked[0]] if names.checked else None
-        status, when = self._status(effect, side), clause(name, lacking=lacking)
+        status, when = self._status(effect, split), clause(name, lacking=lacking)
         concept = "no " * lacking + name.name if name else None
         id_ = _id(self.classes[index], concept or pattern.model_dump_json())
+        named = self._named(id_, concept, names)
+        sentence = self._sentence(effect, status, self.classes[index], when)
+        collect = None
+        if tied:
+            sentence, collect = f"{sentence} {tied.sentence}", tied.collect
+            more = tied.words[tied.named_by is None :] * (tied.class_ == self.classes[index])
+            named["words"] = [*dict.fromkeys([*named["words"], *more])]
+        elif status == "inconclusive":
+            collect = images_to_collect(effect, self.classes[index], when, self.tolerance)
         finding = Finding(
-            **self._named(id_, concept, names),
+            **named,
             class_=self.classes[index],
             other_classes=[self.classes[c] for c in others],
             lacking=lacking,
+            halves=split.halves,
+            tie=tied.tie if tied else None,
             pattern=pattern,
             sources=sorted({candidates.items[c].source for c in np.flatnonzero(cause.members)}),
             status=status,
-            expected=not lacking and all(self._expected(names, c) for c in (index, *others)),
+            expected=not (lacking or tied)
+            and all(self._expected(names, c) for c in (index, *others)),
             effect=effect.estimate,
             comparisons=effect.comparisons,
             p=cause.p,
-            sentence=self._sentence(effect, status, self.classes[index], when),
-            collect=images_to_collect(effect, self.classes[index], when, self.tolerance)
-            if status == "inconclusive"
-            else None,
+            sentence=sentence,
+            collect=collect,
         )
         strength = centre(candidates.scores[:, cause.column], candidates.labels)
         return Found(finding, index, split, strength if high else -strength, names.checked)
@@ -120,7 +130,9 @@ class Describer:
             **named,
             class_=class_name,
             tie=packed(tie.step),
-            pattern=Pattern(source="patterns", key=self.scorer, direction=packed(tie.step)),
+            pattern=pattern_of(self.candidates, names[0], high=True, scorer=self.scorer)
+            if name
+            else Pattern(source="patterns", key=self.scorer, direction=packed(tie.step)),
             sources=sorted({items[c].source for c in (*names, *lacks)}) or ["patterns"],
             status="inconclusive",
             expected=False,
@@ -133,14 +145,15 @@ class Describer:
             else "Collect images of every class from the same sources, and add a column that "
             "says how each image was made.",
         )
-        return Found(finding, tie.class_index, tie.split, tie.strength, names)
+        return Found(finding, tie.class_index, _sorted_by_name(tie, name), tie.strength, names)
 
     def _orient(self, cause: Cause) -> tuple[bool, Names]:
         """Whether the high side has the thing, and that side's names.
 
         It is the side with the better name or else, of two clusters, the rarer.
         """
-        high, low = (self.namer.names(side) for side in (cause.split, cause.split.reversed()))
+        sides = (cause.split, cause.split.reversed())
+        high, low = (self.namer.names(side, sorted_by=cause.column) for side in sides)
         is_high = high.fit >= low.fit
         if not (high.checked or low.checked):
             is_high = not cause.split.by_presence or cause.split.shown.mean() <= 0.5
@@ -201,6 +214,14 @@ class Describer:
         if effect.low > self.least:
             return f"{measured}, but that rests on a handful of images."
         return f"{measured}, but these images can neither confirm that nor rule out a large effect."
+
+
+def _sorted_by_name(tie: Tie, name: Candidate | None) -> Split:
+    """The two classes' images, by whether they have the thing. A few are on the other's side."""
+    own, other = tie.split.shown, tie.split.absent
+    shown = tie.strength > (np.median(tie.strength[own]) + np.median(tie.strength[other])) / 2
+    split = name.exact if name and name.exact else Split(shown, ~shown, 0.0)
+    return Split(split.shown & (own | other), split.absent & (own | other), 0.0)
 
 
 def _id(class_name: str, identity: str) -> str:

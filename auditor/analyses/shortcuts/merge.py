@@ -1,7 +1,9 @@
 """Merge: one cause for each set of images that the model's answers go with.
 
 Take the strongest candidate, gather those that pick the same images, remove their share of every
-score and output, and test again. Neither `expected` nor the tolerance plays a part.
+score and output, and test again. Those that are shown to change answers come first, and neither
+`expected` nor the tolerance plays a part in them. One of the rest is left out only where its effect
+is shown to be under the tolerance.
 """
 
 import heapq
@@ -12,7 +14,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from auditor.analyses.shortcuts.candidates import WORDS, Candidates
-from auditor.analyses.shortcuts.effects import effects_on, largest_effect
+from auditor.analyses.shortcuts.effects import effects_on, largest_effect, raised_by
 from auditor.analyses.shortcuts.presence import Split
 from auditor.analyses.shortcuts.scan import Scan
 from auditor.analyses.shortcuts.thresholds import (
@@ -52,7 +54,7 @@ class Cause:
 class Merged:
     causes: list[Cause]
     small: int
-    """Candidates that go with the outputs, but change next to no answer."""
+    """Candidates that go with the outputs, and whose effect is shown to be under the tolerance."""
     complete: bool
 
 
@@ -64,36 +66,49 @@ def merge(
     scan: Scan,
     alpha: float,
     least: float,
+    tolerance: float,
     names_of: Callable[[Split], list[int]],
 ) -> Merged:
     """`outputs` are overwritten, since a copy could be too large."""
-    labels, causes, small = outcomes.labels, list[Cause](), 0
-    removed, taken = np.zeros((len(labels), 0)), np.zeros(len(candidates.items), dtype=bool)
-    critical = scan.critical(alpha)
+    labels, causes, critical = outcomes.labels, list[Cause](), scan.critical(alpha)
+    removed = np.zeros((len(labels), 0))
+    taken, weak, small = np.zeros((3, len(candidates.items)), dtype=bool)
+
+    def is_shown(cause: Cause) -> bool:
+        needed = _z_needed(candidates, cause, critical)
+        # What no other class shows cannot be seen to change their answers, but it may.
+        return _changes_answers(cause, removed, outcomes, least=least, z=needed) or (
+            _is_in_one_class(cause.split, labels)
+            and any(_is_in_one_class(candidates.split(n), labels) for n in names_of(cause.split))
+        )
+
+    def may_be_large(cause: Cause) -> bool:
+        classes = _to_measure(cause, outcomes)
+        return raised_by(cause.split, classes, outcomes, least).effect.high > tolerance
+
+    def next_cause(z: Floats, p: Floats) -> Cause | None:
+        strength, significant = np.abs(z).max(axis=1), p.min(axis=1) <= alpha
+        for holds, failed in ((is_shown, weak), (may_be_large, small)):
+            waiting = np.flatnonzero(significant & ~taken & ~failed).tolist()
+            for lead in _by_precedence(candidates, waiting, strength):
+                free = ~taken & ~failed
+                cause = _gather(candidates, lead, free, p=p, alpha=alpha, outcomes=outcomes)
+                if holds(cause):
+                    return cause
+                failed[lead] = True
+        return None
+
     for _ in range(MOST_FINDINGS + 1):
         scores = regress_out(candidates.scores, removed, labels)
         outputs = regress_out(outputs, removed, labels, in_place=True)
         z, p = scan.test(scores=scores, outputs=outputs, spent=removed.shape[1])
-        significant = np.flatnonzero((p.min(axis=1) <= alpha) & ~taken).tolist()
-        for lead in _by_precedence(candidates, significant, np.abs(z).max(axis=1)):
-            cause = _gather(candidates, lead, ~taken, p=p, alpha=alpha, outcomes=outcomes)
-            split = cause.split
-            needed = _z_needed(candidates, cause, critical)
-            if _changes_answers(cause, removed, outcomes, least=least, z=needed):
-                break
-            # What no other class shows cannot be seen to change their answers, but it may.
-            if _is_in_one_class(split, labels) and any(
-                _is_in_one_class(candidates.split(name), labels) for name in names_of(split)
-            ):
-                break
-            taken[lead], small = True, small + 1
-        else:
-            return Merged(causes, small, complete=True)
+        if (cause := next_cause(z, p)) is None:
+            return Merged(causes, int(small.sum()), complete=True)
         causes = _with(cause, causes, outcomes)
         taken |= cause.members
         removed = np.column_stack([removed, _share(cause, scores)])
         del scores  # Or two such tables would be held at once.
-    return Merged(causes, small, complete=False)
+    return Merged(causes, int(small.sum()), complete=False)
 
 
 def _gather(
@@ -121,9 +136,12 @@ def _with(cause: Cause, causes: list[Cause], outcomes: Outcomes) -> list[Cause]:
         if _same_images(home.split, cause.split, outcomes.labels):
             joined = replace(home, members=home.members | cause.members)
             return [*causes[:position], joined, *causes[position + 1 :]]
-    # Among a few classes, what lowers one may be best told as raising another.
-    is_few = not are_many(len(outcomes.classes))
-    return [*causes, replace(cause, classes=outcomes.classes) if is_few else cause]
+    return [*causes, replace(cause, classes=_to_measure(cause, outcomes))]
+
+
+def _to_measure(cause: Cause, outcomes: Outcomes) -> Ints:
+    """Among a few classes, what lowers one may be best told as raising another."""
+    return cause.classes if are_many(len(outcomes.classes)) else outcomes.classes
 
 
 def _share(cause: Cause, scores: Floats) -> Floats:

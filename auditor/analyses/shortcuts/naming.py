@@ -56,9 +56,13 @@ class Namer:
     unfit: Bools
     """Words that name nothing: they restate a class, or a trait that is never inferred."""
 
-    def names(self, split: Split) -> Names:
+    def names(self, split: Split, *, sorted_by: int | None = None) -> Names:
         """Metadata comes first, then the user's examples. A thing changes colour and sharpness too,
-        so its word beats a measure."""
+        so its word beats a measure.
+
+        Anyone can count a column's images, so it names only a split that was `sorted_by` it. A
+        column that picks nearly the same images is given beside the name.
+        """
         candidates, items = self.candidates, self.candidates.items
         weights = _weights(split, candidates.labels)
         gaps, levels = weights @ candidates.scores, weights.clip(0) @ candidates.scores
@@ -87,14 +91,15 @@ class Namer:
         near = (c for c in ranked if gaps[c] > gaps[words[0]] / 2 and levels[c] >= CLEAR_GAP)
         guesses = [c for c in near if items[c].source != "captions" and c != word][:GUESSES]
         true = [*(c for c in checked if c in others), *([] if word is None else [word])]
-        if not true:
-            return Names([], guesses)
+        columns = [c for c in true if items[c].exact and sorted_by not in (None, c)]
+        if not (true := [c for c in true if c not in columns]):
+            return Names([], guesses, also=columns[:1])
         name, *rest = sorted(true, key=fit, reverse=True)
         return Names(
             checked=[*dict.fromkeys([name, *checked])],
             guesses=guesses if items[name].name == ANY_MARK else [],
             fit=fit(name),
-            also=[c for c in rest if items[name].exact and not items[c].exact][:1],
+            also=[c for c in rest if not items[c].exact][:1] if items[name].exact else columns[:1],
         )
 
     def _word(

@@ -51,7 +51,9 @@ class Matcher:
         self._audit, self._found, labels = audit, found, audit.images.labels
         split = found.split
         # The sides of what is tied to a class are two classes, so they are matched across classes.
-        self._strata = labels if split.varies(labels).any() else np.zeros_like(labels)
+        is_tie = found.finding.tie and not found.finding.comparisons
+        within = split.varies(labels).any() and not is_tie
+        self._strata = labels if within else np.zeros_like(labels)
         earlier = among[: among.index(found)] if found in among else []
         held = [one.split.shown for one in earlier if one.split.by_presence]
         self._held = np.array(held, dtype=np.float32).reshape(len(held), len(labels)).T

@@ -23,13 +23,15 @@ class Split:
     separation: float
     """Between two clusters, in standard deviations. 0 when the split is by halves, and infinite
     for metadata."""
+    halves: bool = False
+    """Each class was cut at its own median, so its share on either side says nothing."""
 
     @property
     def by_presence(self) -> bool:
         return self.separation > 0
 
     def reversed(self) -> "Split":
-        return Split(self.absent, self.shown, self.separation)
+        return Split(self.absent, self.shown, self.separation, self.halves)
 
     def varies(self, labels: Ints) -> Bools:
         """The images of the classes that have some on both sides. Only those can be compared."""
@@ -57,7 +59,7 @@ def split_images(scores: Floats, labels: Ints) -> Split:
     # Ranks within classes from one sort. Ties share a rank, so equal scores are never split.
     ranks = rankdata(labels * (len(scores) + 1.0) + rankdata(scores))
     shown = ranks - 0.5 - (counts.cumsum() - counts)[labels] > counts[labels] / 2
-    return Split(shown, ~shown, 0.0)
+    return Split(shown, ~shown, 0.0, halves=True)
 
 
 def _two_clusters(scores: Floats, centred: Floats, labels: Ints) -> tuple[Floats, float, float]:

@@ -36,6 +36,7 @@ def find(
         scan=scan,
         alpha=alpha,
         least=describer.least,
+        tolerance=describer.tolerance,
         names_of=lambda split: [
             name
             for side in (split, split.reversed())
@@ -44,11 +45,14 @@ def find(
     )
     found = [describer.cause(cause) for cause in merged.causes]
     scores = [describer.candidates.scores[:, cause.column] for cause in merged.causes]
-    for tie, mirror in _ties(ties, anchors, [one.split for one in found]):
+    reviewed = [
+        i for i, c in enumerate(describer.classes) for f in earlier if f.tie and f.class_ == c
+    ]
+    for tie, mirror in _ties(ties, anchors, [one.split for one in found], reviewed):
         tied = describer.tie(tie, mirror)
         homes = [i for i, own in enumerate(scores) if _is_the_tie(found[i], own, tie, mirror, ties)]
         if homes:
-            found[homes[0]] = _joined(found[homes[0]], tied)
+            found[homes[0]] = describer.cause(merged.causes[homes[0]], tied.finding)
         else:
             found.append(tied)
     found.sort(key=lambda f: (_STATUS_ORDER.index(f.finding.status), -(f.finding.effect.low or 0)))
@@ -56,13 +60,14 @@ def find(
 
 
 def _ties(
-    ties: Ties, anchors: Mapping[int, Floats], measured: list[Split]
+    ties: Ties, anchors: Mapping[int, Floats], measured: list[Split], reviewed: list[int]
 ) -> list[tuple[Tie, Tie | None]]:
-    """One for each class. Those of two classes are the same two sets of images."""
+    """One for each class. Those of two classes are the same two sets of images, so one of
+    them tells it: the one with a name, or else the one that was `reviewed`."""
     each = [tie for index in ties.classes if (tie := ties.of_class(index, anchors, measured))]
     if len(ties.classes) != 2:
         return [(tie, None) for tie in each]
-    each.sort(key=lambda tie: not tie.names.checked)
+    each.sort(key=lambda tie: (not tie.names.checked, tie.class_index not in reviewed))
     return [(tie, next(iter(each[1:]), None)) for tie in each[:1]]
 
 
@@ -81,24 +86,6 @@ def _is_the_tie(found: Found, scores: Floats, tie: Tie, mirror: Tie | None, ties
         return False
     sign = finding.pattern.sign * (1 if found.class_index == tie.class_index else -1)
     return separates(sign * scores, tie.split)
-
-
-def _joined(found: Found, tied: Found) -> Found:
-    """A few exceptions can show that an effect is large, but not that it is small."""
-    finding, tie = found.finding, tied.finding
-    reason = "It is all but tied to a class, so the effect could be of any size."
-    unbounded = {} if finding.effect.value is None else {"high": 1.0, "reason": reason}
-    names = tie.words[tie.named_by is None :] if found.class_index == tied.class_index else []
-    update = {
-        "tie": tie.tie,
-        "words": [*dict.fromkeys([*finding.words, *names])],
-        "status": "confirmed" if finding.status == "confirmed" else "inconclusive",
-        "expected": False,
-        "effect": finding.effect.model_copy(update=unbounded),
-        "sentence": f"{finding.sentence} {tie.sentence}",
-        "collect": tie.collect,
-    }
-    return replace(found, finding=finding.model_copy(update=update))
 
 
 def _with_lasting_ids(found: list[Found], earlier: Sequence[Finding]) -> list[Found]:

@@ -6,11 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from auditor.analyses.audit import Audit
-from auditor.analyses.shortcuts.candidates import Candidates
 from auditor.analyses.shortcuts.findings import Found
 from auditor.analyses.shortcuts.metadata import value_named
 from auditor.analyses.shortcuts.patterns import unpacked
-from auditor.analyses.shortcuts.propose import pattern_of
 from auditor.arrays import Bools, Floats, Ints
 from auditor.data.dataset import Dataset
 from auditor.instruments.images import files_of
@@ -71,43 +69,39 @@ def most_scored(train: Dataset | None) -> int:
     return int(np.sort(counts)[-_MOST_CLASSES:].sum())
 
 
-def with_shares(audit: Audit, found: list[Found], candidates: Candidates) -> list[Found]:
+def with_shares(audit: Audit, found: list[Found]) -> list[Found]:
     """Of many classes, the first findings' are taken, and a finding of another gets no shares."""
     train, own = audit.data.train, Scores(audit, audit.data.audit, audit.reader)
     wanted = [one for one in found if one.finding.status != "cleared"]
     if train is None or not wanted:
         return found
     own.embeddings = audit.embeddings
-    ranked = [*(one.class_index for one in wanted), *np.unique(own.images.labels).tolist()]
+    present = sorted(np.unique(own.images.labels).tolist(), key=audit.classes.__getitem__)
+    ranked = [*(one.class_index for one in wanted), *present]
     classes = sorted([*dict.fromkeys(ranked)][:_MOST_CLASSES])
     sample = Scores(audit, training_sample(train, classes, audit.spec.seed), audit.reader)
     fewest = audit.spec.groups.min_size
 
     def shares(one: Found) -> list[Share]:
-        pattern, (shown, absent) = one.finding.pattern, one.sides
-        if pattern is None and one.names:
-            pattern = pattern_of(candidates, one.names[0], high=True, scorer="")
-        is_exact = pattern is not None and pattern.source == "metadata"
+        """The audit's are counted from the finding's sides, and training images are cut alike."""
+        pattern, (shown, absent), labels = one.finding.pattern, one.sides, own.images.labels
+        assert pattern is not None
+        is_exact = pattern.source == "metadata"
         other = Scores(audit, train) if is_exact else sample
         if not len(other.images):
             return []
-        if pattern:
-            here, there = own.of(pattern), other.of(pattern)
-        else:  # A tie with no name is whatever sets its two classes apart.
-            step = own.embeddings[shown].mean(axis=0) - own.embeddings[absent].mean(axis=0)
-            here, there = own.embeddings @ step, other.embeddings @ step
-        cuts = {
-            c: 0 if is_exact else cut_between(here, shown, absent, own.images.labels == c)
-            for c in classes
-        }
-        rows = [
-            Share(
-                class_=audit.classes[c],
-                audit=_share(here - cut, own.images, c, fewest),
-                train=_share(there - cut, other.images, c, fewest),
+        here, there = own.of(pattern), other.of(pattern)
+        sides = np.select([shown, absent], [1.0, -1.0], np.nan)
+        rows = []
+        for c in (c for c in classes if (shown | absent)[labels == c].any()):
+            cut = 0 if is_exact else cut_between(here, shown, absent, labels == c)
+            rows.append(
+                Share(
+                    class_=audit.classes[c],
+                    audit=None if one.split.halves else _share(sides, own.images, c, fewest),
+                    train=_share(there - cut, other.images, c, fewest),
+                )
             )
-            for c, cut in cuts.items()
-        ]
         return rows if any(row.train is not None for row in rows) else []
 
     return [

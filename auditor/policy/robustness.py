@@ -38,6 +38,17 @@ def check_robustness(rule: RobustnessRule, measurements: Measurements) -> RuleRe
     return outcome.result(rule, demand=demand, limit=rule.max)
 
 
+def largest(trials: Iterable[ClassTrial]) -> ClassTrial:
+    """Names settle a tie, so that the order of the classes does not."""
+    return min(trials, key=lambda one: (-_figure(one.trial).value, one.row.class_))
+
+
+def unaltered(trials: Iterable[ClassTrial]) -> list[ClassTrial]:
+    """Each class's strongest trial of a change, where even that altered none of its pictures."""
+    strongest = {(one.row.class_, one.trial.change, one.trial.way): one for one in trials}
+    return [one for one in strongest.values() if not one.trial.altered]
+
+
 def largest_fall(trials: Sequence[Trial]) -> Figure:
     """Its upper bound is wrong only if that of the truly largest fall is, so it needs no allowance.
 
@@ -85,12 +96,12 @@ def _judge(rule: RobustnessRule, limit: Limit, measurements: Measurements) -> Ou
         if rule.class_ in (None, row.class_) and _is_judged(trial, rule)
     ]
     effective = {trial.change for _, trial in asked if trial.altered}
-    judged = [one for one in asked if one.trial.change in effective]
+    judged = [one for one in asked if one.trial.change in effective and one.trial.has_fall]
     holes, remark = _left_out(rule, measurements, asked, effective)
     if not judged:
         return against(limit, None, subject="The fall in recall", images=0, holes=holes)
 
-    row, worst = max(judged, key=lambda one: _figure(one.trial).value)
+    row, worst = largest(judged)
     figure = largest_fall([trial for _, trial in judged])
     subject = (
         f"The largest fall in recall, for {quoted(row.class_)} when pictures are {worst.done},"
@@ -135,6 +146,18 @@ def _left_out(
         own = " Check the function." * any(change not in CHANGES for change in idle)
         step = f"State strengths that alter these pictures, or leave it out of the rule.{own}"
         holes.append(Hole("not_assessed", sentence, step))
+    spared = unaltered(one for one in asked if one.trial.sampled and one.trial.change in effective)
+    for change in dict.fromkeys(trial.change for _, trial in spared):
+        classes = sorted({row.class_ for row, trial in spared if trial.change == change})
+        if change == "colour" and not rule.changes:
+            remark += f" The pictures of {names(classes)} have no colour to change."
+            continue
+        sentence = (
+            f"At its strongest, {quoted(change)} altered no picture of "
+            f"{names(classes, last='or')}, so that was not tested."
+        )
+        step = "Add pictures that it alters, or give the rule the `class` that it applies to."
+        holes.append(Hole("not_assessed", sentence, step))
     return holes, remark
 
 
@@ -142,10 +165,11 @@ def _with_advice(outcome: Outcome, limit: Limit, judged: list[ClassTrial]) -> Ou
     """The audit may hold the images that would settle it, outside the sample."""
     unsettled = [one for one in judged if _figure(one.trial).high > limit.at]
     if beyond := [one for one in unsettled if _figure(one.trial).value > limit.at]:
-        unsettled = [max(beyond, key=lambda one: _figure(one.trial).value)]  # One can fail it.
+        unsettled = [largest(beyond)]  # One can fail it.
     needed: dict[str, float] = {}
     for row, trial in unsettled:
         images = trial.n + limit.images_to_settle(largest_fall([trial]), trial.n)
+        images *= (trial.sampled or trial.n) / trial.n  # Only the altered ones count.
         needed[row.class_] = max(needed.get(row.class_, 0), images)
     rows = {row.class_: row for row, _ in unsettled}
     lacking = {name: n - rows[name].available for name, n in needed.items()}

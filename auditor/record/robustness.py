@@ -36,9 +36,18 @@ class Trial(Fall):
     """False for a strength that only a rule states."""
     altered: int
     """Pictures whose pixels it changed. Colour leaves grey ones as they are."""
+    sampled: int | None = None
+    """Pictures that it was tried on. The figures are of the altered ones among them. If it altered
+    none, `n` and the recalls are of them all, and `fall` is undefined.
+    Null: the figures are of all that it was tried on, altered or not."""
     at_least: float
     """The fall's lower bound, allowing for the number of trials and classes."""
     groups: list[GroupFall]
+    """Those with enough altered pictures to judge."""
+
+    @property
+    def has_fall(self) -> bool:
+        return self.fall.value is not None
 
     @property
     def title(self) -> str:

@@ -7,7 +7,7 @@ from itertools import chain
 from markupsafe import Markup
 
 from auditor.policy.limits import Limit
-from auditor.policy.robustness import ClassTrial, fragile_group, largest_fall
+from auditor.policy.robustness import ClassTrial, fragile_group, largest, largest_fall, unaltered
 from auditor.record.phrases import amount, names, quoted
 from auditor.record.robustness import GroupFall, Trial, pictures_key
 from auditor.record.schema import Record
@@ -58,7 +58,8 @@ def _series(record: Record, steps: list[list[ClassTrial]]) -> Series:
         why = "the pictures are grey" if first.change == "colour" else "it altered no picture"
         return Series(first.title, key, tolerance, f"Not tested: {why}.", [], 0, [])
 
-    ranked = sorted(every, key=lambda one: -(one.trial.fall.value or 0))
+    tested = [one for one in every if one.trial.altered]
+    ranked = sorted(tested, key=lambda one: (-(one.trial.fall.value or 0), one.row.class_))
     classes = list(dict.fromkeys(row.class_ for row, _ in ranked))
     groups: dict[tuple[str, ...], tuple[str, Trial, GroupFall]] = {}
     cells = [(row.class_, trial, group) for row, trial in every for group in trial.groups]
@@ -69,14 +70,30 @@ def _series(record: Record, steps: list[list[ClassTrial]]) -> Series:
         title=first.title,
         pictures=key,
         tolerance=tolerance,
-        sentence=_holds(steps, Limit("max", tolerance, "points")),
+        sentence=_sentence(steps, Limit("max", tolerance, "points")),
         steps=[[one for one in step if one.row.class_ in shown] for step in steps],
         more_classes=len(classes) - len(shown),
         groups=list(groups.values()),
     )
 
 
-def _holds(steps: list[list[ClassTrial]], limit: Limit) -> str:
+def _sentence(steps: list[list[ClassTrial]], limit: Limit) -> str:
+    """It speaks only of the classes, and the pictures, that the change altered."""
+    tested = [altered for step in steps if (altered := [one for one in step if one.trial.altered])]
+    said, subject = [], "model"
+    if spared := sorted(row.class_ for row, _ in unaltered(chain(*steps))):
+        said.append(
+            f"Not tested for {names(spared)}: at its strongest, it altered no such picture."
+        )
+        subject = f"result for {names(sorted({row.class_ for row, _ in tested[-1]}))}"
+    said.append(_holds(tested, limit, subject))
+    altered = sum(trial.altered for _, trial in tested[-1])
+    if altered < (sampled := sum(trial.sampled or 0 for _, trial in steps[-1])):
+        said.append(f"It altered {altered:,} of the {sampled:,} pictures, and only those count.")
+    return " ".join(said)
+
+
+def _holds(steps: list[list[ClassTrial]], limit: Limit, subject: str) -> str:
     statuses = [limit.status(largest_fall([trial for _, trial in step])) for step in steps]
     held = next((i for i, status in enumerate(statuses) if status != "pass"), len(steps))
     failed = next((i for i, status in enumerate(statuses) if status == "fail"), None)
@@ -84,7 +101,7 @@ def _holds(steps: list[list[ClassTrial]], limit: Limit) -> str:
     if held:
         strongest = ", the strongest change tried" * (held == len(steps))
         said.append(
-            f"The model holds, within {limit} of recall, up to pictures that are "
+            f"The {subject} holds, within {limit} of recall, up to pictures that are "
             f"{steps[held - 1][0].trial.done}{strongest}."
         )
         said.append(fragile_group((chain(*steps[:held])), limit.at).strip())
@@ -92,11 +109,11 @@ def _holds(steps: list[list[ClassTrial]], limit: Limit) -> str:
         unsettled = [row.class_ for row, t in steps[held] if largest_fall([t]).high > limit.at]
         said.append(
             f"When {'they' if held else 'pictures'} are {steps[held][0].trial.done}, the sample "
-            f"does not show whether {'it' if held else 'the model'} holds within {limit} for "
-            f"{names(unsettled)}."
+            f"does not show whether {'it' if held else f'the {subject}'} holds within {limit} "
+            f"for {names(unsettled)}."
         )
         if failed is None:
-            row, trial = max(chain(*steps), key=lambda one: one.trial.fall.value or 0)
+            row, trial = largest(chain(*steps))
             if (fall := trial.fall.value or 0) > limit.at:
                 said.append(
                     f"When they are {trial.done}, the recall of {quoted(row.class_)} falls by "
@@ -105,8 +122,9 @@ def _holds(steps: list[list[ClassTrial]], limit: Limit) -> str:
     if failed is not None:
         row, trial = max(steps[failed], key=lambda one: one.trial.at_least)
         said.append(
-            f"{'It' if said else 'The model'} does not hold when {'they' if said else 'pictures'} "
-            f"are {trial.done}{', the mildest change tried' * (not failed)}: the recall of "
+            f"{'It' if said else f'The {subject}'} does not hold when "
+            f"{'they' if said else 'pictures'} are {trial.done}"
+            f"{', the mildest change tried' * (not failed)}: the recall of "
             f"{quoted(row.class_)} falls by {amount(trial.fall.value, 'points')}."
         )
     return " ".join(filter(None, said))
@@ -145,6 +163,8 @@ def curve(series: Series) -> Markup:
         path = f"M{x(0)} {y(0)}"
         for step, (_, trial) in enumerate(line, 1):
             at, fall = x(step) + aside, trial.fall
+            if fall.value is None:
+                continue
             path += f"L{at} {y(fall.value)}"
             marks.append(f'<path d="M{at} {y(fall.low)}V{y(fall.high)}" stroke="{colour}"/>')
             marks.append(f'<circle cx="{at}" cy="{y(fall.value)}" r="2.4" fill="{colour}"/>')

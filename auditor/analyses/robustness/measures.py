@@ -10,12 +10,15 @@ from auditor.analyses.groups.grouping import Grouping
 from auditor.analyses.robustness.answers import Answers
 from auditor.analyses.robustness.plan import Sample, Step
 from auditor.arrays import Ints
+from auditor.record.base import Estimate
 from auditor.record.robustness import ClassRobustness, GroupFall, SmallGroup, Trial
 from auditor.stats.binomial import TAIL
 from auditor.stats.intervals import bounded
 from auditor.stats.paired import Falls
 from auditor.stats.rates import Cells
 from auditor.tasks.outcomes import Outcomes
+
+_UNALTERED = Estimate.undefined("The change altered none of these pictures.")
 
 
 class _Parts:
@@ -26,20 +29,22 @@ class _Parts:
         self._cells = Cells(cells=self._part, units=outcomes.units[rows], count=len(self.keys))
         self._labels, self._before = outcomes.labels[rows], outcomes.predictions[rows]
         self._at = np.searchsorted(sampled, rows)
-        self.recall = self._cells.rates(self._before == self._labels)
-
-    def altered(self, answers: Answers) -> Ints:
-        return np.bincount(self._part[answers.altered[self._at]], minlength=len(self.keys))
+        self.sampled = self._cells.rates(self._before == self._labels)
 
     def falls(self, answers: Answers) -> Falls:
-        right = answers.predictions[self._at] == self._labels
-        return Falls.of(self._cells, before=self._before == self._labels, after=right)
+        """A picture that stayed as it was cannot lose its answer, so it would thin out the fall."""
+        was, now = self._before == self._labels, answers.predictions[self._at] == self._labels
+        altered = answers.altered[self._at]
+        return Falls(self._cells.rates(was & ~now, altered), self._cells.rates(now & ~was, altered))
 
     def figures(self, answers: Answers) -> list[dict[str, Any]]:
         """The fields of a `Fall` for each part."""
-        after, recall, falls = answers.predictions[self._at], self.recall, self.falls(answers)
+        after, falls = answers.predictions[self._at], self.falls(answers)
         value, (low, high) = falls.value, falls.bounds()
-        changed, then = map(self._cells.rates, (after != self._before, after == self._labels))
+        recall, then, changed = (
+            self._cells.rates(hits, answers.altered[self._at])
+            for hits in (self._before == self._labels, after == self._labels, after != self._before)
+        )
         shares = np.column_stack([changed.value, changed.low(), changed.high()])
         return [
             {
@@ -50,8 +55,15 @@ class _Parts:
                 "fall": bounded(value[part], low[part], high[part], floor=-1),
                 "changed": bounded(*shares[part]),
             }
+            if recall.n[part]
+            else self._untested(part)
             for part in range(len(self.keys))
         ]
+
+    def _untested(self, part: int) -> dict[str, Any]:
+        counts = {"n": self.sampled.n[part], "units": self.sampled.units[part]}
+        recalls = dict.fromkeys(("recall_before", "recall_after"), self.sampled.value[part])
+        return counts | recalls | {"fall": _UNALTERED, "changed": _UNALTERED}
 
 
 def measure_robustness(
@@ -77,25 +89,26 @@ def measure_robustness(
         names = grouping.names()
         judged.append([])
         for part, (label, group) in enumerate(parts.keys):
-            if parts.recall.units[part] >= min_size:
+            if parts.sampled.units[part] >= min_size:
                 judged[-1].append((part, label, names[group]))
             else:
-                small = {"group": names[group], "n": parts.recall.n[part]}
+                small = {"group": names[group], "n": parts.sampled.n[part]}
                 too_small[label].append(SmallGroup(attribute=grouping.name, **small))
 
     trials: dict[int, list[Trial]] = defaultdict(list)
     for step, answers in tried:
         groups: dict[int, list[GroupFall]] = defaultdict(list)
         for (grouping, parts), shown in zip(split, judged, strict=True):
-            falls = parts.figures(answers)
+            falls, units = parts.figures(answers), parts.falls(answers).lost.units
             about: dict[str, Any] = {
                 "attribute": grouping.name,
                 "model_labelled": grouping.model_labelled,
             }
             for part, label, name in shown:
-                groups[label].append(GroupFall(group=name, **about, **falls[part]))
+                if units[part] >= max(min_size, 1):
+                    groups[label].append(GroupFall(group=name, **about, **falls[part]))
         least, _ = whole.falls(answers).bounds(TAIL / (len(tried) * len(whole.keys)))
-        falls, altered = whole.figures(answers), whole.altered(answers)
+        falls, altered = whole.figures(answers), whole.falls(answers).lost.n
         for part, label in enumerate(whole.keys):
             trial = Trial(
                 change=step.change,
@@ -104,7 +117,8 @@ def measure_robustness(
                 done=step.way.done(step.strength),
                 standard=step.standard,
                 altered=altered[part],
-                at_least=least[part],
+                sampled=whole.sampled.n[part],
+                at_least=least[part] if altered[part] else -1,
                 groups=groups[label],
                 **falls[part],
             )

@@ -1,13 +1,13 @@
-"""Thumbnails for the annex."""
+"""Thumbnails for the annex. No picture reaches a bundle by another way."""
 
 import copy
 import io
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from auditor.analyses.exemplars import Exemplars
 from auditor.analyses.protected_words import redact
@@ -48,6 +48,8 @@ class Gallery:
         """Each map is a grid over the whole picture, with values from -1 to 1."""
         image, file = self._plain(images.files[row], side)
         predicted = images.predictions[row]
+        if images.files[row].hidden:
+            caption = maps = None
         return Picture(
             file=file,
             name=images.names[row],
@@ -55,7 +57,7 @@ class Gallery:
             predicted=self._classes[predicted],
             confidence=float(np.exp(images.log_probabilities[row, predicted])),
             caption=caption,
-            maps={k: self.save(overlay(image, heat), side) for k, heat in (maps or {}).items()},
+            maps={k: self._save(overlay(image, heat), side) for k, heat in (maps or {}).items()},
         )
 
     def exemplars(
@@ -91,7 +93,11 @@ class Gallery:
     def thumbnail_of(self, file: ImageFile) -> str:
         return self._plain(file, THUMBNAIL)[1]
 
-    def save(self, image: Image.Image, side: int = THUMBNAIL) -> str:
+    def altered(self, image: Image.Image, *, made_from: Iterable[ImageFile]) -> str:
+        """`made_from` has every file that gave it any pixel."""
+        return self._save(_notice() if any(file.hidden for file in made_from) else image)
+
+    def _save(self, image: Image.Image, side: int = THUMBNAIL) -> str:
         """Write a thumbnail, without the original's metadata, and return its opaque name."""
         small = thumbnail(image, side)
         small.info.clear()
@@ -102,8 +108,18 @@ class Gallery:
         return name
 
     def _save_plain(self, file: ImageFile, side: int) -> tuple[Image.Image, str]:
-        image = thumbnail(open_image(file.path, file.reading, at_least=side), side)
-        return image, self.save(image, side)
+        whole = _notice() if file.hidden else open_image(file.path, file.reading, at_least=side)
+        image = thumbnail(whole, side)
+        return image, self._save(image, side)
+
+
+def _notice() -> Image.Image:
+    """Stands in the place of a hidden picture."""
+    image, middle = Image.new("RGB", (THUMBNAIL, THUMBNAIL), "#e6e8eb"), THUMBNAIL / 2
+    words = "Not shown:\nit may identify\na patient"
+    draw = ImageDraw.Draw(image)
+    draw.text((middle, middle), words, "#55606e", anchor="mm", align="center", font_size=24)
+    return image
 
 
 def thumbnail(image: Image.Image, side: int = THUMBNAIL) -> Image.Image:

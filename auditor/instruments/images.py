@@ -25,6 +25,8 @@ class ImageFile(NamedTuple):
     path: Path
     digest: str
     reading: Reading = AS_VIEWED
+    hidden: bool = False
+    """It may identify a patient. It is measured, but the bundle must not hold it."""
 
     @property
     def key(self) -> str:
@@ -34,7 +36,8 @@ class ImageFile(NamedTuple):
 
 def files_of(dataset: Dataset, rows: Iterable[int] | None = None) -> list[ImageFile]:
     chosen = range(len(dataset)) if rows is None else rows
-    return [ImageFile(dataset.paths[row], dataset.digests[row], dataset.reading) for row in chosen]
+    files = ((dataset.paths[row], dataset.digests[row]) for row in chosen)
+    return [ImageFile(*file, dataset.reading, file[1] in dataset.hidden) for file in files]
 
 
 def example_files(folder: Path, reading: Reading, *, where: str) -> list[ImageFile]:

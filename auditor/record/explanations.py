@@ -123,3 +123,6 @@ class Intervention(Part):
     """To hiding a region of the same size and shape elsewhere."""
     beyond_control: Estimate | None = None
     """The response's rate less the control's."""
+    typical: int | None = None
+    """Pictures that behave as the result says, from which the report's are drawn. For `used`, the
+    answer moved as the shift did. For `little_change`, it stayed."""

@@ -13,7 +13,12 @@ from auditor.analyses.gradcam.features import patch_maps
 from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Analysis, Result, Work
 from auditor.analyses.interventions.edits import EDITS, matching_strength
-from auditor.analyses.interventions.responses import measure_response, paired_shift, read_shifts
+from auditor.analyses.interventions.responses import (
+    measure_response,
+    paired_shift,
+    read_shifts,
+    typical_pictures,
+)
 from auditor.analyses.layers import NotAvailableError
 from auditor.analyses.network import Opened, scope
 from auditor.analyses.regions import halfway_level, hide, place, view_of
@@ -22,7 +27,7 @@ from auditor.analyses.shortcuts.findings import Found
 from auditor.analyses.shortcuts.pictures import Matcher, Place
 from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS
 from auditor.arrays import Bools, Floats, Ints
-from auditor.instruments.images import open_checked
+from auditor.instruments.images import ImageFile, open_checked
 from auditor.instruments.pixels import MEASURES, PROPERTIES, measure_files
 from auditor.models.interface import BadOutputError, ImageModel
 from auditor.record.digests import digest_bytes
@@ -32,6 +37,7 @@ from auditor.record.phrases import counted, quoted
 from auditor.spec.schema import Spec
 from auditor.stats.sampling import in_turn
 from auditor.tasks.classifying import shipped_scores
+from auditor.tasks.single_label import decide
 
 MOST_IMAGES, FEWEST_IMAGES = 60, 30
 _IMAGES_IN_ALL = 240
@@ -54,6 +60,8 @@ class _Version:
     row: int
     key: str
     change: Callable[[Image], Image]
+    donors: tuple[ImageFile, ...] = ()
+    """Other pictures that the change takes pixels from."""
 
 
 @dataclass(frozen=True)
@@ -128,12 +136,23 @@ def put_to_test(
     sign = 1 if plan.adds != finding.lacking else -1
     result = read_shifts(shift=response.shift, beyond_control=beyond, sign=sign)
 
+    def sources(version: _Version) -> list[ImageFile]:
+        return [audit.images.files[version.row], *version.donors]
+
     def altered(version: _Version, answer: int) -> Altered:
         image = version.change(open_checked(audit.images.files[version.row]))
-        return Altered(file=audit.gallery.save(image), predicted=audit.classes[answer])
+        file = audit.gallery.altered(image, made_from=sources(version))
+        return Altered(file=file, predicted=audit.classes[answer])
 
-    # Changed and unchanged answers in turn, so that the pictures show both where both occur.
-    shown = in_turn(rows=np.argsort(before == after, kind="stable"), by=before == after)
+    typical = typical_pictures(
+        result,
+        before=before,
+        after=after,
+        controlled=controlled if plan.controls else before,
+        class_index=cause.class_index,
+        sign=sign,
+    )
+    shown = [i for i in typical if not any(file.hidden for file in sources(plan.versions[i]))]
     pictures = [
         BeforeAndAfter(
             before=audit.gallery.picture(audit.images, rows[i]),
@@ -141,7 +160,6 @@ def put_to_test(
             control=altered(plan.controls[i], controlled[i]) if plan.controls else None,
         )
         for i in shown[: _SHOWN // (3 if plan.controls else 2)]
-        if result != "unclear"
     ]
     intervention = Intervention(
         finding=finding.id,
@@ -153,6 +171,7 @@ def put_to_test(
         response=response,
         control=control,
         beyond_control=beyond,
+        typical=None if result == "unclear" else len(typical),
         **plan.details,
     )
     return intervention, pictures
@@ -177,7 +196,8 @@ def _plan(audit: Audit, model: ImageModel, cause: Found, searched: Searched, cou
 def _draw(audit: Audit, among: Bools, *, class_index: int, count: int) -> list[int]:
     """At random, half from the finding's class. The model's answers play no part."""
     data = audit.data.audit
-    rows = np.random.default_rng(audit.spec.seed).permutation(np.flatnonzero(among))
+    by_content = sorted(np.flatnonzero(among).tolist(), key=data.digests.__getitem__)
+    rows = np.random.default_rng(audit.spec.seed).permutation(np.array(by_content, np.int64))
     rows = in_turn(rows=in_turn(rows=rows, by=data.units), by=data.labels == class_index)
     return sorted(rows[:count].tolist(), key=data.digests.__getitem__)
 
@@ -196,8 +216,9 @@ def _hiding(
     donor_of = {row: audit.images.files[donor] for row, donor in zip(rows, donors, strict=True)}
 
     def hidden(row: int, region: Bools) -> _Version:
-        key = f"{digest_bytes(region.tobytes())} {donor_of[row].key}"
-        return _Version(row, key, lambda image: hide(image, region, open_checked(donor_of[row])))
+        donor = donor_of[row]
+        key = f"{digest_bytes(region.tobytes())} {donor.key}"
+        return _Version(row, key, lambda image: hide(image, region, open_checked(donor)), (donor,))
 
     return _Plan(
         versions=[hidden(row, found.region) for row, found in placed.items()],
@@ -280,8 +301,7 @@ def _answers(audit: Audit, model: ImageModel, versions: list[_Version]) -> Ints:
         batch_size=16,
         description="Classifying changed pictures",
     )
-    answers: Ints = shipped_scores(np.stack(found), model.info).argmax(axis=1)
-    return answers
+    return decide(shipped_scores(np.stack(found), model.info))
 
 
 def _work(spec: Spec, inputs: Inputs) -> Work:

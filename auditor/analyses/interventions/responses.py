@@ -44,3 +44,15 @@ def read_shifts(
     if min(*ends(shift), *ends(beyond_control or shift)) > 0:
         return "used"
     return "little_change" if max(map(abs, ends(shift))) < LITTLE else "unclear"
+
+
+def typical_pictures(
+    result: str, *, before: Ints, after: Ints, controlled: Ints, class_index: int, sign: int
+) -> list[int]:
+    """Return the positions of those that behave as the result says.
+
+    Those whose control keeps its answer come first, since they show the edit's own effect.
+    """
+    moved = (after == class_index).astype(int) - (before == class_index)
+    fits = {"used": moved == sign, "little_change": before == after}.get(result, ())
+    return sorted(np.flatnonzero(fits).tolist(), key=lambda at: bool(controlled[at] != before[at]))

@@ -82,13 +82,18 @@ def _show(
     last = series[-1][1]
     right = images.predictions[rows] == images.labels[rows]
     wrong = np.array([answers.predictions != images.labels[rows] for _, answers in series])
-    merits = [-wrong.sum(axis=0), wrong[-1], wrong.any(axis=0), right, last.altered]
-    at = int(np.lexsort(merits)[-1])
-    before, image = gallery.picture(images, rows[at]), open_checked(images.files[rows[at]])
+    files = [images.files[row] for row in rows]
+    ties = [[file.digest for file in files], -wrong.sum(axis=0), wrong[-1]]
+    visible = [not file.hidden for file in files]
+    at = int(np.lexsort([*ties, visible, wrong.any(axis=0), right, last.altered])[-1])
+    before, image = gallery.picture(images, rows[at]), open_checked(files[at])
     return [
         BeforeAndAfter(
             before=before,
-            after=Altered(file=gallery.save(step(image)), predicted=classes[found.predictions[at]]),
+            after=Altered(
+                file=gallery.altered(step(image), made_from=[files[at]]),
+                predicted=classes[found.predictions[at]],
+            ),
             control=None,
         )
         for step, found in series

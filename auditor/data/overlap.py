@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from auditor.data.copies import Match, find_matches
@@ -31,13 +31,15 @@ class Overlap:
     notes: list[str]
     doubt: str | None
     """Why some of `kept` may be of a unit that the training data has under another name."""
-    repeats: int
 
 
 def settle_overlap(
     spec: Spec, audit: list[ListedImage], train: list[ListedImage], cache: "Cache | None"
 ) -> Overlap:
-    """Also sets each image's unit. A training file that cannot be read still tells its unit."""
+    """Also sets each image's unit, and hides the copies of a hidden picture.
+
+    A training file that cannot be read still tells its unit.
+    """
     seen: _Originals = {}
     for image in sorted((image for image in train if image.file.picture), key=_content):
         seen.setdefault(image.file.picture, []).append(image)
@@ -47,6 +49,7 @@ def settle_overlap(
         Reading.of(spec.data),
         cache,
     )
+    _hide_copies([*audit, *train], matches)
     copied = {picture: list(images) for picture, images in seen.items()}
     for match in (match for match in matches if match.is_copy and match.second in seen):
         copied.setdefault(match.first, []).extend(seen[match.second])
@@ -64,8 +67,9 @@ def settle_overlap(
         )
         raise InputError(
             f"{spec.where('data', 'audit')}: all {len(audit):,} audit images overlap with the "
-            f"training data, so none is left to audit. The first is {quoted(first.entry.name)}: "
-            f"{reason}. Give images and units that the model did not train on."
+            "training data, so none is left to audit. The first is "
+            f"{quoted(first.entry.shown_name)}: {reason}. Give images and units that the model did "
+            "not train on."
         )
 
     pictures = {image.file.picture for image in kept}
@@ -99,7 +103,17 @@ def settle_overlap(
             doubt = sentence
         else:
             notes.append(sentence)
-    return Overlap(kept, left_out, near, notes, doubt, repeats)
+    return Overlap(kept, left_out, near, notes, doubt)
+
+
+def _hide_copies(images: list[ListedImage], matches: list[Match]) -> None:
+    """A copy shows the same text or face, whatever its own tags say."""
+    hidden = {image.file.picture for image in images if image.entry.hidden}
+    pairs = [{match.first, match.second} for match in matches]
+    hidden = hidden.union(*(pair for pair in pairs if pair & hidden))
+    for image in images:
+        if image.file.picture and image.file.picture in hidden:
+            image.entry = replace(image.entry, hidden=True)
 
 
 def _content(image: ListedImage) -> tuple[str, str]:
@@ -140,7 +154,7 @@ def _shared_ids(spec: Spec, audit: list[ListedImage], train: list[ListedImage]) 
 def _copy_of(image: ListedImage, copied: _Originals) -> str | None:
     """With another label, the slight difference may be the very flaw that the model must find."""
     for original in copied.get(image.file.picture, ()):
-        is_same, name = original.file.picture == image.file.picture, original.entry.name
+        is_same, name = original.file.picture == image.file.picture, original.entry.shown_name
         if is_same and (original.label == image.label or image.file.blank):
             return f"it is in the training data too, as {name}"
         if original.label == image.label:
@@ -185,10 +199,6 @@ def stated_units(images: list[ListedImage]) -> list[int]:
     )
 
 
-def units_of(images: list[ListedImage], _: list[Match]) -> list[int]:
-    return stated_units(images)
-
-
 def conflicting_duplicates(audit: list[ListedImage], classes: list[str]) -> list[LeftOut]:
     copies = defaultdict(list)
     for image in sorted(audit, key=_content):
@@ -198,8 +208,8 @@ def conflicting_duplicates(audit: list[ListedImage], classes: list[str]) -> list
         by_label = {classes[image.label or 0]: image for image in group}
         for image in group if len(by_label) > 1 else []:
             label = min(by_label.keys() - {classes[image.label or 0]})
-            reason = f"its copy {by_label[label].entry.name} has the label {label}"
-            conflicts.append(LeftOut(name=image.entry.name, split="audit", reason=reason))
+            reason = f"its copy {by_label[label].entry.shown_name} has the label {label}"
+            conflicts.append(LeftOut(name=image.entry.shown_name, split="audit", reason=reason))
     return conflicts
 
 

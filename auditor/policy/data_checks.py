@@ -8,7 +8,7 @@ from auditor.spec.rules import DECODING_RULE_ID, OVERLAP_RULE_ID, SKIPPED_RULE_I
 
 SET_DECODING = (
     "Set `data.decoding` to `stored` if the model gets the pixels as they are stored, as with "
-    "torchvision and timm, or to `viewer`."
+    "torchvision, timm and pydicom's `pixel_array`, or to `viewer`."
 )
 
 
@@ -52,13 +52,25 @@ def _check_left_out(measurements: Measurements) -> RuleResult | None:
 
 
 def _check_overlap(measurements: Measurements) -> RuleResult | None:
-    if not (reason := measurements.data.overlap_unchecked):
+    data = measurements.data
+    demand = "The training data must show whether the model has seen the audit images."
+    if data.overlap_unsettled:
+        return _held(
+            OVERLAP_RULE_ID,
+            "inconclusive",
+            demand=demand,
+            sentence=data.overlap_unsettled,
+            next_step="Give both the audit and the training data a column that has one id for "
+            "each patient or object, and name it as `data.unit`. Remove any picture that "
+            "several of them share, such as a title card.",
+        )
+    if not data.overlap_unchecked:
         return None
     return _held(
         OVERLAP_RULE_ID,
         "not_assessed",
-        demand="The training data must show whether the model has seen the audit images.",
-        sentence=reason,
+        demand=demand,
+        sentence=data.overlap_unchecked,
         next_step="Complete the training data: every file, and a table with the unit's column.",
     )
 
@@ -68,13 +80,16 @@ def _check_decoding(measurements: Measurements) -> RuleResult | None:
     images, limit = measurements.data.n, measurements.policy.max_skipped
     if changed <= limit * images:
         return None
+    steps = "orientation, colour profile and transparency"
+    if measurements.data.dicom:
+        steps = "the file's own settings for display, such as a DICOM window and inversion,"
     return _held(
         DECODING_RULE_ID,
         "inconclusive",
         demand="The audit must give the model the pixels that it gets in use.",
         sentence=f"The model's answer for {changed:,} of {counted(images, 'image')} depends on "
-        "whether orientation, colour profile and transparency are applied. The figures apply "
-        "them, as a photo viewer does, and the spec does not say which way the model ships.",
+        f"whether {steps} are applied. The figures apply them, as a viewer does, and the spec does "
+        "not say which way the model ships.",
         next_step=SET_DECODING,
     )
 

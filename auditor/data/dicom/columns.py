@@ -2,26 +2,29 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
 
 from auditor.data.dicom import tags
 from auditor.data.dicom.files import NEEDS_EXTRA, is_installed
-from auditor.data.dicom.tags import ACQUISITION, ATTRIBUTES, PATIENT, UNITS, Header, keyword_for
+from auditor.data.dicom.identifying import hide_identifying
+from auditor.data.dicom.patients import contradicts_tags, settle_units
+from auditor.data.dicom.tags import (
+    ACQUISITION,
+    ATTRIBUTES,
+    INSTANCE,
+    SERIES,
+    UNITS,
+    Headers,
+    cells_of,
+    keyword_for,
+)
 from auditor.data.file_facts import NO_CAMERA
 from auditor.data.images import UnreadableImageError, count_pixels, is_dicom, open_image
 from auditor.data.listing import Entry, Listing
 from auditor.data.table_listing import codes_for, decode_value
 from auditor.errors import InputError
-from auditor.record.phrases import BURNED_IN_TEXT
 from auditor.spec.schema import Spec
 from auditor.spec.text import did_you_mean, listed, quoted
 from auditor.spec.yaml_reader import raise_problems
-
-_SERIES, _INSTANCE = "SeriesInstanceUID", "SOPInstanceUID"
-_SHORTEST_ID = 4
-"""A shorter one is in many file names by chance."""
-
-Headers = dict[Path, Header]
 
 
 def add_tags(spec: Spec, listings: list[Listing]) -> Spec:
@@ -33,11 +36,18 @@ def add_tags(spec: Spec, listings: list[Listing]) -> Spec:
         raise InputError(f"{files[0]} cannot be read: {NEEDS_EXTRA}.")
     audit, data = listings[0], spec.data
     declared = _declared_tags(spec, audit)
-    wanted = {*ACQUISITION, *declared.values(), PATIENT, _SERIES, _INSTANCE}
+    wanted = {*ACQUISITION, *declared.values(), *UNITS}
     headers = {path: found for path in set(files) if (found := tags.read_header(path, wanted))}
-    if not data.unit and _patients(audit, headers):
-        declared[PATIENT] = PATIENT
-        spec = spec.model_copy(update={"data": data.model_copy(update={"unit": PATIENT})})
+    own_columns = {
+        name
+        for listing in listings
+        for name in listing.columns
+        if name == data.unit or keyword_for(name, (tags.PATIENT, tags.NAME))
+    }
+    if data.unit in audit.columns and declared.get(data.unit) in UNITS:
+        tagged = cells_of(audit.entries, headers, declared[data.unit])
+        if contradicts_tags(audit.columns[data.unit], tagged):
+            del declared[data.unit]  # The training files' tags would be ids of another kind.
     taken = {tags.squeezed(name) for each in listings for name in [*each.header, *declared]}
     given = {keyword for header in headers.values() for keyword in header.values}
     unasked = [name for name in ACQUISITION if name in given and tags.squeezed(name) not in taken]
@@ -45,22 +55,21 @@ def add_tags(spec: Spec, listings: list[Listing]) -> Spec:
     for listing in listings:
         _check_series(listing, headers)
         listing.entries = [e if e.path in headers else _with_problem(e) for e in listing.entries]
+    note = hide_identifying(listings, headers, columns=own_columns, show=data.show_identifying)
+    for listing in listings:
         for name, keyword in declared.items():
-            if name not in listing.columns or (not data.unit and name == PATIENT):
-                cells, codes = _cells(listing, headers, keyword), codes_for(spec, name)
+            if name not in listing.columns:
+                cells, codes = cells_of(listing.entries, headers, keyword), codes_for(spec, name)
                 if listing is audit or any(cells):
                     listing.columns[name] = [decode_value(cell, codes) for cell in cells]
-            if keyword in UNITS:
-                listing.identifying.add(name)
+        listing.identifying |= {n for n in [data.unit] if n and keyword_for(n, UNITS)}
         for keyword in unasked:
-            listing.columns[keyword] = [c or NO_CAMERA for c in _cells(listing, headers, keyword)]
+            cells = cells_of(listing.entries, headers, keyword)
+            listing.columns[keyword] = [cell or NO_CAMERA for cell in cells]
         listing.header = [*listing.header, *ATTRIBUTES, *UNITS]  # `data.ignore` may name any.
-    audit.notes[:0] = _privacy_notes(listings, headers)
-    if not data.unit and any(entry.path in headers for entry in audit.entries):
-        audit.notes += _unit_notes(audit, headers)
-    elif data.unit and declared.get(data.unit) != PATIENT:
-        audit.overlap_doubt = _shared_patients(listings, headers)
-    return spec
+    audit.notes.insert(0, note)
+    unit = settle_units(data, listings, headers, share=spec.policy.max_skipped)
+    return spec.model_copy(update={"data": data.model_copy(update={"unit": unit})})
 
 
 def _declared_tags(spec: Spec, audit: Listing) -> dict[str, str]:
@@ -88,15 +97,6 @@ def _declared_tags(spec: Spec, audit: Listing) -> dict[str, str]:
     return found
 
 
-def _cells(listing: Listing, headers: Headers, keyword: str) -> list[str]:
-    found = (headers.get(entry.path) for entry in listing.entries)
-    return [header.values.get(keyword, "") if header else "" for header in found]
-
-
-def _patients(listing: Listing, headers: Headers) -> set[str]:
-    return set(_cells(listing, headers, PATIENT)) - {""}
-
-
 def _with_problem(entry: Entry) -> Entry:
     """Say early that a file is missing or damaged, or it would seem only to lack its tags."""
     if not entry.problem and not count_pixels(entry.path):
@@ -111,8 +111,8 @@ def _check_series(listing: Listing, headers: Headers) -> None:
     """A class folder labels a whole scan. Only a table can give each slice a label of its own."""
     series: dict[str, dict[str, Entry]] = defaultdict(dict)
     for entry in listing.entries:
-        if (header := headers.get(entry.path)) and header.is_slice and _SERIES in header.values:
-            series[header.values[_SERIES]][header.values.get(_INSTANCE, entry.name)] = entry
+        if (header := headers.get(entry.path)) and header.is_slice and SERIES in header.values:
+            series[header.values[SERIES]][header.values.get(INSTANCE, entry.name)] = entry
     stacks = [list(slices.values()) for slices in series.values() if len(slices) > 1]
     if stacks and stacks[0][0].line is None:
         raise InputError(
@@ -125,49 +125,3 @@ def _check_series(listing: Listing, headers: Headers) -> None:
             f"{listing.source.name} lists several slices of one DICOM series. Each is judged as a "
             "picture by itself, so the figures say nothing of whole volumes."
         )
-
-
-def _unit_notes(audit: Listing, headers: Headers) -> list[str]:
-    patients = len(_patients(audit, headers))
-    if not patients:
-        return [
-            "No DICOM file of the audit has a patient id, so each image counts as its own unit. If "
-            "a patient has several images, the intervals are too narrow, and an overlap with "
-            "training may be missed. A table's column of patients can be `data.unit`."
-        ]
-    if patients == 1 and len(audit.entries) > 1:
-        return [
-            "All DICOM files of the audit have the same patient id, so they count as one unit. If "
-            "that id is a placeholder, name another tag or a table's column as `data.unit`."
-        ]
-    return []
-
-
-def _shared_patients(listings: list[Listing], headers: Headers) -> str | None:
-    audit, *train = (_patients(listing, headers) for listing in listings)
-    # One id for everyone is an anonymiser's, and says nothing.
-    if not train or len(audit) == 1 or not (shared := audit & train[0]):
-        return None
-    return (
-        f"DICOM patient ids that are in both the audit and the training files: {len(shared):,}. "
-        "Overlap is judged by `data.unit`, so their images may be in the figures. Remove that "
-        "key to judge by patient."
-    )
-
-
-def _privacy_notes(listings: list[Listing], headers: Headers) -> list[str]:
-    marked = sum(header.has_burned_in_text for header in headers.values())
-    notes = [
-        BURNED_IN_TEXT + (f" Files that say they have such text: {marked:,}." if marked else "")
-    ]
-    named = sum(
-        len(patient) >= _SHORTEST_ID and patient.casefold() in entry.name.casefold()
-        for listing in listings
-        for entry, patient in zip(listing.entries, _cells(listing, headers, PATIENT), strict=True)
-    )
-    if named:
-        notes.append(
-            f"Files whose name or folder holds their patient's id: {named:,}. The annex and the "
-            "report with pictures show file names, so rename these if the ids must stay private."
-        )
-    return notes

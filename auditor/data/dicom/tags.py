@@ -1,14 +1,17 @@
 """The few tags that are ever read. Any other may identify a person, so the lists only allow."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from auditor.data.dicom.files import read
 from auditor.data.file_facts import LONGEST_FACT
+from auditor.data.listing import Entry
 
-PATIENT = "PatientID"
+PATIENT, NAME, ACCESSION = "PatientID", "PatientName", "AccessionNumber"
+STUDY, SERIES, INSTANCE = "StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"
 ACQUISITION = (
     *("Modality", "Manufacturer", "ManufacturerModelName", "DetectorType", "Grid"),
     *("ViewPosition", "PatientPosition", "BodyPartExamined", "Laterality", "ImageLaterality"),
@@ -22,13 +25,14 @@ ATTRIBUTES: tuple[str, ...] = (
     *("PatientSex", "PatientAge", "PatientSize", "PatientWeight", "EthnicGroup"),
     *("PregnancyStatus", "SmokingStatus", "InstitutionName", "StationName", *ACQUISITION),
 )
-UNITS = (
-    *(PATIENT, "PatientName", "AccessionNumber"),
-    *("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"),
-)
+UNITS = (PATIENT, NAME, ACCESSION, STUDY, SERIES, INSTANCE)
 """Their values only tell units apart, and are then dropped."""
 
-_PLACEHOLDER = re.compile(r"anon(ymous|ymi[sz]ed)?|unknown|none|removed|de-?identified|", re.I)
+_PLACEHOLDER = re.compile(
+    r"(anon(ym(ous|i[sz]ed)?)?|unknown|none|null|removed|redacted|deidentified|test"
+    r"|no|na|name|patient)*|xxx+"
+)
+_SHOWS_PATIENT = ("BurnedInAnnotation", "RecognizableVisualFeatures")
 _A_YEAR = {"D": 365.25, "W": 365.25 / 7, "M": 12, "Y": 1}
 _SLICED = ("CT", "MR", "PT")
 
@@ -38,7 +42,21 @@ class Header:
     values: dict[str, str]
     """By keyword. An empty tag is left out."""
     is_slice: bool
-    has_burned_in_text: bool
+    shows_patient: bool
+    """It says that text or a face in the picture identifies the patient."""
+
+
+Headers = dict[Path, Header]
+
+
+def cells_of(entries: Iterable[Entry], headers: Headers, keyword: str) -> list[str]:
+    found = (headers.get(entry.path) for entry in entries)
+    return [header.values.get(keyword, "") if header else "" for header in found]
+
+
+def is_placeholder(text: str) -> bool:
+    """Whether an id or a name is only what an anonymiser leaves, such as `Anonymous^Patient`."""
+    return bool(_PLACEHOLDER.fullmatch(squeezed(text)))
 
 
 def keyword_for(name: str, among: tuple[str, ...]) -> str | None:
@@ -64,7 +82,7 @@ def read_header(path: Path, keywords: set[str]) -> Header | None:
             values={keyword: text for keyword in keywords if (text := _text(data, keyword))},
             is_slice=_text(data, "Modality") in _SLICED
             or bool(_text(data, "ImagePositionPatient")),
-            has_burned_in_text=_text(data, "BurnedInAnnotation") == "YES",
+            shows_patient=any(_text(data, tag).upper().startswith("Y") for tag in _SHOWS_PATIENT),
         )
     except Exception:
         return None
@@ -82,7 +100,7 @@ def _text(data: Any, keyword: str) -> str:
         return f"{parts[0]:g}"
     text = " ".join("".join(filter(str.isprintable, " ".join(map(str, parts)))).split())
     if keyword in UNITS:
-        return "" if _PLACEHOLDER.fullmatch(text) else text
+        return "" if is_placeholder(text) else text
     if keyword == "PatientAge" and (age := re.fullmatch(r"(\d+) ?([DWMY])", text.upper())):
         return str(int(int(age[1]) / _A_YEAR[age[2]]))
     return text[:LONGEST_FACT]

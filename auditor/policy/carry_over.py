@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Final
 
+from auditor.record.base import Estimate
 from auditor.record.decisions import ReviewDecision
 from auditor.record.findings import Finding
-from auditor.record.phrases import names
+from auditor.record.phrases import names, quoted
 from auditor.record.previous import PreviousDecision
-from auditor.record.schema import Record
+from auditor.record.schema import Measurements, Record
 
 GROWTH: Final = 15
 """In points, for a legitimate feature. Retraining a sound model moves an effect about this far."""
@@ -15,6 +16,49 @@ _STRICT = 5
 """In points. An accepted risk is a harm that was weighed at one size, so it may grow no further."""
 _WIDENING = 5
 """In points. An interval widens as a rate nears one half, but fewer images must not hide growth."""
+_NO_TRAINING_DATA = "The spec no longer has `data.train`, so no overlap with it was looked for."
+
+
+def lost_findings(measurements: Measurements) -> list[Finding]:
+    """The earlier findings that were not measured again. They stay, as open findings."""
+    if (previous := measurements.previous) is None or not previous.lasting:
+        return []
+    searches = [own.search for own in measurements.by_label() if own.search]
+    measured = {finding.id for finding in measurements.findings}
+    measured |= {id_ for search in searches for id_ in search.cleared_again}
+    return [
+        _lost(finding, measurements)
+        for finding in previous.to_measure_again()
+        if finding.id not in measured
+    ]
+
+
+def _lost(finding: Finding, measurements: Measurements) -> Finding:
+    classes = {name for own in measurements.by_label() for name in own.model.classes}
+    if measurements.search is None:
+        why, step = "The search for shortcuts did not run.", "Run the `shortcuts` analysis."
+    elif finding.class_ not in classes:
+        why = f"The model has no class {quoted(finding.class_)}."
+        step = "Give the class its earlier name."
+    elif finding.pattern and finding.pattern.source == "metadata":
+        why = "Its column is missing or ignored, or too few images have its value."
+        step = "Restore the column with its earlier values, and keep it out of `data.ignore`."
+    else:
+        why = "Too few of these images show it, or what recognised it has changed."
+        step = "Audit on images with and without it, and keep the earlier scorer and words."
+    update = {
+        "lost": True,
+        "status": "inconclusive",
+        "expected": False,
+        "effect": Estimate.undefined("It could not be measured again."),
+        "comparisons": [],
+        "shares": [],
+        "p": None,
+        "sentence": f"An earlier audit found {quoted(finding.concept)} for "
+        f"{quoted(finding.class_)}, and this one could not measure it again. {why}",
+        "collect": f"{step} If that cannot be done, a reviewer must decide the finding again.",
+    }
+    return finding.model_copy(update=update)
 
 
 def inherited(record: Record) -> list[PreviousDecision]:
@@ -35,6 +79,8 @@ def inherited(record: Record) -> list[PreviousDecision]:
 def lapse(record: Record, earlier: PreviousDecision, now: Finding) -> str | None:
     """Why an earlier decision on this finding no longer holds."""
     decision, before = earlier.decision, earlier.finding
+    if decision.decision == "bias" and record.previous and record.previous.lasting:
+        return None
     if record.previous is None or before is None or not same_system(record):
         return "it was made for a system with another name or purpose"
     if decision.decision == "bias":
@@ -80,7 +126,7 @@ def same_system(record: Record) -> bool:
 
 
 def changed_terms(record: Record) -> list[str]:
-    """How the policy, `expected` and `data.ignore` differ from the earlier audit's."""
+    """How the policy, `expected`, `data.ignore` and `data.train` differ from before."""
     if (previous := record.previous) is None:
         return []
     before = {rule.id: rule.model_dump() for rule in previous.policy.rules}
@@ -93,7 +139,31 @@ def changed_terms(record: Record) -> list[str]:
     changes += _differences("the policy", *policies)
     changes += _differences("the expected features", previous.expected, record.expected)
     ignored = ({"data.ignore": columns} for columns in (previous.ignore, record.data.ignore))
-    return changes + _differences("the spec", *ignored)
+    changes += _differences("the spec", *ignored)
+    return changes + [_NO_TRAINING_DATA] * _lost_training_data(record)
+
+
+def looser_terms(record: Record) -> list[str]:
+    """Changes of the spec that keep something from being measured, or from holding a rule."""
+    if (previous := record.previous) is None:
+        return []
+    excused = {finding.id for finding in previous.findings if finding.expected}
+    changes = [
+        f"`expected` has new words for {quoted(f.class_)}, and sets {quoted(f.concept)} aside."
+        for f in record.findings
+        if f.expected
+        and f.status != "cleared"
+        and f.id not in excused
+        and set(record.expected.get(f.class_, [])) - set(previous.expected.get(f.class_, []))
+    ]
+    ignored = [column for column in record.data.ignore if column not in previous.ignore]
+    if ignored and record.search:
+        changes.append(f"`data.ignore` keeps {names(ignored)} from the search.")
+    return changes + [_NO_TRAINING_DATA] * _lost_training_data(record)
+
+
+def _lost_training_data(record: Record) -> bool:
+    return bool(record.previous and record.previous.train_digest and not record.data.train_digest)
 
 
 def _differences(

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from auditor.policy.carry_over import lost_findings
 from auditor.policy.concepts import check_forbidden, check_keywords, check_shortcuts
 from auditor.policy.data_checks import SET_DECODING, check_data
 from auditor.policy.groups import applies, check_groups
 from auditor.policy.labels import by_label
-from auditor.policy.limits import Hole
+from auditor.policy.limits import SEVERITY, Hole
 from auditor.policy.losses import loss_hole
 from auditor.policy.performance import check_accuracy, check_class_rate, check_not_constant
 from auditor.policy.regression import check_regression
@@ -61,15 +62,36 @@ def evaluate(
 
     `decisions` are trusted, still in date and oldest first. Waivers of rules are not applied here.
     """
+    measurements = _with_earlier_groups(measurements)
     rules = [rule for rule in measurements.policy.rules if _in_force(rule, measurements)]
+    judge = _over_labels if measurements.labels else _result
+    return [*(judge(rule, measurements, decisions) for rule in rules), *check_data(measurements)]
+
+
+def _with_earlier_groups(measurements: Measurements) -> Measurements:
+    """Groups that the earlier audit compared count as declared, so dropping them passes nothing."""
+    if (previous := measurements.previous) is None or not previous.lasting:
+        return measurements
+    earlier = [a.name for a in previous.attributes if not (a.crosses or a.not_assessed)]
+    declared = list(dict.fromkeys([*measurements.declared_attributes, *earlier]))
+    return measurements.model_copy(update={"declared_attributes": declared})
+
+
+def _over_labels(
+    rule: Rule, measurements: Measurements, decisions: Sequence[ReviewDecision]
+) -> RuleResult:
     judge = partial(_result, decisions=decisions)
-    results = [
-        by_label(rule, measurements, judge, CHECKS[rule.check].unit)
-        if measurements.labels
-        else judge(rule, measurements)
-        for rule in rules
-    ]
-    return [*results, *check_data(measurements)]
+    result = by_label(rule, measurements, judge, CHECKS[rule.check].unit)
+    if not isinstance(rule, ShortcutsRule):
+        return result
+    # A lost finding's label may be gone, and then no label's result has it.
+    if not (lost := [f for f in measurements.findings if f.lost and f.id not in result.findings]):
+        return result
+    rest = judge(rule, measurements.by_label()[0].model_copy(update={"findings": lost}))
+    if not rest.findings:
+        return result
+    worse = max(result, rest, key=lambda one: SEVERITY[one.status])
+    return worse.model_copy(update={"findings": [*result.findings, *rest.findings]})
 
 
 def recounted(measurements: Measurements, recount: Recount) -> list[RuleResult]:
@@ -116,16 +138,18 @@ def verdict_of(results: Iterable[RuleResult]) -> Verdict:
 
 def judge(measurements: Measurements) -> Record:
     """Return the record, with the verdict before any reviewer's decision."""
+    findings = [*measurements.findings, *lost_findings(measurements)]
+    measurements = measurements.model_copy(update={"findings": findings})
     results = evaluate(measurements)
     unused = [
         f"The rule {quoted(rule.id)} was not applied, because the audit does not declare the "
         "groups that it compares. The verdict says nothing about differences between them."
         for rule in measurements.policy.rules
-        if not _in_force(rule, measurements)
+        if all(result.id != rule.id for result in results)
     ]
     parts = {name: getattr(measurements, name) for name in Measurements.model_fields}
     parts["warnings"] = list(dict.fromkeys([*measurements.warnings, *unused]))
-    return Record(**parts, verdict=verdict_of(results), rules=results)
+    return Record(**parts, verdict=verdict_of(results), rules=results, one_role_each=True)
 
 
 def _in_force(rule: Rule, measurements: Measurements) -> bool:

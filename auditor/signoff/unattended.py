@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from auditor.errors import VerificationError
-from auditor.policy.carry_over import changed_terms, lapse
+from auditor.policy.carry_over import changed_terms, lapse, looser_terms
+from auditor.policy.evaluate import evaluate
 from auditor.record.bundle import RECORD
 from auditor.record.decisions import ReviewDecision, names_in_force
 from auditor.record.phrases import quoted
@@ -38,9 +39,25 @@ def gate_unattended(record: Record, earlier: Path | None, trust: Trust) -> GateR
         notes = ["No decision but a bias carries over:", *(f"  {line}" for line in obstacles)]
     reviewed = reviewed_verdict(record, counted, today())
     unfounded = unfounded_comparisons(record, reviewed, Trust(()) if doubts else trust)
-    verdict = "undecided" if unfounded and reviewed.verdict == "pass" else reviewed.verdict
-    notes = [*_findings(record, counted), *notes, *unfounded]
-    return GateResult(verdict, reviewed, notes, as_measured=not (counted or unfounded))
+    held = unfounded + ([] if doubts or reviewed.verdict != "pass" else _unsigned_terms(record))
+    verdict = "undecided" if held and reviewed.verdict == "pass" else reviewed.verdict
+    notes = [*_findings(record, counted), *notes, *held]
+    return GateResult(verdict, reviewed, notes, as_measured=not (counted or held))
+
+
+def _unsigned_terms(record: Record) -> list[str]:
+    """What this audit passes only because its spec asks less than the approved one did."""
+    assert record.previous is not None
+    approved = record.previous.policy
+    unmet = [
+        f"The approved policy's rule {quoted(rule.id)} does not pass. {rule.sentence}"
+        for rule in evaluate(record.model_copy(update={"policy": approved}))
+        if rule.status != "pass" and approved != record.policy
+    ]
+    return [
+        printable(f"held until this audit is signed: {reason}")
+        for reason in (*unmet, *looser_terms(record))
+    ]
 
 
 def _findings(record: Record, counted: list[ReviewDecision]) -> list[str]:

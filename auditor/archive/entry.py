@@ -145,7 +145,7 @@ class Annex(Part):
 class Entry(Part):
     """One state of one audit. A later entry with the same id supersedes it."""
 
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 2
     number: int
     previous: Digest | None
     """SHA-256 of the entry before it."""
@@ -163,10 +163,17 @@ class Entry(Part):
     """All that is in `folder`: the bundle without its annex."""
     annex: Annex | None
     """Null once it is erased."""
+    report: Annex | None = None
+    """In format 3 only: the report with pictures and every signature. The annex's own has only the
+    first. It is erased with the annex."""
 
     @property
     def file(self) -> str:
         return entry_file(self.number)
+
+    def content(self) -> bytes:
+        later = {"report"} if self.format < 3 else None
+        return self.model_dump_json(indent=1, exclude=later).encode() + b"\n"
 
     @property
     def state(self) -> State | None:

@@ -11,8 +11,8 @@ from auditor.report.signoff_block import GATE_VERDICTS
 from auditor.version import __version__
 
 _TEMPLATE = f"archive/{PAGE}"
-FIRST_EDITION = "auditor 0.1.0 (73e5169d)"
-"""The template can still write it, so that the page of a stored archive can be checked."""
+EARLIER_EDITIONS = ("auditor 0.1.0 (73e5169d)", "auditor 0.1.0 (3b5f97fe)")
+"""The template can still write them, so that the page of a stored archive can be checked."""
 
 
 @cache
@@ -32,7 +32,8 @@ def render_page(index: Index, as_edition: str | None = None) -> bytes:
         keys=keys,
         verdicts=GATE_VERDICTS,
         edition=as_edition or edition(),
-        first_edition=FIRST_EDITION,
+        first_edition=EARLIER_EDITIONS[0],
+        earlier_editions=EARLIER_EDITIONS,
     )
     return with_lf(page.encode())
 

@@ -13,13 +13,15 @@ from auditor.archive.packing import Files, pack, read_files
 from auditor.archive.page import write_page
 from auditor.archive.pending import pending_folder
 from auditor.errors import InputError
-from auditor.record.bundle import open_bundle
+from auditor.record.bundle import Bundle, open_bundle
 from auditor.record.copying import as_digested
 from auditor.record.digests import digest_bytes
+from auditor.report.render import render_html
 from auditor.signoff.decisions import now, today
 from auditor.signoff.inspection import Inspection
 from auditor.signoff.keys import parse_public_key, public_pem
 from auditor.signoff.manifest import in_annex
+from auditor.signoff.outcome import signed_off
 from auditor.signoff.trust import Trust
 from auditor.signoff.verify import verify_bundle
 
@@ -59,6 +61,8 @@ def put_bundle(
     outcome = Standing.of(bundle, found, trust)
     place = f"records/{id_}-{digest_bytes(json.dumps(digests, sort_keys=True).encode())[:12]}"
     lasting = {f"{place}/{name}": files[name] for name in digests} | public_keys(found)
+    in_the_annex = {name: content for name, content in files.items() if in_annex(name)}
+    current = _current_report(bundle, found, trust)
     prepare_archive(store, locking=retain_until is not None, erasable=not found.erased)
 
     while True:  # Another writer may take the next number first.
@@ -72,12 +76,14 @@ def put_bundle(
         until = retain_until or (kept.retain_until if kept else None)
         lock_mode = mode or (kept and kept.lock) or "compliance"
         retention = Retention(until, lock_mode) if until and until >= today() else None
-        annex = None if found.erased else _keep_annex(store, id_, files)
+        annex = None if found.erased else _keep_in_annex(store, id_, pack(in_the_annex), "zip")
+        report = _keep_in_annex(store, id_, current, "html") if current else None
         for name, content in lasting.items():
             _keep(store, name, content, retention)
         if retention:
             _hold_history(store, index, id_, retention)
         entry = Entry(
+            format=3 if report else 2,
             number=len(index.entries) + 1,
             previous=index.head,
             time=now().astimezone(datetime.UTC),
@@ -90,8 +96,9 @@ def put_bundle(
             folder=place,
             files=digests,
             annex=annex,
+            report=report,
         )
-        if store.create(entry.file, entry.model_dump_json(indent=1).encode() + b"\n", retention):
+        if store.create(entry.file, entry.content(), retention):
             return _finish(store, id_, added=True)
         if store.read(entry.file) is None:
             raise damaged(store, [f"added: {entry.file} (it is not a plain file)"])
@@ -153,12 +160,18 @@ def _supersedes(
     return True
 
 
-def _keep_annex(store: Store, id_: str, files: Files) -> Annex:
-    content = pack({name: data for name, data in files.items() if in_annex(name)})
+def _current_report(bundle: Bundle, found: Inspection, trust: Trust) -> bytes | None:
+    """The bundle's own report was frozen at the first signature, and a later one may reject."""
+    if found.erased or len(found.signatures) < 2:
+        return None
+    return render_html(bundle, signoff=signed_off(bundle, found.signatures, trust)).encode()
+
+
+def _keep_in_annex(store: Store, id_: str, content: bytes, suffix: str) -> Annex:
     digest = digest_bytes(content)
-    annex = Annex(file=f"{annex_folder(id_)}{digest[:12]}.zip", sha256=digest)
-    _keep(store, annex.file, content, None)
-    return annex
+    kept = Annex(file=f"{annex_folder(id_)}{digest[:12]}.{suffix}", sha256=digest)
+    _keep(store, kept.file, content, None)
+    return kept
 
 
 def _keep(store: Store, name: str, content: bytes, retention: Retention | None) -> None:

@@ -17,10 +17,11 @@ from auditor.archive.index import (
 from auditor.archive.interface import Store
 from auditor.archive.open_store import MARKER
 from auditor.archive.packing import Files
-from auditor.archive.page import FIRST_EDITION, edition, render_page
+from auditor.archive.page import EARLIER_EDITIONS, edition, render_page
 from auditor.archive.put import annex_folder, public_keys
 from auditor.errors import InputError, VerificationError
 from auditor.record.bundle import RECORD
+from auditor.record.copying import as_digested
 from auditor.record.phrases import listed
 from auditor.signoff.trust import Trust, TrustedKey
 
@@ -59,13 +60,21 @@ def verify_archive(store: Store, *, trust: Trust | None, head: str | None) -> Ve
         earlier[entry.id] = entry
         if entry is latest[entry.id]:
             annex, more = fetch_annex(store, entry)
-            problems += more
+            problems += more + _check_report(store, entry)
             if not (lacking or more):
                 problems += _check_bundle(store, entry, annex | record, trust or _own_trust(entry))
     added, loose = _check_strays(index, names)
     if problems or added:
         raise damaged(store, problems + added)
     return Verified(index, warnings + loose)
+
+
+def _check_report(store: Store, entry: Entry) -> list[str]:
+    if entry.report is None:
+        return []
+    if (content := store.read(entry.report.file)) is None:
+        return [f"missing: {entry.report.file}"]
+    return [] if as_digested(content, entry.report.sha256) else [f"changed: {entry.report.file}"]
 
 
 def _own_trust(entry: Entry) -> Trust:
@@ -96,7 +105,7 @@ def _check_page(page: bytes | None, index: Index) -> tuple[list[str], list[str]]
     if page is None:
         return [], [f"{PAGE} is missing. {again}"] if index.entries else []
     head = page_head(page)
-    known = next((name for name in (edition(), FIRST_EDITION) if name.encode() in page), None)
+    known = next((name for name in (edition(), *EARLIER_EDITIONS) if name.encode() in page), None)
     if head and not known:
         return [], [f"{PAGE} is from another version of auditor, and was not checked. {again}"]
     if not head or head not in index.digests or page != render_page(index.up_to(head), known):
@@ -110,6 +119,8 @@ def _check_strays(index: Index, names: list[str]) -> tuple[list[str], list[str]]
     for entry in index.entries:
         known |= {entry.file, *(f"{entry.folder}/{name}" for name in entry.files)}
         known |= {signer.file for signer in entry.signers}
+        if entry.report and index.audits[entry.id].annex:
+            known.add(entry.report.file)
     known |= {entry.annex.file for entry in index.audits.values() if entry.annex}
     folders = tuple(f"{entry.folder}/" for entry in index.entries)
     erased = tuple(annex_folder(id_) for id_, entry in index.audits.items() if not entry.annex)

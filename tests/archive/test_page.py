@@ -6,11 +6,23 @@ from pathlib import Path
 from urllib.parse import unquote, urlparse
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from auditor.record.digests import digest_bytes
 from tests.archive.helpers import Archive, follow_the_page, tool
-from tests.signoff.helpers import days, gate, litter, snapshot, through_git, trusting
+from tests.bundles import make_bundle
+from tests.factories import make_policy
+from tests.signoff.helpers import (
+    ACCURACY,
+    days,
+    gate,
+    litter,
+    run,
+    sign,
+    snapshot,
+    through_git,
+    trusting,
+)
 
 FIXTURES = sorted(file.parent for file in Path(__file__).parent.glob("fixtures/*/head.txt"))
 
@@ -26,8 +38,32 @@ def test_a_browser_shows_each_audit_and_every_link_leads_somewhere(folder, made)
     assert "sorter 2 <b>β</b>" in newest
     assert "Example Owner approved as owner" in oldest
     assert "not trusted" in oldest
-    assert len(links) == 9
+    assert len(links) == 10
     assert all(Path(unquote(urlparse(link).path)).is_file() for link in links)
+
+
+def test_the_report_with_pictures_shows_a_later_rejection(folder, made, tmp_path, monkeypatch):
+    monkeypatch.setattr("auditor.report.pdf.to_pdf", lambda *_, **__: b"")
+    monkeypatch.setattr("auditor.signoff.sign.sign_pdf", lambda *_, **__: b"")
+    policy = make_policy(ACCURACY, roles=["owner", "compliance"])
+    bundle, trust = make_bundle(tmp_path / "b", policy=policy).path, trusting(made.reviewer)
+    run("sign", bundle, "--key", f"{made.reviewer}.key", "--role", "owner", "--decision", "approve")
+    sign(bundle, made.stranger, "compliance", "reject")
+    id_, _ = folder.put(bundle, made.reviewer)
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=tool("chromium")).new_page()
+        page.goto((folder.place / "index.html").as_uri())
+        page.get_by_role("link", name="Report with pictures").click()
+        expect(page.locator(".verdict .word").first).to_contain_text("Rejected")
+        assert "Waiting for" not in page.inner_text("body")
+        assert page.locator("img").count()
+    assert "Warning" not in folder("verify", *trust)
+    (report,) = folder.place.glob("annexes/*/*.html")
+    folder.write(report, report.read_bytes().replace(b"Rejected", b"Approved"))
+    assert f"changed: annexes/{id_}/{report.name}" in folder("verify", code=4)
+    folder("erase", id_, "--reason", "Ended", "--key", f"{made.reviewer}.key", *trust)
+    assert not list(folder.place.glob("annexes/*/*"))
+    assert "Warning" not in folder("verify", *trust)
 
 
 def test_the_steps_work_without_auditor(folder, made, tmp_path):

@@ -10,16 +10,21 @@
 #   AUDITOR_TRUST       the reviewer's public key, or a trust list with each key written out
 #   RELEASE_ROLE        an AWS role that may read the store
 #
-# The signature is the hold: the release job fails until the signed bundle is in the store, and is
-# then run again. Required reviewers on the environment only spare you that first failure, and a
-# private repository has them only on Enterprise. On the Free plan it has no environments at all, so
-# make those two repository variables.
+# On the Free plan a private repository has no environments, so make those two repository variables.
+#
+# A tag starts the audit. Once the signed bundle is in the store, start this workflow by hand on
+# that tag, and give the audit's id. That run needs only the tag and the store, so the review may
+# take any time. GitHub re-runs a job, or lets it wait for approval, for only 30 days.
 name: Model release
 
 on:
   push:
     tags: ["v*"]
   workflow_dispatch:
+    inputs:
+      audit:
+        description: The id of a signed audit to release. Leave it empty to audit anew.
+        type: string
 
 permissions: {}
 
@@ -35,6 +40,7 @@ env:
 
 jobs:
   audit:
+    if: inputs.audit == ''
     runs-on: ubuntu-24.04
     permissions:
       actions: read
@@ -45,8 +51,6 @@ jobs:
       HF_HOME: ${{ github.workspace }}/.cache/huggingface
       AUDITOR_CACHE: ${{ github.workspace }}/.cache/auditor
       AUDITOR_CACHE_LIMIT: 2GB
-    outputs:
-      id: ${{ steps.hold.outputs.id }}
     steps:
       - uses: actions/checkout@v5
         with:
@@ -103,10 +107,8 @@ jobs:
           role-to-assume: ${{ vars.AUDIT_ROLE }}
           aws-region: ${{ vars.AWS_REGION }}
       - name: Hold the bundle for its reviewer
-        id: hold
         run: |
           held=$(auditor archive put bundle --store "$AUDITOR_STORE" --pending)
-          echo "$held" >> "$GITHUB_OUTPUT"
           cat >> "$GITHUB_STEP_SUMMARY" <<EOF
 
           ## To review and sign
@@ -115,7 +117,11 @@ jobs:
               auditor review bundle
               auditor archive put bundle --store $AUDITOR_STORE --trust YOUR-KEY.pub
 
-          Then re-run the failed release job, or approve it if it is waiting.
+          Then release it:
+
+              gh workflow run audit.yml --ref $GITHUB_REF_NAME -f audit=${held#id=}
+
+          This page expires with the run's logs. 'auditor archive list' gives the id at any time.
           EOF
       # Never upload the bundle: it holds pictures, captions and image names.
       - uses: actions/upload-artifact@v4
@@ -130,7 +136,7 @@ jobs:
           category: auditor
 
   release:
-    needs: audit
+    if: inputs.audit != ''
     runs-on: ubuntu-24.04
     environment: release
     permissions:
@@ -162,11 +168,11 @@ jobs:
       # Fetch the weights that you will ship here, if they are not in the repository.
       - name: Gate
         env:
-          AUDIT_ID: ${{ needs.audit.outputs.id }}
+          AUDIT_ID: ${{ inputs.audit }}
           AUDITOR_TRUST: ${{ vars.AUDITOR_TRUST }}
         run: |
           printf '%s\n' "$AUDITOR_TRUST" > "$RUNNER_TEMP/trust"
-          auditor archive get "$AUDIT_ID" --store "$AUDITOR_STORE" --out "$RUNNER_TEMP/signed"
+          auditor archive get --store "$AUDITOR_STORE" --out "$RUNNER_TEMP/signed" -- "$AUDIT_ID"
           auditor gate "$RUNNER_TEMP/signed" --trust "$RUNNER_TEMP/trust" --model "$WEIGHTS"
       - name: Release
         run: echo "Put the command that ships $WEIGHTS here."

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -31,8 +32,16 @@ def test_actionlint_accepts_the_workflow(tmp_path):
 
     assert lint(EXAMPLES / "github.yml") == ""
     text = (EXAMPLES / "github.yml").read_text(encoding="utf-8")
-    (tmp_path / "bad.yml").write_text(text.replace("needs: audit", ""), encoding="utf-8")
+    (tmp_path / "bad.yml").write_text(text.replace("      audit:", "      id:"), encoding="utf-8")
     assert "audit" in lint(tmp_path / "bad.yml")
+
+
+def test_a_release_on_github_needs_nothing_of_the_run_that_audited():
+    """Re-runs end after 30 days, and artifacts expire."""
+    release = yaml.safe_load((EXAMPLES / "github.yml").read_bytes())["jobs"]["release"]
+    gate = next(step for step in release["steps"] if step.get("name") == "Gate")
+    assert gate["env"]["AUDIT_ID"] == "${{ inputs.audit }}"
+    assert not re.search("needs|artifact|cache", json.dumps(release))
 
 
 def test_the_pipeline_fits_gitlabs_schema():
@@ -112,7 +121,7 @@ def github(key):
         for job in ("audit", "release")
     )
     uploads = [s["with"]["path"] for s in jobs["audit"]["steps"] if "artifact" in s.get("uses", "")]
-    settings = {"GITHUB_OUTPUT": "audit.env", "GITHUB_STEP_SUMMARY": "summary.md"}
+    settings = {"GITHUB_REF_NAME": "v1", "GITHUB_STEP_SUMMARY": "summary.md"}
     settings |= {"AUDITOR_TRUST": key.read_text(encoding="utf-8")}
     return *scripts, [*uploads, "summary.md"], workflow["env"] | settings
 
@@ -149,7 +158,7 @@ def test_the_whole_route(system, folder, made, tmp_path):
     public = [p.read_bytes() for place in places for p in (place, *place.glob("*")) if p.is_file()]
     assert len(public) >= 4
     assert not [m for m in (b"IMG_0", CAPTION.encode(), b"JFIF") if m in b"".join(public)]
-    settings["AUDIT_ID"] = (tmp_path / "audit/audit.env").read_text("utf-8").split("=")[1].strip()
+    settings["AUDIT_ID"] = re.search(rb"(?:AUDIT_ID|-f audit)=(\w+)", b"".join(public))[1].decode()
     assert job("too early", release) == 4
     assert folder.put(made.first, made.reviewer)[0] == settings["AUDIT_ID"]
     assert job("other weights", release, b"retrained") == 4

@@ -17,7 +17,7 @@ from auditor.record.decisions import (
 from auditor.record.digests import digest_file
 from auditor.record.schema import Record
 from auditor.record.writing import replace_file
-from auditor.signoff.lasting import refuse_image_names
+from auditor.signoff.lasting import refuse_private_text
 from auditor.signoff.writing import sole_writer
 
 LONGEST_NAME = 80
@@ -101,9 +101,9 @@ def append_decisions(bundle: Bundle, entries: Sequence[Entry], seen: str | None 
     for entry in entries:
         check_decision(bundle.record, entry)
         if isinstance(entry, FindingName):
-            refuse_image_names(bundle, entry.name, f"The name for finding {entry.finding}")
+            refuse_private_text(bundle, entry.name, f"The name for finding {entry.finding}")
         elif isinstance(entry, ReviewDecision):
-            refuse_image_names(bundle, entry.reason, f"The reason on {entry.subject}")
+            refuse_private_text(bundle, entry.reason, f"The reason on {entry.subject}")
     with sole_writer(bundle.path):
         refuse_if_signed(bundle)
         file = bundle.path / DECISIONS

@@ -9,7 +9,7 @@ from auditor.signoff.decisions import now
 from auditor.signoff.envelope import seal
 from auditor.signoff.inspection import compare_with_signatures
 from auditor.signoff.keys import SigningKey, fingerprint
-from auditor.signoff.lasting import refuse_image_names, what_lasts
+from auditor.signoff.lasting import refuse_private_text, what_lasts
 from auditor.signoff.manifest import in_annex
 from auditor.signoff.statement import ErasureClaim, ErasureStatement, subjects
 from auditor.signoff.text import one_line
@@ -31,7 +31,7 @@ def erase_annex(folder: Path, key: SigningKey, *, reason: str) -> list[str]:
                 "Sign it first, or delete the whole folder."
             )
         bundle = open_bundle(folder)
-        refuse_image_names(bundle, reason, "The reason")
+        refuse_private_text(bundle, reason, "The reason")
         warnings = what_lasts(bundle, found)
         erase_on_leaving(folder)
         own = fingerprint(key.private.public_key())

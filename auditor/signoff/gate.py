@@ -18,8 +18,9 @@ from auditor.signoff.decisions import latest, now, read_decisions, today
 from auditor.signoff.inspection import Inspection, Signature
 from auditor.signoff.previous import with_inherited
 from auditor.signoff.reviewed_verdict import ReviewedVerdict, reviewed_verdict
+from auditor.signoff.roles import Approver, missing_roles, why_missing
 from auditor.signoff.text import printable, role_key
-from auditor.signoff.trust import Trust, TrustedKey, signing_day
+from auditor.signoff.trust import Trust, signing_day
 from auditor.signoff.verify import describe_all, inspect_bundle, verify_bundle
 from auditor.version import __version__
 
@@ -97,7 +98,7 @@ def weigh(
     reviewed = reviewed_verdict(record, [*carried, *own], as_of or today())
     unfounded = unfounded_comparisons(record, reviewed, trust)
     approvals = _approvals(signatures, trust, as_of)
-    missing = missing_roles(record.policy.roles, approvals)
+    missing = missing_roles(record, approvals)
     verdict = reviewed.verdict
     if any(signature.claim.decision == "reject" for signature in signatures):
         verdict = "fail"
@@ -119,8 +120,7 @@ def approval(folder: Path, trust: Trust, as_of: datetime.date | None = None) -> 
             f"later, or its key's dates have run out.{dates} To check a past release, give "
             "`gate` its date with --as-of."
         )
-    roles = missing_roles(open_bundle(folder).record.policy.roles, approvals)
-    missing = [printable(f"missing role: no trusted approval as {role}.") for role in roles]
+    missing = _missing(open_bundle(folder).record, approvals, "trusted approval")
     return Approval(found, missing, refused)
 
 
@@ -144,15 +144,20 @@ def _without_trust(folder: Path, weights: Path | None, day: datetime.date) -> Ga
             verdict, reviewed = decided.verdict, decided
         elif found.signatures and (missing := _unclaimed_roles(record, found)):
             verdict = "undecided"
-            notes += [printable(f"missing role: no approval as {role}.") for role in missing]
+            notes += missing
     if refused := rejections(found.signatures):
         verdict = "fail"
     return GateResult(verdict, reviewed, notes + refused, as_measured=verdict == measured)
 
 
 def _unclaimed_roles(record: Record, found: Inspection) -> list[str]:
-    claimed = {role_key(signature.claim.role) for signature in found.signatures}
-    return [role for role in record.policy.roles if role_key(role) not in claimed]
+    approvers = [Approver(signature, listed=True) for signature in found.signatures]
+    return _missing(record, approvers, "approval")
+
+
+def _missing(record: Record, approvers: list[Approver], kind: str) -> list[str]:
+    roles = missing_roles(record, approvers)
+    return [printable(why_missing(role, approvers, kind)) for role in roles]
 
 
 def rejections(signatures: Sequence[Signature]) -> list[str]:
@@ -208,14 +213,14 @@ def _judged_otherwise(record: Record) -> list[str]:
 
 def _approvals(
     signatures: Sequence[Signature], trust: Trust, as_of: datetime.date | None
-) -> list[tuple[str, TrustedKey]]:
-    """Each role that was approved by that day, with a key that is still trusted on it.
+) -> list[Approver]:
+    """Each approval that was made by that day, with a key that is still trusted on it.
 
     A signature's time is the signer's own word, so a key that has run out could backdate one.
     """
     day, moment = as_of or today(), now().astimezone(datetime.UTC)
     return [
-        (role_key(signature.claim.role), entry)
+        Approver(signature, entry.name, listed=entry.roles is not None)
         for signature in signatures
         if signature.claim.decision == "approve"
         and signature.trusted_as(trust)
@@ -224,24 +229,6 @@ def _approvals(
         if (entry.covers(day) if as_of else entry.holds_at(moment))
         and entry.allows(signature.claim.role)
     ]
-
-
-def missing_roles(demanded: Sequence[str], approvals: list[tuple[str, TrustedKey]]) -> list[str]:
-    """One key fills one role, unless a trust list gives it more."""
-    given = {role for role, key in approvals if key.roles is not None}
-    holders: dict[str, str] = {}
-
-    def fill(role: str, tried: set[str]) -> bool:
-        for key in (key.fingerprint for approved, key in approvals if approved == role):
-            if key not in tried:
-                tried.add(key)
-                if key not in holders or fill(holders[key], tried):
-                    holders[key] = role
-                    return True
-        return False
-
-    roles = {role_key(role): role for role in demanded}
-    return [name for role, name in roles.items() if role not in given and not fill(role, set())]
 
 
 def inherited_under(

@@ -9,6 +9,8 @@ from pathlib import PurePosixPath
 from auditor.errors import InputError
 from auditor.record import bundle as layout
 from auditor.record.bundle import Bundle
+from auditor.record.phrases import quoted
+from auditor.record.stand_ins import column_quoted
 from auditor.signoff.inspection import Inspection
 from auditor.signoff.manifest import in_annex, in_signatures
 
@@ -17,11 +19,20 @@ _REPORT_COPY = re.compile(r"(?:^|/)[._]*report(?: copy| ?\(?\d+\)?)?\.(?:html|pd
 """Also what a killed write, an editor or a file manager leaves of a report."""
 
 
-def refuse_image_names(bundle: Bundle, text: str, what: str) -> None:
+def refuse_private_text(bundle: Bundle, text: str, what: str) -> None:
     if name := _named_image(_image_names(bundle), text):
         raise InputError(
             f"{what} names the image {name}, and stays after the pictures are erased. "
             "Describe the picture instead."
+        )
+    try:
+        values = bundle.private_values
+    except InputError:  # A damaged annex must not stand in the way of erasing it.
+        return
+    if column := column_quoted(text, values):
+        raise InputError(
+            f"{what} quotes a value of the column {quoted(column)}, and stays after the annex is "
+            "erased. Name only the column, or list it under `data.quote` and audit again."
         )
 
 

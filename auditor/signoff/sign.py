@@ -89,6 +89,8 @@ def sign_bundle(
         )
         own_key = fingerprint(key.private.public_key())
         signoff = signed_off(bundle, [*found.signatures, Signature(own_key, claim)])
+        if decision == "approve" and signoff.outcome:
+            warnings += _second_role_warning(role, signoff.outcome.missing_roles)
         reports, remarks = render_reports(
             bundle, templates=templates, signoff=signoff, record_only=not first
         )
@@ -111,7 +113,8 @@ def _repeated(found: Inspection, key: SigningKey, role: str, decision: str) -> S
     if not found.signatures:
         return None
     last = found.signatures[-1]
-    same = last.claim.decision == decision and role_key(last.claim.role) == role_key(role)
+    said = (last.claim.name, last.claim.decision, role_key(last.claim.role))
+    same = said == (key.name, decision, role_key(role))
     return last.claim if same and last.key == fingerprint(key.private.public_key()) else None
 
 
@@ -133,7 +136,7 @@ def _check_signer(found: Inspection, key: SigningKey, role: str, decision: str) 
                 f"This key rejected {found.folder} on {claim.time.date()}, and a rejection is "
                 "final. Run the audit again to sign anew."
             )
-        if decision == "approve" and role_key(claim.role) == role_key(role):
+        if (decision, claim.name, role_key(claim.role)) == ("approve", key.name, role_key(role)):
             raise InputError(f"This key has already approved {found.folder} as {role}.")
 
 
@@ -142,6 +145,12 @@ def _role_warning(bundle: Bundle, role: str) -> list[str]:
     if not demanded or role_key(role) in map(role_key, demanded):
         return []
     return [f"The policy asks for {', '.join(demanded)}. A signature as {role} fills none of them."]
+
+
+def _second_role_warning(role: str, missing: list[str]) -> list[str]:
+    if role_key(role) not in map(role_key, missing):
+        return []
+    return [f"This key or its name already fills another role. Someone else must sign as {role}."]
 
 
 def _check_fit_to_freeze(bundle: Bundle, found: Inspection, own: list[ReviewDecision]) -> None:

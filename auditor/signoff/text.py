@@ -33,3 +33,11 @@ def slug(text: str) -> str:
 def role_key(role: str) -> str:
     """Roles match whatever their case and spacing."""
     return " ".join(unicodedata.normalize("NFC", role).casefold().split())
+
+
+def person_key(name: str) -> str:
+    """Names match whatever their case, accents, punctuation and order: "Roe, Zoë" is "zoe roe"."""
+    letters = unicodedata.normalize("NFKD", name.casefold())
+    plain = re.sub("[\u0300-\u036f]", "", letters)
+    spaced = "".join(" " if unicodedata.category(c)[0] in "PZC" else c for c in plain)
+    return " ".join(sorted(spaced.split()))

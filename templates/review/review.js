@@ -3,28 +3,50 @@
 let leaving = false;
 addEventListener("pageshow", () => { leaving = false; });
 
+// The second half of a double click would land on whatever the next page has under the pointer.
+const DOUBLE_CLICK_MS = 800;
+addEventListener("click", ({ detail, clientX, clientY }) => {
+  if (detail) sessionStorage.clicked = `left: ${clientX}px; top: ${clientY}px`;
+}, true);
+if (sessionStorage.clicked) {
+  const shield = Object.assign(document.createElement("div"), { id: "shield" });
+  shield.style.cssText = sessionStorage.clicked;
+  delete sessionStorage.clicked;
+  document.documentElement.append(shield);
+  addEventListener("DOMContentLoaded", () => setTimeout(() => shield.remove(), DOUBLE_CLICK_MS));
+}
+
 // Typed text goes to the server, since a restart changes the address and so the browser's storage.
+// Only the field that changed is sent, and other tabs show it, so that none erases another's text.
 const unkept = new Set();
+const tabs = new BroadcastChannel("drafts");
 let keeping = null;
 
 async function keep() {
-  let kept = true;
-  for (const form of unkept) {
-    unkept.delete(form);
-    const fields = [...form.elements].filter((field) => field.name && !["password", "submit"].includes(field.type));
-    const body = new URLSearchParams(fields.map((field) => [field.name, field.value]));
-    kept = await fetch(form.dataset.draft, { method: "POST", body }).then((reply) => reply.ok, () => false);
+  const failed = [];
+  for (const field of unkept) {
+    unkept.delete(field);
+    const body = new URLSearchParams([[field.name, field.value]]);
+    const kept = await fetch(field.form.dataset.draft, { method: "POST", body }).then((reply) => reply.ok, () => false);
+    if (!kept) failed.push(field);
   }
+  failed.forEach((field) => unkept.add(field));
   keeping = null;
-  document.querySelector("#not-kept").hidden = kept;
-  document.querySelector("#kept")?.toggleAttribute("hidden", !kept);
+  document.querySelector("#not-kept").hidden = !failed.length;
+  document.querySelector("#kept")?.toggleAttribute("hidden", failed.length > 0);
 }
 
 addEventListener("input", ({ target }) => {
-  if (!target.form?.dataset.draft || target.type === "password") return;
-  unkept.add(target.form);
+  if (!target.form?.dataset.draft || ["password", "checkbox"].includes(target.type)) return;
+  tabs.postMessage({ action: target.form.getAttribute("action"), name: target.name, value: target.value });
+  unkept.add(target);
   keeping ??= keep();
 });
+
+tabs.onmessage = ({ data }) => {
+  const field = document.querySelector(`form[action="${data.action}"] [name="${data.name}"]`);
+  if (field) field.value = data.value;
+};
 
 addEventListener("beforeunload", (event) => {
   if (keeping || (!leaving && !document.querySelector("#not-kept").hidden)) event.preventDefault();

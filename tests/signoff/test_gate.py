@@ -218,14 +218,35 @@ def test_a_failure_comes_before_a_missing_role(tmp_path, reviewer):
     gate(bundle, reviewer, code=1)
 
 
-def test_one_key_fills_two_roles_only_where_a_list_says_so(two_roles, reviewer, owner, tmp_path):
+@pytest.mark.parametrize(("older_record", "code"), [(False, 3), (True, 0)])
+def test_one_key_fills_one_role(two_roles, reviewer, owner, tmp_path, older_record, code):
+    if older_record:
+        edit_record(two_roles, lambda record: record.pop("one_role_each"))
     sign(two_roles, reviewer, "compliance")
-    sign(two_roles, reviewer, "owner")
+    assert "Someone else must sign as owner" in sign(two_roles, reviewer, "owner")
     gate(two_roles, reviewer, reviewer, code=3)
     gate(two_roles, trust_list(tmp_path, (reviewer, {})), code=3)
-    gate(two_roles, trust_list(tmp_path, (reviewer, {"roles": ["owner", "compliance"]})), code=0)
+    gate(two_roles, code=code)
+    gate(two_roles, trust_list(tmp_path, (reviewer, {"roles": ["owner", "compliance"]})), code=code)
     sign(two_roles, owner, "compliance")
     gate(two_roles, reviewer, owner, code=0)
+    gate(two_roles, code=0)
+
+
+@pytest.mark.parametrize("name", ["Example Reviewer", "REVIEWER,  Exämple"])
+def test_two_keys_in_one_name_fill_one_role(two_roles, reviewer, tmp_path, name):
+    run("keygen", "--name", name, "--out", twin := tmp_path / "twin", "--no-passphrase")
+    sign(two_roles, reviewer, "compliance")
+    sign(two_roles, twin, "owner")
+    listed = trust_list(tmp_path, (reviewer, {"roles": ["compliance"]}), (twin, {}))
+    for keys in ([], [reviewer, twin], [listed]):
+        assert "as owner by a person and a key that fill no" in gate(two_roles, *keys, code=3)
+
+
+def test_a_list_that_gives_two_keys_to_one_person_is_believed(two_roles, reviewer, owner, tmp_path):
+    sign(two_roles, reviewer, "compliance")
+    sign(two_roles, owner, "owner")
+    gate(two_roles, trust_list(tmp_path, *((k, {"name": "A"}) for k in (reviewer, owner))), code=3)
 
 
 def test_roles_and_names_come_from_the_trust_list(two_roles, reviewer, owner, tmp_path):

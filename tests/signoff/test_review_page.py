@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from auditor.signoff.review.server import ReviewServer
 from tests.bundles import make_bundle
 from tests.factories import make_finding, make_policy
 from tests.signoff.helpers import (
+    ACCURACY,
     SHORT_REPORT,
     days,
     gate,
@@ -116,7 +118,10 @@ def review_and_sign(page, bundle, *options):
             decided = 0
             while "/finding/" in page.url:
                 assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
-                decide(page, "Legitimate feature" if decided else "Accepted risk", until=days(90))
+                if decided:
+                    decide(page, "Legitimate feature")
+                else:
+                    decide(page, "Accepted risk", until=days(90))
                 decided += 1
                 assert len(standing(bundle)) == decided
             assert decided
@@ -287,7 +292,7 @@ def test_date_errors_name_the_fault_and_back_works_after_one(page, draft):
         press(page, "Overview", "link")
         page.go_back()
         assert page.get_by_label("Your reason").input_value() == "A long thought"
-        press(page, "Legitimate feature")  # The date does not apply, so it blocks nothing.
+        decide(page, "Legitimate feature", until="")
         decide(page, "Accepted risk", "For now", "2090/2/3")
         page.go_back()
         assert page.get_by_label("Your reason").input_value() == "For now"
@@ -415,3 +420,131 @@ def test_text_stays_text_and_enter_decides_nothing(page, tmp_path):
         press(page, "Accepted risk")
         says(page, "Give the last day")
     assert len(read_decisions(open_bundle(bundle))) == 1
+
+
+def double_click(page, target, gap):
+    """Two clicks on one spot of the screen, whatever has come to lie there."""
+    target.scroll_into_view_if_needed()
+    box = target.bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    for count, wait in ((1, gap), (2, 400)):
+        page.mouse.down(click_count=count)
+        page.mouse.up(click_count=count)
+        page.wait_for_timeout(wait)
+    page.wait_for_load_state()
+
+
+def entries(bundle):
+    saved = json.loads((bundle / "decisions.json").read_bytes())
+    return [entry.get("decision", "withdrawn") for entry in saved]
+
+
+@pytest.mark.parametrize("gap", [150, 300, 450])
+def test_a_double_click_withdraws_and_decides_nothing(page, draft, gap):
+    review(draft, on("cat-grass"))
+    with serving(draft) as server:
+        page.goto(f"{server.url}finding/0")
+        page.get_by_label("Your reason").fill("Second thoughts")
+        page.keyboard.press("End")
+        page.evaluate("scrollTo(0, document.body.scrollHeight)")
+        double_click(page, page.get_by_role("button", name="Withdraw"), gap)
+        assert entries(draft) == ["legitimate", "withdrawn"]
+        press(page, "Bias")  # A click that is meant still counts.
+    assert entries(draft) == ["legitimate", "withdrawn", "bias"]
+
+
+def test_a_double_click_answers_for_one_picture(page, draft):
+    with serving(draft) as server:
+        page.goto(f"{server.url}check/0")
+        double_click(page, page.get_by_role("button", name="indoors"), 300)
+        expect(page.get_by_text("Picture 2 of")).to_be_visible()
+
+
+@pytest.mark.parametrize("button", [None, "Save only this", "Accepted risk"])
+def test_a_second_browser_erases_no_text(browser, page, draft, button):
+    with serving(draft) as server, browser.new_context() as elsewhere:
+        other = elsewhere.new_page()
+        for tab in (page, other):
+            tab.goto(f"{server.url}finding/0")
+        page.get_by_label("Your reason").fill("A long thought")
+        expect(page.get_by_text("Your text is kept")).to_be_visible()
+        other.get_by_label("Your name").press_sequentially("Z")
+        other.evaluate("keeping")
+        if button:
+            other.locator("#answer").evaluate("form => { form.noValidate = true }")
+            press(other, button)
+        page.reload()
+        assert page.get_by_label("Your reason").input_value() == "A long thought"
+        assert page.get_by_label("Your name").input_value() == "Z"
+
+
+def test_a_second_tab_adds_to_the_text_of_the_first(page, draft):
+    with serving(draft) as server:
+        other = page.context.new_page()
+        for tab in (page, other):
+            tab.goto(f"{server.url}finding/0")
+        page.get_by_label("Your reason").fill("A long thought")
+        expect(other.get_by_label("Your reason")).to_have_value("A long thought")
+
+
+@pytest.mark.parametrize("withdrawn", [False, True])
+def test_a_reason_and_a_date_go_only_with_their_own_decision(page, draft, withdrawn):
+    with serving(draft) as server:
+        page.goto(f"{server.url}finding/0")
+        decide(page, "Bias", "Cats live\nindoors too.")
+        page.goto(f"{server.url}finding/0")
+        if withdrawn:
+            press(page, "Withdraw")
+            assert page.get_by_label("Your reason").input_value() == ""
+            page.get_by_label("Your reason").fill("Cats live\nindoors too.")
+        before = entries(draft)
+        press(page, "Legitimate feature")
+        says(page, "that reason was given for another decision")
+        decide(page, "Legitimate feature", "Only for garden photos.", until=days(9))
+        says(page, "you typed a last day")
+        assert entries(draft) == before
+        press(page, "Accepted risk")
+        made = read_decisions(open_bundle(draft))[-1]
+        assert (made.reason, made.until) == ("Only for garden photos.", days(9))
+        page.goto(f"{server.url}finding/0")
+        decide(page, "Bias", "It is worse than I thought.")  # Nobody typed the date that is shown.
+    assert entries(draft)[-1] == "bias"
+
+
+def test_a_wrong_passphrase_leads_to_no_second_key(page, draft, tmp_path):
+    review(draft, on("cat-grass"))
+    folder = tmp_path / "config/auditor/keys"
+    keys.generate_key("Example Reviewer", folder / "mine", "another passphrase")
+    with serving(draft) as server:
+        page.goto(f"{server.url}sign")
+        ask_to_sign(page, "Approve", "compliance")
+        expect(page.get_by_label("New passphrase")).to_be_hidden()
+        expect(page.locator("#sign #problem")).to_contain_text("passphrase")
+        page.get_by_text("Make a new key").click()
+        make_key(page, "example  reviewer")
+        says(page, "already has one on this computer")
+        assert len(list(folder.glob("*.key"))) == 1
+        page.get_by_label("I have lost the passphrase").check()
+        make_key(page, "Example Reviewer")
+        assert len(list(folder.glob("*.key"))) == 2
+
+
+def test_one_person_cannot_approve_in_both_roles(page, tmp_path, monkeypatch):
+    bundle = make_bundle(
+        tmp_path / "b", policy=make_policy(ACCURACY, roles=["legal", "owner"])
+    ).path
+    trusted = []
+    for role in ("legal", "owner"):
+        monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / role))
+        with serving(bundle) as server:
+            page.goto(f"{server.url}sign")
+            make_key(page, "First Reviewer")
+            ask_to_sign(page, "Approve", role)
+            warned = "fills none of the roles still needed" in page.inner_text("main")
+            for box in page.get_by_role("checkbox").all():
+                box.check()
+            press(page, "Approve and sign")
+            trusted.append(public_key(page, "First Reviewer"))
+    gate(bundle, *trusted, code=3)
+    gate(bundle, code=3)
+    assert (warned, page.inner_text("h1")) == (True, "The release is held")

@@ -1,6 +1,6 @@
 """Text that is typed but not yet sent. It lies outside the bundle, so it is never signed."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,10 @@ _KEPT = ("reviewer", "reason", "until", "name", "owner", "key", "key_file", "rol
 _PAGES = TypeAdapter(dict[str, dict[str, str]])
 
 
+def plain(typed: str) -> str:
+    return typed.replace("\r\n", "\n").strip()
+
+
 @dataclass(frozen=True)
 class Drafts:
     file: Path
@@ -22,19 +26,20 @@ class Drafts:
         return self._read().get(page, {})
 
     def keep(self, page: str, form: Mapping[str, str]) -> None:
-        typed = {field: form[field] for field in _KEPT if field in form}
-        # A name that was not touched must not hide one that another tab has given since.
-        untouched = "name" in typed and typed["name"] == form.get("shown_name")
+        """A field that is as its tab showed it says nothing, and another tab may have filled it."""
+        shown = {key: plain(text) for key, text in form.items() if key.startswith("shown_")}
+        typed = {
+            field: form[field]
+            for field in _KEPT
+            if field in form and plain(form[field]) != shown.get(f"shown_{field}")
+        }
         pages = self._read()
-        pages[page] = pages.get(page, {}) | typed
-        if untouched:
-            del pages[page]["name"]
-        self._write(pages)
+        self._write(pages | {page: pages.get(page, {}) | typed})
 
-    def forget(self, page: str) -> None:
+    def forget(self, page: str, fields: Collection[str]) -> None:
         pages = self._read()
-        if pages.pop(page, None) is not None:
-            self._write(pages)
+        if own := pages.get(page):
+            self._write(pages | {page: {k: text for k, text in own.items() if k not in fields}})
 
     def forget_all(self) -> None:
         with suppress(OSError):

@@ -11,7 +11,14 @@ from platformdirs import user_config_path
 from auditor.errors import InputError
 from auditor.policy.carry_over import inherited, lapse
 from auditor.record.bundle import DECISIONS, RECORD, RECORD_PDF, REPORT_HTML, Bundle
-from auditor.record.decisions import Choice, Entry, FindingName, ReviewDecision, Withdrawal
+from auditor.record.decisions import (
+    Choice,
+    Entry,
+    FindingName,
+    ReviewDecision,
+    Withdrawal,
+    read_entries,
+)
 from auditor.record.digests import digest_bytes, digest_file
 from auditor.record.findings import Finding
 from auditor.record.previous import PreviousDecision
@@ -20,7 +27,7 @@ from auditor.signoff.decisions import append_decisions, latest, now, read_decisi
 from auditor.signoff.previous import with_inherited
 from auditor.signoff.review.answers import find_checks
 from auditor.signoff.review.dates import end_date
-from auditor.signoff.review.drafts import Drafts
+from auditor.signoff.review.drafts import Drafts, plain
 from auditor.signoff.review.release import Release, signatures_of
 from auditor.signoff.reviewed_verdict import ReviewedVerdict, reviewed_verdict
 from auditor.signoff.text import one_line, tidy
@@ -66,7 +73,7 @@ class Question:
 
     @property
     def unsent(self) -> bool:
-        return any(_plain(self.form[field]) != text for field, text in self.recorded.items())
+        return any(plain(self.form[field]) != text for field, text in self.recorded.items())
 
 
 class Review:
@@ -188,13 +195,37 @@ class Review:
             entries.append(Withdrawal(finding=finding, rule=rule, withdrawn=True, **by))
         elif "only_name" not in form:
             entries.append(
-                ReviewDecision(finding=finding, rule=rule, **_decided(question, form), **by)
+                ReviewDecision(finding=finding, rule=rule, **self._decided(question, form), **by)
             )
         append_decisions(self.bundle, entries, state.digest)
-        self.drafts.forget(page)
-        if "decision" not in form:
-            saved = {"shown_name": form.get("name", "")} if "only_name" in form else {}
-            self.drafts.keep(page, {**form, **saved})
+        self.drafts.keep(page, form)
+        used = ("reason", "until") if "decision" in form else ()
+        self.drafts.forget(page, ("reviewer", *used, *(() if "withdraw" in form else ("name",))))
+
+    def _decided(self, question: Question, form: Form) -> dict[str, Any]:
+        """Refuse a form whose text says one thing and whose button another."""
+        if question.answered_by_bias:
+            raise InputError("A finding is called a bias. Change that decision on its own page.")
+        if (choice := form.get("decision")) not in get_args(Choice):
+            raise InputError("Choose one of the buttons.")
+        reason, until = plain(form.get("reason", "")), plain(form.get("until", ""))
+        last = question.made or self._last_withdrawn(question.subject)
+        if last and last.decision != choice and plain(last.reason) == reason:
+            raise InputError(
+                "Nothing was saved: that reason was given for another decision. Write your reason "
+                "for this one, then press its button again."
+            )
+        if choice != "accepted" and until not in ("", question.recorded["until"]):
+            raise InputError(
+                "Nothing was saved: you typed a last day, and only an accepted risk has one. "
+                "Press the button under the date, or empty the date."
+            )
+        end = end_date(until, today()) if choice == "accepted" else None
+        return {"decision": choice, "reason": reason, "until": end}
+
+    def _last_withdrawn(self, subject: str) -> ReviewDecision | None:
+        entries = read_entries(self.bundle.path / DECISIONS)
+        return latest(e for e in entries if isinstance(e, ReviewDecision)).get(subject)
 
     def refuse_if_replaced(self) -> None:
         if digest_file(self.bundle.path / RECORD) != self.record_digest:
@@ -207,19 +238,3 @@ def _answered_by_bias(rule: RuleResult, decided: dict[str, ReviewDecision]) -> b
     """To ask about this rule would be to ask again, and a waiver would undo the first answer."""
     biases = (made.finding is not None and made.decision == "bias" for made in decided.values())
     return rule.check == "shortcuts" and any(biases)
-
-
-def _decided(question: Question, form: Form) -> dict[str, Any]:
-    if question.answered_by_bias:
-        raise InputError("A finding is called a bias. Change that decision on its own page.")
-    if (choice := form.get("decision")) not in get_args(Choice):
-        raise InputError("Choose one of the buttons.")
-    return {
-        "decision": choice,
-        "reason": _plain(form.get("reason", "")),
-        "until": end_date(form.get("until", ""), today()) if choice == "accepted" else None,
-    }
-
-
-def _plain(typed: str) -> str:
-    return typed.replace("\r\n", "\n").strip()

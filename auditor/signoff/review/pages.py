@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import escape
 
 from auditor.errors import AuditorError, InputError
 from auditor.policy.carry_over import GROWTH
 from auditor.record.base import Estimate
+from auditor.record.stand_ins import reveal
 from auditor.report.findings import called, side_titles
 from auditor.signoff.decisions import LONGEST_NAME, today
 from auditor.signoff.previous import changes_since
@@ -52,6 +54,7 @@ class Pages:
         on_signed: Callable[[Signed], None] | None = None,
     ) -> None:
         self.review, self.signing, self._on_signed = review, Signing(review), on_signed
+        self._values = review.bundle.private_values
         self._errors: dict[str, str] = {}
         """By page, until it is next shown."""
         self._environment = Environment(
@@ -104,6 +107,7 @@ class Pages:
             case ["sign"]:
                 template = "sign"
                 context["form"] = self.signing.form(state)
+                context["key_error"] = self._errors.pop("key", None)
             case ["confirm"] if intent := self.signing.intent():
                 template = "confirm"
                 context["intent"] = intent
@@ -117,7 +121,9 @@ class Pages:
                 raise NoSuchPageError
         error = self._errors.pop(page, None)
         context |= {"page": page, "state": state, "error": error}
-        return Page(self._render(template, context), refused=error is not None)
+        return Page(
+            self._render(template, context), refused=bool(error or context.get("key_error"))
+        )
 
     def submit(self, page: str, form: Form) -> Page | Redirect:
         """A refusal is a redirect too, so that Back and Reload never send a form again."""
@@ -129,9 +135,10 @@ class Pages:
         try:
             return Redirect(self._submit(page, form))
         except (AuditorError, OSError) as error:
-            if page in ("key", "confirm"):
-                page = "confirm" if page == "confirm" and self.signing.intent() else "sign"
+            if page == "confirm" and not self.signing.intent():
+                page = "sign"
             self._errors[page] = str(error)
+            page = "sign" if page == "key" else page
             with suppress(OSError):
                 self._keep(page, form)
             return Redirect(f"{page}#problem")
@@ -188,7 +195,8 @@ class Pages:
         raise NoSuchPageError
 
     def _render(self, template: str, context: dict[str, object]) -> str:
-        return self._environment.get_template(f"{template}.html").render(context)
+        html = self._environment.get_template(f"{template}.html").render(context)
+        return reveal(html, self._values, escape)
 
 
 def _check_context(check: Check, number: str, place: list[str]) -> dict[str, object]:

@@ -16,7 +16,7 @@ from auditor.signoff.review.flow import Form, Review, State
 from auditor.signoff.review.release import Release
 from auditor.signoff.sign import Signed, sign_bundle
 from auditor.signoff.statement import SignOffClaim
-from auditor.signoff.text import one_line, slug
+from auditor.signoff.text import one_line, person_key, slug
 
 _OPEN_SECONDS = 600
 """How long an opened key waits for its owner's confirmation."""
@@ -70,14 +70,17 @@ class Signing:
                 known.append(KnownKey(file, given.name or file.stem, keys.fingerprint(given.key)))
         return known
 
+    def unused_keys(self, state: State) -> list[KnownKey]:
+        used = {signer.key for signer in state.release.signatures}
+        return [key for key in self.known_keys() if key.fingerprint not in used]
+
     def form(self, state: State) -> dict[str, str]:
         """A key or a role is filled in only where just one is left."""
-        used = {signer.key for signer in state.release.signatures}
-        unused = [str(key.file) for key in self.known_keys() if key.fingerprint not in used]
+        unused = self.unused_keys(state)
         roles = state.release.outcome.missing_roles
         return {
-            "owner": "" if used else self._review.reviewer,
-            "key": unused[0] if len(unused) == 1 else "",
+            "owner": "" if state.release.signatures or unused else self._review.reviewer,
+            "key": str(unused[0].file) if len(unused) == 1 else "",
             "key_file": "",
             "role": roles[0] if len(roles) == 1 else "",
         } | self._review.drafts.of("sign")
@@ -86,6 +89,13 @@ class Signing:
         name = one_line(form.get("owner", ""), "your name")
         if form.get("passphrase") != form.get("again"):
             raise InputError("The two passphrases differ. Type them again.")
+        if "replace" not in form and any(
+            person_key(key.name) == person_key(name) for key in self.known_keys()
+        ):
+            raise InputError(
+                f"No key was made: {name} already has one on this computer. Choose it under "
+                "“Sign as”. If its passphrase is lost, tick the box to make another."
+            )
         stem = slug(name) or "reviewer"
         prefix, number = self.key_folder / stem, 1
         while any(Path(f"{prefix}{suffix}").exists() for suffix in (".key", ".pub")):

@@ -25,7 +25,7 @@ def print_outcome(bundle: Bundle) -> None:
 def print_unattended(bundle: Bundle, result: GateResult) -> None:
     for line in (*result.reviewed.lines(), *result.notes):
         click.echo(line)
-    scope = f" (under --trust; before any decision: {bundle.verdict})"
+    scope = f" (under the earlier review; before any decision: {bundle.verdict})"
     click.echo(f"Verdict: {result.verdict}{'' if result.as_measured else scope}")
     click.echo("A release still needs a signature on this audit.")
     click.echo(f"Report: {bundle.path / REPORT_HTML}")

@@ -48,7 +48,7 @@ def command(
     from auditor.runtime.store import cache_limit
     from auditor.signoff.previous import named_previous
     from auditor.signoff.trust import load_trust
-    from auditor.signoff.unattended import gate_unattended, unapproved
+    from auditor.signoff.unattended import gate_on_biases, gate_unattended, unapproved
     from auditor.spec.loading import load_spec
 
     # Before torch, so that a typing error or an oversized file shows at once.
@@ -65,8 +65,8 @@ def command(
     from auditor.engine import run_audit
 
     bundle = run_audit(spec, out, device=device, scheduler=scheduler)
-    if keys:
-        result = gate_unattended(bundle.record, earlier, keys)
+    record = bundle.record
+    if result := gate_unattended(record, earlier, keys) if keys else gate_on_biases(record):
         print_unattended(bundle, result)
         verdict = result.verdict
     else:

@@ -1,9 +1,9 @@
-"""The verdict of `run --trust`: a new, unsigned audit under an earlier audit's review."""
+"""The verdict of `run`: a new, unsigned audit under an earlier audit's review."""
 
 from pathlib import Path
 
 from auditor.errors import VerificationError
-from auditor.policy.carry_over import changed_terms, lapse, looser_terms
+from auditor.policy.carry_over import changed_terms, inherited, lapse, looser_terms
 from auditor.policy.evaluate import evaluate
 from auditor.record.bundle import RECORD
 from auditor.record.decisions import ReviewDecision, names_in_force
@@ -29,6 +29,15 @@ def unapproved(earlier: Path | None, trust: Trust, record_digest: str | None = N
     return signed.missing + signed.rejections
 
 
+def gate_on_biases(record: Record) -> GateResult | None:
+    """The verdict without keys, if a bias carries over. Like a rejection, it needs no trust."""
+    biases = [made.decision for made in inherited(record) if made.decision.decision == "bias"]
+    if not biases:
+        return None
+    reviewed = reviewed_verdict(record, biases, today())
+    return GateResult(reviewed.verdict, reviewed, _findings(record, biases))
+
+
 def gate_unattended(record: Record, earlier: Path | None, trust: Trust) -> GateResult:
     """`earlier` is the bundle that the record's `previous` was read from. A bias always counts."""
     doubts = unapproved(earlier, trust, record.previous.record_digest if record.previous else "")
@@ -39,20 +48,21 @@ def gate_unattended(record: Record, earlier: Path | None, trust: Trust) -> GateR
         notes = ["No decision but a bias carries over:", *(f"  {line}" for line in obstacles)]
     reviewed = reviewed_verdict(record, counted, today())
     unfounded = unfounded_comparisons(record, reviewed, Trust(()) if doubts else trust)
-    held = unfounded + ([] if doubts or reviewed.verdict != "pass" else _unsigned_terms(record))
+    held = unfounded + (_unsigned_terms(record) if reviewed.verdict == "pass" else [])
     verdict = "undecided" if held and reviewed.verdict == "pass" else reviewed.verdict
     notes = [*_findings(record, counted), *notes, *held]
     return GateResult(verdict, reviewed, notes, as_measured=not (counted or held))
 
 
 def _unsigned_terms(record: Record) -> list[str]:
-    """What this audit passes only because its spec asks less than the approved one did."""
-    assert record.previous is not None
-    approved = record.previous.policy
+    """What this audit passes only because its spec asks less than the earlier one did."""
+    if record.previous is None:
+        return []
+    signed = record.previous.policy
     unmet = [
-        f"The approved policy's rule {quoted(rule.id)} does not pass. {rule.sentence}"
-        for rule in evaluate(record.model_copy(update={"policy": approved}))
-        if rule.status != "pass" and approved != record.policy
+        f"The signed policy's rule {quoted(rule.id)} does not pass. {rule.sentence}"
+        for rule in evaluate(record.model_copy(update={"policy": signed}))
+        if rule.status != "pass" and signed != record.policy
     ]
     return [
         printable(f"held until this audit is signed: {reason}")

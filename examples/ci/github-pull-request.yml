@@ -86,8 +86,8 @@ jobs:
             trust=(--trust "$RUNNER_TEMP/trust")
           fi
           auditor run "$SPEC" --out bundle "${trust[@]}"
-      # Changed terms carry no decision over, but a loose enough policy would pass without any. And
-      # an older audit, or none, would forget a finding that has since been called a bias.
+      # An older audit, or none, would forget a finding that has since been called a bias. This
+      # also asks for a review of any change of terms, even one that the model meets.
       - name: Hold to what was reviewed
         if: vars.AUDITOR_TRUST != ''
         env:

@@ -33,6 +33,7 @@ class Releases:
         data=None,
         rules=(ACCURACY, SHORTCUTS),
         model=None,
+        trust=True,
         **keys,
     ):
         table, scores = [["path", "label", column]], [["path", *classes]]
@@ -52,7 +53,8 @@ class Releases:
         }
         shutil.rmtree(out := project.folder / out, ignore_errors=True)
         spec = project.spec(**usual | keys)
-        return project.command("run", spec, "--out", out, "--trust", f"{self.key}.pub", bundle=out)
+        trusted = ("--trust", f"{self.key}.pub") if trust else ()
+        return project.command("run", spec, "--out", out, *trusted, bundle=out)
 
     def signed(self, out, decision="bias", **keys):
         """Give every finding this decision, and return their ids."""
@@ -71,6 +73,8 @@ def _quick(stand_ins, monkeypatch):
 
 ROUTES = {
     "nothing changes": {},
+    "no keys": {"trust": False},
+    "no keys, no rule": {"trust": False, "rules": [ACCURACY]},
     "ignored": {"data": {"ignore": ["site"]}},
     "dropped": {"column": None},
     "emptied": {"sites": ("", "")},
@@ -95,7 +99,7 @@ def test_no_route_loses_a_bias_and_a_mended_model_passes(project):
     for route, keys in ROUTES.items():
         outcome = releases.audit(previous="first", **keys)
         assert (outcome.code, bias in outcome.console) == (1, True), (route, outcome.console)
-    for keys in ({}, ROUTES["system renamed"]):
+    for keys in ({}, ROUTES["no keys"], ROUTES["system renamed"]):
         outcome = releases.audit(previous="first", mended=True, **keys)
         assert outcome.code == 0, outcome.console
         assert outcome.record["search"]["cleared_again"] == [bias]
@@ -165,5 +169,8 @@ def test_a_run_is_held_to_the_approved_terms(project):
     releases.signed("first", None, mended=True, rules=[strict], analyses=[])
     loose = {"previous": "first", "rules": [ACCURACY], "analyses": []}
     outcome = releases.audit(**loose)
-    assert (outcome.code, "approved policy's rule “accuracy”" in outcome.console) == (3, True)
+    assert (outcome.code, "signed policy's rule “accuracy”" in outcome.console) == (3, True)
     assert releases.audit(mended=True, **loose).code == 0
+    run("keygen", "--name", "Other", "--out", project.folder / "other", "--no-passphrase")
+    releases.key = project.folder / "other"
+    assert releases.audit(**loose).code == 3

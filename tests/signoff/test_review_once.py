@@ -141,7 +141,7 @@ def test_a_record_from_before_the_allowance_keeps_five_points(
 def test_a_green_run_releases_nothing_and_nothing_contradicts_it(signed, reviewer, tmp_path):
     run_trusting(signed, code=3)
     said = run_trusting(signed, reviewer, code=0)
-    assert "Verdict: pass (under --trust; before any decision: undecided)" in said
+    assert "Verdict: pass (under the earlier review; before any decision: undecided)" in said
     bundle = open_bundle(tmp_path / "next")
     assert bundle.verdict == "undecided"
     gate(bundle.path, code=3)

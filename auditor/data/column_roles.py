@@ -11,8 +11,6 @@ from auditor.spec.text import from_file_name
 
 _MOST_CODES = 30
 _LONGEST_CODE = 80
-_MOST_SPLITS = 12
-"""A column with more may hold people's ids, so only the values that the spec names are kept."""
 
 
 def table_readings(listings: list[Listing], classes: list[str]) -> list[TableReading]:
@@ -25,6 +23,7 @@ def table_readings(listings: list[Listing], classes: list[str]) -> list[TableRea
         rows = {"split": source.table.rows, "label": source.rows, "attribute": source.rows}
         cells = Counter(row.cells[position] for row in rows.get(role, ()))
         counts: Counter[tuple[str, str]] = Counter()
+        unquoted = 0
         for cell, count in cells.items():
             value = own.decode(cell)
             if own.key in listing.meanings and role == "label":
@@ -34,16 +33,15 @@ def table_readings(listings: list[Listing], classes: list[str]) -> list[TableRea
                 found = {cell: MEANINGS[mark_of(cell) == 1]}
             elif role == "label":
                 found = {cell: "no label" if (n := matcher.find(value)) is None else classes[n]}
-            elif role == "split":
-                found = {} if value == "not used" and len(cells) > _MOST_SPLITS else {cell: value}
+            elif role == "split":  # A value that the spec does not name may be somebody's id.
+                found, unquoted = {cell: value} if value else {}, unquoted + (not value)
             else:
                 found = {cell: value} if value != cell else {}
             counts.update({(text[:_LONGEST_CODE], said): count for text, said in found.items()})
         commonest = sorted(counts, key=lambda code: (-counts[code], code))[:_MOST_CODES]
         codes = [Code(text=text, meaning=said, rows=counts[text, said]) for text, said in commonest]
-        return ColumnReading(
-            name=own.name, role=role, codes=codes, more_codes=len(counts) - len(codes)
-        )
+        more = len(counts) - len(codes) + unquoted
+        return ColumnReading(name=own.name, role=role, codes=codes, more_codes=more)
 
     return [
         TableReading(
@@ -64,6 +62,8 @@ def table_readings(listings: list[Listing], classes: list[str]) -> list[TableRea
 
 def _role(listing: Listing, column: SourceColumn) -> Role:
     """Which columns hold a multi-label model's labels shows only once their cells are read."""
+    if column.role == "other" and column.key in listing.identifying:
+        return "unit"  # A column that is named after a DICOM tag is one unasked.
     if column.role in ("path", "key", "unit") or not listing.label_sets:
         return column.role
     if column.key in listing.meanings:

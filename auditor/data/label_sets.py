@@ -13,7 +13,12 @@ from auditor.data.dataset import UNKNOWN
 from auditor.data.label_cells import MEANINGS, NO_LABEL, Cell, NameReader, mark_of
 from auditor.data.listing import NO_ROW, Entry, Listing
 from auditor.data.repeated_rows import disagreement, merge_rows, rows_by_image, settle
-from auditor.data.second_labels import contradiction, may_hold_labels
+from auditor.data.second_labels import (
+    contradiction,
+    is_declared,
+    may_hold_labels,
+    require_no_more_labels,
+)
 from auditor.data.table_listing import codes_for, decode_value
 from auditor.errors import InputError
 from auditor.spec.schema import Spec
@@ -28,6 +33,8 @@ _VALUE_COLUMNS = ("value", "present", "presence", "confidence", "answer", "statu
 def by_label_sets(spec: Spec, listing: Listing, labels: list[str]) -> Listing:
     images = rows_by_image(listing)
     marks = _Reader(spec, listing, labels, images).read()
+    by_row = {row: own for rows, own in zip(images, marks, strict=True) for row in rows}
+    require_no_more_labels(spec, listing, labels, by_row)
     merged = merge_rows(spec, listing, images, drop=listing.meanings)
     merged.label_sets = {}
     for number, (entry, found) in enumerate(zip(merged.entries, marks, strict=True)):
@@ -138,7 +145,9 @@ class _Reader:
                     raise InputError(
                         f"{listing.where(entry)}, column {quoted(column)}: {quoted(cell)} does not "
                         "say whether the image has the label. Write 1, 0 or nothing, or map it to "
-                        "present, absent or unknown in data.values."
+                        "present, absent or unknown in data.values. If the column is not the "
+                        f"truth, add data.ignore: [{column}] and name the one that is in "
+                        "data.columns.label."
                     )
                 if entry.line is not None and own[cell] in (None, "-1"):
                     unsaid[own[cell] or cell] += 1
@@ -198,22 +207,25 @@ class _Reader:
                 )
                 for rows in self._images
             ]
-        # Where each row names one label, it says nothing of those that it does not name.
-        are_lists = self._spec.data.repeated or any(len(c.marks) + len(c.others) > 1 for c in cells)
-        rests = [
-            UNKNOWN if strange.intersection(c.others) else (c.rest or 0) if are_lists else c.rest
-            for c in cells
-        ]
-        return [
-            tuple(
-                self._of_names([cells[row].marks.get(n, rests[row]) for row in rows], rows, name)
-                for n, name in enumerate(self._labels)
-            )
-            for rows in self._images
-        ]
+        are_lists = any(len(cell.marks) + len(cell.others) > 1 for cell in cells)
+        rests = [UNKNOWN if strange.intersection(cell.others) else cell.rest for cell in cells]
 
-    def _of_names(self, said: list[int | None], rows: list[int], label: str) -> int:
-        marks = [mark for mark in said if mark is not None]
+        def mark(rows: list[int], position: int) -> int:
+            said, name = (
+                [cells[r].marks.get(position, rests[r]) for r in rows],
+                self._labels[position],
+            )
+            # A reader's row denies the labels that it does not name. A row for one label does not.
+            as_lists = [each or 0 for each in said]
+            if are_lists:
+                return self._of_names(as_lists, rows, name)
+            found = self._of_names([each for each in said if each is not None], rows, name)
+            is_open = self._spec.data.repeated and found != self._of_names(as_lists, rows, name)
+            return UNKNOWN if is_open else found
+
+        return [tuple(mark(rows, n) for n in range(len(self._labels))) for rows in self._images]
+
+    def _of_names(self, marks: list[int], rows: list[int], label: str) -> int:
         if 1 in marks:
             return self._agreed(marks, rows, label)
         return min(marks, default=0)
@@ -277,17 +289,24 @@ class _Reader:
             name
             for name, cells in flags.items()
             if any(len({cells[row] for row in own}) > 1 for own in images)
+            and (loose(name) in _VALUE_COLUMNS or not is_declared(self._spec, name))
         ]
         named = [name for name in flags if loose(name) in _VALUE_COLUMNS]
         lists = {frozenset(listing.entries[row].label for row in own) for own in images}
         # Where every image lists the same labels, the names alone say nothing.
-        found = [name for name in named if name in varying or loose(name) == "value"] or (
-            named or varying if len(lists) == 1 else []
-        )
+        found = [
+            name for name in named if name in varying or loose(name) in _VALUE_COLUMNS[:3]
+        ] or (named or varying if len(lists) == 1 else [])
         if len(found) > 1:
             raise InputError(
                 f"{listing.source}: {listed(found)} could each say whether a row's image has its "
                 "label. Call the one that does `value`, and remove or rename the others."
+            )
+        if varying and not found:
+            raise InputError(
+                f"{listing.source}: {listed(varying)} could say whether a row's image has its "
+                f"label. If so, call that column `value`. If not, add data.ignore: "
+                f"[{', '.join(varying)}]."
             )
         return found[0] if found else None
 

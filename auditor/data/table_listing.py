@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
+from auditor.data.dicom.tags import UNITS, keyword_for
 from auditor.data.image_paths import tidy_name
 from auditor.data.images import SUFFIXES, visible_files
 from auditor.data.joins import Column, Joined, join_tables, path_column, path_names
@@ -80,7 +81,7 @@ class DataTable:
         for name in (name for name in data.values if loose(name) not in declared):
             if split == "audit" and loose(name) != "label" and not self._joined.find(name):
                 raise self._no_column(name, "values", name)
-        self._require_known_encodings()
+        self._require_known_encodings(listing)
         if self._spec.model.is_multi_label:
             listing.label_cells = set(map(label, every))
         listing.notes = [note for each in self._joined.tables for note in each.notes]
@@ -176,10 +177,11 @@ class DataTable:
             return str
         return functools.cache(lambda cell: decode_value(cell, codes))
 
-    def _require_known_encodings(self) -> None:
+    def _require_known_encodings(self, listing: Listing) -> None:
         """Text that is misread matches nothing, and here that would go unseen."""
-        for column, (role, _) in self._roles.items():
-            is_compared = role == "unit" and self._spec.data.train
+        for column, (role, name) in self._roles.items():
+            is_unit = role == "unit" or (keyword_for(name, UNITS) and listing.has_dicom())
+            is_compared = is_unit and self._spec.data.train
             if is_compared or (role == "label" and self._spec.model.is_multi_label):
                 self._joined.tables[column.table].require_known_encoding(column.position)
 
@@ -292,7 +294,7 @@ def _split_of(audit: list[str], train: list[str], cell: str) -> str:
         return "in no split, so skipped"
     if value in map(loose, audit):
         return "audit"
-    return "training" if value in map(loose, train) else "not used"
+    return "training" if value in map(loose, train) else ""
 
 
 def codes_for(spec: Spec, *columns: str) -> dict[str, str]:

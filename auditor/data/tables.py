@@ -26,6 +26,7 @@ PATH_COLUMNS = (
     *("image", "img", "image_name", "image_file", "img_filename", "image_id"),
 )
 """The usual names for the column of image paths. `path` wins over the others."""
+ANSWER_COLUMNS = ("prediction", "predicted", "pred", "y_pred", "predicted_label", "predicted_class")
 
 _WIDE_FORMS = str.maketrans("\u2212\uff0d\uff0e\uff0c\uff05", "--.,%")
 _NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d{1,3})?)\s*(%?)")

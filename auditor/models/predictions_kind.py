@@ -13,13 +13,13 @@ from auditor.arrays import Floats
 from auditor.data.dataset import AuditData
 from auditor.data.packed_pictures import read_packed_pictures
 from auditor.data.score_tables import read_scores, text_cells
-from auditor.data.tables import Table, parse_number
+from auditor.data.tables import ANSWER_COLUMNS, Table, parse_number
 from auditor.errors import InputError
 from auditor.models.files import model_file
 from auditor.models.interface import AuditedModel, Outputs
 from auditor.models.outputs import decision_rule, distinct_names
 from auditor.models.reading import MULTI_LABEL, add_up, log_of_logits, log_of_probabilities
-from auditor.models.score_columns import ANSWER_COLUMNS, ScoreColumns, path_of, score_columns
+from auditor.models.score_columns import ScoreColumns, path_of, score_columns
 from auditor.models.truth_as_scores import HardAnswers
 from auditor.record.subject import ModelInfo
 from auditor.record.tables import ColumnReading, Role, TableReading

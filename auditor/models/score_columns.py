@@ -7,12 +7,11 @@ import numpy as np
 
 from auditor.arrays import Floats
 from auditor.data.score_tables import any_numbers
-from auditor.data.tables import PATH_COLUMNS, Table
+from auditor.data.tables import ANSWER_COLUMNS, PATH_COLUMNS, Table
 from auditor.errors import InputError
 from auditor.spec.schema import Spec
 from auditor.spec.text import did_you_mean, listed, loose, quoted
 
-ANSWER_COLUMNS = ("prediction", "predicted", "pred", "y_pred", "predicted_label", "predicted_class")
 # Columns that such tables often carry beside the classes.
 _COUNTERS = ("", "id", "index", "Unnamed: 0", "label", "target", "y", "y_true", "split")
 _OTHER_COLUMNS = (*ANSWER_COLUMNS, "confidence", "notes", "note", "comment", "comments")

@@ -34,7 +34,7 @@ class ColumnReading(Part):
     name: str
     role: Role
     codes: list[Code] = []
-    """The commonest, of a label or a split. Of an attribute, those that `data.values` names."""
+    """The commonest, of a label. Of a split or an attribute, those that the spec names."""
     more_codes: int = 0
 
 

@@ -80,3 +80,48 @@ def test_codes_say_what_cells_mean(read):
 def test_what_could_be_misread_is_refused(read, table, message):
     with pytest.raises(InputError, match=message):
         read(table)
+
+
+@pytest.mark.parametrize("remark", ["not reviewed", "nicht befundet", "see notes"])
+def test_a_remark_is_unknown_and_another_label_is_passed_over(read, remark):
+    table = f"path,label\na.png,Edema|Mass\nb.png,Mass\nc.png,{remark}\n"
+    marks, listing = read(table)
+    assert marks == {"a": (1, 0), "b": (0, 0), "c": (-1, -1)}
+    assert f'data.values: {{label: {{"{remark}": ' in listing.notes[-1]
+    assert read(table, values={"label": {remark: "other"}})[0]["c"] == (0, 0)
+
+
+def test_doubt_in_a_list_with_spaces_touches_only_its_own_label(read):
+    table = "path,label\na.png,Edema Effusion\nb.png,Edema? Effusion\n"
+    assert read(table, ["Edema", "Effusion"])[0] == {"a": (1, 1), "b": (-1, 1)}
+
+
+def test_the_note_on_blanks_and_doubts_gives_the_line_to_add(read):
+    table = "path,Edema,Pleural Effusion\na.png,1.0,\nb.png,-1.0,0.0\nc.png,,1.0\n"
+    marks, listing = read(table)
+    assert marks == {"a": (1, -1), "b": (-1, 0), "c": (-1, 1)}
+    assert 'data.values: {label: {"": absent, "-1": unknown}}' in listing.notes[-1]
+    marks, listing = read(table, values={"label": {"": "absent", "-1": "unknown"}})
+    assert (marks, listing.notes) == ({"a": (1, 0), "b": (-1, 0), "c": (0, 1)}, [])
+
+
+@pytest.mark.parametrize(
+    ("rule", "marks"), [("majority", (1, 0)), ("any", (1, 1)), ("unknown", (1, -1))]
+)
+def test_readers_who_disagree_on_one_label_still_give_the_others(read, rule, marks):
+    table = "path,label\na.png,Edema|Pleural Effusion\na.png,Edema\na.png,Edema\n"
+    assert read(table, repeated=rule)[0] == {"a": marks}
+
+
+def test_a_row_for_another_label_is_no_vote_against(read):
+    table = "path,label\n" + "a.png,Edema\na.png,Mass\na.png,Pleural Effusion\n" * 3
+    assert read(table)[0] == {"a": (1, 1)}
+    assert 0 not in read(table, repeated="majority")[0]["a"]
+
+
+def test_a_flag_beside_a_row_for_each_label_needs_a_role(read):
+    table = "path,label,seen\na.png,Edema,1\na.png,Pleural Effusion,0\nb.png,Edema,1\n"
+    with pytest.raises(InputError, match=r"data\.ignore: \[seen\]"):
+        read(table)
+    assert read(table, ignore=["seen"])[0] == {"a": (1, 1), "b": (1, 0)}
+    assert read(table.replace("seen", "value"))[0] == {"a": (1, 0), "b": (1, -1)}

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
@@ -22,6 +23,8 @@ from auditor.spec.text import did_you_mean, from_file_name, listed, loose, quote
 
 LABEL_COLUMNS = ("label", "labels", "class", "class_name", "category", "target", "y")
 SPLIT_COLUMNS = ("split", "partition", "fold", "set", "subset")
+_TRAINING = ("train", "training")
+_HELD_OUT = re.compile(r"test(ing)?$|^(val|valid|validate|validation|eval|dev|holdout)$")
 
 _Cells = Callable[[Joined], str]
 
@@ -254,11 +257,13 @@ class DataTable:
         """A forgotten `data.split` would audit the model on what it was trained on."""
         for column in self._joined.columns():
             table, name = self._joined.tables[column.table], self._joined.name(column)
-            if loose(name) not in SPLIT_COLUMNS:
+            values = {cell.lower() for cell in set(table.values(column.position))}
+            if len(values) < 2 or values.isdisjoint(_TRAINING):
                 continue
-            values = set(map(loose, table.values(column.position)))
-            audited = {loose(column.cell(rows) or "") for rows in self._joined.rows}
-            if len(values) > 1 and not {"train", "training"}.isdisjoint(audited):
+            # Under another name, `train` may be a vehicle.
+            is_split = loose(name) in SPLIT_COLUMNS or any(map(_HELD_OUT.search, values))
+            audited = {(column.cell(rows) or "").lower() for rows in self._joined.rows}
+            if is_split and not audited.isdisjoint(_TRAINING):
                 raise InputError(
                     f"{table.path}: the column {quoted(name)} marks some rows as training "
                     f"data. Say which to audit, as in data.split: {{column: {name}, audit: "

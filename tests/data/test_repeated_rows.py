@@ -72,6 +72,14 @@ def test_a_column_that_the_spec_names_must_exist(load, write, key):
         load(f"audit: t.csv, {key}: [sight]")
 
 
+def test_training_rows_show_under_any_name_of_their_column(load, write):
+    write("t.csv", "path,label,Usage\na.png,cat,Training\nb.png,dog,PublicTest\n")
+    with pytest.raises(InputError, match=r"data\.split: {column: Usage"):
+        load("audit: t.csv")
+    write("t.csv", "path,label,seen on\na.png,cat,train\nb.png,dog,bus\n")
+    assert load("audit: t.csv").summary.n == 2
+
+
 ROWS = [
     ("a", "dog", "F", "1"),
     ("a", "cat", "f", "1"),

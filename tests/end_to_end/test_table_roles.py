@@ -48,7 +48,7 @@ def flags(names, spelling="{}", words=(0, 1)):
 
 
 def recalls(outcome):
-    return {row["name"]: row["recall"]["value"] for row in outcome.record["performance"]["classes"]}
+    return {row["class"]: row["recall"]["value"] for row in outcome.record["performance"]["classes"]}
 
 
 @pytest.mark.parametrize("classes", [LABELS, PETS])

@@ -242,7 +242,10 @@ def _screen(concept: str, screen: KeywordScreen | None) -> Outcome:
 
 
 def _gravest(outcomes: list[Outcome]) -> Outcome:
-    """Join the outcomes of a rule's concepts. Those that pass are told only if all do."""
+    """Join the outcomes of a rule's concepts. Those that pass are told only if all do.
+
+    The figure is that of the concept which is told first.
+    """
     ranked = sorted(outcomes, key=lambda o: (-SEVERITY[o.status], -_value(o.figure)))
     told = [outcome for outcome in ranked if outcome.status != "pass"] or ranked
     status = ranked[0].status
@@ -251,7 +254,7 @@ def _gravest(outcomes: list[Outcome]) -> Outcome:
     return Outcome(
         status,
         " ".join(outcome.sentence for outcome in told),
-        None if status == "not_assessed" else _highest([o.figure for o in ranked]),
+        None if status == "not_assessed" else ranked[0].figure,
         " ".join(dict.fromkeys(steps)) or None,
         max(needs) if needs and status != "fail" else None,
     )
@@ -261,17 +264,10 @@ def _value(figure: Figure | None) -> float:
     return figure.value if figure else 0.0
 
 
-def _highest(figures: list[Figure | None]) -> Figure | None:
-    """Return the largest of some effects. One that is not known could be anything."""
-    known = [figure for figure in figures if figure]
-    if not known:
-        return None
-    high = max(figure.high for figure in known) if len(known) == len(figures) else 1.0
-    return Figure(max(f.value for f in known), max(f.low for f in known), high)
-
-
 def _largest(findings: list[Finding]) -> Figure | None:
-    return _highest([Figure.of(finding.effect) for finding in findings])
+    """One finding's effect, with its own interval."""
+    known = filter(None, (Figure.of(finding.effect) for finding in findings))
+    return max(known, key=lambda figure: (figure.value, figure.high), default=None)
 
 
 def _titles(findings: list[Finding]) -> str:

@@ -126,7 +126,7 @@ class Search(Part):
     concepts_present: int | None = None
     """Only in records of 0.1.0."""
     small_effects: int
-    """Significant concepts that are left out: their effect is small, or no image shows them."""
+    """Significant candidates that are left out, since they hardly change the answers."""
     unmeasured_keywords: list[str] = []
     """Flagged keywords that the scorer cannot see in these images. They are not cleared."""
     detectable: list[Detectable]

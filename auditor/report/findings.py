@@ -37,9 +37,14 @@ def shares_sentence(finding: Finding) -> str:
     if not all(train):
         return ""
     others = names([share.class_ for share in rest if share.train is not None])
+    trained = (
+        f"In training, it holds for about {train[0]} of the images of {quoted(finding.class_)}, "
+        f"against {train[1]} of {others}."
+    )
+    if finding.halves:
+        return f"{trained} It is a matter of degree, cut at each class's median in the audit."
     here = f" In the audit images it is {audit[0]} against {audit[1]}." if all(audit) else ""
     return (
-        f"In training, it holds for about {train[0]} of the images of {quoted(finding.class_)}, "
-        f"against {train[1]} of {others}.{here} A learned shortcut usually goes with the class "
-        "far more in training than in the audit images."
+        f"{trained}{here} A learned shortcut usually goes with the class far more in training "
+        "than in the audit images."
     )

@@ -320,6 +320,20 @@ def test_keywords_cannot_pass_while_a_class_has_none():
     assert evaluate(record.model_copy(update={"classes": classes}))[0].status == "not_assessed"
 
 
+def test_a_rules_figure_and_its_interval_are_of_one_thing():
+    first = make_finding(effect=0.23)
+    wide = make_finding("sky", status="inconclusive", effect=0.1)
+    wide = wide.model_copy(update={"effect": Estimate(value=0.1, low=0.0, high=1.0)})
+    unmeasured = make_finding("sea", status="inconclusive", effect=None)
+    found = result(SHORTCUTS, findings=[wide, first, unmeasured])
+    assert (found.value, found.low, found.high) == pytest.approx((0.23, 0.16, 0.3))
+
+    rule = {"check": "forbidden", "concepts": ["rug", "hat"], "max_effect": 0.1}
+    tests = [concept("rug", 0.3), concept("hat", 0.05, collect="Add cats in hats.")]
+    found, own = result(rule, search=make_search(forbidden=tests)), tests[0]["effect"]
+    assert (found.value, found.low, found.high) == (own.value, own.low, own.high)
+
+
 def test_shortcuts_cannot_pass_while_a_class_has_no_images():
     rule, rows = {"check": "shortcuts", "max_effect": 0.9}, BASE.performance.classes
     performance = BASE.performance.model_copy(

@@ -25,6 +25,13 @@ def test_guesses_stand_apart_from_an_unnamed_pattern(tmp_path, read):
     assert "In the audit images it is 50% against 48%" in text
 
 
+def test_classes_that_were_cut_in_half_have_no_share_in_the_audit(tmp_path, read):
+    finding = make_finding(halves=True, shares=[share | {"audit": None} for share in SHARES])
+    text = read(make_bundle(tmp_path, findings=[finding]), "finding-1")
+    assert "against 10% of “dog”. It is a matter of degree" in text
+    assert "In the audit images it is" not in text
+
+
 def test_a_name_says_how_it_was_checked_and_an_absence_swaps_the_titles(tmp_path, read):
     finding = make_finding("no collar", lacking=True, named_by="word", other_classes=["dog"])
     text = read(make_bundle(tmp_path, findings=[finding]), "finding-1")

@@ -127,7 +127,7 @@ def largest_effect(effects: dict[int, Effect], least: float = NEGLIGIBLE) -> tup
 
 
 def raised_by(split: Split, classes: Ints, outcomes: Outcomes, least: float) -> Raised:
-    """Its interval reaches as high as any class's on either side, so that none is cleared unseen."""
+    """Its interval reaches as high as any class's on either side, so none is cleared unseen."""
     effects = [effects_on(side, classes, outcomes) for side in (split, split.reversed())]
     (_, usual), (_, without) = largest = [largest_effect(side, least) for side in effects]
     # What one class gains the others lose, so an absence must be the clearly larger effect.

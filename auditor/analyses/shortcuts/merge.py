@@ -103,12 +103,12 @@ def merge(
         outputs = regress_out(outputs, removed, labels, in_place=True)
         z, p = scan.test(scores=scores, outputs=outputs, spent=removed.shape[1])
         if (cause := next_cause(z, p)) is None:
-            return Merged(causes, int(small.sum()), complete=True)
+            return Merged(causes, int((small & ~taken).sum()), complete=True)
         causes = _with(cause, causes, outcomes)
         taken |= cause.members
         removed = np.column_stack([removed, _share(cause, scores)])
         del scores  # Or two such tables would be held at once.
-    return Merged(causes, int(small.sum()), complete=False)
+    return Merged(causes, int((small & ~taken).sum()), complete=False)
 
 
 def _gather(

@@ -177,6 +177,9 @@ def _recount_hole(recount: Recount, result: RuleResult) -> Hole:
     if recount.view == "stored_pixels":
         opening = f"It does not pass on the pixels as stored, which change the answer for {images}"
         step = SET_DECODING
+    elif recount.view == "ties_lost":
+        opening = f"It does not pass if tied scores count against the model ({images})"
+        step = "Add a `prediction` column with the model's answers, or save more decimals."
     else:
         opening = f"It does not pass without the likely near copies of training images ({images})"
         step = "Audit on scenes, people or parts that the training data does not hold."

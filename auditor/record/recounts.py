@@ -6,7 +6,7 @@ from auditor.record.base import Part
 from auditor.record.groups import Attribute
 from auditor.record.performance import Performance
 
-View = Literal["without_near_copies", "stored_pixels"]
+View = Literal["without_near_copies", "stored_pixels", "ties_lost"]
 
 
 class Recount(Part):

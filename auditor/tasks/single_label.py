@@ -43,6 +43,17 @@ def decide(scores: Floats) -> Ints:
     return np.asarray(scores.argmax(axis=1))
 
 
+def with_ties_lost(*, scores: Floats, labels: Ints, classes: list[str]) -> Ints:
+    """Return each row's class, where a tie goes against the label and then by name."""
+    by_name = np.argsort(classes)
+    answers = np.empty(len(scores), dtype=np.int64)
+    for rows in _slices(scores):
+        part = scores[rows][:, by_name]
+        on_top = part == part.max(axis=1, keepdims=True)
+        answers[rows] = by_name[(on_top * (2 - (by_name == labels[rows, None]))).argmax(axis=1)]
+    return answers
+
+
 def log_odds(*, scores: Floats, class_index: int) -> Floats:
     """How far each image leans to one class, against all the others."""
     odds: Floats = scores[:, class_index] - logsumexp(

@@ -115,3 +115,23 @@ def test_a_model_that_may_get_negatives_is_held_until_the_spec_says(project):
 @pytest.mark.parametrize("tags", [{}, {"bits": 16, "WindowCenter": 2000, "WindowWidth": 3000}])
 def test_scans_that_read_alike_both_ways_are_not_held(project, tags):
     assert project.run(**scans(project, **tags)).code == 0
+
+
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_no_rule_passes_on_how_a_tables_ties_fell(project, order):
+    labels = np.arange(120) % 2
+    data = listed(project, np.array(["a", "b"])[labels].tolist())
+    scores = np.where(np.eye(2)[labels], 0.9, 0.1)
+    scores[:60:2] = 0.5
+    rules = [{"id": f"over {limit}", "check": "accuracy", "min": limit} for limit in (0.6, 0.75)]
+    keys = {"data": data, "analyses": [], "policy": {"rules": rules}}
+    tied = project.run("tied", model=table_model(project, order, scores, ["a", "b"]), **keys)
+    assert statuses(tied) == {"over 0.6": "pass", "over 0.75": "inconclusive"}
+    if order == "ab":
+        assert tied.accuracy == 1
+        assert "`prediction` column" in tied.rule("over 0.75")["next_step"]
+        assert "Ties count against it" in tied.words
+
+    answers = np.c_[scores, np.array(["a", "b"])[labels]]
+    model = table_model(project, order, answers, ["a", "b", "prediction"])
+    assert project.run("settled", model=model, **keys).code == 0

@@ -1,4 +1,4 @@
-"""Accuracy, then again without near copies and with the other reading of ambiguous pictures."""
+"""Accuracy, then again without near copies, and with ambiguous pictures or ties read otherwise."""
 
 from dataclasses import replace
 
@@ -21,6 +21,7 @@ from auditor.record.performance import Performance
 from auditor.record.recounts import Recount, View
 from auditor.runtime.cache import Cache
 from auditor.tasks.classifying import classify
+from auditor.tasks.single_label import with_ties_lost
 
 _PAIRS_SHOWN = 12
 _DEPTH_SAMPLE = 50
@@ -90,6 +91,12 @@ def _recounts(audit: Audit) -> list[Recount]:
                 scores = scores.copy()
                 scores[data.two_readings] = again.log_probabilities
             recounts.append(_measure(audit, "stored_pixels", changed, answers, scores))
+    if not isinstance(audit.model, ImageModel):
+        # A table does not say which of two equal scores won, and the order of `classes` is a guess.
+        images = audit.images
+        answers = with_ties_lost(scores=images.scores, labels=data.labels, classes=audit.classes)
+        if changed := int(np.sum(answers != images.predictions)):
+            recounts.append(_measure(audit, "ties_lost", changed, answers, images.soft_scores))
     return recounts
 
 

@@ -78,7 +78,7 @@ def _write_bundle(audit: Audit, folder: Path, started: datetime) -> None:
         for role in analysis.instruments(spec):
             getattr(audit.instruments, role)  # A missing one stops the run before any long work.
     measurements, evidence, sides = measure(audit, folder, started)
-    record = judge(withhold(measurements))
+    record = judge(withhold(measurements, spec.groups.min_size))
     for rule in record.rules:
         log.info("Rule %r: %s", rule.id, rule.status)
     log.info("Verdict: %s", record.verdict)

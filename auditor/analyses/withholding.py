@@ -7,18 +7,21 @@ import numpy as np
 
 from auditor.record.base import Estimate
 from auditor.record.explanations import GradCamMetrics
+from auditor.record.findings import Finding, Pattern
 from auditor.record.groups import COVERS, Attribute, Cell, GroupSummary, has_no_value
 from auditor.record.rewriting import rewritten
 from auditor.record.robustness import ClassRobustness
 from auditor.record.schema import Measurements
 from auditor.spec.places import without_folders
+from auditor.spec.settings import GroupSettings
 from auditor.stats.explanation_metrics import MapCounts, gradcam_metrics
 
 WITHHELD = "Withheld: this group is small enough to identify people."
 _MAP_COUNTS = ("on_features", "wrong_on_features", "features_found")
+_MIN_SIZE = GroupSettings().min_size
 
 
-def withhold(measurements: Measurements) -> Measurements:
+def withhold(measurements: Measurements, min_size: int = _MIN_SIZE) -> Measurements:
     """No rule reads what goes: the figures that rules judge leave tiny groups out already."""
     covers = {
         (attribute.name, cell.class_, cell.group)
@@ -26,11 +29,16 @@ def withhold(measurements: Measurements) -> Measurements:
         for cell in attribute.cells
         if cell.covers
     }
-    kept: Measurements = rewritten(measurements, partial(_withheld, covers=covers))
+    tiny: dict[str, list[Cell]] = {name: [] for name in measurements.declared_attributes}
+    tiny |= {a.name: [c for c in a.cells if c.too_small] for a in measurements.attributes}
+    change = partial(_withheld, covers=covers, tiny=tiny, min_size=min_size)
+    kept: Measurements = rewritten(measurements, change)
     return kept
 
 
-def _withheld(value: Any, covers: set[tuple[str, str, str]]) -> Any:
+def _withheld(
+    value: Any, covers: set[tuple[str, str, str]], tiny: dict[str, list[Cell]], min_size: int
+) -> Any:
     """This sees every part, those of recounts and of the previous audit too."""
     match value:
         case str():
@@ -45,6 +53,10 @@ def _withheld(value: Any, covers: set[tuple[str, str, str]]) -> Any:
             return _without_small_cells(value)
         case ClassRobustness():
             return _without_covers(value, covers)
+        case Finding(pattern=Pattern(source="metadata", key=key)):
+            for name, cells in tiny.items():
+                if key.startswith(f"{name} = "):
+                    return _without_tiny_sides(value, cells, min_size)
     return value
 
 
@@ -52,6 +64,17 @@ def _blank(cell: Cell, reason: str) -> Cell:
     return cell.model_copy(
         update={**dict.fromkeys(("recall", "low", "high", "measures")), "reason": reason}
     )
+
+
+def _without_tiny_sides(finding: Finding, tiny: list[Cell], min_size: int) -> Finding:
+    """A side may be one tiny cell. The other side's rate would give it back, with the total."""
+    blank = {"rate_with": None, "rate_without": None, "difference": Estimate.undefined(WITHHELD)}
+    comparisons = []
+    for each in finding.comparisons:
+        sizes = [c.n for c in tiny if (c.class_ == finding.class_) == (each.among == "own")]
+        is_tiny = 0 < min(each.n_with, each.n_without) <= max([min_size - 1, *sizes])
+        comparisons.append(each.model_copy(update=blank) if is_tiny else each)
+    return finding.model_copy(update={"comparisons": comparisons})
 
 
 def _without_uncovered(attribute: Attribute) -> Attribute:

@@ -73,7 +73,7 @@ def lasting(outcome):
 
 def carried(outcome):
     decided = {made["decision"]["finding"] for made in outcome.record["previous"]["decisions"]}
-    return any(found["id"] in decided for found in outcome.record["findings"])
+    return any(f["id"] in decided and not f["lost"] for f in outcome.record["findings"])
 
 
 def test_the_record_gives_the_column_and_the_annex_the_value(clinic):
@@ -189,6 +189,28 @@ def test_two_lone_people_are_covered_and_the_gap_is_still_judged(project, missed
     assert [g["name"] for g in attribute["groups"] if g["accuracy"]["value"]] == ["night"]
     assert outcome.rule("gap")["status"] == status
     assert "are withheld" in outcome.words
+
+
+@pytest.mark.parametrize("groups", [[], ["groups"]])
+def test_no_finding_gives_away_a_group_that_is_tiny_in_one_class(clinic, groups):
+    def cells(n, doctor):
+        return "Dr. Third" if n == 119 or (n % 2 == 0 and n < 30) else DOCTORS[doctor]
+
+    keys = {"data": {"attributes": ["Arzt"]}, "analyses": ["shortcuts", *groups]}
+    outcome = clinic.audit("first", cells, **keys)
+    on_bees = {
+        f["concept"]: c
+        for f in outcome.record["findings"]
+        for c in f["comparisons"]
+        if f["named_by"] == "metadata" and (f["class"] == "bee") == (c["among"] == "own")
+    }
+    lone = on_bees.pop("Arzt = Dr. Third")
+    assert (lone["n_with"], lone["rate_with"], lone["rate_without"]) == (1, None, None)
+    # Nor do another finding's sides add up to all the bees but that one.
+    (other,) = on_bees.values()
+    assert other["rate_with"] is not None
+    assert other["n_with"] + other["n_without"] < 55
+    assert len(outcome.rule("shortcuts")["findings"]) >= 2
 
 
 @pytest.mark.parametrize(

@@ -64,32 +64,37 @@ def searched_values(
     )
     again = [value_named(audit.stand_ins.reveal(name), data.metadata) for name in earlier]
     tried = (value for value in (*again, *values) if value and value.column not in left_out)
-    kept = {name: ~_exposing(data, name, audit.spec.groups.min_size) for name in data.attributes}
     covered = (
-        replace(v, shown=v.shown & kept[v.column], absent=v.absent & kept[v.column])
-        if v.column in kept
-        else v
+        _covered(v, data, audit.spec.groups.min_size) if v.column in data.attributes else v
         for v in tried
     )
     return concealed(covered, audit.stand_ins), left_out
 
 
-def _exposing(data: Dataset, attribute: str, fewest: int) -> Bools:
-    """The rows to put on neither side, or a finding's rates would give a tiny group's result away.
+def _covered(value: Value, data: Dataset, fewest: int) -> Value:
+    """With some rows on neither side, or a finding's rates would give a tiny group's result away.
 
-    They are a class's few rows of groups too rare to try, and a random few of its largest group.
+    They are a class's few rows of other groups, and a random few of its largest group. A tiny
+    group that is a side on its own stays, since leaving it out could hide a shortcut.
     """
-    groups = np.unique([cell or "" for cell in data.attributes[attribute]], return_inverse=True)[1]
-    given = np.array([cell is not None for cell in data.attributes[attribute]])
-    holders = np.bincount(np.unique(np.c_[groups, data.units], axis=0)[:, 0])
-    is_rare, exposing = given & (holders[groups] < fewest), np.zeros(len(data), dtype=bool)
-    order = digest_ranks(data.digests if is_rare.any() else [])
+    cells = data.attributes[value.column]
+    groups = np.unique([cell or "" for cell in cells], return_inverse=True)[1]
+    given = np.array([cell is not None for cell in cells])
+    is_side = np.zeros(len(data), dtype=bool)
+    for side in (value.shown, value.absent):
+        is_side |= side & (len(np.unique(groups[side])) == 1)
+    kept = np.ones(len(data), dtype=bool)
     for rows in class_rows(data.labels).values():
-        rare, common = rows[is_rare[rows]], rows[given[rows] & ~is_rare[rows]]
+        rows = rows[given[rows]]
+        holders = np.bincount(np.unique(np.c_[groups[rows], data.units[rows]], axis=0)[:, 0])
+        is_tiny = holders[groups[rows]] < fewest
+        rare, common = rows[is_tiny & ~is_side[rows]], rows[~is_tiny]
         if len(common) and 0 < len(set(data.units[rare])) < fewest:
             largest = common[groups[common] == np.bincount(groups[common]).argmax()]
-            exposing[rare] = exposing[thirds(largest, order=order, most=fewest)[0]] = True
-    return exposing
+            order = digest_ranks([data.digests[row] for row in largest])
+            kept[rare] = False
+            kept[largest[thirds(np.arange(len(largest)), order=order, most=fewest)[0]]] = False
+    return replace(value, shown=value.shown & kept, absent=value.absent & kept)
 
 
 def propose_values(

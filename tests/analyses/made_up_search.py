@@ -52,7 +52,7 @@ def search(features, leaning, *, labels=LABELS, expected=(), tolerance=0.2, earl
         measures=measures,
         labels=labels,
         reader=SimpleNamespace(scorer_name="made up", words=directions),
-        values=[Value(k, k.split(" = ")[0], v, ~v) for k, v in more.get("values", {}).items()],
+        values=[Value(k, *k.split(" = "), v, ~v) for k, v in more.get("values", {}).items()],
         vocabulary=[Term(n, kinds.get(n, "")) for n in names if n[0] != "_" and n != "said"],
         keywords=[name for name in names if name == "said"],
         examples={},

@@ -33,7 +33,7 @@ def test_z_is_pearsons_correlation_within_a_class():
     assert z.null(seed=0).p(z.statistics())[0, 0] == pytest.approx(exact, abs=0.03)
 
 
-def alarm_rate(*, images_per_unit, declared, runs=150):
+def alarm_rate(*, images_per_unit, declared, runs=150, pooled=False):
     rng, alarms = np.random.default_rng(0), 0
     units = np.arange(40 * images_per_unit) // images_per_unit
     labels = units % 2
@@ -48,6 +48,7 @@ def alarm_rate(*, images_per_unit, declared, runs=150):
             classes=np.arange(2),
             labels=labels,
             units=units if declared else np.arange(len(units)),
+            pooled=pooled,
         )
         alarms += association.null(seed=run).p(association.statistics()).min() <= 0.05
     return alarms / runs
@@ -57,6 +58,7 @@ def test_false_alarms_stay_bounded_with_and_without_units():
     limit = stats.binom.ppf(0.99, 150, 0.05) / 150
     assert 0 < alarm_rate(images_per_unit=1, declared=True) <= limit
     assert alarm_rate(images_per_unit=10, declared=True) <= limit
+    assert alarm_rate(images_per_unit=3, declared=True, pooled=True) <= limit
     assert alarm_rate(images_per_unit=10, declared=False, runs=10) > 0.5
 
 

@@ -53,3 +53,17 @@ def test_only_a_sample_is_scored(project, monkeypatch):
     monkeypatch.setattr(Scorer, "embed_images", lambda s, f: seen.update(f) or embed(s, f))
     assert dark_shares(project)["ant"] == pytest.approx([0.9, 0.5], abs=0.1)
     assert sum(file.path.parent.name == "train" for file in seen) <= 120
+
+
+def test_a_tie_that_a_column_names_has_that_columns_shares(project):
+    """One ant and one bee have the other class's light, so the pictures' own shares differ."""
+    data = {"audit": "held.csv", "train": "train.csv", "quote": ["site"]}
+    write_spec(project, analyses=["shortcuts"], data=data)
+    for name, each in (("held", 24), ("train", 40)):
+        rows = read(project.folder / write_images(project, name, each, 1))
+        cells = ([r["path"], r["label"], "north" if r["label"] == "ant" else "south"] for r in rows)
+        project.table(f"{name}.csv", [["path", "label", "site"], *cells])
+    done = project.command("run", project.folder / "audit.yaml", "--out", project.out)
+    (tie,) = (f for f in done.record["findings"] if f["named_by"] == "metadata")
+    shares = {s["class"] == tie["class"]: (s["train"], s["audit"]) for s in tie["shares"]}
+    assert shares == {True: (1, 1), False: (0, 0)}

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, count
 
+from auditor.analyses.shortcuts.candidates import Candidate
 from auditor.analyses.shortcuts.class_confounds import Tie, Ties, separates
 from auditor.analyses.shortcuts.findings import Describer, Found
 from auditor.analyses.shortcuts.merge import Merged, merge
@@ -48,7 +49,8 @@ def find(
     reviewed = [
         i for i, c in enumerate(describer.classes) for f in earlier if f.tie and f.class_ == c
     ]
-    for tie, mirror in _ties(ties, anchors, [one.split for one in found], reviewed):
+    measured = [one.split for one in found]
+    for tie, mirror in _ties(ties, anchors, measured, reviewed, describer.candidates.items):
         tied = describer.tie(tie, mirror)
         homes = [i for i, own in enumerate(scores) if _is_the_tie(found[i], own, tie, mirror, ties)]
         if homes:
@@ -60,14 +62,23 @@ def find(
 
 
 def _ties(
-    ties: Ties, anchors: Mapping[int, Floats], measured: list[Split], reviewed: list[int]
+    ties: Ties,
+    anchors: Mapping[int, Floats],
+    measured: list[Split],
+    reviewed: list[int],
+    items: Sequence[Candidate],
 ) -> list[tuple[Tie, Tie | None]]:
     """One for each class. Those of two classes are the same two sets of images, so one of
-    them tells it: the one with a name, or else the one that was `reviewed`."""
+    them tells it: the one with a name, then the one that was `reviewed`, then a column's."""
     each = [tie for index in ties.classes if (tie := ties.of_class(index, anchors, measured))]
     if len(ties.classes) != 2:
         return [(tie, None) for tie in each]
-    each.sort(key=lambda tie: (not tie.names.checked, tie.class_index not in reviewed))
+
+    def place(tie: Tie) -> tuple[bool, bool, bool]:
+        names = tie.names.checked
+        return not names, tie.class_index not in reviewed, not any(items[c].exact for c in names)
+
+    each.sort(key=place)
     return [(tie, next(iter(each[1:]), None)) for tie in each[:1]]
 
 

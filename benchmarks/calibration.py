@@ -4,6 +4,7 @@ python -m benchmarks.calibration DATA_FOLDER [STUDY ...]
 """
 
 import argparse
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from benchmarks.search_tasks import (
     load_tasks,
     search,
     skewed_views,
+    with_follow_ups,
     with_plant,
 )
 from benchmarks.tables import print_table
@@ -131,18 +133,18 @@ class Study:
 
     def false_alarms(self) -> Iterator[Line]:
         """Runs in which any candidate is significant, which is more than become findings."""
-        yield ["Task", f"Of {SHUFFLES} shuffles"]
+        yield ["Task", "Images", "Units", f"Of {SHUFFLES} shuffles"]
         for task in (self.tasks[name] for name in ("staff", "xrays", "tiles")):
-            head, rng = tasks.train(task.training(), task.classes), np.random.default_rng(2026)
-            with open_audit(head, task.classes, task.audit) as audit:
-                prepared, alarms = prepare(audit, None), 0
-                for _ in range(SHUFFLES):
-                    shuffled = prepared.outputs.copy()
-                    for rows in class_rows(audit.images.labels).values():
-                        shuffled[rows] = prepared.outputs[rng.permutation(rows)]
-                    _, p = prepared.scan.test(scores=prepared.candidates.scores, outputs=shuffled)
-                    alarms += bool(p.min() <= audit.spec.search.alpha)
-            yield [task.name, alarms]
+            yield [task.name, *_false_alarms(task, task.audit)]
+
+    def repeated_patients(self) -> Iterator[Line]:
+        """The same, with patients' further images."""
+        yield ["Images a patient", "Images", "Units", f"Of {SHUFFLES} shuffles"]
+        task = self.tasks["xrays"]
+        keys = {"columns": ["patient"], "data": {"audit": "audit.csv", "unit": "patient"}}
+        for fewest, most in ((1, 2), (1, 4), (2, 4)):
+            rows = with_follow_ups(task.audit, fewest, most)
+            yield [f"{fewest} to {most}", *_false_alarms(task, rows, **keys)]
 
     def power(self) -> Iterator[Line]:
         return search_power.study(self.tasks)
@@ -160,6 +162,24 @@ class Study:
         sheet.save(self.work / "names.png")
 
 
+def _false_alarms(task: Task, rows: Sequence[tasks.Row], **keys: object) -> Line:
+    """Units with the same labels swap their outputs whole, so each unit's stay together."""
+    head, rng = tasks.train(task.training(), task.classes), np.random.default_rng(2026)
+    with open_audit(head, task.classes, rows, **keys) as audit:
+        prepared, alarms, alike = prepare(audit, None), 0, defaultdict(list)
+        labels, units = prepared.outcomes.labels, prepared.outcomes.units
+        for own in class_rows(units).values():
+            alike[tuple(sorted(labels[own]))].append(own[labels[own].argsort()])
+        blocks = [np.array(same) for same in alike.values()]
+        for _ in range(SHUFFLES):
+            shuffled = prepared.outputs.copy()
+            for block in blocks:
+                shuffled[block] = prepared.outputs[rng.permutation(block)]
+            _, p = prepared.scan.test(scores=prepared.candidates.scores, outputs=shuffled)
+            alarms += bool(p.min() <= audit.spec.search.alpha)
+    return [len(labels), prepared.outcomes.unit_count, alarms]
+
+
 def _told(found: Found) -> str:
     return f"{found.finding.concept} ({found.finding.status})"
 
@@ -169,7 +189,9 @@ def _points(effect: float | None) -> str:
 
 
 def main() -> None:
-    names = "views calipers plants gender sound confounded false_alarms power review"
+    names = (
+        "views calipers plants gender sound confounded false_alarms repeated_patients power review"
+    )
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds a folder for each data set")
     parser.add_argument("studies", nargs="*", default=names.split(), help=names)

@@ -72,6 +72,16 @@ def skewed_views(pool: Sequence[Row], share: float, *, seed: int = 0) -> list[Ro
     return chosen
 
 
+def with_follow_ups(xrays: Sequence[Row], fewest: int, most: int) -> list[Row]:
+    """The X-rays with their patients' others, for patients who have at least `fewest`."""
+    by_patient = {row.attributes["patient"]: [row] for row in xrays}
+    for row in tasks.read_rows(xrays[0].path.parents[1] / "all.csv"):
+        own = by_patient.get(row.attributes["patient"], [])
+        if 0 < len(own) < most and row.path != own[0].path:
+            own.append(row)
+    return [row for own in by_patient.values() if len(own) >= fewest for row in own]
+
+
 def with_plant(
     task: Task, plant: str, share: float, work: Path, seed: int = 0
 ) -> tuple[list[Row], list[Row]]:

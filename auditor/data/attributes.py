@@ -63,7 +63,7 @@ def check_groups(listing: Listing, name: str, groups: list[str | None], *, range
     """Raise InputError for a column that cannot give groups to compare."""
     present = [group for group in groups if group is not None]
     distinct = set(present)
-    place = f"{listing.source}: the column {quoted(name)}"
+    place = f"{listing.file_of(name)}: the column {quoted(name)}"
     if not present:
         raise InputError(f"{place} has no values. Fill it in, or take it out of data.attributes.")
     numeric = all(parse_number(group) is not None for group in distinct)
@@ -109,7 +109,7 @@ def _in_ranges(
         if number is None or ("," in value and not settled):
             problem = "is not a number" if number is None else "can be read in two ways"
             raise InputError(
-                f"{listing.where(entry)}, column {quoted(name)}: {quoted(value)} {problem}. "
+                f"{listing.where(entry, name)}, column {quoted(name)}: {quoted(value)} {problem}. "
                 "data.ranges needs plain numbers, such as 1250 or 1.25, or empty cells."
             )
         groups.append(names[bisect.bisect_right(edges, number)])

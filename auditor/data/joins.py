@@ -83,6 +83,16 @@ class JoinedTables:
 
         return value
 
+    def unmatched(self, taken: list[Joined]) -> list[str]:
+        """A note for each joined table that lacks some of these rows."""
+        return [
+            f"Rows of {self.tables[0].path.name} that match no {quoted(self.name(key))} in "
+            f"{self.tables[key.table].path.name}, and so have no values from it: {len(lines):,}, "
+            f"from line {min(lines)} on. A match needs the same spelling and case."
+            for key in self.keys[1:]
+            if (lines := {rows[0].line for rows in taken if rows[0] and not rows[key.table]})
+        ]
+
     def where(self, rows: Joined, column: Column) -> str:
         row = rows[column.table]
         assert row

@@ -7,6 +7,7 @@ import json
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from auditor.data.attributes import without_blanks
 from auditor.data.dataset import UNKNOWN
@@ -126,6 +127,7 @@ class _Reader:
 
     def _marks(self, columns: list[str]) -> list[list[int]]:
         listing, codes = self._listing, codes_for(self._spec, "label")
+        file = listing.file_of(columns[0])
         words: dict[str, dict[str, str | None]] = {}
         for column in columns:
             cells = sorted(set(listing.columns[column]) - {NO_ROW})
@@ -134,8 +136,8 @@ class _Reader:
         written = {word for own in words.values() for word in own.values()} - {"unknown"}
         if written - {None} == {"1", "-1"}:
             raise InputError(
-                f"{listing.source}: the labels are 1 and -1, and never 0, so -1 could mean absent "
-                "or uncertain. Say which, as data.values: {label: {-1: absent}} or {-1: unknown}."
+                f"{file}: the labels are 1 and -1, and never 0, so -1 could mean absent or "
+                "uncertain. Say which, as data.values: {label: {-1: absent}} or {-1: unknown}."
             )
         table, unsaid = [], Counter[str]()
         for column, own in words.items():
@@ -143,10 +145,10 @@ class _Reader:
             for entry, cell in zip(listing.entries, listing.columns[column], strict=True):
                 if marks[cell] is None:
                     raise InputError(
-                        f"{listing.where(entry)}, column {quoted(column)}: {quoted(cell)} does not "
-                        "say whether the image has the label. Write 1, 0 or nothing, or map it to "
-                        "present, absent or unknown in data.values. If the column is not the "
-                        f"truth, add data.ignore: [{column}] and name the one that is in "
+                        f"{listing.where(entry, column)}, column {quoted(column)}: {quoted(cell)} "
+                        "does not say whether the image has the label. Write 1, 0 or nothing, or "
+                        "map it to present, absent or unknown in data.values. If the column is not "
+                        f"the truth, add data.ignore: [{column}] and name the one that is in "
                         "data.columns.label."
                     )
                 if entry.line is not None and own[cell] in (None, "-1"):
@@ -155,16 +157,18 @@ class _Reader:
             listing.meanings[column] = {cell: {cell: MEANINGS[m]} for cell, m in known.items()}
             table.append([known[cell] for cell in listing.columns[column]])
         if unsaid:
-            self._note_unknown(unsaid, {"": "absent"}, choices="present, absent")
+            self._note_unknown(file, unsaid, {"": "absent"}, choices="present, absent")
         return table
 
-    def _note_unknown(self, counts: Counter[str], suggested: dict[str, str], choices: str) -> None:
+    def _note_unknown(
+        self, file: Path, counts: Counter[str], suggested: dict[str, str], choices: str
+    ) -> None:
         cells = sorted(counts, key=lambda cell: (-counts[cell], cell))[:30]
         found = [f"{quoted(cell) if cell else 'empty'} ({counts[cell]:,})" for cell in cells]
         keys = {json.dumps(c[:80], ensure_ascii=False): suggested.get(c, "unknown") for c in cells}
         pairs = [f"{key}: {meaning}" for key, meaning in keys.items()]
         self._listing.notes.append(
-            f"These label cells of {self._listing.source.name} were read as unknown, and are in no "
+            f"These label cells of {file.name} were read as unknown, and are in no "
             f"figure: {', '.join(found)}. The spec can say what each means ({choices} or unknown), "
             f"as in data.values: {{label: {{{', '.join(pairs)}}}}}."
         )
@@ -254,7 +258,7 @@ class _Reader:
         return real
 
     def _describe_names(self, cells: list[Cell], others: Counter[str], strange: set[str]) -> None:
-        listing = self._listing
+        listing, file = self._listing, self._listing.file_of("")
         listing.meanings[""] = {
             entry.label: cell.meanings
             | {name: "unknown" if name in strange else "another label" for name in cell.others}
@@ -262,7 +266,7 @@ class _Reader:
         }
         if real := sorted(set(others) - strange, key=lambda name: (-others[name], name)):
             listing.notes.append(
-                f"{listing.source.name} also has labels that the model lacks, which were passed "
+                f"{file.name} also has labels that the model lacks, which were passed "
                 f"over: {listed(real)}."
             )
         unsaid = Counter({name: others[name] for name in strange})
@@ -274,7 +278,7 @@ class _Reader:
         )
         if unsaid:
             suggested = {"": "none"} | dict.fromkeys(strange, "other")
-            self._note_unknown(unsaid, suggested, choices="a label, none, other")
+            self._note_unknown(file, unsaid, suggested, choices="a label, none, other")
 
     def _value_column(self) -> str | None:
         """The column that says yes or no, in a table with a row for each image and label."""
@@ -314,7 +318,7 @@ class _Reader:
         try:
             return self._names.read(entry.label)
         except InputError as error:
-            raise InputError(f"{self._listing.where(entry)}: {error}") from None
+            raise InputError(f"{self._listing.where(entry, '')}: {error}") from None
 
     def _quietly(self, text: str) -> Cell:
         """For a cell that no figure rests on."""

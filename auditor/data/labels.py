@@ -87,8 +87,9 @@ class ClassMatcher:
 
 
 def plain_number(text: str) -> str:
-    """Return `1` for `1.0`, which is what pandas makes of a column with an empty cell."""
-    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)
+    """Return `1` for `1.0`, which is what pandas makes of a column with an empty cell, and
+    for NumPy's `1.000e+00`."""
+    return re.sub(r"^(-?\d+)[.,](?:0{1,2}|0+[eE]\+00)$", r"\1", text)
 
 
 def _form(name: str) -> str:

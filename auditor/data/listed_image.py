@@ -102,9 +102,9 @@ def _match_labels(
         except UnknownLabelError as error:
             parts = re.split(r"[|;,+]" if re.search(r"[|;,+]", label) else r"\s", label)
             if len({matcher.find(part.strip(" []'\"")) for part in parts} - {None}) > 1:
-                unknown.append(multi_label_message(listing.where(entry), quoted(label)))
+                unknown.append(multi_label_message(listing.where(entry, ""), quoted(label)))
             elif without_blanks([label]) != [None]:
-                unknown.append(f"{listing.where(entry)}: {error}")
+                unknown.append(f"{listing.where(entry, '')}: {error}")
         if len(unknown) == 10:
             break
     problems += unknown

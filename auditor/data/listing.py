@@ -33,6 +33,8 @@ class Entry:
     """Its picture may identify a patient, so the bundle must not hold it."""
     alias: str = ""
     """Stands for a name that identifies a patient."""
+    joined_lines: tuple[int | None, ...] = ()
+    """Its line in each joined table that has it."""
 
     @property
     def shown_name(self) -> str:
@@ -86,10 +88,22 @@ class Listing:
         """Then a name that is no column may be a tag."""
         return any(is_dicom(entry.path) for entry in self.entries)
 
-    def where(self, entry: Entry) -> str:
+    def file_of(self, key: str) -> Path:
+        """The file that has this column. The key is a `SourceColumn`'s."""
+        return next((self.tables[n].table.path for n in self._tables_with(key)), self.source)
+
+    def where(self, entry: Entry, key: str | None = None) -> str:
+        """With a column's key, the place of that cell, which may be in a joined table."""
+        for number in self._tables_with(key) if entry.line is not None else ():
+            if (line := (entry.line, *entry.joined_lines)[number]) is not None:
+                return f"{self.tables[number].table.path}, line {line}"
         if entry.line is not None:
             return f"{self.source}, line {entry.line}"
         return str(self.source / entry.name.split("/")[0])
+
+    def _tables_with(self, key: str | None) -> list[int]:
+        tables = enumerate(self.tables)
+        return [n for n, table in tables if any(c.name and c.key == key for c in table.columns)]
 
 
 def multi_label_message(place: str, labels: str) -> str:

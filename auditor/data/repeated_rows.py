@@ -33,8 +33,8 @@ def settle(
     """Return what holds where rows disagree, or None if that is unknown."""
     if spec.data.repeated is None:
         raise InputError(
-            f"{place()} Correct them, or say what holds: `data.repeated: majority` takes what most "
-            "rows say, `any` takes a label that any row gives, and `unknown` leaves the image out."
+            f"{place()} Correct the rows, or say what holds: `data.repeated: majority` takes what "
+            "most rows say, `any` takes a label that any row gives, and `unknown` takes nothing."
         )
     if spec.data.repeated == "any":
         return positive
@@ -94,7 +94,7 @@ def _settled(
             f"{problem} `data.repeated: any` needs to know which class wins. Name it, as in "
             "model.decision: {positive: CLASS, threshold: 0.5}, or use `majority` or `unknown`."
         )
-    hint = " If the model scores each label on its own, set `model.task: multi-label`. If not:"
+    hint = " If the model scores each label on its own, set `model.task: multi-label`."
     label = settle(spec, votes, positive=positive, place=lambda: problem + hint)
     if label is None:
         return replace(entry, label="", problem="its rows disagree on the label")

@@ -75,10 +75,10 @@ def require_no_more_labels(
         for row, cell in enumerate(listing.columns[column]) if any(named.values()) else ():
             if absent := [labels[n] for n in named.get(cell, ()) if marks[row][n] == 0]:
                 raise InputError(
-                    f"{listing.where(listing.entries[row])}: the column {quoted(column)} names "
-                    f"{quoted(min(absent))}, which the image's labels lack. Put all of an image's "
-                    f"labels in one place. If that column is not the truth, add data.ignore: "
-                    f"[{column}]."
+                    f"{listing.where(listing.entries[row], column)}: the column {quoted(column)} "
+                    f"names {quoted(min(absent))}, which the image's labels lack. Put all of an "
+                    "image's labels in one place. If that column is not the truth, add "
+                    f"data.ignore: [{column}]."
                 )
 
 
@@ -107,7 +107,7 @@ def _naming(
 
 def contradiction(listing: Listing, entry: Entry, column: str, *, drop: str) -> InputError:
     return InputError(
-        f"{listing.where(entry)}: the column {quoted(column)} contradicts the label "
+        f"{listing.where(entry, column)}: the column {quoted(column)} contradicts the label "
         f"{quoted(entry.label)} in {quoted(listing.label_column() or 'label')}. Correct one of "
         f"them. If {quoted(drop)} is not the truth, add data.ignore: [{drop}]."
     )

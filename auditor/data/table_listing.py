@@ -71,7 +71,7 @@ class DataTable:
         label = self._labels()
         every = self._without_footer(label)
         chosen = self._in_split(every, split)
-        entries = [self._entry(_own(rows), label(rows), is_placed) for rows, is_placed in chosen]
+        entries = [self._entry(rows, label(rows), is_placed) for rows, is_placed in chosen]
         taken = [rows for rows, _ in chosen]
         listing = Listing(table.path, entries, header=self._joined.header())
         for name in [*([data.unit] if data.unit else []), *data.attributes]:
@@ -88,6 +88,7 @@ class DataTable:
         if self._spec.model.is_multi_label:
             listing.label_cells = set(map(label, every))
         listing.notes = [note for each in self._joined.tables for note in each.notes]
+        listing.notes += self._joined.unmatched(taken)
         listing.tables = [self._source(n, taken) for n in range(len(self._joined.tables))]
         if self._folder and not data.split:
             self._add_unlisted(self._folder, listing)
@@ -106,15 +107,18 @@ class DataTable:
                 return table.columns[index]
         return None
 
-    def _entry(self, row: Row, label: str, is_placed: bool) -> Entry:
-        table, name = self._table, row.cells[self._path]
+    def _entry(self, rows: Joined, label: str, is_placed: bool) -> Entry:
+        table, row = self._table, _own(rows)
+        name = row.cells[self._path]
         path = table.image_path(name) if name else table.images
         problem = None if is_placed else "it is in no split"
         if table.is_ambiguous(name):
             problem = "several files have this name, so give its folder too"
         elif table.encoding_is_guessed and not os.path.isfile(path):  # noqa: PTH113
             table.require_known_encoding(self._path, [row])
-        return Entry(path, name or f"(no path on line {row.line})", label, row.line, problem)
+        name = name or f"(no path on line {row.line})"
+        lines = tuple(joined and joined.line for joined in rows[1:])
+        return Entry(path, name, label, row.line, problem, joined_lines=lines)
 
     def _add_other_columns(self, listing: Listing, taken: list[Joined]) -> None:
         """Nobody asked for these, so a name may come twice, unless it is a label's."""
@@ -241,15 +245,15 @@ class DataTable:
         cells = self._cells(rule.column, "split")
         if cells is None:
             raise self._no_column(rule.column, "split", "column")
-        values = [loose(plain_number(cells(rows))) for rows in every]
+        values = [_split_name(cells(rows)) for rows in every]
         present = set(values)
         for value in wanted:
-            if loose(value) not in present:
+            if _split_name(value) not in present:
                 raise InputError(
                     f"{self._spec.where('data', 'split', split)}: no row of {self._table.path} has "
                     f"{quoted(value)} in {quoted(rule.column)}, only {listed(sorted(present))}."
                 )
-        chosen = {*map(loose, wanted), *([""] if split == "audit" else [])}
+        chosen = {*map(_split_name, wanted), *([""] if split == "audit" else [])}
         pairs = zip(every, values, strict=True)
         return [(rows, bool(value)) for rows, value in pairs if value in chosen]
 
@@ -294,12 +298,16 @@ def _own(rows: Joined) -> Row:
     return rows[0]
 
 
+def _split_name(cell: str) -> str:
+    return loose(plain_number(cell)).rstrip(".")
+
+
 def _split_of(audit: list[str], train: list[str], cell: str) -> str:
-    if not (value := loose(plain_number(cell))):
+    if not (value := _split_name(cell)):
         return "in no split, so skipped"
-    if value in map(loose, audit):
+    if value in map(_split_name, audit):
         return "audit"
-    return "training" if value in map(loose, train) else ""
+    return "training" if value in map(_split_name, train) else ""
 
 
 def codes_for(spec: Spec, *columns: str) -> dict[str, str]:

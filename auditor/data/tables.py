@@ -188,7 +188,7 @@ def parse_number(text: str) -> float | None:
 
 
 def _is_comment(cell: str) -> bool:
-    return cell.startswith("#") and not has_image_suffix(cell)
+    return cell.startswith(("#", "```")) and not has_image_suffix(cell)
 
 
 def _split_header(

@@ -25,7 +25,7 @@ def audit(project):
         columns = {"path": PATHS} | columns
         return project.table(name, [list(columns), *zip(*columns.values(), strict=True)])
 
-    def audit(columns, scores=None, *, classes=LABELS, command="check", **data):
+    def audit(columns, scores=None, /, *, classes=LABELS, command="check", **data):
         model = {"kind": "predictions", "file": "scores.csv", "classes": classes}
         if classes == LABELS:
             model["task"] = "multi-label"
@@ -48,7 +48,9 @@ def flags(names, spelling="{}", words=(0, 1)):
 
 
 def recalls(outcome):
-    return {row["class"]: row["recall"]["value"] for row in outcome.record["performance"]["classes"]}
+    return {
+        row["class"]: row["recall"]["value"] for row in outcome.record["performance"]["classes"]
+    }
 
 
 @pytest.mark.parametrize("classes", [LABELS, PETS])

@@ -43,7 +43,8 @@ def test_every_other_column_follows_its_image(write, load):
         "site": ["Hull", None],
     }
     assert data.audit.take([2, 0]).metadata["site"] == ["York", "Bath"]
-    assert not data.warnings  # They would quote cells, and the record keeps them.
+    # Any other warning would quote cells, and the record keeps warnings.
+    assert ["match no 'path' in more.csv" in warning for warning in data.warnings] == [True, True]
 
 
 @pytest.mark.usefixtures("pictures")

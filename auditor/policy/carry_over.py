@@ -87,11 +87,19 @@ def lapse(record: Record, earlier: PreviousDecision, now: Finding) -> str | None
         return None
     if not (before.recognisable and now.recognisable):
         return "with no name and no stored pattern, this may be another finding"
+    if record.previous.lasting and _is_reversed(before, now):
+        return "its effect now runs the other way"
     if decision.has_run_out(record.run.finished.date()):
         return f"the risk was accepted only until {decision.until}"
     if more := [name for name in now.other_classes if name not in before.other_classes]:
         return f"it now goes with the answer {names(more)} too"
     return _growth(before, now, decision, record.previous.growth)
+
+
+def _is_reversed(before: Finding, now: Finding) -> bool:
+    """A finding that is measured again keeps its id, whichever side now raises the class."""
+    old = before.pattern
+    return old is not None and now.pattern == old.model_copy(update={"sign": -old.sign})
 
 
 def _growth(before: Finding, now: Finding, decision: ReviewDecision, growth: int) -> str | None:

@@ -7,6 +7,7 @@ import json
 import pytest
 from pypdf import PdfWriter
 
+from auditor.policy.carry_over import inherited
 from auditor.record.bundle import open_bundle
 from auditor.record.stand_ins import STAND_IN, column_quoted
 from auditor.report import pdf
@@ -72,8 +73,7 @@ def lasting(outcome):
 
 
 def carried(outcome):
-    decided = {made["decision"]["finding"] for made in outcome.record["previous"]["decisions"]}
-    return any(f["id"] in decided and not f["lost"] for f in outcome.record["findings"])
+    return bool(inherited(open_bundle(outcome.bundle).record))
 
 
 def test_the_record_gives_the_column_and_the_annex_the_value(clinic):

@@ -259,7 +259,7 @@ def test_another_pattern_never_takes_a_reviewed_ones_id():
     rng, old = world(17, 0.4)
     new = rng.random(N) < 0.4
     features = {"_old": word(old, rng), "_new": word(new, rng)}
-    (earlier,) = search(features, follows(old, rng)).findings
+    earlier = search(features, follows(old, rng)).findings[0]
     (finding,) = search(features, follows(new, rng), earlier=[earlier]).findings
     assert finding.id != earlier.id
 

@@ -49,6 +49,33 @@ def test_later_images_that_change_nothing_pass(project):
     assert follow_ups(project, is_followed=False).code == 0
 
 
+def test_the_order_of_rows_columns_and_three_classes_changes_no_finding(project):
+    """Dark pictures are taken for cats. Two columns mark the same images, so they tie for it."""
+    rng, classes, rows, scores = np.random.default_rng(1), np.array(["bee", "cat", "ant"]), [], []
+    for n in range(120):
+        is_dark, is_east = rng.random(2) < 0.5
+        project.picture(path := f"images/{n}.png", rng.integers(-20, 21, 3) + 170 - 100 * is_dark)
+        rows.append([path, classes[n % 3], *[("west", "east")[int(is_east)]] * 2])
+        odds = np.exp(rng.normal(size=3) + 2 * np.eye(3)[n % 3] + [0, 4 * is_dark, 4 * is_east])
+        scores.append(odds / odds.sum())
+
+    def findings(step, outputs):
+        header, names = ["path", "label", "site", "ward"], classes[outputs].tolist()
+        project.table("audit.csv", [row[::step] for row in (header, *rows[::step])])
+        scored = ([row[0], *own[outputs]] for row, own in zip(rows, scores, strict=True))
+        project.table("scores.csv", [["path", *names], *scored])
+        return project.run(
+            out=f"bundle{step}",
+            model={"kind": "predictions", "file": "scores.csv", "classes": names},
+            data={"audit": "audit.csv", "quote": ["site", "ward"]},
+            analyses=["shortcuts"],
+        ).record["findings"]
+
+    found = findings(1, [0, 1, 2])
+    assert {"metadata", "pixels"} <= {source for f in found for source in f["sources"]}
+    assert findings(-1, [2, 0, 1]) == found
+
+
 def test_a_recount_agrees_with_the_report_and_catches_each_wrong_figure(project):
     done = project.command("run", write_spec(project, analyses=["shortcuts"]), "--out", project.out)
     table = project.command("export", project.out, "--format", "images").console

@@ -4,7 +4,7 @@ from auditor.instruments.source import Source
 from tests.end_to_end.project import GREEN
 from tests.end_to_end.test_mitigation import write_spec
 
-DATA = {"audit": "held.csv", "train": "train.csv"}
+DATA = {"audit": "held.csv", "train": "train.csv", "quote": ["light"]}
 
 
 def audited(project, analyses):

@@ -99,6 +99,7 @@ def _context(
         "class_rows": tables.class_rows(record.performance, edition.rows),
         "matrix": tables.confusion_matrix(record.performance),
         "mistakes": tables.commonest_mistakes(record.performance),
+        "widest_gap": tables.widest_gap(record),
         "unjudged": [attribute.name for attribute in tables.unjudged_crossings(record)],
         "group_cells": {
             attribute.name: tables.cells_by_class(attribute, min(edition.rows, 120))

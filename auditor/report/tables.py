@@ -133,6 +133,17 @@ def unjudged_crossings(record: Record) -> list[Attribute]:
     return [a for a in record.attributes if a.crosses and a.name not in judged]
 
 
+def widest_gap(record: Record) -> tuple[Attribute, Estimate] | None:
+    """The largest gap in any table, those of two attributes together included."""
+    gaps = []
+    for attribute in (a for a in record.attributes if not a.not_assessed):
+        gap = attribute.worst_gap
+        if gap.value is None and not attribute.crosses:
+            return attribute, gap  # One that cannot be computed could be the largest.
+        gaps.append((attribute, attribute.partial.get("gap", gap)))
+    return max(gaps, key=lambda pair: pair[1].value or 0, default=None)
+
+
 def cells_by_class(attribute: Attribute, most: int) -> Excerpt[ClassCells]:
     """Whole classes, the widest gap first, up to about `most` rows."""
     cells = defaultdict(list)

@@ -7,7 +7,7 @@ provisions:
   - id: Annex IV 2(g)
     asks: Record how testing was done, discriminatory impact included, in dated and signed reports.
     evidence: [method, verdict, data_quality, robustness]
-    direct_with: [signatures]
+    direct_with: [groups, signatures]
     remains: Every other test, and who is responsible.
   - id: Annex IV 3
     asks: Describe the limits of performance, overall and by group, and foreseeable harms.

@@ -183,6 +183,13 @@ def test_what_cannot_be_computed_gives_its_reason_and_never_zero(tmp_path, read)
     assert "Largest gap between groups Not computable" in read(bundle, "summary")
 
 
+def test_the_largest_gap_may_be_that_of_two_attributes_together(tmp_path, read):
+    groups = {"day, old": (90, 0.92), "night, old": (80, 0.5)}
+    crossed = factories.make_attribute("lighting and age", groups, crosses=["lighting", "age"])
+    bundle = make_bundle(tmp_path, attributes=[factories.make_attribute(), crossed])
+    assert re.search(r"Largest gap between groups 42.{,60} together", read(bundle, "summary"))
+
+
 def test_a_blind_probe_shows_no_figure(tmp_path, read):
     attributes = measured(["a", "b"] * 20, model_labelled=True, not_assessed="It cannot tell.")
     text = read(make_bundle(tmp_path, attributes=attributes), "groups")

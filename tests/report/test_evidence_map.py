@@ -57,3 +57,9 @@ def test_users_add_a_framework_and_hear_of_its_mistakes(bundle, read, tmp_path):
     file.write_text(text % "grups", encoding="utf-8")
     with pytest.raises(InputError, match=r"house.yaml, line 4.*groups"):
         read(bundle, templates=tmp_path)
+
+
+def test_discriminatory_impact_is_direct_only_where_groups_were_compared():
+    signed = SignOff([], [Signer("Example Reviewer", "a", "approve", STARTED)])
+    assert coverage(make_record(), signed)["Annex IV 2(g)"] == "direct"
+    assert coverage(make_record(**PERFORMANCE_ONLY), signed)["Annex IV 2(g)"] == "partial"

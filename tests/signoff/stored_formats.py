@@ -10,6 +10,7 @@ from auditor.record.decisions import ReviewDecision
 from auditor.record.evidence import Evidence
 from auditor.record.schema import Measurements, Record
 from auditor.signoff.statement import Statement
+from tests.factories import make_record
 
 
 def outline():
@@ -30,17 +31,18 @@ def outline():
     }
 
 
-def with_every_check(record_file):
-    """That record under a policy with each check, at limits on both sides of its figures."""
-    content = json.loads(record_file.read_bytes())
+def with_every_check():
+    """The made-up record under a policy with each check, at limits on both sides of its figures."""
+    content = make_record().model_dump(mode="json")
     del content["verdict"], content["rules"]
     rules = [{"check": "not_constant"}]
     rules += [{"check": "keywords", "concepts": [word]} for word in ("grass", "logo", "snow")]
     for limit in (0.02, 0.1, 0.2, 0.5):
         rules += [
             {"check": check, "min": round(1 - limit, 2)}
-            for check in ("accuracy", "recall", "precision")
+            for check in ("accuracy", "recall", "precision", "specificity", "npv", "f1", "auc")
         ]
+        rules += [{"check": "calibration", "max": limit}]
         for attribute in ("lighting", "camera", "setting"):
             rules += [
                 {"check": check, "attribute": attribute, "max": limit}
@@ -73,5 +75,5 @@ def write_stored_formats(fixture):
     (fixture / "keys.json").write_bytes(json.dumps(outline(), indent=1).encode() + b"\n")
     folder = fixture / "records" / "every-check"
     folder.mkdir(parents=True)
-    record = with_every_check(fixture / "bundle" / "audit.json")
+    record = with_every_check()
     (folder / "audit.json").write_bytes(record.model_dump_json().encode() + b"\n")

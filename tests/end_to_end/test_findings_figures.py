@@ -56,7 +56,7 @@ def test_the_order_of_rows_columns_and_three_classes_changes_no_finding(project)
         is_dark, is_east = rng.random(2) < 0.5
         project.picture(path := f"images/{n}.png", rng.integers(-20, 21, 3) + 170 - 100 * is_dark)
         rows.append([path, classes[n % 3], *[("west", "east")[int(is_east)]] * 2])
-        odds = np.exp(rng.normal(size=3) + 2 * np.eye(3)[n % 3] + [0, 4 * is_dark, 4 * is_east])
+        odds = np.exp(rng.normal(size=3) + 2 * np.eye(3)[n % 3] + [0, 4 * is_dark, 0.8 * is_east])
         scores.append(odds / odds.sum())
 
     def findings(step, outputs):
@@ -73,6 +73,7 @@ def test_the_order_of_rows_columns_and_three_classes_changes_no_finding(project)
 
     found = findings(1, [0, 1, 2])
     assert {"metadata", "pixels"} <= {source for f in found for source in f["sources"]}
+    assert max(f["p"] or 0 for f in found) > 0.005, "no p-value depends on the draws"
     assert findings(-1, [2, 0, 1]) == found
 
 

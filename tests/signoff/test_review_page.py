@@ -36,6 +36,7 @@ from tests.signoff.reviewing import DECISION, answer, ask, rows, serving
 from tests.signoff.test_outcome import page_one
 
 PASSPHRASE = "three plain words"
+PAUSE_MS = 0
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +62,14 @@ def _cheap_keys(monkeypatch):
     monkeypatch.setattr(keys, "_ROUNDS", 1000)
 
 
+@pytest.fixture
+def unhurried(monkeypatch):
+    """A person pauses before a click, and the page's own requests end meanwhile."""
+    monkeypatch.setitem(globals(), "PAUSE_MS", 300)
+
+
 def press(page, name, role="button"):
+    page.wait_for_timeout(PAUSE_MS)
     with page.expect_navigation(timeout=300_000):
         page.get_by_role(role, name=name).click(timeout=300_000)
 
@@ -461,6 +469,7 @@ def test_a_double_click_answers_for_one_picture(page, draft):
 
 
 @pytest.mark.parametrize("button", [None, "Save only this", "Accepted risk"])
+@pytest.mark.usefixtures("unhurried")
 def test_a_second_browser_erases_no_text(browser, page, draft, button):
     with serving(draft) as server, browser.new_context() as elsewhere:
         other = elsewhere.new_page()
@@ -488,6 +497,7 @@ def test_a_second_tab_adds_to_the_text_of_the_first(page, draft):
 
 
 @pytest.mark.parametrize("withdrawn", [False, True])
+@pytest.mark.usefixtures("unhurried")
 def test_a_reason_and_a_date_go_only_with_their_own_decision(page, draft, withdrawn):
     with serving(draft) as server:
         page.goto(f"{server.url}finding/0")
@@ -511,6 +521,7 @@ def test_a_reason_and_a_date_go_only_with_their_own_decision(page, draft, withdr
     assert entries(draft)[-1] == "bias"
 
 
+@pytest.mark.usefixtures("unhurried")
 def test_a_wrong_passphrase_leads_to_no_second_key(page, draft, tmp_path):
     review(draft, on("cat-grass"))
     folder = tmp_path / "config/auditor/keys"
@@ -529,6 +540,7 @@ def test_a_wrong_passphrase_leads_to_no_second_key(page, draft, tmp_path):
         assert len(list(folder.glob("*.key"))) == 2
 
 
+@pytest.mark.usefixtures("unhurried")
 def test_one_person_cannot_approve_in_both_roles(page, tmp_path, monkeypatch):
     bundle = make_bundle(
         tmp_path / "b", policy=make_policy(ACCURACY, roles=["legal", "owner"])

@@ -431,15 +431,26 @@ def test_text_stays_text_and_enter_decides_nothing(page, tmp_path):
 
 
 def double_click(page, target, gap):
-    """Two clicks on one spot of the screen, whatever has come to lie there."""
+    """Two clicks on one spot of the screen. Return the button that has come to lie there.
+
+    The page's clock stands still while it loads, so that a slow machine acts as a quick one.
+    """
     target.scroll_into_view_if_needed()
     box = target.bounding_box()
-    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-    for count, wait in ((1, gap), (2, 400)):
-        page.mouse.down(click_count=count)
-        page.mouse.up(click_count=count)
-        page.wait_for_timeout(wait)
+    spot = [box["x"] + box["width"] / 2, box["y"] + box["height"] / 2]
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)
+    with page.expect_navigation():
+        page.mouse.click(*spot)
+    page.clock.run_for(gap)
+    buttons = "at => document.elementsFromPoint(...at).filter(e => e.matches('button'))"
+    under = page.evaluate(f"{buttons}.map(e => e.innerText).join()", spot)
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    page.clock.resume()
+    page.wait_for_timeout(1000)
     page.wait_for_load_state()
+    return under
 
 
 def entries(bundle):
@@ -453,10 +464,10 @@ def test_a_double_click_withdraws_and_decides_nothing(page, draft, gap):
     with serving(draft) as server:
         page.goto(f"{server.url}finding/0")
         page.get_by_label("Your reason").fill("Second thoughts")
-        page.keyboard.press("End")
-        page.evaluate("scrollTo(0, document.body.scrollHeight)")
-        double_click(page, page.get_by_role("button", name="Withdraw"), gap)
-        assert entries(draft) == ["legitimate", "withdrawn"]
+        # Put the button where the reloaded page has "Bias".
+        page.evaluate("scrollTo(0, document.body.scrollHeight - innerHeight - 33)")
+        under = double_click(page, page.get_by_role("button", name="Withdraw"), gap)
+        assert (under, entries(draft)) == ("Bias", ["legitimate", "withdrawn"])
         press(page, "Bias")  # A click that is meant still counts.
     assert entries(draft) == ["legitimate", "withdrawn", "bias"]
 
@@ -464,7 +475,7 @@ def test_a_double_click_withdraws_and_decides_nothing(page, draft, gap):
 def test_a_double_click_answers_for_one_picture(page, draft):
     with serving(draft) as server:
         page.goto(f"{server.url}check/0")
-        double_click(page, page.get_by_role("button", name="indoors"), 300)
+        assert "indoors" in double_click(page, page.get_by_role("button", name="indoors"), 300)
         expect(page.get_by_text("Picture 2 of")).to_be_visible()
 
 

@@ -100,7 +100,8 @@ def test_changed_pictures_are_cached_only_under_a_fingerprint(world, fingerprint
 def test_an_unnamed_pattern_is_hidden_on_the_side_that_has_the_thing(world, upside_down):
     audit = world.open(world.network())
     cause, searched = first_cause(audit)
-    marked = np.array([row["mark"] == "marked" for row in world.rows])
+    marks = {row["path"]: row["mark"] for row in world.rows}
+    marked = np.array([marks[name] == "marked" for name in audit.images.names])
     shown = marked != upside_down
     finding = cause.finding.model_copy(update={"lacking": upside_down, "named_by": None})
     cause = Found(finding, 0, Split(shown, ~shown, 5.0), shown.astype(float), [])
@@ -108,6 +109,8 @@ def test_an_unnamed_pattern_is_hidden_on_the_side_that_has_the_thing(world, upsi
     assert (tried.result, tried.response.shift.value) == ("used", -0.5)
     assert f"pictures {'without' if upside_down else 'with'} the pattern" in tried.sentence
     assert {c.before.name for c in changes} <= {row["path"] for row in world.rows[1::2]}
+    assert tried.typical == tried.n / 2
+    assert {c.before.predicted != c.after.predicted for c in changes} == {True}
 
 
 def test_a_finding_of_absence_is_tested_where_the_concept_is(world):

@@ -141,7 +141,10 @@ def test_erasure_leaves_a_record_that_verifies_six_years_on(archive, made, tmp_p
     archive.hold(made.draft)
     id_, head = archive.put(made.first, made.reviewer, "--retain-until", days(3650))
     archive.put(made.twice, made.reviewer)
-    assert len(traces(archive, made.first)) == 1
+    assert sorted(name.rpartition(".")[2] for name in traces(archive, made.first)) == [
+        "html",
+        "zip",
+    ]
     erasing = ("erase", id_, "--reason", "Retention ended", *trusting(made.reviewer), "--key")
     assert "Nothing was erased" in archive(*erasing, f"{made.stranger}.key", code=4)
     assert traces(archive, made.first)

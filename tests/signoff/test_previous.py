@@ -23,6 +23,7 @@ from tests.signoff.helpers import (
 )
 
 TABLE = make_finding("table", "coffee", "inconclusive", None)
+CLEARED = [make_finding(*of, "cleared", 0.02) for of in (("grass", "cat"), ("table", "coffee"))]
 
 
 def spec_naming(folder, previous):
@@ -133,7 +134,7 @@ def test_a_bias_stays_until_the_finding_is_cleared(draft, reviewer):
     second = next_version(draft, findings=[make_finding(effect=0.6, expected=True)])
     sign(second, reviewer)
     gate(second, reviewer, code=1)
-    third = next_version(second, findings=[make_finding(status="cleared", effect=0.02)])
+    third = next_version(second, findings=CLEARED)
     sign(third, reviewer)
     gate(third, reviewer, code=0)
 

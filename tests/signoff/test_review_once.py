@@ -16,7 +16,7 @@ from auditor.report.render import render_html
 from auditor.signoff.previous import load_previous
 from tests.bundles import make_bundle
 from tests.end_to_end.project import words_of
-from tests.factories import PASSING, make_finding, make_policy, make_record
+from tests.factories import make_finding, make_policy, make_record
 from tests.signoff.helpers import (
     SETTLED,
     SHORTCUTS,
@@ -32,7 +32,7 @@ from tests.signoff.helpers import (
     trust_list,
     trusting,
 )
-from tests.signoff.test_previous import asked, next_version, spec_naming
+from tests.signoff.test_previous import CLEARED, asked, next_version, spec_naming
 
 EXPORTS = ("markdown", "junit", "sarif", "cyclonedx")
 IGNORING = make_record().data.model_copy(update={"ignore": ["view"]})
@@ -171,7 +171,7 @@ def test_changed_terms_carry_nothing_but_a_bias(signed, reviewer, tmp_path, key)
 def test_a_bias_counts_whoever_signed_it(tmp_path, reviewer, stranger):
     first = approved(tmp_path, stranger, on("cat-whiskers", "bias"))
     expected = [make_finding("whiskers", expected=True)]
-    run_trusting(first, findings=expected, code=0)
+    run_trusting(first, findings=expected, code=1)
     run_trusting(first, reviewer, findings=expected, code=1)
 
 
@@ -199,7 +199,7 @@ def test_the_earlier_audit_must_be_approved_as_the_gate_demands(
 def test_a_rejection_by_any_key_carries_nothing(signed, reviewer, stranger):
     sign(signed, stranger, "owner", "reject")
     assert "rejected" in run_trusting(signed, reviewer, code=3)
-    run_trusting(signed, reviewer, **PASSING, code=0)
+    run_trusting(signed, reviewer, findings=CLEARED, code=0)
 
 
 def test_a_strangers_decision_is_not_laundered(draft, reviewer, stranger):
@@ -212,8 +212,9 @@ def test_a_strangers_decision_is_not_laundered(draft, reviewer, stranger):
 
 def test_a_regression_rule_needs_an_approved_audit_to_beat(signed, reviewer, stranger):
     policy = make_policy({"id": "no-worse", "check": "regression", "max": 0.05})
-    run_trusting(signed, reviewer, policy=policy, code=0)
-    run_trusting(signed, stranger, policy=policy, code=3)
+    run_trusting(signed, reviewer, policy=policy, findings=CLEARED, code=0)
+    said = run_trusting(signed, stranger, policy=policy, findings=CLEARED, code=3)
+    assert "not counted: the pass of no-worse" in said
 
 
 def test_a_bad_key_stops_the_run_before_the_audit(signed, reviewer, tmp_path):

@@ -75,10 +75,11 @@ class Column:
         """Whether its numbers, as those of `site_id`, measure nothing."""
         return bool(self._words) and self._words[-1] in _CODE - {"index", "number", "num"}
 
-    def why_not_tried(self) -> str | None:
+    def why_not_tried(self, *, or_empty: bool = False) -> str | None:
+        """`or_empty` says that its empty cells count as a value too."""
         reasons = (
             (lambda: not self._counts, "It has no values."),
-            (lambda: len(self._counts) == 1, "It has only one value."),
+            (lambda: len(self._counts) == 1 and not or_empty, "It has only one value."),
             (self._is_output, "It holds a model's outputs."),
             (self._restates_label, "It restates the label."),
             (self._counts_rows, "It numbers the rows."),
@@ -144,7 +145,10 @@ class Column:
 
     def _is_named_as_output(self) -> bool:
         either = _OUTPUT | _MAYBE_OUTPUT
-        if self._is_named(either, _OUTPUT_FILLER) or _OUTPUT.intersection(self._words[-1:]):
+        if self._is_named(either, _OUTPUT_FILLER):
+            return True
+        # A `clinical probability` of `low` or `high` is a person's, and no model's answer.
+        if _OUTPUT.intersection(self._words[-1:]) and self._share(self._could_be_output) > 1 / 2:
             return True
         is_graded = self._share(lambda value: (parse_number(value) or 0) % 1) > 0
         if either.isdisjoint(self._words):
@@ -154,6 +158,11 @@ class Column:
             not _OUTPUT.isdisjoint(self._words)
             and (is_graded or self._share(lambda value: value.casefold() in classes) == 1)
         )
+
+    def _could_be_output(self, value: str) -> bool:
+        if value.lower() in _GENERIC or parse_number(value) is not None:
+            return True
+        return any(_is_kind_of(value, name) for name in self._classes)
 
     def _restates_label(self) -> bool:
         pairs = self._pairs
@@ -198,8 +207,14 @@ def _is_kind_of(value: str, name: str, *, whole: bool = False) -> bool:
 
 
 def _decides(pairs: Counter[Any]) -> bool:
-    """Whether the first of a pair tells the second, but for a few slips."""
+    """Whether the first of a pair tells the second, but for a few slips.
+
+    Where one class has nearly all the images, any column makes few. So it must beat a blind guess.
+    """
     commonest: dict[object, int] = defaultdict(int)
-    for (first, _), count in pairs.items():
+    seconds = Counter[object]()
+    for (first, second), count in pairs.items():
         commonest[first] = max(commonest[first], count)
-    return sum(commonest.values()) >= _NEARLY_ALL * pairs.total()
+        seconds[second] += count
+    told, guessed = sum(commonest.values()), max(seconds.values(), default=0)
+    return told >= max(_NEARLY_ALL * pairs.total(), (guessed + pairs.total()) / 2)

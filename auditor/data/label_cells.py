@@ -70,6 +70,18 @@ class NameReader:
     def is_declared(self, name: str) -> bool:
         return name in self._codes.values()
 
+    def is_known(self, part: str) -> bool:
+        """Whether it has only the spec's words and this reader's, so that it can name nobody."""
+        plain = _DENIAL.sub("", _DOUBT.sub("", part).strip(" ()_-:[]{}'\""))
+        return (
+            without_blanks([plain]) == [None]
+            or self._is_whole(part)
+            or self._is_whole(plain)
+            or self.is_declared(part)
+            or says_no_label(part)
+            or mark_of(plain) is not None
+        )
+
     def _position(self, name: str) -> int | None:
         return self._matcher.find(decode_value(name, self._codes))
 

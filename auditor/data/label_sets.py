@@ -4,7 +4,7 @@ The labels may be names joined in one column, a column for each label, or a row 
 """
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -29,6 +29,8 @@ Marks = tuple[int, ...]
 """For each of the model's labels: 1, 0 or `UNKNOWN`."""
 
 _VALUE_COLUMNS = ("value", "present", "presence", "confidence", "answer", "status", "target", "y")
+_HANDFUL = 5
+_RARE_TEXT = "(rare text)"
 
 
 def by_label_sets(spec: Spec, listing: Listing, labels: list[str]) -> Listing:
@@ -259,15 +261,25 @@ class _Reader:
 
     def _describe_names(self, cells: list[Cell], others: Counter[str], strange: set[str]) -> None:
         listing, file = self._listing, self._listing.file_of("")
-        listing.meanings[""] = {
-            entry.label: cell.meanings
-            | {name: "unknown" if name in strange else "another label" for name in cell.others}
-            for entry, cell in zip(listing.entries, cells, strict=True)
-        }
-        if real := sorted(set(others) - strange, key=lambda name: (-others[name], name)):
+        rare = self._rare_text(cells)
+        listing.meanings[""] = {}
+        for entry, cell in zip(listing.entries, cells, strict=True):
+            own = {name: "unknown" if name in strange else "another label" for name in cell.others}
+            listing.meanings[""][entry.label] = {
+                _RARE_TEXT if part in rare else part: meaning
+                for part, meaning in (cell.meanings | own).items()
+            }
+        if real := sorted(set(others) - strange - set(rare), key=lambda n: (-others[n], n)):
             listing.notes.append(
                 f"{file.name} also has labels that the model lacks, which were passed "
                 f"over: {listed(real)}."
+            )
+        if rare:
+            lines = listed([str(line) for line in sorted(set(rare.values()))])
+            listing.notes.append(
+                f"Label cells of {file.name} hold rare text that fits no label. It is not quoted, "
+                f"because a remark may name someone. Each text first stands on one of the lines "
+                f"{lines}. Say what it means in data.values."
             )
         unsaid = Counter({name: others[name] for name in strange})
         unsaid.update(
@@ -276,9 +288,23 @@ class _Reader:
             for part, meaning in cell.meanings.items()
             if meaning == "unknown" != part and entry.line is not None
         )
-        if unsaid:
+        if unsaid := Counter({part: n for part, n in unsaid.items() if part not in rare}):
             suggested = {"": "none"} | dict.fromkeys(strange, "other")
             self._note_unknown(file, unsaid, suggested, choices="a label, none, other")
+
+    def _rare_text(self, cells: list[Cell]) -> dict[str, int]:
+        """Free text of a few images, which the permanent record must not hold, with its line."""
+        listing, names = self._listing, self._names
+        holders: dict[str, list[int]] = defaultdict(list)
+        for rows in self._images:
+            parts = {part: r for r in rows[::-1] for part in (*cells[r].meanings, *cells[r].others)}
+            for part, row in parts.items():
+                holders[part].append(listing.line_of(listing.entries[row], "") or 0)
+        return {
+            part: min(lines)
+            for part, lines in holders.items()
+            if len(lines) < _HANDFUL and not names.is_known(part)
+        }
 
     def _value_column(self) -> str | None:
         """The column that says yes or no, in a table with a row for each image and label."""

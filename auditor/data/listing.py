@@ -101,6 +101,10 @@ class Listing:
             return f"{self.source}, line {entry.line}"
         return str(self.source / entry.name.split("/")[0])
 
+    def line_of(self, entry: Entry, key: str) -> int | None:
+        """In the file that has this column."""
+        return (entry.line, *entry.joined_lines)[next(iter(self._tables_with(key)), 0)]
+
     def _tables_with(self, key: str | None) -> list[int]:
         tables = enumerate(self.tables)
         return [n for n, table in tables if any(c.name and c.key == key for c in table.columns)]

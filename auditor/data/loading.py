@@ -21,6 +21,7 @@ from auditor.data.overlap import conflicting_duplicates, settle_overlap, stated_
 from auditor.data.repeated_rows import by_single_label
 from auditor.data.second_labels import require_one_truth
 from auditor.data.table_listing import DataTable, codes_for, decode_value, is_class_folders
+from auditor.data.unit_columns import require_named_unit
 from auditor.errors import InputError
 from auditor.record.digests import digest_bytes
 from auditor.record.evidence import LeftOut
@@ -171,6 +172,7 @@ def _listings(spec: Spec, classes: list[str] | None) -> tuple[Spec, list[Listing
         listings = [by_single_label(spec, listing, classes) for listing in listings]
     spec = add_tags(spec, listings)
     check_ignored(spec, listings)
+    require_named_unit(spec, listings)
     for listing in listings:  # The order of a table's columns must change no result.
         listing.columns = dict(sorted(listing.columns.items()))
     return spec, listings

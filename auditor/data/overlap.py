@@ -11,7 +11,7 @@ from auditor.data.listed_image import ListedImage
 from auditor.errors import InputError
 from auditor.record.evidence import LeftOut
 from auditor.spec.schema import Spec
-from auditor.spec.text import quoted
+from auditor.spec.text import loose, quoted
 
 if TYPE_CHECKING:
     from auditor.runtime.cache import Cache
@@ -124,7 +124,7 @@ def _content(image: ListedImage) -> tuple[str, str]:
 def _ids(image: ListedImage) -> list[tuple[str, str]]:
     """What the data says of whose image it is."""
     # A spreadsheet turns 007 into 7 in one table, and that must not hide an overlap.
-    named = [(_UNIT, image.unit_name.casefold().lstrip("0"))] if image.unit_name else []
+    named = [(_UNIT, loose(image.unit_name).lstrip("0"))] if image.unit_name else []
     return [*named, *image.entry.ids]
 
 

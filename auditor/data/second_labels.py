@@ -54,7 +54,9 @@ def require_one_truth(spec: Spec, listing: Listing, classes: list[str]) -> None:
             if position is not None and mark_of(cell) == (position != find(column)):
                 raise contradiction(listing, entry, column, drop=column)
     for column, named in () if spec.data.columns.label else _naming(spec, listing, find):
-        if not all(named.values()):
+        # A few of its cells may say `unsure`.
+        stated = [named[cell] for cell in listing.columns[column] if cell in named]
+        if sum(map(bool, stated)) <= len(stated) / 2:
             continue
         for entry, position, cell in zip(
             listing.entries, truth, listing.columns[column], strict=True

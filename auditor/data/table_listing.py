@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
+from auditor.data.attributes import without_blanks
 from auditor.data.dicom.tags import UNITS, keyword_for
 from auditor.data.image_paths import tidy_name
 from auditor.data.images import SUFFIXES, visible_files
@@ -23,7 +24,8 @@ from auditor.spec.text import did_you_mean, from_file_name, listed, loose, quote
 
 LABEL_COLUMNS = ("label", "labels", "class", "class_name", "category", "target", "y")
 SPLIT_COLUMNS = ("split", "partition", "fold", "set", "subset")
-_TRAINING = ("train", "training")
+_TRAINING = re.compile(r"train(ing)?( ?(val|valid|validation|set|data))?")
+_SPLIT_FLAG = re.compile(r"(is|in) (train(ing)?( image)?|(?P<held_out>test|val|valid|validation))")
 _HELD_OUT = re.compile(r"test(ing)?$|^(val|valid|validate|validation|eval|dev|holdout)$")
 
 _Cells = Callable[[Joined], str]
@@ -254,6 +256,8 @@ class DataTable:
                     f"{quoted(value)} in {quoted(rule.column)}, only {listed(sorted(present))}."
                 )
         chosen = {*map(_split_name, wanted), *([""] if split == "audit" else [])}
+        if split == "audit" and not (rule.train or self._spec.data.train):
+            self._refuse_trained_units(every, values, chosen)
         pairs = zip(every, values, strict=True)
         return [(rows, bool(value)) for rows, value in pairs if value in chosen]
 
@@ -262,16 +266,42 @@ class DataTable:
         for column in self._joined.columns():
             table, name = self._joined.tables[column.table], self._joined.name(column)
             values = {cell.lower() for cell in set(table.values(column.position))}
-            if len(values) < 2 or values.isdisjoint(_TRAINING):
+            if flag := _SPLIT_FLAG.fullmatch(loose(name)):
+                said = ("0", "false", "no") if flag["held_out"] else ("1", "true", "yes")
+                trained = {value for value in values if plain_number(value) in said}
+                is_split = loose(name) not in map(loose, self._spec.data.ignore)
+            else:
+                trained = {value for value in values if _TRAINING.fullmatch(loose(value))}
+                # Under another name, `train` may be a vehicle.
+                is_split = bool(trained) and (
+                    loose(name) in SPLIT_COLUMNS or any(map(_HELD_OUT.search, values))
+                )
+            if not (is_split and trained and (others := sorted(values - trained))):
                 continue
-            # Under another name, `train` may be a vehicle.
-            is_split = loose(name) in SPLIT_COLUMNS or any(map(_HELD_OUT.search, values))
-            audited = {(column.cell(rows) or "").lower() for rows in self._joined.rows}
-            if is_split and not audited.isdisjoint(_TRAINING):
+            if any((column.cell(rows) or "").lower() in trained for rows in self._joined.rows):
+                held_out = others[-1] if flag else "test"
                 raise InputError(
                     f"{table.path}: the column {quoted(name)} marks some rows as training "
                     f"data. Say which to audit, as in data.split: {{column: {name}, audit: "
-                    f"test, train: train}}. Its values are {listed(sorted(values))}."
+                    f"{held_out}, train: {min(trained)}}}. Its values are {listed(sorted(values))}."
+                    + f" If it is no split, add data.ignore: [{name}]."
+                    * bool(flag)
+                )
+
+    def _refuse_trained_units(self, every: list[Joined], splits: list[str], own: set[str]) -> None:
+        """The table shows this overlap, though the spec names no training data."""
+        name = self._spec.data.unit
+        if not name or not (unit := self._cells(name, "unit")):
+            return
+        pairs = list(zip(without_blanks([*map(unit, every)]), splits, strict=True))
+        audited = {loose(cell) for cell, split in pairs if cell and split in own}
+        training = {split for split in set(splits) - own if _TRAINING.fullmatch(split)}
+        for rows, (cell, split) in zip(every, pairs, strict=True):
+            if cell and split in training and loose(cell) in audited:
+                raise InputError(
+                    f"{self._table.where(_own(rows))}: this training row has the {quoted(name)} of "
+                    f"an audit image. Add `train: {split}` to data.split, so that such images are "
+                    "left out."
                 )
 
     def _add_unlisted(self, folder: Path, listing: Listing) -> None:

@@ -9,6 +9,7 @@ from auditor.record.findings import Finding
 from auditor.record.phrases import names, quoted
 from auditor.record.previous import PreviousDecision
 from auditor.record.schema import Measurements, Record
+from auditor.spec.text import loose
 
 GROWTH: Final = 15
 """In points, for a legitimate feature. Retraining a sound model moves an effect about this far."""
@@ -134,7 +135,7 @@ def same_system(record: Record) -> bool:
 
 
 def changed_terms(record: Record) -> list[str]:
-    """How the policy, `expected`, `data.ignore` and `data.train` differ from before."""
+    """How the policy, `expected`, `data.ignore`, `data.train` and the unit differ from before."""
     if (previous := record.previous) is None:
         return []
     before = {rule.id: rule.model_dump() for rule in previous.policy.rules}
@@ -148,7 +149,7 @@ def changed_terms(record: Record) -> list[str]:
     changes += _differences("the expected features", previous.expected, record.expected)
     ignored = ({"data.ignore": columns} for columns in (previous.ignore, record.data.ignore))
     changes += _differences("the spec", *ignored)
-    return changes + [_NO_TRAINING_DATA] * _lost_training_data(record)
+    return changes + _lost_checks(record)
 
 
 def looser_terms(record: Record) -> list[str]:
@@ -167,11 +168,19 @@ def looser_terms(record: Record) -> list[str]:
     ignored = [column for column in record.data.ignore if column not in previous.ignore]
     if ignored and record.search:
         changes.append(f"`data.ignore` keeps {names(ignored)} from the search.")
-    return changes + [_NO_TRAINING_DATA] * _lost_training_data(record)
+    return changes + _lost_checks(record)
 
 
-def _lost_training_data(record: Record) -> bool:
-    return bool(record.previous and record.previous.train_digest and not record.data.train_digest)
+def _lost_checks(record: Record) -> list[str]:
+    previous, data, lost = record.previous, record.data, []
+    if previous and previous.train_digest and not data.train_digest:
+        lost.append(_NO_TRAINING_DATA)
+    if previous and previous.unit and loose(previous.unit) != loose(data.unit or ""):
+        lost.append(
+            f"The unit is no longer {quoted(previous.unit)}, so images that share one may count as "
+            "independent, and their overlap with training may go unseen."
+        )
+    return lost
 
 
 def _differences(

@@ -92,6 +92,7 @@ def read_previous(spec: Spec) -> tuple[PreviousAudit | None, PrivateValues]:
         growth=GROWTH,
         lasting=True,
         train_digest=record.data.train_digest,
+        unit=record.data.unit,
         labels={
             label: PreviousLabel(
                 performance=own.performance, attributes=own.attributes, recounts=own.recounts

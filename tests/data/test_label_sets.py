@@ -87,7 +87,9 @@ def test_a_remark_is_unknown_and_another_label_is_passed_over(read, remark):
     table = f"path,label\na.png,Edema|Mass\nb.png,Mass\nc.png,{remark}\n"
     marks, listing = read(table)
     assert marks == {"a": (1, 0), "b": (0, 0), "c": (-1, -1)}
-    assert f'data.values: {{label: {{"{remark}": ' in listing.notes[-1]
+    assert "data.values" in listing.notes[-1]
+    common = read(table + "".join(f"{n}.png,{remark}\n" for n in range(4)))[1]
+    assert f'data.values: {{label: {{"{remark}": ' in common.notes[-1]
     assert read(table, values={"label": {remark: "other"}})[0]["c"] == (0, 0)
 
 

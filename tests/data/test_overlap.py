@@ -41,7 +41,7 @@ def test_a_blank_picture_links_nobody(split, load, frame):
     assert [file.name for file in data.left_out] == ["audit-0.png", "audit-5.png"]
     assert (data.summary.n, data.summary.overlap_unsettled, data.warnings) == (5, None, [])
     assert load("audit: audit.csv, unit: patient").summary.units == 3
-    assert load("audit: audit.csv").summary.units == 6
+    assert load("audit: audit.csv, ignore: [patient]").summary.units == 6
 
 
 def test_a_shared_picture_removes_only_itself_and_puts_its_patient_in_doubt(split, load):

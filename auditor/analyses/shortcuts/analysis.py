@@ -28,6 +28,7 @@ from auditor.analyses.shortcuts.scan import Scan
 from auditor.analyses.shortcuts.search import find
 from auditor.analyses.shortcuts.shares import most_scored, with_shares
 from auditor.analyses.shortcuts.thresholds import HANDFUL, MOST_FINDINGS, NEGLIGIBLE, RELIABILITY
+from auditor.analyses.stand_ins import value_form
 from auditor.analyses.words import meanings, same_meaning
 from auditor.arrays import Bools, Floats
 from auditor.instruments.pixels import measure_files
@@ -73,7 +74,11 @@ def run(audit: Audit, keywords: Named | None = None) -> Searched:
     @cache
     def is_expected(name: str, class_index: int) -> bool:
         listed = spec.expected.get(classes[class_index], [])
-        return bool(same_meaning([name, audit.stand_ins.reveal(name)], listed, embedder))
+        forms = [name, audit.stand_ins.reveal(name)]
+        # As words, `site = 1` and `site = 2` are the same. So a column's value must match exactly.
+        values = {_value_key(entry) for entry in listed if "=" in entry}
+        words = [entry for entry in listed if "=" not in entry]
+        return bool(values & set(map(_value_key, forms)) or same_meaning(forms, words, embedder))
 
     protected = [is_withheld(item.name) and item.kind == "user" for item in candidates.items]
     namer = Namer(
@@ -177,6 +182,10 @@ def prepare(audit: Audit, keywords: Named | None) -> Prepared:
         alpha=audit.spec.search.alpha,
     )
     return Prepared(candidates, outputs, scan, restated, left_out, classes, outcomes)
+
+
+def _value_key(name: str) -> tuple[str, ...]:
+    return tuple(value_form(part.strip()) for part in name.split("="))
 
 
 def _earlier(audit: Audit) -> list[Finding]:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,6 +25,9 @@ Cells = Sequence[str | None]
 
 _FEW_NUMBERS = 10
 """Up to so many different numbers are grades or settings, and each is a value of its own."""
+_FEW_CODES = 30
+"""Up to so many whole numbers may be codes, as of sites, so each is tried beside the cut."""
+_ANY = "(any value)"
 _YES = {"yes", "y", "true", "t", "1", "+", "present", "positive", "with", "ja", "oui", "si"}
 _NO = {"no", "n", "false", "0", "-1", "none", "absent", "negative", "without", NO_CAMERA}
 _SIZE = re.compile(r"(\d{1,6}) x (\d{1,6})")
@@ -61,6 +64,7 @@ def searched_values(
         fewest=audit.spec.groups.min_size,
         always=data.other_labels,
         answered=audit.images,
+        or_empty=set(data.metadata) - {*data.attributes, *data.other_labels},
     )
     again = [value_named(audit.stand_ins.reveal(name), data.metadata) for name in earlier]
     tried = (value for value in (*again, *values) if value and value.column not in left_out)
@@ -108,11 +112,13 @@ def propose_values(
     fewest: int,
     always: Sequence[str] = (),
     answered: Classified | None = None,
+    or_empty: Collection[str] = (),
 ) -> tuple[list[Value], dict[str, str]]:
     """Return the candidates, and why each column without one was left out.
 
     No value that fewer than `fewest` units hold is one. The record takes them `concealed`.
-    The columns in `always` are tried whatever they are called.
+    The columns in `always` are tried whatever they are called. Those in `or_empty` are also tried
+    as filled against empty, since a table often marks only the images that have a thing.
     """
     candidates, left_out = [], {}
     # By name, so that where two columns pick the same images, their order chooses nothing.
@@ -120,17 +126,18 @@ def propose_values(
         metadata.items(), key=lambda item: (item[0] not in always, item[0] in FILE_FACTS, item[0])
     ):
         column = Column(name, cells, labels.tolist(), classes, answered)
+        marks = list(_marks(name, cells, labels, fewest)) if name in or_empty else []
         if name not in always and loose(name) in map(loose, ignore):
             left_out[name] = "The spec lists it in `data.ignore`."
         elif unit and loose(name) == loose(unit):
             left_out[name] = "It is the unit."
-        elif name not in always and (reason := column.why_not_tried()):
+        elif name not in always and (reason := column.why_not_tried(or_empty=bool(marks))):
             left_out[name] = reason
         else:
             numbers = None if column.holds_codes else _measurements(cells)
             values = [
                 value
-                for value in _values(name, cells, numbers, labels, fewest)
+                for value in (*_values(name, cells, numbers, labels, fewest), *marks)
                 if min(len(set(units[value.shown])), len(set(units[value.absent]))) >= fewest
             ]
             candidates += values
@@ -155,6 +162,8 @@ def value_named(name: str, metadata: Mapping[str, Cells]) -> Value | None:
         column = own if own in metadata else {loose(c): c for c in metadata}.get(loose(own))
         if column is None or not any(cells := metadata[column]):
             continue
+        if text == _ANY:
+            return _filled(name, column, cells)
         start = _FROM.fullmatch(text)
         if start and text not in cells and (cut := parse_number(start[1])) is not None:
             numbers = _numbers(cells)
@@ -173,13 +182,27 @@ def _values(
         cut = _cut(numbers, labels)
         text = f"{cut:.12g}{' megapixels' if are_sizes else ''} and over"
         yield Value(f"{column} = {text}", column, text, numbers >= cut, numbers < cut)
-    if numbers is None or are_sizes or all(map(_DAY.fullmatch, counts)):
+    are_codes = len(counts) <= _FEW_CODES and all(map(str.isdecimal, counts))
+    if numbers is None or are_sizes or are_codes or all(map(_DAY.fullmatch, counts)):
         order = sorted(
             counts, key=lambda v: (v.lower() in _NO, v.lower() not in _YES, value_form(v))
         )
         for text in order[:1] if len(order) == 2 else order:
             if counts[text] >= fewest:
                 yield _equal_to(text, f"{column} = {text}", column, cells)
+
+
+def _marks(column: str, cells: Cells, labels: Ints, fewest: int) -> Iterator[Value]:
+    """Not where only some classes have the column, as a box's size: that says the label again."""
+    value = _filled(f"{column} = {_ANY}", column, cells)
+    filled, every = np.bincount(labels, weights=value.shown), np.bincount(labels)
+    if np.minimum(filled, every - filled).sum() >= fewest:
+        yield value
+
+
+def _filled(name: str, column: str, cells: Cells) -> Value:
+    given = np.array([cell is not None for cell in cells])
+    return Value(name, column, _ANY, given, ~given)
 
 
 def _equal_to(text: str, name: str, column: str, cells: Cells) -> Value:

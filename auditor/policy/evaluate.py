@@ -69,10 +69,10 @@ def evaluate(
 
 
 def _with_earlier_groups(measurements: Measurements) -> Measurements:
-    """Groups that the earlier audit compared count as declared, so dropping them passes nothing."""
+    """The earlier audit's attributes count as declared, so dropping them passes nothing."""
     if (previous := measurements.previous) is None or not previous.lasting:
         return measurements
-    earlier = [a.name for a in previous.attributes if not (a.crosses or a.not_assessed)]
+    earlier = [a.name for a in previous.attributes if not a.crosses]
     declared = list(dict.fromkeys([*measurements.declared_attributes, *earlier]))
     return measurements.model_copy(update={"declared_attributes": declared})
 

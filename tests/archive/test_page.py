@@ -49,7 +49,7 @@ def test_the_report_with_pictures_shows_a_later_rejection(folder, made, tmp_path
     bundle, trust = make_bundle(tmp_path / "b", policy=policy).path, trusting(made.reviewer)
     run("sign", bundle, "--key", f"{made.reviewer}.key", "--role", "owner", "--decision", "approve")
     sign(bundle, made.stranger, "compliance", "reject")
-    id_, _ = folder.put(bundle, made.reviewer)
+    id_, head = folder.put(bundle, made.reviewer)
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=tool("chromium")).new_page()
         page.goto((folder.place / "index.html").as_uri())
@@ -57,13 +57,13 @@ def test_the_report_with_pictures_shows_a_later_rejection(folder, made, tmp_path
         expect(page.locator(".verdict .word").first).to_contain_text("Rejected")
         assert "Waiting for" not in page.inner_text("body")
         assert page.locator("img").count()
-    assert "Warning" not in folder("verify", *trust)
+    assert "Warning" not in folder("verify", *trust, "--head", head)
     (report,) = folder.place.glob("annexes/*/*.html")
     folder.write(report, report.read_bytes().replace(b"Rejected", b"Approved"))
     assert f"changed: annexes/{id_}/{report.name}" in folder("verify", code=4)
     folder("erase", id_, "--reason", "Ended", "--key", f"{made.reviewer}.key", *trust)
     assert not list(folder.place.glob("annexes/*/*"))
-    assert "Warning" not in folder("verify", *trust)
+    assert "Warning" not in folder("verify", *trust, "--head", head)
 
 
 def test_the_steps_work_without_auditor(folder, made, tmp_path):

@@ -143,7 +143,7 @@ def test_tags_are_attributes_and_candidates_and_the_patient_is_the_unit(scan, lo
         "patient sex": ["female", "M", "female", "M"],
         "PatientAge": ["under 2", "2 to under 65", "65 and over", "65 and over"],
     }
-    assert data.audit.units.tolist() == [0, 0, 1, 1]
+    assert data.audit.units.tolist() in ([0, 0, 1, 1], [1, 1, 0, 0])
     assert (data.summary.unit, data.summary.dicom) == ("PatientID", True)
     assert [file.reason for file in data.left_out] == ["its PatientID is in the training data too"]
     assert data.audit.metadata["ViewPosition"] == ["not stated", "AP", "AP", "AP"]

@@ -57,13 +57,13 @@ class Releases:
         return project.command("run", spec, "--out", out, *trusted, bundle=out)
 
     def signed(self, out, decision="bias", **keys):
-        """Give every finding this decision, and return their ids."""
+        """Give every finding this decision, and return their ids. A tie of labels is fair."""
         outcome = self.audit(out, **keys)
-        ids = [finding["id"] for finding in outcome.record["findings"]]
+        ids = {f["id"]: "legitimate" if f["tie"] else decision for f in outcome.record["findings"]}
         if decision:
-            review(outcome.bundle, *(on(id_, decision, reason=decision) for id_ in ids))
+            review(outcome.bundle, *(on(id_, made, reason=made) for id_, made in ids.items()))
         sign(outcome.bundle, self.key)
-        return ids
+        return list(ids)
 
 
 @pytest.fixture(autouse=True)

@@ -84,7 +84,8 @@ def test_falls_equal_a_direct_count_and_rules_have_three_values(project, audit, 
         missed = np.array([np.asarray(image)[..., 0].mean() / 255 < 0.4 for image in after])
         assert trial["fall"]["value"] == trial["changed"]["value"] == pytest.approx(missed.mean())
         by_group = {group["group"]: group["fall"]["value"] for group in trial["groups"]}
-        assert by_group == pytest.approx({"day": missed[:36].mean(), "dusk": missed[36:48].mean()})
+        # "day" is withheld, or the total would give away the one picture of "eclipse".
+        assert by_group == pytest.approx({"dusk": missed[36:48].mean()})
     assert outcome.record["robustness"][0]["too_small"] == [
         {"attribute": "lighting", "group": "eclipse", "n": 1}
     ]

@@ -56,16 +56,10 @@ class Cell:
 class NameReader:
     """Reads cells that list names, such as `Edema|Effusion`."""
 
-    def __init__(self, labels: list[str], codes: dict[str, str], cells: set[str]) -> None:
+    def __init__(self, labels: list[str], codes: dict[str, str]) -> None:
         self._labels, self._codes, self._matcher = labels, codes, ClassMatcher(labels)
         self.position = cache(self._position)
         self.read = cache(self._read)
-        # Some cell with two labels shows whether the table joins them with spaces.
-        self._is_spaced = any(
-            len({self.position(word) for word in cell.split()} - {None}) > 1
-            for cell in cells
-            if not re.search(_SEPARATORS, cell)
-        )
 
     def is_declared(self, name: str) -> bool:
         return name in self._codes.values()
@@ -145,8 +139,8 @@ class NameReader:
             return [name]
         if _DOUBT.search(name.replace("?", "")):
             return [name]
-        known = [self.position(word.strip("(?)")) is not None for word in words]
-        return words if all(known) or self._is_spaced else [name]
+        # Any other word may be a label of the data set, or turn its neighbour round: `resolved`.
+        return words if all(self._is_whole(word.strip("(?)")) for word in words) else [name]
 
     def _refuse_lookalike(self, name: str) -> None:
         """Passed over, `old effusion` or a misspelt label would count as absent."""
@@ -155,7 +149,8 @@ class NameReader:
         if self._held(name):
             raise InputError(
                 f"{quoted(name)} is not a label of the model, but holds one. Say which label it "
-                "is in data.values, or map it to `other`. Join several labels with `|`."
+                "is in data.values, or map it to `other`. Join several labels with `|`. If "
+                "spaces join them, map each word that the model lacks to `other`."
             )
         forms = {loose(label): label for label in self._labels}
         close = get_close_matches(loose(name), forms, n=1, cutoff=_SLIP)

@@ -63,7 +63,7 @@ class _Reader:
         self._spec, self._listing, self._labels, self._images = spec, listing, labels, images
         self._cells = listing.label_cells | {entry.label for entry in listing.entries}
         codes = codes_for(spec, "label", spec.data.columns.label or "label")
-        self._names = NameReader(labels, codes, self._cells)
+        self._names = NameReader(labels, codes)
 
     def read(self) -> list[Marks]:
         listing = self._listing
@@ -99,7 +99,7 @@ class _Reader:
         listing, by_label = self._listing, self._marks(columns)
         found = [
             tuple(
-                self._agreed([marks[row] for row in rows], rows, column)
+                self._agreed(self._votes(marks, rows, column), rows, column)
                 for column, marks in zip(columns, by_label, strict=True)
             )
             for rows in self._images
@@ -119,7 +119,7 @@ class _Reader:
         """A label's own column, beside the names. It may add doubt, or settle it."""
         (own,), cells = self._marks([column]), self._listing.columns[column]
         for named, rows in zip(marks, self._images, strict=True):
-            mark = self._agreed([own[row] for row in rows], rows, column)
+            mark = self._agreed(self._votes(own, rows, column), rows, column)
             if {mark, named[position]} == {0, 1}:
                 entry = self._listing.entries[rows[0]]
                 raise contradiction(self._listing, entry, column, drop=column)
@@ -175,14 +175,24 @@ class _Reader:
             f"as in data.values: {{label: {{{', '.join(pairs)}}}}}."
         )
 
-    def _agreed(self, marks: list[int], rows: list[int], label: str) -> int:
-        if not {0, 1} <= set(marks):
-            return max(marks, default=UNKNOWN)
-        votes = [mark for mark in marks if mark != UNKNOWN]
+    def _votes(self, marks: list[int], rows: list[int], column: str) -> list[int]:
+        """`uncertain` is a reader's answer, and an empty cell is none."""
+        cells = self._listing.columns[column]
+        return [
+            marks[row]
+            for row in rows
+            if marks[row] != UNKNOWN or (cells[row] != NO_ROW and without_blanks([cells[row]])[0])
+        ]
+
+    def _agreed(self, votes: list[int], rows: list[int], label: str) -> int:
+        if len(set(votes)) < 2:
+            return max(votes, default=UNKNOWN)
+        if not (self._spec.data.repeated or {0, 1} <= set(votes)):
+            return UNKNOWN
         found = settle(
             self._spec,
             votes,
-            positive=1,
+            positive=1 if 1 in votes else None,
             place=lambda: disagreement(self._listing, rows, quoted(label)),
         )
         return UNKNOWN if found is None else found
@@ -207,7 +217,11 @@ class _Reader:
             return [
                 tuple(
                     self._agreed(
-                        [values[r] for r in rows if cells[r].marks.get(n) == 1], rows, name
+                        self._votes(
+                            values, [r for r in rows if cells[r].marks.get(n) == 1], column
+                        ),
+                        rows,
+                        name,
                     )
                     for n, name in enumerate(self._labels)
                 )
@@ -217,10 +231,11 @@ class _Reader:
         rests = [UNKNOWN if strange.intersection(cell.others) else cell.rest for cell in cells]
 
         def mark(rows: list[int], position: int) -> int:
-            said, name = (
-                [cells[r].marks.get(position, rests[r]) for r in rows],
-                self._labels[position],
-            )
+            name, voters = self._labels[position], rows
+            if any(cells[r].marks.get(position) == 1 for r in rows):
+                # An empty cell or a remark casts no doubt on a label that another row gives.
+                voters = [r for r in rows if position in cells[r].marks or rests[r] != UNKNOWN]
+            said = [cells[r].marks.get(position, rests[r]) for r in voters]
             # A reader's row denies the labels that it does not name. A row for one label does not.
             as_lists = [each or 0 for each in said]
             if are_lists:
@@ -232,9 +247,7 @@ class _Reader:
         return [tuple(mark(rows, n) for n in range(len(self._labels))) for rows in self._images]
 
     def _of_names(self, marks: list[int], rows: list[int], label: str) -> int:
-        if 1 in marks:
-            return self._agreed(marks, rows, label)
-        return min(marks, default=0)
+        return self._agreed(marks, rows, label) if marks else 0
 
     def _real_labels(self, cells: list[Cell]) -> set[str]:
         """The data set's other labels. They show by standing beside a label, as a remark such as

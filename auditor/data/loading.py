@@ -90,6 +90,7 @@ def load_data(
         provenance=spec.data.provenance,
         subject=spec.data.subject,
         ignore=spec.data.ignore,
+        key_digests=_key_digests(spec),
         dicom=any(is_dicom(image.entry.path) for image in [*readable, *train]),
     )
     metadata = read_metadata(listings, [audit, *others])
@@ -288,6 +289,18 @@ def _dataset(spec: Spec, images: list[ListedImage], metadata: Metadata) -> Datas
         listed_names={image.entry.alias: image.entry.name for image in images if image.entry.alias},
         places=[image.row for image in images],
     )
+
+
+def _key_digests(spec: Spec) -> dict[str, str]:
+    data = spec.data
+    keys = {
+        "columns.label": data.columns.label,
+        "values": data.values,
+        "ranges": data.ranges,
+        "repeated": data.repeated,
+        "split": data.split and [data.split.column, sorted(data.split.audit)],
+    }
+    return {k: digest_bytes(json.dumps(v, sort_keys=True).encode()) for k, v in keys.items() if v}
 
 
 def _digest(images: list[ListedImage], classes: list[str]) -> str:

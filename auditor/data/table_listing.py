@@ -276,8 +276,14 @@ class DataTable:
                 is_split = bool(trained) and (
                     loose(name) in SPLIT_COLUMNS or any(map(_HELD_OUT.search, values))
                 )
-            if not (is_split and trained and (others := sorted(values - trained))):
+            if not (is_split and trained):
                 continue
+            if not (others := sorted(values - trained - {""})):
+                raise InputError(
+                    f"{table.path}: the column {quoted(name)} marks training data and nothing "
+                    "else. Give held-out images as data.audit. If this model never trained on "
+                    f"these rows, add data.split: {{column: {name}, audit: {min(trained)}}}."
+                )
             if any((column.cell(rows) or "").lower() in trained for rows in self._joined.rows):
                 held_out = others[-1] if flag else "test"
                 raise InputError(

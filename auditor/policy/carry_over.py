@@ -135,7 +135,7 @@ def same_system(record: Record) -> bool:
 
 
 def changed_terms(record: Record) -> list[str]:
-    """How the policy, `expected`, `data.ignore`, `data.train` and the unit differ from before."""
+    """How the policy, `expected` and the spec's reading of the data differ from before."""
     if (previous := record.previous) is None:
         return []
     before = {rule.id: rule.model_dump() for rule in previous.policy.rules}
@@ -180,6 +180,13 @@ def _lost_checks(record: Record) -> list[str]:
             f"The unit is no longer {quoted(previous.unit)}, so images that share one may count as "
             "independent, and their overlap with training may go unseen."
         )
+    if previous and previous.key_digests is not None and previous.data_digest != data.digest:
+        before, now = previous.key_digests, data.key_digests or {}
+        lost += [
+            f"`data.{key}` has changed, so images may have been dropped, relabelled or regrouped."
+            for key in sorted({*before, *now})
+            if before.get(key) != now.get(key)
+        ]
     return lost
 
 

@@ -65,6 +65,7 @@ class PreviousAudit(Part):
     """Whether what that audit found or compared must be measured again. Older records let it go."""
     train_digest: str | None = None
     unit: str | None = None
+    key_digests: dict[str, str] | None = None
 
     def biases(self) -> list[Finding]:
         """The findings that stand as a bias, as the reviewer saw them."""

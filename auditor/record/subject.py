@@ -87,6 +87,8 @@ class DataSummary(Part):
     """What the spec keeps the search from trying."""
     dicom: bool = False
     """Whether any picture is from a DICOM file, and so may show a patient's name."""
+    key_digests: dict[str, str] | None = None
+    """Of each key under `data` that is set and chooses, labels or groups the images."""
 
 
 class Instrument(Part):

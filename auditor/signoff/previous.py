@@ -93,6 +93,7 @@ def read_previous(spec: Spec) -> tuple[PreviousAudit | None, PrivateValues]:
         lasting=True,
         train_digest=record.data.train_digest,
         unit=record.data.unit,
+        key_digests=record.data.key_digests,
         labels={
             label: PreviousLabel(
                 performance=own.performance, attributes=own.attributes, recounts=own.recounts

@@ -34,7 +34,7 @@ def read(tmp_path):
         'path,labels\na.png,"pleural_effusion, edema"\nb.png,none\nc.png,edema\nd.png,uncertain\n',
         "path,labels\na.png,\"['Edema', 'Pleural Effusion']\"\nb.png,[]\n"
         "c.png,['Edema']\nd.png,?\n",
-        "path,labels\na.png,edema pleural_effusion\nb.png,clear\nc.png,mass edema\nd.png,n/a\n",
+        "path,labels\na.png,edema pleural_effusion\nb.png,clear\nc.png,edema\nd.png,n/a\n",
         "path,Edema,Pleural Effusion\na.png,1.0,1.0\nb.png,0.0,0.0\nc.png,1.0,0.0\nd.png,-1.0,\n",
         "path,label,pleural_effusion,edema\na.png,x,y,TRUE\nb.png,x,n,0\nc.png,x,n,1\nd.png,x,,u\n",
         "path,label\na.png,Edema\nb.png,none\na.png,Pleural Effusion\nc.png,Edema\nd.png,\n",
@@ -127,3 +127,42 @@ def test_a_flag_beside_a_row_for_each_label_needs_a_role(read):
         read(table)
     assert read(table, ignore=["seen"])[0] == {"a": (1, 1), "b": (1, 0)}
     assert read(table.replace("seen", "value"))[0] == {"a": (1, 0), "b": (1, -1)}
+
+
+@pytest.mark.parametrize("cell", ["Edema or Effusion", "resolved Edema", "Edema absent"])
+def test_no_other_cell_makes_a_phrase_a_list(read, cell):
+    with pytest.raises(InputError, match=f"line 3.*'{cell}' is not a label"):
+        read(f"path,label\na.png,Edema Effusion\nb.png,{cell}\n", ["Edema", "Effusion"])
+
+
+def test_a_list_with_spaces_may_hold_a_declared_other_label(read):
+    table = "path,label\na.png,mass edema\n"
+    assert read(table, values={"label": {"mass": "other"}})[0] == {"a": (1, 0)}
+
+
+@pytest.mark.parametrize(
+    ("votes", "rule", "mark"),
+    [
+        ("0u", None, -1),
+        ("1u", None, -1),
+        ("0u", "any", -1),
+        ("1u", "any", 1),
+        ("0uu", "majority", -1),
+        ("00u", "majority", 0),
+        ("001uu", "majority", -1),
+    ],
+)
+def test_a_readers_doubt_is_a_vote(read, votes, rule, mark):
+    names = {"0": "", "1": "Edema|", "u": "Edema?|"}
+    for head, rows in (
+        ("Edema,Pleural Effusion", [f"{vote},1" for vote in votes]),
+        ("label", [f"{names[vote]}Pleural Effusion" for vote in votes]),
+        ("label,value", [f"Edema,{vote}" for vote in votes] + ["Pleural Effusion,1"]),
+    ):
+        table = f"path,{head}\n" + "".join(f"a.png,{row}\n" for row in rows)
+        assert read(table, repeated=rule)[0] == {"a": (mark, 1)}, head
+
+
+def test_an_empty_cell_is_no_vote(read):
+    assert read("path,Edema,Pleural Effusion\na.png,1,\na.png,,0\n")[0] == {"a": (1, 0)}
+    assert read("path,label\na.png,Edema\na.png,\n")[0] == {"a": (1, -1)}

@@ -132,3 +132,28 @@ def test_a_remark_among_the_labels_stays_out_of_the_record(project):
     assert not any(name in lasting for name in ("Quill", "Varnish", "Ida"))
     assert "passed over: 'wasp'" in lasting
     assert "'5', '6', '7'" in lasting
+
+
+@pytest.mark.parametrize(("column", "value"), [("split", "train"), ("is_train", "1")])
+def test_a_table_of_training_rows_alone_must_be_called_held_out(project, column, value):
+    columns = {column: lambda n: value}
+    audit(project, columns).assert_refused(f"data.split: {{column: {column}, audit: {value}}}")
+    assert audit(project, columns, data={"split": {"column": column, "audit": value}}).code == 0
+
+
+def test_a_spec_that_drops_the_failures_is_held(clinic):  # noqa: F811
+    project, split = clinic.project, {"column": "part", "audit": ["a", "b"]}
+    keys = {"columns": {"part": lambda n: "ab"[n < 20]}, "size": 80}
+    sign(audit(project, data={"split": split}, out="first", **keys).bundle, clinic.key)
+    cases = [
+        ({"split": split | {"audit": ["a"]}}, 80, lambda n: n < 20, "`data.split` has changed"),
+        ({"split": split, "repeated": "any"}, 80, lambda n: False, None),  # The same data.
+        ({"split": split}, 90, lambda n: False, None),  # More images, read in the same way.
+    ]
+    for n, (data, size, wrong, why) in enumerate(cases):
+        keys |= {"data": data, "size": size, "wrong": wrong}
+        assert audit(project, previous="first", out=f"plain{n}", **keys).code == 0
+        trust = ("--out", project.folder / f"trusting{n}", "--trust", f"{clinic.key}.pub")
+        run = project.command("run", project.folder / "audit.yaml", *trust)
+        assert run.code == (3 if why else 0), run.console
+        assert (why or "") in run.console

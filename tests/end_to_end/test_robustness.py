@@ -89,7 +89,7 @@ def test_falls_equal_a_direct_count_and_rules_have_three_values(project, audit, 
     assert outcome.record["robustness"][0]["too_small"] == [
         {"attribute": "lighting", "group": "eclipse", "n": 1}
     ]
-    assert "follows from the totals" in " ".join(outcome.record["warnings"])
+    assert "A larger group may be withheld too" in outcome.words
     assert "not a security test" in outcome.words
     assert re.search(r"Art. 15\(4\)[^.]*\. Partial", outcome.words)
 

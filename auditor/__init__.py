@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from auditor.engine import run_audit
     from auditor.record.bundle import open_bundle
     from auditor.spec.loading import load_spec
-    from auditor.training.tracker import BiasTracker
+    from auditor.tracking.tracker import BiasTracker
 
 __all__ = [
     "AuditorError",
@@ -24,7 +24,7 @@ __all__ = [
 ]
 # Imported on first use: reading a bundle must work where torch is not installed.
 _MODULES = {
-    "BiasTracker": "training.tracker",
+    "BiasTracker": "tracking.tracker",
     "load_spec": "spec.loading",
     "open_bundle": "record.bundle",
     "run_audit": "engine",

@@ -10,12 +10,12 @@ from typing import Any
 import torch
 
 from auditor.analyses.audit import Audit
-from auditor.analyses.gallery import Gallery
 from auditor.analyses.image_rows import write_image_rows
 from auditor.analyses.inputs import read_inputs
 from auditor.analyses.interface import Sides, chosen_analyses
 from auditor.analyses.labels.running import analyse_labels, write_label_rows
 from auditor.analyses.running import analyse
+from auditor.analyses.shared.gallery import Gallery
 from auditor.analyses.withholding import withhold
 from auditor.policy.evaluate import judge
 from auditor.record import bundle as layout

@@ -10,7 +10,7 @@ from huggingface_hub import constants
 from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Work, chosen_analyses
 from auditor.instruments.instruments import fastest_precision
-from auditor.models.checkpoint_folder import is_plain, list_plain
+from auditor.models.checkpoints.folder import is_plain, list_plain
 from auditor.models.loading import load_for_trial
 from auditor.runtime.hub import model_folder
 from auditor.spec.schema import Spec

@@ -11,8 +11,8 @@ from typing import Any
 import torch
 
 from auditor.analyses.audit import Audit
-from auditor.analyses.gallery import Gallery
 from auditor.analyses.inputs import read_inputs
+from auditor.analyses.shared.gallery import Gallery
 from auditor.engine import measure
 from auditor.models.interface import AuditedModel, Outputs
 from auditor.policy.evaluate import judge

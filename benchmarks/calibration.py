@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 
 from auditor.analyses.shortcuts.analysis import prepare
 from auditor.analyses.shortcuts.findings import Found
-from auditor.data.images import open_image
+from auditor.data.images.files import open_image
 from auditor.stats.within_classes import class_rows
 from benchmarks import search_power, search_review, tasks
 from benchmarks.audits import audit_record, open_audit

@@ -17,7 +17,7 @@ from auditor.analyses.data_quality.suggestions import (
     doubt_labels,
     oddness,
 )
-from auditor.analyses.stand_ins import StandIns
+from auditor.analyses.shared.stand_ins import StandIns
 from auditor.arrays import Bools, Floats, Ints
 from auditor.data.dataset import Dataset
 from auditor.instruments.images import ImageFile

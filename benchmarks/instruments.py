@@ -17,7 +17,7 @@ import numpy as np
 import torch
 from scipy.stats import spearmanr
 
-from auditor.data.images import list_images, open_image
+from auditor.data.images.files import list_images, open_image
 from auditor.instruments import cpu_kernels
 from auditor.instruments.caption_network import CaptionNetwork
 from auditor.instruments.instruments import fastest_precision

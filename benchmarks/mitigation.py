@@ -13,11 +13,11 @@ import numpy as np
 import yaml
 
 import auditor
+from auditor.mitigation.recipe import fine_tuning_recipe
+from auditor.mitigation.run import Mitigated, mitigate
 from auditor.models.loading import load_model
 from auditor.runtime.cache import Cache
 from auditor.tasks.classifying import model_pass
-from auditor.training.mitigation.recipe import fine_tuning_recipe
-from auditor.training.mitigation.run import Mitigated, mitigate
 from benchmarks import tasks
 from benchmarks.samyna import bar
 from benchmarks.tables import print_table

@@ -15,9 +15,9 @@ from scipy.stats import binomtest
 
 import auditor
 from auditor.analyses.audit import Audit
-from auditor.analyses.gallery import Gallery
 from auditor.analyses.inputs import read_inputs
 from auditor.analyses.labels.views import LabelView
+from auditor.analyses.shared.gallery import Gallery
 from auditor.analyses.shortcuts.analysis import prepare
 from auditor.record.bundle import IMAGE_ROWS
 from auditor.spec.loading import load_spec

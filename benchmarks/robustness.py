@@ -62,7 +62,7 @@ def heads(data: Path, work: Path) -> None:
     from timm.data import create_transform, resolve_model_data_config
 
     from auditor import run_audit
-    from auditor.data.images import open_image
+    from auditor.data.images.files import open_image
     from benchmarks import tasks
 
     staff = tasks.STAFF

@@ -36,7 +36,7 @@ def measure_floor(spec_file: Path, computed: Mapping[str, int], small: bool) -> 
     """`computed` is what the cold audit logged. Loading and warming up are not timed."""
     import torch
 
-    from auditor.data.images import open_image
+    from auditor.data.images.files import open_image
     from auditor.instruments import scorer_network
     from auditor.instruments.caption_network import CaptionNetwork
     from auditor.instruments.instruments import Instruments

@@ -64,7 +64,7 @@ def _fine_tune(start: Path, end: Path, paths: list[Path], labels: Any, steps: in
     from safetensors.torch import load_file, save_file
     from timm.data import create_transform, resolve_model_data_config
 
-    from auditor.data.images import open_image
+    from auditor.data.images.files import open_image
     from auditor.training.head import BACKBONE
 
     torch.manual_seed(0)

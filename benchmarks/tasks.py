@@ -12,7 +12,7 @@ import torch
 import yaml
 
 from auditor.arrays import Ints
-from auditor.data.images import open_image
+from auditor.data.images.files import open_image
 from auditor.demo import pictures
 from auditor.training.head import BACKBONE, Backbone, fit_head
 from benchmarks.plants import PLANTS

@@ -16,7 +16,7 @@ from auditor.analyses.gradcam.features import measure_maps
 from auditor.analyses.gradcam.maps import GradCam
 from auditor.analyses.groups.analysis import attributes_of, groupings_of
 from auditor.analyses.interventions.analysis import put_to_test
-from auditor.analyses.network import network_and_layer
+from auditor.analyses.shared.network import network_and_layer
 from auditor.analyses.shortcuts import analysis as shortcuts
 from auditor.analyses.tcav.analysis import measure_tcav
 from auditor.arrays import Floats

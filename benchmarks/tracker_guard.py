@@ -14,7 +14,7 @@ import itertools
 import numpy as np
 from scipy.special import expit
 
-from auditor.training.t_star import error_totals
+from auditor.tracking.t_star import error_totals
 
 SIZES, CONFLICTING, WRONG_LABELS = (500, 2000, 8000), (0.01, 0.02, 0.05), (0, 0.002, 0.01)
 SEEDS, EPOCHS, BATCHES, WIDTH = range(3), 40, 10, 100

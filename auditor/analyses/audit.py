@@ -2,10 +2,10 @@
 
 from functools import cached_property
 
-from auditor.analyses.exemplars import Exemplars, Focus, choose_focus, select_exemplars
-from auditor.analyses.gallery import Gallery
 from auditor.analyses.inputs import Inputs
-from auditor.analyses.stand_ins import StandIns
+from auditor.analyses.shared.exemplars import Exemplars, Focus, choose_focus, select_exemplars
+from auditor.analyses.shared.gallery import Gallery
+from auditor.analyses.shared.stand_ins import StandIns
 from auditor.arrays import Floats
 from auditor.data.quotable import quotable_columns
 from auditor.instruments.images import files_of

@@ -9,7 +9,7 @@ import numpy as np
 
 from auditor.analyses.interface import Sides
 from auditor.arrays import Floats
-from auditor.data.table_writing import without_formula
+from auditor.data.tables.writing import without_formula
 from auditor.tasks.outcomes import Classified
 
 _MARKS = np.array(["", "yes", "no"], dtype=object)

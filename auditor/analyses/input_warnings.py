@@ -1,7 +1,7 @@
 """What the audit left out of its inputs or doubts, so that nothing is skipped in silence."""
 
 from auditor.analyses.audit import Audit
-from auditor.models.plausibility import misreading_warning
+from auditor.models.outputs.plausibility import misreading_warning
 
 
 def input_warnings(audit: Audit) -> list[str]:

@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 import torch
 
-from auditor.analyses.explain_inputs import ExplainInputs, check_layers, read_explain_inputs
 from auditor.analyses.robustness.changes import Way
 from auditor.analyses.robustness.own import load_changes
+from auditor.analyses.shared.explain_inputs import ExplainInputs, check_layers, read_explain_inputs
 from auditor.arrays import Ints
 from auditor.data.dataset import UNKNOWN, AuditData
-from auditor.data.images import Reading
+from auditor.data.images.files import Reading
 from auditor.data.loading import load_data
-from auditor.data.side_tables import read_image_table
+from auditor.data.tables.side_tables import read_image_table
 from auditor.errors import InputError
 from auditor.instruments.images import ImageFile, example_files
 from auditor.instruments.vocabulary import Term, user_terms
-from auditor.models.checkpoint_folder import is_plain
+from auditor.models.checkpoints.folder import is_plain
 from auditor.models.interface import AuditedModel
+from auditor.models.kinds.predictions import PredictionsModel
 from auditor.models.loading import load_for_trial, load_model
-from auditor.models.predictions_kind import PredictionsModel
 from auditor.models.trial import try_on
 from auditor.record.previous import PreviousAudit
 from auditor.record.subject import ModelInfo
@@ -30,7 +30,7 @@ from auditor.signoff.previous import load_previous
 from auditor.spec.crosscheck import check_against_classes
 from auditor.spec.schema import Examples, Spec
 from auditor.spec.text import listed
-from auditor.training.checkpoint_choice import checkpoint_warnings, model_at_t_star
+from auditor.tracking.checkpoint_choice import checkpoint_warnings, model_at_t_star
 from auditor.training.start import starting_weights
 
 

@@ -64,11 +64,11 @@ def command(
     before-and-after table. The old weights are left as they are. Exits 1 if
     the new ones are no better on the audit images.
     """
+    from auditor.mitigation.destination import COMPARISON, check_destination
+    from auditor.mitigation.recipe import fine_tuning_recipe
     from auditor.record.bundle import open_bundle
     from auditor.signoff.text import printable
     from auditor.spec.loading import load_spec
-    from auditor.training.mitigation.destination import COMPARISON, check_destination
-    from auditor.training.mitigation.recipe import fine_tuning_recipe
 
     given = [name for name, value in settings.items() if value is not None]
     if given and layers == "last":
@@ -79,8 +79,8 @@ def command(
     spec, bundle = load_spec(spec_file), open_bundle(bundle_folder)
     check_destination(out)
 
+    from auditor.mitigation.run import mitigate
     from auditor.runtime.device import choose_device
-    from auditor.training.mitigation.run import mitigate
 
     recipe = fine_tuning_recipe(spec, **settings) if layers == "all" else None
     done = mitigate(spec, bundle, out, source=source, recipe=recipe, device=choose_device(device))

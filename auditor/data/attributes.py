@@ -5,9 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from auditor.data.labels import plain_number
+from auditor.data.labels.class_names import plain_number
 from auditor.data.listing import Listing
-from auditor.data.tables import parse_number
+from auditor.data.tables.reader import parse_number
 from auditor.errors import InputError
 from auditor.spec.text import loose, quoted
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from auditor.arrays import Ints
-from auditor.data.images import AS_VIEWED, Reading
+from auditor.data.images.files import AS_VIEWED, Reading
 from auditor.record.evidence import LeftOut
 from auditor.record.subject import DataSummary
 from auditor.record.tables import TableReading

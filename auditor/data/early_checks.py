@@ -1,8 +1,8 @@
 """What can be refused before torch is imported, which takes seconds and much memory."""
 
 from auditor.data.loading import check_listings
-from auditor.data.score_tables import read_scores
-from auditor.data.tables import read_table
+from auditor.data.tables.reader import read_table
+from auditor.data.tables.score_tables import read_scores
 from auditor.spec.schema import Spec
 from auditor.spec.text import check_file
 

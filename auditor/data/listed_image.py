@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 
 from auditor.data.attributes import check_groups, read_groups, without_blanks
-from auditor.data.inspection import Inspection
-from auditor.data.labels import ClassMatcher, UnknownLabelError
+from auditor.data.images.inspection import Inspection
+from auditor.data.labels.class_names import ClassMatcher, UnknownLabelError
 from auditor.data.listing import Entry, Listing, multi_label_message
 from auditor.errors import InputError
 from auditor.spec.schema import Spec

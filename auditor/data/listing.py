@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from auditor.data.images import is_dicom, looks_like_image, visible_entries, visible_files
-from auditor.data.tables import Row, Table
+from auditor.data.images.files import is_dicom, looks_like_image, visible_entries, visible_files
+from auditor.data.tables.reader import Row, Table
 from auditor.errors import InputError
 from auditor.record.tables import Role
 from auditor.spec.text import from_file_name, listed

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from auditor.data.column_roles import table_readings
 from auditor.data.dataset import AuditData, Dataset, Lost
-from auditor.data.dicom.columns import add_tags
-from auditor.data.images import MAX_PIXELS, Reading, count_pixels, is_dicom
-from auditor.data.inspection import Inspection, Track, inspect_images
-from auditor.data.label_sets import by_label_sets
+from auditor.data.images.dicom.columns import add_tags
+from auditor.data.images.files import MAX_PIXELS, Reading, count_pixels, is_dicom
+from auditor.data.images.inspection import Inspection, Track, inspect_images
+from auditor.data.labels.label_sets import by_label_sets
+from auditor.data.labels.repeated_rows import by_single_label
+from auditor.data.labels.second_labels import require_one_truth
 from auditor.data.listed_image import ListedImage, describe, read_attributes
 from auditor.data.listing import Listing, list_class_folders
 from auditor.data.metadata import Metadata, check_ignored, read_metadata
-from auditor.data.overlap import conflicting_duplicates, settle_overlap, stated_units
-from auditor.data.repeated_rows import by_single_label
-from auditor.data.second_labels import require_one_truth
-from auditor.data.table_listing import DataTable, codes_for, decode_value, is_class_folders
+from auditor.data.overlap.settling import conflicting_duplicates, settle_overlap, stated_units
+from auditor.data.tables.column_roles import table_readings
+from auditor.data.tables.data_table import DataTable, codes_for, decode_value, is_class_folders
 from auditor.data.unit_columns import require_named_unit
 from auditor.errors import InputError
 from auditor.record.digests import digest_bytes

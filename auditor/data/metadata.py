@@ -1,7 +1,7 @@
 """All that the tables and the files say about each image, beside its path and label."""
 
 from auditor.data.attributes import read_groups
-from auditor.data.file_facts import FILE_FACTS
+from auditor.data.images.file_facts import FILE_FACTS
 from auditor.data.listed_image import ListedImage
 from auditor.data.listing import Listing
 from auditor.data.quotable import IN_THE_FILE

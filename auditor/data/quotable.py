@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from auditor.data.dicom.tags import ACQUISITION
-from auditor.data.file_facts import FILE_FACTS
+from auditor.data.images.dicom.tags import ACQUISITION
+from auditor.data.images.file_facts import FILE_FACTS
 from auditor.record.subject import DataSummary, ModelInfo
 from auditor.spec.schema import Spec
 

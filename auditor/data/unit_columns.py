@@ -3,9 +3,9 @@
 import re
 
 from auditor.data.attributes import without_blanks
-from auditor.data.dicom.tags import is_placeholder, squeezed
+from auditor.data.images.dicom.tags import is_placeholder, squeezed
+from auditor.data.labels.second_labels import is_declared
 from auditor.data.listing import Listing
-from auditor.data.second_labels import is_declared
 from auditor.errors import InputError
 from auditor.spec.schema import Spec
 from auditor.spec.text import loose, quoted

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from auditor.data.attributes import without_blanks
-from auditor.data.images import visible_entries
-from auditor.data.labels import plain_number
+from auditor.data.images.files import visible_entries
+from auditor.data.labels.class_names import plain_number
 from auditor.data.listing import list_class_folders
-from auditor.data.table_listing import SPLIT_COLUMNS, DataTable, is_class_folders
+from auditor.data.tables.data_table import SPLIT_COLUMNS, DataTable, is_class_folders
 from auditor.spec.schema import Spec
 from auditor.spec.text import from_file_name, loose
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from auditor.errors import InputError
-from auditor.models.foreign import DETECTOR, has_locating_weights, refuse_foreign
+from auditor.models.checkpoints.unsupported import DETECTOR, has_locating_weights, refuse_foreign
 from auditor.spec.schema import Spec
 from auditor.spec.text import quoted
 
@@ -78,8 +78,8 @@ def _folder_kind(path: Path) -> str | None:
 
 def architecture(spec: Spec, kind: str | None) -> tuple[str, str]:
     """Return the kind and name that the checkpoint records, or else the first that it fits."""
-    from auditor.models.checkpoints import read_checkpoint, unwrap
-    from auditor.models.timm_kind import trained_architecture
+    from auditor.models.checkpoints.weights import read_checkpoint, unwrap
+    from auditor.models.kinds.timm import trained_architecture
 
     assert spec.model.weights is not None
     state, recorded = read_checkpoint(spec, spec.model.weights)

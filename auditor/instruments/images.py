@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 
 from auditor.data.dataset import Dataset
-from auditor.data.images import AS_VIEWED, Reading, holding_image, list_images, open_image
+from auditor.data.images.files import AS_VIEWED, Reading, holding_image, list_images, open_image
 from auditor.errors import InputError
 from auditor.record.digests import digest_file
 from auditor.runtime.cache import Cache

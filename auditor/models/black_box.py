@@ -9,12 +9,13 @@ import numpy as np
 from PIL.Image import Image
 
 from auditor.arrays import Floats
-from auditor.data.images import count_pixels
+from auditor.data.images.files import count_pixels
 from auditor.errors import InputError
-from auditor.models.endings import Ending
-from auditor.models.habits import Habits, watch
+from auditor.models.batch_dependence import Habits, watch
 from auditor.models.interface import Box, ImageModel, Outputs
-from auditor.models.outputs import (
+from auditor.models.outputs.last_operation import Ending
+from auditor.models.outputs.reading import choose_reading
+from auditor.models.outputs.scores import (
     Origin,
     as_rows,
     blamed_on_input,
@@ -23,7 +24,6 @@ from auditor.models.outputs import (
     without_unnamed,
 )
 from auditor.models.preprocessing import Recipe, trial_pictures
-from auditor.models.reading import choose_reading
 from auditor.runtime.batches import batched
 from auditor.spec.schema import Spec
 

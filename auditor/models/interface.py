@@ -18,7 +18,7 @@ from auditor.runtime.batches import by_pixels
 from auditor.spec.schema import Spec
 
 if TYPE_CHECKING:
-    from auditor.models.reading import OutputReading
+    from auditor.models.outputs.reading import OutputReading
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ class ImageModel(AuditedModel):
         return Outputs.joined(map(self.run_prepared, batches))
 
     def prepare_file(self, path: Path) -> Any:
-        from auditor.data.images import Reading, open_image
+        from auditor.data.images.files import Reading, open_image
 
         return self.prepare_image(open_image(path, Reading.of(self.spec.data)))
 

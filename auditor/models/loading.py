@@ -6,8 +6,8 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from auditor.errors import InputError
-from auditor.models.checkpoint_folder import is_plain, list_plain, pinned, tracked_checkpoint
-from auditor.models.foreign import refuse_foreign
+from auditor.models.checkpoints.folder import is_plain, list_plain, pinned, tracked_checkpoint
+from auditor.models.checkpoints.unsupported import refuse_foreign
 from auditor.models.interface import AuditedModel, ImageModel, MultiLabelError
 from auditor.spec.crosscheck import NO_T_STAR
 from auditor.spec.schema import Spec
@@ -59,14 +59,14 @@ def _load(spec: Spec, module: "nn.Module | None") -> AuditedModel:
     warnings: list[str] = []
     is_published = spec.model.revision and "revision" in KEYS_BY_KIND[spec.model.kind]
     if is_published and (repository := _kind(spec).repository(spec)):
-        from auditor.models.hub import at_one_commit
+        from auditor.models.checkpoints.hub import at_one_commit
 
         spec, warnings = at_one_commit(spec, repository)
     model: AuditedModel
     if module is None:
         model = _kind(spec).load(spec)
     else:
-        from auditor.models.live import adopt
+        from auditor.models.kinds.live import adopt
 
         model = adopt(spec, module)
     if isinstance(model, ImageModel) and (unnamed := model.output_reading.unnamed):
@@ -80,7 +80,7 @@ def _load(spec: Spec, module: "nn.Module | None") -> AuditedModel:
 
 def _kind(spec: Spec) -> ModuleType:
     # Each kind imports only its own library; some take seconds, and some are extras.
-    return import_module(f"auditor.models.{spec.model.kind}_kind")
+    return import_module(f"auditor.models.kinds.{spec.model.kind}")
 
 
 def load_for_trial(spec: Spec) -> AuditedModel:
@@ -116,7 +116,7 @@ def _tracked_model(spec: Spec, folder: Path) -> AuditedModel:
     checkpoint = tracked_checkpoint(spec)
     model: AuditedModel
     if spec.model.kind == "predictions":
-        from auditor.models import tracked_outputs
+        from auditor.models.kinds import tracked_outputs
 
         model = tracked_outputs.load(spec, folder / checkpoint.name)
     else:

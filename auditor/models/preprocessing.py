@@ -10,8 +10,8 @@ from PIL import Image
 
 from auditor.arrays import Floats
 from auditor.errors import InputError
+from auditor.models.checkpoints.recorded import NOTHING, Recorded
 from auditor.models.interface import Box
-from auditor.models.recorded import NOTHING, Recorded
 from auditor.spec.model import Preprocessing
 from auditor.spec.schema import Spec
 

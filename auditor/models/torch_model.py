@@ -12,10 +12,11 @@ from torch import Tensor, nn
 
 from auditor.arrays import Floats
 from auditor.errors import InputError
-from auditor.models.endings import torch_ending
-from auditor.models.habits import watch
+from auditor.models.batch_dependence import watch
 from auditor.models.interface import Box, ImageModel, Outputs, own_columns
-from auditor.models.outputs import (
+from auditor.models.outputs.last_operation import torch_ending
+from auditor.models.outputs.reading import choose_reading
+from auditor.models.outputs.scores import (
     Origin,
     as_rows,
     blamed_on_input,
@@ -25,7 +26,6 @@ from auditor.models.outputs import (
     without_unnamed,
 )
 from auditor.models.preprocessing import Preprocessor, trial_pictures
-from auditor.models.reading import choose_reading
 from auditor.runtime.batches import Batches, batched
 from auditor.runtime.device import full_precision
 from auditor.spec.schema import Spec

@@ -13,7 +13,7 @@ from PIL.Image import Image
 
 from auditor.arrays import Floats
 from auditor.errors import InputError
-from auditor.models.habits import SAVE_AGAIN
+from auditor.models.batch_dependence import SAVE_AGAIN
 from auditor.models.interface import AuditedModel, ImageModel
 from auditor.models.preprocessing import trial_pictures
 from auditor.runtime.batches import MOST_PIXELS, Batches, by_pixels

@@ -17,7 +17,7 @@ from auditor.record.decisions import (
 from auditor.record.digests import digest_file
 from auditor.record.schema import Record
 from auditor.record.writing import replace_file
-from auditor.signoff.lasting import refuse_private_text
+from auditor.signoff.permanent_files import refuse_private_text
 from auditor.signoff.writing import sole_writer
 
 LONGEST_NAME = 80

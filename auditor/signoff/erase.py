@@ -9,8 +9,8 @@ from auditor.signoff.decisions import now
 from auditor.signoff.envelope import seal
 from auditor.signoff.inspection import compare_with_signatures
 from auditor.signoff.keys import SigningKey, fingerprint
-from auditor.signoff.lasting import refuse_private_text, what_lasts
 from auditor.signoff.manifest import in_annex
+from auditor.signoff.permanent_files import refuse_private_text, what_lasts
 from auditor.signoff.statement import ErasureClaim, ErasureStatement, subjects
 from auditor.signoff.text import one_line
 from auditor.signoff.writing import add_entry, erase_on_leaving, new_claim, sole_writer

@@ -19,10 +19,10 @@ from auditor.signoff.decisions import DecisionError, check_decision, now, read_d
 from auditor.signoff.envelope import seal
 from auditor.signoff.inspection import Inspection, Signature, compare_with_signatures, signed_pdf
 from auditor.signoff.keys import SigningKey, fingerprint
-from auditor.signoff.lasting import refuse_lasting_pictures, what_lasts
 from auditor.signoff.manifest import NOT_A_FILE
 from auditor.signoff.outcome import signed_off
 from auditor.signoff.pdf import sign_pdf
+from auditor.signoff.permanent_files import refuse_lasting_pictures, what_lasts
 from auditor.signoff.previous import with_inherited
 from auditor.signoff.reviewed_verdict import ReviewedVerdict, reviewed_verdict
 from auditor.signoff.statement import SignOffClaim, SignOffStatement, subjects

@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import save_file
 
 from auditor.arrays import Floats, Ints
-from auditor.data.images import open_image
+from auditor.data.images.files import open_image
 from auditor.record.digests import digest_file
 from auditor.runtime.cache import Cache
 from auditor.runtime.hub import model_folder

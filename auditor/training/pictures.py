@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageEnhance, ImageOps
 
-from auditor.data.images import AS_VIEWED, Reading, open_image
+from auditor.data.images.files import AS_VIEWED, Reading, open_image
 
 _MOST_KEPT_BYTES = 1 << 30
 # Room for a crop to be cut at about the model's own resolution.

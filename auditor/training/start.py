@@ -1,10 +1,10 @@
 """The audited network as it was before its training."""
 
 from auditor.errors import InputError
-from auditor.models.checkpoints import State, read_state, unwrap
+from auditor.models.checkpoints.weights import State, read_state, unwrap
 from auditor.models.interface import AuditedModel
 from auditor.models.loading import load_model
-from auditor.models.outputs import listed
+from auditor.models.outputs.scores import listed
 from auditor.models.torch_model import TorchModel
 from auditor.spec.schema import Spec
 

@@ -7,7 +7,7 @@ import numpy as np
 from auditor.arrays import Floats, Ints
 from auditor.instruments.images import ImageFile
 from auditor.instruments.instruments import Instruments
-from auditor.training.mitigation.groups import Labelling
+from auditor.mitigation.groups import Labelling
 
 _CANDIDATES = 20
 _KEYWORDS_FOR_GROUPS = 5

@@ -8,12 +8,12 @@ import numpy as np
 
 import auditor
 from auditor.instruments.instruments import Instruments
+from auditor.mitigation.groups import membership
+from auditor.mitigation.recipe import fine_tuning_recipe
+from auditor.mitigation.run import mitigate
 from auditor.runtime.cache import Cache
 from auditor.spec.schema import Spec
 from auditor.training.fine_tuning import fine_tune
-from auditor.training.mitigation.groups import membership
-from auditor.training.mitigation.recipe import fine_tuning_recipe
-from auditor.training.mitigation.run import mitigate
 from auditor.training.objectives import GroupDRO, MeanLoss
 from benchmarks.samyna import b2t, paper
 from benchmarks.samyna.bar import EPOCHS, Bar, files, outputs, pictures, save

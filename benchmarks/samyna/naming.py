@@ -7,10 +7,10 @@ import numpy as np
 
 import auditor
 from auditor.analyses.audit import Audit
-from auditor.analyses.gallery import Gallery
 from auditor.analyses.inputs import read_inputs
 from auditor.analyses.keywords.analysis import name_classes
 from auditor.analyses.keywords.ranking import class_embedding, similarities
+from auditor.analyses.shared.gallery import Gallery
 from auditor.record.naming import ClassNaming
 from benchmarks.samyna import paper
 from benchmarks.samyna.bar import PAPER_RECIPE, Bar

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from auditor.analyses.words import stems
+from auditor.analyses.shared.words import stems
 
 TABLE_1 = {"plain": "51.85 ± 5.92", "b2t": "68.54 ± 0.86", "ours": "71.26 ± 1.46"}
 

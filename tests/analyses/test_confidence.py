@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from torchmetrics.functional.classification import multiclass_calibration_error
 
 from auditor.analyses.performance.measures import measure_performance
-from auditor.models.reading import log_of_logits, log_of_probabilities
+from auditor.models.outputs.reading import log_of_logits, log_of_probabilities
 from auditor.tasks.single_label import are_hard
 
 

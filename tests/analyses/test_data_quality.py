@@ -6,8 +6,8 @@ from sklearn.linear_model import Ridge
 
 from auditor.analyses.data_quality import suggestions
 from auditor.analyses.data_quality.analysis import Looks, examine, sample_of
+from auditor.analyses.shared.stand_ins import StandIns
 from auditor.analyses.shortcuts.shares import training_sample
-from auditor.analyses.stand_ins import StandIns
 from auditor.data.dataset import Dataset
 from auditor.report.environment import make_environment
 from auditor.report.output_limits import PDF

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import log_softmax
 
-from auditor.analyses.exemplars import choose_focus
+from auditor.analyses.shared.exemplars import choose_focus
+from auditor.analyses.shared.words import meanings, restates
 from auditor.analyses.shortcuts.presence import Split, split_images
-from auditor.analyses.words import meanings, restates
 from auditor.instruments.vocabulary import built_in_terms
 from auditor.models.interface import Outputs
 from auditor.stats import association

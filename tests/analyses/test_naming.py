@@ -10,7 +10,6 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import cosine_similarity
 
-from auditor.analyses.exemplars import Exemplars, medoids, select_exemplars
 from auditor.analyses.keywords.null import _ridge_smoother, null_maxima
 from auditor.analyses.keywords.ranking import (
     Captions,
@@ -20,6 +19,7 @@ from auditor.analyses.keywords.ranking import (
     score_keywords,
     similarities,
 )
+from auditor.analyses.shared.exemplars import Exemplars, medoids, select_exemplars
 from auditor.tasks.single_label import decision_scores, margins
 
 seeds = st.integers(0, 2**32 - 1)

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from auditor.analyses.protected_words import is_withheld, redact
-from auditor.analyses.words import content_words, mentions, restates
+from auditor.analyses.shared.protected_words import is_withheld, redact
+from auditor.analyses.shared.words import content_words, mentions, restates
 from auditor.instruments.pixels import PROPERTIES
 from auditor.instruments.vocabulary import built_in_terms, parse_terms
 

@@ -10,7 +10,7 @@ from PIL import Image, ImageEnhance
 from scipy.fft import dctn
 from sklearn.neighbors import NearestNeighbors
 
-from auditor.data import likeness, neighbours
+from auditor.data.overlap import likeness, neighbours
 from auditor.errors import InputError
 from auditor.runtime.cache import Cache
 from tests.data.scenes import part, scene

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from timm.data import ImageNetInfo
 
-from auditor.data.labels import ClassMatcher, UnknownLabelError
+from auditor.data.labels.class_names import ClassMatcher, UnknownLabelError
 from auditor.errors import InputError
 
 CRANES = ["crane (output 0)", "cat", "crane (output 2)"]

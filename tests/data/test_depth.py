@@ -8,7 +8,7 @@ import pytest
 import tifffile
 from PIL import Image, PngImagePlugin
 
-from auditor.data.images import Reading, holding_image, open_image
+from auditor.data.images.files import Reading, holding_image, open_image
 from auditor.errors import InputError
 from auditor.spec.schema import Window
 

@@ -8,8 +8,8 @@ import pytest
 from pydicom import pixels, uid
 from pydicom.encaps import encapsulate, get_frame
 
-from auditor.data.dicom import files
-from auditor.data.images import Reading, UnreadableImageError, open_image
+from auditor.data.images.dicom import files
+from auditor.data.images.files import Reading, UnreadableImageError, open_image
 from auditor.errors import InputError
 from tests.dicom_files import SYNTAXES, save_dicom, save_twelve_bits
 

@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 import pytest
 
-from auditor.data.side_tables import read_image_table
+from auditor.data.tables.side_tables import read_image_table
 from auditor.errors import InputError
 from tests.dicom_files import save_twelve_bits
 

@@ -5,7 +5,7 @@ import pydicom
 import pytest
 from pydicom import uid
 
-from auditor.data.images import Reading, holding_image
+from auditor.data.images.files import Reading, holding_image
 from auditor.errors import InputError
 from tests.data.test_dicom import RAMP, levels
 from tests.dicom_files import save_dicom

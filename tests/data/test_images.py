@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageOps
 
-from auditor.data.images import list_images, open_image
+from auditor.data.images.files import list_images, open_image
 from auditor.errors import InputError
 
 RAMP = np.arange(256, dtype=np.uint8).reshape(16, 16)

@@ -5,8 +5,8 @@ import os
 import pytest
 from PIL import Image
 
-from auditor.data import inspection
-from auditor.data.inspection import inspect_images
+from auditor.data.images import inspection
+from auditor.data.images.inspection import inspect_images
 from auditor.runtime.cache import Cache
 
 

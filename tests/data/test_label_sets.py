@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from auditor.data.label_sets import by_label_sets
-from auditor.data.table_listing import DataTable
+from auditor.data.labels.label_sets import by_label_sets
+from auditor.data.tables.data_table import DataTable
 from auditor.errors import InputError
 from auditor.spec.loading import load_policy
 from auditor.spec.schema import Spec

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from auditor.data import score_tables, table_formats
-from auditor.data.score_tables import read_scores
+from auditor.data.tables import formats as table_formats
+from auditor.data.tables import score_tables
+from auditor.data.tables.score_tables import read_scores
 from auditor.errors import InputError
 
 pyarrow = pytest.importorskip("pyarrow")

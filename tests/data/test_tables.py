@@ -11,8 +11,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from auditor.data.side_tables import read_image_table
-from auditor.data.tables import parse_number, read_table
+from auditor.data.tables.reader import parse_number, read_table
+from auditor.data.tables.side_tables import read_image_table
 from auditor.errors import InputError
 
 HEADER = ["path", "label", "site", "age"]

@@ -3,7 +3,7 @@ import zlib
 import numpy as np
 import pytest
 
-from auditor.data.images import open_image
+from auditor.data.images.files import open_image
 from auditor.instruments import subject
 from auditor.instruments.captioner import Captioner
 from auditor.instruments.embedder import Embedder

@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 
 from auditor import BiasTracker
-from auditor.training import checkpoint_choice as t_star
+from auditor.tracking import checkpoint_choice as t_star
 from tests.end_to_end.project import GREEN, RED, colour_model, colour_network
 
 CLASSES = ["ant", "bee"]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from auditor.analyses.gallery import Gallery
+from auditor.analyses.shared.gallery import Gallery
 from auditor.instruments.images import ImageFile
 from tests.dicom_files import save_twelve_bits
 from tests.end_to_end.project import colour_model

@@ -2,7 +2,7 @@
 
 import pytest
 
-from auditor.analyses.column_kinds import Column
+from auditor.analyses.shared.column_kinds import Column
 from tests.end_to_end.test_private_values import CLASSES, clinic  # noqa: F401
 from tests.signoff.helpers import sign
 

@@ -12,11 +12,11 @@ from safetensors.torch import load_file, save_file
 
 from auditor import load_spec
 from auditor.analyses.shortcuts.patterns import packed
+from auditor.mitigation.recipe import fine_tuning_recipe
 from auditor.record.digests import digest_file
 from auditor.record.findings import Pattern
 from auditor.record.naming import WITHHELD, Keyword
 from auditor.training import fine_tuning
-from auditor.training.mitigation.recipe import fine_tuning_recipe
 from tests.bundles import make_bundle
 from tests.end_to_end.project import RAW
 from tests.factories import around, make_class_naming, make_finding, make_policy, make_search

@@ -9,7 +9,7 @@ import torch
 import transformers as hf
 from PIL import Image
 
-from auditor.data.images import open_image
+from auditor.data.images.files import open_image
 from auditor.demo.pictures import photo
 from auditor.instruments import scorer_network
 from auditor.instruments.caption_network import CaptionNetwork

@@ -5,7 +5,7 @@ import yaml
 from PIL import Image
 from torch import nn
 
-from auditor.models.files import spec_folder
+from auditor.models.checkpoints.files import spec_folder
 from auditor.models.loading import load_model
 from auditor.models.trial import try_on
 from auditor.spec.loading import load_spec

@@ -15,7 +15,7 @@ from safetensors.torch import save_file
 from skimage import data as photos
 
 from auditor.errors import InputError
-from auditor.models.image_processor import ImageProcessor
+from auditor.models.kinds.image_processor import ImageProcessor
 from auditor.record.weights import weights_digest
 from tests.models.helpers import ANIMALS, direct, loaded, noise, probabilities, tiny_vit
 

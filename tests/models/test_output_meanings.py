@@ -11,9 +11,9 @@ import torchvision
 from torch import nn
 
 from auditor.errors import InputError
+from auditor.models.checkpoints.recorded import recorded_in
+from auditor.models.kinds.torchvision import named_recipe
 from auditor.models.preprocessing import stated_recipe
-from auditor.models.recorded import recorded_in
-from auditor.models.torchvision_kind import named_recipe
 from tests.models.helpers import (
     ANIMALS,
     SMALL,

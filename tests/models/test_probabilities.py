@@ -13,7 +13,7 @@ from PIL import Image
 from torch import nn
 
 from auditor.errors import InputError
-from auditor.models.reading import add_up
+from auditor.models.outputs.reading import add_up
 from tests.models.helpers import (
     ANIMALS,
     SMALL,

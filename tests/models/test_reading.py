@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 from auditor.errors import InputError
-from auditor.models.plausibility import misreading_warning
+from auditor.models.outputs.plausibility import misreading_warning
 from auditor.models.preprocessing import Recipe, timm_recipe
 from auditor.record.weights import weights_digest
 from tests.models.helpers import (

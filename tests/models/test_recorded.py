@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from torchvision import transforms
 
 from auditor.errors import InputError
-from auditor.models.recorded import recorded_in
+from auditor.models.checkpoints.recorded import recorded_in
 from tests.models.helpers import ANIMALS, direct, loaded, noise, probabilities
 
 UNSET = dict.fromkeys(("img_size", "input_size", "in_chans", "mean", "std", "crop_pct", "gp"))

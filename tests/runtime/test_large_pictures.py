@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from auditor.data import images
+from auditor.data.images import files as images
 from auditor.runtime.batches import MOST_PIXELS, by_pixels
 from auditor.runtime.cache import Cache
 from auditor.runtime.passes import Pass

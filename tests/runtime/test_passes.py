@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis.extra import numpy as arrays
 
 from auditor import run_audit
-from auditor.data import images
+from auditor.data.images import files as images
 from auditor.instruments.caption_network import CaptionNetwork
 from auditor.instruments.embedder import run_on_texts
 from auditor.instruments.pixels import measure_files

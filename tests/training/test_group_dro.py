@@ -7,16 +7,16 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 
-from auditor.training.last_layer import first_near_best, fit_last_layer, fit_worst_group
-from auditor.training.mitigation.groups import Labelling, membership
-from auditor.training.mitigation.matching import Matcher, refine, why_a_distraction
-from auditor.training.mitigation.sorting import (
+from auditor.mitigation.groups import Labelling, membership
+from auditor.mitigation.matching import Matcher, refine, why_a_distraction
+from auditor.mitigation.sorting import (
     FITS,
     FITS_LEAST,
     FITS_OTHER,
     chance_shown,
     keyword_fit,
 )
+from auditor.training.last_layer import first_near_best, fit_last_layer, fit_worst_group
 from auditor.training.objectives import GroupDRO
 from benchmarks import mitigation, tasks
 from benchmarks.samyna import b2t

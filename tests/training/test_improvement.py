@@ -1,7 +1,7 @@
 import pytest
 
-from auditor.training.mitigation.comparison import Line
-from auditor.training.mitigation.improvement import Improvement, judge_improvement, overall
+from auditor.mitigation.comparison import Line
+from auditor.mitigation.improvement import Improvement, judge_improvement, overall
 
 AGAINST = [("view", "model-labelled")]
 

@@ -15,8 +15,9 @@ from torch import nn
 
 from auditor import BiasTracker, InputError
 from auditor.record.checkpoints import MarginStep
-from auditor.training import tracker_files, tracker_window
-from auditor.training.t_star import choose_t_star
+from auditor.tracking import files as tracker_files
+from auditor.tracking import window as tracker_window
+from auditor.tracking.t_star import choose_t_star
 
 # By step: how many of 200 images are wrong, and their probability for the wrong class. With two
 # classes the margin is 2p - 1. The paper's rule takes step 5, on two images, and the guard step 3.

@@ -29,9 +29,9 @@ from auditor.analyses.data_quality.traits import (
     pixel_traits,
 )
 from auditor.analyses.interface import Analysis, Result
+from auditor.analyses.shared.stand_ins import StandIns
 from auditor.analyses.shortcuts.shares import training_sample
 from auditor.analyses.shortcuts.thresholds import HANDFUL
-from auditor.analyses.stand_ins import StandIns
 from auditor.arrays import Floats, Ints
 from auditor.data.dataset import Dataset
 from auditor.instruments.images import ImageFile, files_of

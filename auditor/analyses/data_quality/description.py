@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from auditor.data.dataset import Dataset
-from auditor.data.file_facts import FILE_FACTS, IMAGE_SIZE
+from auditor.data.images.file_facts import FILE_FACTS, IMAGE_SIZE
 from auditor.record.data_quality import Count, SetDescription, Spread
 from auditor.stats.within_classes import class_rows
 

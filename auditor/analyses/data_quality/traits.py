@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from auditor.analyses.shared.stand_ins import StandIns
 from auditor.analyses.shortcuts.metadata import concealed, propose_values
 from auditor.analyses.shortcuts.patterns import find_patterns
 from auditor.analyses.shortcuts.presence import split_images
 from auditor.analyses.shortcuts.shares import cut_between
 from auditor.analyses.shortcuts.thresholds import CLEAR_GAP
-from auditor.analyses.stand_ins import StandIns
 from auditor.arrays import Bools, Floats, Ints
 from auditor.data.dataset import Dataset
 from auditor.instruments.pixels import MEASURES

@@ -8,7 +8,7 @@ import torch
 from PIL.Image import Image
 from scipy.stats import rankdata
 
-from auditor.analyses.layers import (
+from auditor.analyses.shared.layers import (
     Layer,
     NotAvailableError,
     activations_and_gradients,

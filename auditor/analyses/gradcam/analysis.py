@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from auditor.analyses.audit import Audit
-from auditor.analyses.exemplars import expected_exemplars
 from auditor.analyses.gradcam.features import (
     MAPS_A_CELL,
     MOST_CLASSES,
@@ -22,7 +21,8 @@ from auditor.analyses.groups.analysis import groupings_of
 from auditor.analyses.groups.grouping import Grouping
 from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Analysis, Result, Work
-from auditor.analyses.layers import NotAvailableError
+from auditor.analyses.shared.exemplars import expected_exemplars
+from auditor.analyses.shared.layers import NotAvailableError
 from auditor.arrays import Floats
 from auditor.record.evidence import Evidence, Picture
 from auditor.record.explanations import Explanation, GradCamMetrics

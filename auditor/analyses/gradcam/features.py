@@ -7,7 +7,7 @@ import numpy as np
 from auditor.analyses.audit import Audit
 from auditor.analyses.gradcam.maps import GradCam
 from auditor.analyses.groups.grouping import Grouping
-from auditor.analyses.regions import smooth_maps
+from auditor.analyses.shared.regions import smooth_maps
 from auditor.analyses.shortcuts.thresholds import SEEN
 from auditor.arrays import Bools, Floats, Ints
 from auditor.data.dataset import Dataset

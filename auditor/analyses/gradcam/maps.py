@@ -7,8 +7,8 @@ from PIL.Image import Image
 
 from auditor.analyses.audit import Audit
 from auditor.analyses.gradcam.algorithm import BATCH_SIZE, gradcam, over_whole_picture, sanity_check
-from auditor.analyses.network import Opened, network_and_layer, scope
-from auditor.analyses.regions import SIDE
+from auditor.analyses.shared.network import Opened, network_and_layer, scope
+from auditor.analyses.shared.regions import SIDE
 from auditor.arrays import Floats
 from auditor.instruments.images import open_checked
 from auditor.record.evidence import Picture

@@ -3,13 +3,13 @@
 import numpy as np
 
 from auditor.analyses.audit import Audit
-from auditor.analyses.gallery import Gallery
 from auditor.analyses.groups.cover import digest_ranks
 from auditor.analyses.groups.grouping import Grouping
 from auditor.analyses.groups.measures import measure_attributes
 from auditor.analyses.groups.probes import example_scores, why_not_told_apart
 from auditor.analyses.interface import Analysis, Result
 from auditor.analyses.performance.measures import LostImage
+from auditor.analyses.shared.gallery import Gallery
 from auditor.arrays import Floats, Ints
 from auditor.data.dataset import AuditData
 from auditor.record.evidence import ProbeEvidence

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from auditor.analyses.audit import Audit
-from auditor.analyses.exemplars import ONE_CLASS, Exemplars, expected_exemplars
 from auditor.analyses.interface import Analysis, Result, Work
 from auditor.analyses.keywords.analysis import Named
 from auditor.analyses.keywords.ranking import learned_embeddings, similarities
+from auditor.analyses.shared.exemplars import ONE_CLASS, Exemplars, expected_exemplars
 from auditor.arrays import Floats
 from auditor.instruments.scorer import Scorer
 from auditor.tasks.outcomes import Classified

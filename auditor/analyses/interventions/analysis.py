@@ -19,9 +19,9 @@ from auditor.analyses.interventions.responses import (
     read_shifts,
     typical_pictures,
 )
-from auditor.analyses.layers import NotAvailableError
-from auditor.analyses.network import Opened, scope
-from auditor.analyses.regions import halfway_level, hide, place, view_of
+from auditor.analyses.shared.layers import NotAvailableError
+from auditor.analyses.shared.network import Opened, scope
+from auditor.analyses.shared.regions import halfway_level, hide, place, view_of
 from auditor.analyses.shortcuts.analysis import Searched
 from auditor.analyses.shortcuts.findings import Found
 from auditor.analyses.shortcuts.pictures import Matcher, Place

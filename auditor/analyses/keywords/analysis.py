@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from auditor.analyses.audit import Audit
-from auditor.analyses.exemplars import ONE_CLASS, Exemplars, Focus, expected_exemplars
 from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Analysis, Result, Work
 from auditor.analyses.keywords.caption_fit import fitting_captions
@@ -18,8 +17,9 @@ from auditor.analyses.keywords.ranking import (
     similarities,
 )
 from auditor.analyses.keywords.retrained_null import retrained_maxima
-from auditor.analyses.protected_words import is_withheld
-from auditor.analyses.words import Role, content_words, mentions, roles, same_meaning, stems
+from auditor.analyses.shared.exemplars import ONE_CLASS, Exemplars, Focus, expected_exemplars
+from auditor.analyses.shared.protected_words import is_withheld
+from auditor.analyses.shared.words import Role, content_words, mentions, roles, same_meaning, stems
 from auditor.arrays import Floats, Ints
 from auditor.instruments.embedder import Embedder
 from auditor.record.naming import (

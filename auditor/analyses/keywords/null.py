@@ -6,8 +6,8 @@ frozen features instead, and each picks its exemplars from one pool of captioned
 
 import numpy as np
 
-from auditor.analyses.exemplars import select_exemplars
 from auditor.analyses.keywords.ranking import Captions, score_keywords
+from auditor.analyses.shared.exemplars import select_exemplars
 from auditor.arrays import Floats, Ints
 from auditor.tasks.single_label import decide, margins
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auditor.analyses.exemplars import Exemplars
+from auditor.analyses.shared.exemplars import Exemplars
 from auditor.arrays import Floats
 
 

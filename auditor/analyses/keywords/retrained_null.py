@@ -13,15 +13,15 @@ from auditor.analyses.audit import Audit
 from auditor.analyses.keywords.ranking import Captions, score_keywords
 from auditor.arrays import Ints
 from auditor.instruments.images import ImageFile, files_of
-from auditor.models.checkpoints import State
+from auditor.models.checkpoints.weights import State
 from auditor.models.torch_model import TorchModel
 from auditor.spec.settings import TrainingRecipe
 from auditor.tasks.classifying import classify
+from auditor.tracking.tracker import BiasTracker
 from auditor.training.fine_tuning import fine_tune, input_side
 from auditor.training.objectives import MeanLoss
 from auditor.training.pictures import Pictures
 from auditor.training.start import starting_weights, untrained
-from auditor.training.tracker import BiasTracker
 
 
 def retrained_maxima(

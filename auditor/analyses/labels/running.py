@@ -10,7 +10,7 @@ from auditor.analyses.interface import Sides
 from auditor.analyses.labels.joining import join_evidence, join_results, join_warnings
 from auditor.analyses.labels.views import LabelView, answers_of, truths_of
 from auditor.analyses.running import Analysed, analyse
-from auditor.data.label_sets import name_of_set
+from auditor.data.labels.label_sets import name_of_set
 from auditor.record.phrases import quoted
 from auditor.record.schema import Results
 from auditor.runtime.journal import log

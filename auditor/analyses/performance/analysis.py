@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from auditor.analyses.audit import Audit
-from auditor.analyses.gallery import Gallery
 from auditor.analyses.groups.analysis import attributes_of, groupings_of, lost_images
 from auditor.analyses.interface import Analysis, Result, Work
 from auditor.analyses.performance.curves import draw_curves
 from auditor.analyses.performance.measures import count_losses, measure_performance
+from auditor.analyses.shared.gallery import Gallery
 from auditor.arrays import Floats, Ints
 from auditor.data.dataset import AuditData, Dataset
-from auditor.data.images import Reading, is_dicom
-from auditor.data.inspection import inspect_images
+from auditor.data.images.files import Reading, is_dicom
+from auditor.data.images.inspection import inspect_images
 from auditor.instruments.images import files_of
 from auditor.models.interface import ImageModel
 from auditor.record.evidence import NearCopy

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from auditor.analyses.audit import Audit
-from auditor.analyses.gallery import Gallery
 from auditor.analyses.groups.analysis import groupings_of
 from auditor.analyses.groups.grouping import Grouping, with_no_value_group
 from auditor.analyses.inputs import Inputs
@@ -13,6 +12,7 @@ from auditor.analyses.interface import Analysis, Result, Work
 from auditor.analyses.robustness.answers import Answers, answers_after
 from auditor.analyses.robustness.measures import measure_robustness
 from auditor.analyses.robustness.plan import Sample, Step, draw, images_per_class, plan_steps
+from auditor.analyses.shared.gallery import Gallery
 from auditor.arrays import Ints
 from auditor.data.dataset import Dataset
 from auditor.instruments.images import open_checked

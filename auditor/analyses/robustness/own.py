@@ -13,9 +13,9 @@ from auditor.analyses.robustness.changes import Way
 from auditor.data.dataset import Dataset
 from auditor.errors import InputError
 from auditor.instruments.images import ImageFile, files_of, open_checked
-from auditor.models.files import spec_folder
-from auditor.models.outputs import blamed_on_input
-from auditor.models.python_kind import import_beside
+from auditor.models.checkpoints.files import spec_folder
+from auditor.models.kinds.python import import_beside
+from auditor.models.outputs.scores import blamed_on_input
 from auditor.record.digests import digest_bytes, digest_file
 from auditor.record.phrases import quoted
 from auditor.spec.robustness import OwnChange

@@ -13,7 +13,9 @@ from auditor.analyses.audit import Audit
 from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Analysis, Result, Work
 from auditor.analyses.keywords.analysis import Named
-from auditor.analyses.protected_words import is_withheld
+from auditor.analyses.shared.protected_words import is_withheld
+from auditor.analyses.shared.stand_ins import value_form
+from auditor.analyses.shared.words import meanings, same_meaning
 from auditor.analyses.shortcuts.candidates import Candidates
 from auditor.analyses.shortcuts.class_confounds import Ties
 from auditor.analyses.shortcuts.findings import Describer, Found
@@ -28,8 +30,6 @@ from auditor.analyses.shortcuts.scan import Scan
 from auditor.analyses.shortcuts.search import find
 from auditor.analyses.shortcuts.shares import most_scored, with_shares
 from auditor.analyses.shortcuts.thresholds import HANDFUL, MOST_FINDINGS, NEGLIGIBLE, RELIABILITY
-from auditor.analyses.stand_ins import value_form
-from auditor.analyses.words import meanings, same_meaning
 from auditor.arrays import Bools, Floats
 from auditor.instruments.pixels import measure_files
 from auditor.instruments.vocabulary import Term, built_in_terms, normal_form

@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from auditor.analyses.audit import Audit
-from auditor.analyses.column_kinds import Column
 from auditor.analyses.groups.cover import digest_ranks, thirds
-from auditor.analyses.stand_ins import StandIns, value_form
+from auditor.analyses.shared.column_kinds import Column
+from auditor.analyses.shared.stand_ins import StandIns, value_form
 from auditor.arrays import Bools, Floats, Ints
 from auditor.data.dataset import Dataset
-from auditor.data.file_facts import FILE_FACTS, NO_CAMERA
-from auditor.data.tables import parse_number
+from auditor.data.images.file_facts import FILE_FACTS, NO_CAMERA
+from auditor.data.tables.reader import parse_number
 from auditor.record.stand_ins import STAND_IN
 from auditor.spec.text import loose
 from auditor.stats.within_classes import class_rows

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from auditor.analyses.audit import Audit
-from auditor.analyses.gallery import THUMBNAIL
 from auditor.analyses.gradcam.features import patch_maps
+from auditor.analyses.shared.gallery import THUMBNAIL
 from auditor.analyses.shortcuts.candidates import WORDS, Candidates
 from auditor.analyses.shortcuts.findings import Found
 from auditor.arrays import Bools, Floats, Ints

@@ -7,7 +7,7 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
-from auditor.analyses.layers import (
+from auditor.analyses.shared.layers import (
     Layer,
     NotAvailableError,
     activations_and_gradients,

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from auditor.analyses.audit import Audit
-from auditor.analyses.explain_inputs import MOST_EXAMPLES
 from auditor.analyses.gradcam.analysis import Mapped
 from auditor.analyses.gradcam.features import MOST_CLASSES, MOST_GROUPS, limits_note
 from auditor.analyses.groups.analysis import groupings_of
 from auditor.analyses.groups.grouping import Grouping
 from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Analysis, Result, Work
-from auditor.analyses.layers import Layer, NotAvailableError
-from auditor.analyses.network import Opened, network_and_layer, scope
+from auditor.analyses.shared.explain_inputs import MOST_EXAMPLES
+from auditor.analyses.shared.layers import Layer, NotAvailableError
+from auditor.analyses.shared.network import Opened, network_and_layer, scope
 from auditor.analyses.tcav.algorithm import LEAST_EXAMPLES, tcav
 from auditor.analyses.tcav.concept_sets import (
     find_confound,

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from auditor.data.table_writing import write_table
-from auditor.data.tables import read_table
+from auditor.data.tables.reader import read_table
+from auditor.data.tables.writing import write_table
 from auditor.errors import InputError
 from auditor.record.bundle import SPEC, Bundle
 from auditor.record.evidence import Picture

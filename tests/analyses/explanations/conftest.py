@@ -11,9 +11,9 @@ from PIL import Image
 from torch import nn
 
 from auditor.analyses.audit import Audit
-from auditor.analyses.gallery import Gallery
 from auditor.analyses.inputs import read_inputs
-from auditor.data.images import open_image
+from auditor.analyses.shared.gallery import Gallery
+from auditor.data.images.files import open_image
 from auditor.engine import run_audit
 from auditor.instruments.embedder import Embedder
 from auditor.instruments.scorer import Scorer

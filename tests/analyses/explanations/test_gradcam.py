@@ -16,7 +16,7 @@ from auditor.analyses.gradcam.algorithm import (
     over_whole_picture,
     sanity_check,
 )
-from auditor.analyses.layers import NotAvailableError
+from auditor.analyses.shared.layers import NotAvailableError
 from auditor.errors import InputError
 from auditor.models.interface import Box
 from tests.models.helpers import SMALL, live, loaded, pictures, small_cnn

@@ -10,9 +10,9 @@ from auditor.analyses.groups.analysis import groupings_of
 from auditor.analyses.interventions.analysis import put_to_test
 from auditor.analyses.interventions.edits import EDITS, matching_strength
 from auditor.analyses.interventions.responses import paired_shift
-from auditor.analyses.layers import NotAvailableError
-from auditor.analyses.network import network_and_layer
-from auditor.analyses.regions import SIDE, hide, place, view_of
+from auditor.analyses.shared.layers import NotAvailableError
+from auditor.analyses.shared.network import network_and_layer
+from auditor.analyses.shared.regions import SIDE, hide, place, view_of
 from auditor.analyses.shortcuts import analysis as shortcuts
 from auditor.analyses.shortcuts.findings import Found
 from auditor.analyses.shortcuts.presence import Split

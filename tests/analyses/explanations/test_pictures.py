@@ -9,7 +9,7 @@ from auditor.analyses.shortcuts import analysis as shortcuts
 from auditor.analyses.shortcuts.findings import Found
 from auditor.analyses.shortcuts.pictures import Matcher, show
 from auditor.analyses.shortcuts.presence import Split
-from auditor.data.images import open_image
+from auditor.data.images.files import open_image
 from tests.factories import make_finding
 
 

@@ -7,7 +7,7 @@ from PIL import Image
 from skimage import data as photos
 from torch.utils.data import DataLoader
 
-from auditor.analyses.layers import NotAvailableError, activations_and_gradients
+from auditor.analyses.shared.layers import NotAvailableError, activations_and_gradients
 from auditor.analyses.tcav.algorithm import tcav, tcav_layer
 from auditor.analyses.tcav.vectors import score_concept
 from auditor.errors import InputError

@@ -1,0 +1,148 @@
+"""Thumbnails for the annex. No picture reaches a bundle by another way."""
+
+import copy
+import io
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from auditor.analyses.shared.exemplars import Exemplars
+from auditor.analyses.shared.protected_words import redact
+from auditor.arrays import Floats
+from auditor.data.images.files import open_image
+from auditor.instruments.images import ImageFile
+from auditor.record.digests import digest_bytes
+from auditor.record.evidence import ClassEvidence, Picture
+from auditor.tasks.outcomes import Classified
+
+THUMBNAIL = 224
+_EXEMPLARS_SHOWN = 10
+# A picture is drawn again for each kind of map. This many take about 80 MB.
+_THUMBNAILS_KEPT = 400
+
+
+class Gallery:
+    def __init__(self, folder: Path, classes: list[str]) -> None:
+        self._folder = folder
+        self._classes = classes
+        self._plain = lru_cache(_THUMBNAILS_KEPT)(self._save_plain)
+
+    def with_classes(self, classes: list[str]) -> "Gallery":
+        """The same thumbnails, under other names for the answers."""
+        twin = copy.copy(self)
+        twin._classes = classes
+        return twin
+
+    def picture(
+        self,
+        images: Classified,
+        row: int,
+        *,
+        caption: str | None = None,
+        maps: Mapping[str, Floats] | None = None,
+        side: int = THUMBNAIL,
+    ) -> Picture:
+        """Each map is a grid over the whole picture, with values from -1 to 1."""
+        image, file = self._plain(images.files[row], side)
+        predicted = images.predictions[row]
+        if images.files[row].hidden:
+            caption = maps = None
+        return Picture(
+            file=file,
+            name=images.names[row],
+            label=self._classes[images.labels[row]],
+            predicted=self._classes[predicted],
+            confidence=float(np.exp(images.log_probabilities[row, predicted])),
+            caption=caption,
+            maps={k: self._save(overlay(image, heat), side) for k, heat in (maps or {}).items()},
+        )
+
+    def exemplars(
+        self,
+        images: Classified,
+        exemplars: Mapping[int, Exemplars],
+        *,
+        captions: Mapping[int, str],
+        maps: Mapping[int, Floats],
+    ) -> dict[str, ClassEvidence]:
+        """Captions and bias maps are by row of `images`."""
+        evidence = {}
+        for position, chosen in exemplars.items():
+            heat = {row: maps[row] for row in chosen.rows if row in maps}
+            limit = max(float(np.quantile(np.abs([*heat.values()]), 0.99)), 1e-3) if heat else None
+            correct, misclassified = (
+                [
+                    self.picture(
+                        images,
+                        row,
+                        caption=redact(captions[row]) if captions.get(row) else None,
+                        maps={"bias": heat[row] / limit} if limit else None,
+                    )
+                    for row in rows[:_EXEMPLARS_SHOWN].tolist()
+                ]
+                for rows in (chosen.correct, chosen.misclassified)
+            )
+            evidence[self._classes[position]] = ClassEvidence(
+                correct=correct, misclassified=misclassified, heatmap_limit=limit
+            )
+        return evidence
+
+    def thumbnail_of(self, file: ImageFile) -> str:
+        return self._plain(file, THUMBNAIL)[1]
+
+    def altered(self, image: Image.Image, *, made_from: Iterable[ImageFile]) -> str:
+        """`made_from` has every file that gave it any pixel."""
+        return self._save(_notice() if any(file.hidden for file in made_from) else image)
+
+    def _save(self, image: Image.Image, side: int = THUMBNAIL) -> str:
+        """Write a thumbnail, without the original's metadata, and return its opaque name."""
+        small = thumbnail(image, side)
+        small.info.clear()
+        buffer = io.BytesIO()
+        small.save(buffer, "JPEG", quality=72, optimize=True)
+        name = f"{digest_bytes(buffer.getvalue())[:20]}.jpg"
+        (self._folder / name).write_bytes(buffer.getvalue())
+        return name
+
+    def _save_plain(self, file: ImageFile, side: int) -> tuple[Image.Image, str]:
+        whole = _notice() if file.hidden else open_image(file.path, file.reading, at_least=side)
+        image = thumbnail(whole, side)
+        return image, self._save(image, side)
+
+
+def _notice() -> Image.Image:
+    """Stands in the place of a hidden picture."""
+    image, middle = Image.new("RGB", (THUMBNAIL, THUMBNAIL), "#e6e8eb"), THUMBNAIL / 2
+    words = "Not shown:\nit may identify\na patient"
+    draw = ImageDraw.Draw(image)
+    draw.text((middle, middle), words, "#55606e", anchor="mm", align="center", font_size=24)
+    return image
+
+
+def thumbnail(image: Image.Image, side: int = THUMBNAIL) -> Image.Image:
+    small = image.copy()
+    small.thumbnail((side, side))
+    return small
+
+
+# Blue through white to red, as in the report's colour scale. The ends are the most opaque.
+_RGBA = np.array([[0x21, 0x66, 0xAC, 178], [0xFF, 0xFF, 0xFF, 64], [0xB2, 0x18, 0x2B, 178]])
+_STEPS = 127
+"""On each side of zero."""
+_PALETTE = np.column_stack(
+    [np.interp(np.linspace(-1, 1, 2 * _STEPS + 1), [-1, 0, 1], channel) for channel in _RGBA.T]
+)
+
+
+def overlay(image: Image.Image, heat: Floats) -> Image.Image:
+    """Lay a grid of values from -1 (blue) to 1 (red) over a grey copy of the whole picture."""
+    grid = Image.fromarray(heat.astype(np.float32)).resize(image.size, Image.Resampling.BICUBIC)
+    layer = Image.fromarray(((np.asarray(grid).clip(-1, 1) + 1) * _STEPS + 0.5).astype(np.uint8))
+    layer.putpalette(_PALETTE.round().astype(np.uint8).tobytes(), "RGBA")
+    layer = layer.convert("RGBA")
+    drawn = image.convert("L").convert("RGB")
+    drawn.paste(layer, mask=layer)
+    return drawn

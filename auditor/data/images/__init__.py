@@ -1,0 +1,1 @@
+"""Image files to pixels, and what a file says of itself."""

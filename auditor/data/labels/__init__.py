@@ -1,0 +1,1 @@
+"""Folder names and cells to the truth about each image."""

@@ -1,0 +1,1 @@
+"""Which audit images the model may have seen, and which are not independent."""

@@ -1,0 +1,1 @@
+"""Tables of every format to rows, and rows to the images that they list."""

@@ -1,0 +1,71 @@
+"""A network that the user built: passed to the Python API, or returned by `kind: python`."""
+
+from typing import Any
+
+from torch import nn
+
+from auditor.errors import InputError
+from auditor.models.checkpoints.recorded import NOTHING, Recorded
+from auditor.models.checkpoints.unsupported import DETECTOR, is_locating_architecture
+from auditor.models.checkpoints.weights import state_digest
+from auditor.models.outputs.scores import Origin
+from auditor.models.preprocessing import Preprocessor, stated_recipe
+from auditor.models.torch_model import TorchModel
+from auditor.spec.schema import Spec
+
+
+def adopt(
+    spec: Spec,
+    module: nn.Module,
+    digest: str | None = None,
+    *,
+    live: bool = True,
+    recorded: Recorded = NOTHING,
+) -> TorchModel:
+    if not isinstance(module, nn.Module):
+        raise InputError(f"The model must be a torch.nn.Module, not {type(module).__name__}.")
+    module = _unwrapped(module)
+    if is_locating_architecture([f"{type(module).__module__}.{type(module).__name__}"]):
+        raise InputError(f"{spec.where('model')}: {type(module).__name__} is {DETECTOR}")
+    preprocessor, classes = _own_settings(spec, module, recorded)
+    origin = Origin(digest or state_digest(module), classes=classes, recorded=recorded)
+    return TorchModel(spec, module, preprocessor, origin, borrowed=True, live=live)
+
+
+def _unwrapped(module: Any) -> Any:
+    """Compiled and parallel wrappers hide the layers, and add nothing to the outputs."""
+    if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        return _unwrapped(module.module)
+    return _unwrapped(module._orig_mod) if hasattr(module, "_orig_mod") else module
+
+
+def _own_settings(
+    spec: Spec, module: Any, recorded: Recorded
+) -> tuple[Preprocessor, list[str] | None]:
+    kind, name = spec.model.kind, spec.model.name
+    config = getattr(module, "config", None)
+    if config is not None and hasattr(config, "id2label"):
+        from auditor.models.kinds import transformers as transformers_kind
+
+        transformers_kind.require_classifier(spec, config)
+        hub_name = name if kind == "transformers" else None
+        processor = transformers_kind.preprocessor(spec, hub_name or config.name_or_path, recorded)
+        return processor, transformers_kind.own_classes(config)
+    if getattr(module, "pretrained_cfg", None):
+        from auditor.models.kinds import timm as timm_kind
+
+        recipe = stated_recipe(spec, timm_kind.own_recipe(module), recorded)
+        return recipe, timm_kind.own_classes(module)
+    if name and kind == "timm":
+        from auditor.models.kinds import timm as timm_kind
+
+        return stated_recipe(spec, timm_kind.named_recipe(spec)), None
+    if name and kind == "torchvision":
+        from auditor.models.kinds import torchvision as torchvision_kind
+
+        return stated_recipe(spec, torchvision_kind.named_recipe(spec)), None
+    if name and kind == "transformers":
+        from auditor.models.kinds import transformers as transformers_kind
+
+        return transformers_kind.preprocessor(spec, name), None
+    return stated_recipe(spec, None, recorded), None

@@ -1,0 +1,79 @@
+"""What an ONNX graph says about its scores."""
+
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from auditor.arrays import Floats
+from auditor.models.batch_dependence import Habits
+from auditor.models.outputs.last_operation import RESHAPES, Ending, find_ending, operation
+
+_RANDOM = ("Random", "Bernoulli", "Multinomial")
+
+
+class Graph:
+    def __init__(self, path: Path) -> None:
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+        self._folder = str(path.parent)
+        self._makers = {name: node for node in model.graph.node for name in node.output}
+        self._constants = {tensor.name: tensor for tensor in model.graph.initializer}
+        self._nodes = [node for part in (model.graph, *model.functions) for node in _nodes(part)]
+
+    def ending(self, output: str) -> Ending:
+        makers = self._makers
+        return find_ending(
+            output,
+            lambda name: makers[name].op_type if name in makers else "",
+            lambda name: list(makers[name].input) if name in makers else [],
+        )
+
+    def habits(self) -> Habits:
+        return Habits(
+            # Only in training mode does it also give out the statistics that it updates.
+            trains=any(
+                node.op_type == "BatchNormalization" and sum(map(bool, node.output)) > 1
+                for node in self._nodes
+            ),
+            quantizes=any(node.op_type.startswith("DynamicQuantize") for node in self._nodes),
+        )
+
+    def draws_random_numbers(self) -> bool:
+        return any(node.op_type.startswith(_RANDOM) for node in self._nodes)
+
+    def quantization(self, output: str) -> tuple[Floats, Floats | int] | None:
+        """Return the scale and the zero of an output that counts in whole steps."""
+        while (node := self._makers.get(output)) and operation(node.op_type) in RESHAPES:
+            output = node.input[0]
+        if node is None:
+            return None
+        inputs = [*node.input, ""]
+        if node.op_type == "QuantizeLinear":
+            scale, zero = inputs[1:3]
+        elif node.op_type in ("QLinearConv", "QLinearMatMul", "QLinearAdd", "QLinearMul"):
+            scale, zero = [*inputs, ""][6:8]
+        elif node.op_type == "QGemm":  # Without these, it gives floats.
+            scale, zero = [*inputs, "", ""][7:9]
+        elif node.op_type == "QLinearConcat":
+            scale, zero = inputs[:2]
+        elif node.op_type.startswith("QLinear"):
+            scale, zero = inputs[3:5]
+        else:
+            return None
+        step, offset = self._constant(scale), self._constant(zero) if zero else 0
+        return None if step is None or offset is None else (step, offset)
+
+    def _constant(self, name: str) -> Floats | None:
+        tensor = self._constants.get(name)
+        if (node := self._makers.get(name)) and node.op_type == "Constant":
+            tensor = next((item.t for item in node.attribute if item.name == "value"), None)
+        if tensor is None:
+            return None
+        values: Floats = onnx.numpy_helper.to_array(tensor, self._folder).astype("float32").ravel()
+        return values
+
+
+def _nodes(graph: Any) -> list[Any]:
+    """With those inside branches and loops."""
+    inner = (item.g for node in graph.node for item in node.attribute if item.HasField("g"))
+    return [*graph.node, *(node for part in inner for node in _nodes(part))]

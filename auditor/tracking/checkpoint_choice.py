@@ -1,0 +1,84 @@
+"""Chooses t* in a plain folder of checkpoints, and says in the report that one was audited."""
+
+from auditor.data.dataset import AuditData
+from auditor.errors import InputError
+from auditor.models.checkpoints.folder import is_plain, list_plain
+from auditor.models.interface import AuditedModel
+from auditor.models.loading import load_checkpoint
+from auditor.record.checkpoints import Checkpoint, MarginStep
+from auditor.record.subject import ModelInfo
+from auditor.runtime.cache import Cache
+from auditor.spec.schema import Spec
+from auditor.spec.text import listed, quoted
+from auditor.tasks.classifying import classify
+from auditor.tracking.t_star import FEWEST_MISCLASSIFIED, choose_t_star, error_totals
+
+
+def model_at_t_star(
+    spec: Spec, data: AuditData, classes: list[str], cache: Cache, device: str
+) -> AuditedModel:
+    """Run each checkpoint on the training images, one in memory at a time."""
+    assert data.train is not None
+    where, names = spec.where("model", "checkpoints"), list_plain(spec).names
+    rows, steps = list(range(len(data.train))), []
+    for number, name in enumerate(names, start=1):
+        model = load_checkpoint(spec, name)
+        if model.info.classes != classes:
+            raise InputError(
+                f"{where}: {name} has the classes {listed(model.info.classes)}, and {names[-1]} "
+                f"has {listed(classes)}. Keep one training run in the folder."
+            )
+        model.move_to(device)
+        description = f"Finding t*: checkpoint {number} of {len(names)}"
+        seen = classify(model, data.train, rows, cache, description=description)
+        wrong, total = error_totals(scores=seen.log_probabilities, labels=seen.labels)
+        steps.append(
+            MarginStep(
+                step=number,
+                n=len(rows),
+                misclassified=wrong,
+                margin=min(total / wrong, 1) if wrong else None,
+                fixed_weights=True,
+                name=name,
+            )
+        )
+        del model, seen
+    history = choose_t_star(steps, spec.model.t_star_rule or "guarded")
+    if history.t_star is None:
+        raise InputError(
+            f"{where}: no checkpoint misclassifies a training image, so there is no t*. Add "
+            "earlier checkpoints, or name one as `model.weights`."
+        )
+    name = names[history.t_star - 1]
+    model = load_checkpoint(spec, name)
+    chosen = Checkpoint(name=name, source="folder", history=history)
+    model.info = model.info.model_copy(update={"checkpoint": chosen})
+    return model
+
+
+def checkpoint_warnings(spec: Spec, info: ModelInfo) -> list[str]:
+    if info.checkpoint is None:
+        return []
+    history, step = info.checkpoint.history, info.checkpoint.history.chosen
+    assert step is not None
+    place = f"step {step.step} of {history.steps[-1].step}"
+    if info.kind == "predictions":
+        warnings = [
+            f"These are a model's outputs during training, at {place}, for the images that it "
+            "was given then. The figures do not show how the finished model does on new images."
+        ]
+    else:
+        warnings = [
+            f"This audit is of a training checkpoint, {quoted(info.checkpoint.name)} ({place}), "
+            "chosen for its confident mistakes. The verdict holds for no other weights."
+        ]
+    if step.misclassified < FEWEST_MISCLASSIFIED:
+        warnings.append(
+            f"The choice of t* rests on few misclassified images ({step.misclassified}), so it "
+            "may reflect wrong labels or chance more than a bias."
+        )
+    if is_plain(spec) and (unnumbered := list_plain(spec).unnumbered):
+        warnings.append(
+            f"Checkpoints with no step in their name were not tried for t*: {listed(unnumbered)}."
+        )
+    return warnings

@@ -13,7 +13,6 @@ from auditor.analyses.audit import Audit
 from auditor.analyses.image_rows import write_image_rows
 from auditor.analyses.inputs import read_inputs
 from auditor.analyses.interface import Sides, chosen_analyses
-from auditor.analyses.labels.running import analyse_labels, write_label_rows
 from auditor.analyses.running import analyse
 from auditor.analyses.shared.gallery import Gallery
 from auditor.analyses.withholding import withhold
@@ -61,7 +60,7 @@ def run_audit(
         if inputs.model.device == "cpu" or check_device_name(device) != "auto":
             inputs.model.move_to(here)
         with staged_bundle(Path(out)) as folder, journal(folder / layout.LOG, earlier):
-            gallery = Gallery(folder / layout.EVIDENCE, inputs.model.info.classes)
+            gallery = Gallery(folder / layout.EVIDENCE)
             _write_bundle(Audit(spec, inputs, gallery, cache=cache, device=here), folder, started)
     return open_bundle(out)
 
@@ -85,14 +84,8 @@ def _write_bundle(audit: Audit, folder: Path, started: datetime) -> None:
 
     with stage("reports"):
         write_record(folder, record, evidence)
-        file, searched = folder / layout.IMAGE_ROWS, audit.data.rows_without_near_copies
-        if record.labels:
-            write_label_rows(file, audit, sides)
-        else:
-            order = audit.data.audit.rows_as_listed
-            write_image_rows(
-                file, audit.images, audit.classes, sides=sides, searched=searched, order=order
-            )
+        scores = audit.outputs.log_probabilities
+        write_image_rows(folder / layout.IMAGE_ROWS, audit.data.audit, scores, audit.task, sides)
         for warning in [*record.warnings, *write_reports(Bundle(folder, record), folder)]:
             log.warning("%s", warning)
 
@@ -101,9 +94,8 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
     """`folder` holds the spec and the policy, as they were fixed."""
     spec = audit.spec
     with stage("classifying"):
-        audit.read_images()
-    is_multi_label = audit.model.info.task == "multi-label"
-    parts, evidence, sides, warnings = (analyse_labels if is_multi_label else analyse)(audit)
+        _ = audit.problems
+    parts, evidence, sides, warnings = analyse(audit)
     measurements = Measurements(
         system=spec.system,
         model=audit.model.info,

@@ -1,6 +1,7 @@
 """Ahead of a run: about how long it will take on this machine, and the models to fetch."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +12,13 @@ from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Work, chosen_analyses
 from auditor.instruments.instruments import fastest_precision
 from auditor.models.checkpoints.folder import is_plain, list_plain
+from auditor.models.interface import Outputs
 from auditor.models.loading import load_for_trial
 from auditor.runtime.hub import model_folder
 from auditor.spec.schema import Spec
 from auditor.spec.settings import Instruments
 from auditor.stats.within_classes import FEW_CLASSES
+from auditor.tasks.interface import task_of
 from auditor.training.head import Backbone
 
 # Time for one item with the default instruments, as a multiple of the matrix product below.
@@ -28,23 +31,20 @@ def estimate_seconds(spec: Spec, inputs: Inputs) -> float:
     """For an empty cache. It times the model on a few images, which also shows that it runs."""
     audit, train = inputs.data.audit, inputs.data.train
     started = time.perf_counter()
-    inputs.model.run(audit.paths[:_SAMPLE])
+    scores = inputs.model.run(audit.paths[:_SAMPLE]).log_probabilities
     per_image = (time.perf_counter() - started) / min(_SAMPLE, len(audit))
 
-    work = Work(*np.sum([analysis.work(spec, inputs) for _, analysis in chosen_analyses(spec)], 0))
-    if labels := len(inputs.model.info.thresholds):
-        work = work._replace(captioned=_captions_for_labels(spec, labels, work.captioned))
+    # The work does not depend on the answers. Problems share every pass but that for captions.
+    outputs = Outputs(np.broadcast_to(scores[0], (len(audit), scores.shape[1])), None)
+    problems = task_of(inputs.model.info).problems(inputs.data, outputs)
+    one = replace(inputs, data=problems[0].data)
+    work = Work(*np.sum([analysis.work(spec, one) for _, analysis in chosen_analyses(spec)], 0))
+    captioned = work.captioned * min(len(problems), len(spec.focus) or FEW_CLASSES)
     passes = work.classified
     if train and is_plain(spec):
         passes += len(list_plain(spec).names) * len(train)
-    cost = _CAPTION_COST * work.captioned + _IMAGE_COST * work.scored + _WORD_COST * work.words
+    cost = _CAPTION_COST * captioned + _IMAGE_COST * work.scored + _WORD_COST * work.words
     return _FIXED_SECONDS + per_image * passes + cost * _product_seconds()
-
-
-def _captions_for_labels(spec: Spec, labels: int, asked: int) -> int:
-    """Each label that is captioned has two classes."""
-    described = len(spec.focus) or min(labels, FEW_CLASSES)
-    return asked and described * 4 * spec.naming.k
 
 
 def _product_seconds() -> float:

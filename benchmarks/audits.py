@@ -12,6 +12,7 @@ import torch
 
 from auditor.analyses.audit import Audit
 from auditor.analyses.inputs import read_inputs
+from auditor.analyses.services import Services
 from auditor.analyses.shared.gallery import Gallery
 from auditor.engine import measure
 from auditor.models.interface import AuditedModel, Outputs
@@ -38,7 +39,7 @@ class _SharedFeatures(AuditedModel):
 
 
 @contextmanager
-def open_audit(
+def _opened(
     head: torch.nn.Linear, classes: Sequence[str], rows: Sequence[Row], **keys: Any
 ) -> Iterator[Audit]:
     with tempfile.TemporaryDirectory() as name:
@@ -46,13 +47,22 @@ def open_audit(
         spec = load_spec(write_spec(folder, head=head, classes=classes, audit=rows, **keys))
         inputs = read_inputs(spec)
         inputs = replace(inputs, model=_SharedFeatures(inputs.model.info, head))
-        yield Audit(spec, inputs, Gallery(folder, list(classes)))
+        yield Audit(spec, inputs, Gallery(folder))
+
+
+@contextmanager
+def open_audit(
+    head: torch.nn.Linear, classes: Sequence[str], rows: Sequence[Row], **keys: Any
+) -> Iterator[Services]:
+    """Give the audit's one problem, with its services."""
+    with _opened(head, classes, rows, **keys) as audit:
+        yield Services(audit, *audit.problems)
 
 
 def audit_record(
     head: torch.nn.Linear, classes: Sequence[str], rows: Sequence[Row], **keys: Any
 ) -> Record:
-    with open_audit(head, classes, rows, **keys) as audit, tempfile.TemporaryDirectory() as name:
+    with _opened(head, classes, rows, **keys) as audit, tempfile.TemporaryDirectory() as name:
         (Path(name) / SPEC).write_text(spec_yaml(audit.spec), encoding="utf-8")
         (Path(name) / POLICY).write_text(policy_yaml(audit.spec.policy), encoding="utf-8")
         return judge(measure(audit, Path(name), datetime.now(UTC))[0])

@@ -166,7 +166,7 @@ def _false_alarms(task: Task, rows: Sequence[tasks.Row], **keys: object) -> Line
     """Units with the same labels swap their outputs whole, so each unit's stay together."""
     head, rng = tasks.train(task.training(), task.classes), np.random.default_rng(2026)
     with open_audit(head, task.classes, rows, **keys) as audit:
-        prepared, alarms, alike = prepare(audit, None), 0, defaultdict(list)
+        prepared, alarms, alike = audit.call(prepare), 0, defaultdict(list)
         labels, units = prepared.outcomes.labels, prepared.outcomes.units
         for own in class_rows(units).values():
             alike[tuple(sorted(labels[own]))].append(own[labels[own].argsort()])

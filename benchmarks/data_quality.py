@@ -108,7 +108,7 @@ def examined(audit: Sequence[Row], training: Sequence[Row], columns: list[str]) 
         data = {"audit": "audit.csv", "train": str(table)}
         head = torch.nn.Linear(512, len(classes)).requires_grad_(False)
         with open_audit(head, classes, audit, attributes=columns, data=data) as opened:
-            result = run(opened)
+            result = opened.call(run)
     quality: DataQuality = result.record["data_quality"]
     views = {str(row.path): row.attributes["view"] for row in (*audit, *training)}
     for name, sides in result.evidence["data_quality"].patterns.items():

@@ -16,7 +16,7 @@ from scipy.stats import binomtest
 import auditor
 from auditor.analyses.audit import Audit
 from auditor.analyses.inputs import read_inputs
-from auditor.analyses.labels.views import LabelView
+from auditor.analyses.services import Services
 from auditor.analyses.shared.gallery import Gallery
 from auditor.analyses.shortcuts.analysis import prepare
 from auditor.record.bundle import IMAGE_ROWS
@@ -70,8 +70,11 @@ def show_findings(spec: Path, audit: list[Row]) -> None:
 
 def alarms_for(whole: Audit, label: str) -> np.ndarray:
     """The label's outputs are shuffled within its two classes, apart from the other labels'."""
-    view, rng = LabelView(whole, label), np.random.default_rng([1, LABELS.index(label)])
-    ready, truth = prepare(view, None), view.outcomes.labels
+    view, rng = (
+        Services(whole, whole.problems[LABELS.index(label)]),
+        np.random.default_rng([1, LABELS.index(label)]),
+    )
+    ready, truth = view.call(prepare), view.problem.outcomes.labels
     alarms = np.zeros(SHUFFLES, dtype=bool)
     for draw in range(SHUFFLES):
         order = np.arange(len(truth))
@@ -84,7 +87,7 @@ def alarms_for(whole: Audit, label: str) -> np.ndarray:
 
 def false_alarms(file: Path) -> None:
     spec = load_spec(file)
-    whole = Audit(spec, read_inputs(spec), Gallery(file.parent, LABELS))
+    whole = Audit(spec, read_inputs(spec), Gallery(file.parent))
     alarms = np.any([alarms_for(whole, label) for label in LABELS], axis=0)
     low, high = binomtest(int(alarms.sum()), SHUFFLES).proportion_ci()
     print(f"Shuffles with any alarm: {alarms.sum()} of {SHUFFLES} ({low:.1%} to {high:.1%})")

@@ -14,7 +14,6 @@ from auditor.analyses.shortcuts.power import smallest_detectable_effect
 from auditor.analyses.shortcuts.propose import propose
 from auditor.analyses.shortcuts.scan import Scan
 from auditor.analyses.shortcuts.thresholds import NEGLIGIBLE, PREVALENCE, RELIABILITY
-from auditor.instruments.pixels import measure_files
 from auditor.instruments.vocabulary import built_in_terms
 from auditor.stats.within_classes import normal_scores
 from auditor.tasks.outcomes import Outcomes
@@ -33,10 +32,10 @@ def study(all_tasks: dict[str, Task]) -> Iterator[list[object]]:
             tasks.train(task.training(), task.classes), task.classes, task.audit
         ) as audit:
             by_path = {row.path: row.attributes[column] == value for row in task.audit}
-            trait = np.array([by_path[path] for path in audit.data.audit.paths])
-            given = audit.embeddings, measure_files(audit.images.files, audit.cache)
+            trait = np.array([by_path[path] for path in audit.problem.cases.paths])
+            given = audit.appearance.embeddings, audit.appearance.measures
             results = [
-                _audit(*given, audit.images.labels, trait, audit.reader, seed)
+                _audit(*given, audit.problem.cases.labels, trait, audit.appearance.reader, seed)
                 for seed in range(AUDITS)
             ]
         images, effect, found = np.mean(results, axis=0)

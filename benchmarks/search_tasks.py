@@ -129,7 +129,7 @@ def search(audit: Sequence[Row], training: Sequence[Row], **keys: object) -> Sea
     with open_audit(
         tasks.train(training, classes), classes, audit, analyses=["shortcuts"], **keys
     ) as a:
-        found = [one for one in run(a).found if one.finding.status != "cleared"]
+        found = [one for one in a.call(run).found if one.finding.status != "cleared"]
         by_path = {row.path: row for row in audit}
-        rows = [by_path[path] for path in a.data.audit.paths]
-        return Searched(found, rows, a.outcomes.labels, a.outcomes.predictions)
+        rows = [by_path[path] for path in a.problem.cases.paths]
+        return Searched(found, rows, a.problem.outcomes.labels, a.problem.outcomes.predictions)

@@ -11,11 +11,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from auditor.analyses.audit import Audit
 from auditor.analyses.gradcam.features import measure_maps
 from auditor.analyses.gradcam.maps import GradCam
-from auditor.analyses.groups.analysis import attributes_of, groupings_of
-from auditor.analyses.interventions.analysis import put_to_test
+from auditor.analyses.interventions.analysis import Experimenter
+from auditor.analyses.services import Services
 from auditor.analyses.shared.network import network_and_layer
 from auditor.analyses.shortcuts import analysis as shortcuts
 from auditor.analyses.tcav.analysis import measure_tcav
@@ -76,12 +75,12 @@ def study(head: torch.nn.Linear, rows: Sequence[Row]) -> Result:
     """M1 to M4 get the data set's gender labels, as in the paper. The probe and search do not."""
     keys = {"attributes": ["gender"], "probes": PROBE, "features": {"gender": ["face", "hair"]}}
     with open_audit(head, STAFF, rows, analyses=["shortcuts"], **keys) as audit:
-        groupings, searched = groupings_of(audit), shortcuts.run(audit)
+        groupings, searched = audit.groupings, audit.call(shortcuts.run)
         open_network(audit)
-        maps, _ = measure_maps(audit, GradCam(audit), groupings[0])
-        model, layer = network_and_layer(audit, "tcav_layer")
-        scores = measure_tcav(audit, model, layer, "gender", groupings[:1])
-        attributes = attributes_of(audit, groupings, audit.images.predictions, None)
+        maps, _ = measure_maps(groupings, audit.call(GradCam), groupings.every[0], audit.gallery)
+        model, layer = audit.call(network_and_layer, key="tcav_layer")
+        scores = measure_tcav(model, layer, "gender", groupings, audit.cache)
+        attributes = groupings.measure(audit.problem.answers.predictions, None)
     estimate = next(found.gap for found in attributes if found.name in PROBE)
     return Result(
         recalls(head, rows, "gender", GENDERS), maps, scores, estimate, searched.record["findings"]
@@ -105,7 +104,7 @@ def two_biases(pool: Sequence[Row], rows: Sequence[Row], work: Path) -> None:
         shares = {"doctor": share, "nurse": 1 - share}
         head = tasks.train(tasks.planted(training, "cup", shares, work), STAFF)
         with open_audit(head, STAFF, rows) as audit:
-            findings = shortcuts.run(audit).record["findings"]
+            findings = audit.call(shortcuts.run).record["findings"]
         gaps = [
             mean_gap(values=recalls(head, rows, name, groups))
             for name, groups in (("cup", ("yes", "no")), ("gender", GENDERS))
@@ -127,7 +126,7 @@ def interventions(pool: Sequence[Row], rows: Sequence[Row], work: Path) -> None:
         shown = tasks.planted(rows, plant, dict.fromkeys(STAFF, 0.5), work, seed=1)
         biased = tasks.train(tasks.planted(training, plant, {"doctor": 1.0}, work), STAFF)
         with open_audit(biased, STAFF, shown) as audit:
-            searched = shortcuts.run(audit)
+            searched = audit.call(shortcuts.run)
         found = next((f for f in searched.found if f.finding.concept in PLANTS[plant].names), None)
         if found is None:
             lines.append([plant, "the search missed it", *[""] * 5])
@@ -135,7 +134,7 @@ def interventions(pool: Sequence[Row], rows: Sequence[Row], work: Path) -> None:
         for trained, head in (("with it", biased), ("without it", tasks.train(training, STAFF))):
             with open_audit(head, STAFF, shown) as audit:
                 open_network(audit)
-                tried, _ = put_to_test(audit, found, searched)
+                tried, _ = audit.call(Experimenter).put_to_test(found, searched)
             both = (tried.response, tried.control)
             changed = [points(r.changed.value if r else None) for r in both]
             shifts = [ranged(r.shift) if r else "none" for r in both]
@@ -144,10 +143,9 @@ def interventions(pool: Sequence[Row], rows: Sequence[Row], work: Path) -> None:
     table("Interventions, in percent and points", [*header, "Result"], lines)
 
 
-def open_network(audit: Audit) -> None:
+def open_network(audit: Services) -> None:
     """Classify from the features that all heads share, then load the network for the rest."""
-    _ = audit.images
-    audit.model = load_model(audit.spec)
+    audit.model = audit.mining.model = load_model(audit.spec)
 
 
 def print_accuracy(results: dict[str, Result]) -> None:

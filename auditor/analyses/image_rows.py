@@ -9,8 +9,9 @@ import numpy as np
 
 from auditor.analyses.interface import Sides
 from auditor.arrays import Floats
+from auditor.data.dataset import Dataset
 from auditor.data.tables.writing import without_formula
-from auditor.tasks.outcomes import Classified
+from auditor.tasks.interface import Task
 
 _MARKS = np.array(["", "yes", "no"], dtype=object)
 _CELLS_AT_ONCE = 500_000
@@ -19,39 +20,15 @@ _MANY_CLASSES = 20
 
 
 def write_image_rows(
-    file: Path,
-    images: Classified,
-    classes: list[str],
-    *,
-    sides: Sides,
-    searched: list[int],
-    order: list[int] | None = None,
+    file: Path, images: Dataset, log_probabilities: Floats, task: Task, sides: Sides
 ) -> None:
-    """A gzipped CSV file, so that it can be read without this program.
-
-    `sides` is about the rows in `searched`. The other images are on no side.
-    """
-    answers = [[classes[n] for n in each.tolist()] for each in (images.labels, images.predictions)]
-    scores = images.log_probabilities
-    write_rows(file, images.names, answers, scores, classes, sides, searched, order=order)
-
-
-def write_rows(
-    file: Path,
-    names: list[str],
-    answers: list[list[str]],
-    log_probabilities: Floats,
-    classes: list[str],
-    sides: Sides,
-    searched: list[int],
-    *,
-    order: list[int] | None = None,
-) -> None:
-    """`answers` are the true ones, then the model's. `order` has the rows as they are written."""
-    rows = list(range(len(names))) if order is None else order
+    """A gzipped CSV file in the user's order, so that it can be read without this program."""
+    names, rows, classes = images.names, images.rows_as_listed, task.model.classes
+    answers = [task.in_words(table) for table in (images.labels, task.answers(log_probabilities))]
+    log_probabilities = task.class_scores(log_probabilities)
     marks = np.zeros((len(names), len(sides)), dtype=np.int8)
     for column, (shown, absent) in enumerate(sides.values()):
-        marks[searched, column] = np.select([shown, absent], [1, 2], 0)
+        marks[:, column] = np.select([shown, absent], [1, 2], 0)
     decimals = 4 if len(classes) > _MANY_CLASSES else 8
     step = max(1, _CELLS_AT_ONCE // len(classes))
     packed = gzip.GzipFile(file, "wb", compresslevel=4, mtime=0)

@@ -1,11 +1,12 @@
 """What the audit left out of its inputs or doubts, so that nothing is skipped in silence."""
 
-from auditor.analyses.audit import Audit
 from auditor.models.outputs.plausibility import misreading_warning
+from auditor.spec.schema import Spec
+from auditor.tasks.interface import Problem
 
 
-def input_warnings(audit: Audit) -> list[str]:
-    summary, warnings = audit.data.summary, list(audit.data.warnings)
+def input_warnings(problem: Problem, spec: Spec) -> list[str]:
+    summary, warnings = problem.data.summary, list(problem.data.warnings)
     if summary.skipped:
         warnings.append(
             f"{summary.skipped} of {summary.listed} audit images were skipped because they cannot "
@@ -28,11 +29,11 @@ def input_warnings(audit: Audit) -> list[str]:
             f"{summary.conflicting_duplicates} audit images have an identical copy with another "
             "label."
         )
-    images = audit.images
+    images = problem.answers
     if misread := misreading_warning(
-        labels=images.labels, predictions=images.predictions, classes=audit.classes
+        labels=images.labels, predictions=images.predictions, classes=problem.classes
     ):
         warnings.append(misread)
-    if (file := audit.spec.groups.checked_labels) and not file.exists():
+    if (file := spec.groups.checked_labels) and not file.exists():
         warnings.append(f"{file.name} does not exist yet, so no probe is corrected.")
     return warnings

@@ -1,7 +1,6 @@
 """Reads and checks all that a spec names, so that bad input stops a run before any long work."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -30,6 +29,7 @@ from auditor.signoff.previous import load_previous
 from auditor.spec.crosscheck import check_against_classes
 from auditor.spec.schema import Examples, Spec
 from auditor.spec.text import listed
+from auditor.tasks.interface import task_of
 from auditor.tracking.checkpoint_choice import checkpoint_warnings, model_at_t_star
 from auditor.training.start import starting_weights
 
@@ -47,20 +47,6 @@ class Inputs:
     """By probe, then by row of the audit data."""
     explain: ExplainInputs
     own_changes: dict[str, Way]
-
-    def take(self, rows: list[int]) -> "Inputs":
-        """Keep only these rows of the audit data."""
-        new = {row: position for position, row in enumerate(rows)}
-
-        def moved(tables: dict[str, dict[int, Any]]) -> dict[str, dict[int, Any]]:
-            return {k: {new[r]: v for r, v in t.items() if r in new} for k, t in tables.items()}
-
-        return replace(
-            self,
-            data=replace(self.data, audit=self.data.audit.take(rows), near_copies={}),
-            checked_labels=moved(self.checked_labels),
-            explain=replace(self.explain, judgements=moved(self.explain.judgements)),
-        )
 
 
 def read_inputs(
@@ -89,16 +75,13 @@ def read_inputs(
     }
     model = load_for_trial(spec) if module is None else load_model(spec, module)
     spec, info = spec.with_task(model.info.task), model.info
-    sides = [side for label in info.thresholds for side in info.sides(label)[::-1]]
-    check_against_classes(spec, sides or info.classes)
+    readouts = task_of(info).readouts
+    check_against_classes(spec, [name for readout in readouts for name in readout.classes])
     check_layers(spec, model)
     if spec.naming.retrained_nulls and spec.wants("keywords"):
         starting_weights(spec, model)  # Only to refuse a bad recipe now.
     data = load_data(spec, model.info.classes, track=track, cache=cache)
-    if data.label_sets is not None:
-        _require_known(
-            spec, data.label_sets[data.audit.labels[data.rows_without_near_copies]], info
-        )
+    _require_known(spec, data.audit.labels[data.rows_without_near_copies], info)
     if uncovered := [path for path in data.audit.paths if not model.covers(path)]:
         model.run(uncovered)  # The model's own error names the images and the fix.
     if isinstance(model, PredictionsModel):

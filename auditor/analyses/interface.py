@@ -1,17 +1,21 @@
 """What an analysis declares. The engine, `check` and the report's "Not assessed" all read it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, Literal, NamedTuple
 
 from auditor.analyses.inputs import Inputs
 from auditor.arrays import Bools
+from auditor.record.evidence import Evidence
+from auditor.record.schema import Results
 from auditor.spec.schema import Spec
-from auditor.spec.settings import ANALYSES, AnalysisName
+from auditor.spec.settings import ANALYSES
 
 Role = Literal["captioner", "embedder", "scorer"]
 Sides = dict[str, tuple[Bools, Bools]]
+Attention = Literal["close", "passed over", "displaced"]
+"""Of many problems, only a few get captions and maps. A displaced one lost them to `focus`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,9 +27,20 @@ class Result:
     evidence: dict[str, Any] = field(default_factory=dict)
     """Fields of `Evidence`, likewise."""
     sides: Sides = field(default_factory=dict)
-    """By finding id: which images have what it is about, and which do not. No near copies."""
+    """By finding id: which cases have what it is about, and which do not. No near copies."""
     not_assessed: str | None = None
     """Why it could not run on this model and data."""
+
+
+class Analysed(NamedTuple):
+    """All the results for one problem, or for the whole audit."""
+
+    parts: dict[str, Any]
+    """Fields of `Measurements`."""
+    evidence: Evidence
+    sides: Sides
+    """By the rows of the whole audit's images."""
+    warnings: list[str]
 
 
 class Work(NamedTuple):
@@ -40,12 +55,16 @@ class Work(NamedTuple):
 @dataclass(frozen=True)
 class Analysis:
     run: Callable[..., Result]
-    """Takes the `Audit`, then each result in `after` under its name: None if that did not run."""
-    after: tuple[AnalysisName, ...] = ()
+    """Each parameter names what it takes: `problem`, one of `Services`, or an earlier analysis.
+    The last gives that analysis's result, or None if it did not run."""
     instruments: Callable[[Spec], Iterable[Role]] = lambda _: ()
     work: Callable[[Spec, Inputs], Work] = lambda *_: Work()
     counts_near_copies: bool = False
     """A model can answer for a near copy from memory, so most analyses run without them."""
+    needs_attention: bool = False
+    """It is costly, so of many problems it runs only on those that are looked at closely."""
+    sum_up: Callable[[Mapping[str, Results]], dict[str, Any]] = lambda _: {}
+    """Of several problems, each keeps its own results. This gives any figures over all of them."""
 
 
 def chosen_analyses(spec: Spec) -> Iterator[tuple[str, Analysis]]:

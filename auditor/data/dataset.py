@@ -11,6 +11,8 @@ from auditor.record.subject import DataSummary
 from auditor.record.tables import TableReading
 
 UNKNOWN = -1
+Crop = tuple[int, int, int, int]
+"""Left, top, right and bottom, in the pixels of the picture as it is read."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,8 @@ class Dataset:
     digests: list[str]
     """SHA-256 of each file's bytes."""
     labels: Ints
-    """Positions in the model's classes or, for a multi-label model, in `AuditData.label_sets`."""
+    """Positions in the model's classes or, where an image has several, images by labels: 1, 0
+    or `UNKNOWN`. A problem's are always positions."""
     units: Ints
     """Equal for images that are not independent. They share `data.unit`, or are nearly the same."""
     attributes: dict[str, list[str | None]]
@@ -34,7 +37,9 @@ class Dataset:
     metadata: dict[str, list[str | None]] = field(default_factory=dict)
     """Every column but the path and the label, then each file's own `FILE_FACTS`."""
     other_labels: tuple[str, ...] = ()
-    """In one label's view: the columns of `metadata` that hold the model's other labels."""
+    """In one label's problem: the columns of `metadata` that hold the model's other labels."""
+    boxes: list[Crop] = field(default_factory=list)
+    """Where the rows are parts of images."""
     places: list[int] = field(default_factory=list)
     """Where the folder or the table lists each image. No result may depend on it."""
     hidden: frozenset[str] = frozenset()
@@ -63,6 +68,7 @@ class Dataset:
             two_readings=[new for new, row in enumerate(rows) if row in two_readings],
             metadata={name: [cells[r] for r in rows] for name, cells in self.metadata.items()},
             other_labels=self.other_labels,
+            boxes=self.boxes and [self.boxes[row] for row in rows],
             places=self.places and [self.places[row] for row in rows],
             hidden=self.hidden,
             listed_names=self.listed_names,
@@ -72,7 +78,7 @@ class Dataset:
 class Lost(NamedTuple):
     """What the data says of a listed audit image that is not in the figures."""
 
-    label: int | None
+    label: int | tuple[int, ...] | None
     groups: dict[str, str | None]
     overlapping: bool
     """Otherwise it was skipped."""
@@ -91,8 +97,6 @@ class AuditData:
     lost: list[Lost] = field(default_factory=list)
     near_copies: dict[int, int] = field(default_factory=dict)
     """From an audit image's row to that of the training image that it nearly is, closest first."""
-    label_sets: Ints | None = None
-    """For a multi-label model: each set of labels that occurs, by labels. 1, 0 or `UNKNOWN`."""
     tables: list[TableReading] = field(default_factory=list)
 
     @property

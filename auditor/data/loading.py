@@ -94,16 +94,17 @@ def load_data(
         dicom=any(is_dicom(image.entry.path) for image in [*readable, *train]),
     )
     metadata = read_metadata(listings, [audit, *others])
+    if truths := [*label_sets.values()]:
+        lost = [i if i.label is None else i._replace(label=truths[i.label]) for i in lost]  # type: ignore[index]
     return AuditData(
-        audit=_dataset(spec, audit, metadata[0]),
-        train=_dataset(spec, train, metadata[1]) if train else None,
+        audit=_dataset(spec, audit, metadata[0], truths),
+        train=_dataset(spec, train, metadata[1], truths) if train else None,
         summary=summary,
         left_out=left_out,
         warnings=list(dict.fromkeys(notes)),
         conflicts=conflicts,
         lost=lost,
         near_copies={row: train_rows[id(image)] for row, image in overlap.near_copies.items()},
-        label_sets=np.array([*label_sets.values()]) if label_sets else None,
         tables=tables,
     )
 
@@ -274,12 +275,16 @@ def _why_overlap_is_unchecked(
     return None
 
 
-def _dataset(spec: Spec, images: list[ListedImage], metadata: Metadata) -> Dataset:
+def _dataset(
+    spec: Spec, images: list[ListedImage], metadata: Metadata, truths: list[tuple[int, ...]]
+) -> Dataset:
     return Dataset(
         paths=[image.entry.path for image in images],
         names=[image.entry.shown_name for image in images],
         digests=[image.file.digest for image in images],
-        labels=np.array([image.label for image in images], dtype=np.int64),
+        labels=np.array(
+            [truths[i.label or 0] if truths else i.label for i in images], dtype=np.int64
+        ),
         units=np.array([image.unit for image in images], dtype=np.int64),
         attributes={name: [image.groups[name] for image in images] for name in images[0].groups},
         reading=Reading.of(spec.data),

@@ -18,8 +18,8 @@ from auditor.spec.loading import built_in_policies, load_policy, load_spec
 from auditor.spec.schema import Spec
 from auditor.spec.text import from_file_name
 from auditor.spec.writing import to_yaml
-from auditor.tasks.classifying import label_answers
-from auditor.tasks.single_label import decide
+from auditor.tasks.interface import task_of
+from auditor.tasks.scores import decide
 
 _TRIAL_IMAGES = 48
 _NAMELESS = {"model", "pytorch_model", "weights", "checkpoint", "best", "last"}
@@ -106,8 +106,8 @@ def _trial(spec: Spec, model: AuditedModel) -> str:
     rows = np.random.default_rng(0).permutation(len(audit))[:_TRIAL_IMAGES]
     batches = np.array_split(rows, -(-len(rows) // 16))
     outputs = np.vstack([model.run([audit.paths[r] for r in b]).log_probabilities for b in batches])
-    if data.label_sets is not None:
-        truths, given = data.label_sets[audit.labels[rows]], label_answers(outputs, model.info)
+    if audit.labels.ndim > 1:
+        truths, given = audit.labels[rows], task_of(model.info).answers(outputs)
         return (
             f"The model is multi-label. On {len(rows)} images, drawn from {len(audit):,}, it gives "
             f"{given[truths == 1].sum()} of the {(truths == 1).sum()} labels that they have, and "

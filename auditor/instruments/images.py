@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from auditor.data.dataset import Dataset
+from auditor.data.dataset import Crop, Dataset
 from auditor.data.images.files import AS_VIEWED, Reading, holding_image, list_images, open_image
 from auditor.errors import InputError
 from auditor.record.digests import digest_file
@@ -27,17 +27,24 @@ class ImageFile(NamedTuple):
     reading: Reading = AS_VIEWED
     hidden: bool = False
     """It may identify a patient. It is measured, but the bundle must not hold it."""
+    box: Crop | None = None
+    """The part that is meant, where that is not the whole picture."""
 
     @property
     def key(self) -> str:
         """Stands for its pixels in the cache."""
-        return f"{self.digest} {tuple(self.reading)}"
+        return f"{self.digest} {tuple(self.reading)}{self.box or ''}"
+
+    def part_of(self, picture: Image) -> Image:
+        return picture.crop(self.box) if self.box else picture
 
 
 def files_of(dataset: Dataset, rows: Iterable[int] | None = None) -> list[ImageFile]:
-    chosen = range(len(dataset)) if rows is None else rows
-    files = ((dataset.paths[row], dataset.digests[row]) for row in chosen)
-    return [ImageFile(*file, dataset.reading, file[1] in dataset.hidden) for file in files]
+    def file(row: int) -> ImageFile:
+        digest, box = dataset.digests[row], dataset.boxes[row] if dataset.boxes else None
+        return ImageFile(dataset.paths[row], digest, dataset.reading, digest in dataset.hidden, box)
+
+    return [*map(file, range(len(dataset)) if rows is None else rows)]
 
 
 def example_files(folder: Path, reading: Reading, *, where: str) -> list[ImageFile]:
@@ -58,7 +65,7 @@ class Decoded(NamedTuple):
 def open_checked(file: ImageFile) -> Image:
     """For a picture whose result is cached."""
     _require_same(file, _FIX_HERE)
-    return open_image(file.path, file.reading)
+    return file.part_of(open_image(file.path, file.reading))
 
 
 def _require_same(file: ImageFile, fix: str) -> None:
@@ -75,7 +82,7 @@ def _require_same(file: ImageFile, fix: str) -> None:
 def _open(file: ImageFile, fix: str = _FIX_HERE) -> Iterator[Decoded]:
     _require_same(file, fix)
     with holding_image(file.path, file.reading) as opened:
-        yield Decoded(file.path, opened.image)
+        yield Decoded(file.path, file.part_of(opened.image))
 
 
 def file_pass(**fields: Any) -> Pass:

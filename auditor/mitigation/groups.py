@@ -1,12 +1,12 @@
 """Groups: each class's images, parted by whether they show a concept."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from auditor.analyses.audit import Audit
+from auditor.analyses.services import Services
 from auditor.analyses.shortcuts.metadata import searched_values
 from auditor.analyses.shortcuts.patterns import find_patterns, packed
 from auditor.analyses.shortcuts.presence import class_separation
@@ -65,9 +65,13 @@ class Labelling:
 class Labeller:
     """Labels one set of images. Other images can say which of its patterns is meant, no more."""
 
-    def __init__(self, audit: Audit, images: Dataset, notes: list[str]) -> None:
-        self._audit, self._images, self._notes = audit, images, notes
-        self._scores = Scores(audit, images)
+    def __init__(self, services: Services, images: Dataset, notes: list[str]) -> None:
+        self._services, self._images, self._notes = services, images, notes
+        examples, own = (
+            services.inputs.concept_examples,
+            replace(services.appearance, images=images),
+        )
+        self._scores = Scores(own, examples, services.stand_ins)
 
     def by_concepts(self, targets: Sequence[Target]) -> list[Labelling]:
         """`targets` come strongest first."""
@@ -89,7 +93,7 @@ class Labeller:
         return labellings
 
     def by_keywords(self, keywords: Mapping[str, Sequence[str]]) -> list[Labelling]:
-        classes, labels = self._audit.classes, self._images.labels
+        classes, labels = self._services.problem.classes, self._images.labels
         if len(keywords) == 1:  # Zero-shot classification needs another class to choose.
             ((name, words),) = keywords.items()
             return self.by_concepts([word_target(name, word) for word in words])
@@ -137,7 +141,7 @@ class Labeller:
             if visible is None:
                 return None
             pattern = visible
-        elif pattern.direction and pattern.key != self._scores.reader.scorer_name:
+        elif pattern.direction and pattern.key != self._scores.appearance.reader.scorer_name:
             self._notes.append(
                 f"{named} was found by another scorer, {pattern.key}. Audit with this spec first."
             )
@@ -156,19 +160,19 @@ class Labeller:
 
     def _is_unknown(self, name: str) -> bool:
         """Without the annex, the same audit data still gives the same stand-ins."""
-        stand_ins = self._audit.stand_ins
+        stand_ins = self._services.stand_ins
         if STAND_IN.search(stand_ins.reveal(name)):
-            searched_values(self._audit.without_near_copies)
+            self._services.without_near_copies.call(searched_values)
         return bool(STAND_IN.search(stand_ins.reveal(name)))
 
     def _look_alike(self, column: Pattern) -> Pattern | None:
         """The pattern of the audit images that picks those that a column's value does."""
-        images = self._audit.data.audit
-        exact = Scores(self._audit, images).of(column)
+        images = self._services.problem.cases
+        exact = self._scores.for_others(images).of(column)
         known = ~np.isnan(exact)
         if not known.any():
             return None
-        vectors, has = self._audit.embeddings[known], exact[known] > 0
+        vectors, has = self._services.appearance.embeddings[known], exact[known] > 0
         patterns = find_patterns(vectors, images.labels[known])
         patterns = np.vstack([patterns, -patterns])
         scores = centre(vectors, images.labels[known]) @ patterns.T
@@ -195,7 +199,7 @@ class Labeller:
         self, class_name: str, scores: Floats, sides: Mapping[str, Bools]
     ) -> Iterator[tuple[str, str]]:
         """Yield the sides that the class lacks, and those that all the other classes do."""
-        classes, labels = self._audit.classes, self._images.labels
+        classes, labels = self._services.problem.classes, self._images.labels
         own = labels == classes.index(class_name)
         others = [name for name in classes if name != class_name]
         rest = others[0] if len(others) == 1 else f"classes other than {class_name}"
@@ -207,7 +211,7 @@ class Labeller:
 
     @cached_property
     def _matcher(self) -> Matcher:
-        return Matcher(self._scores.embeddings, self._images.labels)
+        return Matcher(self._scores.appearance.embeddings, self._images.labels)
 
 
 def membership(labellings: Sequence[Labelling], labels: Ints) -> Bools:

@@ -14,6 +14,7 @@ from auditor.models.torch_model import TorchModel
 from auditor.runtime.cache import Cache
 from auditor.spec.settings import TrainingRecipe
 from auditor.tasks.classifying import classify
+from auditor.tasks.outcomes import Readout
 from auditor.training.fine_tuning import fine_tune, input_side
 from auditor.training.last_layer import fit_last_layer
 from auditor.training.objectives import GroupDRO
@@ -41,15 +42,15 @@ def retrain_all_layers(
 def retrain_last_layer(
     new: TorchModel,
     model: AuditedModel,
+    readout: Readout,
     train: Dataset,
     members: Bools,
     unwanted: Floats | None,
     cache: Cache,
 ) -> None:
-    """`new` is a copy of the network. Where `model` is one label, only that row of it changes."""
-    rows = list(range(len(train)))
-    images = classify(model, train, rows, cache, description="Classifying training images")
-    output, decision = model.info.output, model.info.decision
+    """`new` is a copy of the network. Where one output is read, only its row changes."""
+    images = classify(model, readout, train, cache, "Classifying training images")
+    output, decision = readout.output, readout.decision
     row = None if output is None else new.output_reading.named[output]
     own = slice(None) if row is None else slice(row, row + 1)
     weight, bias = _plain_head(new, own, images.latents, images.log_probabilities)
@@ -59,7 +60,7 @@ def retrain_last_layer(
         labels=train.labels,
         members=members,
         units=train.units,
-        classes=len(model.info.classes),
+        classes=len(readout.classes),
         seed=new.spec.seed,
         unwanted=unwanted,
     )

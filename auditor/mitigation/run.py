@@ -9,7 +9,7 @@ import numpy as np
 
 from auditor.analyses.audit import Audit
 from auditor.analyses.inputs import read_inputs
-from auditor.analyses.labels.views import LabelView
+from auditor.analyses.services import Services
 from auditor.analyses.shared.gallery import Gallery
 from auditor.arrays import Bools
 from auditor.data.dataset import Dataset
@@ -33,11 +33,11 @@ from auditor.spec.schema import Spec
 from auditor.spec.settings import TrainingRecipe
 from auditor.tasks.classifying import classify
 
-_Label = Callable[[Audit, Dataset, list[str]], list[Labelling]]
+_Label = Callable[[Services, Dataset, list[str]], list[Labelling]]
 
 
 class _Plan(NamedTuple):
-    audit: Audit
+    services: Services
     train: Dataset
     labellings: list[Labelling]
     members: Bools
@@ -69,11 +69,12 @@ def mitigate(
     notes: list[str] = []
     label = _what_to_label(bundle, source, notes)
     whole, model = _open(spec, bundle, out, device, notes)
-    if recipe and model.info.task == "multi-label":
+    if recipe and whole.task.readouts[0].output is not None:
         raise InputError(
             "A multi-label model is retrained in its last layer. Remove `--layers all`."
         )
-    plans = [plan for audit in _problems(whole) if (plan := _plan(audit, label, notes))]
+    each = (Services(whole, problem) for problem in whole.problems)
+    plans = [plan for services in each if (plan := _plan(services, label, notes))]
     if not plans:
         raise InputError("\n".join(["No model was trained.", *notes]))
 
@@ -84,15 +85,15 @@ def mitigate(
             new = retrain_all_layers(model, train, members, recipe, out / destination.CHECKPOINT)
         else:
             new = model.copy()
-            for audit, train, labellings, members in plans:
-                unwanted = labellings[0].keyword_scores
-                retrain_last_layer(new, audit.model, train, members, unwanted, audit.cache)
+            for services, train, labellings, members in plans:
+                readout, unwanted = services.problem.readout, labellings[0].keyword_scores
+                retrain_last_layer(new, model, readout, train, members, unwanted, whole.cache)
         new_spec = write_model(spec, new, out)
 
         # The new figures come from the files that were written, as the next audit's will.
         written = load_model(load_spec(new_spec))
         written.move_to(device)
-        compared = [_compare(a, written, label(a, a.data.audit, [])) for a, *_ in plans]
+        compared = [_compare(a, written, label(a, a.problem.cases, [])) for a, *_ in plans]
         lines = [line for own, _ in compared for line in own]
         is_better, outcome = overall([improvement for _, improvement in compared])
         (out / destination.NOT_BETTER).unlink(missing_ok=True)
@@ -108,41 +109,38 @@ def _what_to_label(bundle: Bundle, source: str, notes: list[str]) -> _Label:
     keywords = from_keywords(bundle, notes) if source == "keywords" else {}
     targets = [] if keywords else from_findings(bundle, notes)
 
-    def label(audit: Audit, images: Dataset, notes: list[str]) -> list[Labelling]:
-        labeller = Labeller(audit, images, notes)
-        if words := {name: own for name, own in keywords.items() if name in audit.classes}:
+    def label(services: Services, images: Dataset, notes: list[str]) -> list[Labelling]:
+        labeller = Labeller(services, images, notes)
+        classes = services.problem.classes
+        if words := {name: own for name, own in keywords.items() if name in classes}:
             return labeller.by_keywords(words)
-        return labeller.by_concepts([t for t in targets if t.class_name in audit.classes])
+        return labeller.by_concepts([t for t in targets if t.class_name in classes])
 
     return label
 
 
-def _problems(whole: Audit) -> list[Audit]:
-    """Each label of a multi-label model has its own row of the last layer, so is one by itself."""
-    return [LabelView(whole, label) for label in whole.model.info.thresholds] or [whole]
-
-
-def _plan(audit: Audit, label: _Label, notes: list[str]) -> _Plan | None:
-    train = audit.data.train
-    if train is None or not (found := label(audit, train, notes)):
+def _plan(services: Services, label: _Label, notes: list[str]) -> _Plan | None:
+    train, classes = services.problem.data.train, services.problem.classes
+    if train is None or not (found := label(services, train, notes)):
         return None
-    if unseen := [name for i, name in enumerate(audit.classes) if i not in train.labels]:
+    if unseen := [name for i, name in enumerate(classes) if i not in train.labels]:
         raise InputError(
-            f"{audit.spec.where('data', 'train')}: {len(unseen)} of the model's classes, such as "
-            f"{unseen[0]!r}, have no training image, and retraining would lose them. Add some."
+            f"{services.spec.where('data', 'train')}: {len(unseen)} of the model's classes, "
+            f"such as {unseen[0]!r}, have no training image, and retraining would lose them. Add "
+            "some."
         )
     if not (labellings := _usable(found, train, notes)):
         return None
-    return _Plan(audit, train, labellings, membership(labellings, train.labels))
+    return _Plan(services, train, labellings, membership(labellings, train.labels))
 
 
 def _group_rows(plans: list[_Plan]) -> list[Sequence[str]]:
     titles = [[f"{each.name} ({each.source})" for each in plan.labellings] for plan in plans]
     columns = [*dict.fromkeys(title for own in titles for title in own)]
     rows: list[Sequence[str]] = [("path", "label", *columns)]
-    for own, (audit, train, labellings, _) in zip(titles, plans, strict=True):
+    for own, (services, train, labellings, _) in zip(titles, plans, strict=True):
         values = dict(zip(own, (each.values for each in labellings), strict=True))
-        labels = [audit.classes[position] for position in train.labels]
+        labels = [services.problem.classes[position] for position in train.labels]
         cells = (values.get(column, [""] * len(train)) for column in columns)
         rows += zip(train.names, labels, *cells, strict=True)
     return rows
@@ -185,7 +183,7 @@ def _open(
             "`model.thresholds` again. The other labels are unchanged."
         )
     model.move_to(device)
-    audit = Audit(spec, inputs, Gallery(out, model.info.classes), device=device)
+    audit = Audit(spec, inputs, Gallery(out), device=device)
     audit.stand_ins = audit.stand_ins_after(bundle.private_values)
     return audit, model
 
@@ -211,16 +209,14 @@ def _job(model: TorchModel, plans: list[_Plan], recipe: TrainingRecipe | None) -
 
 
 def _compare(
-    audit: Audit, written: AuditedModel, labellings: list[Labelling]
+    services: Services, written: AuditedModel, labellings: list[Labelling]
 ) -> tuple[list[Line], Improvement]:
-    label = audit.label if isinstance(audit, LabelView) else None
-    images, model = audit.data.audit, written.of_label(label) if label else written
-    rows = list(range(len(images)))
-    after = classify(model, images, rows, audit.cache, description="Trying the new model")
+    problem, label, title = services.problem, services.problem.name, "Trying the new model"
+    after = classify(written, problem.readout, problem.cases, services.cache, title)
     lines = compare(
-        images=images,
-        classes=audit.classes,
-        before=audit.images.predictions,
+        images=problem.cases,
+        classes=problem.classes,
+        before=problem.answers.predictions,
         after=after.predictions,
         labellings=labellings,
     )

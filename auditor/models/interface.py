@@ -29,6 +29,10 @@ class Outputs:
     latents: Floats | None
     """Images by features: the input of the last layer, where the kind shows it."""
 
+    def take(self, rows: list[int]) -> "Outputs":
+        latents = None if self.latents is None else self.latents[rows]
+        return Outputs(self.log_probabilities[rows], latents)
+
     @classmethod
     def joined(cls, parts: Iterable[Self]) -> Self:
         scores, latents = zip(*((p.log_probabilities, p.latents) for p in parts), strict=True)
@@ -56,11 +60,6 @@ class MultiLabelError(InputError):
     """The model plainly scores each class on its own, and the spec does not say so."""
 
 
-def own_columns(table: Any, info: ModelInfo) -> Any:
-    """Where `info` stands for one label, return that label's two columns of all the outputs."""
-    return table if info.output is None else table[:, 2 * info.output : 2 * info.output + 2]
-
-
 class AuditedModel(ABC):
     info: ModelInfo
     fingerprint: str | None
@@ -72,8 +71,6 @@ class AuditedModel(ABC):
     device: str = "cpu"
     warnings: Sequence[str] = ()
     """For the report: doubts about which model this is."""
-    whole: Self | None = None
-    """Where this stands for one label: the multi-label model."""
 
     @abstractmethod
     def run(self, paths: Sequence[Path]) -> Outputs:
@@ -82,13 +79,6 @@ class AuditedModel(ABC):
     def covers(self, path: Path) -> bool:
         """Whether `run` has an answer for this file. A table may leave out training images."""
         return True
-
-    def of_label(self, label: str) -> Self:
-        """The same network as a two-class model. It still gives every output, so that all labels
-        share one pass over the images, and `own_columns` picks its own."""
-        twin = copy.copy(self)
-        twin.info, twin.whole = self.info.of_label(label), self
-        return twin
 
     def move_to(self, device: str) -> None:  # noqa: B027
         """Run there from now on, if this kind can. `device` says where it then runs."""

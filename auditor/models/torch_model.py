@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from auditor.arrays import Floats
 from auditor.errors import InputError
 from auditor.models.batch_dependence import watch
-from auditor.models.interface import Box, ImageModel, Outputs, own_columns
+from auditor.models.interface import Box, ImageModel, Outputs
 from auditor.models.outputs.last_operation import torch_ending
 from auditor.models.outputs.reading import choose_reading
 from auditor.models.outputs.scores import (
@@ -133,8 +133,7 @@ class TorchModel(ImageModel):
             scores = scores[:, self.output_reading.named]
         if paired:
             scores = torch.stack([-scores / 2, scores / 2], dim=2).flatten(1)
-        own: Tensor = own_columns(scores, self.info)
-        return own
+        return scores
 
     def run_prepared(self, prepared: Sequence[Floats]) -> Outputs:
         scores, latents = zip(*map(self._scores_and_latents, self._parts(prepared)), strict=True)

@@ -65,7 +65,6 @@ class _Description:
 
 
 def _describe(model: ImageModel) -> _Description:
-    model = model.whole or model
     return _Description(model.spec, _pickled(model.live_module()), _traits(model), _trial(model))
 
 

@@ -3,9 +3,6 @@
 import datetime
 from typing import Literal, Self
 
-from pydantic import Field
-from pydantic.json_schema import SkipJsonSchema
-
 from auditor.record.base import Part
 from auditor.record.checkpoints import Checkpoint
 from auditor.record.performance import Loss
@@ -30,8 +27,6 @@ class ModelInfo(Part):
     task: Literal["single-label", "multi-label"] = "single-label"
     thresholds: dict[str, float] = {}
     """Of a multi-label model, for every label."""
-    output: SkipJsonSchema[int | None] = Field(default=None, exclude=True)
-    """Where this stands for one label of a multi-label model: which. It is never stored."""
 
     def sides(self, label: str) -> list[str]:
         """A label's two classes: without it, then with it."""
@@ -46,7 +41,6 @@ class ModelInfo(Part):
                 "decision": model.Decision(positive=label, threshold=self.thresholds[label]),
                 "task": "single-label",
                 "thresholds": {},
-                "output": self.classes.index(label),
             }
         )
 

@@ -1,1 +1,1 @@
-"""From a model's scores and the truth to outcomes."""
+"""A task turns the truth and a model's outputs into problems, which are all that analyses see."""

@@ -6,15 +6,19 @@ from functools import cached_property
 import numpy as np
 
 from auditor.arrays import Floats, Ints
-from auditor.instruments.images import ImageFile
+from auditor.data.dataset import Dataset
+from auditor.instruments.images import ImageFile, files_of
+from auditor.models.interface import Outputs
+from auditor.spec.model import Decision
 from auditor.stats.intervals import renumber
-from auditor.tasks.single_label import are_hard, decide
+from auditor.tasks.scores import are_hard, decide, decision_scores
 
 
 @dataclass(frozen=True)
 class Classified:
     """Images and what the model made of them, row by row."""
 
+    classes: list[str]
     files: list[ImageFile]
     names: list[str]
     labels: Ints
@@ -36,6 +40,7 @@ class Classified:
     def take(self, rows: list[int]) -> "Classified":
         log_probabilities = self.log_probabilities[rows]
         return Classified(
+            classes=self.classes,
             files=[self.files[row] for row in rows],
             names=[self.names[row] for row in rows],
             labels=self.labels[rows],
@@ -50,6 +55,7 @@ class Classified:
         log_probabilities = np.concatenate([self.log_probabilities, other.log_probabilities])
         one_table = all(part.scores is part.log_probabilities for part in (self, other))
         return Classified(
+            classes=self.classes,
             files=self.files + other.files,
             names=self.names + other.names,
             labels=np.concatenate([self.labels, other.labels]),
@@ -59,6 +65,38 @@ class Classified:
             if self.latents is None or other.latents is None
             else np.concatenate([self.latents, other.latents]),
         )
+
+
+@dataclass(frozen=True)
+class Readout:
+    """How a model's outputs become one problem's scores and answers."""
+
+    classes: list[str]
+    decision: Decision | None
+    output: int | None = None
+    """The one output of the network that it reads, as two columns. None where it reads all."""
+
+    def column(self, class_index: int) -> int:
+        return class_index + 2 * (self.output or 0)
+
+    def classified(self, cases: Dataset, outputs: Outputs) -> Classified:
+        own = self._own(outputs.log_probabilities)
+        files, scores = files_of(cases), self._scores(own)
+        return Classified(
+            self.classes, files, cases.names, cases.labels, own, scores, outputs.latents
+        )
+
+    def answers(self, log_probabilities: Floats) -> Ints:
+        return decide(self._scores(self._own(log_probabilities)))
+
+    def _own(self, table: Floats) -> Floats:
+        return table if self.output is None else table[:, self.column(0) : self.column(2)]
+
+    def _scores(self, own: Floats) -> Floats:
+        if self.decision is None:
+            return own
+        positive, threshold = self.classes.index(self.decision.positive), self.decision.threshold
+        return decision_scores(log_probabilities=own, positive=positive, threshold=threshold)
 
 
 @dataclass(frozen=True)

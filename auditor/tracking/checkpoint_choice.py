@@ -2,6 +2,7 @@
 
 from auditor.data.dataset import AuditData
 from auditor.errors import InputError
+from auditor.instruments.images import files_of
 from auditor.models.checkpoints.folder import is_plain, list_plain
 from auditor.models.interface import AuditedModel
 from auditor.models.loading import load_checkpoint
@@ -10,7 +11,7 @@ from auditor.record.subject import ModelInfo
 from auditor.runtime.cache import Cache
 from auditor.spec.schema import Spec
 from auditor.spec.text import listed, quoted
-from auditor.tasks.classifying import classify
+from auditor.tasks.classifying import model_pass, run_model
 from auditor.tracking.t_star import FEWEST_MISCLASSIFIED, choose_t_star, error_totals
 
 
@@ -20,7 +21,7 @@ def model_at_t_star(
     """Run each checkpoint on the training images, one in memory at a time."""
     assert data.train is not None
     where, names = spec.where("model", "checkpoints"), list_plain(spec).names
-    rows, steps = list(range(len(data.train))), []
+    files, steps = files_of(data.train), []
     for number, name in enumerate(names, start=1):
         model = load_checkpoint(spec, name)
         if model.info.classes != classes:
@@ -30,12 +31,12 @@ def model_at_t_star(
             )
         model.move_to(device)
         description = f"Finding t*: checkpoint {number} of {len(names)}"
-        seen = classify(model, data.train, rows, cache, description=description)
-        wrong, total = error_totals(scores=seen.log_probabilities, labels=seen.labels)
+        seen = run_model(model_pass(model, description), files, cache)
+        wrong, total = error_totals(scores=seen.log_probabilities, labels=data.train.labels)
         steps.append(
             MarginStep(
                 step=number,
-                n=len(rows),
+                n=len(files),
                 misclassified=wrong,
                 margin=min(total / wrong, 1) if wrong else None,
                 fixed_weights=True,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from auditor.arrays import Floats, Ints
 from auditor.record.checkpoints import MarginHistory, MarginStep
 from auditor.spec.model import TStarRule
-from auditor.tasks.single_label import margins
+from auditor.tasks.scores import margins
 
 # Late in training, only a few wrong labels are misclassified, and surely. So the guard divides the
 # margins' sum by at least this. benchmarks/tracker_guard.py compares it with other guards.

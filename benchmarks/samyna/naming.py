@@ -10,6 +10,7 @@ from auditor.analyses.audit import Audit
 from auditor.analyses.inputs import read_inputs
 from auditor.analyses.keywords.analysis import name_classes
 from auditor.analyses.keywords.ranking import class_embedding, similarities
+from auditor.analyses.services import Services
 from auditor.analyses.shared.gallery import Gallery
 from auditor.record.naming import ClassNaming
 from benchmarks.samyna import paper
@@ -52,21 +53,22 @@ def keywords(bar: Bar, seeds: Sequence[int]) -> None:
     )
 
 
-def _audit(bar: Bar, seed: int, model: dict[str, Any] | None = None, **keys: Any) -> Audit:
+def _audit(bar: Bar, seed: int, model: dict[str, Any] | None = None, **keys: Any) -> Services:
     file = bar.spec_at_t_star(seed, "variant", **keys)
     if model:
         file = bar.spec("variant", model, audit="held_out", train="fitted", **keys)
     spec = auditor.load_spec(file)
-    return Audit(spec, read_inputs(spec), Gallery(bar.work, bar.classes))
+    audit = Audit(spec, read_inputs(spec), Gallery(bar.work))
+    return Services(audit, *audit.problems)
 
 
-def _named(audit: Audit) -> list[ClassNaming]:
-    return name_classes(audit).record["classes"]
+def _named(audit: Services) -> list[ClassNaming]:
+    return audit.call(name_classes).record["classes"]
 
 
-def _without_equation_4(audit: Audit) -> _Words:
-    exemplars = audit.exemplars
-    named, embed = name_classes(audit), audit.instruments.embedder.embed
+def _without_equation_4(audit: Services) -> _Words:
+    exemplars = audit.mining.exemplars
+    named, embed = audit.call(name_classes), audit.instruments.embedder.embed
     vectors = dict(zip(named.captions, embed([*named.captions.values()]), strict=True))
     words = {}
     for position, chosen in exemplars.items():
@@ -76,12 +78,12 @@ def _without_equation_4(audit: Audit) -> _Words:
         )
         learned = class_embedding(correct=correct, misclassified=wrong)[None]
         scores = similarities(vectors=embed(named.pool), learned=learned)[:, 0]
-        words[audit.classes[position]] = [named.pool[i] for i in np.argsort(-scores)[:10]]
+        words[audit.problem.classes[position]] = [named.pool[i] for i in np.argsort(-scores)[:10]]
     return words
 
 
-def _variants(bar: Bar, seed: int) -> Iterator[tuple[str, Audit]]:
-    def variant(model: Any = None, instruments: Any = None, **naming: Any) -> Audit:
+def _variants(bar: Bar, seed: int) -> Iterator[tuple[str, Services]]:
+    def variant(model: Any = None, instruments: Any = None, **naming: Any) -> Services:
         keys = {"naming": {"null_draws": 0, **naming}, "instruments": instruments or {}}
         return _audit(bar, seed, model, **keys)
 

@@ -11,7 +11,7 @@ from auditor.analyses.performance.curves import draw_curves
 from auditor.analyses.performance.measures import measure_performance
 from auditor.record.performance import HARD_LABELS, MEASURES
 from auditor.spec.settings import GroupSettings
-from auditor.tasks.single_label import are_hard
+from auditor.tasks.scores import are_hard
 
 
 def made_up(count, n=600, *, ties=False, per_unit=1):

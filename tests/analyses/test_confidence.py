@@ -11,7 +11,7 @@ from torchmetrics.functional.classification import multiclass_calibration_error
 
 from auditor.analyses.performance.measures import measure_performance
 from auditor.models.outputs.reading import log_of_logits, log_of_probabilities
-from auditor.tasks.single_label import are_hard
+from auditor.tasks.scores import are_hard
 
 
 def measured(scores, labels):

@@ -18,7 +18,7 @@ from auditor.stats import association
 from auditor.stats.association import Association
 from auditor.stats.within_classes import normal_scores
 from auditor.tasks.classifying import _columns
-from auditor.tasks.single_label import are_graded, decision_scores, leanings, log_odds
+from auditor.tasks.scores import are_graded, decision_scores, leanings, log_odds
 from tests.analyses.made_up_search import search
 
 seeds = st.integers(0, 2**32 - 1)

@@ -20,7 +20,7 @@ from auditor.analyses.keywords.ranking import (
     similarities,
 )
 from auditor.analyses.shared.exemplars import Exemplars, medoids, select_exemplars
-from auditor.tasks.single_label import decision_scores, margins
+from auditor.tasks.scores import decision_scores, margins
 
 seeds = st.integers(0, 2**32 - 1)
 

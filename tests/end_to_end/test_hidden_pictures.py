@@ -73,7 +73,7 @@ def pictures_in(node):
 
 
 def test_a_picture_that_borrows_from_a_hidden_one_is_hidden(tmp_path):
-    gallery, black = Gallery(tmp_path, []), Image.new("RGB", (8, 8))
+    gallery, black = Gallery(tmp_path), Image.new("RGB", (8, 8))
     own, donor = ImageFile(tmp_path, "a"), ImageFile(tmp_path, "b", hidden=True)
     assert np.mean(Image.open(tmp_path / gallery.altered(black, made_from=[own]))) == 0
     assert np.mean(Image.open(tmp_path / gallery.altered(black, made_from=[own, donor]))) > 200

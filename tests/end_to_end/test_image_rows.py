@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 from auditor.analyses.image_rows import write_image_rows
-from auditor.tasks.outcomes import Classified
+from auditor.data.dataset import Dataset
+from auditor.tasks.interface import task_of
 from tests.end_to_end.project import GREEN, RED, colour_model
+from tests.factories import make_record
 from tests.signoff.helpers import erase, run
 
 OLD = Path(__file__).parents[1] / "signoff" / "fixtures" / "0.1.0" / "bundle"
@@ -24,11 +26,12 @@ def rows_of(text):
     return list(csv.DictReader(io.StringIO(text)))
 
 
-def written(tmp_path, probabilities, **options):
+def written(tmp_path, probabilities, sides):
     count, classes = probabilities.shape
-    logs = np.log(probabilities)
-    images = Classified([], [*map(str, range(count))], np.zeros(count, int), logs, logs, None)
-    write_image_rows(tmp_path / "t.gz", images, [*map(str, range(classes))], **options)
+    names, zeros = [*map(str, range(count))], np.zeros(count, int)
+    model = make_record().model.model_copy(update={"classes": [*map(str, range(classes))]})
+    images = Dataset(names, names, names, zeros, zeros, {})
+    write_image_rows(tmp_path / "t.gz", images, np.log(probabilities), task_of(model), sides)
     return rows_of(gzip.decompress((tmp_path / "t.gz").read_bytes()).decode())
 
 
@@ -49,14 +52,14 @@ def test_each_finding_has_the_images_that_the_record_counts(project, stand_ins):
 
 
 def test_images_that_were_not_searched_are_on_no_side(tmp_path):
-    sides = {"f1": (np.array([True, False, False]), np.array([False, False, True]))}
-    table = written(tmp_path, np.full((4, 2), 0.5), sides=sides, searched=[0, 2, 3])
+    sides = {"f1": (np.arange(4) == 0, np.arange(4) == 3)}
+    table = written(tmp_path, np.full((4, 2), 0.5), sides)
     assert [row["f1"] for row in table] == ["yes", "", "", "no"]
 
 
 def test_many_classes_take_little_room(tmp_path):
     probabilities = np.random.default_rng(0).dirichlet([0.003] * 1000, size=600).clip(1e-30)
-    table = written(tmp_path, probabilities, sides={}, searched=[])
+    table = written(tmp_path, probabilities, sides={})
     scores = np.array([[*row.values()][3:] for row in table], dtype=float)
     assert scores == pytest.approx(probabilities, abs=5.1e-5)
     assert (tmp_path / "t.gz").stat().st_size < probabilities.size / 5

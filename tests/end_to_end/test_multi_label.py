@@ -13,6 +13,7 @@ from auditor.policy.evaluate import evaluate
 from auditor.record.bundle import open_bundle
 from auditor.spec.loading import load_spec
 from auditor.spec.rules import Policy
+from auditor.tasks.interface import task_of
 from tests.end_to_end.project import ANIMALS, colour_model, colour_network
 from tests.signoff.helpers import on, review, run, sign
 
@@ -150,8 +151,8 @@ def test_each_label_has_its_own_logit_and_a_sigmoid_needs_no_key(project):
     model = load_model(spec, torch.nn.Sequential(network, torch.nn.Sigmoid()))
     assert model.info.thresholds == dict.fromkeys(ANIMALS, 0.5)
     pixels = model.prepare(pictures)
-    for position, label in enumerate(ANIMALS):
-        given = model.of_label(label).logits(pixels).softmax(dim=1)[0, 1]
+    for position, readout in enumerate(task_of(model.info).readouts):
+        given = model.logits(pixels)[0, [readout.column(0), readout.column(1)]].softmax(dim=0)[1]
         assert given.item() == pytest.approx(network(pixels).sigmoid()[0, position].item())
 
 

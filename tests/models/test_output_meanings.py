@@ -94,7 +94,7 @@ def test_labels_with_no_name_are_passed_over(tmp_path):
     wanted = network(small_batch(pictures()))[:, [1, 3]].detach()
     assert (model.info.classes, model.output_names) == (["ant", "bee"], names)
     assert np.allclose(probabilities(model, pictures())[:, 1::2], wanted.sigmoid(), atol=1e-5)
-    logits = model.of_label("bee").logits(model.prepare(pictures())).detach()
+    logits = model.logits(model.prepare(pictures())).detach()[:, 2:]
     assert np.allclose(logits[:, 1] - logits[:, 0], wanted[:, 1], atol=1e-5)
     assert "no name were not audited: 2" in model.warnings[0]
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auditor.analyses.audit import Audit
 from auditor.analyses.data_quality.comparisons import (
     MOST_PATTERNS,
     find_differences,
@@ -29,18 +28,21 @@ from auditor.analyses.data_quality.traits import (
     pixel_traits,
 )
 from auditor.analyses.interface import Analysis, Result
+from auditor.analyses.shared.appearance import Appearance
+from auditor.analyses.shared.gallery import Gallery
 from auditor.analyses.shared.stand_ins import StandIns
 from auditor.analyses.shortcuts.shares import training_sample
 from auditor.analyses.shortcuts.thresholds import HANDFUL
 from auditor.arrays import Floats, Ints
 from auditor.data.dataset import Dataset
 from auditor.instruments.images import ImageFile, files_of
-from auditor.instruments.pixels import measure_files
 from auditor.record.data_quality import DataQuality, Split, Suggestions
 from auditor.record.evidence import DataEvidence, Noted
 from auditor.record.phrases import names
+from auditor.spec.schema import Spec
 from auditor.stats.sampling import in_turn
 from auditor.stats.within_classes import class_rows
+from auditor.tasks.interface import Problem
 
 _MOST_SCORED, _MOST_CLASSES = 180, 6
 """Of the training data. The scorer is slow, and more would add over a tenth to a small audit."""
@@ -58,27 +60,27 @@ class Looks(NamedTuple):
     measures: Floats
 
 
-def run(audit: Audit) -> Result:
-    data, spec, looks = audit.data, audit.spec, None
+def run(
+    problem: Problem, spec: Spec, appearance: Appearance, stand_ins: StandIns, gallery: Gallery
+) -> Result:
+    data, looks = problem.data, None
     if spec.wants("shortcuts"):  # Nothing else needs the scorer for every image.
         sample = sample_of(data.audit, data.train, spec.seed)
-        vectors, files = audit.embeddings, files_of(sample)
-        measures = np.empty(0)
-        if files:
-            vectors = np.vstack([vectors, audit.instruments.scorer.embed_images(files)])
-            parts = (files_of(data.audit), files)
-            measures = np.vstack([measure_files(part, audit.cache) for part in parts])
+        vectors, measures = appearance.embeddings, np.empty(0)
+        if len(sample):
+            vectors = np.vstack([vectors, (trained := appearance.of(sample)).embeddings])
+            measures = np.vstack([appearance.measures, trained.measures])
         looks = Looks(sample, vectors, measures)
     record, evidence = examine(
         data.audit,
         data.train,
         looks,
-        classes=audit.classes,
+        classes=problem.classes,
         unit=spec.data.unit,
         ignore=spec.data.ignore,
         fewest=spec.groups.min_size,
-        stand_ins=audit.stand_ins,
-        thumbnail=audit.gallery.thumbnail_of,
+        stand_ins=stand_ins,
+        thumbnail=gallery.thumbnail_of,
     )
     return Result(record={"data_quality": record}, evidence={"data_quality": evidence})
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auditor.analyses.audit import Audit
 from auditor.analyses.gradcam.features import (
     MAPS_A_CELL,
     MOST_CLASSES,
@@ -13,16 +12,19 @@ from auditor.analyses.gradcam.features import (
     feature_regions,
     measure_maps,
     no_metrics,
-    patch_maps,
     stable_order,
 )
 from auditor.analyses.gradcam.maps import GradCam
-from auditor.analyses.groups.analysis import groupings_of
 from auditor.analyses.groups.grouping import Grouping
+from auditor.analyses.groups.groupings import Groupings
 from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Analysis, Result, Work
+from auditor.analyses.shared.appearance import Appearance
 from auditor.analyses.shared.exemplars import expected_exemplars
+from auditor.analyses.shared.gallery import Gallery
 from auditor.analyses.shared.layers import NotAvailableError
+from auditor.analyses.shared.mining import Mining
+from auditor.analyses.shared.summing_up import summed
 from auditor.arrays import Floats
 from auditor.record.evidence import Evidence, Picture
 from auditor.record.explanations import Explanation, GradCamMetrics
@@ -40,27 +42,36 @@ class Mapped(Result):
 
 
 def run(
-    audit: Audit, keywords: Result | None, heatmaps: Result | None, shortcuts: Result | None
+    spec: Spec,
+    mining: Mining,
+    groupings: Groupings,
+    gallery: Gallery,
+    warnings: list[str],
+    keywords: Result | None,
+    heatmaps: Result | None,
+    shortcuts: Result | None,
 ) -> Mapped:
-    groupings = groupings_of(audit)
-    assessed = [grouping for grouping in groupings if not grouping.not_assessed]
+    assessed = [grouping for grouping in groupings.every if not grouping.not_assessed]
     drawn = {k: v for r in (keywords, heatmaps, shortcuts) if r for k, v in r.evidence.items()}
     try:
-        maps = GradCam(audit)
+        maps = GradCam(mining, gallery)
         if "classes" not in drawn:
-            plain = audit.gallery.exemplars(audit.all_images, audit.exemplars, captions={}, maps={})
+            plain = gallery.exemplars(mining.images, mining.exemplars, captions={}, maps={})
             drawn["classes"] = plain
-        evidence = _add_maps(audit, maps, Evidence(**drawn), assessed)
-        measured = {grouping.name: measure_maps(audit, maps, grouping) for grouping in assessed}
+        groups = {g.name: _group_pictures(groupings, g, gallery) for g in assessed}
+        evidence = _add_maps(mining, maps, Evidence(**drawn, groups=groups))
+        measured = {
+            grouping.name: measure_maps(groupings, maps, grouping, gallery) for grouping in assessed
+        }
     except NotAvailableError as error:
-        metrics = {grouping.name: no_metrics(str(error)) for grouping in groupings}
+        metrics = {grouping.name: no_metrics(str(error)) for grouping in groupings.every}
         return Mapped(record=_record(metrics), not_assessed=str(error), metrics=metrics)
     to_judge = {name: task for name, (_, task) in measured.items() if task}
-    if to_judge and (file := audit.spec.explain.judgements) and not file.exists():
-        audit.warnings.append(f"{file.name} does not exist yet, so no person judged a map.")
+    if to_judge and (file := spec.explain.judgements) and not file.exists():
+        warnings.append(f"{file.name} does not exist yet, so no person judged a map.")
     metrics = {
         g.name: no_metrics(g.not_assessed) if g.not_assessed else measured[g.name][0]
-        for g in groupings
+        for g in groupings.every
     }
     return Mapped(
         record={**_record(metrics), "gradcam": maps.summary()},
@@ -74,19 +85,16 @@ def _record(metrics: Mapping[str, GradCamMetrics]) -> dict[str, object]:
     return {"explanations": {k: Explanation(gradcam=v, tcav=None) for k, v in metrics.items()}}
 
 
-def _add_maps(
-    audit: Audit, maps: GradCam, evidence: Evidence, groupings: list[Grouping]
-) -> Evidence:
-    evidence = evidence.model_copy(deep=True)
-    evidence.groups.update({g.name: _group_pictures(audit, g) for g in groupings})
+def _add_maps(mining: Mining, maps: GradCam, evidence: Evidence) -> Evidence:
+    problem, evidence = mining.problem, evidence.model_copy(deep=True)
     of_audit = [pictures for groups in evidence.groups.values() for pictures in groups.values()]
     for shown in evidence.findings.values():
         of_audit += [shown.with_concept, shown.without_concept]
-    row_of = {name: row for row, name in enumerate(audit.images.names)}
+    row_of = {name: row for row, name in enumerate(problem.answers.names)}
     lists = [(pictures, [row_of[picture.name] for picture in pictures]) for pictures in of_audit]
     # An exemplar may be a training image with the name of an audit image, so these go by row.
-    for class_index, chosen in audit.exemplars.items():
-        own = evidence.classes[audit.classes[class_index]]
+    for class_index, chosen in mining.exemplars.items():
+        own = evidence.classes[problem.classes[class_index]]
         lists.append((own.correct, chosen.correct[: len(own.correct)].tolist()))
         lists.append((own.misclassified, chosen.misclassified[: len(own.misclassified)].tolist()))
 
@@ -96,32 +104,40 @@ def _add_maps(
     return evidence
 
 
-def _group_pictures(audit: Audit, grouping: Grouping) -> dict[str, list[Picture]]:
-    groups, order, pictures = grouping.labels().best, stable_order(audit.data.audit), {}
+def _group_pictures(
+    groupings: Groupings, grouping: Grouping, gallery: Gallery
+) -> dict[str, list[Picture]]:
+    problem, spec = groupings.problem, groupings.spec
+    groups, order, pictures = grouping.labels().best, stable_order(problem.cases), {}
     for group in commonest(values=groups, most=MOST_GROUPS):
         members = order[groups[order] == group]
-        if len(np.unique(audit.data.audit.units[members])) < audit.spec.groups.min_size:
+        if len(np.unique(problem.cases.units[members])) < spec.groups.min_size:
             continue  # Its pictures would single people out.
         name = grouping.names()[group]
-        rows = in_turn(rows=members, by=audit.images.labels)[:_PICTURES_A_GROUP].tolist()
-        heat = _concept_maps(audit, grouping.name, name, rows)
+        rows = in_turn(rows=members, by=problem.answers.labels)[:_PICTURES_A_GROUP].tolist()
+        heat = _concept_maps(groupings.appearance, spec, grouping.name, name, rows)
         pictures[name] = [
-            audit.gallery.picture(
-                audit.images, row, maps=None if heat is None else {"concept": heat[i]}
+            gallery.picture(
+                problem.answers, row, maps=None if heat is None else {"concept": heat[i]}
             )
             for i, row in enumerate(rows)
         ]
     return pictures
 
 
-def _concept_maps(audit: Audit, attribute: str, group: str, rows: list[int]) -> Floats | None:
+def _concept_maps(
+    appearance: Appearance, spec: Spec, attribute: str, group: str, rows: list[int]
+) -> Floats | None:
     """The attribute's features or, without any, the words that describe a probe's group."""
-    if attribute in audit.spec.features:
-        return np.asarray(feature_regions(audit, attribute, rows).any(axis=0), dtype=np.float32)
-    words = audit.spec.probes.get(attribute, {}).get(group)
+    if attribute in spec.features:
+        return np.asarray(
+            feature_regions(appearance, spec.features[attribute], rows).any(axis=0),
+            dtype=np.float32,
+        )
+    words = spec.probes.get(attribute, {}).get(group)
     if not isinstance(words, str):
         return None
-    heat = patch_maps(audit, rows, audit.reader.sentences([words]))[0]
+    heat = appearance.patch_maps(rows, appearance.reader.sentences([words]))[0]
     heat -= np.median(heat)
     return np.asarray((heat / max(float(np.quantile(heat, 0.99)), 1e-6)).clip(0, 1))
 
@@ -139,7 +155,9 @@ def _work(spec: Spec, inputs: Inputs) -> Work:
 
 ANALYSIS = Analysis(
     run,
-    after=("keywords", "heatmaps", "shortcuts"),
+    sum_up=lambda each: {
+        "gradcam": summed([own.gradcam for own in each.values()], "maps", "failed")
+    },
     instruments=lambda spec: ["scorer"] if spec.features or spec.probes else [],
     work=_work,
 )

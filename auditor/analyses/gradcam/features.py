@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from auditor.analyses.audit import Audit
 from auditor.analyses.gradcam.maps import GradCam
 from auditor.analyses.groups.grouping import Grouping
-from auditor.analyses.shared.regions import smooth_maps
+from auditor.analyses.groups.groupings import Groupings
+from auditor.analyses.shared.appearance import Appearance
+from auditor.analyses.shared.gallery import Gallery
 from auditor.analyses.shortcuts.thresholds import SEEN
 from auditor.arrays import Bools, Floats, Ints
 from auditor.data.dataset import Dataset
 from auditor.record.evidence import ToJudge
 from auditor.record.explanations import GradCamMetrics, MapCell
 from auditor.record.phrases import counted, names
-from auditor.runtime.cache import batched
 from auditor.stats.explanation_metrics import count_maps, gradcam_metrics, overlap
 from auditor.stats.sampling import commonest, in_turn
 
@@ -47,39 +47,28 @@ def limits_note(labels: Ints, groups: Ints) -> list[str]:
     ]
 
 
-def patch_maps(audit: Audit, rows: Sequence[int], directions: Floats) -> Floats:
-    """Return directions by images by a region's grid: how well each fits each place."""
-    scores = [
-        patches.astype(np.float32) @ directions.T
-        for batch in batched(rows, 256)
-        for patches in audit.instruments.scorer.embed_patches(
-            [audit.images.files[row] for row in batch]
-        )
-    ]
-    return np.stack([smooth_maps(maps) for maps in np.moveaxis(np.stack(scores), -1, 0)])
-
-
-def feature_regions(audit: Audit, attribute: str, rows: Sequence[int]) -> Bools:
+def feature_regions(appearance: Appearance, features: list[str], rows: Sequence[int]) -> Bools:
     """Return features by images by a region's grid. One level holds for every group."""
-    directions = audit.reader.words(audit.spec.features[attribute])
-    return patch_maps(audit, rows, directions) >= SEEN
+    directions = appearance.reader.words(features)
+    return appearance.patch_maps(rows, directions) >= SEEN
 
 
 def measure_maps(
-    audit: Audit, maps: GradCam, grouping: Grouping
+    groupings: Groupings, maps: GradCam, grouping: Grouping, gallery: Gallery
 ) -> tuple[GradCamMetrics, ToJudge | None]:
-    features = audit.spec.features.get(grouping.name)
-    groups, labels = grouping.labels().best, audit.images.labels
+    problem, spec = groupings.problem, groupings.spec
+    features = spec.features.get(grouping.name)
+    groups, labels = grouping.labels().best, problem.answers.labels
     if not features:
         return no_metrics("The spec's `features` does not say where this attribute shows."), None
-    judged = audit.inputs.explain.judgements.get(grouping.name, {})
-    rows = _sample(audit.data.audit, groups, list(judged))
+    judged = problem.by_case(groupings.inputs.explain.judgements.get(grouping.name, {}))
+    rows = _sample(problem.cases, groups, list(judged))
     if not len(rows):
         return no_metrics("No image has a group of this attribute."), None
 
     maps.compute(rows.tolist())
-    regions = feature_regions(audit, grouping.name, rows.tolist())
-    threshold = audit.spec.explain.overlap
+    regions = feature_regions(groupings.appearance, features, rows.tolist())
+    threshold = spec.explain.overlap
     guessed = np.array(
         [
             falls_on(maps.heat(row), region, threshold)
@@ -92,23 +81,23 @@ def measure_maps(
         labels=labels[rows],
         groups=groups[rows],
         on_features=on_features,
-        wrong=audit.images.predictions[rows] != labels[rows],
-        shape=(len(audit.classes), len(grouping.names())),
+        wrong=problem.answers.predictions[rows] != labels[rows],
+        shape=(len(problem.classes), len(grouping.names())),
     )
     found = np.asarray(regions.any(axis=(2, 3)))
     cells = []
     for class_index, group in np.argwhere(counts.examined):
         inside = (labels[rows] == class_index) & (groups[rows] == group)
-        units = len(np.unique(audit.data.audit.units[rows[inside]]))
+        units = len(np.unique(problem.cases.units[rows[inside]]))
         cells.append(
             MapCell(
-                class_=audit.classes[class_index],
+                class_=problem.classes[class_index],
                 group=grouping.names()[group],
                 examined=counts.examined[class_index, group],
                 on_features=counts.on_features[class_index, group],
                 wrong_on_features=counts.wrong_on_features[class_index, group],
                 features_found=found[:, inside].any(axis=0).sum(),
-                too_small=units < min(audit.spec.groups.min_size, MAPS_A_CELL),
+                too_small=units < min(spec.groups.min_size, MAPS_A_CELL),
             )
         )
 
@@ -132,7 +121,7 @@ def measure_maps(
         "cells": cells,
         "notes": notes,
     }
-    pictures = [maps.added_to(audit.gallery.picture(audit.images, r), r) for r in rows.tolist()]
+    pictures = [maps.added_to(gallery.picture(problem.answers, r), r) for r in rows.tolist()]
     return metrics.model_copy(update=details), ToJudge(features=features, pictures=pictures)
 
 

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 from PIL.Image import Image
 
-from auditor.analyses.audit import Audit
 from auditor.analyses.gradcam.algorithm import BATCH_SIZE, gradcam, over_whole_picture, sanity_check
+from auditor.analyses.shared.gallery import Gallery
+from auditor.analyses.shared.mining import Mining
 from auditor.analyses.shared.network import Opened, network_and_layer, scope
 from auditor.analyses.shared.regions import SIDE
 from auditor.arrays import Floats
@@ -19,11 +20,14 @@ _CHECKS_A_BATCH = 256
 
 
 class GradCam:
-    """Maps by row of `Audit.all_images`. Any call may raise NotAvailableError."""
+    """Maps by row of `Mining.images`. Any call may raise NotAvailableError."""
 
-    def __init__(self, audit: Audit) -> None:
-        self._model, self._layer = network_and_layer(audit, "gradcam_layer")
-        self._audit, self._images = audit, audit.all_images
+    def __init__(self, mining: Mining, gallery: Gallery) -> None:
+        spec, self._cache, self._gallery = mining.spec, mining.appearance.cache, gallery
+        self._model, self._layer = network_and_layer(
+            mining.model, spec, self._cache, "gradcam_layer"
+        )
+        self._images, self._readout, self._seed = mining.images, mining.problem.readout, spec.seed
         assert self._layer.grid is not None
         self._grid = self._layer.grid
         self._stored: dict[int, Floats] = {}
@@ -32,11 +36,11 @@ class GradCam:
 
     def compute(self, rows: Iterable[int]) -> None:
         if rows := sorted(set(rows) - set(self._stored)):
-            found = self._audit.cache.map(
+            found = self._cache.map(
                 self._run,
                 rows,
                 keys=self._keys(rows),
-                scope=scope(self._audit, "gradcam", self._layer.name),
+                scope=scope(self._model, "gradcam", self._layer.name),
                 batch_size=BATCH_SIZE,
                 description="Drawing Grad-CAM maps",
             )
@@ -46,11 +50,11 @@ class GradCam:
         """Compute these maps, and put each to the weight-randomization check."""
         rows = sorted(set(rows))
         self.compute(rows)
-        passed = self._audit.cache.map(
+        passed = self._cache.map(
             self._run_check,
             rows,
             keys=self._keys(rows),
-            scope=scope(self._audit, "sanity check", self._layer.name, self._audit.spec.seed),
+            scope=scope(self._model, "sanity check", self._layer.name, self._seed),
             batch_size=_CHECKS_A_BATCH,
             description="Checking Grad-CAM maps",
         )
@@ -63,7 +67,7 @@ class GradCam:
         return over_whole_picture(self._map(row), box, (width, height), SIDE)
 
     def added_to(self, picture: Picture, row: int) -> Picture:
-        drawn = self._audit.gallery.picture(self._images, row, maps={"gradcam": self.heat(row)})
+        drawn = self._gallery.picture(self._images, row, maps={"gradcam": self.heat(row)})
         passed = self._passed.get(row)
         return picture.model_copy(
             update={"maps": picture.maps | drawn.maps, "gradcam_passed": passed}
@@ -76,7 +80,12 @@ class GradCam:
         )
 
     def _keys(self, rows: list[int]) -> list[str]:
-        return [f"{self._images.files[r].key} {self._images.predictions[r]}" for r in rows]
+        pairs = zip(rows, self._answers(rows), strict=True)
+        return [f"{self._images.files[row].key} {answer}" for row, answer in pairs]
+
+    def _answers(self, rows: list[int]) -> list[int]:
+        """As columns of the network's outputs."""
+        return [*map(self._readout.column, self._images.predictions[rows].tolist())]
 
     def _map(self, row: int) -> Floats:
         return self._stored[row][2:].reshape(self._grid)
@@ -88,8 +97,7 @@ class GradCam:
             sizes.append((picture := open_checked(self._images.files[row])).size)
             return picture
 
-        answers = self._images.predictions[rows].tolist()
-        maps = gradcam(self._model, self._layer, map(opened, rows), answers)
+        maps = gradcam(self._model, self._layer, map(opened, rows), self._answers(rows))
         return np.hstack([sizes, maps.reshape(len(rows), -1)]).astype(np.float32)
 
     def _run_check(self, rows: list[int]) -> Floats:
@@ -97,7 +105,7 @@ class GradCam:
             self._model,
             self._layer,
             Opened([self._images.files[row] for row in rows]),
-            self._images.predictions[rows].tolist(),
+            self._answers(rows),
             np.stack([self._map(row) for row in rows]),
-            seed=self._audit.spec.seed,
+            seed=self._seed,
         ).passed.astype(np.float32)

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from auditor.analyses.audit import Audit
 from auditor.analyses.interface import Analysis, Result, Work
 from auditor.analyses.keywords.analysis import Named
 from auditor.analyses.keywords.ranking import learned_embeddings, similarities
 from auditor.analyses.shared.exemplars import ONE_CLASS, Exemplars, expected_exemplars
+from auditor.analyses.shared.gallery import Gallery
+from auditor.analyses.shared.mining import Mining
 from auditor.arrays import Floats
+from auditor.instruments.instruments import Instruments
 from auditor.instruments.scorer import Scorer
 from auditor.tasks.outcomes import Classified
 
@@ -34,17 +36,19 @@ def _bias_maps(
     return maps
 
 
-def run(audit: Audit, keywords: Named | None) -> Result:
-    images, exemplars, comparable = audit.all_images, audit.exemplars, len(audit.exemplars) > 1
-    maps = _bias_maps(images, exemplars, audit.instruments.scorer) if comparable else {}
+def run(
+    mining: Mining, instruments: Instruments, gallery: Gallery, keywords: Named | None
+) -> Result:
+    images, exemplars, comparable = mining.images, mining.exemplars, len(mining.exemplars) > 1
+    maps = _bias_maps(images, exemplars, instruments.scorer) if comparable else {}
     captions = keywords.captions if keywords else {}
-    pictures = audit.gallery.exemplars(images, exemplars, captions=captions, maps=maps)
+    pictures = gallery.exemplars(images, exemplars, captions=captions, maps=maps)
     return Result(evidence={"classes": pictures}, not_assessed=None if comparable else ONE_CLASS)
 
 
 ANALYSIS = Analysis(
     run,
-    after=("keywords",),
+    needs_attention=True,
     instruments=lambda _: ["scorer"],
     work=lambda spec, inputs: Work(scored=2 * expected_exemplars(spec, inputs.data.audit.labels)),
 )

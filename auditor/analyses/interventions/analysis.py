@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 from PIL.Image import Image
 
-from auditor.analyses.audit import Audit
-from auditor.analyses.gradcam.features import patch_maps
 from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Analysis, Result, Work
 from auditor.analyses.interventions.edits import EDITS, matching_strength
@@ -19,6 +17,8 @@ from auditor.analyses.interventions.responses import (
     read_shifts,
     typical_pictures,
 )
+from auditor.analyses.shared.appearance import Appearance
+from auditor.analyses.shared.gallery import Gallery
 from auditor.analyses.shared.layers import NotAvailableError
 from auditor.analyses.shared.network import Opened, scope
 from auditor.analyses.shared.regions import halfway_level, hide, place, view_of
@@ -29,15 +29,15 @@ from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS
 from auditor.arrays import Bools, Floats, Ints
 from auditor.instruments.images import ImageFile, open_checked
 from auditor.instruments.pixels import MEASURES, PROPERTIES, measure_files
-from auditor.models.interface import BadOutputError, ImageModel
+from auditor.models.interface import AuditedModel, BadOutputError, ImageModel
 from auditor.record.digests import digest_bytes
 from auditor.record.evidence import Altered, BeforeAndAfter
 from auditor.record.explanations import Intervention
 from auditor.record.phrases import counted, quoted
+from auditor.runtime.cache import Cache
 from auditor.spec.schema import Spec
 from auditor.stats.sampling import in_turn
-from auditor.tasks.classifying import shipped_scores
-from auditor.tasks.single_label import decide
+from auditor.tasks.interface import Problem
 
 MOST_IMAGES, FEWEST_IMAGES = 60, 30
 _IMAGES_IN_ALL = 240
@@ -75,23 +75,32 @@ class _Plan:
     controls: list[_Version] = field(default_factory=list)
 
 
-def run(audit: Audit, shortcuts: Searched | None) -> Result:
+def run(
+    problem: Problem,
+    spec: Spec,
+    model: AuditedModel,
+    appearance: Appearance,
+    cache: Cache,
+    gallery: Gallery,
+    shortcuts: Searched | None,
+) -> Result:
     """Make an intervention for each confirmed finding."""
     if shortcuts is None:
         reason = "They test the findings of `shortcuts`, which `analyses` leaves out."
-        return Result(not_assessed=audit.model.why_no_pixels or reason)
+        return Result(not_assessed=model.why_no_pixels or reason)
     confirmed = [found for found in shortcuts.found if found.finding.status == "confirmed"]
     count = min(max(_IMAGES_IN_ALL // max(len(confirmed), 1), FEWEST_IMAGES), MOST_IMAGES)
     results, pictures = [], {}
+    experimenter = Experimenter(problem, spec, model, appearance, cache, gallery)
     for found in confirmed:
         finding = found.finding
         try:
-            result, pictures[finding.id] = put_to_test(audit, found, shortcuts, count)
+            result, pictures[finding.id] = experimenter.put_to_test(found, shortcuts, count)
         except NotAvailableError as error:
             result = Intervention(finding=finding.id, result="not_possible", sentence=str(error))
         results.append(result)
     reason = (
-        audit.model.why_no_pixels
+        model.why_no_pixels
         or " ".join(dict.fromkeys(tried.sentence for tried in results))
         or "No finding was confirmed, so there is nothing to put to the test."
     )
@@ -102,206 +111,217 @@ def run(audit: Audit, shortcuts: Searched | None) -> Result:
     )
 
 
-def put_to_test(
-    audit: Audit, cause: Found, searched: Searched, count: int = MOST_IMAGES
-) -> tuple[Intervention, list[BeforeAndAfter]]:
-    """Raise NotAvailableError if no intervention is possible."""
-    model, finding = audit.model, cause.finding
-    if not isinstance(model, ImageModel):
-        raise NotAvailableError(model.why_no_pixels or "The model cannot be shown new pictures.")
-    plan = _plan(audit, model, cause, searched, count)
-    rows = [version.row for version in plan.versions]
-    before, units = audit.images.predictions[rows], audit.data.audit.units[rows]
-    after = _answers(audit, model, plan.versions)
-    response = measure_response(
-        before=before, after=after, class_index=cause.class_index, units=units
-    )
-    rate = float((before == cause.class_index).mean())
-    thing = finding.concept.removeprefix("no ") if finding.lacking else finding.concept
-    thing = quoted(thing) if cause.names else "the pattern"
-    sentence = (
-        f"{plan.opening.format(thing)} The model said {finding.class_} for {rate:.0%} of "
-        f"them before and {response.rate:.0%} after"
-    )
-    control = beyond = None
-    controlled = _answers(audit, model, plan.controls) if plan.controls else after[:0]
-    if plan.controls:
-        control = measure_response(
-            before=before, after=controlled, class_index=cause.class_index, units=units
+@dataclass(frozen=True)
+class Experimenter:
+    problem: Problem
+    spec: Spec
+    model: AuditedModel
+    appearance: Appearance
+    cache: Cache
+    gallery: Gallery
+
+    def put_to_test(
+        self, cause: Found, searched: Searched, count: int = MOST_IMAGES
+    ) -> tuple[Intervention, list[BeforeAndAfter]]:
+        """Raise NotAvailableError if no intervention is possible."""
+        model, finding = self.model, cause.finding
+        if not isinstance(model, ImageModel):
+            raise NotAvailableError(
+                model.why_no_pixels or "The model cannot be shown new pictures."
+            )
+        plan = self._plan(model, cause, searched, count)
+        rows = [version.row for version in plan.versions]
+        before, units = self.problem.answers.predictions[rows], self.problem.cases.units[rows]
+        after = self._answers(model, plan.versions)
+        response = measure_response(
+            before=before, after=after, class_index=cause.class_index, units=units
         )
-        beyond = paired_shift(
-            before=controlled, after=after, class_index=cause.class_index, units=units
+        rate = float((before == cause.class_index).mean())
+        thing = finding.concept.removeprefix("no ") if finding.lacking else finding.concept
+        thing = quoted(thing) if cause.names else "the pattern"
+        sentence = (
+            f"{plan.opening.format(thing)} The model said {finding.class_} for {rate:.0%} of "
+            f"them before and {response.rate:.0%} after"
         )
-        sentence += f", against {control.rate:.0%} with as much filled elsewhere"
-    sign = 1 if plan.adds != finding.lacking else -1
-    result = read_shifts(shift=response.shift, beyond_control=beyond, sign=sign)
+        control = beyond = None
+        controlled = self._answers(model, plan.controls) if plan.controls else after[:0]
+        if plan.controls:
+            control = measure_response(
+                before=before, after=controlled, class_index=cause.class_index, units=units
+            )
+            beyond = paired_shift(
+                before=controlled, after=after, class_index=cause.class_index, units=units
+            )
+            sentence += f", against {control.rate:.0%} with as much filled elsewhere"
+        sign = 1 if plan.adds != finding.lacking else -1
+        result = read_shifts(shift=response.shift, beyond_control=beyond, sign=sign)
 
-    def sources(version: _Version) -> list[ImageFile]:
-        return [audit.images.files[version.row], *version.donors]
+        def sources(version: _Version) -> list[ImageFile]:
+            return [self.problem.answers.files[version.row], *version.donors]
 
-    def altered(version: _Version, answer: int) -> Altered:
-        image = version.change(open_checked(audit.images.files[version.row]))
-        file = audit.gallery.altered(image, made_from=sources(version))
-        return Altered(file=file, predicted=audit.classes[answer])
+        def altered(version: _Version, answer: int) -> Altered:
+            image = version.change(open_checked(self.problem.answers.files[version.row]))
+            file = self.gallery.altered(image, made_from=sources(version))
+            return Altered(file=file, predicted=self.problem.classes[answer])
 
-    typical = typical_pictures(
-        result,
-        before=before,
-        after=after,
-        controlled=controlled if plan.controls else before,
-        class_index=cause.class_index,
-        sign=sign,
-    )
-    shown = [i for i in typical if not any(file.hidden for file in sources(plan.versions[i]))]
-    pictures = [
-        BeforeAndAfter(
-            before=audit.gallery.picture(audit.images, rows[i]),
-            after=altered(plan.versions[i], after[i]),
-            control=altered(plan.controls[i], controlled[i]) if plan.controls else None,
+        typical = typical_pictures(
+            result,
+            before=before,
+            after=after,
+            controlled=controlled if plan.controls else before,
+            class_index=cause.class_index,
+            sign=sign,
         )
-        for i in shown[: _SHOWN // (3 if plan.controls else 2)]
-    ]
-    intervention = Intervention(
-        finding=finding.id,
-        result=result,
-        sentence=f"{sentence}. {_READINGS[result]}",
-        n=len(rows),
-        units=len(np.unique(units)),
-        rate_before=rate,
-        response=response,
-        control=control,
-        beyond_control=beyond,
-        typical=None if result == "unclear" else len(typical),
-        **plan.details,
-    )
-    return intervention, pictures
+        shown = [i for i in typical if not any(file.hidden for file in sources(plan.versions[i]))]
+        pictures = [
+            BeforeAndAfter(
+                before=self.gallery.picture(self.problem.answers, rows[i]),
+                after=altered(plan.versions[i], after[i]),
+                control=altered(plan.controls[i], controlled[i]) if plan.controls else None,
+            )
+            for i in shown[: _SHOWN // (3 if plan.controls else 2)]
+        ]
+        intervention = Intervention(
+            finding=finding.id,
+            result=result,
+            sentence=f"{sentence}. {_READINGS[result]}",
+            n=len(rows),
+            units=len(np.unique(units)),
+            rate_before=rate,
+            response=response,
+            control=control,
+            beyond_control=beyond,
+            typical=None if result == "unclear" else len(typical),
+            **plan.details,
+        )
+        return intervention, pictures
 
+    def _plan(self, model: ImageModel, cause: Found, searched: Searched, count: int) -> _Plan:
+        split, finding = cause.split, cause.finding
+        draw = partial(self._draw, class_index=cause.class_index, count=count)
+        if finding.whole_image:
+            return self._applying(finding.whole_image, draw(split.shown), draw(split.absent))
+        for side, that in ((split.shown, "clearly show it"), (split.absent, "clearly lack it")):
+            self._require_enough(draw(side), that)
+        matcher = Matcher(self.problem, self.appearance, cause, searched.found)
+        if (where := matcher.locate(searched.candidates)) is None:
+            raise NotAvailableError("No one place in the pictures stands out that could be hidden.")
+        having = split if where.on_shown else split.reversed()
+        rows = draw(having.shown & split.varies(self.problem.answers.labels))
+        self._require_enough(rows, "clearly show it")
+        return self._hiding(model, rows, matcher.nearest(rows, having.absent), where)
 
-def _plan(audit: Audit, model: ImageModel, cause: Found, searched: Searched, count: int) -> _Plan:
-    split, finding = cause.split, cause.finding
-    draw = partial(_draw, audit, class_index=cause.class_index, count=count)
-    if finding.whole_image:
-        return _applying(audit, finding.whole_image, draw(split.shown), draw(split.absent))
-    for side, that in ((split.shown, "clearly show it"), (split.absent, "clearly lack it")):
-        _require_enough(audit, draw(side), that)
-    matcher = Matcher(audit, cause, searched.found)
-    if (where := matcher.locate(searched.candidates)) is None:
-        raise NotAvailableError("No one place in the pictures stands out that could be hidden.")
-    having = split if where.on_shown else split.reversed()
-    rows = draw(having.shown & split.varies(audit.images.labels))
-    _require_enough(audit, rows, "clearly show it")
-    return _hiding(audit, model, rows, matcher.nearest(rows, having.absent), where)
+    def _draw(self, among: Bools, *, class_index: int, count: int) -> list[int]:
+        """At random, half from the finding's class. The model's answers play no part."""
+        data = self.problem.cases
+        by_content = sorted(np.flatnonzero(among).tolist(), key=data.digests.__getitem__)
+        rows = np.random.default_rng(self.spec.seed).permutation(np.array(by_content, np.int64))
+        rows = in_turn(rows=in_turn(rows=rows, by=data.units), by=data.labels == class_index)
+        return sorted(rows[:count].tolist(), key=data.digests.__getitem__)
 
+    def _hiding(self, model: ImageModel, rows: list[int], donors: list[int], where: Place) -> _Plan:
+        heat = self.appearance.patch_maps(rows, where.direction[None])[0]
+        level, random = halfway_level(heat), np.random.default_rng(self.spec.seed)
+        placed = {}
+        for row, grid, size in zip(rows, heat, self._sizes(rows), strict=True):
+            if found := place(grid, level, view_of(model.crop_box(size), size), random):
+                placed[row] = found
+        self._require_enough(list(placed), "have a region for it with room for a control")
 
-def _draw(audit: Audit, among: Bools, *, class_index: int, count: int) -> list[int]:
-    """At random, half from the finding's class. The model's answers play no part."""
-    data = audit.data.audit
-    by_content = sorted(np.flatnonzero(among).tolist(), key=data.digests.__getitem__)
-    rows = np.random.default_rng(audit.spec.seed).permutation(np.array(by_content, np.int64))
-    rows = in_turn(rows=in_turn(rows=rows, by=data.units), by=data.labels == class_index)
-    return sorted(rows[:count].tolist(), key=data.digests.__getitem__)
+        donor_of = {
+            row: self.problem.answers.files[donor] for row, donor in zip(rows, donors, strict=True)
+        }
 
+        def hidden(row: int, region: Bools) -> _Version:
+            donor = donor_of[row]
+            key = f"{digest_bytes(region.tobytes())} {donor.key}"
+            return _Version(
+                row, key, lambda image: hide(image, region, open_checked(donor)), (donor,)
+            )
 
-def _hiding(
-    audit: Audit, model: ImageModel, rows: list[int], donors: list[int], where: Place
-) -> _Plan:
-    heat = patch_maps(audit, rows, where.direction[None])[0]
-    level, random = halfway_level(heat), np.random.default_rng(audit.spec.seed)
-    placed = {}
-    for row, grid, size in zip(rows, heat, _sizes(audit, rows), strict=True):
-        if found := place(grid, level, view_of(model.crop_box(size), size), random):
-            placed[row] = found
-    _require_enough(audit, list(placed), "have a region for it with room for a control")
+        return _Plan(
+            versions=[hidden(row, found.region) for row, found in placed.items()],
+            controls=[hidden(row, found.control) for row, found in placed.items()],
+            adds=not where.on_shown,
+            opening=f"In {counted(len(placed), 'picture')} "
+            f"{'with' if where.on_shown else 'without'} "
+            "{}, the place that marks them out was filled from a like picture "
+            f"{'without' if where.on_shown else 'with'} it.",
+            details={
+                "kind": "hide",
+                "area": float(np.mean([found.area for found in placed.values()])),
+                "partly_hidden": sum(not found.whole for found in placed.values()),
+            },
+        )
 
-    donor_of = {row: audit.images.files[donor] for row, donor in zip(rows, donors, strict=True)}
+    def _sizes(self, rows: list[int]) -> list[tuple[int, int]]:
+        files = [self.problem.answers.files[row] for row in rows]
+        found = self.cache.map(
+            lambda batch: np.array([open_checked(file).size for file in batch]),
+            files,
+            keys=[file.key for file in files],
+            scope=scope(self.model, "sizes"),
+            batch_size=MOST_IMAGES,
+            description="Reading pictures' sizes",
+        )
+        return [(int(width), int(height)) for width, height in found]
 
-    def hidden(row: int, region: Bools) -> _Version:
-        donor = donor_of[row]
-        key = f"{digest_bytes(region.tobytes())} {donor.key}"
-        return _Version(row, key, lambda image: hide(image, region, open_checked(donor)), (donor,))
+    def _applying(self, name: str, having: list[int], lacking: list[int]) -> _Plan:
+        """Give it to pictures that lack it or, if that fails, its opposite to the others."""
+        own = next(p for p in PROPERTIES if p.name == name)
+        opposite = [p for p in PROPERTIES if p.measure == own.measure and p is not own]
+        files = self.problem.answers.files
+        means = []
+        for rows, that in ((having, "clearly have it"), (lacking, "clearly lack it")):
+            self._require_enough(rows, that)
+            measures = measure_files([files[row] for row in rows], self.cache)
+            means.append(float(measures[:, list(MEASURES).index(own.measure)].mean()))
+        gap = means[0] - means[1]
+        for wanted, rows, change in [(own, lacking, gap), *((p, having, -gap) for p in opposite)]:
+            trial = Opened([files[row] for row in rows[:_TO_MATCH]])
+            if (strength := matching_strength(wanted, trial, change)) is not None:
+                break
+        else:
+            raise NotAvailableError("No edit makes the pictures without it like those with it.")
+        edit = EDITS[wanted.name]
+        return _Plan(
+            versions=[
+                _Version(
+                    row, f"{wanted.name} {strength}", lambda image: edit.apply(image, strength)
+                )
+                for row in rows
+            ],
+            adds=wanted is own,
+            opening=f"{counted(len(rows), 'picture')} {'without' if wanted is own else 'with'} "
+            f"{{}} were {edit.done}.",
+            details={"kind": "apply", "applied": wanted.name},
+        )
 
-    return _Plan(
-        versions=[hidden(row, found.region) for row, found in placed.items()],
-        controls=[hidden(row, found.control) for row, found in placed.items()],
-        adds=not where.on_shown,
-        opening=f"In {counted(len(placed), 'picture')} {'with' if where.on_shown else 'without'} "
-        "{}, the place that marks them out was filled from a like picture "
-        f"{'without' if where.on_shown else 'with'} it.",
-        details={
-            "kind": "hide",
-            "area": float(np.mean([found.area for found in placed.values()])),
-            "partly_hidden": sum(not found.whole for found in placed.values()),
-        },
-    )
+    def _require_enough(self, rows: list[int], that: str) -> None:
+        if len(np.unique(self.problem.cases.units[rows])) < FEWEST_UNITS:
+            raise NotAvailableError(f"Fewer than {FEWEST_UNITS} independent pictures {that}.")
 
+    def _answers(self, model: ImageModel, versions: list[_Version]) -> Ints:
+        files = self.problem.answers.files
 
-def _sizes(audit: Audit, rows: list[int]) -> list[tuple[int, int]]:
-    files = [audit.images.files[row] for row in rows]
-    found = audit.cache.map(
-        lambda batch: np.array([open_checked(file).size for file in batch]),
-        files,
-        keys=[file.key for file in files],
-        scope=scope(audit, "sizes"),
-        batch_size=MOST_IMAGES,
-        description="Reading pictures' sizes",
-    )
-    return [(int(width), int(height)) for width, height in found]
+        def classify(batch: list[_Version]) -> Floats:
+            images = (version.change(open_checked(files[version.row])) for version in batch)
+            try:
+                return model.run_images(images).log_probabilities
+            except BadOutputError as error:
+                raise NotAvailableError(
+                    "The model gives no scores for a changed picture."
+                ) from error
 
-
-def _applying(audit: Audit, name: str, having: list[int], lacking: list[int]) -> _Plan:
-    """Give it to pictures that lack it. If it cannot be given, give its opposite to the others."""
-    own = next(p for p in PROPERTIES if p.name == name)
-    opposite = [p for p in PROPERTIES if p.measure == own.measure and p is not own]
-    files = audit.images.files
-    means = []
-    for rows, that in ((having, "clearly have it"), (lacking, "clearly lack it")):
-        _require_enough(audit, rows, that)
-        measures = measure_files([files[row] for row in rows], audit.cache)
-        means.append(float(measures[:, list(MEASURES).index(own.measure)].mean()))
-    gap = means[0] - means[1]
-    for wanted, rows, change in [(own, lacking, gap), *((p, having, -gap) for p in opposite)]:
-        trial = Opened([files[row] for row in rows[:_TO_MATCH]])
-        if (strength := matching_strength(wanted, trial, change)) is not None:
-            break
-    else:
-        raise NotAvailableError("No edit makes the pictures without it like those with it.")
-    edit = EDITS[wanted.name]
-    return _Plan(
-        versions=[
-            _Version(row, f"{wanted.name} {strength}", lambda image: edit.apply(image, strength))
-            for row in rows
-        ],
-        adds=wanted is own,
-        opening=f"{counted(len(rows), 'picture')} {'without' if wanted is own else 'with'} {{}} "
-        f"were {edit.done}.",
-        details={"kind": "apply", "applied": wanted.name},
-    )
-
-
-def _require_enough(audit: Audit, rows: list[int], that: str) -> None:
-    if len(np.unique(audit.data.audit.units[rows])) < FEWEST_UNITS:
-        raise NotAvailableError(f"Fewer than {FEWEST_UNITS} independent pictures {that}.")
-
-
-def _answers(audit: Audit, model: ImageModel, versions: list[_Version]) -> Ints:
-    files = audit.images.files
-
-    def classify(batch: list[_Version]) -> Floats:
-        images = (version.change(open_checked(files[version.row])) for version in batch)
-        try:
-            return model.run_images(images).log_probabilities
-        except BadOutputError as error:
-            raise NotAvailableError("The model gives no scores for a changed picture.") from error
-
-    found = audit.cache.map(
-        classify,
-        versions,
-        keys=[f"{files[version.row].key} {version.key}" for version in versions],
-        scope=scope(audit, "changed pictures"),
-        batch_size=16,
-        description="Classifying changed pictures",
-    )
-    return decide(shipped_scores(np.stack(found), model.info))
+        found = self.cache.map(
+            classify,
+            versions,
+            keys=[f"{files[version.row].key} {version.key}" for version in versions],
+            scope=scope(self.model, "changed pictures"),
+            batch_size=16,
+            description="Classifying changed pictures",
+        )
+        return self.problem.readout.answers(np.stack(found))
 
 
 def _work(spec: Spec, inputs: Inputs) -> Work:
@@ -311,4 +331,4 @@ def _work(spec: Spec, inputs: Inputs) -> Work:
     return Work(classified=2 * changed, scored=changed)
 
 
-ANALYSIS = Analysis(run, after=("shortcuts",), work=_work)
+ANALYSIS = Analysis(run, work=_work)

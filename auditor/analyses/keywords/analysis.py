@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auditor.analyses.audit import Audit
 from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Analysis, Result, Work
 from auditor.analyses.keywords.caption_fit import fitting_captions
@@ -18,10 +17,14 @@ from auditor.analyses.keywords.ranking import (
 )
 from auditor.analyses.keywords.retrained_null import retrained_maxima
 from auditor.analyses.shared.exemplars import ONE_CLASS, Exemplars, Focus, expected_exemplars
+from auditor.analyses.shared.gallery import Gallery
+from auditor.analyses.shared.mining import Mining
 from auditor.analyses.shared.protected_words import is_withheld
+from auditor.analyses.shared.summing_up import summed
 from auditor.analyses.shared.words import Role, content_words, mentions, roles, same_meaning, stems
 from auditor.arrays import Floats, Ints
 from auditor.instruments.embedder import Embedder
+from auditor.instruments.instruments import Instruments
 from auditor.record.naming import (
     UNKNOWN_IMAGES,
     WITHHELD,
@@ -34,6 +37,7 @@ from auditor.record.naming import (
 from auditor.spec.rules import KeywordsRule
 from auditor.spec.schema import Spec
 from auditor.stats.within_classes import FEW_CLASSES
+from auditor.tasks.interface import Problem
 from auditor.tasks.outcomes import Classified
 
 _FEWEST_LISTED = 30
@@ -45,40 +49,45 @@ _COMPANION = "It is described because `focus` leaves no other class to compare w
 @dataclass(frozen=True)
 class Named(Result):
     captions: dict[int, str]
-    """By row of `Audit.all_images`, for the exemplars. Empty for a caption that does not fit."""
+    """By row of `Mining.images`, for the exemplars. Empty for a caption that does not fit."""
     pool: list[str]
     flagged: dict[int, list[str]]
     """Each class's flagged words that do not restate a class, none of them withheld yet."""
+    displaced: list[int]
+    """The classes that would have had captions, but for `focus`."""
 
 
-def name_classes(audit: Audit) -> Named:
-    settings, images, exemplars = audit.spec.naming, audit.all_images, audit.exemplars
-    captioner, embedder = audit.instruments.captioner, audit.instruments.embedder
+def name_classes(
+    problem: Problem, spec: Spec, mining: Mining, instruments: Instruments, gallery: Gallery
+) -> Named:
+    settings, images, exemplars = spec.naming, mining.images, mining.exemplars
+    captioner, embedder = instruments.captioner, instruments.embedder
     shown = np.concatenate([chosen.rows for chosen in exemplars.values()])
     comparable = len(exemplars) > 1
-    rows = np.union1d(shown, _spare_rows(images, exemplars, audit.spec) if comparable else shown)
+    rows = np.union1d(shown, _spare_rows(images, exemplars, spec) if comparable else shown)
     texts = captioner.caption([images.files[row] for row in rows])
     captions = _embed(embedder, texts)
     local = [chosen.within(rows) for chosen in exemplars.values()]
     pool, scores = score_keywords(exemplars=local, captions=captions, f_min=settings.f_min)
     by_row = {int(row): text for row, text in zip(rows, texts, strict=True) if row in shown}
-    files = [audit.all_images.files[row] for row in by_row]
-    fits = fitting_captions(audit.instruments.scorer, files, [*by_row.values()])
+    files = [mining.images.files[row] for row in by_row]
+    fits = fitting_captions(instruments.scorer, files, [*by_row.values()])
     by_row = {row: by_row[row] if fit else "" for row, fit in zip(by_row, fits, strict=True)}
     if not fits.any():
-        plain = audit.gallery.exemplars(audit.all_images, exemplars, captions={}, maps={})
+        plain = gallery.exemplars(mining.images, exemplars, captions={}, maps={})
         return Named(
             evidence={"classes": plain},
             not_assessed=UNKNOWN_IMAGES,
             captions=by_row,
             pool=pool,
             flagged={},
+            displaced=mining.focus.displaced,
         )
 
     maxima: list[list[float]] = [[] for _ in exemplars]
     if settings.null_draws and comparable:
         maxima = null_maxima(
-            latents=audit.latents_of(images),
+            latents=mining.latents_of(images),
             labels=images.labels,
             captioned=rows,
             captions=captions,
@@ -86,24 +95,24 @@ def name_classes(audit: Audit) -> Named:
             k=settings.k,
             f_min=settings.f_min,
             draws=settings.null_draws,
-            seed=audit.spec.seed,
+            seed=spec.seed,
         )
     sources: list[ThresholdSource] = ["null" if draws else "t_sim" for draws in maxima]
     if settings.retrained_nulls and comparable:
         again = retrained_maxima(
-            audit, [*exemplars], lambda f: _embed(embedder, captioner.caption(f))
+            mining, [*exemplars], lambda f: _embed(embedder, captioner.caption(f))
         )
         for column, draws in enumerate(again):
             if draws:
                 maxima[column], sources[column] = draws, "retrained"
     thresholds = np.array([np.median(draws) if draws else settings.t_sim for draws in maxima])
 
-    present = [audit.classes[position] for position in np.unique(images.labels)]
+    present = [problem.classes[position] for position in np.unique(images.labels)]
     restated = same_meaning(pool, present, embedder)
-    focus, named, flagged = audit.focus, {}, {}
+    focus, named, flagged = mining.focus, {}, {}
     for column, (position, chosen) in enumerate(exemplars.items() if comparable else ()):
-        name = audit.classes[position]
-        expected = audit.spec.expected.get(name, [])
+        name = problem.classes[position]
+        expected = spec.expected.get(name, [])
         role = roles(pool, restated=restated, expected=expected, embedder=embedder)
         ranked = sorted(zip(pool, scores[:, column], strict=True), key=lambda pair: -pair[1])
         above = [word for word, score in ranked if score >= thresholds[column]]
@@ -126,7 +135,7 @@ def name_classes(audit: Audit) -> Named:
         )
 
     learned = learned_embeddings(exemplars=local, vectors=captions.vectors)
-    limits = dict(zip((audit.classes[p] for p in exemplars), thresholds, strict=True))
+    limits = dict(zip((problem.classes[p] for p in exemplars), thresholds, strict=True))
     summary = Naming(
         k=settings.k,
         f_min=settings.f_min,
@@ -138,15 +147,15 @@ def name_classes(audit: Audit) -> Named:
         pool_size=len(pool),
         latent_space="scorer" if images.latents is None else "model",
         withheld=sum(is_withheld(word) for word in pool if word not in restated),
-        screens=_screens(_rules(audit.spec), embedder, [*by_row.values()], learned, limits)
+        screens=_screens(_rules(spec), embedder, [*by_row.values()], learned, limits)
         if comparable
         else [],
     )
     classes = [
-        named.get(i) or _unnamed(i, name, exemplars, focus, images.labels, audit.spec.focus)
-        for i, name in enumerate(audit.classes)
+        named.get(i) or _unnamed(i, name, exemplars, focus, images.labels, spec.focus)
+        for i, name in enumerate(problem.classes)
     ]
-    pictures = audit.gallery.exemplars(images, exemplars, captions=by_row, maps={})
+    pictures = gallery.exemplars(images, exemplars, captions=by_row, maps={})
     return Named(
         record={"naming": summary, "classes": classes},
         evidence={"classes": pictures},
@@ -154,6 +163,7 @@ def name_classes(audit: Audit) -> Named:
         captions=by_row,
         pool=pool,
         flagged=flagged,
+        displaced=focus.displaced,
     )
 
 
@@ -283,12 +293,18 @@ def _screens(
 
 
 def _work(spec: Spec, inputs: Inputs) -> Work:
-    audit, train = inputs.data.audit, len(inputs.data.train or ())
-    wanted = expected_exemplars(spec, audit.labels) * (1.5 if _wants_spares(spec) else 1)
-    captioned = min(len(audit) + train, int(wanted))
+    cases, train = inputs.data.audit, len(inputs.data.train or ())
+    wanted = expected_exemplars(spec, cases.labels) * (1.5 if _wants_spares(spec) else 1)
+    captioned = min(len(cases) + train, int(wanted))
     return Work(classified=train, captioned=captioned, scored=captioned)
 
 
 ANALYSIS = Analysis(
-    name_classes, instruments=lambda _: ["captioner", "embedder", "scorer"], work=_work
+    name_classes,
+    instruments=lambda _: ["captioner", "embedder", "scorer"],
+    work=_work,
+    needs_attention=True,
+    sum_up=lambda each: {
+        "naming": summed([own.naming for own in each.values()], "captions", "withheld", "screens")
+    },
 )

@@ -9,7 +9,7 @@ import numpy as np
 from auditor.analyses.keywords.ranking import Captions, score_keywords
 from auditor.analyses.shared.exemplars import select_exemplars
 from auditor.arrays import Floats, Ints
-from auditor.tasks.single_label import decide, margins
+from auditor.tasks.scores import decide, margins
 
 _MOST_TRAINING_ROWS = 2000
 

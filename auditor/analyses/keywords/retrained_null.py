@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
-from auditor.analyses.audit import Audit
 from auditor.analyses.keywords.ranking import Captions, score_keywords
+from auditor.analyses.shared.mining import Mining
 from auditor.arrays import Ints
 from auditor.instruments.images import ImageFile, files_of
 from auditor.models.checkpoints.weights import State
@@ -25,37 +25,36 @@ from auditor.training.start import starting_weights, untrained
 
 
 def retrained_maxima(
-    audit: Audit, classes: Sequence[int], describe: Callable[[list[ImageFile]], Captions]
+    mining: Mining, classes: Sequence[int], describe: Callable[[list[ImageFile]], Captions]
 ) -> list[list[float]]:
     """Return, for each of `classes`, its best keyword's score after each retraining."""
-    start, train = starting_weights(audit.spec, audit.model), audit.data.train
-    audited, recipe = audit.model, audit.spec.training
+    problem, spec, cache = mining.problem, mining.spec, mining.appearance.cache
+    start, train = starting_weights(spec, mining.model), problem.data.train
+    audited, recipe = mining.model, spec.training
     assert isinstance(audited, TorchModel)
     assert train is not None
     assert recipe is not None
     pictures = Pictures(train.paths, train.reading, side=input_side(audited))
     maxima: dict[int, list[float]] = {position: [] for position in classes}
-    for draw in range(audit.spec.naming.retrained_nulls):
-        rng = np.random.default_rng([audit.spec.seed, draw])
+    for draw in range(spec.naming.retrained_nulls):
+        rng = np.random.default_rng([spec.seed, draw])
         shuffled = replace(train, labels=rng.permutation(train.labels))
-        seed, every = int(rng.integers(2**31)), list(range(len(train)))
+        seed = int(rng.integers(2**31))
         model = _retrain(audited, start, recipe, pictures, shuffled.labels, seed)
-        found = classify(
-            model, shuffled, every, audit.cache, description="Classifying for the null"
-        )
-        chosen = audit.exemplars_among(found, [p for p in classes if p in found.predictions])
+        found = classify(model, problem.readout, shuffled, cache, "Classifying for the null")
+        chosen = mining.exemplars_among(found, [p for p in classes if p in found.predictions])
         if len(chosen) < 2:
             continue
         rows = np.sort(np.concatenate([exemplars.rows for exemplars in chosen.values()]))
         pool, scores = score_keywords(
             exemplars=[exemplars.within(rows) for exemplars in chosen.values()],
             captions=describe(files_of(train, rows.tolist())),
-            f_min=audit.spec.naming.f_min,
+            f_min=spec.naming.f_min,
         )
         for column, position in enumerate(chosen if pool else ()):
             maxima[position].append(float(scores[:, column].max()))
-    if lacking := [audit.classes[position] for position, found in maxima.items() if not found]:
-        audit.warnings.append(
+    if lacking := [problem.classes[position] for position, found in maxima.items() if not found]:
+        mining.warnings.append(
             f"The network that was retrained on shuffled labels gave no keywords for "
             f"{', '.join(lacking)}, so the threshold there is that of `null_draws` or `t_sim`."
         )

@@ -12,7 +12,7 @@ from auditor.stats.intervals import renumber
 from auditor.stats.measured import Measured
 from auditor.stats.ranking import area_under_curve
 from auditor.stats.rates import Cells
-from auditor.tasks.single_label import ranking_scores
+from auditor.tasks.scores import ranking_scores
 
 NO_IMAGES = "The audit has no image of this class."
 NEVER_GIVEN = "The model never gave this class."

@@ -1,15 +1,18 @@
 """Accuracy, then again without near copies, and with ambiguous pictures or ties read otherwise."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from auditor.analyses.audit import Audit
-from auditor.analyses.groups.analysis import attributes_of, groupings_of, lost_images
+from auditor.analyses.groups.groupings import Groupings, lost_images
+from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Analysis, Result, Work
 from auditor.analyses.performance.curves import draw_curves
 from auditor.analyses.performance.measures import count_losses, measure_performance
 from auditor.analyses.shared.gallery import Gallery
+from auditor.analyses.shared.summing_up import worst
 from auditor.arrays import Floats, Ints
 from auditor.data.dataset import AuditData, Dataset
 from auditor.data.images.files import Reading, is_dicom
@@ -17,87 +20,90 @@ from auditor.data.images.inspection import inspect_images
 from auditor.instruments.images import files_of
 from auditor.models.interface import ImageModel
 from auditor.record.evidence import NearCopy
-from auditor.record.performance import Performance
+from auditor.record.performance import MEASURES, Performance
 from auditor.record.recounts import Recount, View
+from auditor.record.schema import Results
 from auditor.runtime.cache import Cache
+from auditor.spec.schema import Spec
 from auditor.tasks.classifying import classify
-from auditor.tasks.single_label import with_ties_lost
+from auditor.tasks.interface import Problem
 
 _PAIRS_SHOWN = 12
 _DEPTH_SAMPLE = 50
+_WORSE = {"calibration_error": max}
 
 
-def run(audit: Audit) -> Result:
-    losses = count_losses((image, None) for image in lost_images(audit.data, audit.classes))
+def run(
+    problem: Problem,
+    spec: Spec,
+    inputs: Inputs,
+    cache: Cache,
+    gallery: Gallery,
+    groupings: Groupings,
+    groupings_without_near_copies: Groupings,
+) -> Result:
+    data, recounts = problem.data, []
+    if near := len(data.near_copies):
+        apart = groupings_without_near_copies
+        answers, scores = apart.problem.answers.predictions, apart.problem.answers.soft_scores
+        recounts.append(_recount(apart, "without_near_copies", near, answers, scores))
+    if spec.data.decoding is None and isinstance(inputs.model, ImageModel):
+        recounts += _recount_as_stored(groupings, inputs.model, cache)
+    losses = count_losses((image, None) for image in lost_images(data, problem.classes))
     return Result(
         record={
-            "performance": _with_curves(audit),
-            "data": audit.data.summary.model_copy(update={"losses": losses}),
-            "recounts": _recounts(audit),
+            "performance": _with_curves(problem, spec),
+            "data": data.summary.model_copy(update={"losses": losses}),
+            "recounts": recounts,
         },
         evidence={
-            "left_out": audit.data.left_out,
-            "conflicts": audit.data.conflicts,
-            "near_copies": _show_near_copies(audit.whole.data, audit.gallery),
+            "left_out": data.left_out,
+            "conflicts": data.conflicts,
+            "near_copies": _show_near_copies(inputs.data, gallery),
         },
     )
 
 
-def _performance(audit: Audit, predictions: Ints, scores: Floats | None) -> Performance:
-    data = audit.data.audit
+def _performance(problem: Problem, predictions: Ints, scores: Floats | None) -> Performance:
     return measure_performance(
-        labels=data.labels,
+        labels=problem.cases.labels,
         predictions=predictions,
-        units=data.units,
-        classes=audit.classes,
+        units=problem.cases.units,
+        classes=problem.classes,
         log_probabilities=scores,
     )
 
 
-def _with_curves(audit: Audit) -> Performance:
-    scores, decision = audit.images.soft_scores, audit.model.info.decision
-    performance = _performance(audit, audit.images.predictions, scores)
+def _with_curves(problem: Problem, spec: Spec) -> Performance:
+    scores, decision = problem.answers.soft_scores, problem.readout.decision
+    performance = _performance(problem, problem.answers.predictions, scores)
     if scores is None:
         return performance
     curves = draw_curves(
         performance,
-        labels=audit.data.audit.labels,
-        units=audit.data.audit.units,
+        labels=problem.cases.labels,
+        units=problem.cases.units,
         log_probabilities=scores,
-        min_size=audit.spec.groups.min_size,
-        first=[*audit.spec.focus, *([decision.positive] if decision else [])],
+        min_size=spec.groups.min_size,
+        first=[*spec.focus, *([decision.positive] if decision else [])],
     )
     return performance.model_copy(update={"curves": curves})
 
 
-def _recounts(audit: Audit) -> list[Recount]:
-    apart, recounts = audit.without_near_copies, []
-    if near := len(audit.data.near_copies):
-        answers, scores = apart.images.predictions, apart.images.soft_scores
-        recounts.append(_measure(apart, "without_near_copies", near, answers, scores))
-    data = audit.data.audit
-    if (
-        data.two_readings
-        and audit.spec.data.decoding is None
-        and isinstance(audit.model, ImageModel)
-    ):
-        stored = replace(data, reading=_as_stored(data, audit.cache))
-        title = "Classifying the pixels as stored"
-        again = classify(audit.model, stored, data.two_readings, audit.cache, description=title)
-        answers = audit.images.predictions.copy()
-        answers[data.two_readings] = again.predictions
-        if changed := int(np.sum(answers != audit.images.predictions)):
-            if (scores := audit.images.soft_scores) is not None:
-                scores = scores.copy()
-                scores[data.two_readings] = again.log_probabilities
-            recounts.append(_measure(audit, "stored_pixels", changed, answers, scores))
-    if not isinstance(audit.model, ImageModel):
-        # A table does not say which of two equal scores won, and the order of `classes` is a guess.
-        images = audit.images
-        answers = with_ties_lost(scores=images.scores, labels=data.labels, classes=audit.classes)
-        if changed := int(np.sum(answers != images.predictions)):
-            recounts.append(_measure(audit, "ties_lost", changed, answers, images.soft_scores))
-    return recounts
+def _recount_as_stored(groupings: Groupings, model: ImageModel, cache: Cache) -> list[Recount]:
+    problem = groupings.problem
+    if not (rows := problem.cases.two_readings):
+        return []
+    stored = replace(problem.cases.take(rows), reading=_as_stored(problem.cases, cache))
+    again = classify(model, problem.readout, stored, cache, "Classifying the pixels as stored")
+    answers = problem.answers.predictions.copy()
+    answers[rows] = again.predictions
+    if not (changed := int(np.sum(answers != problem.answers.predictions))):
+        return []
+    if (scores := problem.answers.soft_scores) is not None:
+        scores = scores.copy()
+        scores[rows] = again.log_probabilities
+    return [_recount(groupings, "stored_pixels", changed, answers, scores)]
 
 
 def _as_stored(data: Dataset, cache: Cache) -> Reading:
@@ -111,15 +117,15 @@ def _as_stored(data: Dataset, cache: Cache) -> Reading:
     return reading._replace(bits=reading.bits or int(peak).bit_length() or None)
 
 
-def _measure(
-    audit: Audit, view: View, images: int, predictions: Ints, scores: Floats | None
+def _recount(
+    groupings: Groupings, view: View, images: int, predictions: Ints, scores: Floats | None
 ) -> Recount:
-    groupings = groupings_of(audit) if audit.spec.wants("groups") else None
+    has_groups = groupings.spec.wants("groups") and groupings.every
     return Recount(
         view=view,
         images=images,
-        performance=_performance(audit, predictions, scores),
-        attributes=attributes_of(audit, groupings, predictions, scores) if groupings else [],
+        performance=_performance(groupings.problem, predictions, scores),
+        attributes=groupings.measure(predictions, scores) if has_groups else [],
     )
 
 
@@ -138,6 +144,30 @@ def _show_near_copies(data: AuditData, gallery: Gallery) -> list[NearCopy]:
     return near_copies
 
 
+def _sum_up(problems: Mapping[str, Results]) -> dict[str, Any]:
+    each = [own.performance for own in problems.values()]
+    rows = [own.classes[1] for own in each]
+    means = ("accuracy", "mean_recall", "mean_precision")
+    joined = Performance.model_validate(
+        {name: worst((getattr(own, name) for own in each), min) for name in means}
+        | {
+            "n": next(iter(problems.values())).data.n,
+            "worst_recall": worst((row.recall for row in rows), min),
+            "worst_precision": worst((row.precision for row in rows), min),
+            "classes": rows,
+            "worst": {
+                name: worst((getattr(row, name) for row in rows), _WORSE.get(name, min))
+                for name in MEASURES
+            },
+            "confusion": [cell for own in each for cell in own.confusion],
+        }
+    )
+    return {"performance": joined}
+
+
 ANALYSIS = Analysis(
-    run, work=lambda _, inputs: Work(classified=len(inputs.data.audit)), counts_near_copies=True
+    run,
+    work=lambda _, inputs: Work(classified=len(inputs.data.audit)),
+    counts_near_copies=True,
+    sum_up=_sum_up,
 )

@@ -11,7 +11,7 @@ from auditor.stats.intervals import bounded, renumber
 from auditor.stats.ranking import roc_points
 from auditor.stats.rates import Cells
 from auditor.stats.within_classes import FEW_CLASSES
-from auditor.tasks.single_label import ranking_scores
+from auditor.tasks.scores import ranking_scores
 
 
 def draw_curves(

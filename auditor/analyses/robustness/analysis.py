@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from auditor.analyses.audit import Audit
-from auditor.analyses.groups.analysis import groupings_of
 from auditor.analyses.groups.grouping import Grouping, with_no_value_group
+from auditor.analyses.groups.groupings import Groupings
 from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Analysis, Result, Work
 from auditor.analyses.robustness.answers import Answers, answers_after
@@ -19,38 +18,47 @@ from auditor.instruments.images import open_checked
 from auditor.models.interface import BadOutputError, ImageModel
 from auditor.record.evidence import Altered, BeforeAndAfter
 from auditor.record.robustness import pictures_key
+from auditor.runtime.cache import Cache
 from auditor.spec.schema import Spec
+from auditor.tasks.interface import Problem
 from auditor.tasks.outcomes import Classified
 
 
-def run(audit: Audit) -> Result:
-    spec, model, data = audit.spec, audit.model, audit.data.audit
+def run(
+    problem: Problem,
+    spec: Spec,
+    inputs: Inputs,
+    groupings: Groupings,
+    cache: Cache,
+    gallery: Gallery,
+) -> Result:
+    model, data = inputs.model, problem.cases
     if not isinstance(model, ImageModel):
         return Result(not_assessed=model.why_no_pixels or "The model cannot be shown new pictures.")
-    groupings = [
+    judged = [
         with_no_value_group(grouping, units=data.units, min_size=spec.groups.min_size)
-        for grouping in groupings_of(audit)
+        for grouping in groupings.every
         if not grouping.not_assessed
     ]
-    sample = _sample(spec, data, groupings)
+    sample = _sample(spec, data, judged)
     rows = sample.rows
-    files = [audit.images.files[row] for row in rows]
+    files = [problem.answers.files[row] for row in rows]
     tried, pictures = list[tuple[Step, Answers]](), {}
-    for steps in _steps(spec, audit.inputs):
+    for steps in _steps(spec, inputs):
         try:
-            series = list(zip(steps, answers_after(steps, files, model, audit.cache), strict=True))
+            found = answers_after(steps, files, model, problem.readout, cache)
         except BadOutputError:
             change = steps[0].change
             return Result(not_assessed=f"The model gives no scores for a picture under {change}.")
-        tried += series
+        tried += (series := list(zip(steps, found, strict=True)))
         key = pictures_key(steps[0].change, steps[0].way.name)
-        pictures[key] = _show(series, rows, audit.images, audit.classes, audit.gallery)
+        pictures[key] = _show(series, rows, problem.answers, gallery)
     measured = measure_robustness(
         tried=tried,
         sample=sample,
-        outcomes=audit.outcomes,
-        classes=audit.classes,
-        groupings=groupings,
+        outcomes=problem.outcomes,
+        classes=problem.classes,
+        groupings=judged,
         min_size=spec.groups.min_size,
     )
     return Result(record={"robustness": measured}, evidence={"robustness": pictures})
@@ -75,7 +83,6 @@ def _show(
     series: Sequence[tuple[Step, Answers]],
     rows: Ints,
     images: Classified,
-    classes: Sequence[str],
     gallery: Gallery,
 ) -> list[BeforeAndAfter]:
     """One picture at each strength: one that the model gets wrong only at the end, if any."""
@@ -92,7 +99,7 @@ def _show(
             before=before,
             after=Altered(
                 file=gallery.altered(step(image), made_from=[files[at]]),
-                predicted=classes[found.predictions[at]],
+                predicted=images.classes[found.predictions[at]],
             ),
             control=None,
         )

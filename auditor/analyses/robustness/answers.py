@@ -12,8 +12,9 @@ from auditor.arrays import Bools, Ints
 from auditor.instruments.images import ImageFile, image_pass
 from auditor.models.interface import ImageModel
 from auditor.runtime.cache import Cache
-from auditor.tasks.classifying import input_pixels, label_answers, shipped_scores
-from auditor.tasks.single_label import decide
+from auditor.tasks.classifying import input_pixels
+from auditor.tasks.interface import task_of
+from auditor.tasks.outcomes import Readout
 
 _BATCH_SIZE = 16
 
@@ -25,10 +26,14 @@ class Answers(NamedTuple):
 
 
 def answers_after(
-    steps: Sequence[Step], files: Sequence[ImageFile], model: ImageModel, cache: Cache
+    steps: Sequence[Step],
+    files: Sequence[ImageFile],
+    model: ImageModel,
+    readout: Readout,
+    cache: Cache,
 ) -> list[Answers]:
     """Each picture is decoded once for as many steps as memory allows."""
-    keys, info = [file.key for file in files], (model.whole or model).info
+    keys, info = [file.key for file in files], model.info
     rule = repr((info.decision, info.thresholds))
     passes = []
     for step in steps:
@@ -45,7 +50,7 @@ def answers_after(
         cache.plan(work, keys=keys)
         passes.append(work)
     columns = (cache.run(work, files, keys=keys) for work in passes)
-    return [Answers(given[:, model.info.output or 0], altered) for given, altered in columns]
+    return [Answers(given[:, readout.output or 0], altered) for given, altered in columns]
 
 
 def _prepare(step: Step, model: ImageModel, image: Image) -> tuple[Any, bool]:
@@ -54,9 +59,7 @@ def _prepare(step: Step, model: ImageModel, image: Image) -> tuple[Any, bool]:
 
 
 def _run(model: ImageModel, batch: list[tuple[Any, bool]]) -> tuple[Ints, Bools]:
-    """Only the answers are kept, since scores would fill the memory. Each label has a column."""
+    """Only the answers are kept, since scores would fill the memory. Each problem has a column."""
     prepared, altered = zip(*batch, strict=True)
-    outputs, info = model.run_prepared(prepared).log_probabilities, (model.whole or model).info
-    if info.task == "multi-label":
-        return label_answers(outputs, info), np.array(altered)
-    return decide(shipped_scores(outputs, info))[:, None], np.array(altered)
+    outputs = model.run_prepared(prepared).log_probabilities
+    return task_of(model.info).answers(outputs), np.array(altered)

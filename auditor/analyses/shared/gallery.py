@@ -1,6 +1,5 @@
 """Thumbnails for the annex. No picture reaches a bundle by another way."""
 
-import copy
 import io
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -13,7 +12,7 @@ from auditor.analyses.shared.exemplars import Exemplars
 from auditor.analyses.shared.protected_words import redact
 from auditor.arrays import Floats
 from auditor.data.images.files import open_image
-from auditor.instruments.images import ImageFile
+from auditor.instruments.images import ImageFile, open_checked
 from auditor.record.digests import digest_bytes
 from auditor.record.evidence import ClassEvidence, Picture
 from auditor.tasks.outcomes import Classified
@@ -25,16 +24,9 @@ _THUMBNAILS_KEPT = 400
 
 
 class Gallery:
-    def __init__(self, folder: Path, classes: list[str]) -> None:
+    def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._classes = classes
         self._plain = lru_cache(_THUMBNAILS_KEPT)(self._save_plain)
-
-    def with_classes(self, classes: list[str]) -> "Gallery":
-        """The same thumbnails, under other names for the answers."""
-        twin = copy.copy(self)
-        twin._classes = classes
-        return twin
 
     def picture(
         self,
@@ -53,8 +45,8 @@ class Gallery:
         return Picture(
             file=file,
             name=images.names[row],
-            label=self._classes[images.labels[row]],
-            predicted=self._classes[predicted],
+            label=images.classes[images.labels[row]],
+            predicted=images.classes[predicted],
             confidence=float(np.exp(images.log_probabilities[row, predicted])),
             caption=caption,
             maps={k: self._save(overlay(image, heat), side) for k, heat in (maps or {}).items()},
@@ -85,7 +77,7 @@ class Gallery:
                 ]
                 for rows in (chosen.correct, chosen.misclassified)
             )
-            evidence[self._classes[position]] = ClassEvidence(
+            evidence[images.classes[position]] = ClassEvidence(
                 correct=correct, misclassified=misclassified, heatmap_limit=limit
             )
         return evidence
@@ -108,7 +100,14 @@ class Gallery:
         return name
 
     def _save_plain(self, file: ImageFile, side: int) -> tuple[Image.Image, str]:
-        whole = _notice() if file.hidden else open_image(file.path, file.reading, at_least=side)
+        if file.hidden:
+            whole = _notice()
+        else:  # A box is in the pixels of the picture at its full size.
+            whole = (
+                open_checked(file)
+                if file.box
+                else open_image(file.path, file.reading, at_least=side)
+            )
         image = thumbnail(whole, side)
         return image, self._save(image, side)
 

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from PIL.Image import Image
 
-from auditor.analyses.audit import Audit
 from auditor.analyses.shared.explain_inputs import LAYER_FINDERS
 from auditor.analyses.shared.layers import Layer, NotAvailableError
 from auditor.instruments.images import ImageFile, open_checked
+from auditor.models.interface import AuditedModel
 from auditor.models.torch_model import TorchModel
+from auditor.runtime.cache import Cache
+from auditor.spec.schema import Spec
 
 _VERSION = 1
 """Raise it when a change to Grad-CAM, TCAV or an edit alters what the cache would hold."""
@@ -33,28 +35,28 @@ class Opened(Sequence[Image]):
         return open_checked(self._files[index])
 
 
-def scope(audit: Audit, *parts: object) -> tuple[object, ...] | None:
+def scope(model: AuditedModel, *parts: object) -> tuple[object, ...] | None:
     """The cache's scope for calls of the audited model. Without a fingerprint, there is none."""
-    fingerprint, output = audit.model.fingerprint, audit.model.info.output
-    parts += () if output is None else ("label", output)
-    return ("explanations", _VERSION, fingerprint, *parts) if fingerprint else None
+    return ("explanations", _VERSION, model.fingerprint, *parts) if model.fingerprint else None
 
 
-def network_and_layer(audit: Audit, key: str) -> tuple[TorchModel, Layer]:
+def network_and_layer(
+    model: AuditedModel, spec: Spec, cache: Cache, key: str
+) -> tuple[TorchModel, Layer]:
     """`key` is the setting that may name the layer. Raise NotAvailableError if there is none."""
-    model, name = audit.model, getattr(audit.spec.explain, key)
+    name = getattr(spec.explain, key)
     if not isinstance(model, TorchModel):
         raise NotAvailableError(model.why_no_gradients or "The model gives no gradients.")
 
     def find(_: list[str]) -> list[Any]:
-        layer = LAYER_FINDERS[key](model, name, where=audit.spec.where("explain", key))
+        layer = LAYER_FINDERS[key](model, name, where=spec.where("explain", key))
         return [np.array(json.dumps(asdict(layer)))]
 
-    (stored,) = audit.cache.map(
+    (stored,) = cache.map(
         find,
         [key],
         keys=[key],
-        scope=scope(audit, "layer", name),
+        scope=scope(model, "layer", name),
         batch_size=1,
         description="Finding a layer to explain",
     )

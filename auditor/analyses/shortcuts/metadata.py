@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from auditor.analyses.audit import Audit
 from auditor.analyses.groups.cover import digest_ranks, thirds
 from auditor.analyses.shared.column_kinds import Column
 from auditor.analyses.shared.stand_ins import StandIns, value_form
@@ -17,8 +16,10 @@ from auditor.data.dataset import Dataset
 from auditor.data.images.file_facts import FILE_FACTS, NO_CAMERA
 from auditor.data.tables.reader import parse_number
 from auditor.record.stand_ins import STAND_IN
+from auditor.spec.schema import Spec
 from auditor.spec.text import loose
 from auditor.stats.within_classes import class_rows
+from auditor.tasks.interface import Problem
 from auditor.tasks.outcomes import Classified
 
 Cells = Sequence[str | None]
@@ -47,32 +48,31 @@ class Value:
 
 
 def searched_values(
-    audit: Audit, earlier: Iterable[str] = ()
+    problem: Problem, spec: Spec, stand_ins: StandIns, earlier: Iterable[str] = ()
 ) -> tuple[list[Value], dict[str, str]]:
     """What the search tries, named as the record may name it, and the columns that are left out.
 
     A numeric column's cut moves as images are added, so `earlier` findings' names are tried too.
     """
-    data, settings = audit.data.audit, audit.spec.data
+    data, settings = problem.cases, spec.data
     values, left_out = propose_values(
         metadata=data.metadata,
         labels=data.labels,
-        classes=audit.classes,
+        classes=problem.classes,
         units=data.units,
         unit=settings.unit,
         ignore=settings.ignore,
-        fewest=audit.spec.groups.min_size,
+        fewest=spec.groups.min_size,
         always=data.other_labels,
-        answered=audit.images,
+        answered=problem.answers,
         or_empty=set(data.metadata) - {*data.attributes, *data.other_labels},
     )
-    again = [value_named(audit.stand_ins.reveal(name), data.metadata) for name in earlier]
+    again = [value_named(stand_ins.reveal(name), data.metadata) for name in earlier]
     tried = (value for value in (*again, *values) if value and value.column not in left_out)
     covered = (
-        _covered(v, data, audit.spec.groups.min_size) if v.column in data.attributes else v
-        for v in tried
+        _covered(v, data, spec.groups.min_size) if v.column in data.attributes else v for v in tried
     )
-    return concealed(covered, audit.stand_ins), left_out
+    return concealed(covered, stand_ins), left_out
 
 
 def _covered(value: Value, data: Dataset, fewest: int) -> Value:

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auditor.analyses.audit import Audit
-from auditor.analyses.gradcam.features import patch_maps
-from auditor.analyses.shared.gallery import THUMBNAIL
+from auditor.analyses.shared.appearance import Appearance
+from auditor.analyses.shared.gallery import THUMBNAIL, Gallery
 from auditor.analyses.shortcuts.candidates import WORDS, Candidates
 from auditor.analyses.shortcuts.findings import Found
 from auditor.arrays import Bools, Floats, Ints
 from auditor.instruments.pixels import MARKS
 from auditor.record.evidence import FindingEvidence
+from auditor.spec.schema import Spec
 from auditor.stats.sampling import in_turn
 from auditor.stats.within_classes import regress_out
+from auditor.tasks.interface import Problem
 
 _PAIRS, _FEWEST_PAIRS = 6, 3
 _PAIRS_IN_ALL = 48
@@ -46,9 +47,12 @@ class Place:
 class Matcher:
     """Matches images across a finding's sides, so that they differ in little else."""
 
-    def __init__(self, audit: Audit, found: Found, among: Sequence[Found] = ()) -> None:
+    def __init__(
+        self, problem: Problem, appearance: Appearance, found: Found, among: Sequence[Found] = ()
+    ) -> None:
         """`among` are all the findings. What the earlier ones are about is held equal."""
-        self._audit, self._found, labels = audit, found, audit.images.labels
+        self._cases, self._appearance = problem.cases, appearance
+        self._found, labels = found, problem.cases.labels
         split = found.split
         # The sides of what is tied to a class are two classes, so they are matched across classes.
         is_tie = found.finding.tie and not found.finding.comparisons
@@ -59,7 +63,7 @@ class Matcher:
         self._held = np.array(held, dtype=np.float32).reshape(len(held), len(labels)).T
         rows = np.flatnonzero(split.shown | split.absent)
         side = regress_out(1.0 * split.shown[rows, None], self._held[rows], self._strata[rows])
-        step = side[:, 0] @ audit.embeddings[rows]
+        step = side[:, 0] @ appearance.embeddings[rows]
         self._step = step / max(float(np.linalg.norm(step)), 1e-9)
 
     def pairs(self, count: int = _PAIRS) -> Ints:
@@ -67,11 +71,11 @@ class Matcher:
 
         No unit comes twice on one side. The finding's class takes turns with the others.
         """
-        found, units = self._found, self._audit.data.audit.units
+        found, units = self._found, self._cases.units
         shown = self._typical(found.split.shown, found.strength)
         absent = self._typical(found.split.absent, -found.strength)
         distances, pairs = self._distances(shown, absent), list[tuple[int, int]]()
-        own = self._audit.images.labels[shown] == found.class_index
+        own = self._cases.labels[shown] == found.class_index
         while len(pairs) < count and np.isfinite(distances).any():
             due = np.where((own == (len(pairs) % 2 == 0))[:, None], distances, np.inf)
             left = due if np.isfinite(due).any() else distances
@@ -106,7 +110,7 @@ class Matcher:
             # What sets women apart may show mostly in the men, and a word alone can miss its place.
             options.append((True, candidates.vectors[names[0]]))
         directions = np.stack([direction for _, direction in options])
-        maps = patch_maps(self._audit, pairs.T.ravel().tolist(), directions)
+        maps = self._appearance.patch_maps(pairs.T.ravel().tolist(), directions)
         best, place = _STANDS_OUT, None
         for (on_shown, direction), heat in zip(options, maps, strict=True):
             own, other = np.split(heat, 2)[:: 1 if on_shown else -1]
@@ -121,7 +125,7 @@ class Matcher:
 
     def _distances(self, first: Ints, second: Ints) -> Floats:
         def without_step(rows: Ints) -> Floats:
-            vectors = self._audit.embeddings[rows]
+            vectors = self._appearance.embeddings[rows]
             rest = vectors - np.outer(vectors @ self._step, self._step)
             return np.hstack([rest, np.sqrt(_MISMATCH) * self._held[rows]])
 
@@ -137,29 +141,36 @@ class Matcher:
             own = rows[strata[rows] == stratum]
             low, high = np.quantile(strength[own], (0.25 if split.by_presence else 0.5, 0.9))
             kept[own] = (len(own) < 2 * _PAIRS) | ((strength[own] >= low) & (strength[own] <= high))
-        rows = in_turn(rows=rows[kept[rows]], by=self._audit.data.audit.units)
-        own_class = self._audit.images.labels == self._found.class_index
+        rows = in_turn(rows=rows[kept[rows]], by=self._cases.units)
+        own_class = self._cases.labels == self._found.class_index
         return in_turn(rows=rows, by=own_class)[:_POOL]
 
     def _in_own_order(self, images: Bools) -> Ints:
         """So that sorting the table changes nothing."""
         rows = np.flatnonzero(images).tolist()
-        return np.array(sorted(rows, key=self._audit.data.audit.digests.__getitem__), np.int64)
+        return np.array(sorted(rows, key=self._cases.digests.__getitem__), np.int64)
 
 
-def show(audit: Audit, found: list[Found], candidates: Candidates) -> dict[str, FindingEvidence]:
+def show(
+    problem: Problem,
+    spec: Spec,
+    appearance: Appearance,
+    gallery: Gallery,
+    found: list[Found],
+    candidates: Candidates,
+) -> dict[str, FindingEvidence]:
     """By id, for findings in the report's order."""
     open_ = [one for one in found if one.finding.status != "cleared"]
     count = min(max(_PAIRS_IN_ALL // max(len(open_), 1), _FEWEST_PAIRS), _PAIRS)
-    mapped = open_[: _PAIRS_IN_ALL // count] if audit.spec.wants("heatmaps") else []
+    mapped = open_[: _PAIRS_IN_ALL // count] if spec.wants("heatmaps") else []
     evidence = {}
     for one in found:
-        matcher = Matcher(audit, one, found)
+        matcher = Matcher(problem, appearance, one, found)
         place = matcher.locate(candidates, count) if one in mapped else None
         shown, absent = (
             [
-                audit.gallery.picture(
-                    audit.images,
+                gallery.picture(
+                    problem.answers,
                     row,
                     maps={"concept": place.heat[i]} if place and place.on_shown == has else None,
                     side=_LARGE if count == _PAIRS else THUMBNAIL,

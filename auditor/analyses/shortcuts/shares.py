@@ -1,42 +1,48 @@
 """How each finding goes with each class in `data.train`, beside how it does in the audit."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
-from auditor.analyses.audit import Audit
+from auditor.analyses.shared.appearance import Appearance
+from auditor.analyses.shared.stand_ins import StandIns
 from auditor.analyses.shortcuts.findings import Found
 from auditor.analyses.shortcuts.metadata import value_named
 from auditor.analyses.shortcuts.patterns import unpacked
 from auditor.arrays import Bools, Floats, Ints
 from auditor.data.dataset import Dataset
-from auditor.instruments.images import files_of
-from auditor.instruments.pixels import PROPERTIES, measure_files, property_named, property_scores
-from auditor.instruments.reader import Reader
+from auditor.instruments.images import ImageFile
+from auditor.instruments.pixels import PROPERTIES, property_named, property_scores
 from auditor.instruments.vocabulary import normal_form
 from auditor.record.findings import Pattern, Share
+from auditor.spec.schema import Spec
+from auditor.tasks.interface import Problem
 
 # The scorer is slow, and sixty images give a share to within about 12 points.
 _PER_CLASS, _MOST_CLASSES = 60, 6
 
 
 class Scores:
-    """Scores any images for what sorted a finding's. Each network runs only if it is needed."""
+    """Scores any images for what sorted a finding's."""
 
-    def __init__(self, audit: Audit, images: Dataset, reader: Reader | None = None) -> None:
-        """With no `reader`, these images set the scale of words."""
-        self.images, self._audit, self._reader = images, audit, reader
-        self._examples = {normal_form(k): v for k, v in audit.inputs.concept_examples.items()}
+    def __init__(
+        self, appearance: Appearance, examples: Mapping[str, list[ImageFile]], stand_ins: StandIns
+    ) -> None:
+        self.appearance, self.images, self._stand_ins = appearance, appearance.images, stand_ins
+        self._examples = {normal_form(word): files for word, files in examples.items()}
+
+    def for_others(self, images: Dataset) -> "Scores":
+        return Scores(self.appearance.of(images), self._examples, self._stand_ins)
 
     def of(self, pattern: Pattern) -> Floats:
         """High for the images that have it. NaN where metadata does not say."""
         scores: Floats
         if pattern.direction:
-            scores = self.embeddings @ unpacked(pattern.direction)
+            scores = self.appearance.embeddings @ unpacked(pattern.direction)
         elif pattern.source != "metadata":
             scores = self.word(pattern.key)
-        elif value := value_named(self._audit.stand_ins.reveal(pattern.key), self.images.metadata):
+        elif value := value_named(self._stand_ins.reveal(pattern.key), self.images.metadata):
             scores = np.select([value.shown, value.absent], [1.0, -1.0], np.nan)
         else:
             scores = np.full(len(self.images), np.nan)
@@ -44,22 +50,16 @@ class Scores:
 
     def word(self, word: str) -> Floats:
         if word in self._examples:
-            return np.asarray(self.embeddings @ self.reader.examples(self._examples[word]))
+            return np.asarray(
+                self.appearance.embeddings @ self.appearance.reader.examples(self._examples[word])
+            )
         if (measure := property_named(word)) is None:
-            return np.asarray(self.embeddings @ self.reader.words([word])[0])
-        measured = property_scores(measure_files(files_of(self.images), self._audit.cache))
+            return np.asarray(self.appearance.embeddings @ self.appearance.reader.words([word])[0])
+        measured = property_scores(self.appearance.measures)
         return measured[:, PROPERTIES.index(measure)]
 
     def is_measure(self, word: str) -> bool:
         return word not in self._examples and property_named(word) is not None
-
-    @cached_property
-    def embeddings(self) -> Floats:
-        return self._audit.instruments.scorer.embed_images(files_of(self.images))
-
-    @cached_property
-    def reader(self) -> Reader:
-        return self._reader or Reader(self._audit.instruments.scorer, self.embeddings)
 
 
 def most_scored(train: Dataset | None) -> int:
@@ -69,25 +69,24 @@ def most_scored(train: Dataset | None) -> int:
     return int(np.sort(counts)[-_MOST_CLASSES:].sum())
 
 
-def with_shares(audit: Audit, found: list[Found]) -> list[Found]:
+def with_shares(problem: Problem, spec: Spec, own: Scores, found: list[Found]) -> list[Found]:
     """Of many classes, the first findings' are taken, and a finding of another gets no shares."""
-    train, own = audit.data.train, Scores(audit, audit.data.audit, audit.reader)
+    train = problem.data.train
     wanted = [one for one in found if one.finding.status != "cleared"]
     if train is None or not wanted:
         return found
-    own.embeddings = audit.embeddings
-    present = sorted(np.unique(own.images.labels).tolist(), key=audit.classes.__getitem__)
+    present = sorted(np.unique(own.images.labels).tolist(), key=problem.classes.__getitem__)
     ranked = [*(one.class_index for one in wanted), *present]
     classes = sorted([*dict.fromkeys(ranked)][:_MOST_CLASSES])
-    sample = Scores(audit, training_sample(train, classes, audit.spec.seed), audit.reader)
-    fewest = audit.spec.groups.min_size
+    sample = own.for_others(training_sample(train, classes, spec.seed))
+    fewest = spec.groups.min_size
 
     def shares(one: Found) -> list[Share]:
         """The audit's are counted from the finding's sides, and training images are cut alike."""
         pattern, (shown, absent), labels = one.finding.pattern, one.sides, own.images.labels
         assert pattern is not None
         is_exact = pattern.source == "metadata"
-        other = Scores(audit, train) if is_exact else sample
+        other = own.for_others(train) if is_exact else sample
         if not len(other.images):
             return []
         here, there = own.of(pattern), other.of(pattern)
@@ -97,7 +96,7 @@ def with_shares(audit: Audit, found: list[Found]) -> list[Found]:
             cut = 0 if is_exact else cut_between(here, shown, absent, labels == c)
             rows.append(
                 Share(
-                    class_=audit.classes[c],
+                    class_=problem.classes[c],
                     audit=None if one.split.halves else _share(sides, own.images, c, fewest),
                     train=_share(there - cut, other.images, c, fewest),
                 )

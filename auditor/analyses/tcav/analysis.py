@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from auditor.analyses.audit import Audit
 from auditor.analyses.gradcam.analysis import Mapped
 from auditor.analyses.gradcam.features import MOST_CLASSES, MOST_GROUPS, limits_note
-from auditor.analyses.groups.analysis import groupings_of
 from auditor.analyses.groups.grouping import Grouping
+from auditor.analyses.groups.groupings import Groupings
 from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Analysis, Result, Work
 from auditor.analyses.shared.explain_inputs import MOST_EXAMPLES
@@ -25,9 +24,11 @@ from auditor.analyses.tcav.concept_sets import (
 from auditor.arrays import Floats, Ints
 from auditor.data.dataset import Dataset
 from auditor.instruments.images import ImageFile, files_of
+from auditor.models.interface import AuditedModel
 from auditor.models.torch_model import TorchModel
 from auditor.record.explanations import Explanation, TcavCell, TcavConcept, TcavMetrics
 from auditor.record.phrases import amount, names, quoted
+from auditor.runtime.cache import Cache
 from auditor.spec.schema import Spec
 from auditor.stats.explanation_metrics import m4
 from auditor.stats.sampling import commonest, in_turn
@@ -51,19 +52,25 @@ class ConceptSets:
     notes: list[str] = field(default_factory=list)
 
 
-def run(audit: Audit, gradcam: Mapped | None) -> Result:
-    groupings, scores = groupings_of(audit), {}
-    for attribute in dict.fromkeys([*(g.name for g in groupings), *audit.inputs.explain.concepts]):
+def run(
+    model: AuditedModel,
+    groupings: Groupings,
+    cache: Cache,
+    warnings: list[str],
+    gradcam: Mapped | None,
+) -> Result:
+    named, scores = [g.name for g in groupings.every], {}
+    for attribute in dict.fromkeys([*named, *groupings.inputs.explain.concepts]):
         try:
-            model, layer = network_and_layer(audit, "tcav_layer")
-            scores[attribute] = measure_tcav(audit, model, layer, attribute, groupings)
+            network, layer = network_and_layer(model, groupings.spec, cache, "tcav_layer")
+            scores[attribute] = measure_tcav(network, layer, attribute, groupings, cache)
         except NotAvailableError as error:
             scores[attribute] = TcavMetrics(m4=None, scores={}, reason=str(error))
-        audit.warnings += scores[attribute].confounds
+        warnings += scores[attribute].confounds
     maps = gradcam.metrics if gradcam else {}
     explanations = {k: Explanation(gradcam=maps.get(k), tcav=v) for k, v in scores.items()}
     reason = (
-        audit.model.why_no_gradients
+        model.why_no_gradients
         or " ".join(dict.fromkeys(found.reason for found in scores.values() if found.reason))
         or "The spec names no attribute, probe or folder to make a concept of."
     )
@@ -72,14 +79,14 @@ def run(audit: Audit, gradcam: Mapped | None) -> Result:
 
 
 def measure_tcav(
-    audit: Audit, model: TorchModel, layer: Layer, attribute: str, groupings: list[Grouping]
+    model: TorchModel, layer: Layer, attribute: str, groupings: Groupings, cache: Cache
 ) -> TcavMetrics:
     """Raise NotAvailableError if there are too few images."""
-    labels = audit.images.labels
-    own = next((g for g in groupings if g.name == attribute), None)
+    problem, seed, labels = groupings.problem, groupings.spec.seed, groupings.problem.cases.labels
+    own = next((g for g in groupings.every if g.name == attribute), None)
     groups = own.labels().best if own else np.full(len(labels), -1)
-    folders = audit.inputs.explain.concepts.get(attribute, {})
-    sets = concept_sets(audit.data.audit, folders, own, seed=audit.spec.seed)
+    folders = groupings.inputs.explain.concepts.get(attribute, {})
+    sets = concept_sets(problem.cases, folders, own, seed=seed)
     classes = commonest(values=labels, most=MOST_CLASSES)
     scored = {
         class_index: in_turn(rows=rows, by=groups)[:SCORED_A_CLASS]
@@ -89,14 +96,15 @@ def measure_tcav(
     if not scored:
         raise NotAvailableError("Too few images are left to score, apart from the concepts' own.")
 
-    table = _run(audit, model, layer, sets, scored)
+    files = {problem.readout.column(c): files_of(problem.cases, rows) for c, rows in scored.items()}
+    table = _run(model, layer, sets, files, cache, seed)
     concepts = [
         TcavConcept(name=name, examples=len(files), cav_accuracy=table[0, i, 0])
         for i, (name, files) in enumerate(sets.examples.items())
     ]
     cells = [
         TcavCell(
-            class_=audit.classes[class_index],
+            class_=problem.classes[class_index],
             concept=name,
             n=len(rows),
             score=score,
@@ -107,7 +115,9 @@ def measure_tcav(
         for name, (_, p, score, *runs) in zip(sets.examples, of_class, strict=True)
     ]
     notes = [*limits_note(labels, groups if sets.rows else groups[:0]), *sets.notes]
-    if few := [audit.classes[class_index] for class_index in classes if class_index not in scored]:
+    if few := [
+        problem.classes[class_index] for class_index in classes if class_index not in scored
+    ]:
         notes.append(f"Too few images of {names(few)} are left to score.")
     if weak := [concept.name for concept in concepts if concept.cav_accuracy < _WEAK_ACCURACY]:
         notes.append(
@@ -117,7 +127,7 @@ def measure_tcav(
     return TcavMetrics(
         m4=m4(scores=table[..., 2]),
         scores={
-            audit.classes[class_index]: dict(zip(sets.examples, scores, strict=True))
+            problem.classes[class_index]: dict(zip(sets.examples, scores, strict=True))
             for class_index, scores in zip(scored, table[..., 2].tolist(), strict=True)
         },
         reason="M4 needs two concepts to compare." if len(concepts) < 2 else None,
@@ -125,7 +135,7 @@ def measure_tcav(
         source="groups" if sets.rows else "folders",
         concepts=concepts,
         cells=cells,
-        confounds=list(_confounds(audit, attribute, sets, groupings)),
+        confounds=list(_confounds(attribute, sets, groupings)),
         notes=notes,
     )
 
@@ -180,10 +190,14 @@ def _from_folders(data: Dataset, folders: dict[str, list[ImageFile]], order: Int
 
 
 def _run(
-    audit: Audit, model: TorchModel, layer: Layer, sets: ConceptSets, scored: dict[int, Ints]
+    model: TorchModel,
+    layer: Layer,
+    sets: ConceptSets,
+    files: dict[int, list[ImageFile]],
+    cache: Cache,
+    seed: int,
 ) -> Floats:
     """Return classes by concepts by: the vectors' accuracy, p, the score, and each run's."""
-    files = {class_index: files_of(audit.data.audit, rows) for class_index, rows in scored.items()}
 
     def compute(_: list[None]) -> list[Floats]:
         found = tcav(
@@ -192,37 +206,39 @@ def _run(
             concepts={name: Opened(examples) for name, examples in sets.examples.items()},
             images={class_index: Opened(images) for class_index, images in files.items()},
             others=Opened(sets.others),
-            seed=audit.spec.seed,
+            seed=seed,
         )
         by_class = [[found[name][class_index] for name in sets.examples] for class_index in files]
         return [np.array([[[s.cav_accuracy, s.p, s.score, *s.runs] for s in c] for c in by_class])]
 
     parts = [*sets.examples.values(), sets.others, *files.values()]
-    return audit.cache.map(
+    return cache.map(
         compute,
         [None],
         keys=[repr([[file.key for file in part] for part in parts])],
-        scope=scope(audit, "tcav", layer.name, audit.spec.seed, list(files)),
+        scope=scope(model, "tcav", layer.name, seed, list(files)),
         batch_size=1,
         description="Scoring concepts with TCAV",
     )[0]
 
 
-def _confounds(
-    audit: Audit, attribute: str, sets: ConceptSets, groupings: list[Grouping]
-) -> Iterator[str]:
+def _confounds(attribute: str, sets: ConceptSets, groupings: Groupings) -> Iterator[str]:
     """Pictures in folders have no labels, so each takes those of the images that it resembles."""
-    traits = [("class", audit.images.labels, audit.classes)]
+    problem, appearance = groupings.problem, groupings.appearance
+    traits = [("class", problem.answers.labels, problem.classes)]
     traits += [
         (f"{quoted(g.name)} group", g.labels().best, g.names())
-        for g in groupings
+        for g in groupings.every
         if g.name != attribute and not g.not_assessed
     ]
     parts = [*sets.examples.values(), *([sets.others] if sets.others else [])]
-    vectors = [] if sets.rows else [audit.instruments.scorer.embed_images(files) for files in parts]
+    vectors = (
+        [] if sets.rows else [appearance.instruments.scorer.embed_images(files) for files in parts]
+    )
     for trait, values, value_names in traits:
         found = [values[rows] for rows in sets.rows.values()] or [
-            nearest_value(vectors=part, known=audit.embeddings, values=values) for part in vectors
+            nearest_value(vectors=part, known=appearance.embeddings, values=values)
+            for part in vectors
         ]
         for i, name in enumerate(sets.examples):
             others = np.concatenate([*found[:i], *found[i + 1 :]])
@@ -249,7 +265,6 @@ def _work(spec: Spec, inputs: Inputs) -> Work:
 
 ANALYSIS = Analysis(
     run,
-    after=("gradcam",),
     instruments=lambda spec: ["scorer"] if spec.explain.concepts or spec.probes else [],
     work=_work,
 )

@@ -31,8 +31,9 @@ class HardAnswers:
         own = {n: column for n, column in enumerate(self.scores.columns) if column is not None}
         names = [table.columns[column] for column in own.values()]
         rows = [self.rows[os.path.realpath(path)] for path in data.audit.paths]
-        sets = np.eye(len(classes), dtype=int) if data.label_sets is None else data.label_sets
-        truth = sets[data.audit.labels]
+        truth = data.audit.labels
+        if truth.ndim == 1:
+            truth = np.eye(len(classes), dtype=int)[truth]
 
         def cells(column: int) -> list[str]:
             every = text_cells(table, column)
@@ -51,7 +52,7 @@ class HardAnswers:
         ]
         if both := [name for name in names if name in _label_columns(spec, table, data)]:
             problem = f"{listed(both)} would be read as both the truth and the model's scores."
-            if data.label_sets is not None:
+            if spec.model.is_multi_label:
                 problem += (
                     " If another column lists the true labels, name it in data.columns.label."
                 )

@@ -12,6 +12,7 @@ from torch import nn
 
 from auditor.analyses.audit import Audit
 from auditor.analyses.inputs import read_inputs
+from auditor.analyses.services import Services
 from auditor.analyses.shared.gallery import Gallery
 from auditor.data.images.files import open_image
 from auditor.engine import run_audit
@@ -89,7 +90,8 @@ class World:
 
     def open(self, network, **keys):
         spec = self.spec(**keys)
-        return Audit(spec, read_inputs(spec, network), Gallery(self.folder, list(CLASSES)))
+        audit = Audit(spec, read_inputs(spec, network), Gallery(self.folder))
+        return Services(audit, *audit.problems)
 
     def run(self, network=None, **keys):
         network = None if "model" in keys else network or self.network()

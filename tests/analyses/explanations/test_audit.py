@@ -125,7 +125,7 @@ def test_bad_input_is_refused_before_any_work(world, keys, message):
 def test_concepts_are_balanced_and_share_no_unit_with_what_is_scored(world):
     world.rows = world.rows[:100]
     audit = world.open(world.network(), data={"unit": "tree"})
-    data = audit.data.audit
+    data = audit.problem.cases
     sets = concept_sets(data, {}, Grouping("mark", data.attributes["mark"]), seed=0)
     marked, plain = (np.bincount(data.labels[rows]).tolist() for rows in sets.rows.values())
     assert marked == plain

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from auditor.analyses.groups.analysis import groupings_of
-from auditor.analyses.interventions.analysis import put_to_test
+from auditor.analyses.interventions.analysis import Experimenter
 from auditor.analyses.interventions.edits import EDITS, matching_strength
 from auditor.analyses.interventions.responses import paired_shift
 from auditor.analyses.shared.layers import NotAvailableError
@@ -29,8 +28,12 @@ from benchmarks.audits import open_audit
 BY_NAME = {known.name: known for known in PROPERTIES}
 
 
+def put_to_test(audit, *cause):
+    return audit.call(Experimenter).put_to_test(*cause)
+
+
 def first_cause(audit):
-    searched = shortcuts.run(audit)
+    searched = audit.call(shortcuts.run)
     return searched.found[0], searched
 
 
@@ -213,7 +216,6 @@ def test_m4_is_larger_for_biased_models(shared_data):
         head = tasks.train(tasks.at_ratio(pool, tasks.RATIOS[ratio], per_class=160), tasks.STAFF)
         with open_audit(head, tasks.STAFF, rows, attributes=["gender"]) as audit:
             tong_kagal.open_network(audit)
-            groupings = groupings_of(audit)
-            model, layer = network_and_layer(audit, "tcav_layer")
-            m4[ratio] = measure_tcav(audit, model, layer, "gender", groupings).m4
+            model, layer = audit.call(network_and_layer, key="tcav_layer")
+            m4[ratio] = measure_tcav(model, layer, "gender", audit.groupings, audit.cache).m4
     assert min(m4["1:0"], m4["0:1"]) > m4["1:1"]

@@ -24,42 +24,48 @@ def pattern(shown, strength=None):
 
 
 def test_pairs_are_typical_and_alike_in_class_and_in_earlier_findings(audit):
-    random, labels = np.random.default_rng(0), audit.images.labels
+    random, labels = np.random.default_rng(0), audit.problem.answers.labels
     shown, earlier = random.random((2, 120)) < 0.5
     found = pattern(shown, shown + random.normal(0, 0.1, 120))
-    pairs = Matcher(audit, found, [pattern(earlier), found]).pairs()
+    pairs = Matcher(audit.problem, audit.appearance, found, [pattern(earlier), found]).pairs()
     assert shown[pairs].tolist() == [[True, False]] * 6
     assert labels[pairs].tolist() == [[0, 0], [1, 1]] * 3
     assert (earlier[pairs[:, 0]] == earlier[pairs[:, 1]]).all()
-    assert [len(set(side)) for side in audit.data.audit.units[pairs.T]] == [6, 6]
+    assert [len(set(side)) for side in audit.problem.cases.units[pairs.T]] == [6, 6]
     assert not {found.strength.argmin(), found.strength.argmax()} & {*pairs.ravel()}
     # Nothing places the square on one of these sides, so the pairs agree in it too.
     assert (pairs[:, 0] % 2 == pairs[:, 1] % 2).all()
-    assert Matcher(audit, found).locate(None) is None
+    assert Matcher(audit.problem, audit.appearance, found).locate(None) is None
 
 
 def test_the_sides_of_a_tie_are_two_classes(audit):
-    labels = audit.images.labels
-    assert labels[Matcher(audit, pattern(labels == 0)).pairs()].tolist() == [[0, 1]] * 6
+    labels = audit.problem.answers.labels
+    assert (
+        labels[Matcher(audit.problem, audit.appearance, pattern(labels == 0)).pairs()].tolist()
+        == [[0, 1]] * 6
+    )
 
 
 @pytest.mark.parametrize("upside_down", [False, True])
 def test_the_map_falls_on_the_square_whichever_side_has_it(audit, upside_down):
     found = pattern((np.arange(120) % 2 == 1) != upside_down)
-    matcher = Matcher(audit, found)
+    matcher = Matcher(audit.problem, audit.appearance, found)
     place = matcher.locate(None)
     assert place.on_shown != upside_down
     for row, heat in zip(matcher.pairs()[:, int(upside_down)], place.heat, strict=True):
         y, x = np.unravel_index(heat.argmax(), heat.shape)
-        assert open_image(audit.images.files[row].path).resize(heat.shape).getpixel((x, y))[2] > 200
-    (evidence,) = show(audit, [found], None).values()
+        assert (
+            open_image(audit.problem.answers.files[row].path).resize(heat.shape).getpixel((x, y))[2]
+            > 200
+        )
+    (evidence,) = audit.call(show, found=[found], candidates=None).values()
     mapped = [bool(side[0].maps) for side in (evidence.with_concept, evidence.without_concept)]
     assert mapped == [not upside_down, upside_down]
 
 
 def test_a_property_of_the_whole_image_has_no_map(audit):
-    searched = shortcuts.run(audit)
+    searched = audit.call(shortcuts.run)
     square, candidates = searched.found[0], searched.candidates
-    assert Matcher(audit, replace(square, names=[])).locate(candidates)
+    assert Matcher(audit.problem, audit.appearance, replace(square, names=[])).locate(candidates)
     tinted = replace(square, names=[candidates.column("cool tint")])
-    assert Matcher(audit, tinted).locate(candidates) is None
+    assert Matcher(audit.problem, audit.appearance, tinted).locate(candidates) is None

@@ -1,0 +1,82 @@
+"""What an analysis can use beside its problem. It asks for each by naming it as a parameter."""
+
+from collections.abc import Callable
+from functools import cached_property
+from inspect import signature
+from typing import Any, TypeVar
+
+import numpy as np
+
+from auditor.analyses.audit import Audit
+from auditor.analyses.groups.groupings import Groupings
+from auditor.analyses.interface import Attention
+from auditor.analyses.shared.appearance import Appearance
+from auditor.analyses.shared.mining import Mining
+from auditor.analyses.shared.stand_ins import StandIns
+from auditor.instruments.subject import Subject
+from auditor.spec.settings import ANALYSES
+from auditor.stats.within_classes import FEW_CLASSES
+from auditor.tasks.interface import Problem
+
+T = TypeVar("T")
+
+
+class Services:
+    """Costly things are worked out on first use, so an analysis that is off costs nothing."""
+
+    def __init__(self, audit: Audit, problem: Problem, first: "Services | None" = None) -> None:
+        """`first` is for the same problem with its near copies."""
+        self._audit, self.problem, self.spec = audit, problem, audit.spec
+        self.inputs, self.model, self.instruments = audit.inputs, audit.model, audit.instruments
+        self.cache, self.gallery, self.previous = audit.cache, audit.gallery, audit.inputs.previous
+        if problem.name is not None:
+            # Each problem has an equal share of the bound on false alarms. `focus` chooses among
+            # the problems, and not within one.
+            alpha = self.spec.search.alpha / len(audit.problems)
+            search = self.spec.search.model_copy(update={"alpha": alpha})
+            self.spec = self.spec.model_copy(update={"search": search, "focus": []})
+            self.previous = self.previous and self.previous.of_label(problem.name, problem.classes)
+        self.warnings: list[str] = first.warnings if first else []
+        self.appearance = Appearance(problem.cases, self.instruments, self.cache)
+        self.mining = Mining(problem, self.spec, self.model, self.appearance, self.warnings)
+        self.groupings: Groupings = Groupings(
+            problem, self.spec, self.inputs, self.appearance, first and first.groupings
+        )
+
+    def call(self, function: Callable[..., T], **given: Any) -> T:
+        """A parameter that is named after an analysis is None, unless its result is given."""
+        arguments = {}
+        for name, parameter in signature(function).parameters.items():
+            if name in given or name in ANALYSES:
+                arguments[name] = given.get(name)
+            elif parameter.default is parameter.empty:
+                arguments[name] = getattr(self, name)
+        return function(**arguments)
+
+    @cached_property
+    def without_near_copies(self) -> "Services":
+        apart = self.problem.without_near_copies
+        return self if apart is self.problem else Services(self._audit, apart, self)
+
+    @property
+    def groupings_without_near_copies(self) -> Groupings:
+        return self.without_near_copies.groupings
+
+    @property
+    def stand_ins(self) -> StandIns:
+        return self._audit.stand_ins
+
+    @property
+    def subject(self) -> Subject:
+        return self._audit.subject
+
+    @cached_property
+    def attention(self) -> Attention:
+        def mistakes(problem: Problem) -> int:
+            return int(np.sum(problem.answers.labels != problem.answers.predictions))
+
+        worst = sorted(self._audit.problems, key=mistakes, reverse=True)[:FEW_CLASSES]
+        is_usual, focus = self.problem.name in (p.name for p in worst), self._audit.spec.focus
+        if not {*focus}.isdisjoint(self.problem.classes) if focus else is_usual:
+            return "close"
+        return "displaced" if is_usual else "passed over"

@@ -1,0 +1,58 @@
+"""The searches of several problems as one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from auditor.record.findings import Search
+from auditor.record.phrases import quoted
+from auditor.record.schema import Results
+
+_STATUS_ORDER = ("confirmed", "inconclusive", "cleared")
+
+
+def sum_up(problems: Mapping[str, Results]) -> dict[str, Any]:
+    """A finding's p becomes one for all the searches together (Bonferroni)."""
+    findings = [
+        finding.model_copy(update={"p": finding.p and min(1.0, finding.p * len(problems))})
+        for own in problems.values()
+        for finding in own.findings
+    ]
+    findings.sort(key=lambda f: (_STATUS_ORDER.index(f.status), -(f.effect.low or 0)))
+    searches = {name: own.search for name, own in problems.items() if own.search}
+    return {"findings": findings, "search": _search(searches)}
+
+
+def _search(labels: Mapping[str, Search]) -> Search | None:
+    if not (each := list(labels.values())):
+        return None
+
+    def largest(effects: list[float | None]) -> float | None:
+        return None if None in effects else max(effect or 0 for effect in effects)
+
+    sources = dict.fromkeys(source for own in each for source in own.concepts_tried)
+    kinds = dict.fromkeys(source for own in each for source in own.detectable_by_kind)
+    tried = [*dict.fromkeys(column for own in each for column in own.columns_tried)]
+    gaps = [f"{quoted(label)}: {own.incomplete}" for label, own in labels.items() if own.incomplete]
+    return Search(
+        alpha=round(sum(own.alpha for own in each), 12),
+        permutations=min(own.permutations for own in each),
+        tolerance=each[0].tolerance,
+        concepts_tried={s: max(own.concepts_tried.get(s, 0) for own in each) for s in sources},
+        small_effects=sum(own.small_effects for own in each),
+        detectable=[entry for own in each for entry in own.detectable],
+        smallest_detectable_effect=largest([own.smallest_detectable_effect for own in each]),
+        detectable_by_kind={
+            s: largest([own.detectable_by_kind.get(s, 0) for own in each]) for s in kinds
+        },
+        columns_tried=tried,
+        columns_left_out={
+            name: why
+            for own in each
+            for name, why in own.columns_left_out.items()
+            if name not in tried
+        },
+        thin_classes=[name for own in each for name in own.thin_classes],
+        images_for_power=max(own.images_for_power or 0 for own in each) or None,
+        incomplete=" ".join(gaps) or None,
+        forbidden=[test for own in each for test in own.forbidden],
+    )

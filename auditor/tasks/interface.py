@@ -1,0 +1,88 @@
+"""What every task gives: problems, each with its cases, their truth and the model's answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib import import_module
+from typing import TypeVar
+
+import numpy as np
+
+from auditor.arrays import Floats, Ints
+from auditor.data.dataset import AuditData, Dataset
+from auditor.models.interface import Outputs
+from auditor.record.subject import ModelInfo
+from auditor.tasks.outcomes import Classified, Outcomes, Readout
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Each row is a case with one true class and one answer: an image, or a box in one."""
+
+    name: str | None
+    """None where it is the whole audit."""
+    readout: Readout
+    data: AuditData
+    """Its own cases, with labels that are positions in `classes`."""
+    answers: Classified
+    images: Ints
+    """For each case, its image's row in the whole audit's data."""
+
+    @property
+    def classes(self) -> list[str]:
+        return self.readout.classes
+
+    @property
+    def cases(self) -> Dataset:
+        return self.data.audit
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        return Outcomes(self.answers.labels, self.answers.predictions, self.cases.units)
+
+    @cached_property
+    def without_near_copies(self) -> "Problem":
+        """A model can answer for a near copy from memory, which hides what it relies on."""
+        if not self.data.near_copies:
+            return self
+        rows = self.data.rows_without_near_copies
+        data = replace(self.data, audit=self.cases.take(rows), near_copies={})
+        return replace(self, data=data, answers=self.answers.take(rows), images=self.images[rows])
+
+    def by_case(self, by_image: Mapping[int, T]) -> dict[int, T]:
+        return {n: by_image[row] for n, row in enumerate(self.images.tolist()) if row in by_image}
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    model: ModelInfo
+
+    @property
+    @abstractmethod
+    def readouts(self) -> list[Readout]:
+        """One for each problem."""
+
+    @abstractmethod
+    def problems(self, data: AuditData, outputs: Outputs) -> list[Problem]:
+        """`outputs` are the model's for each audit image."""
+
+    @abstractmethod
+    def in_words(self, table: Ints) -> list[str]:
+        """Each image's cell in the annex's table, from its truth or its answers."""
+
+    @abstractmethod
+    def class_scores(self, log_probabilities: Floats) -> Floats:
+        """Of all the model's outputs, one column for each name in its `classes`."""
+
+    def answers(self, log_probabilities: Floats) -> Ints:
+        """Images by problems."""
+        return np.column_stack([readout.answers(log_probabilities) for readout in self.readouts])
+
+
+def task_of(model: ModelInfo) -> Task:
+    """Each is the `TASK` of the module that is named after it."""
+    task: Task = import_module(f"auditor.tasks.{model.task.replace('-', '_')}").TASK(model)
+    return task

@@ -4,14 +4,15 @@ import numpy as np
 from pydantic_core import to_json
 
 from auditor.analyses.audit import Audit
-from auditor.analyses.input_warnings import input_warnings
 from auditor.analyses.interface import Analysed, Result, Sides, chosen_analyses
 from auditor.analyses.joining import join
 from auditor.analyses.services import Services
+from auditor.models.outputs.plausibility import misreading_warning
 from auditor.record.evidence import Evidence
 from auditor.record.phrases import quoted
 from auditor.record.subject import AnalysisStatus
 from auditor.runtime.journal import log, stage
+from auditor.spec.schema import Spec
 from auditor.spec.settings import ANALYSES
 from auditor.stats.within_classes import FEW_CLASSES
 from auditor.tasks.interface import Problem
@@ -53,5 +54,40 @@ def _analyse(audit: Audit, problem: Problem) -> Analysed:
     for finding, pair in (item for result in results.values() for item in result.sides.items()):
         having, lacking = (np.isin(every, apart.problem.images[side]) for side in pair)
         sides[finding] = having, lacking
-    warnings = [*apart.call(input_warnings), *services.warnings]
+    warnings = [*_input_warnings(apart.problem, audit.spec), *services.warnings]
     return Analysed(parts, Evidence(**shown), sides, warnings)
+
+
+def _input_warnings(problem: Problem, spec: Spec) -> list[str]:
+    """What the audit left out of its inputs or doubts, so that nothing is skipped in silence."""
+    summary, warnings = problem.data.summary, list(problem.data.warnings)
+    if summary.skipped:
+        warnings.append(
+            f"{summary.skipped} of {summary.listed} audit images were skipped because they cannot "
+            "be read. The full report names each."
+        )
+    if summary.train_skipped:
+        warnings.append(f"{summary.train_skipped} training images cannot be read and were skipped.")
+    if summary.overlapping:
+        warnings.append(
+            f"{summary.overlapping} audit images were left out because they, a copy or their "
+            "unit are in the training data too."
+        )
+    if summary.near_copies:
+        warnings.append(
+            f"{summary.near_copies} audit images are likely near copies of training images. They "
+            "are in the figures, but a rule passes only if it also passes without them."
+        )
+    if summary.conflicting_duplicates:
+        warnings.append(
+            f"{summary.conflicting_duplicates} audit images have an identical copy with another "
+            "label."
+        )
+    images = problem.answers
+    if misread := misreading_warning(
+        labels=images.labels, predictions=images.predictions, classes=problem.classes
+    ):
+        warnings.append(misread)
+    if (file := spec.groups.checked_labels) and not file.exists():
+        warnings.append(f"{file.name} does not exist yet, so no probe is corrected.")
+    return warnings

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from auditor.analyses.shortcuts.class_confounds import Ties
+from auditor.analyses.shortcuts.class_confounds import ClassConfounds
 from auditor.analyses.shortcuts.findings import Describer
 from auditor.analyses.shortcuts.forbidden import measure_forbidden
 from auditor.analyses.shortcuts.metadata import Value
@@ -88,7 +88,7 @@ def search(features, leaning, *, labels=LABELS, expected=(), tolerance=0.2, earl
         least=0.05,
         is_expected=lambda name, _: name in expected,
     )
-    ties = Ties(candidates, embeddings, namer)
+    ties = ClassConfounds(candidates, embeddings, namer)
     own_words = more.get("own_words", {})
     anchors = {c: directions([own_words.get(c, "junk0"), *expected]) for c in ties.classes}
     found, _ = find(

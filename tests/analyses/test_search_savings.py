@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from auditor.analyses.shortcuts import merge
 from auditor.analyses.shortcuts.candidates import Candidate, Candidates
 from auditor.analyses.shortcuts.presence import Split, split_images
-from auditor.analyses.shortcuts.thresholds import RIVAL
+from auditor.analyses.shortcuts.thresholds import HEAD_START
 from auditor.tasks.outcomes import Outcomes
 
 LABELS = np.arange(99) % 3
@@ -33,7 +33,7 @@ def test_candidates_come_in_the_order_of_a_full_sort(seed):
     def precedence(column):
         split = split_images(candidates.scores[:, column], LABELS)
         assert np.array_equal(candidates.split(column).shown, split.shown)
-        return strength[column] / RIVAL ** (int(split.by_presence) + (column % 3 == 0))
+        return strength[column] / HEAD_START ** (int(split.by_presence) + (column % 3 == 0))
 
     found = list(merge._by_precedence(candidates, list(range(12)), strength))
     assert found == sorted(range(12), key=precedence, reverse=True)

@@ -27,6 +27,7 @@ from auditor.runtime.cache import Cache
 from auditor.spec.schema import Spec
 from auditor.tasks.classifying import classify
 from auditor.tasks.interface import Problem
+from auditor.tasks.scores import with_ties_lost
 
 _PAIRS_SHOWN = 12
 _DEPTH_SAMPLE = 50
@@ -47,7 +48,13 @@ def run(
         apart = groupings_without_near_copies
         answers, scores = apart.problem.answers.predictions, apart.problem.answers.soft_scores
         recounts.append(_recount(apart, "without_near_copies", near, answers, scores))
-    if spec.data.decoding is None and isinstance(inputs.model, ImageModel):
+    if not isinstance(inputs.model, ImageModel):
+        # A table does not say which of two equal scores won, and the order of `classes` is a guess.
+        given = problem.answers
+        answers = with_ties_lost(scores=given.scores, labels=given.labels, classes=given.classes)
+        if changed := int(np.sum(answers != given.predictions)):
+            recounts.append(_recount(groupings, "ties_lost", changed, answers, given.soft_scores))
+    elif spec.data.decoding is None:
         recounts += _recount_as_stored(groupings, inputs.model, cache)
     losses = count_losses((image, None) for image in lost_images(data, problem.classes))
     return Result(

@@ -18,7 +18,7 @@ from auditor.analyses.shared.protected_words import is_withheld
 from auditor.analyses.shared.stand_ins import StandIns, value_form
 from auditor.analyses.shared.words import meanings, same_meaning
 from auditor.analyses.shortcuts.candidates import Candidates
-from auditor.analyses.shortcuts.class_confounds import Ties
+from auditor.analyses.shortcuts.class_confounds import ClassConfounds
 from auditor.analyses.shortcuts.findings import Describer, Found
 from auditor.analyses.shortcuts.follow_up import follow_up
 from auditor.analyses.shortcuts.forbidden import measure_forbidden
@@ -114,7 +114,7 @@ def run(
         least=min(NEGLIGIBLE, tolerance),
         is_expected=is_expected,
     )
-    ties = Ties(candidates, appearance.embeddings, namer)
+    ties = ClassConfounds(candidates, appearance.embeddings, namer)
     found, merged = find(
         describer,
         outputs=outputs,

@@ -25,7 +25,7 @@ class Candidate:
     """A word's heading in the vocabulary."""
     exact: Split | None = None
     """The images that metadata gives it to."""
-    is_look: bool = False
+    is_class_direction: bool = False
     """Whether it is the pattern that sets a class apart from the others."""
     earlier: Finding | None = None
     """The finding of the previous audit that it stands for."""

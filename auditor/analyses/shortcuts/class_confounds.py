@@ -19,6 +19,7 @@ from auditor.analyses.shortcuts.thresholds import (
     FEWEST_EXCEPTIONS,
     HANDFUL,
     KINDRED,
+    PARTIAL,
     RIVAL,
     SEPARATES,
 )
@@ -28,7 +29,7 @@ from auditor.stats.within_classes import centre, class_rows
 
 
 @dataclass(frozen=True)
-class Tie:
+class ClassConfound:
     class_index: int
     split: Split
     """That class's images, and those of the class that it is held against."""
@@ -38,7 +39,7 @@ class Tie:
     strength: Floats
 
 
-class Ties:
+class ClassConfounds:
     def __init__(self, candidates: Candidates, embeddings: Floats, namer: Namer) -> None:
         self._candidates, self._embeddings, self._namer = candidates, embeddings, namer
         self._labels = candidates.labels
@@ -52,7 +53,7 @@ class Ties:
 
     def of_class(
         self, class_index: int, anchors: Mapping[int, Floats], measured: Sequence[Split]
-    ) -> Tie | None:
+    ) -> ClassConfound | None:
         """`anchors` are the directions of each class's name, then of its `expected` words.
         `measured` are the findings' images."""
         candidates, centres = self._candidates, self._centres
@@ -71,14 +72,14 @@ class Ties:
         split = Split(self._labels == class_index, self._labels == other, 0.0)
         if not left and (
             not self._differ(class_index, other)
-            or self._is_said(split, anchors, class_index, other)
+            or self._shows_own_words(split, anchors, class_index, other)
         ):
             return None
         step = centres[class_index] - centres[other]
         strength = (
             candidates.scores[:, names.checked[0]] if names.checked else self._embeddings @ step
         )
-        return Tie(class_index, split, names, step, strength)
+        return ClassConfound(class_index, split, names, step, strength)
 
     def tied_to(self, column: int) -> int | None:
         """The class that has this candidate, with too few exceptions to compare."""
@@ -109,7 +110,7 @@ class Ties:
         left = [
             column
             for column, part in zip(columns, explained, strict=True)
-            if candidates.items[column].exact or lifts[column] - part >= RIVAL * CLEAR_GAP
+            if candidates.items[column].exact or lifts[column] - part >= PARTIAL * CLEAR_GAP
         ]
         return sorted(left, key=lambda c: (not candidates.items[c].exact, -lifts[c]))
 
@@ -140,7 +141,7 @@ class Ties:
         true = [*exact, *foreign[:1], *measured]
         return Names(true, [] if foreign else words[:GUESSES], also=true[1:])
 
-    def _is_said(
+    def _shows_own_words(
         self, split: Split, anchors: Mapping[int, Floats], first: int, second: int
     ) -> bool:
         """Whether the scorer plainly sees the two classes' own words in them."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from auditor.analyses.shortcuts.candidates import Candidate, Candidates
-from auditor.analyses.shortcuts.class_confounds import Tie
+from auditor.analyses.shortcuts.class_confounds import ClassConfound
 from auditor.analyses.shortcuts.effects import UNMEASURABLE, Effect, raised_by
 from auditor.analyses.shortcuts.merge import Cause
 from auditor.analyses.shortcuts.naming import Namer, Names
@@ -118,7 +118,7 @@ class Describer:
         strength = centre(candidates.scores[:, cause.column], candidates.labels)
         return Found(finding, index, split, strength if high else -strength, names.checked)
 
-    def tie(self, tie: Tie, mirror: Tie | None) -> Found:
+    def tie(self, tie: ClassConfound, mirror: ClassConfound | None) -> Found:
         """`mirror` is the other class's. It is about the same two sets of images."""
         items, class_name = self.candidates.items, self.classes[tie.class_index]
         names, lacks = tie.names.checked, mirror.names.checked if mirror else []
@@ -216,7 +216,7 @@ class Describer:
         return f"{measured}, but these images can neither confirm that nor rule out a large effect."
 
 
-def _sorted_by_name(tie: Tie, name: Candidate | None) -> Split:
+def _sorted_by_name(tie: ClassConfound, name: Candidate | None) -> Split:
     """The two classes' images, by whether they have the thing. A few are on the other's side."""
     own, other = tie.split.shown, tie.split.absent
     shown = tie.strength > (np.median(tie.strength[own]) + np.median(tie.strength[other])) / 2

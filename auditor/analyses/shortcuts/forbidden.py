@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from auditor.analyses.shortcuts.class_confounds import Ties
+from auditor.analyses.shortcuts.class_confounds import ClassConfounds
 from auditor.analyses.shortcuts.effects import UNMEASURABLE, UNVARIED, measure_effect
 from auditor.analyses.shortcuts.findings import Describer, Found
 from auditor.analyses.shortcuts.merge import rare_end
@@ -23,7 +23,7 @@ _UNSEEN = "It is not shown to be both present and detectable in these images."
 
 
 def measure_forbidden(
-    name: str, describer: Describer, ties: Ties, found: Sequence[Found]
+    name: str, describer: Describer, ties: ClassConfounds, found: Sequence[Found]
 ) -> ConceptTest:
     """It is measured on the images of any finding that shows it, so the two cannot disagree."""
     candidates, namer, word = describer.candidates, describer.namer, normal_form(name)

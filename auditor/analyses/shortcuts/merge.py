@@ -20,10 +20,10 @@ from auditor.analyses.shortcuts.scan import Scan
 from auditor.analyses.shortcuts.thresholds import (
     FEWEST_UNITS,
     HANDFUL,
+    HEAD_START,
     LARGE,
     MOST_FINDINGS,
     RARE,
-    RIVAL,
     SAME,
     SEEN,
 )
@@ -161,7 +161,7 @@ def _by_precedence(candidates: Candidates, columns: list[int], strength: Floats)
     def place(column: int, *, by_presence: bool) -> tuple[bool, float, int]:
         item = candidates.items[column]
         head_starts = int(by_presence) + int(item.source not in WORDS)
-        return not item.earlier, -strength[column] / RIVAL**head_starts, column
+        return not item.earlier, -strength[column] / HEAD_START**head_starts, column
 
     waiting = sorted(place(column, by_presence=True) for column in columns)
     while waiting:
@@ -182,7 +182,7 @@ def _clearest_member(candidates: Candidates, lead: int, members: Bools) -> int:
     def clearness(column: int) -> tuple[bool, float, bool, bool]:
         item = candidates.items[column]
         separation = candidates.split(column).separation
-        return bool(item.earlier), separation, item.is_look, item.source == "patterns"
+        return bool(item.earlier), separation, item.is_class_direction, item.source == "patterns"
 
     return max([lead, *np.flatnonzero(members).tolist()], key=clearness)
 

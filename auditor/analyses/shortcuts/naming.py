@@ -15,6 +15,7 @@ from auditor.analyses.shortcuts.thresholds import (
     CLEAR_GAP,
     HANDFUL,
     KINDRED,
+    PARTIAL,
     RARE,
     RIVAL,
     SAME,
@@ -133,11 +134,10 @@ class Namer:
         # The duller half of any photos is not monochrome: it has to be far from ordinary itself.
         least = np.where(self.candidates.of("metadata"), 0, CLEAR_GAP)
         least[self.candidates.of("pixels") & (not (across or split.by_presence))] = SEEN
-        # What fills only part of an image gains less in context than it does over the others.
         return [
             column
             for column, gap, level in zip(columns, gaps, levels, strict=True)
-            if min(gap, evidence[column] / RIVAL) >= self._bar(column, bar, across=across)
+            if min(gap, evidence[column] / PARTIAL) >= self._bar(column, bar, across=across)
             and level >= least[column]
         ]
 

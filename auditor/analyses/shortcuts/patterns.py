@@ -37,7 +37,7 @@ def find_patterns(embeddings: Floats, labels: Ints) -> Floats:
     return np.asarray(patterns * tails[:, None])
 
 
-def class_looks(embeddings: Floats, labels: Ints) -> Floats:
+def class_directions(embeddings: Floats, labels: Ints) -> Floats:
     """For each of a few classes, the direction in which its images differ from the others.
 
     Within a class it measures how plain a case an image is, which every sound model follows. As

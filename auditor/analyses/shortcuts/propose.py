@@ -7,7 +7,7 @@ import numpy as np
 
 from auditor.analyses.shortcuts.candidates import Candidate, Candidates
 from auditor.analyses.shortcuts.metadata import Value
-from auditor.analyses.shortcuts.patterns import class_looks, find_patterns, packed, unpacked
+from auditor.analyses.shortcuts.patterns import class_directions, find_patterns, packed, unpacked
 from auditor.analyses.shortcuts.presence import Split
 from auditor.arrays import Floats, Ints
 from auditor.instruments.pixels import PROPERTIES, property_named, property_scores
@@ -42,7 +42,7 @@ def propose(
     # A word for a whole-image property gives way to its measure, and either to example pictures.
     words = {k: word for k, word in words.items() if not (k in examples or property_named(k))}
 
-    looks = [packed(look) for look in class_looks(embeddings, labels)]
+    looks = [packed(look) for look in class_directions(embeddings, labels)]
     kept = [direction for key, direction in known if direction and key == reader.scorer_name]
     directions = [*dict.fromkeys([*kept, *looks, *map(packed, find_patterns(embeddings, labels))])]
     items = [
@@ -50,7 +50,10 @@ def propose(
         *words.values(),
         *(
             Candidate(
-                "", "patterns", is_look=d in looks, earlier=known.get((reader.scorer_name, d))
+                "",
+                "patterns",
+                is_class_direction=d in looks,
+                earlier=known.get((reader.scorer_name, d)),
             )
             for d in directions
         ),

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain, count
 
 from auditor.analyses.shortcuts.candidates import Candidate
-from auditor.analyses.shortcuts.class_confounds import Tie, Ties, separates
+from auditor.analyses.shortcuts.class_confounds import ClassConfound, ClassConfounds, separates
 from auditor.analyses.shortcuts.findings import Describer, Found
 from auditor.analyses.shortcuts.merge import Merged, merge
 from auditor.analyses.shortcuts.patterns import unpacked
@@ -25,7 +25,7 @@ def find(
     outputs: Floats,
     scan: Scan,
     alpha: float,
-    ties: Ties,
+    ties: ClassConfounds,
     anchors: Mapping[int, Floats],
     earlier: Sequence[Finding] = (),
 ) -> tuple[list[Found], Merged]:
@@ -62,19 +62,19 @@ def find(
 
 
 def _ties(
-    ties: Ties,
+    ties: ClassConfounds,
     anchors: Mapping[int, Floats],
     measured: list[Split],
     reviewed: list[int],
     items: Sequence[Candidate],
-) -> list[tuple[Tie, Tie | None]]:
+) -> list[tuple[ClassConfound, ClassConfound | None]]:
     """One for each class. Those of two classes are the same two sets of images, so one of
     them tells it: the one with a name, then the one that was `reviewed`, then a column's."""
     each = [tie for index in ties.classes if (tie := ties.of_class(index, anchors, measured))]
     if len(ties.classes) != 2:
         return [(tie, None) for tie in each]
 
-    def place(tie: Tie) -> tuple[bool, bool, bool]:
+    def place(tie: ClassConfound) -> tuple[bool, bool, bool]:
         names = tie.names.checked
         return not names, tie.class_index not in reviewed, not any(items[c].exact for c in names)
 
@@ -82,7 +82,13 @@ def _ties(
     return [(tie, next(iter(each[1:]), None)) for tie in each[:1]]
 
 
-def _is_the_tie(found: Found, scores: Floats, tie: Tie, mirror: Tie | None, ties: Ties) -> bool:
+def _is_the_tie(
+    found: Found,
+    scores: Floats,
+    tie: ClassConfound,
+    mirror: ClassConfound | None,
+    ties: ClassConfounds,
+) -> bool:
     """Whether what a finding measured within classes is also what sets the class apart."""
     finding = found.finding
     if (

@@ -1,4 +1,4 @@
-"""Every number that steers the search, with its reason. benchmarks/calibration.md measures them."""
+"""The numbers that decide what the search finds and names. benchmarks/calibration.md tests them."""
 
 PATTERN_COUNTS = (4, 8, 16)
 """Patterns are sought among so many principal components. Few keep a broad cause whole, and many
@@ -50,6 +50,12 @@ absent word differ by about 1."""
 RIVAL = 0.8
 """A word that fits this nearly as well as the best one is its rival, and the scorer's noise could
 have swapped them."""
+
+HEAD_START = 0.8
+"""A plainer kind of candidate goes before a vaguer one if it has this share of its strength."""
+
+PARTIAL = 0.8
+"""What fills only part of an image gains this share of a clear gap, where a word is in context."""
 
 KINDRED = 0.4
 """The cosine from which two words are about the same kind of thing."""

@@ -157,7 +157,7 @@ def test_confounded_concepts_are_warned_of(world):
     assert "M4 needs two concepts" in words(bundle)
 
 
-def test_too_few_images_is_said_and_is_not_an_error(world):
+def test_too_few_images_shows_own_words_and_is_not_an_error(world):
     world.rows = world.rows[:6] + world.rows[-6:]
     bundle = world.run(features=FEATURES)
     assert "can each spare 10 images" in reasons(bundle)["tcav"]

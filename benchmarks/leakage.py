@@ -17,6 +17,7 @@ from scipy.ndimage import gaussian_filter
 from auditor.data.dataset import AuditData
 from auditor.data.loading import load_data
 from auditor.spec.loading import load_spec
+from auditor.tasks.truth.reader import truth_reader
 from benchmarks.tables import print_table
 from benchmarks.tasks import read_rows
 
@@ -32,7 +33,7 @@ def load(folder: Path, audit: list[Path], train: list[Path]) -> AuditData:
         "{version: 1, system: {name: a}, model: {kind: timm}, "
         "data: {audit: audit.csv, train: train.csv}}"
     )
-    return load_data(load_spec(spec), ["a"])
+    return load_data(truth_reader(load_spec(spec), ["a"]))
 
 
 def saved_again(paths: list[Path], folder: Path, rng: np.random.Generator) -> list[Path]:

@@ -65,7 +65,8 @@ class Audit:
 
     def stand_ins_after(self, earlier: PrivateValues) -> StandIns:
         sets = [images for images in (self.data.audit, self.data.train) if images]
-        quotable = quotable_columns(self.spec, sets[0].metadata, self.data.summary, self.model.info)
+        columns, labels = sets[0].metadata, self.task.problem_names
+        quotable = quotable_columns(self.spec, columns, self.data.summary, labels)
         return StandIns(sets, quotable, earlier)
 
     @cached_property

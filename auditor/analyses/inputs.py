@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
 import torch
 
 from auditor.analyses.robustness.changes import Way
 from auditor.analyses.robustness.own import load_changes
 from auditor.analyses.shared.explain_inputs import ExplainInputs, check_layers, read_explain_inputs
-from auditor.arrays import Ints
-from auditor.data.dataset import UNKNOWN, AuditData
+from auditor.data.dataset import AuditData
 from auditor.data.images.files import Reading
 from auditor.data.loading import load_data
 from auditor.data.tables.side_tables import read_image_table
@@ -22,14 +20,13 @@ from auditor.models.kinds.predictions import PredictionsModel
 from auditor.models.loading import load_for_trial, load_model
 from auditor.models.trial import try_on
 from auditor.record.previous import PreviousAudit
-from auditor.record.subject import ModelInfo
 from auditor.runtime.cache import Cache
 from auditor.runtime.progress import track
 from auditor.signoff.previous import load_previous
 from auditor.spec.crosscheck import check_against_classes
 from auditor.spec.schema import Examples, Spec
-from auditor.spec.text import listed
 from auditor.tasks.interface import task_of
+from auditor.tasks.truth.reader import truth_reader
 from auditor.tracking.checkpoint_choice import checkpoint_warnings, model_at_t_star
 from auditor.training.start import starting_weights
 
@@ -75,13 +72,13 @@ def read_inputs(
     }
     model = load_for_trial(spec) if module is None else load_model(spec, module)
     spec, info = spec.with_task(model.info.task), model.info
-    readouts = task_of(info).readouts
-    check_against_classes(spec, [name for readout in readouts for name in readout.classes])
+    task = task_of(info)
+    check_against_classes(spec, [name for readout in task.readouts for name in readout.classes])
     check_layers(spec, model)
     if spec.naming.retrained_nulls and spec.wants("keywords"):
         starting_weights(spec, model)  # Only to refuse a bad recipe now.
-    data = load_data(spec, model.info.classes, track=track, cache=cache)
-    _require_known(spec, data.audit.labels[data.rows_without_near_copies], info)
+    data = load_data(truth_reader(spec, info.classes), track=track, cache=cache)
+    task.check_truth(spec, data)
     if uncovered := [path for path in data.audit.paths if not model.covers(path)]:
         model.run(uncovered)  # The model's own error names the images and the fix.
     if isinstance(model, PredictionsModel):
@@ -98,16 +95,6 @@ def read_inputs(
     return Inputs(
         model, data, previous, terms, concept_examples, probe_examples, checked, explain, own
     )
-
-
-def _require_known(spec: Spec, marks: Ints, info: ModelInfo) -> None:
-    if blank := [info.classes[n] for n in np.flatnonzero((marks == UNKNOWN).all(axis=0))]:
-        raise InputError(
-            f"{spec.where('data', 'audit')}: no audit image is known to have or to lack "
-            f"{listed(blank)}. An empty or uncertain cell is unknown, never absent. "
-            "Fill in 1 or 0, or say what such cells mean, as in "
-            'data.values: {label: {"": absent, -1: unknown}}.'
-        )
 
 
 def _checked_labels(spec: Spec, data: AuditData) -> dict[str, dict[int, str]]:

@@ -14,20 +14,20 @@ _MOST_COLUMNS = 50
 @click.argument("spec_file", metavar="SPEC", type=click.Path(path_type=Path))
 def command(spec_file: Path) -> None:
     """Check SPEC, its policy, its model and its data, without auditing."""
-    from auditor.data.early_checks import check_without_model
     from auditor.spec.loading import load_spec
+    from auditor.tasks.early_checks import check_without_model
 
     spec = load_spec(spec_file)
     check_without_model(spec)
 
     from auditor.analyses.inputs import read_inputs
     from auditor.planning import estimate_seconds
+    from auditor.tasks.interface import task_of
 
     inputs = read_inputs(spec, trial=True)
     minutes = math.ceil(estimate_seconds(spec, inputs) / 60)
     info, data = inputs.model.info, inputs.data.summary
-    what = "labels, each judged by itself" if info.thresholds else "classes"
-    click.echo(f"Model: {info.kind}, {len(info.classes)} {what}")
+    click.echo(f"Model: {info.kind}, {len(info.classes)} {task_of(info).classes_in_words}")
     click.echo(
         f"Audit images: {data.n} ({data.skipped} skipped, {data.overlapping} in training too)"
     )

@@ -43,13 +43,13 @@ def command(
 
     --trust changes only the exit code and what is printed. A release needs its own signature.
     """
-    from auditor.data.early_checks import check_without_model
     from auditor.record.writing import check_destination
     from auditor.runtime.store import cache_limit
     from auditor.signoff.previous import named_previous
     from auditor.signoff.trust import load_trust
     from auditor.signoff.unattended import gate_on_biases, gate_unattended, unapproved
     from auditor.spec.loading import load_spec
+    from auditor.tasks.early_checks import check_without_model
 
     # Before torch, so that a typing error or an oversized file shows at once.
     spec = load_spec(spec_file)

@@ -5,30 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from auditor.data.labels.class_names import plain_number
+from auditor.data.cells import without_blanks
 from auditor.data.listing import Listing
 from auditor.data.tables.reader import parse_number
 from auditor.errors import InputError
 from auditor.spec.text import loose, quoted
 
 MAX_GROUPS = 500
-
-_NO_VALUE = {"", "nan", "n/a", "#n/a", "<na>", "null", "na", "\\n", "?", "--"}
-_NO_VALUE |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
-_DASHES = {"-", "\N{EN DASH}", "\N{EM DASH}"}
-
-
-def without_blanks(cells: Sequence[str]) -> list[str | None]:
-    """Return None for each way in which spreadsheets, pandas, R and databases write no value."""
-    distinct = set(cells)
-    blanks = {cell for cell in distinct if cell.lower() in _NO_VALUE or cell in _DASHES}
-    others = distinct - blanks
-    if others and all(re.fullmatch(r"[A-Z]{2,5}", cell) for cell in others):
-        blanks.discard("NA")  # Beside EU and APAC, or ZA and BW, it is a place.
-    if "+" in others:
-        blanks.discard("-")
-    values = {cell: None if cell in blanks else plain_number(cell) for cell in distinct}
-    return [values[cell] for cell in cells]
 
 
 def read_groups(

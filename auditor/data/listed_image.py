@@ -1,25 +1,31 @@
-"""Gives each listed image its class, groups and unit. What is wrong shows before any is opened."""
+"""Gives each listed image its truth, groups and unit. What is wrong shows before any is opened."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass
 
-from auditor.data.attributes import check_groups, read_groups, without_blanks
+from auditor.data.attributes import check_groups, read_groups
+from auditor.data.cells import without_blanks
+from auditor.data.images.dicom.tags import is_placeholder, squeezed
 from auditor.data.images.inspection import Inspection
-from auditor.data.labels.class_names import ClassMatcher, UnknownLabelError
-from auditor.data.listing import Entry, Listing, multi_label_message
+from auditor.data.listing import Entry, Listing, Truth
+from auditor.data.truth import TruthReader
 from auditor.errors import InputError
 from auditor.spec.schema import Spec
 from auditor.spec.text import loose, quoted
 from auditor.spec.yaml_reader import raise_problems
 
 _HANDFUL = 5
+_UNIT_NAMES = (
+    r"patient|(patient|subject|person|participant)(id|no|nr|number)",
+    r"(lesion|study|series)(id|instanceuid)",
+)
+"""People first, since each may have several of the others."""
 
 
 @dataclass(slots=True)
 class ListedImage:
     entry: Entry
-    label: int | None
+    truth: Truth | None
     groups: dict[str, str | None]
     unit_name: str | None
     file: Inspection = Inspection(problem="it has no label")  # noqa: RUF009 - it is frozen
@@ -27,20 +33,22 @@ class ListedImage:
     row: int = -1
     """Its position in the listing."""
 
+    @property
+    def label(self) -> str:
+        """Its truth in words. Empty where it has none."""
+        return self.truth.text if self.truth else ""
 
-def describe(
-    spec: Spec, listings: list[Listing], classes: list[str], notes: list[str]
+
+def listed_images(
+    spec: Spec, listings: list[Listing], reader: TruthReader, notes: list[str]
 ) -> list[list[ListedImage]]:
-    matcher = ClassMatcher(classes)
     problems: list[str] = []
     splits = []
     for listing, split in zip(listings, ("audit", "training"), strict=False):
-        positions = _match_labels(listing, matcher, problems, notes)
+        truths = reader.truths(listing, problems, notes)
         units = _read_units(spec, listing, split, problems, notes)
         rows = enumerate(listing.entries)
-        splits.append(
-            [ListedImage(e, positions.get(e.label), {}, units[n], row=n) for n, e in rows]
-        )
+        splits.append([ListedImage(e, truths[n], {}, units[n], row=n) for n, e in rows])
     for name, columns in read_attributes(spec, listings, problems, notes).items():
         for images, column in zip(splits, columns, strict=True):
             for image, group in zip(images, column, strict=False):  # Train may lack the column.
@@ -71,7 +79,7 @@ def _read_units(
         return [None] * len(listing.entries)
     units, name = without_blanks(listing.columns[spec.data.unit]), quoted(spec.data.unit)
     pairs = zip(listing.entries, units, strict=True)
-    blank = [e for e, unit in pairs if e.label and not unit and not e.problem]
+    blank = [e for e, unit in pairs if e.is_labelled and not unit and not e.problem]
     if not any(units):
         if split == "audit":
             problems.append(f"{listing.source}: the column {name} of data.unit has no values.")
@@ -90,26 +98,30 @@ def _read_units(
     return units
 
 
-def _match_labels(
-    listing: Listing, matcher: ClassMatcher, problems: list[str], notes: list[str]
-) -> dict[str, int]:
-    positions = {}
-    first = {entry.label: entry for entry in reversed(listing.entries) if entry.label}
-    unknown = []
-    for label, entry in sorted(first.items(), key=lambda item: (item[1].line or 0, item[0])):
-        try:
-            positions[label] = matcher.position(label)
-        except UnknownLabelError as error:
-            parts = re.split(r"[|;,+]" if re.search(r"[|;,+]", label) else r"\s", label)
-            if len({matcher.find(part.strip(" []'\"")) for part in parts} - {None}) > 1:
-                unknown.append(multi_label_message(listing.where(entry, ""), quoted(label)))
-            elif without_blanks([label]) != [None]:
-                unknown.append(f"{listing.where(entry, '')}: {error}")
-        if len(unknown) == 10:
-            break
-    problems += unknown
-    shared = Counter(positions.values())
-    for position in (position for position, count in shared.items() if count > 1):
-        names = sorted(quoted(label) for label, own in positions.items() if own == position)
-        notes.append(f"The labels {' and '.join(names)} were read as one class.")
-    return positions
+def require_named_unit(spec: Spec, listings: list[Listing]) -> None:
+    """Raise InputError if there is no unit, and images share a value in a column named as one."""
+    for pattern in () if spec.data.unit else _UNIT_NAMES:
+        for name in listings[0].columns:
+            if is_declared(spec, name) or not re.fullmatch(pattern, squeezed(name)):
+                continue
+            own, *train = (_ids(listing.columns.get(name, [])) for listing in listings)
+            if len(set(own)) < len(own) or any(set(own) & set(ids) for ids in train):
+                raise InputError(
+                    f"{listings[0].file_of(name)}: several images have the same {quoted(name)}, "
+                    "and the spec names no unit. Taken for independent, they would narrow every "
+                    f"interval and hide any overlap with training. Add data.unit: {name}. If they "
+                    f"are independent, add data.ignore: [{name}]."
+                )
+
+
+def _ids(cells: list[str]) -> list[str]:
+    given = (cell for cell in without_blanks(cells) if cell and not is_placeholder(cell))
+    return [loose(cell).lstrip("0") for cell in given]
+
+
+def is_declared(spec: Spec, column: str) -> bool:
+    data = spec.data
+    named = [*data.attributes, *data.ignore, *data.quote, *data.columns.scores.values()]
+    return loose(column) in map(
+        loose, [*named, data.unit or "", data.split.column if data.split else ""]
+    )

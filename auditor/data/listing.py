@@ -16,6 +16,19 @@ NO_ROW = "(no row)"
 
 _METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 _SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
+_COMPANION_SUFFIXES = {
+    *(".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".xmp", ".aae"),
+    *(".db", ".ini", ".log", ".html", ".py", ".sh", ".ipynb", ".xlsx", ".zip", ".cache"),
+}
+
+
+class Truth(NamedTuple):
+    """What is true of one image."""
+
+    labels: int | tuple[int, ...]
+    """Its row of `Dataset.labels`."""
+    text: str
+    """The same in words. Messages quote it, and the data's digest and order rest on it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +36,7 @@ class Entry:
     path: Path
     name: str
     label: str
-    """Empty when the image has none."""
+    """Its folder's name or its label cell. Empty when it has neither."""
     line: int | None = None
     problem: str | None = None
     """Why it cannot be used, where the table alone shows that."""
@@ -35,6 +48,12 @@ class Entry:
     """Stands for a name that identifies a patient."""
     joined_lines: tuple[int | None, ...] = ()
     """Its line in each joined table that has it."""
+    truth: Truth | None = None
+    """Where the task has settled it while listing the images."""
+
+    @property
+    def is_labelled(self) -> bool:
+        return bool(self.label or self.truth)
 
     @property
     def shown_name(self) -> str:
@@ -66,8 +85,6 @@ class Listing:
     """The cells of all but the path and the label, under the spec's name for a column, if any."""
     header: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    label_sets: dict[str, tuple[int, ...]] = field(default_factory=dict)
-    """For a multi-label model: what each entry's `label` says of each of the model's labels."""
     identifying: set[str] = field(default_factory=set)
     """Columns that serve as the unit, and whose values go no further."""
     overlap_doubt: str | None = None
@@ -75,10 +92,10 @@ class Listing:
     patients_in_doubt: str | None = None
     """Why the DICOM files do not show whether a patient is in the training data too."""
     tables: list[SourceTable] = field(default_factory=list)
-    label_cells: set[str] = field(default_factory=set)
-    """For a multi-label model: the label cells of the whole table, whatever their split."""
+    label_cells: Callable[[], set[str]] = set
+    """Gives those of the whole table, whatever their split."""
     meanings: dict[str, dict[str, dict[str, str]]] = field(default_factory=dict)
-    """For a multi-label model: by column and cell, the meaning of each part of the cell."""
+    """By column and cell, what the task has found each part of a label cell to mean."""
 
     def label_column(self) -> str | None:
         """The name of the column that gave the entries their labels, if one did."""
@@ -108,13 +125,6 @@ class Listing:
     def _tables_with(self, key: str | None) -> list[int]:
         tables = enumerate(self.tables)
         return [n for n, table in tables if any(c.name and c.key == key for c in table.columns)]
-
-
-def multi_label_message(place: str, labels: str) -> str:
-    return (
-        f"{place}: one image has the labels {labels}. That is multi-label data. If the model "
-        "scores each label on its own, set `model.task: multi-label`. If not, give each image one."
-    )
 
 
 def metadata_table(folder: Path) -> Path | None:
@@ -154,25 +164,9 @@ def list_class_folders(root: Path, classes: list[str] | None) -> Listing:
 
 def _is_companion(file: Path) -> bool:
     """Tell notes and annotations from what may be a picture in a format that is not read."""
-    if (
-        not file.suffix and file.is_file()
-    ):  # Scanners name their files so, and so are README and LICENSE.
+    # Scanners give their files no suffix, and README and LICENSE have none.
+    if not file.suffix and file.is_file():
         with file.open("rb") as opened:
             head = opened.read(1024)
         return bool(head) and b"\0" not in head
-    return file.suffix.lower() in {
-        *(".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".xmp"),
-        *(
-            ".aae",
-            ".db",
-            ".ini",
-            ".log",
-            ".html",
-            ".py",
-            ".sh",
-            ".ipynb",
-            ".xlsx",
-            ".zip",
-            ".cache",
-        ),
-    }
+    return file.suffix.lower() in _COMPANION_SUFFIXES

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from auditor.data.images.dicom.tags import ACQUISITION
 from auditor.data.images.file_facts import FILE_FACTS
-from auditor.record.subject import DataSummary, ModelInfo
+from auditor.record.subject import DataSummary
 from auditor.spec.schema import Spec
 
 IN_THE_FILE = " in the file"
@@ -12,9 +12,9 @@ IN_THE_FILE = " in the file"
 
 
 def quotable_columns(
-    spec: Spec, columns: Collection[str], data: DataSummary, model: ModelInfo
+    spec: Spec, columns: Collection[str], data: DataSummary, labels: Collection[str]
 ) -> list[str]:
+    """`labels` are the names of the problems. Each is a column in the other problems."""
     facts = [moved if (moved := name + IN_THE_FILE) in columns else name for name in FILE_FACTS]
-    labels = model.classes if model.task == "multi-label" else []
     declared = [*spec.data.attributes, *spec.data.quote]
     return [*declared, *facts, *(ACQUISITION if data.dicom else ()), *labels]

@@ -4,13 +4,14 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from auditor.data.attributes import without_blanks
+from auditor.data.cells import plain_number, without_blanks
 from auditor.data.images.files import visible_entries
-from auditor.data.labels.class_names import plain_number
 from auditor.data.listing import list_class_folders
 from auditor.data.tables.data_table import SPLIT_COLUMNS, DataTable, is_class_folders
+from auditor.spec.model import Task
 from auditor.spec.schema import Spec
 from auditor.spec.text import from_file_name, loose
+from auditor.tasks.single_label.truth import SingleLabelReader
 
 _UNIT = re.compile(r"(person|patient|subject|user|identity|customer|video|scene|part)( ?id)?")
 _JOINS = r"[|;]"
@@ -26,8 +27,8 @@ class DataFacts:
     unit: str | None = None
     splits: list[str] = field(default_factory=list)
     """Columns that seem to tell training rows from the others."""
-    multi_label: bool = False
-    """Some images have several labels. Where each is a column, `labels` are in their order."""
+    task: Task | None = None
+    """Where the data shows it. If each label is a column, `labels` are in the columns' order."""
 
 
 def audit_and_train(data: Path, train: Path | None) -> tuple[Path, Path | None]:
@@ -47,7 +48,7 @@ def data_facts(spec: Spec) -> DataFacts:
     if is_class_folders(source):
         list_class_folders(source, [])  # Says what is wrong with the layout, if anything is.
         return DataFacts([from_file_name(e.name) for e in visible_entries(source) if e.is_dir()])
-    table = DataTable(spec, source)
+    table = DataTable(spec, source, SingleLabelReader(spec, None))
     columns = table.other_columns()
     flags = [name for name, cells in columns.items() if _are_marks(cells)]
     in_columns = not table.label_column() and any(
@@ -55,14 +56,15 @@ def data_facts(spec: Spec) -> DataFacts:
         for row in zip(*(columns[name] for name in flags), strict=True)
     )
     labels = [] if in_columns else table.labels()
-    facts = DataFacts(sorted(set(labels) - {""}))
+    facts, taken = DataFacts(sorted(set(labels) - {""})), []
     if in_columns:
-        facts = DataFacts(flags, multi_label=True)
+        facts, taken = DataFacts(flags, task="multi-label"), flags
     elif _several_an_image(table.paths(), labels):
         parts = {part.strip() for label in labels for part in re.split(_JOINS, label)}
-        facts = DataFacts(sorted(p for p in parts if not _NONE.fullmatch(p)), multi_label=True)
+        facts = DataFacts(sorted(p for p in parts if not _NONE.fullmatch(p)), task="multi-label")
+        taken = [*facts.labels, table.label_column() or ""]
     for name, cells in columns.items():
-        if facts.multi_label and (name in facts.labels or name == table.label_column()):
+        if name in taken:
             continue
         values = {value for value in without_blanks(cells) if value}
         # A column that only restates the label, such as its number, has no groups within a class.

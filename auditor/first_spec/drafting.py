@@ -20,6 +20,7 @@ from auditor.spec.text import from_file_name
 from auditor.spec.writing import to_yaml
 from auditor.tasks.interface import task_of
 from auditor.tasks.scores import decide
+from auditor.tasks.truth.reader import truth_reader
 
 _TRIAL_IMAGES = 48
 _NAMELESS = {"model", "pytorch_model", "weights", "checkpoint", "best", "last"}
@@ -50,8 +51,8 @@ def write_first_spec(
     facts = data_facts(_bare_spec({"kind": None}, data))  # First, because it needs no torch.
     keys: dict[str, Any] = model_keys(model, name, kind) | {"classes": classes}
     guessed = []
-    if facts.multi_label:
-        keys["task"] = "multi-label"
+    if facts.task:
+        keys["task"] = facts.task
         guessed.append("task")
     published = not keys.keys() & {"weights", "file"} and keys["kind"] != "python"
     checkpoint = "weights" in keys and not (keys["weights"] / "config.json").is_file()
@@ -100,7 +101,7 @@ def _bare_spec(keys: dict[str, Any], data: Path) -> Spec:
 
 def _trial(spec: Spec, model: AuditedModel) -> str:
     """Run a few images, because a wrong class order or preprocessing shows as low accuracy."""
-    data = load_data(spec, model.info.classes)
+    data = load_data(truth_reader(spec, model.info.classes))
     audit = data.audit
     try_on(model, audit.paths)
     rows = np.random.default_rng(0).permutation(len(audit))[:_TRIAL_IMAGES]

@@ -32,6 +32,7 @@ from auditor.spec.loading import load_spec
 from auditor.spec.schema import Spec
 from auditor.spec.settings import TrainingRecipe
 from auditor.tasks.classifying import classify
+from auditor.tasks.interface import task_of
 
 _Label = Callable[[Services, Dataset, list[str]], list[Labelling]]
 
@@ -69,10 +70,8 @@ def mitigate(
     notes: list[str] = []
     label = _what_to_label(bundle, source, notes)
     whole, model = _open(spec, bundle, out, device, notes)
-    if recipe and whole.task.readouts[0].output is not None:
-        raise InputError(
-            "A multi-label model is retrained in its last layer. Remove `--layers all`."
-        )
+    if recipe and (why := whole.task.why_last_layer_only):
+        raise InputError(f"{why} Remove `--layers all`.")
     each = (Services(whole, problem) for problem in whole.problems)
     plans = [plan for services in each if (plan := _plan(services, label, notes))]
     if not plans:
@@ -175,13 +174,7 @@ def _open(
         )
     if left_out := inputs.data.summary.train_skipped:
         notes.append(f"Training images that could not be used: {left_out}. The audit lists them.")
-    if spec.model.decision:
-        notes.append("Retraining moves the probabilities. Choose `model.decision` again.")
-    if model.info.thresholds:
-        notes.append(
-            "Each retrained label's threshold now weighs its misses and false alarms alike. Check "
-            "`model.thresholds` again. The other labels are unchanged."
-        )
+    notes += task_of(model.info).after_retraining
     model.move_to(device)
     audit = Audit(spec, inputs, Gallery(out), device=device)
     audit.stand_ins = audit.stand_ins_after(bundle.private_values)

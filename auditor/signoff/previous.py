@@ -103,7 +103,7 @@ def read_previous(spec: Spec) -> tuple[PreviousAudit | None, PrivateValues]:
     )
     search = record.search
     columns = [*search.columns_tried, *search.columns_left_out] if search else []
-    quotable = quotable_columns(spec, columns, record.data, record.model)
+    quotable = quotable_columns(spec, columns, record.data, record.labels)
     # The groups of a probe were typed into the spec, and come from no column.
     probes = [a.name for a in record.attributes if a.source != "labelled"]
     unquoter = Unquoter(previous, [*quotable, *probes], bundle.private_values)

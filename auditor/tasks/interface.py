@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from auditor.arrays import Floats, Ints
 from auditor.data.dataset import AuditData, Dataset
 from auditor.models.interface import Outputs
 from auditor.record.subject import ModelInfo
+from auditor.spec.schema import Spec
 from auditor.tasks.outcomes import Classified, Outcomes, Readout
 
 T = TypeVar("T")
@@ -58,7 +59,26 @@ class Problem:
 
 @dataclass(frozen=True)
 class Task(ABC):
+    """What follows once the model has run. The truth is read by the task's `TruthReader`."""
+
     model: ModelInfo
+    classes_in_words: ClassVar[str] = "classes"
+    """Follows their number, where `auditor check` describes the model."""
+    why_last_layer_only: ClassVar[str | None] = None
+    """Why a mitigation cannot retrain every layer, if it cannot."""
+
+    @property
+    def problem_names(self) -> list[str]:
+        """Empty where the one problem is the whole audit."""
+        return []
+
+    @property
+    @abstractmethod
+    def after_retraining(self) -> list[str]:
+        """What a mitigation tells the user about the rule that ships."""
+
+    def check_truth(self, spec: Spec, data: AuditData) -> None:  # noqa: B027
+        """Raise InputError if some problem would have no case."""
 
     @property
     @abstractmethod
@@ -83,6 +103,6 @@ class Task(ABC):
 
 
 def task_of(model: ModelInfo) -> Task:
-    """Each is the `TASK` of the module that is named after it."""
-    task: Task = import_module(f"auditor.tasks.{model.task.replace('-', '_')}").TASK(model)
+    """Each is the `TASK` in the module `task` of the package that is named after it."""
+    task: Task = import_module(f"auditor.tasks.{model.task.replace('-', '_')}.task").TASK(model)
     return task

@@ -7,6 +7,7 @@ from PIL import Image
 
 from auditor.data.loading import load_data
 from auditor.spec.loading import load_spec
+from auditor.tasks.truth.reader import truth_reader
 
 
 @pytest.fixture
@@ -42,7 +43,7 @@ def load(write):
     def load(data, classes=("cat", "dog"), **options):
         head = "version: 1\nsystem: {name: Test}\nmodel: {kind: timm}\n"
         spec = load_spec(write("audit.yaml", f"{head}data: {{{data}}}\n"))
-        return as_listed(load_data(spec, list(classes), **options))
+        return as_listed(load_data(truth_reader(spec, list(classes)), **options))
 
     return load
 

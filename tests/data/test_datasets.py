@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 from timm.data import ImageNetInfo
 
-from auditor.data.labels.class_names import ClassMatcher, UnknownLabelError
 from auditor.errors import InputError
+from auditor.tasks.truth.class_names import ClassMatcher, UnknownLabelError
 
 CRANES = ["crane (output 0)", "cat", "crane (output 2)"]
 
@@ -257,7 +257,8 @@ def test_names_survive_an_ascii_locale(picture, write, load, tmp_path, source):
     expected = load(f"audit: {source}", ["犬", "猫"]).audit
     script = (
         "from auditor.data.loading import load_data; from auditor.spec.loading import load_spec;"
-        f"data = load_data(load_spec('audit.yaml'), {['犬', '猫']!a}).audit;"
+        "from auditor.tasks.truth.reader import truth_reader;"
+        f"data = load_data(truth_reader(load_spec('audit.yaml'), {['犬', '猫']!a})).audit;"
         "print(ascii((data.names, data.labels.tolist(), data.attributes)))"
     )
     locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"}

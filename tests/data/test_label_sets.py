@@ -2,11 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from auditor.data.labels.label_sets import by_label_sets
-from auditor.data.tables.data_table import DataTable
 from auditor.errors import InputError
 from auditor.spec.loading import load_policy
 from auditor.spec.schema import Spec
+from auditor.tasks.truth.reader import truth_reader
 
 LABELS = ["Edema", "Pleural Effusion"]
 
@@ -20,9 +19,8 @@ def read(tmp_path):
             {"version": 1, "system": {"name": "x"}, "model": model}
             | {"data": {"audit": tmp_path / "t.csv", **data}, "policy": load_policy("default")}
         )
-        listing = DataTable(spec, spec.data.audit, labels).listing("audit")
-        listing = by_label_sets(spec, listing, labels)
-        return {Path(e.name).stem: listing.label_sets[e.label] for e in listing.entries}, listing
+        (listing,) = truth_reader(spec, labels).listings({"audit": spec.data.audit})
+        return {Path(e.name).stem: e.truth.labels for e in listing.entries}, listing
 
     return read
 

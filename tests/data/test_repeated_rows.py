@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from auditor.data.loading import load_data
 from auditor.errors import InputError
 from auditor.spec.loading import load_spec
+from auditor.tasks.truth.reader import truth_reader
 
 READERS = "path,label\na.png,yes\na.png,no\na.png,no\nb.png,yes\nb.png,no\nc.png,yes\nc.png,yes\n"
 
@@ -102,7 +103,8 @@ def test_no_order_and_no_name_changes_the_data(tmp_path, write, rows, columns, c
         write("t.csv", "\n".join(",".join(line[n] for n in columns) for line in lines))
         keys = "audit: t.csv, repeated: majority, attributes: [sex], unit: who"
         head = "version: 1\nsystem: {name: Test}\nmodel: {kind: timm}\n"
-        data = load_data(load_spec(write("audit.yaml", f"{head}data: {{{keys}}}\n")), classes)
+        spec = load_spec(write("audit.yaml", f"{head}data: {{{keys}}}\n"))
+        data = load_data(truth_reader(spec, classes))
         audit = data.audit
         found = [classes[n] for n in audit.labels]
         return data.summary, audit.digests, found, list(audit.units), [*audit.metadata.items()]

@@ -65,7 +65,7 @@ def run_trusting(earlier, *keys, code, **overrides):
     spec_naming(earlier.parent, earlier.name)
     arguments = (earlier.with_name("audit.yaml"), "--out", earlier.with_name("next"))
     with (
-        mock.patch("auditor.data.early_checks.check_without_model"),
+        mock.patch("auditor.tasks.early_checks.check_without_model"),
         mock.patch("auditor.engine.run_audit", audit),
     ):
         return run("run", *arguments, *trusting(*keys), code=code)

@@ -155,9 +155,9 @@ def _copy_of(image: ListedImage, copied: _Originals) -> str | None:
     """With another label, the slight difference may be the very flaw that the model must find."""
     for original in copied.get(image.file.picture, ()):
         is_same, name = original.file.picture == image.file.picture, original.entry.shown_name
-        if is_same and (original.label == image.label or image.file.blank):
+        if is_same and (original.truth == image.truth or image.file.blank):
             return f"it is in the training data too, as {name}"
-        if original.label == image.label:
+        if original.truth == image.truth:
             return f"it is a copy of the training image {name}"
     return None
 
@@ -199,15 +199,15 @@ def stated_units(images: list[ListedImage]) -> list[int]:
     )
 
 
-def conflicting_duplicates(audit: list[ListedImage], classes: list[str]) -> list[LeftOut]:
+def conflicting_duplicates(audit: list[ListedImage]) -> list[LeftOut]:
     copies = defaultdict(list)
     for image in sorted(audit, key=_content):
         copies[image.file.picture].append(image)
     conflicts = []
     for group in copies.values():
-        by_label = {classes[image.label or 0]: image for image in group}
+        by_label = {image.label: image for image in group}
         for image in group if len(by_label) > 1 else []:
-            label = min(by_label.keys() - {classes[image.label or 0]})
+            label = min(by_label.keys() - {image.label})
             reason = f"its copy {by_label[label].entry.shown_name} has the label {label}"
             conflicts.append(LeftOut(name=image.entry.shown_name, split="audit", reason=reason))
     return conflicts

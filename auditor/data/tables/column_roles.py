@@ -3,9 +3,8 @@
 from collections import Counter
 from typing import Literal
 
-from auditor.data.labels.cells import MEANINGS, mark_of
-from auditor.data.labels.class_names import ClassMatcher
 from auditor.data.listing import Listing, SourceColumn, SourceTable
+from auditor.data.truth import TruthReader
 from auditor.record.tables import Code, ColumnReading, Role, TableReading
 from auditor.spec.text import from_file_name
 
@@ -13,26 +12,20 @@ _MOST_CODES = 30
 _LONGEST_CODE = 80
 
 
-def table_readings(listings: list[Listing], classes: list[str]) -> list[TableReading]:
+def table_readings(listings: list[Listing], reader: TruthReader) -> list[TableReading]:
     uses: tuple[Literal["audit", "train"], ...] = ("audit", "train")
-    matcher = ClassMatcher(classes)
 
     def column(listing: Listing, source: SourceTable, position: int) -> ColumnReading:
         own = source.columns[position]
-        role = _role(listing, own)
+        role = _role(listing, own, reader)
         rows = {"split": source.table.rows, "label": source.rows, "attribute": source.rows}
         cells = Counter(row.cells[position] for row in rows.get(role, ()))
         counts: Counter[tuple[str, str]] = Counter()
         unquoted = 0
         for cell, count in cells.items():
             value = own.decode(cell)
-            if own.key in listing.meanings and role == "label":
-                parts = listing.meanings[own.key].get(value, {})
-                found = {cell: parts[value]} if value in parts else parts
-            elif role == "label" and own.key:  # One-hot.
-                found = {cell: MEANINGS[mark_of(cell) == 1]}
-            elif role == "label":
-                found = {cell: "no label" if (n := matcher.find(value)) is None else classes[n]}
+            if role == "label":
+                found = reader.meanings(listing, own, cell)
             elif role == "split":  # A value that the spec does not name may be somebody's id.
                 found, unquoted = {cell: value} if value else {}, unquoted + (not value)
             else:
@@ -60,12 +53,12 @@ def table_readings(listings: list[Listing], classes: list[str]) -> list[TableRea
     ]
 
 
-def _role(listing: Listing, column: SourceColumn) -> Role:
-    """Which columns hold a multi-label model's labels shows only once their cells are read."""
+def _role(listing: Listing, column: SourceColumn, reader: TruthReader) -> Role:
+    """Which columns hold labels may show only once their cells are read."""
     if column.role == "other" and column.key in listing.identifying:
         return "unit"  # A column that is named after a DICOM tag is one unasked.
-    if column.role in ("path", "key", "unit") or not listing.label_sets:
+    if column.role in ("path", "key", "unit"):
         return column.role
-    if column.key in listing.meanings:
+    if reader.holds_labels(listing, column):
         return "label"
     return "unused" if column.role == "label" else column.role

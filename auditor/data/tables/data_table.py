@@ -6,17 +6,16 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
+from typing import Protocol
 
-from auditor.data.attributes import without_blanks
+from auditor.data.cells import codes_for, decode_value, plain_number, without_blanks
 from auditor.data.images.dicom.tags import UNITS, keyword_for
 from auditor.data.images.files import SUFFIXES, visible_files
-from auditor.data.labels.class_names import ClassMatcher, plain_number
-from auditor.data.labels.one_hot import one_hot_labels
 from auditor.data.listing import NO_ROW, Entry, Listing, SourceColumn, SourceTable, metadata_table
-from auditor.data.tables.image_paths import tidy_name
+from auditor.data.tables.image_paths import has_image_suffix, tidy_name
 from auditor.data.tables.joins import Column, Joined, join_tables, path_column, path_names
 from auditor.data.tables.packed_pictures import read_packed_pictures, shards_in
-from auditor.data.tables.reader import Row, has_image_suffix, read_table
+from auditor.data.tables.reader import Row, Table, read_table
 from auditor.errors import InputError
 from auditor.record.tables import Role
 from auditor.spec.schema import Spec
@@ -28,7 +27,17 @@ _TRAINING = re.compile(r"train(ing)?( ?(val|valid|validation|set|data))?")
 _SPLIT_FLAG = re.compile(r"(is|in) (train(ing)?( image)?|(?P<held_out>test|val|valid|validation))")
 _HELD_OUT = re.compile(r"test(ing)?$|^(val|valid|validate|validation|eval|dev|holdout)$")
 
-_Cells = Callable[[Joined], str]
+Cells = Callable[[Joined], str]
+
+
+class LabelColumns(Protocol):
+    """Where a task finds labels in a table, apart from the label column."""
+
+    def is_label_column(self, name: str) -> bool:
+        """Whether the column of this name says yes or no for one label."""
+
+    def without_label_column(self, tables: list[Table]) -> tuple[Cells, list[Column]] | None:
+        """Return what gives a row's label, and the columns that it reads."""
 
 
 def is_class_folders(source: Path) -> bool:
@@ -38,8 +47,8 @@ def is_class_folders(source: Path) -> bool:
 class DataTable:
     """One data table and those joined to it."""
 
-    def __init__(self, spec: Spec, source: Path, classes: list[str] | None = None) -> None:
-        self._spec, self._classes, data = spec, classes, spec.data
+    def __init__(self, spec: Spec, source: Path, labels: LabelColumns) -> None:
+        self._spec, self._label_columns, data = spec, labels, spec.data
         file = metadata_table(source) if source.is_dir() else None
         self._folder = source if file else None
         packed = read_packed_pictures(file or source)
@@ -87,8 +96,7 @@ class DataTable:
             if split == "audit" and loose(name) != "label" and not self._joined.find(name):
                 raise self._no_column(name, "values", name)
         self._require_known_encodings(listing)
-        if self._spec.model.is_multi_label:
-            listing.label_cells = set(map(label, every))
+        listing.label_cells = lambda: set(map(label, every))
         listing.notes = [note for each in self._joined.tables for note in each.notes]
         listing.notes += self._joined.unmatched(taken)
         listing.tables = [self._source(n, taken) for n in range(len(self._joined.tables))]
@@ -126,15 +134,13 @@ class DataTable:
         """Nobody asked for these, so a name may come twice, unless it is a label's."""
         data, joined = self._spec.data, self._joined
         declared = {*map(loose, [*listing.columns, self.label_column() or "label"])}
-        is_multi_label = self._spec.model.is_multi_label
-        labels = ClassMatcher((self._classes or []) if is_multi_label else [])
         by_name = defaultdict(list)
         for column in joined.columns():
             if loose(joined.name(column)) not in declared:
                 by_name[loose(joined.name(column))].append(column)
         for same in by_name.values():
             name = joined.name(same[0])
-            is_label = labels.find(decode_value(name, codes_for(self._spec, "label"))) is not None
+            is_label = self._label_columns.is_label_column(name)
             for number, column in enumerate(same[:1] if is_label else same, 1):
                 own = f"{joined.name(column)} ({number})" if number > 1 else name
                 decode = self._decoder(name)
@@ -148,27 +154,23 @@ class DataTable:
                 for each in same if is_label else [column]:
                     self._roles.setdefault(each, (role, own))
 
-    def _labels(self) -> _Cells:
+    def _labels(self) -> Cells:
         named = self.label_column()
         if cells := self._cells(named or "label", "label"):
             return cells
-        if self._spec.model.is_multi_label and not self._spec.data.columns.label:
-            return lambda _: ""  # It may have a column for each label.
-        decode = self._decoder("label")
-        classes = self._classes and [*self._classes, *codes_for(self._spec, "label")]
-        for number, table in enumerate([] if named else self._joined.tables):
-            if found := one_hot_labels(table, classes):
-                label, columns = found
-                self._roles |= {Column(number, n): ("label", table.columns[n]) for n in columns}
-                return lambda rows: decode(label(row)) if (row := rows[number]) else ""
+        if not named and (found := self._label_columns.without_label_column(self._joined.tables)):
+            label, columns = found
+            self._roles |= {column: ("label", self._joined.name(column)) for column in columns}
+            return label
         if named or not self._folder:
             raise self._no_column(named or "label", "columns", "label")
+        decode = self._decoder("label")
         # Hugging Face's rule: without a column, the folder that holds the file is its class.
         return lambda rows: decode(
             PurePosixPath(tidy_name(_own(rows).cells[self._path])).parent.name
         )
 
-    def _cells(self, name: str, role: Role) -> _Cells | None:
+    def _cells(self, name: str, role: Role) -> Cells | None:
         """Give the column its role, and return what gives a row's value in it."""
         if not (columns := self._joined.find(name)):
             return None
@@ -190,8 +192,7 @@ class DataTable:
         """Text that is misread matches nothing, and here that would go unseen."""
         for column, (role, name) in self._roles.items():
             is_unit = role == "unit" or (keyword_for(name, UNITS) and listing.has_dicom())
-            is_compared = is_unit and self._spec.data.train
-            if is_compared or (role == "label" and self._spec.model.is_multi_label):
+            if is_unit and self._spec.data.train:
                 self._joined.tables[column.table].require_known_encoding(column.position)
 
     def _source(self, number: int, taken: list[Joined]) -> SourceTable:
@@ -209,7 +210,7 @@ class DataTable:
             source.columns.append(SourceColumn(name, role, own, decode))
         return source
 
-    def _without_footer(self, label: _Cells) -> list[Joined]:
+    def _without_footer(self, label: Cells) -> list[Joined]:
         """Drop totals, remarks and a row of units. A row that may be an image stays."""
         table, every = self._table, self._joined.rows
         end = len(every)
@@ -344,19 +345,3 @@ def _split_of(audit: list[str], train: list[str], cell: str) -> str:
     if value in map(_split_name, audit):
         return "audit"
     return "training" if value in map(_split_name, train) else ""
-
-
-def codes_for(spec: Spec, *columns: str) -> dict[str, str]:
-    """Return what `data.values` says of a column, under any of these names."""
-    names = set(map(loose, columns))
-    return {
-        code: meaning
-        for column, codes in spec.data.values.items()
-        if loose(column) in names
-        for code, meaning in codes.items()
-    }
-
-
-def decode_value(cell: str, codes: dict[str, str]) -> str:
-    forms = (cell, plain_number(cell), cell.lower(), cell.upper(), cell.capitalize())
-    return next((codes[form] for form in forms if form in codes), cell)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from auditor.data.labels.class_names import plain_number
+from auditor.data.cells import plain_number
 from auditor.data.tables.formats import check_size
 from auditor.data.tables.image_paths import tidy_name
 from auditor.data.tables.reader import PATH_COLUMNS, Row, Table, read_table

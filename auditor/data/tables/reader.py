@@ -19,8 +19,6 @@ from auditor.errors import InputError
 from auditor.spec.schema import Split
 from auditor.spec.text import did_you_mean, listed, loose, quoted
 
-__all__ = ["PATH_COLUMNS", "Row", "Table", "has_image_suffix", "parse_number", "read_table"]
-
 PATH_COLUMNS = (
     *("path", "file_name", "filename", "file", "file_path", "filepath", "image_path", "img_path"),
     *("image", "img", "image_name", "image_file", "img_filename", "image_id"),

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from auditor.arrays import Ints
+from auditor.data.cells import mark_of
 from auditor.data.dataset import UNKNOWN, AuditData
-from auditor.data.labels.cells import mark_of
 from auditor.data.tables.reader import Table, parse_number
 from auditor.data.tables.score_tables import text_cells
 from auditor.errors import InputError

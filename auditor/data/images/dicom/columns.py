@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from auditor.data.cells import codes_for, decode_value
 from auditor.data.images.dicom import tags
 from auditor.data.images.dicom.files import NEEDS_EXTRA, is_installed
 from auditor.data.images.dicom.identifying import hide_identifying
@@ -20,7 +21,6 @@ from auditor.data.images.dicom.tags import (
 from auditor.data.images.file_facts import NO_CAMERA
 from auditor.data.images.files import UnreadableImageError, count_pixels, is_dicom, open_image
 from auditor.data.listing import Entry, Listing
-from auditor.data.tables.data_table import codes_for, decode_value
 from auditor.errors import InputError
 from auditor.spec.schema import Spec
 from auditor.spec.text import did_you_mean, listed, quoted

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from auditor.data.attributes import without_blanks
+from auditor.data.cells import without_blanks
 from auditor.data.images.dicom.tags import (
     NAME,
     PATIENT,

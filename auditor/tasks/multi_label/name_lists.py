@@ -1,44 +1,30 @@
-"""What the text of a label cell says: yes, no or unknown, or a list of names."""
+"""What a cell that lists names, such as `Edema|Effusion`, says of each label."""
 
 import re
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache
 
-from auditor.data.attributes import without_blanks
+from auditor.data.cells import (
+    NO_LABEL,
+    decode_value,
+    mark_of,
+    says_no_label,
+    without_blanks,
+)
 from auditor.data.dataset import UNKNOWN
-from auditor.data.labels.class_names import ClassMatcher, plain_number
-from auditor.data.tables.data_table import decode_value
 from auditor.errors import InputError
 from auditor.spec.text import loose, quoted
+from auditor.tasks.truth.class_names import ClassMatcher
 
-MEANINGS = {1: "present", 0: "absent", UNKNOWN: "unknown"}
-NO_LABEL = "no label"
-
-_UNSURE = ("-1", "u", "unknown", "uncertain", "unsure", "unlabeled", "unlabelled", "tbd")
-_MARKS = {
-    **dict.fromkeys(("1", "true", "t", "yes", "y", "present", "positive"), 1),
-    **dict.fromkeys(("0", "false", "f", "no", "n", "absent", "negative"), 0),
-    **dict.fromkeys(_UNSURE, UNKNOWN),
-}
 _DOUBT = re.compile(
     r"\?|\b(uncertain|unsure|maybe|possibl[ey]|probabl[ey]|likely|suspected|questionable"
     r"|pending|not (yet )?(\w+ed|read))\b",
     re.I,
 )
 _DENIAL = re.compile(r"^(no|not|non|without)[ _-]", re.I)
-_NOTHING = re.compile(r"no[ _](findings?|labels?)|none|normal|clear|healthy|absent|negative", re.I)
 _SEPARATORS = r"[|;,+/\n]"
 _SLIP, _SHORTEST_SLIP = 0.88, 5
-
-
-def mark_of(cell: str) -> int | None:
-    """Return 1, 0 or `UNKNOWN` for a word that says so."""
-    return _MARKS.get(plain_number(cell).lower())
-
-
-def says_no_label(name: str) -> bool:
-    return bool(_NOTHING.fullmatch(name))
 
 
 @dataclass
@@ -54,8 +40,6 @@ class Cell:
 
 
 class NameReader:
-    """Reads cells that list names, such as `Edema|Effusion`."""
-
     def __init__(self, labels: list[str], codes: dict[str, str]) -> None:
         self._labels, self._codes, self._matcher = labels, codes, ClassMatcher(labels)
         self.position = cache(self._position)

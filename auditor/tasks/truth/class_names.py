@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from auditor.data.cells import plain_number
 from auditor.spec.text import did_you_mean, listed, loose, quoted
 
 _POSITION = re.compile(r" \(output \d+\)$")
@@ -84,12 +85,6 @@ class ClassMatcher:
             f"the class {quoted(label)} is unknown to the model, whose classes are "
             f"{listed(self._classes)}.{hint}"
         )
-
-
-def plain_number(text: str) -> str:
-    """Return `1` for `1.0`, which is what pandas makes of a column with an empty cell, and
-    for NumPy's `1.000e+00`."""
-    return re.sub(r"^(-?\d+)[.,](?:0{1,2}|0+[eE]\+00)$", r"\1", text)
 
 
 def _form(name: str) -> str:

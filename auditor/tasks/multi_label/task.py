@@ -6,16 +6,43 @@ import numpy as np
 
 from auditor.arrays import Floats, Ints
 from auditor.data.dataset import UNKNOWN, AuditData, Dataset, Lost
-from auditor.data.labels.label_sets import name_of_set
+from auditor.errors import InputError
 from auditor.models.interface import Outputs
+from auditor.models.outputs.scores import listed
+from auditor.spec.schema import Spec
 from auditor.spec.text import loose
 from auditor.tasks.interface import Problem, Task
+from auditor.tasks.multi_label.truth import name_of_set
 from auditor.tasks.outcomes import Readout
 
 _CELLS = {1: "yes", 0: "no", UNKNOWN: None}
 
 
 class MultiLabel(Task):
+    classes_in_words = "labels, each judged by itself"
+    why_last_layer_only = "A multi-label model is retrained in its last layer."
+
+    @property
+    def problem_names(self) -> list[str]:
+        return self.model.classes
+
+    @property
+    def after_retraining(self) -> list[str]:
+        return [
+            "Each retrained label's threshold now weighs its misses and false alarms alike. Check "
+            "`model.thresholds` again. The other labels are unchanged."
+        ]
+
+    def check_truth(self, spec: Spec, data: AuditData) -> None:
+        unknown = data.audit.labels[data.rows_without_near_copies] == UNKNOWN
+        if blank := [self.model.classes[n] for n in np.flatnonzero(unknown.all(axis=0))]:
+            raise InputError(
+                f"{spec.where('data', 'audit')}: no audit image is known to have or to lack "
+                f"{listed(blank)}. An empty or uncertain cell is unknown, never absent. "
+                "Fill in 1 or 0, or say what such cells mean, as in "
+                'data.values: {label: {"": absent, -1: unknown}}.'
+            )
+
     @property
     def readouts(self) -> list[Readout]:
         each = map(self.model.of_label, self.model.classes)

@@ -14,6 +14,11 @@ class SingleLabel(Task):
     def readouts(self) -> list[Readout]:
         return [Readout(self.model.classes, self.model.decision)]
 
+    @property
+    def after_retraining(self) -> list[str]:
+        note = "Retraining moves the probabilities. Choose `model.decision` again."
+        return [note] if self.model.decision else []
+
     def problems(self, data: AuditData, outputs: Outputs) -> list[Problem]:
         (readout,) = self.readouts
         answers = readout.classified(data.audit, outputs)

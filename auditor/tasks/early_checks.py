@@ -5,6 +5,7 @@ from auditor.data.tables.reader import read_table
 from auditor.data.tables.score_tables import read_scores
 from auditor.spec.schema import Spec
 from auditor.spec.text import check_file
+from auditor.tasks.truth.reader import reader_type
 
 _MAX_VOCABULARY_BYTES = 2 * 2**20
 
@@ -19,4 +20,5 @@ def check_without_model(spec: Spec) -> None:
             read_table(answers)
     if words := spec.search.vocabulary_file:
         check_file(words, max_bytes=_MAX_VOCABULARY_BYTES, kind="a list of concepts")
-    check_listings(spec)
+    if reader := reader_type(spec).before_model(spec):
+        check_listings(reader)

@@ -1,4 +1,4 @@
-"""A multi-label table to one entry for each image, whose label names its whole set of labels.
+"""A multi-label table to what is known of each label, for each image.
 
 The labels may be names joined in one column, a column for each label, or a row for each label.
 """
@@ -7,23 +7,33 @@ import json
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from typing import Self
 
-from auditor.data.attributes import without_blanks
-from auditor.data.dataset import UNKNOWN
-from auditor.data.labels.cells import MEANINGS, NO_LABEL, Cell, NameReader, mark_of
-from auditor.data.labels.repeated_rows import disagreement, merge_rows, rows_by_image, settle
-from auditor.data.labels.second_labels import (
-    contradiction,
-    is_declared,
-    may_hold_labels,
-    require_no_more_labels,
+from auditor.data.cells import (
+    MEANINGS,
+    NO_LABEL,
+    codes_for,
+    decode_value,
+    label_codes,
+    mark_of,
+    without_blanks,
 )
-from auditor.data.listing import NO_ROW, Entry, Listing
-from auditor.data.tables.data_table import codes_for, decode_value
+from auditor.data.dataset import UNKNOWN
+from auditor.data.listed_image import is_declared
+from auditor.data.listing import NO_ROW, Entry, Listing, Truth
+from auditor.data.tables.data_table import Cells
+from auditor.data.tables.joins import Column
+from auditor.data.tables.reader import Table
 from auditor.errors import InputError
 from auditor.spec.schema import Spec
 from auditor.spec.text import listed, loose, quoted
+from auditor.tasks.multi_label.name_lists import Cell, NameReader
+from auditor.tasks.truth.class_names import ClassMatcher
+from auditor.tasks.truth.other_columns import columns_naming_classes, contradiction, label_words
+from auditor.tasks.truth.reader import LabelReader
+from auditor.tasks.truth.repeated_rows import disagreement, merge_rows, rows_by_image, settle
 
 Marks = tuple[int, ...]
 """For each of the model's labels: 1, 0 or `UNKNOWN`."""
@@ -33,25 +43,53 @@ _HANDFUL = 5
 _RARE_TEXT = "(rare text)"
 
 
-def by_label_sets(spec: Spec, listing: Listing, labels: list[str]) -> Listing:
-    images = rows_by_image(listing)
-    marks = _Reader(spec, listing, labels, images).read()
-    by_row = {row: own for rows, own in zip(images, marks, strict=True) for row in rows}
-    require_no_more_labels(spec, listing, labels, by_row)
-    merged = merge_rows(spec, listing, images, drop=listing.meanings)
-    merged.label_sets = {}
-    for number, (entry, found) in enumerate(zip(merged.entries, marks, strict=True)):
-        name = name_of_set(found, labels)
-        is_listed = entry.line is not None or entry.label
-        merged.entries[number] = replace(entry, label=name if is_listed else "")
-        merged.label_sets[name] = found
-    return merged
+class MultiLabelReader(LabelReader):
+    @classmethod
+    def before_model(cls, spec: Spec) -> Self | None:
+        """Unless the spec lists the labels, only the model can say which columns hold them."""
+        return cls(spec, spec.model.named_classes) if spec.model.named_classes else None
+
+    def is_label_column(self, name: str) -> bool:
+        return self.matcher.find(decode_value(name, codes_for(self.spec, "label"))) is not None
+
+    def without_label_column(self, tables: list[Table]) -> tuple[Cells, list[Column]]:
+        return lambda _: "", []  # It may have a column for each label.
+
+    def by_image(self, listing: Listing) -> Listing:
+        for source in listing.tables:  # A misread name would pass for a label that the model lacks.
+            for position, column in enumerate(source.columns):
+                if column.role == "label":
+                    source.table.require_known_encoding(position)
+        labels, images = self.classes or [], rows_by_image(listing)
+        marks = _Reader(self.spec, listing, labels, images).read()
+        by_row = {row: own for rows, own in zip(images, marks, strict=True) for row in rows}
+        _require_no_more_labels(self.spec, listing, labels, by_row)
+        merged = merge_rows(self.spec, listing, images, drop=listing.meanings)
+        for number, (entry, own) in enumerate(zip(merged.entries, marks, strict=True)):
+            if entry.line is not None or entry.label:  # Otherwise the table does not list it.
+                merged.entries[number] = replace(entry, truth=Truth(own, name_of_set(own, labels)))
+        return merged
 
 
 def name_of_set(marks: Marks, labels: list[str]) -> str:
     """Such as `Edema|Effusion?`, where the second is unknown."""
     pairs = sorted(zip(labels, marks, strict=True))
     return "|".join(label + "?" * (mark == UNKNOWN) for label, mark in pairs if mark) or NO_LABEL
+
+
+def _require_no_more_labels(
+    spec: Spec, listing: Listing, labels: list[str], marks: dict[int, Marks]
+) -> None:
+    """`marks` are by row. What another column names is not absent."""
+    for column, named in columns_naming_classes(spec, listing, cache(ClassMatcher(labels).find)):
+        for row, cell in enumerate(listing.columns[column]) if any(named.values()) else ():
+            if absent := [labels[n] for n in named.get(cell, ()) if marks[row][n] == 0]:
+                raise InputError(
+                    f"{listing.where(listing.entries[row], column)}: the column {quoted(column)} "
+                    f"names {quoted(min(absent))}, which the image's labels lack. Put all of an "
+                    "image's labels in one place. If that column is not the truth, add "
+                    f"data.ignore: [{column}]."
+                )
 
 
 class _Reader:
@@ -61,8 +99,8 @@ class _Reader:
         self, spec: Spec, listing: Listing, labels: list[str], images: list[list[int]]
     ) -> None:
         self._spec, self._listing, self._labels, self._images = spec, listing, labels, images
-        self._cells = listing.label_cells | {entry.label for entry in listing.entries}
-        codes = codes_for(spec, "label", spec.data.columns.label or "label")
+        self._cells = listing.label_cells() | {entry.label for entry in listing.entries}
+        codes = label_codes(spec)
         self._names = NameReader(labels, codes)
 
     def read(self) -> list[Marks]:
@@ -91,7 +129,7 @@ class _Reader:
             )
         marks = [list(own) for own in self._from_names()]
         for position, column in columns.items():
-            if may_hold_labels(self._spec, listing, column):
+            if label_words(self._spec, listing, column):
                 self._compare(marks, position, column)
         return [tuple(own) for own in marks]
 
@@ -364,3 +402,6 @@ class _Reader:
         with suppress(InputError):
             return self._names.read(text)
         return Cell()
+
+
+READER = MultiLabelReader

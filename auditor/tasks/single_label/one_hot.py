@@ -1,24 +1,32 @@
 """Labels that a table gives as a column of 0 and 1 for each class."""
 
-from collections.abc import Callable
-
-from auditor.data.labels.class_names import ClassMatcher
-from auditor.data.listing import multi_label_message
+from auditor.data.cells import decode_value
+from auditor.data.tables.data_table import Cells
+from auditor.data.tables.joins import Column, Joined
 from auditor.data.tables.reader import Row, Table, parse_number
 from auditor.errors import InputError
 from auditor.spec.text import listed, loose
+from auditor.tasks.truth.class_names import ClassMatcher
 
 _WORDS = {"true": 1, "false": 0, "": 0}
 _NO_CLASS = {"unlabeled", "unlabelled"}
 
 
+def multi_label_message(place: str, labels: str) -> str:
+    return (
+        f"{place}: one image has the labels {labels}. That is multi-label data. If the model "
+        "scores each label on its own, set `model.task: multi-label`. If not, give each image one."
+    )
+
+
 def one_hot_labels(
-    table: Table, classes: list[str] | None
-) -> tuple[Callable[[Row], str], list[int]] | None:
-    """Return what gives a row's label and the columns that it reads, or None if there are none.
+    tables: list[Table], number: int, classes: list[str] | None, codes: dict[str, str]
+) -> tuple[Cells, list[Column]] | None:
+    """Return what gives a row's label, and its columns in the table of this number, if any.
 
     Without the model's `classes`, a row's first 1 is taken for its label.
     """
+    table, classes = tables[number], classes and [*classes, *codes]
     marked = {
         column: {row.line for row in table.rows if _value(row.cells[column]) == 1}
         for column, name in enumerate(table.columns)
@@ -38,7 +46,10 @@ def one_hot_labels(
             raise InputError(multi_label_message(table.where(row), listed(names)))
         return names[0] if names else ""
 
-    return (label, columns) if known and len(columns) > 1 else None
+    def decoded(rows: Joined) -> str:
+        return decode_value(label(row), codes) if (row := rows[number]) else ""
+
+    return (decoded, [Column(number, n) for n in columns]) if known and len(columns) > 1 else None
 
 
 def _value(cell: str) -> float | None:

@@ -4,17 +4,13 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import TypeVar
 
-from auditor.data.attributes import without_blanks
-from auditor.data.labels.cells import mark_of, says_no_label
-from auditor.data.labels.class_names import ClassMatcher, plain_number
+from auditor.data.cells import plain_number, without_blanks
 from auditor.data.listing import Entry, Listing
-from auditor.data.tables.data_table import codes_for
 from auditor.errors import InputError
 from auditor.spec.schema import Spec
-from auditor.spec.text import listed, loose, quoted
+from auditor.spec.text import loose, quoted
 
 Vote = TypeVar("Vote", bound=Hashable)
 
@@ -62,54 +58,6 @@ def merge_rows(
                 for rows in images
             ]
     return merged
-
-
-def by_single_label(spec: Spec, listing: Listing, classes: list[str] | None) -> Listing:
-    """Without `classes`, rows that disagree cannot be told from two names of a class."""
-    images = rows_by_image(listing)
-    if len(images) == len(listing.entries):
-        return listing
-    merged, find = merge_rows(spec, listing, images), cache(ClassMatcher(classes or []).find)
-    for number, rows in enumerate(images):
-        labels = sorted(label for row in rows if (label := listing.entries[row].label))
-        # A label that fits no class is kept, so that it is refused by name.
-        odd = [label for label in labels if find(label) is None and without_blanks([label])[0]]
-        votes = [classes[n] for label in labels if classes and (n := find(label)) is not None]
-        entry = replace(merged.entries[number], label=next(iter(odd or votes), ""))
-        if not odd and len(set(votes)) > 1:
-            entry = _settled(spec, listing, rows, votes, entry)
-        elif not odd and votes:
-            entry = replace(entry, label=next(x for x in labels if find(x) is not None))
-        merged.entries[number] = entry
-    return merged
-
-
-def _settled(
-    spec: Spec, listing: Listing, rows: list[int], votes: list[str], entry: Entry
-) -> Entry:
-    problem = disagreement(listing, rows, f"the label, which is {listed(sorted(set(votes)))}")
-    positive = _positive(spec, set(votes))
-    if spec.data.repeated == "any" and positive is None:
-        raise InputError(
-            f"{problem} `data.repeated: any` needs to know which class wins. Name it, as in "
-            "model.decision: {positive: CLASS, threshold: 0.5}, or use `majority` or `unknown`."
-        )
-    hint = " If the model scores each label on its own, set `model.task: multi-label`."
-    label = settle(spec, votes, positive=positive, place=lambda: problem + hint)
-    if label is None:
-        return replace(entry, label="", problem="its rows disagree on the label")
-    return replace(entry, label=label)
-
-
-def _positive(spec: Spec, classes: set[str]) -> str | None:
-    """The class that the spec calls positive, or the only one whose name or code is no `no`."""
-    if spec.model.decision and spec.model.decision.positive in classes:
-        return spec.model.decision.positive
-    codes = codes_for(spec, "label", spec.data.columns.label or "label")
-    zero = {loose(name) for code, name in codes.items() if mark_of(code) == 0 and len(codes) == 2}
-    negative = {name for name in classes if says_no_label(name) or mark_of(name) == 0}
-    left = classes - (negative or {name for name in classes if loose(name) in zero})
-    return left.pop() if len(left) == 1 else None
 
 
 def _entry(listing: Listing, rows: list[int]) -> Entry:

@@ -1,1 +1,0 @@
-"""Folder names and cells to the truth about each image."""

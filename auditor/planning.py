@@ -11,7 +11,7 @@ from huggingface_hub import constants
 from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Work, chosen_analyses
 from auditor.instruments.instruments import fastest_precision
-from auditor.models.checkpoints.folder import is_plain, list_plain
+from auditor.models.checkpoints.folder import is_untracked_folder, list_checkpoints
 from auditor.models.interface import Outputs
 from auditor.models.loading import load_for_trial
 from auditor.runtime.hub import model_folder
@@ -41,8 +41,8 @@ def estimate_seconds(spec: Spec, inputs: Inputs) -> float:
     work = Work(*np.sum([analysis.work(spec, one) for _, analysis in chosen_analyses(spec)], 0))
     captioned = work.captioned * min(len(problems), len(spec.focus) or FEW_CLASSES)
     passes = work.classified
-    if train and is_plain(spec):
-        passes += len(list_plain(spec).names) * len(train)
+    if train and is_untracked_folder(spec):
+        passes += len(list_checkpoints(spec).names) * len(train)
     cost = _CAPTION_COST * captioned + _IMAGE_COST * work.scored + _WORD_COST * work.words
     return _FIXED_SECONDS + per_image * passes + cost * _product_seconds()
 

@@ -14,7 +14,7 @@ from auditor.data.tables.side_tables import read_image_table
 from auditor.errors import InputError
 from auditor.instruments.images import ImageFile, example_files
 from auditor.instruments.vocabulary import Term, user_terms
-from auditor.models.checkpoints.folder import is_plain
+from auditor.models.checkpoints.folder import is_untracked_folder
 from auditor.models.interface import AuditedModel
 from auditor.models.kinds.predictions import PredictionsModel
 from auditor.models.loading import load_for_trial, load_model
@@ -82,13 +82,13 @@ def read_inputs(
     if uncovered := [path for path in data.audit.paths if not model.covers(path)]:
         model.run(uncovered)  # The model's own error names the images and the fix.
     if isinstance(model, PredictionsModel):
-        data = model.beside(spec, data)
+        data = model.checked_against(spec, data)
     try_on(model, data.audit.paths)
     checked = _checked_labels(spec, data)
     explain = read_explain_inputs(spec, data.audit)
     own = load_changes(spec, data.audit)
     # Last, because it is the one long piece of work here.
-    if module is None and is_plain(spec) and not trial:
+    if module is None and is_untracked_folder(spec) and not trial:
         model = model_at_t_star(spec, data, model.info.classes, cache, device)
     warnings = [*model.warnings, *checkpoint_warnings(spec, model.info), *data.warnings]
     data = replace(data, warnings=warnings)

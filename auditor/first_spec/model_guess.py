@@ -8,7 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from auditor.errors import InputError
-from auditor.models.checkpoints.unsupported import DETECTOR, has_locating_weights, refuse_foreign
+from auditor.models.checkpoints.unsupported import (
+    DETECTOR,
+    has_detector_weights,
+    refuse_unsupported_format,
+)
 from auditor.spec.schema import Spec
 from auditor.spec.text import quoted
 
@@ -40,7 +44,7 @@ def model_keys(model: str, name: str | None, kind: str | None) -> dict[str, Any]
         return _published(model, kind)
     path = Path(model).absolute()
     if kind != "python" and ":" not in (name or "").removeprefix("hf-hub:"):
-        refuse_foreign(path, "--model")
+        refuse_unsupported_format(path, "--model")
     kind = kind or _KIND_BY_SUFFIX.get(path.suffix.lower()) or _folder_kind(path)
     if kind is None and name:
         kind = _published(name, None)["kind"]
@@ -83,7 +87,7 @@ def architecture(spec: Spec, kind: str | None) -> tuple[str, str]:
 
     assert spec.model.weights is not None
     state, recorded = read_checkpoint(spec, spec.model.weights)
-    if has_locating_weights(state):
+    if has_detector_weights(state):
         raise InputError(f"--model: {spec.model.weights} is {DETECTOR}")
     kind = kind or recorded.library
     if kind == "timm" and (trained := trained_architecture(recorded)):

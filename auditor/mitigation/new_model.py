@@ -7,7 +7,6 @@ from typing import Any
 import safetensors.torch
 
 from auditor.mitigation import destination
-from auditor.models.checkpoints.files import spec_folder
 from auditor.models.torch_model import TorchModel
 from auditor.record.weights import CONFIG_FILES
 from auditor.record.writing import replace_file
@@ -76,7 +75,7 @@ def _configs(spec: Spec) -> list[Path]:
 
 def _located(spec: Spec, name: str, out: Path) -> str:
     """`model.name` may be a file, a package or a folder beside the old spec."""
-    folder = spec_folder(spec)
+    folder = spec.folder
     if spec.model.kind == "transformers" and (folder / name).is_dir():
         return str(_relative(folder / name, out))
     if spec.model.kind != "python":

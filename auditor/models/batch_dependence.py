@@ -14,14 +14,14 @@ SAVE_AGAIN = "Call `eval()` on the network before you save or run it."
 
 
 @dataclass
-class Habits:
-    trains: bool = False
+class BatchDependence:
+    uses_batch_statistics: bool = False
     """A normalisation sets aside the statistics that it learned, and takes the batch's own."""
-    quantizes: bool = False
+    quantizes_by_batch: bool = False
     """It scales its numbers to the range of each batch, so it must see one image at a time."""
 
     def require_evaluation_mode(self, where: str) -> None:
-        if self.trains:
+        if self.uses_batch_statistics:
             raise InputError(
                 f"{where}: the model was saved in training mode, so it normalises each batch by "
                 f"that batch's own statistics and not by those that it learned. {SAVE_AGAIN}"
@@ -31,7 +31,7 @@ class Habits:
 class _Watcher(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()
-        self.habits = Habits()
+        self.dependence = BatchDependence()
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = func.name(), kwargs or {}
@@ -40,13 +40,15 @@ class _Watcher(TorchDispatchMode):
             given = dict(zip(names, args, strict=False)) | kwargs
             # Instance normalisation is the same operation, with no running mean.
             if given.get("running_mean") is not None:
-                self.habits.trains |= given.get("training", "with_update" in name)
+                self.dependence.uses_batch_statistics |= given.get(
+                    "training", "with_update" in name
+                )
         if "choose_qparams" in name or (name.startswith("quantized::") and "dynamic" in name):
-            self.habits.quantizes = True
+            self.dependence.quantizes_by_batch = True
         return func(*args, **kwargs)
 
 
-def watch(run: Callable[[], object]) -> Habits:
+def find_batch_dependence(run: Callable[[], object]) -> BatchDependence:
     """See the torch operations of one call, in a module, a program or a function alike.
 
     With a batch of one, training mode gives steady scores, so no test of the scores shows it.
@@ -57,4 +59,4 @@ def watch(run: Callable[[], object]) -> Habits:
     # TorchScript's optimiser is such code.
     with suppress(InputError), unoptimised, watcher:
         run()
-    return watcher.habits
+    return watcher.dependence

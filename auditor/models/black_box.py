@@ -11,18 +11,13 @@ from PIL.Image import Image
 from auditor.arrays import Floats
 from auditor.data.images.files import count_pixels
 from auditor.errors import InputError
-from auditor.models.batch_dependence import Habits, watch
+from auditor.models.batch_dependence import BatchDependence, find_batch_dependence
+from auditor.models.errors import blamed_on_input
 from auditor.models.interface import Box, ImageModel, Outputs
-from auditor.models.outputs.last_operation import Ending
+from auditor.models.outputs.activation import Activation
+from auditor.models.outputs.identity import Origin, identify, without_unnamed
 from auditor.models.outputs.reading import choose_reading
-from auditor.models.outputs.scores import (
-    Origin,
-    as_rows,
-    blamed_on_input,
-    identify,
-    pick_output,
-    without_unnamed,
-)
+from auditor.models.outputs.scores import as_rows, pick_output
 from auditor.models.preprocessing import Recipe, trial_pictures
 from auditor.runtime.batches import batched
 from auditor.spec.schema import Spec
@@ -36,9 +31,9 @@ class Program:
     why_no_gradients: str
     least_batch: int = 1
     most_batch: int | None = None
-    ending: Ending = "unknown"
-    habits: Habits | None = None
-    """None: they are seen as it runs."""
+    activation: Activation = "unknown"
+    dependence: BatchDependence | None = None
+    """None: it is seen as the program runs."""
 
 
 class BlackBoxModel(ImageModel):
@@ -50,11 +45,11 @@ class BlackBoxModel(ImageModel):
             return self.raw([self.prepare_image(picture) for picture in trial_pictures()])
 
         trial = run_trial()
-        habits = program.habits or watch(run_trial)
-        habits.require_evaluation_mode(spec.where("model"))
-        if habits.quantizes:
+        dependence = program.dependence or find_batch_dependence(run_trial)
+        dependence.require_evaluation_mode(spec.where("model"))
+        if dependence.quantizes_by_batch:
             self._program = replace(program, most_batch=1)
-        reading = choose_reading(spec, trial, program.ending)
+        reading = choose_reading(spec, trial, program.activation)
         self.output_reading = without_unnamed(spec, origin, reading)
         steps = program.recipe.describe() if program.recipe else {"all": "the model's own code"}
         # A quantized model's scores can differ widely between processors, and caches travel.

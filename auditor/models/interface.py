@@ -6,19 +6,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from PIL.Image import Image, new
 
 from auditor.arrays import Floats
+from auditor.data.images.files import Reading, open_image
 from auditor.errors import InputError
+from auditor.models.errors import BadOutputError
+from auditor.models.outputs.reading import OutputReading
 from auditor.record.subject import ModelInfo
 from auditor.runtime.batches import by_pixels
 from auditor.spec.schema import Spec
-
-if TYPE_CHECKING:
-    from auditor.models.outputs.reading import OutputReading
 
 
 @dataclass(frozen=True)
@@ -46,18 +46,6 @@ class Box(NamedTuple):
     top: float
     right: float
     bottom: float
-
-
-class BadOutputError(InputError):
-    """The model gave something other than class scores for one image of a batch."""
-
-    def __init__(self, message: str, row: int = 0) -> None:
-        super().__init__(message)
-        self.row = row
-
-
-class MultiLabelError(InputError):
-    """The model plainly scores each class on its own, and the spec does not say so."""
 
 
 class AuditedModel(ABC):
@@ -89,7 +77,7 @@ class ImageModel(AuditedModel):
 
     spec: Spec
     """`load_model` gives this model again from it, with `live_module()`."""
-    output_reading: "OutputReading"
+    output_reading: OutputReading
     precision: str = "its own"
 
     @property
@@ -139,8 +127,6 @@ class ImageModel(AuditedModel):
         return Outputs.joined(map(self.run_prepared, batches))
 
     def prepare_file(self, path: Path) -> Any:
-        from auditor.data.images.files import Reading, open_image
-
         return self.prepare_image(open_image(path, Reading.of(self.spec.data)))
 
     def run(self, paths: Sequence[Path]) -> Outputs:

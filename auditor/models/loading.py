@@ -6,39 +6,19 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from auditor.errors import InputError
-from auditor.models.checkpoints.folder import is_plain, list_plain, pinned, tracked_checkpoint
-from auditor.models.checkpoints.unsupported import refuse_foreign
-from auditor.models.interface import AuditedModel, ImageModel, MultiLabelError
-from auditor.spec.crosscheck import NO_T_STAR
+from auditor.models.checkpoints.folder import (
+    is_untracked_folder,
+    list_checkpoints,
+    pinned,
+    tracked_checkpoint,
+)
+from auditor.models.errors import MultiLabelError
+from auditor.models.interface import AuditedModel, ImageModel
+from auditor.models.keys import KEYS_BY_KIND, check_keys
 from auditor.spec.schema import Spec
 
 if TYPE_CHECKING:
     from torch import nn
-
-_NETWORK = {"name", "weights", "weights_key", "arguments", "preprocessing", "outputs"}
-_NETWORK |= {"checkpoints", "t_star_rule"}
-_PROGRAM = {"name", "weights", "file", "preprocessing", "outputs", "output_name"}
-# A key that a kind would ignore is refused: its author believes that it has an effect.
-KEYS_BY_KIND = {
-    "timm": _NETWORK | {"revision"},
-    "torchvision": _NETWORK,
-    "transformers": _NETWORK | {"revision", "output_name"},
-    "python": _NETWORK | {"output_name"},
-    "onnx": _PROGRAM,
-    "exported": _PROGRAM,
-    "predictions": {"name", "weights", "file", "outputs", "checkpoints", "t_star_rule"},
-}
-# These would swap the weights, or put a random head on them, behind the digest's back.
-RESERVED_ARGUMENTS = {
-    "checkpoint_path",
-    "num_classes",
-    "num_labels",
-    "pretrained",
-    "pretrained_cfg",
-    "pretrained_cfg_overlay",
-    "pretrained_strict",
-    "weights",
-}
 
 
 def load_model(spec: Spec, module: "nn.Module | None" = None) -> AuditedModel:
@@ -53,7 +33,7 @@ def load_model(spec: Spec, module: "nn.Module | None" = None) -> AuditedModel:
 
 def _load(spec: Spec, module: "nn.Module | None") -> AuditedModel:
     if module is None:
-        _check_keys(spec)
+        check_keys(spec)
         if spec.model.checkpoints:
             return _tracked_model(spec, spec.model.checkpoints)
     warnings: list[str] = []
@@ -85,10 +65,10 @@ def _kind(spec: Spec) -> ModuleType:
 
 def load_for_trial(spec: Spec) -> AuditedModel:
     """As `load_model`, but the last of a plain folder of checkpoints stands in for t*."""
-    if not is_plain(spec):
+    if not is_untracked_folder(spec):
         return load_model(spec)
-    _check_keys(spec)
-    return load_checkpoint(spec, list_plain(spec).names[-1])
+    check_keys(spec)
+    return load_checkpoint(spec, list_checkpoints(spec).names[-1])
 
 
 def load_checkpoint(spec: Spec, name: str) -> AuditedModel:
@@ -108,7 +88,7 @@ def load_checkpoint(spec: Spec, name: str) -> AuditedModel:
 
 
 def _tracked_model(spec: Spec, folder: Path) -> AuditedModel:
-    if is_plain(spec):
+    if is_untracked_folder(spec):
         raise InputError(
             f"{spec.where('model', 'checkpoints')}: {folder} is not a BiasTracker's folder, so t* "
             "is not known yet. Name the checkpoint that the audit chose as `model.weights`."
@@ -123,53 +103,3 @@ def _tracked_model(spec: Spec, folder: Path) -> AuditedModel:
         model = load_checkpoint(spec, checkpoint.name)
     model.info = model.info.model_copy(update={"checkpoint": checkpoint})
     return model
-
-
-def _check_checkpoints(spec: Spec) -> None:
-    model, where = spec.model, spec.where("model", "checkpoints")
-    if model.t_star_rule and not model.checkpoints:
-        raise InputError(
-            f"{spec.where('model', 't_star_rule')}: this chooses among `model.checkpoints`, which "
-            "is not given. Give it, or remove this key."
-        )
-    if model.checkpoints and model.is_multi_label:
-        raise InputError(f"{where}: {NO_T_STAR}")
-    if model.checkpoints and (model.weights or model.file):
-        other = "weights" if model.weights else "file"
-        raise InputError(f"{where}: this takes the place of `model.{other}`. Keep one of the two.")
-    if is_plain(spec) and model.kind == "predictions":
-        raise InputError(
-            f"{where}: kind predictions reads the outputs that a BiasTracker kept, and "
-            f"{model.checkpoints} is not a tracker's folder. Name one, or set `kind` and `name` "
-            "to the network that these checkpoints are of."
-        )
-    if is_plain(spec) and not (spec.data.train or (spec.data.split and spec.data.split.train)):
-        list_plain(spec)  # A wrong folder is the likelier mistake, so it is named first.
-        raise InputError(
-            f"{where}: t* is chosen by the mistakes on the training images, and never on audit "
-            "images. Give `data.train`, or name one checkpoint as `model.weights`."
-        )
-
-
-def _check_keys(spec: Spec) -> None:
-    model = spec.model
-    allowed = KEYS_BY_KIND[model.kind] | {"kind", "classes", "task", "decision", "thresholds"}
-    for key, path in (("weights", model.weights), ("file", model.file)):
-        if path and model.kind != "python":  # The user's own function may load anything.
-            refuse_foreign(path, spec.where("model", key))
-    for key, value in model:
-        if value and key not in allowed:
-            fix = "Call it `weights`." if key == "file" else "Remove it."
-            raise InputError(f"{spec.where('model', key)}: kind {model.kind} takes no {key}. {fix}")
-    _check_checkpoints(spec)
-    for key, path in (("weights", model.weights), ("file", model.file)):
-        if path and not path.exists():
-            raise InputError(
-                f"{spec.where('model', key)}: {path} does not exist. "
-                "Paths are relative to the spec's folder."
-            )
-    if model.kind != "python" and (reserved := RESERVED_ARGUMENTS & model.arguments.keys()):
-        raise InputError(
-            f"{spec.where('model', 'arguments', min(reserved))}: remove this argument. "
-            "`model.weights` gives the weights, and `model.classes` the number of outputs."
-        )

@@ -12,19 +12,13 @@ from torch import Tensor, nn
 
 from auditor.arrays import Floats
 from auditor.errors import InputError
-from auditor.models.batch_dependence import watch
+from auditor.models.batch_dependence import find_batch_dependence
+from auditor.models.errors import blamed_on_input
 from auditor.models.interface import Box, ImageModel, Outputs
-from auditor.models.outputs.last_operation import torch_ending
+from auditor.models.outputs.activation import torch_activation
+from auditor.models.outputs.identity import Origin, identify, without_unnamed
 from auditor.models.outputs.reading import choose_reading
-from auditor.models.outputs.scores import (
-    Origin,
-    as_rows,
-    blamed_on_input,
-    identify,
-    listed,
-    pick_output,
-    without_unnamed,
-)
+from auditor.models.outputs.scores import as_rows, listed, pick_output
 from auditor.models.preprocessing import Preprocessor, trial_pictures
 from auditor.runtime.batches import Batches, batched
 from auditor.runtime.device import full_precision
@@ -161,7 +155,7 @@ class TorchModel(ImageModel):
         size = len(prepared)
         if self.device == "cpu":  # At least two, or the trial could not see one sway another.
             size = max(2, _CPU_PIXELS_AT_ONCE // prepared[0][0].size)
-        return batched(prepared, 1 if self._habits.quantizes else size)
+        return batched(prepared, 1 if self._dependence.quantizes_by_batch else size)
 
     def _scores_and_latents(self, prepared: Sequence[Floats]) -> tuple[Floats, Floats | None]:
         with torch.no_grad(), _calls(self._heads) as calls:
@@ -186,9 +180,13 @@ class TorchModel(ImageModel):
             scores = self._forward(self.prepare(trial_pictures()).requires_grad_().clone())
         self._trial = scores.detach().cpu()
         with torch.no_grad():
-            self._habits = watch(lambda: self._forward(self.prepare(trial_pictures())))
-        self._habits.require_evaluation_mode(self.spec.where("model"))
-        self.output_reading = choose_reading(self.spec, self._trial.numpy(), torch_ending(scores))
+            self._dependence = find_batch_dependence(
+                lambda: self._forward(self.prepare(trial_pictures()))
+            )
+        self._dependence.require_evaluation_mode(self.spec.where("model"))
+        self.output_reading = choose_reading(
+            self.spec, self._trial.numpy(), torch_activation(scores)
+        )
         count, width = scores.shape
         # A distilled transformer averages two heads, so the last layer may be a run of them.
         heads = []

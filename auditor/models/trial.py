@@ -43,7 +43,8 @@ def try_on(model: AuditedModel, paths: Sequence[Path]) -> None:
         for found in batches.map(lambda part: model.raw([*map(model.prepare_file, part)]), batch)
     )
     if all(map(reading.could_be_probabilities, outputs)):
-        raise InputError(f"{model.spec.where('model', 'outputs')}: {reading.question()}")
+        question = reading.head.question(reading.width)
+        raise InputError(f"{model.spec.where('model', 'outputs')}: {question}")
 
 
 def _require_steady(model: ImageModel, paths: list[Path], batches: Batches) -> None:

@@ -108,7 +108,7 @@ def _naming_the_disk(out: Path) -> Iterator[None]:
 
 def write_spec(folder: Path, spec: Spec) -> None:
     """The spec is kept for good, so its absolute paths go into the annex."""
-    places = Places((spec._file.parent if spec._file else Path.cwd()).resolve())
+    places = Places(spec.folder.resolve())
     (folder / bundle.SPEC).write_bytes(spec_yaml(spec, places).encode())
     (folder / PLACES).write_bytes(json.dumps(places.real, indent=1).encode() + b"\n")
 

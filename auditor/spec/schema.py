@@ -194,6 +194,11 @@ class Spec(Section):
             return set_up or bool(self.policy.on_robustness) or analysis in (self.analyses or ())
         return self.analyses is None or analysis in self.analyses
 
+    @property
+    def folder(self) -> Path:
+        """The one that its relative paths start from."""
+        return self._file.parent if self._file else Path.cwd()
+
     def with_task(self, task: Task) -> Self:
         return self.model_copy(update={"model": self.model.model_copy(update={"task": task})})
 

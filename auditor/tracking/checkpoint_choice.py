@@ -3,7 +3,7 @@
 from auditor.data.dataset import AuditData
 from auditor.errors import InputError
 from auditor.instruments.images import files_of
-from auditor.models.checkpoints.folder import is_plain, list_plain
+from auditor.models.checkpoints.folder import is_untracked_folder, list_checkpoints
 from auditor.models.interface import AuditedModel
 from auditor.models.loading import load_checkpoint
 from auditor.record.checkpoints import Checkpoint, MarginStep
@@ -20,7 +20,7 @@ def model_at_t_star(
 ) -> AuditedModel:
     """Run each checkpoint on the training images, one in memory at a time."""
     assert data.train is not None
-    where, names = spec.where("model", "checkpoints"), list_plain(spec).names
+    where, names = spec.where("model", "checkpoints"), list_checkpoints(spec).names
     files, steps = files_of(data.train), []
     for number, name in enumerate(names, start=1):
         model = load_checkpoint(spec, name)
@@ -78,7 +78,7 @@ def checkpoint_warnings(spec: Spec, info: ModelInfo) -> list[str]:
             f"The choice of t* rests on few misclassified images ({step.misclassified}), so it "
             "may reflect wrong labels or chance more than a bias."
         )
-    if is_plain(spec) and (unnumbered := list_plain(spec).unnumbered):
+    if is_untracked_folder(spec) and (unnumbered := list_checkpoints(spec).unnumbered):
         warnings.append(
             f"Checkpoints with no step in their name were not tried for t*: {listed(unnumbered)}."
         )

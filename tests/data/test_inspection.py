@@ -18,9 +18,9 @@ def cache(tmp_path):
 @pytest.fixture
 def decoded(monkeypatch):
     """The name of each file that is decoded."""
-    names, look = [], inspection._look
+    names, look = [], inspection._summary
     monkeypatch.setattr(
-        inspection, "_look", lambda path, reading: names.append(path.name) or look(path, reading)
+        inspection, "_summary", lambda path, reading: names.append(path.name) or look(path, reading)
     )
     return names
 

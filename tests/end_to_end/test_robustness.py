@@ -9,7 +9,7 @@ from auditor.analyses.robustness import answers
 from auditor.analyses.robustness.analysis import ANALYSIS
 from auditor.models import torch_model
 from auditor.models.kinds import python as python_kind
-from auditor.models.outputs.scores import identify
+from auditor.models.outputs.identity import identify
 from auditor.spec.loading import load_policy, load_spec
 from auditor.spec.robustness import CHANGES
 from tests.end_to_end.project import BLUE, GREEN, RED, colour_model

@@ -5,7 +5,6 @@ import yaml
 from PIL import Image
 from torch import nn
 
-from auditor.models.checkpoints.files import spec_folder
 from auditor.models.loading import load_model
 from auditor.models.trial import try_on
 from auditor.spec.loading import load_spec
@@ -34,7 +33,7 @@ def live(folder, module, **model):
 def tried(model, images=None):
     """The model, once it has passed the trial on an audit's images."""
     images = images or pictures(12)
-    paths = [spec_folder(model.spec) / f"{row}.png" for row in range(len(images))]
+    paths = [model.spec.folder / f"{row}.png" for row in range(len(images))]
     for path, image in zip(paths, images, strict=True):
         image.save(path)
     try_on(model, paths)

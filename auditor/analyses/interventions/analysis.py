@@ -29,7 +29,8 @@ from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS
 from auditor.arrays import Bools, Floats, Ints
 from auditor.instruments.images import ImageFile, open_checked
 from auditor.instruments.pixels import MEASURES, PROPERTIES, measure_files
-from auditor.models.interface import AuditedModel, BadOutputError, ImageModel
+from auditor.models.errors import BadOutputError
+from auditor.models.interface import AuditedModel, ImageModel
 from auditor.record.digests import digest_bytes
 from auditor.record.evidence import Altered, BeforeAndAfter
 from auditor.record.explanations import Intervention

@@ -15,7 +15,8 @@ from auditor.analyses.shared.gallery import Gallery
 from auditor.arrays import Ints
 from auditor.data.dataset import Dataset
 from auditor.instruments.images import open_checked
-from auditor.models.interface import BadOutputError, ImageModel
+from auditor.models.errors import BadOutputError
+from auditor.models.interface import ImageModel
 from auditor.record.evidence import Altered, BeforeAndAfter
 from auditor.record.robustness import pictures_key
 from auditor.runtime.cache import Cache

@@ -13,9 +13,8 @@ from auditor.analyses.robustness.changes import Way
 from auditor.data.dataset import Dataset
 from auditor.errors import InputError
 from auditor.instruments.images import ImageFile, files_of, open_checked
-from auditor.models.checkpoints.files import spec_folder
+from auditor.models.errors import blamed_on_input
 from auditor.models.kinds.python import import_beside
-from auditor.models.outputs.scores import blamed_on_input
 from auditor.record.digests import digest_bytes, digest_file
 from auditor.record.phrases import quoted
 from auditor.spec.robustness import OwnChange
@@ -32,7 +31,7 @@ def load_changes(spec: Spec, data: Dataset) -> dict[str, Way]:
         name: _load(
             name,
             own,
-            folder=spec_folder(spec),
+            folder=spec.folder,
             where=spec.where("robustness", "own", name, "function"),
             try_on=files_of(data, rows),
         )

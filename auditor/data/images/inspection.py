@@ -41,7 +41,7 @@ DECODED_SIDE = 256
 """A larger JPEG is decoded at no less than this, which is several times as fast."""
 _BATCH_SIZE = 512
 _CODECS = ("jpg", "libjpeg_turbo", "jpg_2000", "libtiff", "webp", "avif", "littlecms2")
-_LOOK = np.dtype(
+_SUMMARY = np.dtype(
     [
         ("picture", "S64"),
         ("two_readings", "?"),
@@ -76,28 +76,28 @@ def inspect_images(
 ) -> dict[Path, Inspection]:
     def attempt(path: Path) -> NDArray[Any]:
         try:
-            return _look(path, reading)
+            return _summary(path, reading)
         except UnreadableImageError:
-            return np.zeros((), _LOOK)
+            return np.zeros((), _SUMMARY)
 
     def inspection(file: Path, digest: str) -> Inspection:
-        look = looks.get(digest)
+        found = summaries.get(digest)
         # Why a file failed may lie in this machine, so a failure is never taken from the cache.
-        if look is None or not look["picture"]:
+        if found is None or not found["picture"]:
             try:
-                look, digest = _look(file, reading), digest_file(file)
+                found, digest = _summary(file, reading), digest_file(file)
             except UnreadableImageError as error:
                 return Inspection(problem=error.reason)
-        deep = None if np.isnan(look["depth"][0]) else Depth(*look["depth"].tolist())
-        picture = look["picture"].item().decode()
-        facts = tuple(map(sys.intern, look["facts"].item().decode(errors="ignore").split("\n")))
-        two_readings, blank = bool(look["two_readings"]), bool(look["blank"])
-        return Inspection(digest, picture, two_readings, deep, look["sketch"], facts, blank=blank)
+        deep = None if np.isnan(found["depth"][0]) else Depth(*found["depth"].tolist())
+        picture = found["picture"].item().decode()
+        facts = tuple(map(sys.intern, found["facts"].item().decode(errors="ignore").split("\n")))
+        two_readings, blank = bool(found["two_readings"]), bool(found["blank"])
+        return Inspection(digest, picture, two_readings, deep, found["sketch"], facts, blank=blank)
 
     files = list(dict.fromkeys(paths))
     digests = {file: _digest(file) for file in (track(files, "Reading files") if track else files)}
     distinct = {digest: file for file, digest in digests.items() if digest}
-    looks = map_decoding(attempt, distinct, reading, cache, "Checking images")
+    summaries = map_decoding(attempt, distinct, reading, cache, "Checking images")
     return {file: inspection(file, digest) for file, digest in digests.items()}
 
 
@@ -148,9 +148,9 @@ def _decoder() -> list[str | None]:
     return parts
 
 
-def _look(path: Path, reading: Reading) -> NDArray[Any]:
+def _summary(path: Path, reading: Reading) -> NDArray[Any]:
     with holding_image(path, reading, at_least=DECODED_SIDE) as (image, two_readings, deep, facts):
         pixels = hashlib.sha256(repr(image.size).encode())
         pixels.update(image.tobytes())
         row = pixels.hexdigest(), two_readings, likeness.is_blank(image), deep or (np.nan, np.nan)
-        return np.array((*row, likeness.sketch(image), "\n".join(facts).encode()), _LOOK)
+        return np.array((*row, likeness.sketch(image), "\n".join(facts).encode()), _SUMMARY)

@@ -16,20 +16,20 @@ _NOT_A_STEP = re.compile(r"(last|best)-v\d+|.*-\d+-of-\d+")
 
 
 @dataclass(frozen=True)
-class PlainFolder:
+class CheckpointList:
     names: list[str]
     """Files or folders, in the order of their numbers."""
     unnumbered: list[str]
     """Such as last.ckpt, which has no place in that order."""
 
 
-def is_plain(spec: Spec) -> bool:
+def is_untracked_folder(spec: Spec) -> bool:
     """Whether t* is still to be chosen."""
     folder = spec.model.checkpoints
     return folder is not None and not tracker_folder.is_tracker_folder(folder)
 
 
-def list_plain(spec: Spec) -> PlainFolder:
+def list_checkpoints(spec: Spec) -> CheckpointList:
     folder, where = _folder(spec), spec.where("model", "checkpoints")
     try:
         found = [entry for entry in folder.iterdir() if _is_checkpoint(entry)]
@@ -45,7 +45,7 @@ def list_plain(spec: Spec) -> PlainFolder:
             f"checkpoint-500/, and {folder} holds {len(names)}. Name the folder that holds them, "
             "or a BiasTracker's folder. For one checkpoint, use `model.weights`."
         )
-    return PlainFolder(names, sorted({entry.name for entry in found} - {*names}))
+    return CheckpointList(names, sorted({entry.name for entry in found} - {*names}))
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:

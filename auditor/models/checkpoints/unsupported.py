@@ -26,29 +26,29 @@ _BY_SUFFIX = {
     **dict.fromkeys((".mlmodel", ".mlpackage"), f"a Core ML model. {_OWN_CODE}"),
 }
 _ULTRALYTICS = re.compile(rb"(?:ultralytics\.nn\.tasks|models\.yolo)\W{1,6}(\w*Model)")
-_LOCATING_ARCHITECTURES = re.compile(
+_DETECTOR_ARCHITECTURES = re.compile(
     r"^torchvision\.models\.(detection|segmentation)\.|For\w*(ObjectDetection|Segmentation)$"
 )
-_LOCATING_WEIGHTS = re.compile(
+_DETECTOR_WEIGHTS = re.compile(
     r"(?<![^.])(roi_heads?|rpn|rpn_head|bbox_head|bbox_predictor|bbox_embed|regression_head|"
     r"box_net|decode_head|segmentation_head)\."
 )
 _PICKLE_BYTES = 2**22
 
 
-def refuse_foreign(path: Path, where: str) -> None:
+def refuse_unsupported_format(path: Path, where: str) -> None:
     """Raise InputError for a file that no kind reads. Its content says more than its name."""
     with suppress(OSError, zipfile.BadZipFile, RuntimeError):  # Its own reader explains these.
         if what := _what_it_is(path):
             raise InputError(f"{where}: {path} is {what}")
 
 
-def is_locating_architecture(names: Iterable[str]) -> bool:
-    return any(map(_LOCATING_ARCHITECTURES.search, names))
+def is_detector_architecture(names: Iterable[str]) -> bool:
+    return any(map(_DETECTOR_ARCHITECTURES.search, names))
 
 
-def has_locating_weights(keys: Iterable[str]) -> bool:
-    return any(map(_LOCATING_WEIGHTS.search, keys))
+def has_detector_weights(keys: Iterable[str]) -> bool:
+    return any(map(_DETECTOR_WEIGHTS.search, keys))
 
 
 def has_boxes(output_names: Iterable[object]) -> bool:

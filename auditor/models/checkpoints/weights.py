@@ -16,9 +16,13 @@ import torch
 
 from auditor.errors import InputError
 from auditor.models.checkpoints.recorded import NOTHING, Recorded, from_text, recorded_in
-from auditor.models.checkpoints.unsupported import DETECTOR, has_locating_weights, refuse_foreign
-from auditor.models.outputs.ordinal import ordinal_advice
-from auditor.models.outputs.scores import blamed_on_input, listed
+from auditor.models.checkpoints.unsupported import (
+    DETECTOR,
+    has_detector_weights,
+    refuse_unsupported_format,
+)
+from auditor.models.errors import blamed_on_input, ordinal_advice
+from auditor.models.outputs.scores import listed
 from auditor.record.digests import digest_bytes
 from auditor.record.weights import weight_files
 from auditor.spec.schema import Spec
@@ -62,7 +66,7 @@ def read_state(spec: Spec, path: Path) -> State:
 
 def read_checkpoint(spec: Spec, path: Path) -> tuple[State, Recorded]:
     """Return the network's tensors from a file or a folder of shards, and what it says of them."""
-    refuse_foreign(path, spec.where("model", "weights"))
+    refuse_unsupported_format(path, spec.where("model", "weights"))
     where = f"{spec.where('model', 'weights')}: {path}"
     files = weight_files(path) if path.is_dir() else [path]
     if len(files) > 1 and not any(path.glob("*.index.json")):
@@ -208,7 +212,7 @@ def load_strictly(spec: Spec, module: torch.nn.Module, state: State) -> None:
 def require_fit(
     spec: Spec, *, missing: list[str], unexpected: list[str], mismatched: list[tuple[str, Any, Any]]
 ) -> None:
-    if has_locating_weights(unexpected):
+    if has_detector_weights(unexpected):
         raise InputError(f"{spec.where('model', 'weights')}: {spec.model.weights} is {DETECTOR}")
     shapes = [f"{k} is {list(got)} but should be {list(need)}" for k, got, need in mismatched]
     kinds = {"missing": missing, "not in the model": unexpected, "wrong shape": shapes}

@@ -6,9 +6,9 @@ from torch import nn
 
 from auditor.errors import InputError
 from auditor.models.checkpoints.recorded import NOTHING, Recorded
-from auditor.models.checkpoints.unsupported import DETECTOR, is_locating_architecture
+from auditor.models.checkpoints.unsupported import DETECTOR, is_detector_architecture
 from auditor.models.checkpoints.weights import state_digest
-from auditor.models.outputs.scores import Origin
+from auditor.models.outputs.identity import Origin
 from auditor.models.preprocessing import Preprocessor, stated_recipe
 from auditor.models.torch_model import TorchModel
 from auditor.spec.schema import Spec
@@ -25,7 +25,7 @@ def adopt(
     if not isinstance(module, nn.Module):
         raise InputError(f"The model must be a torch.nn.Module, not {type(module).__name__}.")
     module = _unwrapped(module)
-    if is_locating_architecture([f"{type(module).__module__}.{type(module).__name__}"]):
+    if is_detector_architecture([f"{type(module).__module__}.{type(module).__name__}"]):
         raise InputError(f"{spec.where('model')}: {type(module).__name__} is {DETECTOR}")
     preprocessor, classes = _own_settings(spec, module, recorded)
     origin = Origin(digest or state_digest(module), classes=classes, recorded=recorded)

@@ -11,10 +11,12 @@ from auditor.arrays import Floats
 from auditor.errors import InputError
 from auditor.models.batch_dependence import SAVE_AGAIN
 from auditor.models.black_box import BlackBoxModel, Program, require_raw_pixels, takes_channels_last
-from auditor.models.checkpoints.files import model_file
 from auditor.models.checkpoints.recorded import Recorded, from_text, recorded_in
 from auditor.models.checkpoints.unsupported import DETECTOR
-from auditor.models.outputs.scores import Origin, blamed_on_input, pick_output, refuse_grid
+from auditor.models.errors import blamed_on_input
+from auditor.models.keys import model_file
+from auditor.models.outputs.identity import Origin
+from auditor.models.outputs.scores import pick_output, refuse_grid
 from auditor.models.preprocessing import stated_recipe
 from auditor.record.weights import weights_digest
 from auditor.spec.schema import Spec
@@ -26,7 +28,7 @@ INPUT_TYPES = {
     "tensor(uint8)": np.uint8,
     "tensor(int8)": np.int8,
 }
-_LOCATING_TASKS = ("detect", "segment", "pose", "obb")  # as Ultralytics names them
+_DETECTOR_TASKS = ("detect", "segment", "pose", "obb")  # as Ultralytics names them
 NO_GRADIENTS = "An ONNX file is run for its scores alone, and gives no gradients."
 
 
@@ -50,7 +52,7 @@ def load(spec: Spec) -> BlackBoxModel:
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         graph = Graph(path)
     metadata = session.get_modelmeta().custom_metadata_map
-    if metadata.get("task") in _LOCATING_TASKS:
+    if metadata.get("task") in _DETECTOR_TASKS:
         raise InputError(f"{where}: {path} is {DETECTOR}")
     output = pick_output(spec, {item.name: item for item in session.get_outputs()})
     refuse_grid(spec, output.shape)
@@ -80,8 +82,8 @@ def load(spec: Spec) -> BlackBoxModel:
         NO_GRADIENTS,
         least_batch=fixed or 1,
         most_batch=fixed,
-        ending=graph.ending(output.name),
-        habits=graph.habits(),
+        activation=graph.activation(output.name),
+        dependence=graph.dependence(),
     )
     libraries = [f"onnxruntime=={onnxruntime.__version__}"]
     origin = Origin(digest, libraries=libraries, recorded=_recorded(metadata, f"{where}: {path}"))

@@ -6,8 +6,8 @@ from typing import Any
 import onnx
 
 from auditor.arrays import Floats
-from auditor.models.batch_dependence import Habits
-from auditor.models.outputs.last_operation import RESHAPES, Ending, find_ending, operation
+from auditor.models.batch_dependence import BatchDependence
+from auditor.models.outputs.activation import RESHAPES, Activation, find_activation, operation
 
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
 
@@ -20,22 +20,24 @@ class Graph:
         self._constants = {tensor.name: tensor for tensor in model.graph.initializer}
         self._nodes = [node for part in (model.graph, *model.functions) for node in _nodes(part)]
 
-    def ending(self, output: str) -> Ending:
+    def activation(self, output: str) -> Activation:
         makers = self._makers
-        return find_ending(
+        return find_activation(
             output,
             lambda name: makers[name].op_type if name in makers else "",
             lambda name: list(makers[name].input) if name in makers else [],
         )
 
-    def habits(self) -> Habits:
-        return Habits(
+    def dependence(self) -> BatchDependence:
+        return BatchDependence(
             # Only in training mode does it also give out the statistics that it updates.
-            trains=any(
+            uses_batch_statistics=any(
                 node.op_type == "BatchNormalization" and sum(map(bool, node.output)) > 1
                 for node in self._nodes
             ),
-            quantizes=any(node.op_type.startswith("DynamicQuantize") for node in self._nodes),
+            quantizes_by_batch=any(
+                node.op_type.startswith("DynamicQuantize") for node in self._nodes
+            ),
         )
 
     def draws_random_numbers(self) -> bool:

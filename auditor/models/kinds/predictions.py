@@ -15,12 +15,14 @@ from auditor.data.tables.packed_pictures import read_packed_pictures
 from auditor.data.tables.reader import ANSWER_COLUMNS, Table, parse_number
 from auditor.data.tables.score_tables import read_scores, text_cells
 from auditor.errors import InputError
-from auditor.models.checkpoints.files import model_file
+from auditor.models.errors import MULTI_LABEL
 from auditor.models.interface import AuditedModel, Outputs
+from auditor.models.keys import model_file
 from auditor.models.kinds.score_columns import ScoreColumns, path_of, score_columns
 from auditor.models.kinds.truth_as_scores import HardAnswers
-from auditor.models.outputs.reading import MULTI_LABEL, add_up, log_of_logits, log_of_probabilities
-from auditor.models.outputs.scores import decision_rule, distinct_names
+from auditor.models.outputs.heads import head_of
+from auditor.models.outputs.identity import distinct_names
+from auditor.models.outputs.reading import add_up, log_of_logits, log_of_probabilities
 from auditor.record.subject import ModelInfo
 from auditor.record.tables import ColumnReading, Role, TableReading
 from auditor.record.weights import weights_digest
@@ -45,7 +47,7 @@ class PredictionsModel(AuditedModel):
     def covers(self, path: Path) -> bool:
         return os.path.realpath(path) in self._rows
 
-    def beside(self, spec: Spec, data: AuditData) -> AuditData:
+    def checked_against(self, spec: Spec, data: AuditData) -> AuditData:
         """Check the table against the truth, and add how it was read to the data's tables."""
         if self.hard_answers:
             self.hard_answers.require_no_truth(spec, data)
@@ -77,7 +79,7 @@ def load(spec: Spec) -> PredictionsModel:
     roles: dict[int | None, Role] = dict.fromkeys(found.columns, "score")
     present = (table.find(name) for name in ANSWER_COLUMNS)
     column = next((c for c in present if c is not None and c not in found.columns), None)
-    if column is not None and spec.model.decision is None and not spec.model.is_multi_label:
+    if column is not None and head_of(spec).largest_wins:
         roles[column] = _checked_answers(spec, table, column, found, scores)
     roles[path_of(spec, table)] = "path"
     outputs = "logits" if found.are_logits else "probabilities"
@@ -89,7 +91,7 @@ def load(spec: Spec) -> PredictionsModel:
         weights_digest=weights_digest(path),
         classes=classes,
         preprocessing={"outputs": f"{outputs}, read from a table"},
-        **decision_rule(spec, classes),
+        **head_of(spec).decision_rule(classes),
     )
     rows = _by_file(spec, table, scores)
     model = PredictionsModel(info, path, {file: scores[row] for file, row in rows.items()})
@@ -110,9 +112,9 @@ def load(spec: Spec) -> PredictionsModel:
 
 
 def _log_probabilities(spec: Spec, table: Table, values: Floats, *, are_logits: bool) -> Floats:
-    width, totals = values.shape[1], values.sum(axis=1)
+    head, width, totals = head_of(spec), values.shape[1], values.sum(axis=1)
     rounding = min(0.005 * width, 0.05) + 1e-9  # each may be rounded to two places
-    paired = width == 1 or spec.model.is_multi_label
+    paired = head.is_paired(width)
     if are_logits:
         are_shares = width > 1 and values.min() >= 0 and (abs(totals - 1) <= rounding).all()
         if are_shares and spec.model.decision:
@@ -130,10 +132,10 @@ def _log_probabilities(spec: Spec, table: Table, values: Floats, *, are_logits: 
         if outside[row] or not add_up(values[row, None])[0]:
             raise InputError(
                 f"{table.where(table.rows[row])}: the values "
-                f"{listed([f'{v:g}' for v in values[row]])} are not probabilities from 0 to 1"
-                f"{' that add up to 1' * (not spec.model.is_multi_label)}. List the class columns, "
-                "all of them and no others, in `model.classes`. For logits, set "
-                "`model.outputs: logits`." + ("" if outside.any() else f" Otherwise {MULTI_LABEL}")
+                f"{listed([f'{v:g}' for v in values[row]])} are not {head.probabilities_in_words}. "
+                "List the class columns, all of them and no others, in `model.classes`. For "
+                "logits, set `model.outputs: logits`."
+                + ("" if outside.any() else f" Otherwise {MULTI_LABEL}")
             )
     read = partial(log_of_probabilities, paired=paired)
     return read(values) if paired else _in_place(read, values)

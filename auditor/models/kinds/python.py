@@ -13,12 +13,12 @@ from torch import nn
 
 from auditor.errors import InputError
 from auditor.models.black_box import BlackBoxModel, Program
-from auditor.models.checkpoints.files import spec_folder
 from auditor.models.checkpoints.recorded import NOTHING
 from auditor.models.checkpoints.weights import load_strictly, read_checkpoint
+from auditor.models.errors import blamed_on_input
 from auditor.models.interface import ImageModel
 from auditor.models.kinds.live import adopt
-from auditor.models.outputs.scores import Origin, blamed_on_input
+from auditor.models.outputs.identity import Origin
 from auditor.models.preprocessing import stated_recipe
 from auditor.record.digests import digest_bytes
 from auditor.record.weights import weights_digest
@@ -39,7 +39,7 @@ def load(spec: Spec) -> ImageModel:
     digest = weights_digest(weights) if weights else None
     fix = "The module is looked for beside the spec, then among installed packages."
     with blamed_on_input(where, f"{spec.model.name} failed", fix):
-        model = getattr(import_beside(source, spec_folder(spec)), function)(**spec.model.arguments)
+        model = getattr(import_beside(source, spec.folder), function)(**spec.model.arguments)
     if isinstance(model, nn.Module):
         recorded = NOTHING
         if weights:

@@ -9,6 +9,7 @@ from auditor.arrays import Floats
 from auditor.data.tables.reader import ANSWER_COLUMNS, PATH_COLUMNS, Table
 from auditor.data.tables.score_tables import any_numbers
 from auditor.errors import InputError
+from auditor.models.outputs.heads import SUM_ROUNDING, are_whole, head_of
 from auditor.spec.schema import Spec
 from auditor.spec.text import did_you_mean, listed, loose, quoted
 
@@ -16,7 +17,6 @@ from auditor.spec.text import did_you_mean, listed, loose, quoted
 _COUNTERS = ("", "id", "index", "Unnamed: 0", "label", "target", "y", "y_true", "split")
 _OTHER_COLUMNS = (*ANSWER_COLUMNS, "confidence", "notes", "note", "comment", "comments")
 _PREFIXES = ("", "p_", "prob_", "proba_", "probability_", "score_", "logit_")
-_SUM_ROUNDING = 0.011
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def score_columns(spec: Spec, table: Table) -> ScoreColumns:
     found = {prefix: [table.find(prefix + name) for name in names] for prefix in _PREFIXES}
     fewest = min(columns.count(None) for columns in found.values())
     prefixes = [prefix for prefix in found if found[prefix].count(None) == fewest]
-    if fewest > (len(names) == 2 and not spec.model.is_multi_label):
+    if len(names) - fewest < head_of(spec).fewest_outputs(len(names)):
         missing = [n for n, column in zip(names, found[prefixes[0]], strict=True) if column is None]
         taken = {path_of(spec, table), *found[prefixes[0]]}
         others = [name for column, name in enumerate(table.columns) if column not in taken]
@@ -82,8 +82,8 @@ def path_of(spec: Spec, table: Table) -> int:
 def _stated(spec: Spec, table: Table, names: list[str]) -> ScoreColumns:
     where, stated = spec.where("data", "columns", "scores"), spec.data.columns.scores
     columns = [table.column(stated[name]) if name in stated else None for name in names]
-    is_lone = len(names) == 2 and len(stated) == 1 and not spec.model.is_multi_label
-    if stated.keys() - set(names) or len(set(columns) - {None}) < len(names) - is_lone:
+    needed = max(head_of(spec).fewest_outputs(len(names)), len(stated))
+    if stated.keys() - set(names) or len(set(columns) - {None}) < needed:
         raise InputError(
             f"{where}: give each of the model's classes a column of its own. They are "
             f"{listed(names)}, and this names {listed(stated)}."
@@ -107,7 +107,7 @@ def _classes(spec: Spec, table: Table) -> list[str]:
             for position, name in enumerate(table.columns)
             if position != path_of(spec, table) and loose(name) not in others
         ]
-    if len(names) < 2 - spec.model.is_multi_label or len(set(names)) < len(names):
+    if len(names) < head_of(spec).fewest_classes or len(set(names)) < len(names):
         raise InputError(
             f"{spec.where('model', 'classes')}: {table.path} needs a column of probabilities for "
             f"each of two or more classes, each with its own name. Its columns are "
@@ -125,19 +125,15 @@ def _values(table: Table, columns: list[int | None]) -> Floats:
     return table.numbers([column for column in columns if column is not None])
 
 
-def _are_whole(values: Floats) -> bool:
-    return all((column == column.round()).all() for column in values.T)
-
-
 def _choose_prefix(spec: Spec, table: Table, sets: dict[str, list[int | None]]) -> str:
     if "logit_" in sets and (spec.model.outputs == "logits" or len(sets) == 1):
         return "logit_"
-    if "" in sets and len(sets) > 1 and _are_whole(_values(table, sets[""])):
+    if "" in sets and len(sets) > 1 and are_whole(_values(table, sets[""])):
         del sets[""]  # Beside scores, a column of 0 and 1 for each class is the truth.
     first, *rest = [prefix for prefix in sets if prefix != "logit_"] or ["logit_"]
     for other in rest:
         ours, theirs = _values(table, sets[first]), _values(table, sets[other])
-        if not np.allclose(ours, theirs, atol=_SUM_ROUNDING):
+        if not np.allclose(ours, theirs, atol=SUM_ROUNDING):
             both = [table.columns[c] for p in (first, other) for c in sets[p] if c is not None]
             raise InputError(
                 f"{spec.where('model', 'file')}: {table.path} has two sets of scores for the "
@@ -150,34 +146,19 @@ def _require_no_strays(
     spec: Spec, table: Table, scores: ScoreColumns, prefix: str, taken: set[int | None]
 ) -> None:
     """A score that no class takes would count for another class, or hide the true scores."""
-    values, is_lone = scores.values, None in scores.columns
+    head, values, is_lone = head_of(spec), scores.values, None in scores.columns
     # Columns of only 0 and 1 may be the truth, and then even `confidence` may be the score.
-    are_hard = _are_whole(values)
+    are_hard = are_whole(values)
     known = _known(spec) if are_hard else _known(spec, *_OTHER_COLUMNS)
 
     def could_be_scores(column: int) -> bool:
-        if (
-            not is_lone
-            and not are_hard
-            and not loose(table.columns[column]).startswith(prefix[:-1])
-        ):
+        if not (is_lone or are_hard or loose(table.columns[column]).startswith(prefix[:-1])):
             return False
         numbers = any_numbers(table, column)
         given = numbers[~np.isnan(numbers)]
         if not given.any() or len(given) < len(numbers) / 2:
             return False
-        is_graded = not _are_whole(given[:, None])
-        if spec.model.is_multi_label:  # Another label's score takes nothing from these.
-            return is_graded and are_hard and given.max() <= 1
-        if scores.are_logits:
-            return is_graded or are_hard
-        whole = 100 if values.max() > 1 + _SUM_ROUNDING else 1
-        if given.min() < 0 or given.max() > whole:
-            return False
-        total = values.sum(axis=1) + np.nan_to_num(numbers)
-        fills_the_rest = bool((total <= whole * (1 + _SUM_ROUNDING)).all())
-        fills_the_rest &= given.max() > whole * _SUM_ROUNDING
-        return fills_the_rest or (is_graded and (is_lone or are_hard))
+        return head.is_stray_score(numbers, values, are_logits=scores.are_logits, is_lone=is_lone)
 
     strays = [
         name

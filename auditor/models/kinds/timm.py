@@ -19,8 +19,10 @@ from auditor.models.checkpoints.weights import (
     read_checkpoint,
     read_state,
 )
-from auditor.models.loading import RESERVED_ARGUMENTS
-from auditor.models.outputs.scores import Origin, blamed_on_input, listed
+from auditor.models.errors import blamed_on_input
+from auditor.models.keys import RESERVED_ARGUMENTS
+from auditor.models.outputs.identity import Origin
+from auditor.models.outputs.scores import listed
 from auditor.models.preprocessing import Recipe, stated_recipe, timm_recipe
 from auditor.models.torch_model import TorchModel
 from auditor.record.weights import weights_digest

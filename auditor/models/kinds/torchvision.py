@@ -13,7 +13,9 @@ from auditor.models.checkpoints.hub import LOCAL_COPY
 from auditor.models.checkpoints.recorded import NOTHING
 from auditor.models.checkpoints.unsupported import DETECTOR
 from auditor.models.checkpoints.weights import State, has_one_output, load_strictly, read_checkpoint
-from auditor.models.outputs.scores import Origin, blamed_on_input, listed
+from auditor.models.errors import blamed_on_input
+from auditor.models.outputs.identity import Origin
+from auditor.models.outputs.scores import listed
 from auditor.models.preprocessing import Recipe, stated_recipe
 from auditor.models.torch_model import TorchModel
 from auditor.record.weights import weights_digest

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import log_softmax
 
 from auditor.errors import InputError
-from auditor.models.checkpoints.files import spec_folder
+from auditor.models.errors import blamed_on_input
 from auditor.models.kinds.predictions import PredictionsModel
-from auditor.models.outputs.scores import blamed_on_input, class_names
+from auditor.models.outputs.identity import distinct_names, output_names
 from auditor.record.subject import ModelInfo
 from auditor.record.tracker_folder import IMAGES
 from auditor.record.weights import weights_digest
@@ -42,7 +42,7 @@ def load(spec: Spec, file: Path) -> PredictionsModel:
         name=spec.model.name,
         revision=None,
         weights_digest=weights_digest(file),
-        classes=class_names(spec, None, scores.shape[1]),
+        classes=distinct_names(spec, output_names(spec, None, scores.shape[1])),
         preprocessing={"outputs": "logits, as a tracker kept them during training"},
         decision=spec.model.decision,
     )
@@ -53,5 +53,5 @@ def load(spec: Spec, file: Path) -> PredictionsModel:
 def _root(spec: Spec, names: list[str]) -> Path:
     """Return the folder that relative paths start from: the one under which most are found."""
     audit, sample = spec.data.audit, names[:: max(1, len(names) // 200)]
-    roots = [spec.data.images or audit, audit.parent, spec_folder(spec), Path.cwd()]
+    roots = [spec.data.images or audit, audit.parent, spec.folder, Path.cwd()]
     return max(roots, key=lambda root: sum(os.path.isfile(root / name) for name in sample))  # noqa: PTH113

@@ -11,9 +11,8 @@ import transformers
 
 from auditor.errors import InputError
 from auditor.models.checkpoints import hub
-from auditor.models.checkpoints.files import spec_folder
 from auditor.models.checkpoints.recorded import NOTHING, Recorded
-from auditor.models.checkpoints.unsupported import DETECTOR, is_locating_architecture
+from auditor.models.checkpoints.unsupported import DETECTOR, is_detector_architecture
 from auditor.models.checkpoints.weights import (
     State,
     has_one_output,
@@ -21,10 +20,10 @@ from auditor.models.checkpoints.weights import (
     require_fit,
     unwrap,
 )
-from auditor.models.interface import MultiLabelError
+from auditor.models.errors import blamed_on_input
 from auditor.models.kinds.image_processor import ImageProcessor
-from auditor.models.outputs.reading import MULTI_LABEL
-from auditor.models.outputs.scores import Origin, blamed_on_input
+from auditor.models.outputs.heads import head_of
+from auditor.models.outputs.identity import Origin
 from auditor.models.preprocessing import Preprocessor, stated_recipe
 from auditor.models.torch_model import TorchModel
 from auditor.record.weights import shard_names, weight_files, weights_digest
@@ -44,7 +43,7 @@ def load(spec: Spec) -> TorchModel:
     folder = _config_folder(spec)
     fix = "It must be an image classifier, as `save_pretrained` writes one."
     with _quiet(), blamed_on_input(spec.where("model"), f"cannot load {folder}", fix):
-        if is_locating_architecture(_architectures(folder)):  # before its weights are fetched
+        if is_detector_architecture(_architectures(folder)):  # before its weights are fetched
             raise InputError(f"{spec.where('model')}: {spec.model.name or folder} is {DETECTOR}")
         config = transformers.AutoConfig.from_pretrained(folder, **LOCAL, **spec.model.arguments)
         require_classifier(spec, config)
@@ -79,7 +78,7 @@ def repository(spec: Spec) -> str | None:
     """Return the repository on the hub from which this spec's model may take a file."""
     name, weights = spec.model.name, spec.model.weights
     is_whole = weights and (weights / "config.json").is_file() and _has_processor(weights)
-    return None if not name or is_whole or (spec_folder(spec) / name).is_dir() else name
+    return None if not name or is_whole or (spec.folder / name).is_dir() else name
 
 
 def _architectures(folder: Path) -> list[str]:
@@ -87,9 +86,8 @@ def _architectures(folder: Path) -> list[str]:
 
 
 def require_classifier(spec: Spec, config: Any) -> None:
-    is_multi_label = config.problem_type == "multi_label_classification" and config.num_labels > 1
-    if is_multi_label and not spec.model.is_multi_label:
-        raise MultiLabelError(f"{spec.where('model')}: {MULTI_LABEL}")
+    if config.problem_type == "multi_label_classification" and config.num_labels > 1:
+        head_of(spec).allow_independent_scores()
     if config.problem_type == "regression" and config.num_labels > 1:
         raise InputError(
             f"{spec.where('model')}: the model's problem_type is regression, "
@@ -136,10 +134,10 @@ def _processor_folder(spec: Spec, source: str | None) -> Path | None:
     """A trainer often saves no processor, so the model that `name` gives is the second choice."""
     named = spec.model.name if spec.model.kind == "transformers" else None
     for place in filter(None, (source, named)):
-        if not Path(place).is_absolute() and not (spec_folder(spec) / place).is_dir():
+        if not Path(place).is_absolute() and not (spec.folder / place).is_dir():
             return hub.fetch(spec, place, PROCESSOR_FILES, spec.model.revision).parent
-        if _has_processor(spec_folder(spec) / place):
-            return spec_folder(spec) / place
+        if _has_processor(spec.folder / place):
+            return spec.folder / place
     return None
 
 
@@ -161,14 +159,14 @@ def _config_folder(spec: Spec) -> Path:
             f"{spec.where('model')}: give `weights`, a folder with config.json as "
             "`save_pretrained` writes it, or `name`, such as google/vit-base-patch16-224."
         )
-    if ((spec_folder(spec) / name) / "config.json").is_file():
-        return spec_folder(spec) / name
+    if (spec.folder / name / "config.json").is_file():
+        return spec.folder / name
     return hub.fetch(spec, name, ["config.json"], spec.model.revision).parent
 
 
 def _fetch_weights(spec: Spec, folder: Path) -> Path:
     name = spec.model.name or ""
-    if folder == (spec_folder(spec) / name):
+    if folder == spec.folder / name:
         return folder
     commit = folder.name
     found = hub.fetch(spec, name, WEIGHT_FILES, commit)

@@ -5,8 +5,6 @@ import os
 import re
 from dataclasses import dataclass
 
-import numpy as np
-
 from auditor.arrays import Ints
 from auditor.data.cells import mark_of
 from auditor.data.dataset import UNKNOWN, AuditData
@@ -14,6 +12,7 @@ from auditor.data.tables.reader import Table, parse_number
 from auditor.data.tables.score_tables import text_cells
 from auditor.errors import InputError
 from auditor.models.kinds.score_columns import ScoreColumns, leftover_columns
+from auditor.models.outputs.heads import head_of
 from auditor.spec.schema import Join, Spec
 from auditor.spec.text import listed, loose
 
@@ -31,9 +30,7 @@ class HardAnswers:
         own = {n: column for n, column in enumerate(self.scores.columns) if column is not None}
         names = [table.columns[column] for column in own.values()]
         rows = [self.rows[os.path.realpath(path)] for path in data.audit.paths]
-        truth = data.audit.labels
-        if truth.ndim == 1:
-            truth = np.eye(len(classes), dtype=int)[truth]
+        truth = head_of(spec).marks(data.audit.labels, len(classes))
 
         def cells(column: int) -> list[str]:
             every = text_cells(table, column)
@@ -52,10 +49,7 @@ class HardAnswers:
         ]
         if both := [name for name in names if name in _label_columns(spec, table, data)]:
             problem = f"{listed(both)} would be read as both the truth and the model's scores."
-            if spec.model.is_multi_label:
-                problem += (
-                    " If another column lists the true labels, name it in data.columns.label."
-                )
+            problem += head_of(spec).label_column_hint
         elif others:
             problem = f"{listed(names)} may hold the truth, and not the model's answers."
         else:
@@ -102,7 +96,7 @@ def _could_be_answers(
     if not parts.isdisjoint(map(loose, classes)):
         return True
     if is_perfect:
-        return are_numbers or 1 < len(values) <= max(len(classes), 2) + spec.model.is_multi_label
+        return are_numbers or 1 < len(values) <= head_of(spec).most_answer_codes(len(classes))
     words = loose(re.sub(r"\W|(?<=[a-z])(?=[A-Z])", " ", name))
     return are_numbers and any(f" {loose(own)} " in f" {words} " for own in classes)
 

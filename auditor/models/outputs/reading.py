@@ -8,32 +8,29 @@ from scipy.special import log_softmax
 
 from auditor.arrays import Floats
 from auditor.errors import InputError
-from auditor.models.interface import BadOutputError, MultiLabelError
-from auditor.models.outputs.last_operation import Ending
+from auditor.models.errors import MULTI_LABEL, BadOutputError
+from auditor.models.outputs.activation import Activation
+from auditor.models.outputs.heads import Head, head_of
 from auditor.spec.schema import Spec
 
 SMALLEST_PROBABILITY = 1e-45  # float32 holds nothing between this and zero
 _ROUNDING = 0.01  # half precision, eight bits and two decimal places all round more finely
 _TIE = 1e-9
-_WHOLES = (1, 100, 255)
-MULTI_LABEL = (
-    "the model is multi-label: it scores each class on its own. Set `model.task: multi-label`."
-)
+_TOTALS = (1, 100, 255)
 
 
 @dataclass(frozen=True)
 class OutputReading:
     """Turns a model's raw outputs into log-probabilities."""
 
+    head: Head
     probabilities: bool
     width: int
-    where: str
-    ending: Ending = "unknown"
-    whole: int = 1
+    activation: Activation = "unknown"
+    total: int = 1
     """What the probabilities add up to."""
     is_assumed: bool = False
     """Nothing shows that these are logits, and another reading would give other answers."""
-    multi_label: bool = False
     unnamed: tuple[int, ...] = ()
     """Outputs that stand for no class, and are passed over."""
 
@@ -44,12 +41,18 @@ class OutputReading:
     @property
     def is_paired(self) -> bool:
         """Whether each output stands for two classes."""
-        return self.multi_label or self.width == 1
+        return self.head.is_paired(self.width)
+
+    @property
+    def where(self) -> str:
+        return self.head.spec.where("model")
 
     def __call__(self, raw: Floats) -> Floats:
         raw = np.asarray(raw, dtype=np.float64)
-        scores = self._read(raw[:, self.named] if self.multi_label else raw)
-        if self.multi_label or not self.unnamed:
+        if self.is_paired:
+            return self._read(raw[:, self.named])
+        scores = self._read(raw)
+        if not self.unnamed:
             return scores
         # To take the runner-up would credit the model with an answer that it does not give.
         if (unnamed := np.isin(answers := scores.argmax(axis=1), self.unnamed)).any():
@@ -64,10 +67,12 @@ class OutputReading:
         self.require_finite(raw)
         if not self.probabilities:
             return log_of_logits(raw, paired=self.is_paired)
-        values = raw / self.whole
+        values = raw / self.total
         inside = _inside(values, _ROUNDING)
         # Quantizing can take any share of a softmax's sum, and the rest are still probabilities.
-        valid = inside if self.ending == "softmax" or self.is_paired else inside & add_up(values)
+        valid = (
+            inside if self.activation == "softmax" or self.is_paired else inside & add_up(values)
+        )
         if valid.all():
             return log_of_probabilities(values, paired=self.is_paired)
         cause = (
@@ -89,67 +94,35 @@ class OutputReading:
 
     def could_be_probabilities(self, raw: Floats) -> bool:
         raw = raw[:, self.named]
-        if self.is_paired and self.ending != "linear":
+        if self.is_paired and self.activation != "linear":
             return bool((raw >= -_ROUNDING).all())  # They may be percentages.
         return bool(_inside(raw, _ROUNDING).all())
 
-    def question(self) -> str:
-        """What to ask where an assumed reading is in doubt."""
-        if self.multi_label:
-            return (
-                "the model's outputs are never below 0 on your images, so they could be logits or "
-                "probabilities. Add `outputs: probabilities` if they run from 0 to 1, or else "
-                "`outputs: logits`."
-            )
-        if self.width == 1:
-            return (
-                "the model's one output is never below 0 on your images, so it could be a logit "
-                "or a probability, and the two give different answers. Add `outputs: "
-                "probabilities` if it is one from 0 to 1, or else `outputs: logits`."
-            )
-        return (
-            "on your images the model's outputs all lie between 0 and 1 and do not add up to 1. "
-            f"If they are logits, add `outputs: logits`. If not, {MULTI_LABEL}"
-        )
-
     def describe(self) -> str:
+        kind = self.head.describe(self.width, probabilities=self.probabilities, total=self.total)
         if not self.unnamed:
-            return self._kind()
+            return kind
         places = ", ".join(map(str, self.unnamed))
-        return f"{self._kind()}; outputs with no name are passed over ({places}, counted from 0)"
-
-    def _kind(self) -> str:
-        if self.multi_label:
-            return f"a {'probability' if self.probabilities else 'logit'} for each label"
-        if self.width == 1:
-            return f"one {'probability' if self.probabilities else 'logit'}, for the second class"
-        if self.whole != 1:
-            return f"probabilities, from 0 to {self.whole}"
-        return "probabilities" if self.probabilities else "logits, read through a softmax"
+        return f"{kind}; outputs with no name are passed over ({places}, counted from 0)"
 
 
-def choose_reading(spec: Spec, trial: Floats, ending: Ending) -> OutputReading:
-    """Decide how to read a model from its ending and its outputs for the trial pictures."""
-    width, stated, where = trial.shape[1], spec.model.outputs, spec.where("model")
-    multi = spec.model.is_multi_label
-    if ending == "sigmoid" and width > 1 and not multi:
-        raise MultiLabelError(f"{where}: {MULTI_LABEL}")
-    if ending == "softmax" and multi:
-        raise InputError(
-            f"{spec.where('model', 'task')}: the model ends in a softmax, so it gives one class "
-            "for each image. Remove this key."
-        )
-    whole = 1 if ending in ("sigmoid", "softmax") else None if multi else _sum_of(trial, ending)
-    if whole and stated == "logits" and ending != "linear":
+def choose_reading(spec: Spec, trial: Floats, activation: Activation) -> OutputReading:
+    """Decide how to read a model from its last activation and its trial outputs."""
+    head, width, stated = head_of(spec), trial.shape[1], spec.model.outputs
+    head.check_activation(activation, width)
+    total = 1 if activation in ("sigmoid", "softmax") else None
+    if not total and not head.is_paired(width):
+        total = _sum_of(trial, activation)
+    if total and stated == "logits" and activation != "linear":
         raise InputError(
             f"{spec.where('model', 'outputs')}: the model's outputs are already probabilities. "
             "Remove this key, or set it to `probabilities`."
         )
-    probabilities = stated == "probabilities" if stated else whole is not None
+    probabilities = stated == "probabilities" if stated else total is not None
     # The largest of several outputs is the same under either reading, but a threshold is not.
-    harmless = ending == "linear" and width > 1 and spec.model.decision is None and not multi
+    harmless = activation == "linear" and width > 1 and head.largest_wins
     is_assumed = not (stated or probabilities or harmless)
-    reading = OutputReading(probabilities, width, where, ending, whole or 1, is_assumed, multi)
+    reading = OutputReading(head, probabilities, width, activation, total or 1, is_assumed)
     reading(trial)
     return reading
 
@@ -186,10 +159,9 @@ def _inside(values: Floats, slack: float) -> Any:
     return ((values >= -slack) & (values <= 1 + slack)).all(axis=1)
 
 
-def _sum_of(trial: Floats, ending: Ending) -> int | None:
+def _sum_of(trial: Floats, activation: Activation) -> int | None:
     """Return what several outputs add up to, if they are probabilities or percentages."""
-    if trial.shape[1] > 1:
-        for whole in _WHOLES[:1] if ending == "linear" else _WHOLES:
-            if (_inside(trial / whole, 1e-6) & add_up(trial / whole)).all():
-                return whole
+    for total in _TOTALS[:1] if activation == "linear" else _TOTALS:
+        if (_inside(trial / total, 1e-6) & add_up(trial / total)).all():
+            return total
     return None

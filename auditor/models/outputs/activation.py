@@ -1,10 +1,10 @@
-"""What a model's last operations say about its outputs, in an ONNX graph or in torch's."""
+"""Finds a model's last activation, in an ONNX graph or in torch's."""
 
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-Ending = Literal["sigmoid", "softmax", "linear", "unknown"]
+Activation = Literal["sigmoid", "softmax", "linear", "unknown"]
 """`linear`: nothing after the last weighted layer could have turned logits into probabilities."""
 
 
@@ -33,9 +33,9 @@ def operation(name: str) -> str:
     return re.sub(r"^QLinear|Backward\d*$", "", name).lower()
 
 
-def find_ending(
+def find_activation(
     last: Any, name_of: Callable[[Any], str], inputs_of: Callable[[Any], Sequence[Any]]
-) -> Ending:
+) -> Activation:
     """Walk back from a graph's last step. A step with no inputs is a constant, or the images."""
     while (name := operation(name_of(last))) in _SAME_VALUES and inputs_of(last):
         last = inputs_of(last)[0]
@@ -57,11 +57,11 @@ def find_ending(
     return "linear"
 
 
-def torch_ending(scores: Any) -> Ending:
+def torch_activation(scores: Any) -> Activation:
     """`scores` were computed with gradients, from an input that asks for them."""
     if getattr(scores, "grad_fn", None) is None:
         return "unknown"
-    return find_ending(
+    return find_activation(
         scores.grad_fn,
         lambda step: step.name(),
         lambda step: [earlier for earlier, _ in step.next_functions if earlier is not None],

@@ -61,7 +61,7 @@ def _evidence(labels: Mapping[str, Evidence]) -> Evidence:
         for name in _STORED_ONCE
     }
     joined |= {k: getattr(first, k) for k in ("left_out", "conflicts", "near_copies", "probes")}
-    joined["values"] = values = {}
+    joined["values"] = values = dict[str, dict[str, str]]()
     for own in labels.values():
         for column, given in own.values.items():
             values[column] = values.get(column, {}) | given

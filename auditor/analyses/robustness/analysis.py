@@ -1,6 +1,7 @@
 """Changes a sample of the pictures as use would, and measures how far each class's recall falls."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -91,7 +92,7 @@ def _show(
     right = images.predictions[rows] == images.labels[rows]
     wrong = np.array([answers.predictions != images.labels[rows] for _, answers in series])
     files = [images.files[row] for row in rows]
-    ties = [[file.digest for file in files], -wrong.sum(axis=0), wrong[-1]]
+    ties: list[Any] = [[file.digest for file in files], -wrong.sum(axis=0), wrong[-1]]
     visible = [not file.hidden for file in files]
     at = int(np.lexsort([*ties, visible, wrong.any(axis=0), right, last.altered])[-1])
     before, image = gallery.picture(images, rows[at]), open_checked(files[at])

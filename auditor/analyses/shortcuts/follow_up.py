@@ -66,7 +66,7 @@ def _measured(old: Finding, describer: Describer, same_images: bool) -> Found | 
     again = describer.cause(Cause(column, split, members, np.array(classes), p=1.0))
     if again.finding.effect.value is None:
         return None
-    kept = {"id": old.id, "p": None}
+    kept: dict[str, object] = {"id": old.id, "p": None}
     if again.finding.named_by is None:
         kept |= {"concept": old.concept, "words": old.words, "named_by": old.named_by}
     return replace(again, finding=again.finding.model_copy(update=kept))
@@ -109,7 +109,7 @@ def _with_distance(one: Found, describer: Describer) -> Found:
 def _distance(candidates: Candidates, column: int, split: Split) -> float:
     """Between the two sides' scores, within classes, in a unit that other images share."""
     side = centre(split.shown.astype(float), candidates.labels)
-    distance = abs(side @ candidates.scores[:, column]) / max(side @ side, 1e-9)
+    distance = abs(side @ candidates.scores[:, column]) / max(float(side @ side), 1e-9)
     if candidates.items[column].source == "patterns":  # Its scores are scaled to these images.
         distance /= np.linalg.norm(candidates.vectors[column])
     return float(f"{distance:.3g}")

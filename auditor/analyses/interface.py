@@ -9,6 +9,7 @@ from auditor.analyses.inputs import Inputs
 from auditor.arrays import Bools
 from auditor.record.evidence import Evidence
 from auditor.record.schema import Results
+from auditor.record.subject import NotRunCode
 from auditor.spec.schema import Spec
 from auditor.spec.settings import ANALYSES
 
@@ -30,6 +31,7 @@ class Result:
     """By finding id: which cases have what it is about, and which do not. No near copies."""
     not_assessed: str | None = None
     """Why it could not run on this model and data."""
+    code: NotRunCode | None = None
 
 
 class Analysed(NamedTuple):

@@ -45,8 +45,10 @@ def _analyse(audit: Audit, problem: Problem) -> Analysed:
 
     parts = {key: part for result in results.values() for key, part in result.record.items()}
     parts["data"] = audit.with_subject(parts["data"])
+    codes = {name: result.code for name, result in results.items()}
     parts["analyses"] = [
-        AnalysisStatus(name=name, ran=not reasons[name], reason=reasons[name]) for name in ANALYSES
+        AnalysisStatus(name=name, ran=not reason, reason=reason, code=codes.get(name))
+        for name, reason in reasons.items()
     ]
     shown = {key: part for result in results.values() for key, part in result.evidence.items()}
     shown["values"] = audit.stand_ins.for_annex(to_json([parts, services.previous]).decode())

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from auditor.record.base import Estimate
+from auditor.record.base import Estimate, rewritten
 from auditor.record.explanations import GradCamMetrics
 from auditor.record.findings import Finding, Pattern
 from auditor.record.groups import COVERS, Attribute, Cell, GroupSummary, has_no_value
-from auditor.record.rewriting import rewritten
 from auditor.record.robustness import ClassRobustness
 from auditor.record.schema import Measurements
 from auditor.spec.places import without_folders

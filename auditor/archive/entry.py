@@ -12,6 +12,7 @@ from auditor.record.base import Part, Verdict
 from auditor.record.bundle import RECORD, Bundle
 from auditor.record.schema import Record
 from auditor.report.signoff_block import State, qualifier
+from auditor.report.states import word
 from auditor.signoff.inspection import Erasure, Inspection, Signature, signed_pdf
 from auditor.signoff.outcome import signed_off
 from auditor.signoff.trust import Trust
@@ -92,7 +93,7 @@ class Signer(Part):
     def deed(self) -> str:
         if self.act == "erase":
             return "erased the pictures"
-        return f"{'approved' if self.act == 'approve' else 'rejected'} as {self.role}"
+        return f"{word(self.act)} as {self.role}"
 
 
 def acts(found: Inspection) -> list[Signature | Erasure]:

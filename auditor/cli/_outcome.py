@@ -3,6 +3,7 @@
 import click
 
 from auditor.record.bundle import REPORT_HTML, Bundle
+from auditor.report.states import word
 from auditor.signoff.gate import GateResult
 from auditor.signoff.text import printable
 
@@ -11,13 +12,13 @@ _MOST_FINDINGS = 5
 
 def print_outcome(bundle: Bundle) -> None:
     record = bundle.record
-    open_findings = [f for f in record.findings if f.status != "cleared" and not f.expected]
+    open_findings = [f for f in record.findings if f.is_open]
     for finding in open_findings[:_MOST_FINDINGS]:
-        click.echo(printable(f"Finding {finding.id} ({finding.status}): {finding.sentence}"))
+        click.echo(printable(f"Finding {finding.id} ({word(finding.status)}): {finding.sentence}"))
     if len(open_findings) > _MOST_FINDINGS:
         click.echo(f"The report has {len(open_findings) - _MOST_FINDINGS} more findings.")
     for rule in record.rules:
-        click.echo(printable(f"Rule {rule.id} ({rule.status.replace('_', ' ')}): {rule.sentence}"))
+        click.echo(printable(f"Rule {rule.id} ({word(rule.status)}): {rule.sentence}"))
     click.echo(f"Verdict: {record.verdict}")
     click.echo(f"Report: {bundle.path / REPORT_HTML}")
 

@@ -33,13 +33,13 @@ def command(
     folder: Path, templates: Path | None, out: Path | None, trust: tuple[Path, ...]
 ) -> None:
     """Render a bundle's reports again, from its record."""
+    from auditor.policy.judgement import Judgement
     from auditor.record.bundle import RECORD_PDF, REPORT_HTML, REPORT_PDF, open_bundle
     from auditor.report.pdf import missing_library
     from auditor.report.render import write_reports
     from auditor.report.signoff_block import SignOff
     from auditor.signoff.decisions import read_decisions
     from auditor.signoff.outcome import signed_off
-    from auditor.signoff.previous import with_inherited
     from auditor.signoff.trust import load_trust
     from auditor.signoff.verify import verify_bundle
 
@@ -50,7 +50,8 @@ def command(
         signoff = signed_off(bundle, signatures, keys)
     else:
         bundle = open_bundle(folder)
-        signoff = SignOff(decisions=with_inherited(bundle.record, read_decisions(bundle)))
+        judgement = Judgement(bundle.record)
+        signoff = SignOff([*judgement.carried, *read_decisions(bundle)], judgement=judgement)
     out = out or folder
     _check_out(out, folder)
     for warning in write_reports(bundle, out, templates=templates, signoff=signoff):

@@ -40,10 +40,11 @@ def command(
 
 
 def _append(bundle: "Bundle", file: Path) -> None:
+    from auditor.policy.judgement import Judgement
     from auditor.record.decisions import FindingName
     from auditor.signoff.decisions import append_decisions, read_decisions, today
     from auditor.signoff.decisions_file import read_decisions_file
-    from auditor.signoff.previous import changes_since, with_inherited
+    from auditor.signoff.previous import changes_since
     from auditor.signoff.reviewed_verdict import reviewed_verdict
     from auditor.signoff.text import printable
 
@@ -56,9 +57,8 @@ def _append(bundle: "Bundle", file: Path) -> None:
             until = f" until {made.until}" if made.until else ""
             line = f"{made.decision}{until}: {made.subject}, by {made.reviewer}: {made.reason}"
         click.echo(printable(line))
-    reviewed = reviewed_verdict(
-        bundle.record, with_inherited(bundle.record, read_decisions(bundle)), today()
-    )
+    judgement = Judgement(bundle.record)
+    reviewed = reviewed_verdict(judgement, [*judgement.carried, *read_decisions(bundle)], today())
     warn(printable(f"The waiver of {d.subject} has already run out.") for d in reviewed.run_out)
     expected = [
         f"expected: the spec lets “{name}” rely on {', '.join(words)}, with no decision."

@@ -27,6 +27,7 @@ def command(
 
     The first signature renders the final reports and freezes the bundle, so review it first.
     """
+    from auditor.report.states import word
     from auditor.signoff.keys import load_signing_key
     from auditor.signoff.sign import sign_bundle
     from auditor.signoff.text import printable
@@ -44,6 +45,5 @@ def command(
         click.echo(printable(f"{made.decision}: {made.subject}, by {made.reviewer}: {made.reason}"))
     if decision == "approve" and (verdict := signed.reviewed.verdict) != "pass":
         warn([f"With these decisions the verdict is {verdict}, so the gate stays shut."])
-    verb = "approved" if decision == "approve" else "rejected"
     claim = signed.claim
-    click.echo(printable(f"{claim.name} {verb} as {claim.role}: {bundle / claim.file}"))
+    click.echo(printable(f"{claim.name} {word(decision)} as {claim.role}: {bundle / claim.file}"))

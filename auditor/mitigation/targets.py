@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from auditor.errors import InputError
 from auditor.instruments.vocabulary import normal_form
+from auditor.policy.judgement import Judgement
 from auditor.record.bundle import Bundle
-from auditor.record.findings import UNNAMED, Finding, Pattern
+from auditor.record.decisions import latest
+from auditor.record.findings import Finding, Pattern
 from auditor.record.schema import Record
-from auditor.signoff.decisions import latest, read_decisions
-from auditor.signoff.previous import with_inherited
+from auditor.signoff.decisions import read_decisions
 from auditor.spec.rules import ForbiddenRule
 
 _MOST_KEYWORDS = 5
@@ -33,7 +34,7 @@ def word_target(class_name: str, word: str, *, asked_for: bool = False) -> Targe
 def from_findings(bundle: Bundle, notes: list[str]) -> list[Target]:
     """The findings that a reviewer called a bias or, with none, all that are confirmed and open.
     What made a `forbidden` rule fail is always among them."""
-    decisions = latest(with_inherited(bundle.record, read_decisions(bundle)))
+    decisions = latest([*Judgement(bundle.record).carried, *read_decisions(bundle)])
     decided = {d.finding: d.decision for d in decisions.values()}
     findings = bundle.record.findings
     chosen = [f for f in findings if decided.get(f.id) == "bias"]
@@ -53,9 +54,7 @@ def from_findings(bundle: Bundle, notes: list[str]) -> list[Target]:
             + (f"These are inconclusive: {_listed(unsettled)}. " if unsettled else "")
             + "Decide a finding with `auditor review`, or use `--from keywords`."
         )
-    nameless = [
-        f for f in chosen if f.withheld or (f.concept.startswith(UNNAMED) and not f.pattern)
-    ]
+    nameless = [f for f in chosen if f.withheld or (f.unnamed and not f.pattern)]
     if nameless:
         notes.append(f"Nothing is given to sort images by, so left alone: {_listed(nameless)}.")
     if len(nameless) == len(chosen) and not forbidden:
@@ -69,7 +68,7 @@ def from_findings(bundle: Bundle, notes: list[str]) -> list[Target]:
 def _without_review(confirmed: list[Finding], notes: list[str]) -> list[Finding]:
     """`expected` cannot name a pattern, so one that follows a named finding may be a proper
     feature that nobody could rule out."""
-    unnamed = [f for f in confirmed if f.concept.startswith(UNNAMED)]
+    unnamed = [f for f in confirmed if f.unnamed]
     if not unnamed or unnamed[0] is confirmed[0]:
         return confirmed
     notes.append(
@@ -115,7 +114,7 @@ def from_keywords(bundle: Bundle, notes: list[str]) -> dict[str, list[str]]:
 
 
 def _target(finding: Finding, asked_for: bool) -> Target:
-    concept = finding.concept.removeprefix("no " * finding.lacking)
+    concept = finding.thing
     # A finding of release 0.1.0 has only its name.
     if (pattern := finding.pattern) is None:
         is_column = finding.named_by == "metadata"

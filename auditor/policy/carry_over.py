@@ -9,6 +9,7 @@ from auditor.record.findings import Finding
 from auditor.record.phrases import names, quoted
 from auditor.record.previous import PreviousDecision
 from auditor.record.schema import Measurements, Record
+from auditor.record.tasks import problems_of
 from auditor.spec.text import loose
 
 GROWTH: Final = 15
@@ -22,9 +23,9 @@ _NO_TRAINING_DATA = "The spec no longer has `data.train`, so no overlap with it 
 
 def lost_findings(measurements: Measurements) -> list[Finding]:
     """The earlier findings that were not measured again. They stay, as open findings."""
-    if (previous := measurements.previous) is None or not previous.lasting:
+    if (previous := measurements.previous) is None or not previous.follows_up:
         return []
-    searches = [own.search for own in measurements.by_label() if own.search]
+    searches = [search for own in problems_of(measurements) if (search := own.measurements.search)]
     measured = {finding.id for finding in measurements.findings}
     measured |= {id_ for search in searches for id_ in search.cleared_again}
     return [
@@ -35,7 +36,7 @@ def lost_findings(measurements: Measurements) -> list[Finding]:
 
 
 def _lost(finding: Finding, measurements: Measurements) -> Finding:
-    classes = {name for own in measurements.by_label() for name in own.model.classes}
+    classes = {name for own in problems_of(measurements) for name in own.measurements.model.classes}
     if measurements.search is None:
         why, step = "The search for shortcuts did not run.", "Run the `shortcuts` analysis."
     elif finding.class_ not in classes:
@@ -80,7 +81,7 @@ def inherited(record: Record) -> list[PreviousDecision]:
 def lapse(record: Record, earlier: PreviousDecision, now: Finding) -> str | None:
     """Why an earlier decision on this finding no longer holds."""
     decision, before = earlier.decision, earlier.finding
-    if decision.decision == "bias" and record.previous and record.previous.lasting:
+    if decision.decision == "bias" and record.previous and record.previous.follows_up:
         return None
     if record.previous is None or before is None or not same_system(record):
         return "it was made for a system with another name or purpose"
@@ -88,7 +89,7 @@ def lapse(record: Record, earlier: PreviousDecision, now: Finding) -> str | None
         return None
     if not (before.recognisable and now.recognisable):
         return "with no name and no stored pattern, this may be another finding"
-    if record.previous.lasting and _is_reversed(before, now):
+    if record.previous.follows_up and _is_reversed(before, now):
         return "its effect now runs the other way"
     if decision.has_run_out(record.run.finished.date()):
         return f"the risk was accepted only until {decision.until}"

@@ -1,14 +1,21 @@
 """The checks on what the model relies on: `shortcuts`, `forbidden` and `keywords`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from auditor.policy.limits import SEVERITY, Figure, Limit, Outcome, against
+from auditor.policy.limits import (
+    Figure,
+    Limit,
+    Obstacle,
+    Outcome,
+    against,
+    sentences_of,
+    why_not_run,
+)
 from auditor.record.decisions import ReviewDecision
 from auditor.record.findings import ConceptTest, Finding, Search
-from auditor.record.naming import UNKNOWN_IMAGES, KeywordScreen
+from auditor.record.naming import KeywordScreen
 from auditor.record.phrases import amount, counted, listed, names, quoted, roughly
-from auditor.record.rules import RuleResult
+from auditor.record.rules import SEVERITY, RuleResult
 from auditor.record.schema import Measurements
 from auditor.spec.rules import ForbiddenRule, KeywordsRule, ShortcutsRule
 
@@ -47,9 +54,9 @@ def check_forbidden(rule: ForbiddenRule, measurements: Measurements) -> RuleResu
 
 def check_keywords(rule: KeywordsRule, measurements: Measurements) -> RuleResult:
     demand = f"No class may have {names(rule.concepts, most=10, last='or')} as a flagged keyword."
-    if any(analysis.reason == UNKNOWN_IMAGES for analysis in measurements.analyses):
+    if unknown := [a for a in measurements.analyses if a.code == "unknown_images"]:
         step = "Use a `forbidden` rule, or name a captioner that knows them under `instruments`."
-        outcome = Outcome("not_assessed", UNKNOWN_IMAGES, next_step=step)
+        outcome = Outcome("not_assessed", unknown[0].reason or "", next_step=step)
     elif measurements.naming is None:
         outcome = _not_run("keywords", "The keyword screen", measurements)
     else:
@@ -78,7 +85,7 @@ def _if_all_classes(outcome: Outcome, measurements: Measurements) -> Outcome:
         return outcome
     sentence = f"There are no images of {names(empty)}, which this result does not cover."
     if not measurements.policy.require_all_classes:
-        return replace(outcome, sentence=f"{outcome.sentence} {sentence}")
+        return outcome.then(sentence)
     step = "Add some, or limit the policy to the classes with images (require_all_classes: false)."
     return Outcome("not_assessed", sentence, next_step=step)
 
@@ -101,29 +108,28 @@ def _shortcuts(
 
     unexplained = [f for f in findings if not f.expected and f.id not in latest]
     holding = [finding for finding in unexplained if _holds(finding, limit)]
-    problems = _open_findings(holding, limit) + _blind_spots(search, limit)
-    if problems:
+    if obstacles := _open_findings(holding, limit) + _blind_spots(search, limit):
         return Outcome(
             "inconclusive",
-            " ".join(sentence for sentence, _ in problems),
+            sentences_of(obstacles),
             _largest(holding),
-            " ".join(dict.fromkeys(step for _, step in problems)),
+            " ".join(dict.fromkeys(obstacle.next_step for obstacle in obstacles)),
             _images_for_shortcuts(holding, search, limit, measurements.performance.n),
             findings=[finding.id for finding in holding],
         )
-    sentence = (
+    said = [
         f"The search tried {counted(sum(search.concepts_tried.values()), 'concept')} and left no "
         f"finding open above the limit of {limit}."
-    )
+    ]
     if explained := len(findings) - len(unexplained):
-        sentence += f" It sets aside {counted(explained, 'finding')} as expected or decided."
+        said.append(f"It sets aside {counted(explained, 'finding')} as expected or decided.")
     if passed_over := [c.name for c in measurements.classes if c.passed_over]:
-        sentence += (
-            f" It covers every class, but no captions of {names(passed_over)} were made to suggest "
+        said.append(
+            f"It covers every class, but no captions of {names(passed_over)} were made to suggest "
             "more concepts."
         )
-    sentence += " The model may still rely on something that the search did not try or cannot see."
-    return Outcome("pass", sentence, _largest(unexplained))
+    said.append("The model may still rely on something that the search did not try or cannot see.")
+    return Outcome("pass", said, _largest(unexplained))
 
 
 def _holds(finding: Finding, limit: Limit) -> bool:
@@ -134,29 +140,28 @@ def _holds(finding: Finding, limit: Limit) -> bool:
     return effect.high > limit.at
 
 
-def _open_findings(holding: list[Finding], limit: Limit) -> list[tuple[str, str]]:
+def _open_findings(holding: list[Finding], limit: Limit) -> list[Obstacle]:
     review = "Have a reviewer decide whether each open finding is a bias."
-    problems = []
+    obstacles = []
     if measured := [finding for finding in holding if finding.status != "inconclusive"]:
         over = all((finding.effect.low or 0) > limit.at for finding in measured)
         largest = any((finding.effect.low or 0) > limit.at for finding in measured)
         claim = "That is" if over else "The largest is" if largest else "That may be"
-        sentence = (
-            f"The model's answers go with {_titles(measured)}. "
-            f"{claim} over the limit of {limit}, so a person must decide whether it is a bias."
-        )
-        problems.append((sentence, review))
+        said = [
+            f"The model's answers go with {_titles(measured)}.",
+            f"{claim} over the limit of {limit}, so a person must decide whether it is a bias.",
+        ]
+        obstacles.append(Obstacle("inconclusive", said, review))
     if unsure := [finding for finding in holding if finding.status == "inconclusive"]:
         sentence = f"These images cannot show whether the model relies on {_titles(unsure)}."
         collect = next((finding.collect for finding in unsure if finding.collect), None)
-        problems.append(
-            (sentence, f"{review} {collect}" if collect and not measured else collect or review)
-        )
-    return problems
+        step = f"{review} {collect}" if collect and not measured else collect or review
+        obstacles.append(Obstacle("inconclusive", sentence, step))
+    return obstacles
 
 
-def _blind_spots(search: Search, limit: Limit) -> list[tuple[str, str]]:
-    problems = []
+def _blind_spots(search: Search, limit: Limit) -> list[Obstacle]:
+    obstacles = []
     if _lacks_power(search, limit):
         smallest = search.smallest_detectable_effect
         sentence = f"There are too few images to find an effect of {limit} reliably"
@@ -165,17 +170,17 @@ def _blind_spots(search: Search, limit: Limit) -> list[tuple[str, str]]:
             sentence += f": the smallest that the search would usually find is {reach}"
         more = search.images_for_power
         count = f"about {counted(roughly(more), 'more image')}" if more else "more images"
-        problems.append((f"{sentence}.", f"Add {count} and audit again."))
+        obstacles.append(Obstacle("inconclusive", f"{sentence}.", f"Add {count} and audit again."))
     if search.incomplete:
-        sentence = f"The search was not complete. {search.incomplete.rstrip('.')}."
-        problems.append((sentence, "Remove that obstacle and audit again."))
+        said = ["The search was not complete.", *(search.gaps or [search.incomplete])]
+        obstacles.append(Obstacle("inconclusive", said, "Remove that obstacle and audit again."))
     if search.small_effects and search.tolerance > limit.at:
         sentence = (
             f"The search left out effects under {amount(search.tolerance, 'points')}, "
             "which is wider than this rule's limit."
         )
-        problems.append((sentence, "Audit again with this policy."))
-    return problems
+        obstacles.append(Obstacle("inconclusive", sentence, "Audit again with this policy."))
+    return obstacles
 
 
 def _lacks_power(search: Search, limit: Limit) -> bool:
@@ -198,10 +203,10 @@ def _forbidden(concept: str, test: ConceptTest | None, limit: Limit, images: int
     effect = Figure.of(test.effect) if test else None
     collect = f"Add images of each class with and without {quoted(concept)}."
     if test is None or test.not_assessed:
-        why = test.not_assessed if test else None
+        why = [test.not_assessed] if test and test.not_assessed else []
         return Outcome(
             "not_assessed",
-            f"{quoted(concept)} was not tested. {why.rstrip('.') + '.' if why else ''}".strip(),
+            [f"{quoted(concept)} was not tested.", *why],
             next_step=(test and test.collect) or collect,
         )
     if effect is None:
@@ -253,7 +258,7 @@ def _gravest(outcomes: list[Outcome]) -> Outcome:
     needs = [outcome.more_images for outcome in told if outcome.more_images]
     return Outcome(
         status,
-        " ".join(outcome.sentence for outcome in told),
+        sentences_of(told),
         None if status == "not_assessed" else ranked[0].figure,
         " ".join(dict.fromkeys(steps)) or None,
         max(needs) if needs and status != "fail" else None,
@@ -280,10 +285,9 @@ def _titles(findings: list[Finding]) -> str:
 
 
 def _not_run(analysis: str, title: str, measurements: Measurements) -> Outcome:
-    reason = next((a.reason for a in measurements.analyses if a.name == analysis), None)
     return Outcome(
         "not_assessed",
-        f"{title} did not run." + (f" {reason.rstrip('.')}." if reason else ""),
+        [f"{title} did not run.", *why_not_run(analysis, measurements)],
         next_step=f"Audit again with the `{analysis}` analysis, or use a policy without this rule.",
     )
 

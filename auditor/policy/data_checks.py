@@ -1,9 +1,10 @@
 """The results that every policy gets, where the data puts all its figures in doubt."""
 
-from auditor.policy.limits import MATERIAL_SHARE
+from auditor.policy.limits import MATERIAL_SHARE, Figure, Outcome
 from auditor.record.phrases import amount, counted, limit_text, listed, quoted
-from auditor.record.rules import RuleResult, Status
+from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
+from auditor.record.tasks import problems_of
 from auditor.spec.rules import DECODING_RULE_ID, OVERLAP_RULE_ID, SKIPPED_RULE_ID, UNKNOWN_RULE_ID
 
 SET_DECODING = (
@@ -33,46 +34,37 @@ def _check_left_out(measurements: Measurements) -> RuleResult | None:
         ),
     ]
     failed = share > limit
-    return RuleResult(
-        id=SKIPPED_RULE_ID,
-        check=SKIPPED_RULE_ID,
-        status="fail" if failed else "pass",
-        value=share,
-        low=share,
-        high=share,
-        limit=limit,
-        demand=f"At most {limit_text(limit)} of the listed images may be left out, because "
-        "leaving out hard images can fake a pass.",
-        sentence=f"The figures leave out {left_out:,} of {counted(data.listed, 'listed image')} "
+    said = [
+        f"The figures leave out {left_out:,} of {counted(data.listed, 'listed image')} "
         f"({amount(share, beside=limit)}): "
-        f"{listed([f'{count:,} {cause}' for count, cause, _ in causes if count])}. "
+        f"{listed([f'{count:,} {cause}' for count, cause, _ in causes if count])}.",
         f"That is {'above' if failed else 'within'} the limit of {limit_text(limit)}.",
-        next_step=" ".join(step for count, _, step in causes if count) if failed else None,
+    ]
+    step = " ".join(step for count, _, step in causes if count) if failed else None
+    demand = (
+        f"At most {limit_text(limit)} of the listed images may be left out, because leaving out "
+        "hard images can fake a pass."
     )
+    outcome = Outcome("fail" if failed else "pass", said, Figure(share, share, share), step)
+    return outcome.result(SKIPPED_RULE_ID, demand=demand, limit=limit)
 
 
 def _check_overlap(measurements: Measurements) -> RuleResult | None:
     data = measurements.data
-    demand = "The training data must show whether the model has seen the audit images."
     if data.overlap_unsettled:
-        return _held(
-            OVERLAP_RULE_ID,
-            "inconclusive",
-            demand=demand,
-            sentence=data.overlap_unsettled,
-            next_step="Give both the audit and the training data a column that has one id for "
-            "each patient or object, and name it as `data.unit`. Remove any picture that "
-            "several of them share, such as a title card.",
+        step = (
+            "Give both the audit and the training data a column that has one id for each patient "
+            "or object, and name it as `data.unit`. Remove any picture that several of them share, "
+            "such as a title card."
         )
-    if not data.overlap_unchecked:
+        outcome = Outcome("inconclusive", data.overlap_unsettled, next_step=step)
+    elif data.overlap_unchecked:
+        step = "Complete the training data: every file, and a table with the unit's column."
+        outcome = Outcome("not_assessed", data.overlap_unchecked, next_step=step)
+    else:
         return None
-    return _held(
-        OVERLAP_RULE_ID,
-        "not_assessed",
-        demand=demand,
-        sentence=data.overlap_unchecked,
-        next_step="Complete the training data: every file, and a table with the unit's column.",
-    )
+    demand = "The training data must show whether the model has seen the audit images."
+    return outcome.result(OVERLAP_RULE_ID, demand=demand)
 
 
 def _check_decoding(measurements: Measurements) -> RuleResult | None:
@@ -83,37 +75,35 @@ def _check_decoding(measurements: Measurements) -> RuleResult | None:
     steps = "orientation, colour profile and transparency"
     if measurements.data.dicom:
         steps = "the file's own settings for display, such as a DICOM window and inversion,"
-    return _held(
-        DECODING_RULE_ID,
-        "inconclusive",
-        demand="The audit must give the model the pixels that it gets in use.",
-        sentence=f"The model's answer for {changed:,} of {counted(images, 'image')} depends on "
-        f"whether {steps} are applied. The figures apply them, as a viewer does, and the spec does "
-        "not say which way the model ships.",
-        next_step=SET_DECODING,
+    said = [
+        f"The model's answer for {changed:,} of {counted(images, 'image')} depends on whether "
+        f"{steps} are applied.",
+        "The figures apply them, as a viewer does, and the spec does not say which way the model "
+        "ships.",
+    ]
+    return Outcome("inconclusive", said, next_step=SET_DECODING).result(
+        DECODING_RULE_ID, demand="The audit must give the model the pixels that it gets in use."
     )
 
 
 def _check_unknown(measurements: Measurements) -> RuleResult | None:
     images, limit = measurements.data.n, max(measurements.policy.max_skipped, MATERIAL_SHARE)
-    counts = {label: own.data.unknown for label, own in measurements.labels.items()}
-    told = [f"{n:,} for {quoted(label)}" for label, n in counts.items() if n > limit * images]
-    if not told:
+    if not (told := unknown_labels(measurements, over=limit * images)):
         return None
-    return _held(
-        UNKNOWN_RULE_ID,
+    return Outcome(
         "inconclusive",
-        demand=f"Each label may be unknown for at most {limit_text(limit)} of the images, because "
-        "the uncertain images are often the hard ones.",
-        sentence=f"Of {counted(images, 'image')}, too many have an empty or uncertain label, and "
-        f"are not in its figures: {listed(told)}.",
+        f"Of {counted(images, 'image')}, too many have an empty or uncertain label, and are not "
+        f"in its figures: {listed(told)}.",
         next_step="Have those images labelled. Where an empty cell is known to mean absent, write "
         "that into the table.",
+    ).result(
+        UNKNOWN_RULE_ID,
+        demand=f"Each label may be unknown for at most {limit_text(limit)} of the images, because "
+        "the uncertain images are often the hard ones.",
     )
 
 
-def _held(name: str, status: Status, **sentences: str) -> RuleResult:
-    figures = dict.fromkeys(("value", "low", "high", "limit"))
-    return RuleResult.model_validate(
-        {"id": name, "check": name, "status": status, **figures, **sentences}
-    )
+def unknown_labels(measurements: Measurements, *, over: float = 0) -> list[str]:
+    """For each problem that lacks the truth of more images than this, how many."""
+    counts = {own.name: own.measurements.data.unknown for own in problems_of(measurements)}
+    return [f"{n:,} for {quoted(name)}" for name, n in counts.items() if n > over]

@@ -8,18 +8,19 @@ from auditor.policy.carry_over import lost_findings
 from auditor.policy.concepts import check_forbidden, check_keywords, check_shortcuts
 from auditor.policy.data_checks import SET_DECODING, check_data
 from auditor.policy.groups import applies, check_groups
-from auditor.policy.labels import by_label
-from auditor.policy.limits import SEVERITY, Hole
-from auditor.policy.losses import loss_hole
+from auditor.policy.limits import Obstacle
+from auditor.policy.losses import loss_obstacle
 from auditor.policy.performance import check_accuracy, check_class_rate, check_not_constant
+from auditor.policy.problems import held_back, judge_problems
 from auditor.policy.regression import check_regression
 from auditor.policy.robustness import check_robustness
 from auditor.record.base import Verdict
 from auditor.record.decisions import ReviewDecision
-from auditor.record.phrases import Unit, counted, quoted
+from auditor.record.phrases import Unit, counted, led_by, quoted
 from auditor.record.recounts import Recount
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements, Record
+from auditor.record.tasks import problems_of
 from auditor.spec.rules import GroupRule, Rule, ShortcutsRule
 
 
@@ -64,34 +65,21 @@ def evaluate(
     """
     measurements = _with_earlier_groups(measurements)
     rules = [rule for rule in measurements.policy.rules if _in_force(rule, measurements)]
-    judge = _over_labels if measurements.labels else _result
-    return [*(judge(rule, measurements, decisions) for rule in rules), *check_data(measurements)]
+    problems, judge = problems_of(measurements), partial(_result, decisions=decisions)
+    results = [
+        judge_problems(rule, measurements, problems, judge, CHECKS[rule.check].unit)
+        for rule in rules
+    ]
+    return results + check_data(measurements)
 
 
 def _with_earlier_groups(measurements: Measurements) -> Measurements:
     """The earlier audit's attributes count as declared, so dropping them passes nothing."""
-    if (previous := measurements.previous) is None or not previous.lasting:
+    if (previous := measurements.previous) is None or not previous.follows_up:
         return measurements
     earlier = [a.name for a in previous.attributes if not a.crosses]
     declared = list(dict.fromkeys([*measurements.declared_attributes, *earlier]))
     return measurements.model_copy(update={"declared_attributes": declared})
-
-
-def _over_labels(
-    rule: Rule, measurements: Measurements, decisions: Sequence[ReviewDecision]
-) -> RuleResult:
-    judge = partial(_result, decisions=decisions)
-    result = by_label(rule, measurements, judge, CHECKS[rule.check].unit)
-    if not isinstance(rule, ShortcutsRule):
-        return result
-    # A lost finding's label may be gone, and then no label's result has it.
-    if not (lost := [f for f in measurements.findings if f.lost and f.id not in result.findings]):
-        return result
-    rest = judge(rule, measurements.by_label()[0].model_copy(update={"findings": lost}))
-    if not rest.findings:
-        return result
-    worse = max(result, rest, key=lambda one: SEVERITY[one.status])
-    return worse.model_copy(update={"findings": [*result.findings, *rest.findings]})
 
 
 def recounted(measurements: Measurements, recount: Recount) -> list[RuleResult]:
@@ -107,22 +95,13 @@ def _result(
     result = CHECKS[rule.check].judge(rule, measurements, *decided)
     if result.status != "pass":
         return result
-    holes = [
-        _recount_hole(recount, again)
+    obstacles = [
+        _recount_obstacle(recount, again)
         for recount in measurements.recounts
         if (again := _recounted(rule, measurements, recount)) and again.status != "pass"
     ]
-    holes += filter(None, [loss_hole(rule, result, measurements)])
-    if not holes:
-        return result
-    # The reason leads, because page one shows only a rule's first sentences.
-    sentence = " ".join(
-        [*(hole.sentence for hole in holes), "As the figures stand:", result.sentence]
-    )
-    step = " ".join(hole.next_step for hole in holes)
-    return result.model_copy(
-        update={"status": "inconclusive", "sentence": sentence, "next_step": step}
-    )
+    obstacles += filter(None, [loss_obstacle(rule, result, measurements)])
+    return held_back(result, obstacles) if obstacles else result
 
 
 def _recounted(rule: Rule, measurements: Measurements, recount: Recount) -> RuleResult | None:
@@ -148,7 +127,8 @@ def judge(measurements: Measurements) -> Record:
         if all(result.id != rule.id for result in results)
     ]
     parts = {name: getattr(measurements, name) for name in Measurements.model_fields}
-    parts["warnings"] = list(dict.fromkeys([*measurements.warnings, *unused]))
+    parts["warnings"] = warnings = list(dict.fromkeys([*measurements.warnings, *unused]))
+    parts["warning_codes"] = dict.fromkeys(map(warnings.index, unused), "rule_not_applied")
     return Record(**parts, verdict=verdict_of(results), rules=results, one_role_each=True)
 
 
@@ -171,7 +151,7 @@ def _in_view(measurements: Measurements, recount: Recount) -> Measurements:
     return measurements.model_copy(update=_figures(recount) | {"previous": previous})
 
 
-def _recount_hole(recount: Recount, result: RuleResult) -> Hole:
+def _recount_obstacle(recount: Recount, result: RuleResult) -> Obstacle:
     """A rule that passes on the figures must also pass on each recount of them."""
     images = counted(recount.images, "image")
     if recount.view == "stored_pixels":
@@ -183,7 +163,9 @@ def _recount_hole(recount: Recount, result: RuleResult) -> Hole:
     else:
         opening = f"It does not pass without the likely near copies of training images ({images})"
         step = "Audit on scenes, people or parts that the training data does not hold."
-    return Hole("inconclusive", f"{opening}. In that count: {result.sentence}", step)
+    return Obstacle(
+        "inconclusive", [f"{opening}.", *led_by("In that count:", result.sentences)], step
+    )
 
 
 def _figures(recount: Recount) -> dict[str, object]:

@@ -1,15 +1,14 @@
 """The checks that compare groups."""
 
 import re
-from dataclasses import replace
 
 from auditor.policy.limits import (
-    SEVERITY,
     Figure,
-    Hole,
     Limit,
+    Obstacle,
     Outcome,
     against,
+    sentences_of,
     unknown_class,
     unseen_classes,
     unsettled_classes,
@@ -18,7 +17,7 @@ from auditor.policy.thin_groups import thin_groups
 from auditor.record.base import Estimate
 from auditor.record.groups import Attribute, ClassGroups, Metric, has_no_value
 from auditor.record.phrases import counted, names, quoted
-from auditor.record.rules import RuleResult
+from auditor.record.rules import SEVERITY, RuleResult
 from auditor.record.schema import Measurements
 from auditor.spec.rules import AnyGroupRule, GapRule, GroupRule, RegressionRule
 
@@ -98,15 +97,14 @@ def _all_attributes(rule: AnyGroupRule, limit: Limit, measurements: Measurements
         return -SEVERITY[outcome.status], min(map(limit.room, ends))
 
     worst, *rest = sorted(outcomes, key=gravity)
-    sentence = worst.sentence
-    if unmet := [outcome for outcome in rest if outcome.status != "pass"]:
-        sentence = " ".join([sentence, *(outcome.sentence for outcome in unmet[:2])])
-        if len(unmet) > 2:
-            sentence += f" The rule is not met for {counted(len(unmet) - 2, 'more attribute')}."
-    elif rest:
-        sentence += f" The rule is met for {counted(len(rest), 'other attribute')}."
+    unmet = [outcome for outcome in rest if outcome.status != "pass"]
+    more = sentences_of(unmet[:2])
+    if unmet[2:]:
+        more.append(f"The rule is not met for {counted(len(unmet) - 2, 'more attribute')}.")
+    elif rest and not unmet:
+        more.append(f"The rule is met for {counted(len(rest), 'other attribute')}.")
     used = outcomes if worst.status == "pass" else [worst]
-    return replace(worst, sentence=sentence, model_labelled=any(o.model_labelled for o in used))
+    return worst.then(*more, model_labelled=any(o.model_labelled for o in used))
 
 
 def _one_attribute(
@@ -116,7 +114,7 @@ def _one_attribute(
     if attribute.not_assessed:
         return Outcome(
             "not_assessed",
-            f"{quoted(attribute.name)} was not assessed. {attribute.not_assessed.rstrip('.')}.",
+            [f"{quoted(attribute.name)} was not assessed.", attribute.not_assessed],
             next_step="Supply labels for these groups, or add images that show each of them.",
             model_labelled=guessed,
         )
@@ -127,11 +125,11 @@ def _one_attribute(
     rows = [row for row in attribute.classes if rule.class_ in (None, row.class_)]
     figures = {row.class_: _figure(row, rule.check) for row in rows}
     estimate, figure, where = _scope(rule, limit, attribute, rows, figures)
-    holes, remark = unseen_classes(rule, measurements)
-    holes += thin_groups(rule, attribute, measurements.data)
-    if estimate and estimate.value is None and not holes:
+    obstacles, remarks = unseen_classes(rule, measurements)
+    obstacles += thin_groups(rule, attribute, measurements.data)
+    if estimate and estimate.value is None and not obstacles:
         step = "Add images of every class for at least two groups."
-        holes.append(Hole("not_assessed", estimate.reason or "A figure is missing.", step))
+        obstacles.append(Obstacle("not_assessed", estimate.reason or "A figure is missing.", step))
 
     images = {row.class_: row.n for row in measurements.performance.classes}
     by_class = rule.check in ("gap", "worst_group") and rule.over != "mean"
@@ -144,17 +142,16 @@ def _one_attribute(
         f"{_SUBJECTS[rule.check]}{where}",
         images=measurements.performance.n,
         parts=[(part, images.get(name, 0)) for name, part in figures.items() if by_class],
-        holes=holes,
+        obstacles=obstacles,
         of=f"of {names(unsettled)}, above all from the smallest groups,"
         if by_class
         else "like these",
     )
     if any(has_no_value(group.name) for group in attribute.groups):
-        remark += f" The {counted(attribute.missing, 'image')} with no value count as a group."
+        remarks.append(f"The {counted(attribute.missing, 'image')} with no value count as a group.")
     elif attribute.missing:
-        remark += f" This leaves out {counted(attribute.missing, 'image')} with no group."
-    outcome = replace(outcome, sentence=outcome.sentence + remark, model_labelled=guessed)
-    return _weigh_labels(rule, attribute, outcome)
+        remarks.append(f"This leaves out {counted(attribute.missing, 'image')} with no group.")
+    return _weigh_labels(rule, attribute, outcome.then(*remarks, model_labelled=guessed))
 
 
 def _figure(figures: Attribute | ClassGroups, metric: Metric, field: str = "") -> Figure | None:
@@ -184,26 +181,22 @@ def _scope(
 def _weigh_labels(rule: GroupRule, attribute: Attribute, outcome: Outcome) -> Outcome:
     """Say what the source of the group labels means for the outcome."""
     if attribute.source == "corrected":
-        sentence = (
-            f"{outcome.sentence} The figure is corrected with "
-            f"{counted(attribute.checked, 'label')} that a person checked."
-        )
+        checked = f"{counted(attribute.checked, 'label')} that a person checked"
         step = outcome.next_step
         if outcome.status == "inconclusive":
             step = f"{step} Check more of the group labels too, which may be enough by itself."
-        return replace(outcome, sentence=sentence, next_step=step)
+        return outcome.then(f"The figure is corrected with {checked}.", next_step=step)
     if attribute.source == "labelled" or outcome.status == "fail":
         return outcome
     warning = "A model sorted the images into these groups, and its mistakes can hide a difference"
     if rule.evidence == "model-labelled":
-        return replace(outcome, sentence=f"{outcome.sentence} {warning}; the policy accepts this.")
+        return outcome.then(f"{warning}; the policy accepts this.")
     step = (
         "Supply group labels, or have a person check a random sample of them "
         "(`groups.checked_labels`). More images alone cannot make this rule pass."
     )
-    return replace(
-        outcome,
+    return outcome.then(
+        f"{warning}, so the rule cannot pass on them.",
         status="inconclusive" if outcome.status == "pass" else outcome.status,
-        sentence=f"{outcome.sentence} {warning}, so the rule cannot pass on them.",
         next_step=" ".join(filter(None, [outcome.next_step, step])),
     )

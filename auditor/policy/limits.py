@@ -2,16 +2,14 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 from auditor.record.base import Estimate
 from auditor.record.phrases import Unit, amount, counted, limit_text, names, number, roughly
-from auditor.record.rules import RuleResult, Status
+from auditor.record.rules import SEVERITY, RuleResult, Status
 from auditor.record.schema import Measurements
-from auditor.spec.rules import ClassRule
-
-SEVERITY: dict[Status, int] = {"pass": 0, "inconclusive": 1, "not_assessed": 2, "fail": 3}
+from auditor.spec.rules import ClassRule, Rule
 
 MATERIAL_SHARE = 0.1
 """Past this share of a class or a group, what is left out is more than a handful of mishaps."""
@@ -29,7 +27,7 @@ class Figure:
     high: float
 
     @classmethod
-    def of(cls, estimate: Estimate | None) -> "Figure | None":
+    def of(cls, estimate: Estimate | RuleResult | None) -> "Figure | None":
         if estimate is None or estimate.value is None:
             return None
         if estimate.low is None or estimate.high is None:
@@ -38,28 +36,42 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class _Account:
+    status: Status
+    text: str | list[str]
+    """One statement, or several with the main one first."""
+
+    @property
+    def sentences(self) -> list[str]:
+        return [self.text] if isinstance(self.text, str) else self.text
+
+
+@dataclass(frozen=True)
+class Outcome(_Account):
     """What a check found, before it is labelled with its rule."""
 
-    status: Status
-    sentence: str
     figure: Figure | None = None
     next_step: str | None = None
     more_images: int | None = None
     model_labelled: bool = False
     findings: Sequence[str] = ()
 
-    def result(self, rule: Any, *, demand: str, limit: float | None = None) -> RuleResult:
+    def then(self, *sentences: str, **changes: Any) -> Self:
+        return replace(self, text=[*self.sentences, *sentences], **changes)
+
+    def result(self, rule: Rule | str, *, demand: str, limit: float | None = None) -> RuleResult:
+        """A check that every policy gets has only a name."""
         return RuleResult(
-            id=rule.id,
-            check=rule.check,
+            id=rule if isinstance(rule, str) else rule.id,
+            check=rule if isinstance(rule, str) else rule.check,
             status=self.status,
             value=self.figure.value if self.figure else None,
             low=self.figure.low if self.figure else None,
             high=self.figure.high if self.figure else None,
             limit=limit,
             demand=demand,
-            sentence=self.sentence,
+            sentence=" ".join(self.sentences),
+            sentences=self.sentences,
             next_step=self.next_step,
             more_images=self.more_images,
             model_labelled=self.model_labelled,
@@ -68,11 +80,10 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Hole:
+class Obstacle(_Account):
     """Something that a figure leaves out. The rule can still fail, but cannot pass."""
 
     status: Literal["inconclusive", "not_assessed"]
-    sentence: str
     next_step: str
     more_images: int | None = None
 
@@ -110,6 +121,10 @@ class Limit:
         return images * max(times - 1, 0.1)
 
 
+def sentences_of(accounts: Iterable[_Account | RuleResult]) -> list[str]:
+    return [sentence for account in accounts for sentence in account.sentences]
+
+
 def against(
     limit: Limit,
     figure: Figure | None,
@@ -117,39 +132,43 @@ def against(
     subject: str,
     images: int,
     parts: Iterable[tuple[Figure | None, int]] = (),
-    holes: Sequence[Hole] = (),
+    obstacles: Sequence[Obstacle] = (),
     of: str = "like these",
 ) -> Outcome:
     """Judge a figure. `parts` are the classes, with their images, of which it is the worst."""
     if figure is None:
-        return _held(holes, Outcome("inconclusive", f"{subject} cannot be computed."))
+        return _held(obstacles, Outcome("inconclusive", f"{subject} cannot be computed."))
     status = limit.status(figure)
     measured = f"{subject} is {limit.describe(figure)}."
     if status == "fail":
         side = "below" if limit.kind == "min" else "above"
         return Outcome(
             status,
-            f"{measured} The whole interval is {side} the limit of {limit}.",
+            [measured, f"The whole interval is {side} the limit of {limit}."],
             figure,
             "Improve the model and audit it again, or have a reviewer record why this is accepted.",
         )
     if status == "pass":
-        if not holes:
-            sentence = f"{measured} The whole interval is within the limit of {limit}."
-            return Outcome(status, sentence, figure)
+        if not obstacles:
+            within = f"The whole interval is within the limit of {limit}."
+            return Outcome(status, [measured, within], figure)
         outcome = Outcome("inconclusive", measured, figure)
     else:
         more = roughly(_images_needed(limit, figure, images, parts))
         step = f"Add about {counted(more, 'more image')} {of} and audit again."
         if abs(limit.room(figure.value)) < _CLOSEST:
             step += " The figure is so close to the limit that even these may not settle it."
-        sentence = f"{measured} The interval lies on both sides of the limit of {limit}."
-        outcome = Outcome(status, sentence, figure, step, more)
-    if not holes:
+        across = f"The interval lies on both sides of the limit of {limit}."
+        outcome = Outcome(status, [measured, across], figure, step, more)
+    if not obstacles:
         return outcome
     # What is left out could be as bad as can be.
     low, high = (0.0, figure.high) if limit.kind == "min" else (figure.low, 1.0)
-    return _held(holes, outcome, Figure(figure.value, low, high))
+    return _held(obstacles, outcome, Figure(figure.value, low, high))
+
+
+def why_not_run(analysis: str, measurements: Measurements) -> list[str]:
+    return [a.reason for a in measurements.analyses if a.name == analysis and a.reason]
 
 
 def unknown_class(rule: ClassRule, measurements: Measurements) -> Outcome | None:
@@ -163,23 +182,23 @@ def unknown_class(rule: ClassRule, measurements: Measurements) -> Outcome | None
     )
 
 
-def unseen_classes(rule: ClassRule, measurements: Measurements) -> tuple[list[Hole], str]:
-    """Return what classes without images mean for a rule: a hole, or a remark to append."""
+def unseen_classes(rule: ClassRule, measurements: Measurements) -> tuple[list[Obstacle], list[str]]:
+    """Return what classes without images mean for a rule: an obstacle, or a remark to append."""
     unseen = [
         row.class_
         for row in measurements.performance.classes
         if not row.n and rule.class_ in (None, row.class_)
     ]
     if not unseen:
-        return [], ""
+        return [], []
     sentence = f"The audit has no image of {names(unseen, last='or')}"
     step = f"Add images of {names(unseen)}"
     if rule.class_ is not None:
-        return [Hole("not_assessed", f"{sentence}.", f"{step}.")], ""
+        return [Obstacle("not_assessed", f"{sentence}.", f"{step}.")], []
     if rule.over == "mean" or not measurements.policy.require_all_classes:
-        return [], f" {sentence}, which this result does not cover."
+        return [], [f"{sentence}, which this result does not cover."]
     step += ", or limit the policy to the classes with images (require_all_classes: false)."
-    return [Hole("not_assessed", f"{sentence}, so the worst class is not known.", step)], ""
+    return [Obstacle("not_assessed", f"{sentence}, so the worst class is not known.", step)], []
 
 
 def unsettled_classes(
@@ -202,13 +221,13 @@ def _images_needed(
     return limit.images_to_settle(figure, min(unsettled, key=lambda p: limit.room(p[0].value))[1])
 
 
-def _held(holes: Sequence[Hole], outcome: Outcome, figure: Figure | None = None) -> Outcome:
-    statuses: list[Status] = [hole.status for hole in holes] or ["not_assessed"]
-    steps = [*(hole.next_step for hole in holes), outcome.next_step]
-    more = (outcome.more_images or 0) + sum(hole.more_images or 0 for hole in holes)
+def _held(obstacles: Sequence[Obstacle], outcome: Outcome, figure: Figure | None = None) -> Outcome:
+    statuses: list[Status] = [obstacle.status for obstacle in obstacles] or ["not_assessed"]
+    steps = [*(obstacle.next_step for obstacle in obstacles), outcome.next_step]
+    more = (outcome.more_images or 0) + sum(obstacle.more_images or 0 for obstacle in obstacles)
     return Outcome(
         max(statuses, key=SEVERITY.__getitem__),
-        " ".join([outcome.sentence, *(hole.sentence for hole in holes)]),
+        sentences_of([outcome, *obstacles]),
         figure,
         " ".join(step for step in steps if step) or None,
         roughly(more) if more else None,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from auditor.policy.groups import judged_attributes
-from auditor.policy.limits import MATERIAL_SHARE, Hole
+from auditor.policy.limits import MATERIAL_SHARE, Obstacle
 from auditor.record.groups import Attribute
 from auditor.record.performance import ClassPerformance, Loss
 from auditor.record.phrases import counted, listed, quoted
@@ -41,7 +41,7 @@ class _Part(NamedTuple):
         return self.unseen / max(self.kept + self.unseen, 1)
 
 
-def loss_hole(rule: Rule, result: RuleResult, measurements: Measurements) -> Hole | None:
+def loss_obstacle(rule: Rule, result: RuleResult, measurements: Measurements) -> Obstacle | None:
     """Return why a rule whose figure passes cannot pass, if it cannot."""
     if not measurements.data.losses or rule.check == "not_constant":
         return None
@@ -63,7 +63,9 @@ def loss_hole(rule: Rule, result: RuleResult, measurements: Measurements) -> Hol
         step = "Label the images whose label is unknown, and restore any that were left out."
     if material := [p for p in (*classes, *groups) if p.lost > max(1, share * (p.kept + p.lost))]:
         told = [f"{part.lost:,} of {part.kept + part.lost:,} for {part.name}" for part in material]
-        return Hole("inconclusive", f"Too many images were left out: {listed(told, most=3)}.", step)
+        return Obstacle(
+            "inconclusive", f"Too many images were left out: {listed(told, most=3)}.", step
+        )
     if metric in _NO_MARGIN or result.value is None or result.limit is None:
         return None
     reaches = [part.reach for part in (*classes, *groups)]
@@ -91,7 +93,7 @@ def loss_hole(rule: Rule, result: RuleResult, measurements: Measurements) -> Hol
         return None
     which = counted(skipped, "skipped or unlabelled image" if unknown else "skipped image")
     sentence = f"The {which} could put the figure beyond the limit."
-    return Hole("inconclusive", sentence, step)
+    return Obstacle("inconclusive", sentence, step)
 
 
 def _parts(

@@ -1,22 +1,20 @@
 """The checks on how often the model is right."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from auditor.policy.limits import (
-    SEVERITY,
     Figure,
-    Hole,
     Limit,
+    Obstacle,
     Outcome,
     against,
     unknown_class,
     unseen_classes,
     unsettled_classes,
 )
-from auditor.record.performance import HARD_LABELS, ClassPerformance
+from auditor.record.performance import ClassPerformance
 from auditor.record.phrases import amount, counted, names, quoted
-from auditor.record.rules import RuleResult
+from auditor.record.rules import SEVERITY, RuleResult
 from auditor.record.schema import Measurements
 from auditor.spec.rules import AccuracyRule, CalibrationRule, ClassRateRule, NotConstantRule
 
@@ -101,7 +99,7 @@ def check_class_rate(
             "right."
         )
         worse, other = sorted((outcome, chosen), key=_gravity, reverse=True)
-        outcome = replace(worse, sentence=f"{worse.sentence} {other.sentence}")
+        outcome = worse.then(*other.sentences)
     return outcome.result(rule, demand=demand, limit=limit.at)
 
 
@@ -135,9 +133,9 @@ def _class_rate(
     rows = [row for row in performance.classes if row.n and rule.class_ in (None, row.class_)]
     figures = {row.class_: Figure.of(getattr(row, field)) for row in rows}
     defined = {name: figure for name, figure in figures.items() if figure}
-    holes, remark = unseen_classes(rule, measurements)
+    obstacles, remarks = unseen_classes(rule, measurements)
     if lacking := [row for row in rows if row.class_ not in defined]:
-        holes.append(_undefined(field, lacking))
+        obstacles.append(_undefined(field, lacking, hard_labels=performance.hard_labels))
 
     parts, of = [], "like these"
     worst = min(defined, key=lambda name: limit.room(defined[name].value), default=None)
@@ -157,12 +155,18 @@ def _class_rate(
         parts = [(figures[row.class_], row.n) for row in rows]
         of = f"of {names(unsettled_classes(limit, figure, figures))}"
     outcome = against(
-        limit, figure, subject=subject, images=performance.n, parts=parts, holes=holes, of=of
+        limit,
+        figure,
+        subject=subject,
+        images=performance.n,
+        parts=parts,
+        obstacles=obstacles,
+        of=of,
     )
     if worst is not None:
         images = next(row.n for row in rows if row.class_ == worst)
-        remark += _prevalence(rule.check, limit, worst, images / performance.n)
-    return replace(outcome, sentence=outcome.sentence + remark)
+        remarks += _prevalence(rule.check, limit, worst, images / performance.n)
+    return outcome.then(*remarks)
 
 
 def _confidence(rule: CalibrationRule, limit: Limit, measurements: Measurements) -> Outcome | None:
@@ -178,30 +182,32 @@ def _gravity(outcome: Outcome) -> tuple[int, float]:
     return SEVERITY[outcome.status], outcome.figure.value if outcome.figure else 0
 
 
-def _undefined(field: str, rows: list[ClassPerformance]) -> Hole:
+def _undefined(field: str, rows: list[ClassPerformance], *, hard_labels: bool) -> Obstacle:
     which, estimate = names([row.class_ for row in rows], last="or"), getattr(rows[0], field)
     if field == "precision":
         sentence = f"The model never answered {which}."
-        return Hole("not_assessed", sentence, "Find out why the model never gives it.")
+        return Obstacle("not_assessed", sentence, "Find out why the model never gives it.")
     if estimate is None:
-        return Hole("not_assessed", "This audit did not measure it.", "Audit again.")
-    if estimate.reason == HARD_LABELS:
-        return Hole("not_assessed", HARD_LABELS, "Give the audit the model's score for each class.")
+        return Obstacle("not_assessed", "This audit did not measure it.", "Audit again.")
+    if hard_labels and field in ("auc", "calibration_error"):
+        return Obstacle(
+            "not_assessed", estimate.reason, "Give the audit the model's score for each class."
+        )
     sentence = f"There is no figure for {which}. {estimate.reason}"
-    return Hole(
+    return Obstacle(
         "not_assessed", sentence, "Check the model's answers, and that each class has images."
     )
 
 
-def _prevalence(check: str, limit: Limit, name: str, share: float) -> str:
+def _prevalence(check: str, limit: Limit, name: str, share: float) -> list[str]:
     """Say what a figure rests on, and when rarity alone is enough to meet the limit."""
     if check not in ("precision", "npv", "f1", "calibration"):
-        return ""
-    sentence = f" It rests on a prevalence of {amount(share)} for {quoted(name)}"
+        return []
+    sentence = f"It rests on a prevalence of {amount(share)} for {quoted(name)}"
     never_given = {"npv": 1 - share, "calibration": share}.get(check)
     if never_given is not None and limit.room(never_given) >= 0:
-        return f"{sentence}, so low that a model which always rules it out would meet this limit."
-    return f"{sentence}."
+        sentence += ", so low that a model which always rules it out would meet this limit"
+    return [f"{sentence}."]
 
 
 def _lowest(figures: list[Figure]) -> Figure | None:

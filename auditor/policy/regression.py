@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 
 from auditor.policy.groups import crossed
-from auditor.policy.limits import Figure, Hole, Limit, Outcome, against, unknown_class
+from auditor.policy.limits import Figure, Limit, Obstacle, Outcome, against, unknown_class
 from auditor.policy.performance import CLASS_FIGURES
 from auditor.policy.thin_groups import thin_cells
 from auditor.record.base import Estimate
@@ -31,7 +31,7 @@ _MEAN = "on average over the classes"
 class _Comparison:
     pairs: dict[str, tuple[Figure, Figure]] = field(default_factory=dict)
     """The figure before and now, by its place in words."""
-    holes: list[Hole] = field(default_factory=list)
+    obstacles: list[Obstacle] = field(default_factory=list)
     lacking: list[str] = field(default_factory=list)
     model_labelled: bool = False
 
@@ -43,7 +43,7 @@ class _Comparison:
             self.lacking.append(place)
 
     def hold(self, sentence: str, step: str) -> None:
-        self.holes.append(Hole("not_assessed", sentence, step))
+        self.obstacles.append(Obstacle("not_assessed", sentence, step))
 
 
 def difference(first: Figure, second: Figure, *, among: int = 1) -> Figure:
@@ -94,7 +94,7 @@ def _judge(
             if rule.metric not in CLASS_FIGURES or rule.metric in ("recall", "precision")
             else "Audit both versions again on the same classes, with their scores.",
         )
-    remark = _weigh_baseline(found, rule, previous, now)
+    remarks = _weigh_baseline(found, rule, previous, now)
 
     same_run = (previous.weights_digest, previous.data_digest) == (
         now.model.weights_digest,
@@ -108,7 +108,7 @@ def _judge(
             if same_run and old == new
             else difference(first, second, among=len(found.pairs))
         )
-    subject, figure = f"The change in {_FIGURES[rule.metric]}", None
+    opening, subject, figure = [], f"The change in {_FIGURES[rule.metric]}", None
     if changes:
         worst = max(changes, key=lambda place: changes[place].value)
         figure = Figure(
@@ -118,22 +118,22 @@ def _judge(
         )
         old, new = found.pairs[worst]
         unit = limit.unit if rises else "percent"
-        earlier = " ".join(filter(None, (previous.system.name, previous.system.version)))
-        subject = (
-            f"In the audit of {quoted(earlier)}, {_FIGURES[rule.metric]} {worst} was "
-            f"{amount(old.value, unit)}, and it is now {amount(new.value, unit)}. "
-            f"The {'largest ' * (len(changes) > 1)}{'rise' if rises else 'fall'}"
+        opening.append(
+            f"In the audit of {quoted(previous.system.title)}, {_FIGURES[rule.metric]} {worst} was "
+            f"{amount(old.value, unit)}, and it is now {amount(new.value, unit)}."
         )
+        subject = f"The {'largest ' * (len(changes) > 1)}{'rise' if rises else 'fall'}"
     of = "like these, audit the earlier weights on them too,"
     outcome = against(
-        limit, figure, subject=subject, images=now.performance.n, holes=found.holes, of=of
+        limit, figure, subject=subject, images=now.performance.n, obstacles=found.obstacles, of=of
     )
-    return replace(outcome, sentence=outcome.sentence + remark, model_labelled=found.model_labelled)
+    said = [*opening, *outcome.sentences, *remarks]
+    return replace(outcome, text=said, model_labelled=found.model_labelled)
 
 
 def _weigh_baseline(
     found: _Comparison, rule: RegressionRule, previous: PreviousAudit, now: Measurements
-) -> str:
+) -> list[str]:
     """Hold the rule where the earlier audit is no fair yardstick. Return a remark to append."""
     if {signer.decision for signer in previous.signers} != {"approve"}:
         found.hold(
@@ -141,12 +141,12 @@ def _weigh_baseline(
             "Name the last approved bundle under `previous`.",
         )
     if previous.data_digest == now.data.digest:
-        return ""
+        return []
     sentence = "The two audits used different data, which can hide a change or fake one."
     if not rule.same_data:
-        return f" {sentence} The policy accepts this."
+        return [sentence, "The policy accepts this."]
     found.hold(sentence, "Audit both versions on the same data, or set `same_data: false`.")
-    return ""
+    return []
 
 
 def _compare_rates(
@@ -232,4 +232,4 @@ def _weigh_groups(found: _Comparison, rule: RegressionRule, old: Attribute, new:
         if rule.evidence != "model-labelled":
             sentence = f"The groups of {quoted(new.name)} are model-labelled, so it cannot pass."
             step = "Supply group labels, or set `evidence: model-labelled`."
-            found.holes.append(Hole("inconclusive", sentence, step))
+            found.obstacles.append(Obstacle("inconclusive", sentence, step))

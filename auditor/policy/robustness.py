@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from auditor.policy.limits import (
     Figure,
-    Hole,
     Limit,
+    Obstacle,
     Outcome,
     against,
     unknown_class,
     unseen_classes,
+    why_not_run,
 )
 from auditor.record.phrases import counted, listed, names, quoted, roughly
 from auditor.record.robustness import ClassRobustness, Fall, GroupFall, Trial
@@ -59,18 +60,18 @@ def largest_fall(trials: Sequence[Trial]) -> Figure:
     return Figure(value, max(trial.at_least for trial in trials), high)
 
 
-def fragile_group(trials: Iterable[ClassTrial], tolerance: float) -> str:
+def fragile_group(trials: Iterable[ClassTrial], tolerance: float) -> list[str]:
     """A sentence on the group whose fall is most surely beyond the tolerance, or nothing."""
     groups = [(one, group) for one in trials for group in one.trial.groups]
     beyond = [(one, group) for one, group in groups if _figure(group).low > tolerance]
     if not beyond:
-        return ""
+        return []
     (row, trial), group = max(beyond, key=lambda pair: _figure(pair[1]).low)
     fall = Limit("max", tolerance, "points").describe(_figure(group))
-    return (
-        f" For the group {_group_name(group)}, the recall of {quoted(row.class_)} falls by "
+    return [
+        f"For the group {_group_name(group)}, the recall of {quoted(row.class_)} falls by "
         f"{fall} when pictures are {trial.done}."
-    )
+    ]
 
 
 def _group_name(group: GroupFall) -> str:
@@ -83,10 +84,9 @@ def _figure(part: Fall) -> Figure:
 
 def _judge(rule: RobustnessRule, limit: Limit, measurements: Measurements) -> Outcome:
     if not measurements.robustness:
-        why = next((a.reason for a in measurements.analyses if a.name == "robustness"), None)
         return Outcome(
             "not_assessed",
-            f"No changed picture was measured. {why or ''}".strip(),
+            ["No changed picture was measured.", *why_not_run("robustness", measurements)],
             next_step="Audit the model itself, in a form that gives scores for any picture.",
         )
     asked = [
@@ -97,9 +97,9 @@ def _judge(rule: RobustnessRule, limit: Limit, measurements: Measurements) -> Ou
     ]
     effective = {trial.change for _, trial in asked if trial.altered}
     judged = [one for one in asked if one.trial.change in effective and one.trial.has_fall]
-    holes, remark = _left_out(rule, measurements, asked, effective)
+    obstacles, remarks = _left_out(rule, measurements, asked, effective)
     if not judged:
-        return against(limit, None, subject="The fall in recall", images=0, holes=holes)
+        return against(limit, None, subject="The fall in recall", images=0, obstacles=obstacles)
 
     row, worst = largest(judged)
     figure = largest_fall([trial for _, trial in judged])
@@ -108,12 +108,12 @@ def _judge(rule: RobustnessRule, limit: Limit, measurements: Measurements) -> Ou
         if figure.value > 0
         else "The largest fall in recall"
     )
-    outcome = against(limit, figure, subject=subject, images=worst.n, holes=holes)
-    if limit.status(figure) == "inconclusive" and not holes:
+    outcome = against(limit, figure, subject=subject, images=worst.n, obstacles=obstacles)
+    if limit.status(figure) == "inconclusive" and not obstacles:
         outcome = _with_advice(outcome, limit, judged)
     if outcome.status != "fail":
-        remark += fragile_group(judged, rule.max)
-    return replace(outcome, sentence=outcome.sentence + remark)
+        remarks += fragile_group(judged, rule.max)
+    return outcome.then(*remarks)
 
 
 def _is_judged(trial: Trial, rule: RobustnessRule) -> bool:
@@ -125,8 +125,8 @@ def _is_judged(trial: Trial, rule: RobustnessRule) -> bool:
 
 def _left_out(
     rule: RobustnessRule, measurements: Measurements, asked: list[ClassTrial], effective: set[str]
-) -> tuple[list[Hole], str]:
-    holes, remark = unseen_classes(rule, measurements)
+) -> tuple[list[Obstacle], list[str]]:
+    obstacles, remarks = unseen_classes(rule, measurements)
     sampled = {row.class_ for row in measurements.robustness}
     if copied := [
         row.class_
@@ -134,31 +134,31 @@ def _left_out(
         if row.n and row.class_ not in sampled and rule.class_ in (None, row.class_)
     ]:
         sentence = f"Every image of {names(copied)} is a near copy of a training image."
-        holes.append(Hole("not_assessed", sentence, f"Add new images of {names(copied)}."))
+        obstacles.append(Obstacle("not_assessed", sentence, f"Add new images of {names(copied)}."))
     wanted = dict.fromkeys(rule.changes or [trial.change for _, trial in asked]) if asked else {}
     idle = [change for change in wanted if change not in effective]
     # Grey scans have no colour to lose in use, so a rule on every change can pass without it.
     if "colour" in idle and not rule.changes:
         idle.remove("colour")
-        remark += " The pictures are grey, so colour does not apply."
+        remarks.append("The pictures are grey, so colour does not apply.")
     if idle:
         sentence = f"No picture was altered by {names(idle, last='or')}, so that was not tested."
         own = " Check the function." * any(change not in CHANGES for change in idle)
         step = f"State strengths that alter these pictures, or leave it out of the rule.{own}"
-        holes.append(Hole("not_assessed", sentence, step))
+        obstacles.append(Obstacle("not_assessed", sentence, step))
     spared = unaltered(one for one in asked if one.trial.sampled and one.trial.change in effective)
     for change in dict.fromkeys(trial.change for _, trial in spared):
         classes = sorted({row.class_ for row, trial in spared if trial.change == change})
         if change == "colour" and not rule.changes:
-            remark += f" The pictures of {names(classes)} have no colour to change."
+            remarks.append(f"The pictures of {names(classes)} have no colour to change.")
             continue
         sentence = (
             f"At its strongest, {quoted(change)} altered no picture of "
             f"{names(classes, last='or')}, so that was not tested."
         )
         step = "Add pictures that it alters, or give the rule the `class` that it applies to."
-        holes.append(Hole("not_assessed", sentence, step))
-    return holes, remark
+        obstacles.append(Obstacle("not_assessed", sentence, step))
+    return obstacles, remarks
 
 
 def _with_advice(outcome: Outcome, limit: Limit, judged: list[ClassTrial]) -> Outcome:

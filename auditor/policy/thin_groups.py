@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from auditor.policy.limits import MATERIAL_SHARE, Hole
+from auditor.policy.limits import MATERIAL_SHARE, Obstacle
 from auditor.record.groups import Attribute, Cell, has_no_value
 from auditor.record.phrases import counted, listed, quoted, roughly
 from auditor.record.subject import DataSummary
@@ -12,7 +12,7 @@ _BY_CELL = ("gap", "worst_group", "equalized_odds")
 """These need images of each class in each group; the others only need each group."""
 
 
-def thin_groups(rule: AnyGroupRule, attribute: Attribute, data: DataSummary) -> list[Hole]:
+def thin_groups(rule: AnyGroupRule, attribute: Attribute, data: DataSummary) -> list[Obstacle]:
     named = [group for group in attribute.groups if not has_no_value(group.name)]
     whole = {group.name: group.units for group in named if group.too_small}
     thin = [(quoted(name), units) for name, units in whole.items()]
@@ -45,9 +45,9 @@ def thin_groups(rule: AnyGroupRule, attribute: Attribute, data: DataSummary) -> 
     if small := [name for name, units in thin if units]:
         sentences.append(f"There are too few images to judge {listed(small, last='or')}.")
     return [
-        Hole(
+        Obstacle(
             "not_assessed" if empty else "inconclusive",
-            " ".join([*sentences, "The rule cannot pass while a group is left out."]),
+            [*sentences, "The rule cannot pass while a group is left out."],
             f"Add at least {counted(more, 'image')}: each group needs {need}"
             f"{' in each class' if rule.check in _BY_CELL else ''} to be judged at all.",
             more,

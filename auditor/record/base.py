@@ -1,6 +1,7 @@
 """What all parts of the record share."""
 
-from typing import Literal, Self
+from collections.abc import Callable
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -31,3 +32,18 @@ class Estimate(Part):
     @classmethod
     def undefined(cls, reason: str) -> Self:
         return cls(value=None, low=None, high=None, reason=reason)
+
+
+def rewritten(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Change every part, however deep it lies. `change` sees it, and then what its result holds.
+
+    What the user typed into the spec, such as the policy, is no Part and stays as typed.
+    """
+    match value := change(value):
+        case list():
+            return [rewritten(item, change) for item in value]
+        case dict():
+            return {key: rewritten(item, change) for key, item in value.items()}
+        case Part():
+            return value.model_copy(update={key: rewritten(item, change) for key, item in value})
+    return value

@@ -23,6 +23,7 @@ from auditor.record.decisions import FindingName, names_in_force, read_entries
 from auditor.record.evidence import Evidence
 from auditor.record.schema import SCHEMA_VERSION, Record
 from auditor.record.stand_ins import PrivateValues
+from auditor.record.upgrade import upgraded
 
 RECORD = "audit.json"
 RECORD_PDF = "record.pdf"
@@ -200,7 +201,7 @@ def open_bundle(path: str | os.PathLike[str]) -> Bundle:
                 f"{file} has format version {version}, and this auditor reads up to "
                 f"{SCHEMA_VERSION}. Upgrade auditor."
             )
-        return Bundle(folder, Record.model_validate(content))
+        return Bundle(folder, upgraded(Record.model_validate(content)))
     except (ValueError, RecursionError) as error:
         raise _damaged(file, error) from error
 

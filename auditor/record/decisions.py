@@ -101,7 +101,12 @@ def not_withdrawn(entries: Iterable[Entry]) -> list[ReviewDecision]:
     return decisions
 
 
+def latest(decisions: Iterable[ReviewDecision]) -> dict[str, ReviewDecision]:
+    """The decision that stands on each subject."""
+    return {decision.subject: decision for decision in decisions}
+
+
 def names_in_force(entries: Iterable[Entry]) -> dict[str, FindingName]:
     """By finding id."""
-    latest = {entry.finding: entry for entry in entries if isinstance(entry, FindingName)}
-    return {finding: given for finding, given in latest.items() if given.name}
+    last = {entry.finding: entry for entry in entries if isinstance(entry, FindingName)}
+    return {finding: given for finding, given in last.items() if given.name}

@@ -10,8 +10,6 @@ Source = Literal["patterns", "metadata", "pixels", "vocabulary", "captions", "ex
 """The kinds of candidate."""
 NamedBy = Literal["metadata", "word", "measure"]
 Status = Literal["confirmed", "cleared", "inconclusive"]
-UNNAMED = "unnamed pattern"
-"""How the concept of a finding starts, where no name passed its check."""
 
 
 class Comparison(Part):
@@ -52,6 +50,8 @@ class Finding(Part):
     concept: str
     """A name that passed its check, `COLUMN = VALUE`, or text that starts "unnamed pattern"."""
     named_by: NamedBy | None = None
+    unnamed: bool = False
+    """No name passed its check, so `concept` only tells it from other findings."""
     guesses: list[str] = []
     """Near words that failed the check. They are no names."""
     tie: str | None = None
@@ -64,6 +64,8 @@ class Finding(Part):
     """More classes that it is shown to raise."""
     lacking: bool = False
     """The finding is about an absence, and `concept` is "no " and then the word."""
+    absence_of: str | None = None
+    """That word."""
     halves: bool = False
     """It is a matter of degree, so each class was cut in half. `shares` then has no `audit`."""
     words: list[str]
@@ -92,7 +94,16 @@ class Finding(Part):
     @property
     def recognisable(self) -> bool:
         """With neither a name nor a pattern, its id can stand for other images in a later audit."""
-        return self.pattern is not None or not (self.withheld or self.concept.startswith(UNNAMED))
+        return self.pattern is not None or not (self.withheld or self.unnamed)
+
+    @property
+    def thing(self) -> str:
+        """What one side's images have: the concept or, for an absence, what is absent."""
+        return self.absence_of if self.lacking and self.absence_of else self.concept
+
+    @property
+    def is_open(self) -> bool:
+        return self.status != "cleared" and not self.expected
 
 
 class ConceptTest(Part):
@@ -143,6 +154,8 @@ class Search(Part):
     """About how many more images would bring it under the tolerance; null when it is."""
     incomplete: str | None = None
     """Why the search did not cover everything. The `shortcuts` rule then cannot pass."""
+    gaps: list[str] = []
+    """The same, one reason at a time."""
     unjudged_classes: list[str] = []
     """Classes that were searched, but whose tied concepts were not judged. It is `incomplete`."""
     cleared_again: list[str] = []

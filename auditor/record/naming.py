@@ -6,10 +6,6 @@ from auditor.record.base import Part
 
 WITHHELD = "[withheld]"
 """Stands for a word that names a protected trait or an emotion."""
-UNKNOWN_IMAGES = (
-    "The captioner does not know such images: too many of its captions do not fit their pictures. "
-    "So no caption or keyword is shown."
-)
 ThresholdSource = Literal["null", "retrained", "t_sim"]
 
 

@@ -5,16 +5,17 @@ from typing import Literal, get_args
 from pydantic import Field
 
 from auditor.record.base import Estimate, Part
+from auditor.record.phrases import Unit
 
 Measure = Literal["specificity", "npv", "f1", "auc", "calibration_error"]
 MEASURES: tuple[Measure, ...] = get_args(Measure)
 _NAMES = {
+    "specificity": "specificity",
     "npv": "negative predictive value",
     "f1": "F1",
     "auc": "AUC",
     "calibration_error": "calibration error",
 }
-HARD_LABELS = "The model gives hard labels only, with no scores."
 
 
 class Measures(Part):
@@ -29,10 +30,13 @@ class Measures(Part):
     calibration_error: Estimate | None = None
     """The expected calibration error of that probability, in ten bins of equal width."""
 
-    def named(self) -> dict[str, Estimate]:
-        """Return those that were measured, by their names in words."""
-        found = {_NAMES.get(measure, measure): getattr(self, measure) for measure in MEASURES}
-        return {name: estimate for name, estimate in found.items() if estimate}
+    def measured(self) -> list[tuple[str, Estimate, Unit]]:
+        """Return those that were measured, each with its name in words and its unit."""
+        return [
+            (name, estimate, "points" if measure == "calibration_error" else "percent")
+            for measure, name in _NAMES.items()
+            if (estimate := getattr(self, measure))
+        ]
 
 
 class ClassPerformance(Measures):
@@ -95,6 +99,8 @@ class Performance(Part):
     """Cells that are not empty."""
     curves: list[ClassCurves] = []
     """For up to 12 classes that are large enough to judge."""
+    hard_labels: bool = False
+    """The model gives no scores, so there is no AUC and no calibration error."""
 
     def confidence_error_of(self, class_: str | None) -> Estimate | None:
         """Return that of one answer, or with None that of all."""

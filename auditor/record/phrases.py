@@ -65,6 +65,11 @@ def names(items: Iterable[str], *, most: int = 4, last: str = "and") -> str:
     return listed([quoted(item) for item in items], most=most, last=last)
 
 
+def led_by(opening: str, sentences: list[str]) -> list[str]:
+    """Put words such as "As the figures stand:" before the first sentence."""
+    return [f"{opening} {first}" for first in sentences[:1]] + sentences[1:]
+
+
 def counted(count: int, noun: str = "", plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or (noun and noun + 's')}".rstrip()
 

@@ -3,6 +3,8 @@
 import datetime
 from typing import Literal, Self
 
+from pydantic import Field
+
 from auditor.record.base import Part
 from auditor.record.decisions import FindingName, ReviewDecision
 from auditor.record.findings import Finding
@@ -61,7 +63,7 @@ class PreviousAudit(Part):
     growth: Literal[5, 15] = 5
     """The points by which a legitimate feature may grow. A record keeps the rule of its day."""
     labels: dict[str, PreviousLabel] = {}
-    lasting: bool = False
+    follows_up: bool = Field(default=False, alias="lasting")
     """Whether what that audit found or compared must be measured again. Older records let it go."""
     train_digest: str | None = None
     unit: str | None = None
@@ -81,9 +83,7 @@ class PreviousAudit(Part):
             and made.finding.effect.value is None
         }
         still_open = [
-            finding
-            for finding in self.findings
-            if finding.status != "cleared" and not finding.expected and finding.id not in settled
+            finding for finding in self.findings if finding.is_open and finding.id not in settled
         ]
         return list({finding.id: finding for finding in (*still_open, *self.biases())}.values())
 

@@ -1,10 +1,11 @@
 """How each rule of the policy came out."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from auditor.record.base import Part
 
 Status = Literal["pass", "fail", "inconclusive", "not_assessed"]
+SEVERITY: dict[Status, int] = {"pass": 0, "inconclusive": 1, "not_assessed": 2, "fail": 3}
 
 
 class RuleResult(Part):
@@ -19,9 +20,15 @@ class RuleResult(Part):
     """What the rule asks, as a plain sentence."""
     sentence: str
     """What was measured, and why that gives this status."""
+    sentences: list[str] = []
+    """The same, one statement at a time. Page one shows the first few."""
     next_step: str | None = None
     more_images: int | None = None
     """About how many more images would settle an inconclusive rule."""
     model_labelled: bool = False
     findings: list[str] = []
     """Ids of the findings that block this rule."""
+
+    def saying(self, sentences: list[str], **changes: object) -> Self:
+        said = {"sentence": " ".join(sentences), "sentences": sentences}
+        return self.model_copy(update=said | changes)

@@ -1,6 +1,6 @@
 """audit.json: aggregates and digests, and nothing about a single image."""
 
-from typing import Literal, Self
+from typing import Literal
 
 from pydantic import Field
 
@@ -64,28 +64,13 @@ class Measurements(Results, _Terms):
     above then hold every finding and each label's own row, and of other figures the worst label's.
     """
 
-    def by_label(self) -> list[Self]:
-        """Each label's measurements or, with one class an image, just these."""
-        return [self.of_label(label) for label in self.labels] or [self]
-
-    def of_label(self, label: str) -> Self:
-        """The measurements of one label, as those of a two-class model."""
-        sides = self.model.sides(label)
-        findings = [finding for finding in self.findings if finding.class_ in sides]
-        terms = {
-            "model": self.model.of_label(label),
-            "findings": findings,
-            "classes": [naming for naming in self.classes if naming.name in sides],
-            "previous": self.previous and self.previous.of_label(label, sides),
-            "labels": {},
-        }
-        return self.model_copy(update=dict(self.labels[label]) | terms)
-
 
 class Record(Measurements):
     """The measurements, with the verdict before any reviewer's decision."""
 
     verdict: Verdict
     rules: list[RuleResult]
+    warning_codes: dict[int, Literal["rule_not_applied"]] = {}
+    """By position in `warnings`, from 0: the kind of each one that a report words otherwise."""
     one_role_each: bool = False
     """Whether each of the policy's roles needs its own person and key. Older records did not."""

@@ -106,8 +106,13 @@ class Run(Part):
     """Where what the cache lacked was computed: for `model`, `instruments` and any `workers`."""
 
 
+NotRunCode = Literal["unknown_images"]
+
+
 class AnalysisStatus(Part):
     name: str
     ran: bool
     reason: str | None = None
     """Why it did not run."""
+    code: NotRunCode | None = None
+    """That reason, where a rule acts on it. `unknown_images`: no caption fits its picture."""

@@ -2,51 +2,77 @@
 
 from typing import Any
 
+from auditor.policy.judgement import Judgement
 from auditor.record.bundle import Bundle
 from auditor.record.digests import digest_bytes
 from auditor.record.evidence import Evidence
 from auditor.record.naming import WITHHELD
-from auditor.record.schema import Record
+from auditor.record.tasks import task_words
 from auditor.report import evidence_map, reasons, summary, tables
 from auditor.report.gallery import choose_pictures
 from auditor.report.misses import page_one_misses
 from auditor.report.output_limits import OutputLimits, excerpt
 from auditor.report.signoff_block import SignOff
+from auditor.report.wording import DISCLAIMER
 from auditor.spec.settings import ANALYSES
+
+_PROBLEMS_SHARE = 0.3
 
 
 def build_context(
     bundle: Bundle,
+    judgement: Judgement,
     edition: OutputLimits,
     signoff: SignOff,
     frameworks: list[evidence_map.Framework],
 ) -> dict[str, Any]:
     """An edition without the annex is given nothing from it, so no template can leak it."""
-    record = bundle.record
-    annex = bundle.evidence if edition.annex else None
-    context = _context(bundle, record, annex, edition, signoff, frameworks)
-    context["labels"] = {
-        label: _context(
-            bundle,
-            tables.label_record(record, label),
-            annex and annex.of_label(label),
-            edition,
-            signoff,
-            [],
-        )
-        for label in record.labels
+    record, annex = bundle.record, bundle.evidence if edition.annex else None
+    shared = {
+        "record_digest": digest_bytes(bundle.record_bytes),
+        "edition": edition,
+        "signoff": signoff,
+        "given_names": bundle.names(),
+        "unverified": bundle.signed and not signoff.signers,
+        "withheld": WITHHELD,
+        "disclaimer": DISCLAIMER,
+        "analysis_names": ANALYSES,
+        "task": task_words(record.model),
+        "lead": reasons.lead(judgement, signoff, frozen=bundle.signed),
+        "tally": summary.tally(record),
+        "misses": page_one_misses(record),
+        "after_decisions": summary.after_decisions(judgement, signoff),
+        "next_steps": summary.next_steps(judgement, signoff, frozen=bundle.signed),
+        "blind_spots": summary.blind_spots(record),
+        "page_one_warnings": summary.page_one_warnings(record),
+        "awaiting": {finding.id for finding in summary.awaiting_decision(record, signoff)},
     }
+    context: dict[str, Any] = shared | _results(bundle, judgement, annex, edition)
+    context["problems"] = problems = {}
+    held = evidence_map.holdings(record, signoff, pictures=context["gallery"].shown > 0)
+    for name, own in judgement.problems.items():
+        held |= evidence_map.holdings(own.record, signoff, pictures=False)
+        problems[name] = context
+        if own is not judgement:
+            share = _PROBLEMS_SHARE / len(judgement.problems)
+            own_annex = annex and annex.of_label(name)
+            problems[name] = shared | _results(bundle, own, own_annex, edition, share)
+    context["frameworks"] = [
+        (framework, [evidence_map.rate(provision, held) for provision in framework.provisions])
+        for framework in frameworks
+    ]
     return context
 
 
-def _context(
+def _results(
     bundle: Bundle,
-    record: Record,
+    judgement: Judgement,
     annex: Evidence | None,
     edition: OutputLimits,
-    signoff: SignOff,
-    frameworks: list[evidence_map.Framework],
+    share: float = 1,
 ) -> dict[str, Any]:
+    """Those of the whole record, or of one problem with its `share` of the room for pictures."""
+    record = judgement.record
     findings = tables.ordered_findings(record)
     cards = [finding for finding in findings if finding.status != "cleared"][: edition.findings]
     namings = tables.ordered_namings(record, edition.classes)
@@ -54,7 +80,7 @@ def _context(
     # Bias maps can run without keywords, so a class can have pictures and no words.
     pictured = [name for name in (annex.classes if annex else ()) if name not in charted]
     classes = [*charted, *pictured][: edition.classes]
-    is_whole = record is bundle.record  # Findings and classes are shown once, for all labels.
+    is_whole = record is bundle.record  # Findings and classes are shown once, for all problems.
     gallery = choose_pictures(
         bundle if annex else None,
         findings=[finding.id for finding in cards if is_whole],
@@ -62,32 +88,17 @@ def _context(
         most=edition.pictures,
         exemplars=edition.exemplars,
         annex=annex,
-        share=1 if is_whole else 0.3 / len(bundle.record.labels),
+        share=share,
     )
-    held = evidence_map.holdings(record, signoff, pictures=gallery.shown > 0)
-    for label in record.labels:
-        held |= evidence_map.holdings(record.of_label(label), signoff, pictures=False)
     return {
         "record": record,
-        "labels": {},
-        "record_digest": digest_bytes(bundle.record_bytes),
-        "edition": edition,
         "annex": annex,
         "gallery": gallery,
-        "signoff": signoff,
-        "given_names": bundle.names(),
-        "unverified": bundle.signed and not signoff.signers,
-        "withheld": WITHHELD,
-        "analysis_names": ANALYSES,
-        "lead": reasons.lead(record, signoff, frozen=bundle.signed),
-        "tally": summary.tally(record),
-        "misses": page_one_misses(record),
-        "after_decisions": summary.after_decisions(record, signoff),
-        "next_steps": summary.next_steps(record, signoff, frozen=bundle.signed),
-        "blind_spots": summary.blind_spots(record),
-        "awaiting": {finding.id for finding in summary.awaiting_decision(record, signoff)},
         "rules": tables.rule_rows(record),
-        "recounts": [(again, tables.recount_rows(record, again)) for again in record.recounts],
+        "recounts": [
+            (again, tables.recount_rows(record, again, results))
+            for again, results in judgement.recounts
+        ],
         "findings": findings,
         "finding_by_id": {finding.id: finding for finding in findings},
         "finding_numbers": {finding.id: n for n, finding in enumerate(findings, 1)},
@@ -105,8 +116,4 @@ def _context(
             attribute.name: tables.cells_by_class(attribute, min(edition.rows, 120))
             for attribute in record.attributes
         },
-        "frameworks": [
-            (framework, [evidence_map.rate(provision, held) for provision in framework.provisions])
-            for framework in frameworks
-        ],
     }

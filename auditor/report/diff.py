@@ -8,6 +8,8 @@ from auditor.record.base import Estimate
 from auditor.record.findings import Finding
 from auditor.record.phrases import Unit, amount, number, quoted
 from auditor.record.schema import Record
+from auditor.record.tasks import task_words
+from auditor.report.states import word
 from auditor.report.wording import listing
 
 Changes = dict[str, list[str]]
@@ -15,7 +17,7 @@ Changes = dict[str, list[str]]
 
 
 def compare(old: Record, new: Record) -> Changes:
-    verdict = f"{old.verdict} -> {new.verdict}, before any reviewer's decision"
+    verdict = f"{word(old.verdict)} -> {word(new.verdict)}, before any reviewer's decision"
     sections = {
         "Verdict": [verdict] if old.verdict != new.verdict else [],
         "Rules": _rules(old, new),
@@ -36,7 +38,7 @@ def _both(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
 
 
 def _rules(old: Record, new: Record) -> list[str]:
-    before, now = ({r.id: r.status.replace("_", " ") for r in x.rules} for x in (old, new))
+    before, now = ({r.id: word(r.status) for r in x.rules} for x in (old, new))
     sentences = {rule.id: f" {rule.sentence}" for rule in new.rules if rule.status != "pass"}
     return [
         f"{id_}: {before.get(id_, 'absent')} -> {now.get(id_, 'absent')}.{sentences.get(id_, '')}"
@@ -62,7 +64,7 @@ def _findings(old: Record, new: Record) -> list[str]:
 def _state(finding: Finding | None) -> str | None:
     if finding is None:
         return None
-    status = f"{finding.status}, expected" if finding.expected else finding.status
+    status = word(finding.status) + ", expected" * finding.expected
     return f"{status}, {amount(finding.effect.value, 'points')}"
 
 
@@ -70,15 +72,14 @@ _Figures = dict[str, tuple[Estimate, Unit]]
 
 
 def _performance(record: Record) -> _Figures:
-    accuracy = "accuracy of the worst label" if record.labels else "accuracy"
+    accuracy = task_words(record.model).accuracy
     figures: _Figures = {accuracy: (record.performance.accuracy, "percent")}
     if confidence := record.performance.confidence_error:
         figures["calibration error of the chosen class"] = confidence, "points"
     for row in (row for row in record.performance.classes if row.n):
         figures[f"recall of {quoted(row.class_)}"] = row.recall, "percent"
         figures[f"precision of {quoted(row.class_)}"] = row.precision, "percent"
-        for name, estimate in row.named().items():
-            unit: Unit = "points" if name == "calibration error" else "percent"
+        for name, estimate, unit in row.measured():
             figures[f"{name} of {quoted(row.class_)}"] = estimate, unit
     return figures
 
@@ -123,7 +124,7 @@ def _keywords(old: Record, new: Record) -> list[str]:
     lines = []
     for name in (name for name in now if name in before):
         for label, these, others in (("new", now, before), ("no longer", before, now)):
-            if words := [word for word in these[name] if word not in others[name]]:
+            if words := [one for one in these[name] if one not in others[name]]:
                 lines.append(f"{quoted(name)}, {label}: {listing(words)}")
     return lines
 

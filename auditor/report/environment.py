@@ -15,10 +15,11 @@ from auditor.errors import AuditorError, InputError
 from auditor.report import wording
 from auditor.report.charts import CHARTS
 from auditor.report.curve_charts import CURVE_CHARTS
-from auditor.report.findings import called, is_unnamed, shares_sentence, side_titles
+from auditor.report.findings import called, shares_sentence, side_titles
 from auditor.report.margin_chart import MARGIN_CHARTS
 from auditor.report.output_limits import excerpt
 from auditor.report.robustness import ROBUSTNESS_CHARTS
+from auditor.report.states import STATE_FILTERS
 from auditor.report.tables import cell_estimate
 from auditor.version import shipped_folder
 
@@ -45,9 +46,10 @@ def make_environment(templates: Path | None) -> ImmutableSandboxedEnvironment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(wording.FILTERS, excerpt=excerpt, recall=cell_estimate)
+    environment.filters.update(
+        wording.FILTERS | STATE_FILTERS, excerpt=excerpt, recall=cell_estimate
+    )
     environment.filters.update(called=called, shares=shares_sentence, sides=side_titles)
-    environment.tests["unnamed"] = is_unnamed
     environment.globals["chart"] = CHARTS | MARGIN_CHARTS | ROBUSTNESS_CHARTS | CURVE_CHARTS
     environment.tests["template"] = lambda name: any((f / name).is_file() for f in folders)
     environment.filters["rendered"] = lambda name, context: Markup(

@@ -81,7 +81,7 @@ def holdings(record: Record, signoff: SignOff, *, pictures: bool) -> set[Holding
         "reasons": any(rule.reason for rule in record.policy.rules),
         "verdict": True,
         "performance": record.performance.accuracy.value is not None,
-        "data_quality": any(own.data_quality for own in record.by_label()),
+        "data_quality": record.data_quality,
         "groups": any(not a.not_assessed and a.gap.value is not None for a in record.attributes),
         "robustness": any(trial.altered for row in record.robustness for trial in row.trials),
         "findings": record.search,

@@ -1,24 +1,19 @@
 """A finding in the report's words."""
 
-from auditor.record.findings import UNNAMED, Finding
+from auditor.record.findings import Finding
 from auditor.record.phrases import amount, names, quoted
-
-
-def is_unnamed(finding: Finding) -> bool:
-    return finding.concept.startswith(UNNAMED) and finding.named_by is None
 
 
 def called(finding: Finding) -> str:
     """Only a name stands in quotation marks."""
-    if is_unnamed(finding):
+    if finding.unnamed:
         return "the absence of " * finding.lacking + finding.concept
     return quoted(finding.concept)
 
 
 def side_titles(finding: Finding) -> dict[str, str]:
     """For the images that the concept is true of, and the others. An absence swaps the words."""
-    name = finding.concept.removeprefix("no ") if finding.lacking else finding.concept
-    thing = "the pattern" if is_unnamed(finding) else quoted(name)
+    thing = "the pattern" if finding.unnamed else quoted(finding.thing)
     first, second = ("without", "with") if finding.lacking else ("with", "without")
     return {"with": f"{first} {thing}", "without": f"{second} {thing}"}
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from auditor.record.performance import Performance
 from auditor.record.phrases import counted, quoted
 from auditor.record.schema import Record
+from auditor.record.tasks import problems_of
 
 _MOST_CLASSES = 12
 
@@ -51,5 +52,5 @@ def count_misses(performance: Performance, positives: Sequence[str]) -> list[Mis
 
 
 def page_one_misses(record: Record) -> list[Misses]:
-    each = record.by_label()
+    each = [problem.measurements for problem in problems_of(record)]
     return [row for own in each for row in count_misses(own.performance, positive_classes(own))]

@@ -1,14 +1,15 @@
 """The head of page one: whether the release may go, why, and what comes next."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from auditor.policy.evaluate import CHECKS, evaluate
+from auditor.policy.evaluate import CHECKS
+from auditor.policy.judgement import Judgement
 from auditor.record.phrases import amount, counted, limit_text, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
-from auditor.report.findings import called, is_unnamed
+from auditor.report.findings import called
 from auditor.report.signoff_block import Outcome, SignOff
-from auditor.report.summary import once_reviewed
 from auditor.report.wording import day, listing, topic
 
 _NEW_AUDIT = "A signed audit cannot change, so a release needs a new one."
@@ -19,11 +20,21 @@ class Lead:
     headline: str
     reason: str
     step: str
+    in_points: bool = False
+    """The reason gives a figure in points, which page one then explains."""
 
 
-def lead(record: Record, signoff: SignOff, *, frozen: bool) -> Lead:
+class _Reason(NamedTuple):
+    text: str = ""
+    in_points: bool = False
+
+    def lead(self, headline: str, step: str) -> Lead:
+        return Lead(headline, self.text, step, self.in_points)
+
+
+def lead(judgement: Judgement, signoff: SignOff, *, frozen: bool) -> Lead:
     if signoff.outcome:
-        return _signed(record, signoff.outcome)
+        return _signed(judgement.record, signoff.outcome)
     if frozen or signoff.signers:
         return Lead(
             "This copy does not say whether the release may go.",
@@ -31,28 +42,28 @@ def lead(record: Record, signoff: SignOff, *, frozen: bool) -> Lead:
             "what was measured.",
             "Ask for a copy with the signatures checked: `auditor report --trust` makes one.",
         )
-    return _draft(record, signoff)
+    return _draft(judgement, signoff)
 
 
-def _draft(record: Record, signoff: SignOff) -> Lead:
-    review = "`auditor review` opens the page for that."
+def _draft(judgement: Judgement, signoff: SignOff) -> Lead:
+    record, review = judgement.record, "`auditor review` opens the page for that."
     if any(decision.decision == "bias" for decision in signoff.standing):
-        reason = "A reviewer has decided that one of the results is a bias."
-        return Lead("The release is blocked.", reason, "Mend the model, and audit it again.")
+        bias = "A reviewer has decided that one of the results is a bias."
+        return Lead("The release is blocked.", bias, "Mend the model, and audit it again.")
     waived = {decision.rule for decision in signoff.standing if decision.decision == "accepted"}
-    rules = evaluate(record, signoff.standing) if signoff.standing else record.rules
+    rules = judgement.rules(signoff.standing) if signoff.standing else record.rules
     unsettled = [rule for rule in rules if rule.status != "pass" and rule.id not in waived]
     reason = _reason(record, unsettled)
     if any(rule.status == "fail" for rule in unsettled):
         step = f"Mend the model and audit it again, or have a reviewer accept the risk. {review}"
-        return Lead("The results do not meet the policy, so the release is blocked.", reason, step)
+        return reason.lead("The results do not meet the policy, so the release is blocked.", step)
     if unsettled:
         step = "Get the missing evidence and audit again, or have a reviewer accept the risk."
         if any(rule.findings for rule in unsettled):
             step = "A reviewer looks at the pictures, and decides whether each finding is a bias."
-            if any(r.status != "pass" and r.id not in waived for r in once_reviewed(record)):
+            if any(r.status != "pass" and r.id not in waived for r in judgement.once_reviewed):
                 review += " More is needed after that: see the steps below."
-        return Lead("The release is held for a person's decision.", reason, f"{step} {review}")
+        return reason.lead("The release is held for a person's decision.", f"{step} {review}")
     step = f"A reviewer signs, to approve or to reject. {review}"
     if record.verdict == "pass":
         return Lead("The results meet every rule of the policy.", "", step)
@@ -79,7 +90,7 @@ def _signed(record: Record, outcome: Outcome) -> Lead:
             else "The results alone did not meet the policy. Reviewers' decisions settle the rest.",
             "Before that day, audit and decide again." if end else "",
         )
-    reason = _reason(record, outcome.open_rules)
+    reason, in_points = _reason(record, outcome.open_rules)
     if outcome.run_out:
         ends = [made.until for made in outcome.run_out if made.until]
         reason = f"An accepted risk ran out{f' on {day(min(ends))}' if ends else ''}. {reason}"
@@ -90,46 +101,50 @@ def _signed(record: Record, outcome: Outcome) -> Lead:
             else "A reviewer has decided that one of the findings is a bias."
         )
     why = "the policy is not met" if outcome.state == "blocked" else "a question is still open"
-    return Lead(f"The release may not go: it is signed, but {why}.", reason.strip(), _NEW_AUDIT)
+    return Lead(
+        f"The release may not go: it is signed, but {why}.", reason.strip(), _NEW_AUDIT, in_points
+    )
 
 
-def _reason(record: Record, unsettled: list[RuleResult]) -> str:
+def _reason(record: Record, unsettled: list[RuleResult]) -> _Reason:
     """The gravest of the open rules, in a sentence or two."""
     if not unsettled:
-        return ""
+        return _Reason()
     rule, *others = sorted(unsettled, key=lambda r: (r.status != "fail", not r.findings))
     more = f" Also not passed: {listing(dict.fromkeys(map(topic, others)), 3)}." if others else ""
-    return (_finding_reason(record, rule) or _rule_reason(rule)) + more
+    text, in_points = _finding_reason(record, rule) or _rule_reason(rule)
+    return _Reason(text + more, in_points)
 
 
-def _rule_reason(rule: RuleResult) -> str:
+def _rule_reason(rule: RuleResult) -> _Reason:
     if rule.status == "not_assessed":
-        return f"The rule on {topic(rule)} could not be assessed."
+        return _Reason(f"The rule on {topic(rule)} could not be assessed.")
     if rule.status == "fail":
         opening = f"The rule on {topic(rule)} fails"
     else:
         opening = f"This audit cannot show that the rule on {topic(rule)} is met"
     # The figure of a search with no open finding is not what holds it.
     if rule.value is None or rule.limit is None or rule.check not in CHECKS.keys() - {"shortcuts"}:
-        return f"{opening}."
+        return _Reason(f"{opening}.")
     unit = CHECKS[rule.check].unit
-    found = amount(rule.value, unit, beside=rule.limit)
-    return f"{opening}: the figure is {found}, and the limit is {limit_text(rule.limit, unit)}."
+    found, limit = amount(rule.value, unit, beside=rule.limit), limit_text(rule.limit, unit)
+    return _Reason(f"{opening}: the figure is {found}, and the limit is {limit}.", unit == "points")
 
 
-def _finding_reason(record: Record, rule: RuleResult) -> str:
+def _finding_reason(record: Record, rule: RuleResult) -> _Reason | None:
     held = [finding for finding in record.findings if finding.id in rule.findings]
     if not held or rule.status == "fail" or rule.limit is None:
-        return ""
+        return None
     finding = max(held, key=lambda f: (f.status == "confirmed", f.effect.value or 0))
     thing = called(finding)
-    if is_unnamed(finding):
+    if finding.unnamed:
         thing = "a pattern in the images that the audit could not name"
     about = f"{quoted(finding.class_)} goes with {thing}"
     rest = f" In all, {counted(len(held), 'finding')} are open." if held[1:] else ""
     if finding.status != "confirmed":
-        return f"These images cannot show whether the model's answer {about}.{rest}"
-    return (
+        return _Reason(f"These images cannot show whether the model's answer {about}.{rest}")
+    return _Reason(
         f"The model's answer {about}, by {amount(finding.effect.value, 'points')}. The policy "
-        f"asks for a decision on whatever may exceed {limit_text(rule.limit, 'points')}.{rest}"
+        f"asks for a decision on whatever may exceed {limit_text(rule.limit, 'points')}.{rest}",
+        in_points=True,
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from markupsafe import escape
 
-from auditor.policy.carry_over import inherited
+from auditor.policy.judgement import Judgement
 from auditor.record.bundle import RECORD_PDF, REPORT_HTML, REPORT_PDF, Bundle
 from auditor.record.copying import with_lf
 from auditor.record.stand_ins import reveal
@@ -78,10 +78,11 @@ def _renderer(
     environment = make_environment(templates)
     with blaming(templates):
         frameworks = load_frameworks(environment)
-    shown = signoff or SignOff([earlier.decision for earlier in inherited(bundle.record)])
+    judgement = (signoff and signoff.judgement) or Judgement(bundle.record)
+    shown = signoff or SignOff(judgement.carried)
 
     def page(edition: output_limits.OutputLimits) -> str:
-        context = build_context(bundle, edition, shown, frameworks)
+        context = build_context(bundle, judgement, edition, shown, frameworks)
         with blaming(templates):
             html = environment.get_template("report.html").render(context)
         if edition.annex:

@@ -104,7 +104,7 @@ def _holds(steps: list[list[ClassTrial]], limit: Limit, subject: str) -> str:
             f"The {subject} holds, within {limit} of recall, up to pictures that are "
             f"{steps[held - 1][0].trial.done}{strongest}."
         )
-        said.append(fragile_group((chain(*steps[:held])), limit.at).strip())
+        said += fragile_group(chain(*steps[:held]), limit.at)
     if held not in (len(steps), failed):
         unsettled = [row.class_ for row, t in steps[held] if largest_fall([t]).high > limit.at]
         said.append(
@@ -127,7 +127,7 @@ def _holds(steps: list[list[ClassTrial]], limit: Limit, subject: str) -> str:
             f"{', the mildest change tried' * (not failed)}: the recall of "
             f"{quoted(row.class_)} falls by {amount(trial.fall.value, 'points')}."
         )
-    return " ".join(filter(None, said))
+    return " ".join(said)
 
 
 def line_colour(position: int) -> str:

@@ -4,8 +4,9 @@ import datetime
 from dataclasses import dataclass, field
 from typing import Literal
 
+from auditor.policy.judgement import Judgement
 from auditor.record.base import Verdict
-from auditor.record.decisions import ReviewDecision
+from auditor.record.decisions import ReviewDecision, latest
 from auditor.record.rules import RuleResult
 from auditor.report.wording import day, listing
 
@@ -70,6 +71,8 @@ class SignOff:
     decisions: list[ReviewDecision] = field(default_factory=list)
     signers: list[Signer] = field(default_factory=list)
     outcome: Outcome | None = None
+    judgement: Judgement | None = None
+    """What the outcome was worked out from, so that the report need not do it again."""
 
     @property
     def day(self) -> datetime.date:
@@ -82,8 +85,7 @@ class SignOff:
     @property
     def standing(self) -> list[ReviewDecision]:
         """The decisions that are neither superseded nor run out."""
-        latest = {decision.subject: decision for decision in self.decisions}
-        return [decision for decision in latest.values() if not decision.has_run_out(self.day)]
+        return [made for made in latest(self.decisions).values() if not made.has_run_out(self.day)]
 
     def on_finding(self, finding: str) -> ReviewDecision | None:
         """The latest decision on a finding, which supersedes the earlier ones."""

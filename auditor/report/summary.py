@@ -2,41 +2,44 @@
 
 from collections import Counter
 
-from auditor.policy.carry_over import changed_terms, inherited
-from auditor.policy.evaluate import evaluate
+from auditor.policy.carry_over import changed_terms
+from auditor.policy.data_checks import unknown_labels
+from auditor.policy.judgement import Judgement
 from auditor.record.findings import Finding
 from auditor.record.phrases import amount, counted, quoted
-from auditor.record.rules import RuleResult
+from auditor.record.rules import SEVERITY
 from auditor.record.schema import Record
 from auditor.report.signoff_block import SignOff
+from auditor.report.states import counted_word, rule_state
 from auditor.report.tables import unjudged_crossings
-from auditor.report.wording import first_sentences, listing, sentence, topic
+from auditor.report.wording import listing, topic, within
 
-_OUTCOMES = {
-    "fail": "failed",
-    "open": "to be decided",
-    "inconclusive": "inconclusive",
-    "not_assessed": "not assessed",
-    "pass": "passed",
+_PAGE_ONE_WARNINGS = {
+    "rule_not_applied": "One rule of the policy was not applied, because the audit does not "
+    "declare the groups that it compares. The verdict says nothing about differences between them."
 }
+"""By code, in place of a warning that quotes an id which page one's reader has not met."""
 
 
 def tally(record: Record) -> str:
-    statuses = Counter[str](
-        "open" if rule.status == "inconclusive" and rule.findings else rule.status
-        for rule in record.rules
-    )
-    parts = [f"{statuses[key]} {word}" for key, word in _OUTCOMES.items() if key in statuses]
+    ranked = sorted(record.rules, key=lambda rule: (-SEVERITY[rule.status], not rule.findings))
+    states = Counter(map(rule_state, ranked))
+    parts = [f"{count} {counted_word(state)}" for state, count in states.items()]
     return f"{counted(len(record.rules), 'rule')}: {', '.join(parts)}."
 
 
-def after_decisions(record: Record, signoff: SignOff) -> list[str]:
+def page_one_warnings(record: Record) -> list[str]:
+    plainer = {n: _PAGE_ONE_WARNINGS[code] for n, code in record.warning_codes.items()}
+    return [plainer.get(n, warning) for n, warning in enumerate(record.warnings)]
+
+
+def after_decisions(judgement: Judgement, signoff: SignOff) -> list[str]:
     """What the decisions amount to. The verdict above them stays as measured."""
     if not signoff.decisions:
         return []
-    said = ["These are the results before the reviewers' decisions."]
+    record, said = judgement.record, ["These are the results before the reviewers' decisions."]
     changes = {"pass": "passes", "fail": "fails"}
-    for before, after in zip(evaluate(record), evaluate(record, signoff.standing), strict=True):
+    for before, after in zip(judgement.rules(), judgement.rules(signoff.standing), strict=True):
         if after.status != before.status and after.status in changes:
             said.append(f"With them, the rule on {topic(after)} {changes[after.status]}.")
     if biases := sum(decision.decision == "bias" for decision in signoff.standing):
@@ -44,7 +47,7 @@ def after_decisions(record: Record, signoff: SignOff) -> list[str]:
     accepted = {d.rule for d in signoff.standing if d.decision == "accepted"}
     if waived := dict.fromkeys(topic(rule) for rule in record.rules if rule.id in accepted):
         said.append(f"They accept the risk on {listing(waived, 4)}.")
-    carried = [made.decision for made in inherited(record) if made.decision in signoff.standing]
+    carried = [decision for decision in judgement.carried if decision in signoff.standing]
     if carried:
         said.append(f"Carried over from the earlier audit: {counted(len(carried), 'decision')}.")
     if not signoff.signers and any(decision.decision != "bias" for decision in carried):
@@ -58,10 +61,6 @@ def after_decisions(record: Record, signoff: SignOff) -> list[str]:
     return said
 
 
-def after_carrying_over(record: Record) -> list[str]:
-    return after_decisions(record, SignOff([made.decision for made in inherited(record)]))
-
-
 def awaiting_decision(record: Record, signoff: SignOff) -> list[Finding]:
     """Findings that hold a rule, and on which nobody has decided."""
     held = {name for rule in record.rules if rule.status != "pass" for name in rule.findings}
@@ -69,10 +68,10 @@ def awaiting_decision(record: Record, signoff: SignOff) -> list[Finding]:
     return [finding for finding in record.findings if finding.id in held]
 
 
-def next_steps(record: Record, signoff: SignOff, *, frozen: bool) -> list[str]:
+def next_steps(judgement: Judgement, signoff: SignOff, *, frozen: bool) -> list[str]:
     if signoff.signers or frozen:
         return []
-    steps = []
+    record, steps = judgement.record, []
     waived = {decision.rule for decision in signoff.standing if decision.decision != "bias"}
     unsettled = [rule for rule in record.rules if rule.status != "pass" and rule.id not in waived]
     if any(decision.decision == "bias" for decision in signoff.standing):
@@ -89,7 +88,7 @@ def next_steps(record: Record, signoff: SignOff, *, frozen: bool) -> list[str]:
         )
     others = [
         rule
-        for rule in once_reviewed(record)
+        for rule in judgement.once_reviewed
         if rule.status not in ("pass", "fail") and rule.id not in waived and rule.next_step
     ]
     steps += [f"On {topic(rule)}: {rule.next_step}" for rule in others[:2]]
@@ -99,11 +98,6 @@ def next_steps(record: Record, signoff: SignOff, *, frozen: bool) -> list[str]:
         steps.append("Check that the policy and the images suit the purpose, and read the limits.")
     roles = f" The policy asks for: {listing(record.policy.roles)}." if record.policy.roles else ""
     return [*steps, f"Sign, to approve or to reject. Until then this report is a draft.{roles}"]
-
-
-def once_reviewed(record: Record) -> list[RuleResult]:
-    """The rules as they would stand with every finding decided: what no review can settle."""
-    return evaluate(record.model_copy(update={"findings": []}))
 
 
 def blind_spots(record: Record) -> list[str]:
@@ -131,7 +125,7 @@ def _search_spots(record: Record) -> list[str]:
         )
     if search.incomplete:
         spots.append(
-            f"The search was incomplete. {first_sentences(sentence(search.incomplete), 200)}"
+            f"The search was incomplete. {within(search.gaps or [search.incomplete], 200)}"
         )
     return spots
 
@@ -175,8 +169,7 @@ def _data_spots(record: Record) -> list[str]:
     spots = []
     if empty := [quoted(row.class_) for row in record.performance.classes if not row.n]:
         spots.append(f"There are no images of {listing(empty, 4)}; class averages leave that out.")
-    counts = {label: own.data.unknown for label, own in record.labels.items()}
-    if unknown := [f"{n:,} for {quoted(label)}" for label, n in counts.items() if n]:
+    if unknown := unknown_labels(record):
         spots.append(
             f"Images whose label is unknown are not in its figures: {listing(unknown, 4)}."
         )

@@ -3,9 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from auditor.policy.evaluate import CHECKS, evaluate, recounted
+from auditor.policy.evaluate import CHECKS
 from auditor.policy.groups import judged_attributes
-from auditor.policy.labels import rule_for
 from auditor.record.base import Estimate
 from auditor.record.findings import Finding
 from auditor.record.groups import Attribute, Cell, ClassGroups
@@ -13,13 +12,12 @@ from auditor.record.naming import ClassNaming
 from auditor.record.performance import ClassPerformance, ConfusionCell, Performance
 from auditor.record.phrases import Unit, quoted
 from auditor.record.recounts import Recount
-from auditor.record.rules import RuleResult
+from auditor.record.rules import SEVERITY, RuleResult
 from auditor.record.schema import Record
 from auditor.report.output_limits import Excerpt, excerpt
 from auditor.spec.rules import GroupRule, RegressionRule
 
 _MATRIX_CLASSES = 12
-_RULE_ORDER = ("fail", "inconclusive", "not_assessed", "pass")
 
 
 @dataclass(frozen=True)
@@ -32,15 +30,6 @@ class RuleRow:
     """The policy's own reason for its number."""
 
 
-def label_record(record: Record, label: str) -> Record:
-    """One label of a multi-label record, with the rules as they stand for that label."""
-    view, sides = record.of_label(label), record.model.sides(label)
-    own = [rule_for(rule, label) for rule in record.policy.rules]
-    own = [rule for rule in own if getattr(rule, "class_", None) in (None, *sides)]
-    view = view.model_copy(update={"policy": record.policy.model_copy(update={"rules": own})})
-    return view.model_copy(update={"rules": evaluate(view)})
-
-
 def rule_rows(record: Record) -> list[RuleRow]:
     stated = {rule.id: rule for rule in record.policy.rules}
     return [
@@ -51,11 +40,13 @@ def rule_rows(record: Record) -> list[RuleRow]:
             is_minimum=getattr(stated.get(result.id), "min", None) is not None,
             reason=getattr(stated.get(result.id), "reason", None),
         )
-        for result in sorted(record.rules, key=lambda result: _RULE_ORDER.index(result.status))
+        for result in sorted(record.rules, key=lambda result: -SEVERITY[result.status])
     ]
 
 
-def recount_rows(record: Record, recount: Recount) -> list[tuple[str, Estimate, Estimate, Unit]]:
+def recount_rows(
+    record: Record, recount: Recount, results: list[RuleResult]
+) -> list[tuple[str, Estimate, Estimate, Unit]]:
     """Accuracy, mean recall and each rule's figure: as reported, and in the recount."""
     first, second = record.performance, recount.performance
     rows: list[tuple[str, Estimate, Estimate, Unit]] = [
@@ -63,7 +54,7 @@ def recount_rows(record: Record, recount: Recount) -> list[tuple[str, Estimate, 
         ("Mean recall", first.mean_recall, second.mean_recall, "percent"),
     ]
     reported = {row.result.id: row for row in rule_rows(record)}
-    for result in recounted(record, recount):
+    for result in results:
         row = reported.get(result.id)
         if row and result.value is not None and result.check != "accuracy":
             again = Estimate(value=result.value, low=result.low, high=result.high)

@@ -3,6 +3,7 @@
 import datetime
 import re
 from collections.abc import Iterable
+from itertools import accumulate
 
 from markupsafe import Markup, escape
 
@@ -11,6 +12,11 @@ from auditor.record.naming import WITHHELD, Keyword
 from auditor.record.phrases import Unit, amount, counted, limit_text, listed, number, quoted
 from auditor.record.rules import RuleResult
 
+DISCLAIMER = (
+    "This report records tests of one model on the data it names. A pass means that the results "
+    "meet the policy it names. Other biases may exist. It is not legal advice, a certificate or a "
+    "conformity assessment."
+)
 _TOPICS = {
     "recall": "sensitivity (recall)",
     "precision": "positive predictive value",
@@ -48,26 +54,25 @@ def topic(rule: RuleResult) -> str:
     return _TOPICS.get(rule.check, rule.check.replace("_", " "))
 
 
-def without_rule_id(warning: str) -> str:
-    """A stored warning, for page one."""
-    return re.sub(r"^The rule “.*?” (?=was not applied)", "One rule of the policy ", warning)
-
-
 def keyword(entry: Keyword) -> str:
     return WITHHELD if entry.withheld else entry.word
 
 
+def upper_first(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def sentence(text: str) -> str:
     text = text.strip()
-    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?", "!")) else ".")
+    return upper_first(text) + ("" if text.endswith((".", "?", "!")) else ".")
 
 
-def first_sentences(text: str, most: int) -> str:
+def within(sentences: list[str], most: int) -> str:
     """As many whole sentences as fit in `most` characters. Only a long first one is cut."""
-    if len(text) <= most:
-        return text
-    end = text.rfind(". ", 0, most)
-    return f"{text[: end + 1]} …" if end > 0 else f"{text[:most]}…"
+    fitting = sum(end <= most + 1 for end in accumulate(len(one) + 1 for one in sentences))
+    if not fitting:
+        return f"{sentences[0][:most]}…"
+    return " ".join(sentences[:fitting]) + " …" * (fitting < len(sentences))
 
 
 def prose(text: str) -> Markup:
@@ -107,6 +112,8 @@ FILTERS = {
         prose,
         quoted,
         topic,
-        without_rule_id,
+        sentence,
+        upper_first,
+        within,
     )
-} | {"round_amount": limit_text, "sentence": sentence, "first_sentences": first_sentences}
+} | {"round_amount": limit_text}

@@ -1,7 +1,7 @@
 """Reading and appending a bundle's decisions."""
 
 import datetime
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from auditor.errors import InputError
 from auditor.record.bundle import DECISIONS, Bundle
@@ -43,11 +43,6 @@ def today() -> datetime.date:
 def read_decisions(bundle: Bundle) -> list[ReviewDecision]:
     """Return those not withdrawn, oldest first. They count only under a trusted signature."""
     return not_withdrawn(read_entries(bundle.path / DECISIONS))
-
-
-def latest(decisions: Iterable[ReviewDecision]) -> dict[str, ReviewDecision]:
-    """The decision that stands on each subject."""
-    return {decision.subject: decision for decision in decisions}
 
 
 def refuse_if_signed(bundle: Bundle) -> None:

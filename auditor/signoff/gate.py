@@ -7,16 +7,15 @@ from pathlib import Path
 
 from auditor.errors import InputError, VerificationError
 from auditor.policy.carry_over import inherited
-from auditor.policy.evaluate import evaluate
+from auditor.policy.judgement import Judgement
 from auditor.record.base import Verdict
 from auditor.record.bundle import DECISIONS, open_bundle
-from auditor.record.decisions import ReviewDecision
+from auditor.record.decisions import ReviewDecision, latest
 from auditor.record.previous import PreviousSigner
 from auditor.record.schema import Record
 from auditor.record.weights import weights_digest
-from auditor.signoff.decisions import latest, now, read_decisions, today
+from auditor.signoff.decisions import now, read_decisions, today
 from auditor.signoff.inspection import Inspection, Signature
-from auditor.signoff.previous import with_inherited
 from auditor.signoff.reviewed_verdict import ReviewedVerdict, reviewed_verdict
 from auditor.signoff.roles import Approver, missing_roles, why_missing
 from auditor.signoff.text import printable, role_key
@@ -79,23 +78,25 @@ def gate(
 
     signed = approval(folder, trust, as_of)
     bundle = open_bundle(folder)
-    record = bundle.record
-    notes = describe_all(signed.found, trust) + _check_weights(record, weights) + _cautions(record)
-    weighed = weigh(record, read_decisions(bundle), signed.found.signatures, trust, as_of)
+    judgement = Judgement(bundle.record)
+    notes = describe_all(signed.found, trust) + _check_weights(bundle.record, weights)
+    notes += _cautions(judgement)
+    weighed = weigh(judgement, read_decisions(bundle), signed.found.signatures, trust, as_of)
     notes += weighed.doubts + signed.missing + weighed.unfounded + signed.rejections
     return GateResult(weighed.verdict, weighed.reviewed, notes)
 
 
 def weigh(
-    record: Record,
+    judgement: Judgement,
     own: Sequence[ReviewDecision],
     signatures: Sequence[Signature],
     trust: Trust,
     as_of: datetime.date | None = None,
 ) -> Weighed:
     """The verdict of a bundle whose files are known to be as these signatures have them."""
+    record = judgement.record
     carried, doubts = inherited_under(record, own, trust)
-    reviewed = reviewed_verdict(record, [*carried, *own], as_of or today())
+    reviewed = reviewed_verdict(judgement, [*carried, *own], as_of or today())
     unfounded = unfounded_comparisons(record, reviewed, trust)
     approvals = _approvals(signatures, trust, as_of)
     missing = missing_roles(record, approvals)
@@ -129,17 +130,18 @@ def _without_trust(folder: Path, weights: Path | None, day: datetime.date) -> Ga
     found = inspect_bundle(folder)
     found.require_intact()
     bundle = open_bundle(folder)
-    record, reviewed = bundle.record, reviewed_verdict(bundle.record, [], day)
+    record, judgement = bundle.record, Judgement(bundle.record)
+    reviewed = reviewed_verdict(judgement, [], day)
     notes = _check_weights(record, weights) if weights is not None or found.signatures else []
     verdict = measured = reviewed.verdict
     if verdict != record.verdict:
         notes.append(f"The record says {record.verdict}, which its own figures do not give.")
-    notes += _cautions(record)
+    notes += _cautions(judgement)
     if found.signatures:
         notes.append("The files match the bundle's own signatures. --trust checks whose they are.")
     if verdict == "pass":
         own = read_decisions(bundle) if DECISIONS in found.files else []
-        decided = reviewed_verdict(record, with_inherited(record, own), day)
+        decided = reviewed_verdict(judgement, [*judgement.carried, *own], day)
         if decided.verdict != "pass":
             verdict, reviewed = decided.verdict, decided
         elif found.signatures and (missing := _unclaimed_roles(record, found)):
@@ -184,9 +186,9 @@ def _check_weights(record: Record, weights: Path | None) -> list[str]:
     return [f"{weights} holds the audited weights."]
 
 
-def _cautions(record: Record) -> list[str]:
-    notes = _judged_otherwise(record)
-    if checkpoint := record.model.checkpoint:
+def _cautions(judgement: Judgement) -> list[str]:
+    notes = _judged_otherwise(judgement)
+    if checkpoint := judgement.record.model.checkpoint:
         notes.append(
             printable(
                 f"This is an audit of {checkpoint.name}, one checkpoint of a training run. It says "
@@ -196,17 +198,17 @@ def _cautions(record: Record) -> list[str]:
     return notes
 
 
-def _judged_otherwise(record: Record) -> list[str]:
+def _judged_otherwise(judgement: Judgement) -> list[str]:
     """After an upgrade, a release that once passed must not be held without a word of why."""
-    recorded = {rule.id: rule.status for rule in record.rules}
-    writer = record.run.versions.get("auditor", "of unknown version")
+    recorded = {rule.id: rule.status for rule in judgement.record.rules}
+    writer = judgement.record.run.versions.get("auditor", "of unknown version")
     return [
         printable(
             f"not as recorded: auditor {__version__} works {rule.id} out as {rule.status}, and "
             f"the record, from auditor {writer}, says {recorded.get(rule.id, 'nothing')}. "
             "The worse result stands."
         )
-        for rule in evaluate(record)
+        for rule in judgement.rules()
         if rule.status != recorded.get(rule.id, "pass")
     ]
 

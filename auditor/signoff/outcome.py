@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Sequence
 
+from auditor.policy.judgement import Judgement
 from auditor.record.bundle import Bundle
 from auditor.record.decisions import ReviewDecision
 from auditor.record.schema import Record
@@ -14,18 +15,22 @@ from auditor.signoff.trust import Trust, TrustedKey
 
 
 def signed_off(
-    bundle: Bundle, signatures: Sequence[Signature], trust: Trust | None = None
+    bundle: Bundle,
+    signatures: Sequence[Signature],
+    trust: Trust | None = None,
+    *,
+    judgement: Judgement | None = None,
 ) -> SignOff:
     """Where the audit stands today. Without `trust`, each signer is taken at their word."""
-    record, own = bundle.record, read_decisions(bundle)
-    keys = trust or _at_their_word(record, signatures)
-    weighed = weigh(record, own, signatures, keys)
+    judgement, own = judgement or Judgement(bundle.record), read_decisions(bundle)
+    keys = trust or _at_their_word(bundle.record, signatures)
+    weighed = weigh(judgement, own, signatures, keys)
     reviewed, state = weighed.reviewed, _state(weighed, signatures)
     outcome = Outcome(
         state=state,
         day=today(),
         checked=trust is not None,
-        until=_last_day(record, own, signatures, keys) if state == "approved" else None,
+        until=_last_day(judgement, own, signatures, keys) if state == "approved" else None,
         missing_roles=weighed.missing_roles,
         open_rules=[
             rule
@@ -34,7 +39,7 @@ def signed_off(
         ],
         run_out=reviewed.run_out,
     )
-    return SignOff(weighed.decisions, [_signer(s, trust) for s in signatures], outcome)
+    return SignOff(weighed.decisions, [_signer(s, trust) for s in signatures], outcome, judgement)
 
 
 def _state(weighed: Weighed, signatures: Sequence[Signature]) -> State:
@@ -48,14 +53,14 @@ def _state(weighed: Weighed, signatures: Sequence[Signature]) -> State:
 
 
 def _last_day(
-    record: Record, own: list[ReviewDecision], signatures: Sequence[Signature], trust: Trust
+    judgement: Judgement, own: list[ReviewDecision], signatures: Sequence[Signature], trust: Trust
 ) -> datetime.date | None:
     """The first end date, of an accepted risk or of a key, after which the gate shuts."""
-    ends = [decision.until for decision in weigh(record, own, signatures, trust).decisions]
+    ends = [decision.until for decision in weigh(judgement, own, signatures, trust).decisions]
     ends += [key.last_day for key in trust.keys]
     ends += [key.certified.end.date() for key in trust.keys if key.certified]
     for end in sorted({end for end in ends if end and today() <= end < datetime.date.max}):
-        if weigh(record, own, signatures, trust, end + datetime.timedelta(1)).verdict != "pass":
+        if weigh(judgement, own, signatures, trust, end + datetime.timedelta(1)).verdict != "pass":
             return end
     return None
 

@@ -1,17 +1,16 @@
 """The earlier signed audit: what is kept of it, and what has changed."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from auditor.data.quotable import quotable_columns
 from auditor.errors import InputError, VerificationError
-from auditor.policy.carry_over import GROWTH, changed_terms, inherited, same_system
+from auditor.policy.carry_over import GROWTH, changed_terms, same_system
 from auditor.record.bundle import RECORD, open_bundle
-from auditor.record.decisions import ReviewDecision
+from auditor.record.decisions import latest
 from auditor.record.previous import PreviousAudit, PreviousDecision, PreviousLabel, PreviousSigner
 from auditor.record.schema import Record
 from auditor.record.stand_ins import PrivateValues
-from auditor.signoff.decisions import latest, read_decisions
+from auditor.signoff.decisions import read_decisions
 from auditor.signoff.trust import load_trust
 from auditor.signoff.unquoting import Unquoter
 from auditor.signoff.verify import inspect_bundle, verify_bundle
@@ -71,7 +70,7 @@ def read_previous(spec: Spec) -> tuple[PreviousAudit | None, PrivateValues]:
         # The rejection may have been aimed at an inherited decision too.
         kept = {subject: k for subject, k in kept.items() if k.decision.decision == "bias"}
     known = [*record.findings, *(earlier.finding for earlier in kept.values())]
-    lasting = {finding.id for finding in known if finding and finding.recognisable}
+    recognisable = {finding.id for finding in known if finding and finding.recognisable}
     previous = PreviousAudit(
         system=record.system,
         finished=record.run.finished,
@@ -88,9 +87,9 @@ def read_previous(spec: Spec) -> tuple[PreviousAudit | None, PrivateValues]:
         recounts=record.recounts,
         findings=record.findings,
         decisions=list(kept.values()),
-        names=[given for given in bundle.names().values() if given.finding in lasting],
+        names=[given for given in bundle.names().values() if given.finding in recognisable],
         growth=GROWTH,
-        lasting=True,
+        follows_up=True,
         train_digest=record.data.train_digest,
         unit=record.data.unit,
         key_digests=record.data.key_digests,
@@ -108,11 +107,6 @@ def read_previous(spec: Spec) -> tuple[PreviousAudit | None, PrivateValues]:
     probes = [a.name for a in record.attributes if a.source != "labelled"]
     unquoter = Unquoter(previous, [*quotable, *probes], bundle.private_values)
     return unquoter.previous(spec.expected), unquoter.values
-
-
-def with_inherited(record: Record, own: Sequence[ReviewDecision]) -> list[ReviewDecision]:
-    """The decisions as a signer sees them: inherited ones first, so that new ones win."""
-    return [*(earlier.decision for earlier in inherited(record)), *own]
 
 
 def changes_since(record: Record) -> list[str]:

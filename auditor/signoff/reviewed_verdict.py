@@ -4,15 +4,13 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from auditor.policy.evaluate import evaluate, verdict_of
+from auditor.policy.evaluate import verdict_of
+from auditor.policy.judgement import Judgement
 from auditor.record.base import Verdict
-from auditor.record.decisions import ReviewDecision
-from auditor.record.rules import RuleResult
-from auditor.record.schema import Record
-from auditor.signoff.decisions import latest
+from auditor.record.decisions import ReviewDecision, latest
+from auditor.record.rules import SEVERITY, RuleResult, Status
+from auditor.report.states import word
 from auditor.signoff.text import printable
-
-_SEVERITY = {"pass": 0, "inconclusive": 1, "not_assessed": 1, "fail": 2}
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class ReviewedVerdict:
     def lines(self) -> list[str]:
         lines = []
         for rule in self.rules:
-            line = f"{rule.status.replace('_', ' ')}: {rule.id}. {rule.sentence}"
+            line = f"{word(rule.status)}: {rule.id}. {rule.sentence}"
             if waiver := self.waivers.get(rule.id):
                 line += f" Waived until {waiver.until} by {waiver.reviewer}: {waiver.reason}"
             lines.append(line)
@@ -53,24 +51,24 @@ class ReviewedVerdict:
 
 
 def reviewed_verdict(
-    record: Record, decisions: Sequence[ReviewDecision], day: datetime.date
+    judgement: Judgement, decisions: Sequence[ReviewDecision], day: datetime.date
 ) -> ReviewedVerdict:
     """Work the rules out again from the measurements, with these decisions as of that day."""
     reviewed = list(latest(decisions).values())
     in_force = [decision for decision in reviewed if not decision.has_run_out(day)]
-    rules = _rules(record, [decision for decision in in_force if decision.finding is not None])
+    rules = _rules(judgement, in_force)
     on_rules = {decision.rule: decision for decision in in_force}
     waivers = {}
     for position, rule in enumerate(rules):
         if (decision := on_rules.get(rule.id)) is None:
             continue
         if decision.decision == "bias":
-            sentence = f"{rule.sentence} {decision.reviewer} calls this a bias: {decision.reason}"
-            rules[position] = rule.model_copy(update={"status": "fail", "sentence": sentence})
+            sentence = f"{decision.reviewer} calls this a bias: {decision.reason}"
+            rules[position] = rule.saying([rule.sentence, sentence], status="fail")
         elif decision.decision == "accepted" and rule.status != "pass":
             if rule.check == "shortcuts" and _bias_since(decision, decisions):
-                sentence = f"{rule.sentence} Its waiver came before that decision, so it is void."
-                rules[position] = rule.model_copy(update={"sentence": sentence})
+                sentence = "Its waiver came before that decision, so it is void."
+                rules[position] = rule.saying([rule.sentence, sentence])
             else:
                 waivers[rule.id] = decision
     biases = [d for d in in_force if d.finding is not None and d.decision == "bias"]
@@ -78,15 +76,22 @@ def reviewed_verdict(
     return ReviewedVerdict(rules, waivers, [d for d in reviewed if d.has_run_out(day)], unruled)
 
 
-def _rules(record: Record, decisions: list[ReviewDecision]) -> list[RuleResult]:
+def _rules(judgement: Judgement, decisions: list[ReviewDecision]) -> list[RuleResult]:
     """Where the record's own result is the worse one it stands, as it is what people read."""
-    plain = {rule.id: _SEVERITY[rule.status] for rule in evaluate(record, [])}
-    worse = {r.id: r for r in record.rules if _SEVERITY[r.status] > plain.get(r.id, 0)}
+    plain = {rule.id: rule.status for rule in judgement.rules()}
+    worse = {
+        r.id: r for r in judgement.record.rules if _is_worse(r.status, plain.get(r.id, "pass"))
+    }
     rules = []
-    for rule in evaluate(record, decisions):
+    for rule in judgement.rules(decisions):
         recorded = worse.pop(rule.id, rule)
         rules.append(rule if rule.status == "fail" else recorded)
     return [*rules, *worse.values()]
+
+
+def _is_worse(status: Status, other: Status) -> bool:
+    """For the verdict, to which inconclusive and not assessed are the same."""
+    return SEVERITY[status] > SEVERITY[other] and (status == "fail" or other == "pass")
 
 
 def _bias_since(waiver: ReviewDecision, decisions: Sequence[ReviewDecision]) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from auditor.errors import InputError, VerificationError
+from auditor.policy.judgement import Judgement
 from auditor.record import bundle as layout
 from auditor.record.bundle import Bundle, open_bundle
 from auditor.record.copying import with_lf
@@ -15,6 +16,7 @@ from auditor.record.digests import digest_bytes
 from auditor.record.writing import replace_file
 from auditor.report.pdf import missing_library
 from auditor.report.render import render_reports
+from auditor.report.states import word
 from auditor.signoff.decisions import DecisionError, check_decision, now, read_decisions, today
 from auditor.signoff.envelope import seal
 from auditor.signoff.inspection import Inspection, Signature, compare_with_signatures, signed_pdf
@@ -23,7 +25,6 @@ from auditor.signoff.manifest import NOT_A_FILE
 from auditor.signoff.outcome import signed_off
 from auditor.signoff.pdf import sign_pdf
 from auditor.signoff.permanent_files import refuse_lasting_pictures, what_lasts
-from auditor.signoff.previous import with_inherited
 from auditor.signoff.reviewed_verdict import ReviewedVerdict, reviewed_verdict
 from auditor.signoff.statement import SignOffClaim, SignOffStatement, subjects
 from auditor.signoff.text import one_line, printable, role_key
@@ -68,8 +69,9 @@ def sign_bundle(
             )
         bundle = open_bundle(folder)
         record, own, time = bundle.record, read_decisions(bundle), now()
-        decisions, warnings = with_inherited(record, own), _role_warning(bundle, role)
-        reviewed = reviewed_verdict(record, decisions, today())
+        judgement = Judgement(record)
+        decisions, warnings = [*judgement.carried, *own], _role_warning(bundle, role)
+        reviewed = reviewed_verdict(judgement, decisions, today())
         if repeated := _repeated(found, key, role, decision):
             warnings.append("This signature was already there, so nothing was added.")
             return Signed(repeated, decisions, reviewed, warnings)
@@ -88,7 +90,9 @@ def sign_bundle(
             decisions=json.loads((folder / layout.DECISIONS).read_bytes()),
         )
         own_key = fingerprint(key.private.public_key())
-        signoff = signed_off(bundle, [*found.signatures, Signature(own_key, claim)])
+        signoff = signed_off(
+            bundle, [*found.signatures, Signature(own_key, claim)], judgement=judgement
+        )
         if decision == "approve" and signoff.outcome:
             warnings += _second_role_warning(role, signoff.outcome.missing_roles)
         reports, remarks = render_reports(
@@ -99,7 +103,7 @@ def sign_bundle(
         new[signed_pdf(claim.file)] = sign_pdf(
             reports[layout.RECORD_PDF],
             key,
-            reason=f"{'Approved' if decision == 'approve' else 'Rejected'} as {role}",
+            reason=f"{word(decision).capitalize()} as {role}",
             time=time,
             timestamp_url=timestamp_url,
         )

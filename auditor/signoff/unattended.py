@@ -5,6 +5,7 @@ from pathlib import Path
 from auditor.errors import VerificationError
 from auditor.policy.carry_over import changed_terms, inherited, lapse, looser_terms
 from auditor.policy.evaluate import evaluate
+from auditor.policy.judgement import Judgement
 from auditor.record.bundle import RECORD
 from auditor.record.decisions import ReviewDecision, names_in_force
 from auditor.record.phrases import quoted
@@ -34,7 +35,7 @@ def gate_on_biases(record: Record) -> GateResult | None:
     biases = [made.decision for made in inherited(record) if made.decision.decision == "bias"]
     if not biases:
         return None
-    reviewed = reviewed_verdict(record, biases, today())
+    reviewed = reviewed_verdict(Judgement(record), biases, today())
     return GateResult(reviewed.verdict, reviewed, _findings(record, biases))
 
 
@@ -46,7 +47,7 @@ def gate_unattended(record: Record, earlier: Path | None, trust: Trust) -> GateR
     if obstacles:
         counted = [decision for decision in counted if decision.decision == "bias"]
         notes = ["No decision but a bias carries over:", *(f"  {line}" for line in obstacles)]
-    reviewed = reviewed_verdict(record, counted, today())
+    reviewed = reviewed_verdict(Judgement(record), counted, today())
     unfounded = unfounded_comparisons(record, reviewed, Trust(()) if doubts else trust)
     held = unfounded + (_unsigned_terms(record) if reviewed.verdict == "pass" else [])
     verdict = "undecided" if held and reviewed.verdict == "pass" else reviewed.verdict
@@ -59,10 +60,13 @@ def _unsigned_terms(record: Record) -> list[str]:
     if record.previous is None:
         return []
     signed = record.previous.policy
+    changed = (
+        evaluate(record.model_copy(update={"policy": signed})) if signed != record.policy else []
+    )
     unmet = [
         f"The signed policy's rule {quoted(rule.id)} does not pass. {rule.sentence}"
-        for rule in evaluate(record.model_copy(update={"policy": signed}))
-        if rule.status != "pass" and signed != record.policy
+        for rule in changed
+        if rule.status != "pass"
     ]
     return [
         printable(f"held until this audit is signed: {reason}")

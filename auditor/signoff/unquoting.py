@@ -3,13 +3,12 @@
 from collections.abc import Collection
 from typing import Any
 
-from auditor.record.base import Estimate
+from auditor.record.base import Estimate, rewritten
 from auditor.record.decisions import FindingName, ReviewDecision
 from auditor.record.digests import digest_bytes
 from auditor.record.findings import Finding
 from auditor.record.groups import Attribute
 from auditor.record.previous import PreviousAudit
-from auditor.record.rewriting import rewritten
 from auditor.record.stand_ins import STAND_IN, PrivateValues, column_quoted, reveal, stand_in
 from auditor.spec.text import loose
 
@@ -74,6 +73,8 @@ class Unquoter:
         identity = concept if concept != finding.concept else repr((pattern, words))
         id_ = digest_bytes(f"{finding.class_}\0{identity}".encode())[:8]
         update = {"id": f"F-{id_}{finding.id[10:]}", "concept": concept, "words": words}
+        if finding.absence_of:
+            update["absence_of"] = self._name(finding.absence_of, negated=False)
         return finding.model_copy(
             update=update | {"pattern": pattern, "sentence": _SEE_THERE, "collect": None}
         )

@@ -170,7 +170,7 @@ def new_claim(
     number = len(found.signatures) + len(found.erasures) + 1
     public = key.private.public_key()
     stem = "-".join(filter(None, (f"{number:02}", slug(label), fingerprint(public)[:8])))
-    system = " ".join(filter(None, (record.system.name, record.system.version)))
+    system = record.system.title
     return {
         "name": key.name,
         "time": time,

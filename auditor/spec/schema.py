@@ -27,6 +27,10 @@ class System(Section):
     purpose: str | None = None
     risk_class: str | None = None
 
+    @property
+    def title(self) -> str:
+        return " ".join(filter(None, (self.name, self.version)))
+
 
 class Provenance(Section):
     source: str | None = None

@@ -7,9 +7,10 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from auditor.analyses.groups.measures import Grouping, measure_attributes
+from auditor.analyses.performance.against_rest import HARD_LABELS
 from auditor.analyses.performance.curves import draw_curves
 from auditor.analyses.performance.measures import measure_performance
-from auditor.record.performance import HARD_LABELS, MEASURES
+from auditor.record.performance import MEASURES
 from auditor.spec.settings import GroupSettings
 from auditor.tasks.scores import are_hard
 

@@ -12,8 +12,8 @@ from jsonschema import Draft4Validator, FormatChecker
 from markdown_it import MarkdownIt
 
 from auditor.report.exports.markdown import escape, to_markdown
-from auditor.report.exports.phrases import DISCLAIMER
 from auditor.report.render import render_html
+from auditor.report.wording import DISCLAIMER
 from tests.bundles import CAPTION, make_bundle
 from tests.factories import (
     PASSING,

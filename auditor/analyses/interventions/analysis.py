@@ -138,8 +138,7 @@ class Experimenter:
             before=before, after=after, class_index=cause.class_index, units=units
         )
         rate = float((before == cause.class_index).mean())
-        thing = finding.concept.removeprefix("no ") if finding.lacking else finding.concept
-        thing = quoted(thing) if cause.names else "the pattern"
+        thing = quoted(finding.thing) if cause.names else "the pattern"
         sentence = (
             f"{plan.opening.format(thing)} The model said {finding.class_} for {rate:.0%} of "
             f"them before and {response.rate:.0%} after"

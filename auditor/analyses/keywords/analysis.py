@@ -26,7 +26,6 @@ from auditor.arrays import Floats, Ints
 from auditor.instruments.embedder import Embedder
 from auditor.instruments.instruments import Instruments
 from auditor.record.naming import (
-    UNKNOWN_IMAGES,
     WITHHELD,
     ClassNaming,
     Keyword,
@@ -77,7 +76,9 @@ def name_classes(
         plain = gallery.exemplars(mining.images, exemplars, captions={}, maps={})
         return Named(
             evidence={"classes": plain},
-            not_assessed=UNKNOWN_IMAGES,
+            not_assessed="The captioner does not know such images: too many of its captions do not "
+            "fit their pictures. So no caption or keyword is shown.",
+            code="unknown_images",
             captions=by_row,
             pool=pool,
             flagged={},

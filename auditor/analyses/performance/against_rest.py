@@ -6,7 +6,7 @@ import numpy as np
 
 from auditor.arrays import Bools, Floats, Ints
 from auditor.record.base import Estimate
-from auditor.record.performance import HARD_LABELS, Measure
+from auditor.record.performance import Measure
 from auditor.stats.calibration import calibration_error
 from auditor.stats.intervals import renumber
 from auditor.stats.measured import Measured
@@ -17,6 +17,7 @@ from auditor.tasks.scores import ranking_scores
 NO_IMAGES = "The audit has no image of this class."
 NEVER_GIVEN = "The model never gave this class."
 _NO_OTHERS = "There is no image of any other class."
+HARD_LABELS = "The model gives hard labels only, with no scores."
 _ALWAYS_GIVEN = "The model gave this class for every image."
 
 Figures = dict[Measure, Measured | str]

@@ -162,6 +162,7 @@ def _sum_up(problems: Mapping[str, Results]) -> dict[str, Any]:
             "worst_recall": worst((row.recall for row in rows), min),
             "worst_precision": worst((row.precision for row in rows), min),
             "classes": rows,
+            "hard_labels": each[0].hard_labels,
             "worst": {
                 name: worst((getattr(row, name) for row in rows), _WORSE.get(name, min))
                 for name in MEASURES

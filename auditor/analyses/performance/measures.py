@@ -72,6 +72,7 @@ def measure_performance(
         worst_recall=_worst(recall, seen),
         worst_precision=_worst(precision, seen & (precision.n > 0)),
         confidence_error=against_rest.confidence_error(),
+        hard_labels=log_probabilities is None,
         means=means,
         worst=worst,
         classes=[

@@ -132,6 +132,7 @@ def run(
     thin = [classes[c] for c, n in enumerate(outcomes.class_units) if 0 < n < HANDFUL]
     columns = (item.name.split(" = ")[0] for item in candidates.items if item.exact)
     is_displaced = attention == "displaced" and spec.wants("keywords")
+    gaps = [*_gaps(problem, keywords, thin, complete=merged.complete, displaced=is_displaced)]
     summary = Search(
         alpha=spec.search.alpha,
         permutations=scan.permutations,
@@ -142,10 +143,8 @@ def run(
         columns_left_out=left_out,
         thin_classes=thin,
         cleared_again=cleared,
-        incomplete=" ".join(
-            _gaps(problem, keywords, thin, complete=merged.complete, displaced=is_displaced)
-        )
-        or None,
+        incomplete=" ".join(gaps) or None,
+        gaps=gaps,
         forbidden=[measure_forbidden(name, describer, ties, found) for name in _forbidden(spec)],
         **_power(problem, scan.critical(spec.search.alpha), tolerance),
     )

@@ -25,7 +25,7 @@ from auditor.analyses.shortcuts.thresholds import HANDFUL, KINDRED
 from auditor.arrays import Bools, Floats
 from auditor.instruments.pixels import MARKS
 from auditor.record.digests import digest_bytes
-from auditor.record.findings import UNNAMED, Finding, NamedBy, Pattern, Status
+from auditor.record.findings import Finding, NamedBy, Pattern, Status
 from auditor.stats.within_classes import centre
 from auditor.tasks.outcomes import Outcomes
 
@@ -34,6 +34,7 @@ _ALSO_TIED = (
     "It also sets two classes apart. No comparison within a class can measure that part, so the "
     "effect could be of any size."
 )
+UNNAMED = "unnamed pattern"
 _NAMED_BY: dict[str, NamedBy] = {"metadata": "metadata", "pixels": "measure"}
 
 
@@ -102,6 +103,7 @@ class Describer:
             class_=self.classes[index],
             other_classes=[self.classes[c] for c in others],
             lacking=lacking,
+            absence_of=name.name if name and lacking else None,
             halves=split.halves,
             tie=tied.tie if tied else None,
             pattern=pattern,
@@ -170,6 +172,7 @@ class Describer:
             "id": id_,
             "concept": concept,
             "named_by": _NAMED_BY.get(name.source, "word") if name else None,
+            "unnamed": name is None,
             "words": [concept, *(items[column].name for column in names.also)],
             "guesses": [items[column].name for column in names.guesses],
             "whole_image": name.name

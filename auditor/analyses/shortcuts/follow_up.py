@@ -68,7 +68,7 @@ def _measured(old: Finding, describer: Describer, same_images: bool) -> Found | 
         return None
     kept: dict[str, object] = {"id": old.id, "p": None}
     if again.finding.named_by is None:
-        kept |= {"concept": old.concept, "words": old.words, "named_by": old.named_by}
+        kept |= old.model_dump(include={"concept", "words", "named_by", "unnamed", "absence_of"})
     return replace(again, finding=again.finding.model_copy(update=kept))
 
 

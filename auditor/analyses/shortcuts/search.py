@@ -6,14 +6,14 @@ from itertools import chain, count
 
 from auditor.analyses.shortcuts.candidates import Candidate
 from auditor.analyses.shortcuts.class_confounds import ClassConfound, ClassConfounds, separates
-from auditor.analyses.shortcuts.findings import Describer, Found
+from auditor.analyses.shortcuts.findings import UNNAMED, Describer, Found
 from auditor.analyses.shortcuts.merge import Merged, merge
 from auditor.analyses.shortcuts.patterns import unpacked
 from auditor.analyses.shortcuts.presence import Split
 from auditor.analyses.shortcuts.scan import Scan
 from auditor.analyses.shortcuts.thresholds import SEPARATES
 from auditor.arrays import Floats
-from auditor.record.findings import UNNAMED, Finding
+from auditor.record.findings import Finding
 from auditor.stats.association import correlations
 
 _STATUS_ORDER = ("confirmed", "inconclusive", "cleared")
@@ -114,7 +114,7 @@ def _with_lasting_ids(found: list[Found], earlier: Sequence[Finding]) -> list[Fo
         fresh = (finding.id + f"-{n}" * (n > 1) for n in count(1))
         id_ = next(i for i in chain(again, (i for i in fresh if i not in before)) if i not in used)
         used.add(id_)
-        if finding.named_by is None:
+        if finding.unnamed:
             name = f"{UNNAMED} {id_[2:6]}{id_[10:]}"
             finding = finding.model_copy(
                 update={"concept": name, "words": [name, *finding.words[1:]]}

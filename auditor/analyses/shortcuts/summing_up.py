@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from auditor.record.findings import Search
-from auditor.record.phrases import quoted
+from auditor.record.phrases import led_by, quoted
 from auditor.record.schema import Results
 
 _STATUS_ORDER = ("confirmed", "inconclusive", "cleared")
@@ -32,7 +32,7 @@ def _search(labels: Mapping[str, Search]) -> Search | None:
     sources = dict.fromkeys(source for own in each for source in own.concepts_tried)
     kinds = dict.fromkeys(source for own in each for source in own.detectable_by_kind)
     tried = [*dict.fromkeys(column for own in each for column in own.columns_tried)]
-    gaps = [f"{quoted(label)}: {own.incomplete}" for label, own in labels.items() if own.incomplete]
+    gaps = [gap for name, own in labels.items() for gap in led_by(f"{quoted(name)}:", own.gaps)]
     return Search(
         alpha=round(sum(own.alpha for own in each), 12),
         permutations=min(own.permutations for own in each),
@@ -54,5 +54,6 @@ def _search(labels: Mapping[str, Search]) -> Search | None:
         thin_classes=[name for own in each for name in own.thin_classes],
         images_for_power=max(own.images_for_power or 0 for own in each) or None,
         incomplete=" ".join(gaps) or None,
+        gaps=gaps,
         forbidden=[test for own in each for test in own.forbidden],
     )

@@ -5,13 +5,17 @@ import uuid
 from collections.abc import Iterator
 from typing import Any
 
+from auditor.policy.judgement import Judgement
 from auditor.record.base import Estimate
 from auditor.record.groups import Attribute
+from auditor.record.performance import Measures
 from auditor.record.phrases import amount
 from auditor.record.schema import Record
+from auditor.record.tasks import problems_of, task_words
 from auditor.report.exports import phrases
+from auditor.report.states import word
 from auditor.report.tables import cell_estimate
-from auditor.report.wording import interval, utc
+from auditor.report.wording import DISCLAIMER, interval, utc
 from auditor.version import __version__
 
 _Json = dict[str, Any]
@@ -62,7 +66,7 @@ def _card(record: Record, record_digest: str, names: phrases.Names, rejected: st
         "policy-sha256": record.run.policy_digest,
         "data-sha256": record.data.digest,
         **{f"rule:{rule.id}": rule.status for rule in record.rules},
-        "disclaimer": phrases.DISCLAIMER,
+        "disclaimer": DISCLAIMER,
     }
     data = {"type": "dataset", "name": "Audit images", "description": record.data.provenance.source}
     parameters = {
@@ -71,8 +75,10 @@ def _card(record: Record, record_digest: str, names: phrases.Names, rejected: st
         "datasets": [_stated(data)],
         "inputs": [{"format": "image"}],
     }
-    findings = [f"{f.status.capitalize()}: {f.sentence}" for f in phrases.open_findings(record)]
-    findings += phrases.reviewed(record, names)
+    findings = [
+        f"{word(f.status).capitalize()}: {f.sentence}" for f in record.findings if f.is_open
+    ]
+    findings += phrases.reviewed(Judgement(record), names)
     considerations = {
         "useCases": [record.system.purpose] if record.system.purpose else None,
         "technicalLimitations": [*findings, *phrases.limits(record)],
@@ -87,35 +93,38 @@ def _card(record: Record, record_digest: str, names: phrases.Names, rejected: st
 
 
 def _metrics(record: Record) -> Iterator[tuple[str, str, Estimate]]:
-    if not record.labels:
-        yield from _figures(record)
-    for label in record.labels:
-        for kind, slice_, estimate in _figures(record.of_label(label)):
-            yield kind, slice_ if "class=" in slice_ else f"label={label}, {slice_}", estimate
+    kind = task_words(record.model).problem
+    for problem in problems_of(record):
+        yield from _figures(problem.measurements, problem.name and f"{kind}={problem.name}, ")
 
 
-def _figures(record: Record) -> Iterator[tuple[str, str, Estimate]]:
+def _figures(record: Record, scope: str) -> Iterator[tuple[str, str, Estimate]]:
+    """`scope` names the problem in each slice that names no class."""
     performance = record.performance
-    yield "accuracy", "all", performance.accuracy
-    yield "balanced accuracy", "all", performance.mean_recall
+    yield "accuracy", f"{scope}all", performance.accuracy
+    yield "balanced accuracy", f"{scope}all", performance.mean_recall
     for row in (row for row in performance.classes if row.n):
         share = Estimate(value=row.n / performance.n, low=None, high=None)
         figures = {"recall": row.recall, "precision": row.precision, "prevalence": share}
-        for kind, estimate in (figures | row.named()).items():
+        for kind, estimate in (figures | _named(row)).items():
             yield kind, f"class={row.class_}", estimate
     for attribute in (a for a in record.attributes if not a.not_assessed):
         name, images = _labelled(attribute), {group.name: group.n for group in attribute.groups}
-        yield "mean recall gap", name, attribute.gap
-        yield "largest recall gap", name, attribute.worst_gap
+        yield "mean recall gap", scope + name, attribute.gap
+        yield "largest recall gap", scope + name, attribute.worst_gap
         # Groups that are too small to judge are small enough to identify people.
         for cell in (cell for cell in attribute.cells if not (cell.too_small or cell.covers)):
             figures = {"recall": cell_estimate(cell)}
             if cell.measures:
                 share = Estimate(value=cell.n / images[cell.group], low=None, high=None)
                 figures |= {"precision": cell.measures.precision, "prevalence": share}
-                figures |= cell.measures.named()
+                figures |= _named(cell.measures)
             for kind, estimate in figures.items():
                 yield kind, f"class={cell.class_}, {name}={cell.group}", estimate
+
+
+def _named(measures: Measures) -> dict[str, Estimate]:
+    return {name: estimate for name, estimate, _ in measures.measured()}
 
 
 def _labelled(attribute: Attribute) -> str:

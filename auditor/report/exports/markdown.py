@@ -3,15 +3,18 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from auditor.policy.carry_over import inherited
+from auditor.policy.judgement import Judgement
 from auditor.record.base import Estimate
 from auditor.record.phrases import Unit, amount, counted
+from auditor.record.rules import SEVERITY
 from auditor.record.schema import Record
+from auditor.record.tasks import problems_of, task_words
 from auditor.report.diff import Changes
 from auditor.report.exports import phrases
 from auditor.report.misses import page_one_misses
+from auditor.report.states import word
 from auditor.report.tables import class_rows
-from auditor.report.wording import interval
+from auditor.report.wording import DISCLAIMER, interval
 
 # GitHub drops a job summary of over 1 MiB without a word, so tables and cells are bounded.
 _MOST_ROWS = 30
@@ -19,36 +22,38 @@ _LONGEST_TEXT = 600
 _MARKUP = re.compile(
     r"[\\`*_\[\]<>|~&#$!]|:(?=\S)|(?<=www)\.|^[-+=]|(?:(?<=^\d)|(?<=^\d\d))[.)](?= )", re.IGNORECASE
 )
-_BRACKETS = "Brackets hold 95% intervals."
-_SEVERITY = ("fail", "not_assessed", "inconclusive", "pass")
 
 
 def to_markdown(record: Record, names: phrases.Names, *, signed: bool, rejected: str = "") -> str:
     state = "This summary does not check the bundle's signatures; `auditor gate --trust` does."
-    rules = sorted(record.rules, key=lambda rule: _SEVERITY.index(rule.status))
-    scope = " before the decisions carried over" if inherited(record) else ""
-    images = counted(record.performance.n, "image")
-    result = "rejected" if rejected else f"{record.verdict}{scope}"
+    rules = sorted(record.rules, key=lambda rule: -SEVERITY[rule.status])
+    judgement, task = Judgement(record), task_words(record.model)
+    scope = " before the decisions carried over" if judgement.carried else ""
+    overview = task.overview.format(
+        outputs=counted(len(record.model.classes), task.output, task.outputs),
+        images=counted(record.performance.n, "image"),
+        accuracy=escape(_figure(record.performance.accuracy)),
+    )
+    result = "rejected" if rejected else word(record.verdict) + scope
     blocks = [
-        f"# Audit of {escape(phrases.title(record))}: {result}",
+        f"# Audit of {escape(record.system.title)}: {result}",
         *([f"**Signed and {escape(rejected)}**"] if rejected else []),
         f"{phrases.verdict(record)} {state if signed else 'Draft: nobody has signed it.'}",
-        f"{counted(len(record.labels), 'label')} on {images}. {_BRACKETS}"
-        if record.labels
-        else f"Accuracy on {images}: {escape(_figure(record.performance.accuracy))}. {_BRACKETS}",
+        f"{overview} Brackets hold 95% intervals.",
         *_list("Misses and false alarms", [row.sentence for row in page_one_misses(record)]),
-        *_list("From reviewers", phrases.reviewed(record, names)),
+        *_list("From reviewers", phrases.reviewed(judgement, names)),
         *_table(
             "Rules",
             ("Rule", "Status", "Found", "Next"),
-            [(r.id, phrases.status(r), r.sentence, phrases.next_step(record, r)) for r in rules],
+            [(r.id, word(r.status), r.sentence, phrases.next_step(judgement, r)) for r in rules],
         ),
         *_table(
             "Open findings" + scope,
             ("Finding", "Class", "Concept", "Status", "Effect"),
             [
-                (f.id, f.class_, f.concept, f.status, _figure(f.effect, "points"))
-                for f in phrases.open_findings(record)
+                (f.id, f.class_, f.concept, word(f.status), _figure(f.effect, "points"))
+                for f in record.findings
+                if f.is_open
             ],
         ),
         *_classes(record),
@@ -62,7 +67,7 @@ def to_markdown(record: Record, names: phrases.Names, *, signed: bool, rejected:
         ),
         *_list("What this audit could not see", phrases.limits(record)),
         f"Weights (SHA-256): {escape(record.model.weights_digest)}",
-        phrases.DISCLAIMER,
+        DISCLAIMER,
     ]
     return "\n\n".join(blocks) + "\n"
 
@@ -79,12 +84,13 @@ def _classes(record: Record) -> list[str]:
         "AUC",
         "Calibration error",
     )
+    each = [problem.measurements.performance for problem in problems_of(record)]
+    images = {row.class_: own.n for own in each for row in own.classes}
     rows, performance = [], record.performance
     for row in class_rows(performance, len(performance.classes)).shown:
-        images = record.labels.get(row.class_, record).performance.n
         rates = row.recall, row.specificity, row.precision, row.npv, row.f1, row.auc
         cells = [*map(_measure, rates), _measure(row.calibration_error, "points")]
-        rows.append((row.class_, amount(row.n / images), *cells))
+        rows.append((row.class_, amount(row.n / images[row.class_]), *cells))
     blocks = _table("Classes", header, rows)
     if confidence := performance.confidence_error:
         blocks.append(f"Calibration error of the chosen class: {_measure(confidence, 'points')}")
@@ -92,7 +98,7 @@ def _classes(record: Record) -> list[str]:
 
 
 def changes_to_markdown(old: Record, new: Record, changes: Changes) -> str:
-    blocks = [f"# From {escape(phrases.title(old))} to {escape(phrases.title(new))}"]
+    blocks = [f"# From {escape(old.system.title)} to {escape(new.system.title)}"]
     blocks += [block for heading, lines in changes.items() for block in _list(heading, lines)]
     return "\n\n".join(blocks if changes else [*blocks, "No differences."]) + "\n"
 

@@ -2,71 +2,52 @@
 
 from collections.abc import Mapping
 
-from auditor.policy.carry_over import inherited
-from auditor.policy.evaluate import evaluate
+from auditor.policy.judgement import Judgement
 from auditor.record.decisions import FindingName
-from auditor.record.findings import Finding
 from auditor.record.phrases import quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
-from auditor.report.summary import after_carrying_over, blind_spots, tally
+from auditor.report.signoff_block import SignOff
+from auditor.report.states import word
+from auditor.report.summary import after_decisions, blind_spots, tally
 
 Names = Mapping[str, FindingName]
 
 SIGN_OFF = "(sign-off)"
 """Stands where a rule's id would, for a rejection."""
 
-DISCLAIMER = (
-    "This report records tests of one model on the data it names. A pass means that the results "
-    "meet the policy it names. Other biases may exist. It is not legal advice, a certificate or a "
-    "conformity assessment."
-)
-
-
-def title(record: Record) -> str:
-    return " ".join(filter(None, (record.system.name, record.system.version)))
-
 
 def verdict(record: Record) -> str:
-    return f"Verdict before any reviewer's decision: {record.verdict}. {tally(record)}"
+    return f"Verdict before any reviewer's decision: {word(record.verdict)}. {tally(record)}"
 
 
-def reviewed(record: Record, names: Names) -> list[str]:
+def reviewed(judgement: Judgement, names: Names) -> list[str]:
     """What is carried over from the earlier audit, and what reviewers call the findings."""
-    carried = {made.decision.finding: made.decision for made in inherited(record)}
-    lines = [" ".join(after_carrying_over(record))] if carried else []
-    for finding in record.findings:
+    carried = {made.finding: made for made in judgement.carried}
+    lines = [" ".join(after_decisions(judgement, SignOff(judgement.carried)))] if carried else []
+    for finding in judgement.record.findings:
         said = [f"Also called {names[finding.id]}."] if finding.id in names else []
         if made := carried.get(finding.id):
             until = f" until {made.until}" if made.until else ""
-            said.append(f"Carried over: {made.decision}{until}, by {made.reviewer}.")
+            said.append(f"Carried over: {word(made.decision)}{until}, by {made.reviewer}.")
         if said:
             about = f"{quoted(finding.concept)} for {quoted(finding.class_)}"
             lines.append(" ".join([f"{finding.id}, {about}.", *said]))
     return lines
 
 
-def status(rule: RuleResult) -> str:
-    return rule.status.replace("_", " ")
-
-
-def next_step(record: Record, rule: RuleResult) -> str:
+def next_step(judgement: Judgement, rule: RuleResult) -> str:
     """Nobody is asked again for a decision that is carried over."""
-    carried = [made.decision for made in inherited(record)] if rule.check == "shortcuts" else []
-    if not carried:
+    if rule.check != "shortcuts" or not judgement.carried:
         return rule.next_step or ""
-    after = next((again for again in evaluate(record, carried) if again.id == rule.id), rule)
-    outcome = f"With the decisions carried over, if they are counted: {status(after)}."
+    after = next((r for r in judgement.rules(judgement.carried) if r.id == rule.id), rule)
+    outcome = f"With the decisions carried over, if they are counted: {word(after.status)}."
     return f"{outcome} {after.next_step or ''}".strip()
 
 
-def account(record: Record, rule: RuleResult) -> str:
-    step = next_step(record, rule)
-    return f"{status(rule).capitalize()}. {rule.sentence}{f' Next: {step}' if step else ''}"
-
-
-def open_findings(record: Record) -> list[Finding]:
-    return [f for f in record.findings if f.status != "cleared" and not f.expected]
+def account(judgement: Judgement, rule: RuleResult) -> str:
+    step = next_step(judgement, rule)
+    return f"{word(rule.status).capitalize()}. {rule.sentence}{f' Next: {step}' if step else ''}"
 
 
 def limits(record: Record) -> list[str]:

@@ -5,10 +5,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from auditor.policy.judgement import Judgement
+from auditor.policy.limits import Outcome
 from auditor.record.digests import digest_bytes
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
 from auditor.report.exports import phrases
+from auditor.report.wording import DISCLAIMER
 from auditor.spec.yaml_tree import Node, read_tree
 from auditor.version import __version__
 
@@ -19,14 +22,14 @@ _LONGEST_DESCRIPTION = 1024
 def to_sarif(record: Record, policy_file: Path, names: phrases.Names, rejected: str = "") -> str:
     """Each rule that did not pass is a result, placed on its line of a policy or a spec."""
     lines, fallback = _rule_lines(policy_file)
-    uri = _uri(policy_file)
+    judgement, uri = Judgement(record), _uri(policy_file)
     rules = [*record.rules, *([_rejection(rejected)] if rejected else [])]
     results = [
         {
             "ruleId": rule.id,
             "ruleIndex": index,
             "level": "error" if rule.status == "fail" else "warning",
-            "message": {"text": _literal(phrases.account(record, rule))},
+            "message": {"text": _literal(phrases.account(judgement, rule))},
             "locations": [_location(uri, lines.get(rule.id, fallback))],
             "partialFingerprints": {"primaryLocationLineHash": _fingerprint(record, rule)},
             "properties": rule.model_dump(include={"status", "value", "low", "high", "limit"}),
@@ -39,13 +42,13 @@ def to_sarif(record: Record, policy_file: Path, names: phrases.Names, rejected: 
         "tool": {"driver": driver},
         "results": results,
         "properties": {
-            "system": phrases.title(record),
+            "system": record.system.title,
             "verdict": record.verdict,
             **({"outcome": "rejected"} if rejected else {}),
             "weightsDigest": record.model.weights_digest,
-            "review": phrases.reviewed(record, names),
+            "review": phrases.reviewed(judgement, names),
             "limits": phrases.limits(record),
-            "disclaimer": phrases.DISCLAIMER,
+            "disclaimer": DISCLAIMER,
         },
     }
     log = {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
@@ -53,17 +56,8 @@ def to_sarif(record: Record, policy_file: Path, names: phrases.Names, rejected: 
 
 
 def _rejection(sentence: str) -> RuleResult:
-    return RuleResult(
-        id=phrases.SIGN_OFF,
-        check="sign-off",
-        status="fail",
-        value=None,
-        low=None,
-        high=None,
-        limit=None,
-        demand="Nobody may have rejected the audit.",
-        sentence=f"Signed and {sentence}",
-    )
+    demand = "Nobody may have rejected the audit."
+    return Outcome("fail", f"Signed and {sentence}").result(phrases.SIGN_OFF, demand=demand)
 
 
 def _rule(rule: RuleResult) -> dict[str, Any]:

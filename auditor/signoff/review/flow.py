@@ -10,6 +10,7 @@ from platformdirs import user_config_path
 
 from auditor.errors import InputError
 from auditor.policy.carry_over import inherited, lapse
+from auditor.policy.judgement import Judgement
 from auditor.record.bundle import DECISIONS, RECORD, RECORD_PDF, REPORT_HTML, Bundle
 from auditor.record.decisions import (
     Choice,
@@ -17,14 +18,14 @@ from auditor.record.decisions import (
     FindingName,
     ReviewDecision,
     Withdrawal,
+    latest,
     read_entries,
 )
 from auditor.record.digests import digest_bytes, digest_file
 from auditor.record.findings import Finding
 from auditor.record.previous import PreviousDecision
 from auditor.record.rules import RuleResult
-from auditor.signoff.decisions import append_decisions, latest, now, read_decisions, today
-from auditor.signoff.previous import with_inherited
+from auditor.signoff.decisions import append_decisions, now, read_decisions, today
 from auditor.signoff.review.answers import find_checks
 from auditor.signoff.review.dates import end_date
 from auditor.signoff.review.drafts import Drafts, plain
@@ -79,7 +80,7 @@ class Question:
 class Review:
     def __init__(self, bundle: Bundle, templates: Path | None = None) -> None:
         self.bundle, self.record, self.templates = bundle, bundle.record, templates
-        signed = signatures_of(bundle)
+        self.judgement, signed = Judgement(bundle.record), signatures_of(bundle)
         self.checks = [] if signed else find_checks(bundle)
         # Whoever opens a signed bundle is most likely not the one who decided.
         own = [] if signed else read_decisions(bundle)
@@ -90,13 +91,13 @@ class Review:
 
     def asks_about(self, finding: Finding) -> bool:
         holds = any(finding.id in rule.findings for rule in self.record.rules)
-        return holds or not (finding.expected or finding.status == "cleared")
+        return holds or finding.is_open
 
     def state(self) -> State:
         digest = digest_file(self.bundle.path / DECISIONS)
         own = read_decisions(self.bundle)
-        decisions, day = with_inherited(self.record, own), today()
-        decided, reviewed = latest(decisions), reviewed_verdict(self.record, decisions, day)
+        decisions, day = [*self.judgement.carried, *own], today()
+        decided, reviewed = latest(decisions), reviewed_verdict(self.judgement, decisions, day)
         settled = {subject for subject, made in decided.items() if not made.has_run_out(day)}
         open_pages = [
             f"finding/{position}"
@@ -117,7 +118,7 @@ class Review:
             for earlier in inherited(self.record)
             if earlier.decision.subject not in latest(own)
         }
-        release = Release(self.bundle, signatures_of(self.bundle))
+        release = Release(self.bundle, self.judgement, signatures_of(self.bundle))
         return State(decided, carried, self.bundle.names(), reviewed, open_pages, digest, release)
 
     def page_after(self, page: str) -> str:

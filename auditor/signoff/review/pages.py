@@ -14,6 +14,7 @@ from auditor.policy.carry_over import GROWTH
 from auditor.record.base import Estimate
 from auditor.record.stand_ins import reveal
 from auditor.report.findings import called, side_titles
+from auditor.report.states import STATE_FILTERS
 from auditor.signoff.decisions import LONGEST_NAME, today
 from auditor.signoff.previous import changes_since
 from auditor.signoff.review.answers import Check
@@ -65,7 +66,7 @@ class Pages:
             lstrip_blocks=True,
         )
         self._environment.filters.update(
-            points=_points, percent=_percent, called=called, sides=side_titles
+            STATE_FILTERS, points=_points, percent=_percent, called=called, sides=side_titles
         )
         self._environment.globals.update(
             root=root,

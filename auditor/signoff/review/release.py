@@ -1,12 +1,14 @@
 """Whether the release may go, in the page's words. The page has no trust list."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+from auditor.policy.judgement import Judgement
 from auditor.record.bundle import Bundle
 from auditor.record.phrases import listed
 from auditor.report.signoff_block import Outcome
+from auditor.report.states import word
 from auditor.signoff.inspection import Signature
 from auditor.signoff.outcome import signed_off
 from auditor.signoff.verify import inspect_bundle
@@ -24,14 +26,15 @@ def signatures_of(bundle: Bundle) -> list[Signature]:
 @dataclass(frozen=True)
 class Release:
     bundle: Bundle
+    judgement: Judgement
     signatures: list[Signature]
 
     def after(self, signature: Signature) -> Self:
-        return type(self)(self.bundle, [*self.signatures, signature])
+        return replace(self, signatures=[*self.signatures, signature])
 
     @cached_property
     def outcome(self) -> Outcome:
-        outcome = signed_off(self.bundle, self.signatures).outcome
+        outcome = signed_off(self.bundle, self.signatures, judgement=self.judgement).outcome
         assert outcome is not None
         return outcome
 
@@ -67,8 +70,7 @@ class Release:
     @staticmethod
     def act(signature: Signature) -> str:
         claim = signature.claim
-        verb = "approved" if claim.decision == "approve" else "rejected"
-        return f"{claim.name} {verb} as {claim.role} on {claim.time.date()}."
+        return f"{claim.name} {word(claim.decision)} as {claim.role} on {claim.time.date()}."
 
     def lines(self) -> list[str]:
         return [*map(self.act, self.signatures), f"{self.headline}. {self.reason}"]

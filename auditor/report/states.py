@@ -1,0 +1,64 @@
+"""The word for each state, in the report, on the review page, in exports and at the console."""
+
+from auditor.record.decisions import ReviewDecision
+from auditor.record.rules import RuleResult
+
+_STATES = {
+    # A verdict, and a rule's status.
+    "pass": ("pass", "good"),
+    "fail": ("fail", "bad"),
+    "undecided": ("undecided", "open"),
+    "inconclusive": ("inconclusive", "open"),
+    "not_assessed": ("not assessed", "plain"),
+    "open": ("to be decided", "open"),
+    # A finding, and the intervention on it.
+    "confirmed": ("confirmed", "strong"),
+    "cleared": ("cleared", "good"),
+    "used": ("used by the model", "strong"),
+    "little_change": ("little change", "note"),
+    # A reviewer's decision, and a signer's.
+    "bias": ("bias", "bad"),
+    "legitimate": ("legitimate feature", "good"),
+    "accepted": ("accepted risk", "note"),
+    "waived": ("waived", "note"),
+    "not_accepted": ("not accepted", "bad"),
+    "expired": ("expired", "bad"),
+    "to_decide": ("to decide", "open"),
+    "not_decided": ("not decided", "open"),
+    "approve": ("approved", "good"),
+    "reject": ("rejected", "bad"),
+    # How far the report covers a provision.
+    "direct": ("direct", "strong"),
+    "partial": ("partial", "note"),
+    "none": ("none", "plain"),
+}
+_COUNTED = {"pass": "passed", "fail": "failed"}
+
+
+def word(state: str) -> str:
+    return _STATES[state][0]
+
+
+def counted_word(state: str) -> str:
+    """As in "2 passed"."""
+    return _COUNTED.get(state) or word(state)
+
+
+def tone(state: str) -> str:
+    """The class of its badge in report.css."""
+    return _STATES[state][1]
+
+
+def rule_state(rule: RuleResult) -> str:
+    """A rule that open findings hold is no statistical doubt: it waits for a person."""
+    return "open" if rule.status == "inconclusive" and rule.findings else rule.status
+
+
+def decision_state(made: ReviewDecision) -> str:
+    """The review page asks about a rule in other words than about a finding."""
+    if made.rule is None:
+        return made.decision
+    return "waived" if made.decision == "accepted" else "not_accepted"
+
+
+STATE_FILTERS = {each.__name__: each for each in (word, tone, rule_state, decision_state)}

@@ -1,6 +1,6 @@
 """The one type that folders and tables load into."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,21 +57,18 @@ class Dataset:
 
     def take(self, rows: list[int]) -> "Dataset":
         two_readings = set(self.two_readings)
-        return Dataset(
+        return replace(
+            self,
             paths=[self.paths[row] for row in rows],
             names=[self.names[row] for row in rows],
             digests=[self.digests[row] for row in rows],
             labels=self.labels[rows],
             units=self.units[rows],
             attributes={name: [cells[r] for r in rows] for name, cells in self.attributes.items()},
-            reading=self.reading,
             two_readings=[new for new, row in enumerate(rows) if row in two_readings],
             metadata={name: [cells[r] for r in rows] for name, cells in self.metadata.items()},
-            other_labels=self.other_labels,
             boxes=self.boxes and [self.boxes[row] for row in rows],
             places=self.places and [self.places[row] for row in rows],
-            hidden=self.hidden,
-            listed_names=self.listed_names,
         )
 
 

@@ -2,7 +2,6 @@
 
 import json
 from collections import defaultdict
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -25,19 +24,17 @@ from auditor.errors import InputError
 from auditor.record.digests import digest_bytes
 from auditor.record.evidence import LeftOut
 from auditor.record.subject import DataSummary
+from auditor.runtime.cache import Cache
 from auditor.spec.schema import Spec
 from auditor.spec.text import quoted
 from auditor.spec.yaml_reader import raise_problems
-
-if TYPE_CHECKING:
-    from auditor.runtime.cache import Cache
 
 _SLIVER = 0.25
 """Of a deep picture's range. Fourteen bits of sixteen stay under it."""
 
 
 def load_data(
-    reader: TruthReader, *, track: Track | None = None, cache: "Cache | None" = None
+    reader: TruthReader, *, track: Track | None = None, cache: Cache | None = None
 ) -> AuditData:
     """Return the readable audit and training images, and what was left out and why."""
     spec, listings = _listings(reader)
@@ -120,7 +117,7 @@ def check_listings(reader: TruthReader) -> None:
 
 
 def _inspect(
-    spec: Spec, images: list[ListedImage], track: Track | None, cache: "Cache | None" = None
+    spec: Spec, images: list[ListedImage], track: Track | None, cache: Cache | None = None
 ) -> None:
     usable = [image for image in images if image.truth and not image.entry.problem]
     paths = (image.entry.path for image in usable)

@@ -1,8 +1,6 @@
 """From a spec to the model that it names."""
 
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 from auditor.errors import InputError
@@ -15,6 +13,7 @@ from auditor.models.checkpoints.folder import (
 from auditor.models.errors import MultiLabelError
 from auditor.models.interface import AuditedModel, ImageModel
 from auditor.models.keys import KEYS_BY_KIND, check_keys
+from auditor.models.kinds import kind_module
 from auditor.spec.schema import Spec
 
 if TYPE_CHECKING:
@@ -36,19 +35,15 @@ def _load(spec: Spec, module: "nn.Module | None") -> AuditedModel:
         check_keys(spec)
         if spec.model.checkpoints:
             return _tracked_model(spec, spec.model.checkpoints)
-    warnings: list[str] = []
-    is_published = spec.model.revision and "revision" in KEYS_BY_KIND[spec.model.kind]
-    if is_published and (repository := _kind(spec).repository(spec)):
+    kind, warnings = spec.model.kind, list[str]()
+    is_published = spec.model.revision and "revision" in KEYS_BY_KIND[kind]
+    if is_published and (repository := kind_module(kind).repository(spec)):
         from auditor.models.checkpoints.hub import at_one_commit
 
         spec, warnings = at_one_commit(spec, repository)
-    model: AuditedModel
-    if module is None:
-        model = _kind(spec).load(spec)
-    else:
-        from auditor.models.kinds.live import adopt
-
-        model = adopt(spec, module)
+    model: AuditedModel = (
+        kind_module(kind).load(spec) if module is None else kind_module("live").adopt(spec, module)
+    )
     if isinstance(model, ImageModel) and (unnamed := model.output_reading.unnamed):
         warnings.append(
             f"Of the model's {model.output_reading.width} outputs, those with no name were not "
@@ -56,11 +51,6 @@ def _load(spec: Spec, module: "nn.Module | None") -> AuditedModel:
         )
     model.warnings = warnings
     return model
-
-
-def _kind(spec: Spec) -> ModuleType:
-    # Each kind imports only its own library; some take seconds, and some are extras.
-    return import_module(f"auditor.models.kinds.{spec.model.kind}")
 
 
 def load_for_trial(spec: Spec) -> AuditedModel:
@@ -96,9 +86,7 @@ def _tracked_model(spec: Spec, folder: Path) -> AuditedModel:
     checkpoint = tracked_checkpoint(spec)
     model: AuditedModel
     if spec.model.kind == "predictions":
-        from auditor.models.kinds import tracked_outputs
-
-        model = tracked_outputs.load(spec, folder / checkpoint.name)
+        model = kind_module("tracked_outputs").load(spec, folder / checkpoint.name)
     else:
         model = load_checkpoint(spec, checkpoint.name)
     model.info = model.info.model_copy(update={"checkpoint": checkpoint})

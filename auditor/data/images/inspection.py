@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,9 +30,7 @@ from auditor.data.images.files import (
 )
 from auditor.data.overlap import likeness
 from auditor.record.digests import digest_file
-
-if TYPE_CHECKING:
-    from auditor.runtime.cache import Cache
+from auditor.runtime.cache import Cache
 
 Track = Callable[[Sequence[Any], str], Iterable[Any]]
 Item = TypeVar("Item")
@@ -71,7 +69,7 @@ class Inspection:
 def inspect_images(
     paths: Iterable[Path],
     track: Track | None,
-    cache: "Cache | None" = None,
+    cache: Cache | None = None,
     reading: Reading = AS_VIEWED,
 ) -> dict[Path, Inspection]:
     def attempt(path: Path) -> NDArray[Any]:
@@ -105,7 +103,7 @@ def map_decoding(
     work: Callable[[Item], NDArray[Any]],
     items: dict[str, Item],
     reading: Reading,
-    cache: "Cache | None",
+    cache: Cache | None,
     description: str,
 ) -> dict[str, NDArray[Any]]:
     """Do work that opens pictures, in threads. Each item's key stands for its files' content."""

@@ -7,7 +7,7 @@ So a match is judged against the picture's other neighbours, by sketch and then 
 import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -17,9 +17,7 @@ from auditor.data.images.files import Reading, holding_image
 from auditor.data.images.inspection import DECODED_SIDE, Inspection, map_decoding
 from auditor.data.overlap.likeness import TURNS, Distances, distances, reduced, turned_sketches
 from auditor.data.overlap.neighbours import nearest_neighbours
-
-if TYPE_CHECKING:
-    from auditor.runtime.cache import Cache
+from auditor.runtime.cache import Cache
 
 _MOST_MATCHES = 9
 _YARDSTICKS = 3
@@ -53,7 +51,7 @@ def find_matches(
     asked: dict[Path, Inspection],
     others: dict[Path, Inspection],
     reading: Reading,
-    cache: "Cache | None",
+    cache: Cache | None,
 ) -> list[Match]:
     """Match each picture of `asked` with the rest of them and with `others`."""
     # Sorted, so that file names and row order change no result.

@@ -3,18 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from auditor.data.images.files import Reading
 from auditor.data.listed_image import ListedImage
 from auditor.data.overlap.copies import Match, find_matches
 from auditor.errors import InputError
 from auditor.record.evidence import LeftOut
+from auditor.runtime.cache import Cache
 from auditor.spec.schema import Spec
 from auditor.spec.text import loose, quoted
-
-if TYPE_CHECKING:
-    from auditor.runtime.cache import Cache
 
 _UNIT = "unit"
 _Originals = dict[str, list[ListedImage]]
@@ -34,7 +31,7 @@ class Overlap:
 
 
 def settle_overlap(
-    spec: Spec, audit: list[ListedImage], train: list[ListedImage], cache: "Cache | None"
+    spec: Spec, audit: list[ListedImage], train: list[ListedImage], cache: Cache | None
 ) -> Overlap:
     """Also sets each image's unit, and hides the copies of a hidden picture.
 

@@ -1,12 +1,12 @@
 """Tables that say more about a dataset's images, such as checked labels."""
 
 import os
-import re
 from pathlib import Path
 
 from auditor.data.dataset import Dataset
 from auditor.data.tables.image_paths import tidy_name
 from auditor.data.tables.reader import read_table
+from auditor.data.tables.writing import unescaped
 from auditor.errors import InputError
 from auditor.spec.text import quoted
 
@@ -26,14 +26,14 @@ def read_image_table(path: Path, dataset: Dataset) -> dict[str, dict[int, str]]:
             by_name.setdefault(tidy_name(known), []).append(index)
         by_file.setdefault(os.path.realpath(file), []).append(index)
     columns = {
-        table.column(name): _unescaped(name)
+        table.column(name): unescaped(name)
         for position, name in enumerate(table.columns)
         if name and position != path_column
     }
     values: dict[str, dict[int, str]] = {name: {} for name in columns.values()}
     matched = False
     for row in table.rows:
-        name = _unescaped(row.cells[path_column])
+        name = unescaped(row.cells[path_column])
         indices = by_name.get(tidy_name(name))
         if indices is None:
             file = table.image_path(name)
@@ -45,7 +45,7 @@ def read_image_table(path: Path, dataset: Dataset) -> dict[str, dict[int, str]]:
             indices = by_file.get(os.path.realpath(file), [])
         matched = matched or bool(indices)
         for position, column in columns.items():
-            value = _unescaped(row.cells[position])
+            value = unescaped(row.cells[position])
             for index in indices if value else []:
                 if values[column].setdefault(index, value) != value:
                     raise InputError(
@@ -57,8 +57,3 @@ def read_image_table(path: Path, dataset: Dataset) -> dict[str, dict[int, str]]:
             f"{path} names none of the audit's images. Check that it is for this data."
         )
     return values
-
-
-def _unescaped(cell: str) -> str:
-    """Undo the apostrophe that keeps a spreadsheet from running a cell as a formula."""
-    return re.sub(r"^'(?='*[=+\-@\t\r])", "", cell)

@@ -8,6 +8,7 @@ from auditor.errors import InputError
 from auditor.models.checkpoints.recorded import NOTHING, Recorded
 from auditor.models.checkpoints.unsupported import DETECTOR, is_detector_architecture
 from auditor.models.checkpoints.weights import state_digest
+from auditor.models.kinds import kind_module
 from auditor.models.outputs.identity import Origin
 from auditor.models.preprocessing import Preprocessor, stated_recipe
 from auditor.models.torch_model import TorchModel
@@ -45,27 +46,16 @@ def _own_settings(
     kind, name = spec.model.kind, spec.model.name
     config = getattr(module, "config", None)
     if config is not None and hasattr(config, "id2label"):
-        from auditor.models.kinds import transformers as transformers_kind
-
-        transformers_kind.require_classifier(spec, config)
-        hub_name = name if kind == "transformers" else None
-        processor = transformers_kind.preprocessor(spec, hub_name or config.name_or_path, recorded)
-        return processor, transformers_kind.own_classes(config)
+        library = kind_module("transformers")
+        library.require_classifier(spec, config)
+        source = name if name and kind == "transformers" else config.name_or_path
+        return library.preprocessor(spec, source, recorded), library.own_classes(config)
     if getattr(module, "pretrained_cfg", None):
-        from auditor.models.kinds import timm as timm_kind
-
-        recipe = stated_recipe(spec, timm_kind.own_recipe(module), recorded)
-        return recipe, timm_kind.own_classes(module)
-    if name and kind == "timm":
-        from auditor.models.kinds import timm as timm_kind
-
-        return stated_recipe(spec, timm_kind.named_recipe(spec)), None
-    if name and kind == "torchvision":
-        from auditor.models.kinds import torchvision as torchvision_kind
-
-        return stated_recipe(spec, torchvision_kind.named_recipe(spec)), None
+        library = kind_module("timm")
+        recipe = stated_recipe(spec, library.own_recipe(module), recorded)
+        return recipe, library.own_classes(module)
+    if name and kind in ("timm", "torchvision"):
+        return stated_recipe(spec, kind_module(kind).named_recipe(spec)), None
     if name and kind == "transformers":
-        from auditor.models.kinds import transformers as transformers_kind
-
-        return transformers_kind.preprocessor(spec, name), None
+        return kind_module(kind).preprocessor(spec, name), None
     return stated_recipe(spec, None, recorded), None

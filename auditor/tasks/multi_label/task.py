@@ -8,9 +8,8 @@ from auditor.arrays import Floats, Ints
 from auditor.data.dataset import UNKNOWN, AuditData, Dataset, Lost
 from auditor.errors import InputError
 from auditor.models.interface import Outputs
-from auditor.models.outputs.scores import listed
 from auditor.spec.schema import Spec
-from auditor.spec.text import loose
+from auditor.spec.text import listed, loose
 from auditor.tasks.interface import Problem, Task
 from auditor.tasks.multi_label.truth import name_of_set
 from auditor.tasks.outcomes import Readout

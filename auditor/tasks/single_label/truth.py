@@ -20,9 +20,8 @@ from auditor.data.tables.data_table import Cells
 from auditor.data.tables.joins import Column
 from auditor.data.tables.reader import Table
 from auditor.errors import InputError
-from auditor.models.outputs.scores import listed
 from auditor.spec.schema import Spec
-from auditor.spec.text import loose, quoted
+from auditor.spec.text import listed, loose, quoted
 from auditor.tasks.single_label.one_hot import multi_label_message, one_hot_labels
 from auditor.tasks.truth.class_names import ClassMatcher, UnknownLabelError
 from auditor.tasks.truth.other_columns import columns_naming_classes, contradiction, label_words

@@ -22,7 +22,7 @@ from auditor.archive.put import annex_folder, public_keys
 from auditor.errors import InputError, VerificationError
 from auditor.record.bundle import RECORD
 from auditor.record.copying import as_digested
-from auditor.record.phrases import listed
+from auditor.record.phrases import listing
 from auditor.signoff.trust import Trust, TrustedKey
 
 
@@ -135,6 +135,6 @@ def _check_strays(index: Index, names: list[str]) -> tuple[list[str], list[str]]
     if not loose:
         return problems, []
     return problems, [
-        f"No entry lists {listed(sorted(set(loose)))}. A `put` that was cut short leaves such "
+        f"No entry lists {listing(sorted(set(loose)))}. A `put` that was cut short leaves such "
         "files, and so does removing the last entries; --head tells the two apart."
     ]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from auditor.cli._keys import FILE, ask_passphrase, key_option, warn
+from auditor.cli._options import PATH, ask_passphrase, key_option, trust_option, warn
 from auditor.errors import AuditorError
 
 if TYPE_CHECKING:
@@ -16,13 +16,6 @@ if TYPE_CHECKING:
 _store = click.option(
     "--store", "place", metavar="PLACE", required=True, help="A folder, or s3://BUCKET/FOLDER."
 )
-_trust = click.option(
-    "--trust",
-    metavar="KEY",
-    multiple=True,
-    type=FILE,
-    help="A public key, or a trust list of keys with roles and dates. May be repeated.",
-)
 _id = click.argument("id_", metavar="ID")
 
 
@@ -32,9 +25,9 @@ def command() -> None:
 
 
 @command.command("put", short_help="Add a signed bundle, or hold an unsigned one.")
-@click.argument("bundle", type=click.Path(path_type=Path))
+@click.argument("bundle", type=PATH)
 @_store
-@_trust
+@trust_option()
 @click.option(
     "--retain-until",
     metavar="DATE",
@@ -109,14 +102,8 @@ def list_(place: str) -> None:
 @command.command("get", short_help="Fetch a bundle.")
 @_id
 @_store
-@click.option(
-    "--out",
-    metavar="DIR",
-    required=True,
-    type=click.Path(path_type=Path),
-    help="A new folder for the bundle.",
-)
-@_trust
+@click.option("--out", metavar="DIR", required=True, type=PATH, help="A new folder for the bundle.")
+@trust_option()
 @click.option("--pending", is_flag=True, help="Fetch an unsigned bundle, to review it.")
 def get(id_: str, place: str, out: Path, trust: tuple[Path, ...], pending: bool) -> None:
     """Fetch the latest signed copy of the audit ID, checked against the index.
@@ -139,7 +126,7 @@ def get(id_: str, place: str, out: Path, trust: tuple[Path, ...], pending: bool)
 
 @command.command("verify", short_help="Check the index, every file and every signature.")
 @_store
-@_trust
+@trust_option()
 @click.option("--head", metavar="HEAD", help="A head kept elsewhere, which the index must hold.")
 def verify(place: str, trust: tuple[Path, ...], head: str | None) -> None:
     """Check that the archive is as it was written, and exit 4 if it is not."""
@@ -168,7 +155,7 @@ def verify(place: str, trust: tuple[Path, ...], head: str | None) -> None:
 @_store
 @click.option("--reason", required=True, help="Why. It stays in the archive, so name no one.")
 @key_option
-@_trust
+@trust_option()
 def erase(id_: str, place: str, reason: str, key_file: Path, trust: tuple[Path, ...]) -> None:
     """Delete all pictures, captions and image names of the audit ID, under a signed entry.
 

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from auditor.cli._options import PATH, warn
+
 if TYPE_CHECKING:
     from auditor.record.tables import TableReading
 
@@ -11,7 +13,7 @@ _MOST_COLUMNS = 50
 
 
 @click.command("check", short_help="Validate a spec and estimate the run time.")
-@click.argument("spec_file", metavar="SPEC", type=click.Path(path_type=Path))
+@click.argument("spec_file", metavar="SPEC", type=PATH)
 def command(spec_file: Path) -> None:
     """Check SPEC, its policy, its model and its data, without auditing."""
     from auditor.spec.loading import load_spec
@@ -39,8 +41,7 @@ def command(spec_file: Path) -> None:
     click.echo(
         f"A first run with the default instruments takes about {minutes} min after downloads."
     )
-    for warning in inputs.data.warnings:
-        click.echo(f"Warning: {warning}", err=True)
+    warn(inputs.data.warnings)
     click.echo(f"{spec_file} is valid.")
 
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from auditor.cli._options import device_option
+from auditor.cli._options import PATH, device_option
 
 
 @click.command("demo", short_help="Audit a small built-in model with a planted shortcut.")
@@ -11,7 +11,7 @@ from auditor.cli._options import device_option
     metavar="DIR",
     default="auditor-demo",
     show_default=True,
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="The bundle's folder.",
 )
 @click.option("--no-plant", is_flag=True, help="Audit its twin, whose pictures have no cat.")

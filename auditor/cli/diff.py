@@ -2,10 +2,12 @@ from pathlib import Path
 
 import click
 
+from auditor.cli._options import PATH
+
 
 @click.command("diff", short_help="Show what changed between two audits.")
-@click.argument("old", type=click.Path(path_type=Path))
-@click.argument("new", type=click.Path(path_type=Path))
+@click.argument("old", type=PATH)
+@click.argument("new", type=PATH)
 @click.option("--format", "kind", type=click.Choice(["text", "markdown"]), default="text")
 def command(old: Path, new: Path, kind: str) -> None:
     """Show what changed from the bundle OLD to the bundle NEW.

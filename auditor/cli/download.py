@@ -2,9 +2,11 @@ from pathlib import Path
 
 import click
 
+from auditor.cli._options import PATH
+
 
 @click.command("download", short_help="Fetch every model now, to run with no network later.")
-@click.argument("spec_file", metavar="[SPEC]", required=False, type=click.Path(path_type=Path))
+@click.argument("spec_file", metavar="[SPEC]", required=False, type=PATH)
 def command(spec_file: Path | None) -> None:
     """Fetch the models that SPEC needs, or without it the default instruments and the demo's.
 

@@ -2,11 +2,11 @@ from pathlib import Path
 
 import click
 
-from auditor.cli._keys import ask_passphrase, key_option, warn
+from auditor.cli._options import PATH, ask_passphrase, key_option, warn
 
 
 @click.command("erase", short_help="Remove a signed bundle's pictures for good.")
-@click.argument("bundle", type=click.Path(path_type=Path))
+@click.argument("bundle", type=PATH)
 @click.option("--reason", required=True, help="Why. It stays in the bundle, so name no one.")
 @key_option
 def command(bundle: Path, reason: str, key_file: Path) -> None:

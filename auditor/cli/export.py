@@ -2,12 +2,12 @@ from pathlib import Path
 
 import click
 
-from auditor.cli._keys import FILE
+from auditor.cli._options import FILE, PATH
 from auditor.errors import InputError
 
 
 @click.command("export", short_help="Write an audit's results for other tools.")
-@click.argument("folder", metavar="BUNDLE", type=click.Path(path_type=Path))
+@click.argument("folder", metavar="BUNDLE", type=PATH)
 @click.option(
     "--format",
     "kind",

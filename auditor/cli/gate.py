@@ -3,11 +3,12 @@ from pathlib import Path
 
 import click
 
+from auditor.cli._options import PATH, trust_option
 from auditor.errors import VERDICT_EXIT_CODES
 
 
 @click.command("gate", short_help="Exit with a bundle's verdict.")
-@click.argument("bundle", type=click.Path(path_type=Path))
+@click.argument("bundle", type=PATH)
 @click.option(
     "--model",
     "weights",
@@ -15,13 +16,7 @@ from auditor.errors import VERDICT_EXIT_CODES
     type=click.Path(exists=True, path_type=Path),
     help="Demand that this file or folder holds the audited weights.",
 )
-@click.option(
-    "--trust",
-    metavar="KEY",
-    multiple=True,
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Demand a signature from this public key or trust list. Needs --model. May be repeated.",
-)
+@trust_option("Demand a signature from this public key or trust list. Needs --model.")
 @click.option(
     "--as-of",
     metavar="DATE",

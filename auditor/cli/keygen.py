@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from auditor.cli._keys import ask_passphrase
+from auditor.cli._options import PATH, ask_passphrase
 
 
 @click.command("keygen", short_help="Make a key for signing.")
@@ -12,7 +12,7 @@ from auditor.cli._keys import ask_passphrase
     "prefix",
     required=True,
     metavar="PREFIX",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="Where to write PREFIX.key and PREFIX.pub.",
 )
 @click.option("--no-passphrase", is_flag=True, help="Leave the private key unencrypted.")

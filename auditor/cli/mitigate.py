@@ -5,25 +5,25 @@ from typing import Any, Literal
 
 import click
 
-from auditor.cli._options import device_option
+from auditor.cli._options import PATH, device_option
 from auditor.errors import ExitCode, InputError
 
 
 @click.command("mitigate", short_help="Retrain a model against what its audit found.")
-@click.argument("spec_file", metavar="SPEC", type=click.Path(path_type=Path))
+@click.argument("spec_file", metavar="SPEC", type=PATH)
 @click.option(
     "--bundle",
     "bundle_folder",
     metavar="BUNDLE",
     required=True,
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="The audit that names the concepts.",
 )
 @click.option(
     "--out",
     metavar="DIR",
     required=True,
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="A new folder, or that of an interrupted run, which then goes on.",
 )
 @click.option(

@@ -4,30 +4,27 @@ from pathlib import Path
 
 import click
 
+from auditor.cli._options import PATH, trust_option, warn
 from auditor.errors import InputError
 
 
 @click.command("report")
-@click.argument("folder", metavar="BUNDLE", type=click.Path(path_type=Path))
+@click.argument("folder", metavar="BUNDLE", type=PATH)
 @click.option(
     "--templates",
     metavar="DIR",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="A folder whose files replace the built-in templates of the same name.",
 )
 @click.option(
     "--out",
     metavar="DIR",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="Write here, not into the bundle. A signed bundle needs this.",
 )
-@click.option(
-    "--trust",
-    metavar="KEY",
-    multiple=True,
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Check every signature against this public key or trust list, and show the outcome "
-    "after decisions. May be repeated.",
+@trust_option(
+    "Check every signature against this public key or trust list, and show the outcome "
+    "after decisions."
 )
 def command(
     folder: Path, templates: Path | None, out: Path | None, trust: tuple[Path, ...]
@@ -54,8 +51,7 @@ def command(
         signoff = SignOff([*judgement.carried, *read_decisions(bundle)], judgement=judgement)
     out = out or folder
     _check_out(out, folder)
-    for warning in write_reports(bundle, out, templates=templates, signoff=signoff):
-        click.echo(f"Warning: {warning}", err=True)
+    warn(write_reports(bundle, out, templates=templates, signoff=signoff))
     for name in [REPORT_HTML] if missing_library() else [REPORT_HTML, REPORT_PDF, RECORD_PDF]:
         click.echo(out / name)
 

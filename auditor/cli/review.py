@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from auditor.cli._keys import FILE, templates_option, warn
+from auditor.cli._options import FILE, PATH, templates_option, warn
 
 if TYPE_CHECKING:
     from auditor.record.bundle import Bundle
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @click.command("review", short_help="Decide on an audit's findings, and sign.")
-@click.argument("folder", metavar="BUNDLE", type=click.Path(path_type=Path))
+@click.argument("folder", metavar="BUNDLE", type=PATH)
 @click.option("--decisions", "file", type=FILE, help="Take the decisions from this YAML file.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: any free port.")
 @click.option("--no-browser", is_flag=True, help="Print the page's address, but do not open it.")

@@ -2,28 +2,23 @@ from pathlib import Path
 
 import click
 
-from auditor.cli._keys import FILE, warn
-from auditor.cli._options import device_option
+from auditor.cli._options import PATH, device_option, trust_option, warn
 from auditor.errors import VERDICT_EXIT_CODES
 
 
 @click.command("run", short_help="Audit a model and write its bundle.")
-@click.argument("spec_file", metavar="SPEC", type=click.Path(path_type=Path))
+@click.argument("spec_file", metavar="SPEC", type=PATH)
 @click.option(
     "--out",
     metavar="DIR",
     required=True,
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="The bundle's folder. An earlier run there is replaced, unless someone has reviewed it.",
 )
 @click.option("--no-gate", is_flag=True, help="Exit 0 whatever the verdict.")
-@click.option(
-    "--trust",
-    metavar="KEY",
-    multiple=True,
-    type=FILE,
-    help="Count the decisions carried over from the spec's `previous`, if this public key or "
-    "trust list approved that audit. May be repeated.",
+@trust_option(
+    "Count the decisions carried over from the spec's `previous`, if this public key or "
+    "trust list approved that audit."
 )
 @device_option
 @click.option(

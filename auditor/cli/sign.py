@@ -3,11 +3,11 @@ from typing import Literal
 
 import click
 
-from auditor.cli._keys import FILE, ask_passphrase, key_option, templates_option, warn
+from auditor.cli._options import FILE, PATH, ask_passphrase, key_option, templates_option, warn
 
 
 @click.command("sign", short_help="Approve or reject an audit.")
-@click.argument("bundle", type=click.Path(path_type=Path))
+@click.argument("bundle", type=PATH)
 @key_option
 @click.option("--role", required=True, help="The role in which you sign, such as compliance.")
 @click.option("--decision", required=True, type=click.Choice(["approve", "reject"]))

@@ -2,19 +2,12 @@ from pathlib import Path
 
 import click
 
-from auditor.cli._keys import FILE
+from auditor.cli._options import PATH, trust_option
 
 
 @click.command("verify", short_help="Check a bundle's signatures and files.")
-@click.argument("bundle", type=click.Path(path_type=Path))
-@click.option(
-    "--trust",
-    metavar="KEY",
-    required=True,
-    multiple=True,
-    type=FILE,
-    help="A public key, or a trust list of keys with roles and dates. May be repeated.",
-)
+@click.argument("bundle", type=PATH)
+@trust_option(required=True)
 def command(bundle: Path, trust: tuple[Path, ...]) -> None:
     """Check that a trusted key signed exactly the files in BUNDLE.
 

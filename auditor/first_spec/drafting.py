@@ -13,7 +13,7 @@ from auditor.first_spec.model_guess import architecture, model_keys
 from auditor.models.interface import AuditedModel
 from auditor.models.loading import load_model
 from auditor.models.trial import try_on
-from auditor.record.phrases import listed
+from auditor.record.phrases import listing
 from auditor.spec.loading import built_in_policies, load_policy, load_spec
 from auditor.spec.schema import Spec
 from auditor.spec.text import from_file_name
@@ -140,7 +140,7 @@ def _text(
     source = keys.get("weights") or keys.get("file")
     title = from_file_name(source.stem) if source else keys["name"]
     if title.lower() in _NAMELESS and (classes := keys.get("classes") or facts.labels):
-        title = f"Classifier of {listed(classes, 4)}"
+        title = f"Classifier of {listing(classes, 4)}"
     model = []
     for key, value in keys.items():
         if key in guessed:

@@ -18,11 +18,12 @@ from auditor.models.interface import Box, ImageModel, Outputs
 from auditor.models.outputs.activation import torch_activation
 from auditor.models.outputs.identity import Origin, identify, without_unnamed
 from auditor.models.outputs.reading import choose_reading
-from auditor.models.outputs.scores import as_rows, listed, pick_output
+from auditor.models.outputs.scores import as_rows, pick_output
 from auditor.models.preprocessing import Preprocessor, trial_pictures
 from auditor.runtime.batches import Batches, batched
 from auditor.runtime.device import full_precision
 from auditor.spec.schema import Spec
+from auditor.spec.text import bare_list
 
 # More are no faster on a processor, and their tensors are too large for the allocator to reuse.
 _CPU_PIXELS_AT_ONCE = 16 * 224 * 224
@@ -61,7 +62,7 @@ class TorchModel(ImageModel):
         broken = [name for name, p in self.module.named_parameters() if p.isnan().any()]
         if broken:
             raise InputError(
-                f"{spec.where('model', 'weights')}: the weights hold NaN, in {listed(broken, 5)}. "
+                f"{spec.where('model', 'weights')}: the weights hold NaN, in {bare_list(broken, most=5)}. "
                 "Training probably diverged; use an earlier checkpoint."
             )
         self._try_out()

@@ -56,8 +56,8 @@ def _lost(finding: Finding, measurements: Measurements) -> Finding:
         "comparisons": [],
         "shares": [],
         "p": None,
-        "sentence": f"An earlier audit found {quoted(finding.concept)} for "
-        f"{quoted(finding.class_)}, and this one could not measure it again. {why}",
+        "sentence": f"An earlier audit found {finding.title}, and this one could not measure it "
+        f"again. {why}",
         "collect": f"{step} If that cannot be done, a reviewer must decide the finding again.",
     }
     return finding.model_copy(update=update)

@@ -14,7 +14,7 @@ from auditor.policy.limits import (
 from auditor.record.decisions import ReviewDecision
 from auditor.record.findings import ConceptTest, Finding, Search
 from auditor.record.naming import KeywordScreen
-from auditor.record.phrases import amount, counted, listed, names, quoted, roughly
+from auditor.record.phrases import amount, counted, listing, names, quoted, roughly
 from auditor.record.rules import SEVERITY, RuleResult
 from auditor.record.schema import Measurements
 from auditor.spec.rules import ForbiddenRule, KeywordsRule, ShortcutsRule
@@ -279,9 +279,9 @@ def _titles(findings: list[Finding]) -> str:
     def title(finding: Finding) -> str:
         effect = finding.effect.value if finding.status == "confirmed" else None
         size = "" if effect is None else f" ({amount(effect, 'points')})"
-        return f"{quoted(finding.concept)} for {quoted(finding.class_)}{size}"
+        return finding.title + size
 
-    return listed([title(finding) for finding in findings], most=3)
+    return listing([title(finding) for finding in findings], most=3)
 
 
 def _not_run(analysis: str, title: str, measurements: Measurements) -> Outcome:

@@ -1,7 +1,7 @@
 """The results that every policy gets, where the data puts all its figures in doubt."""
 
 from auditor.policy.limits import MATERIAL_SHARE, Figure, Outcome
-from auditor.record.phrases import amount, counted, limit_text, listed, quoted
+from auditor.record.phrases import amount, counted, limit_text, listing, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
 from auditor.record.tasks import problems_of
@@ -37,7 +37,7 @@ def _check_left_out(measurements: Measurements) -> RuleResult | None:
     said = [
         f"The figures leave out {left_out:,} of {counted(data.listed, 'listed image')} "
         f"({amount(share, beside=limit)}): "
-        f"{listed([f'{count:,} {cause}' for count, cause, _ in causes if count])}.",
+        f"{listing([f'{count:,} {cause}' for count, cause, _ in causes if count])}.",
         f"That is {'above' if failed else 'within'} the limit of {limit_text(limit)}.",
     ]
     step = " ".join(step for count, _, step in causes if count) if failed else None
@@ -93,7 +93,7 @@ def _check_unknown(measurements: Measurements) -> RuleResult | None:
     return Outcome(
         "inconclusive",
         f"Of {counted(images, 'image')}, too many have an empty or uncertain label, and are not "
-        f"in its figures: {listed(told)}.",
+        f"in its figures: {listing(told)}.",
         next_step="Have those images labelled. Where an empty cell is known to mean absent, write "
         "that into the table.",
     ).result(

@@ -8,7 +8,7 @@ from auditor.policy.groups import judged_attributes
 from auditor.policy.limits import MATERIAL_SHARE, Obstacle
 from auditor.record.groups import Attribute
 from auditor.record.performance import ClassPerformance, Loss
-from auditor.record.phrases import counted, listed, quoted
+from auditor.record.phrases import counted, listing, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
 from auditor.spec.rules import GroupRule, RegressionRule, Rule
@@ -64,7 +64,7 @@ def loss_obstacle(rule: Rule, result: RuleResult, measurements: Measurements) ->
     if material := [p for p in (*classes, *groups) if p.lost > max(1, share * (p.kept + p.lost))]:
         told = [f"{part.lost:,} of {part.kept + part.lost:,} for {part.name}" for part in material]
         return Obstacle(
-            "inconclusive", f"Too many images were left out: {listed(told, most=3)}.", step
+            "inconclusive", f"Too many images were left out: {listing(told, most=3)}.", step
         )
     if metric in _NO_MARGIN or result.value is None or result.limit is None:
         return None

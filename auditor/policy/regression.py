@@ -11,7 +11,7 @@ from auditor.policy.thin_groups import thin_cells
 from auditor.record.base import Estimate
 from auditor.record.groups import Attribute, has_no_value
 from auditor.record.performance import Performance
-from auditor.record.phrases import amount, listed, names, quoted
+from auditor.record.phrases import amount, listing, names, quoted
 from auditor.record.previous import PreviousAudit
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
@@ -89,7 +89,7 @@ def _judge(
         _compare_rates(found, rule, previous.performance, now.performance)
     if found.lacking:
         found.hold(
-            f"One of the two audits has no figure {listed(found.lacking, last='or')}.",
+            f"One of the two audits has no figure {listing(found.lacking, last='or')}.",
             "Give both audits images of the same classes and groups."
             if rule.metric not in CLASS_FIGURES or rule.metric in ("recall", "precision")
             else "Audit both versions again on the same classes, with their scores.",

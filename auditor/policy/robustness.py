@@ -14,7 +14,7 @@ from auditor.policy.limits import (
     unseen_classes,
     why_not_run,
 )
-from auditor.record.phrases import counted, listed, names, quoted, roughly
+from auditor.record.phrases import counted, listing, names, quoted, roughly
 from auditor.record.robustness import ClassRobustness, Fall, GroupFall, Trial
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
@@ -30,10 +30,10 @@ class ClassTrial(NamedTuple):
 def check_robustness(rule: RobustnessRule, measurements: Measurements) -> RuleResult:
     limit = Limit("max", rule.max, "points")
     whose = "any class" if rule.class_ is None else quoted(rule.class_)
-    changes = listed(rule.changes, most=10) or "every change"
+    changes = listing(rule.changes, most=10) or "every change"
     demand = f"Under {changes}, the recall of {whose} may fall by at most {limit}."
     if rule.strengths:
-        stated = (f"{k} {listed([f'{s:g}' for s in v])}" for k, v in rule.strengths.items())
+        stated = (f"{k} {listing([f'{s:g}' for s in v])}" for k, v in rule.strengths.items())
         demand += f" The policy sets its own strengths: {'; '.join(stated)}."
     outcome = unknown_class(rule, measurements) or _judge(rule, limit, measurements)
     return outcome.result(rule, demand=demand, limit=rule.max)

@@ -4,7 +4,7 @@ from collections import Counter
 
 from auditor.policy.limits import MATERIAL_SHARE, Obstacle
 from auditor.record.groups import Attribute, Cell, has_no_value
-from auditor.record.phrases import counted, listed, quoted, roughly
+from auditor.record.phrases import counted, listing, quoted, roughly
 from auditor.record.subject import DataSummary
 from auditor.spec.rules import AnyGroupRule
 
@@ -41,9 +41,9 @@ def thin_groups(rule: AnyGroupRule, attribute: Attribute, data: DataSummary) -> 
         need = f"images of {attribute.min_size} different values of {quoted(data.unit)}"
     sentences = []
     if empty := [name for name, units in thin if not units]:
-        sentences.append(f"There is no image of {listed(empty, last='or')}.")
+        sentences.append(f"There is no image of {listing(empty, last='or')}.")
     if small := [name for name, units in thin if units]:
-        sentences.append(f"There are too few images to judge {listed(small, last='or')}.")
+        sentences.append(f"There are too few images to judge {listing(small, last='or')}.")
     return [
         Obstacle(
             "not_assessed" if empty else "inconclusive",

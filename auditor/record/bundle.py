@@ -24,6 +24,7 @@ from auditor.record.evidence import Evidence
 from auditor.record.schema import SCHEMA_VERSION, Record
 from auditor.record.stand_ins import PrivateValues
 from auditor.record.upgrade import upgraded
+from auditor.spec.text import unguarded
 
 RECORD = "audit.json"
 RECORD_PDF = "record.pdf"
@@ -42,7 +43,6 @@ REPORTS = (REPORT_HTML, REPORT_PDF, RECORD_PDF)
 LOCK = ".auditor.lock"
 STAGED = ".staged"
 _STAGED_NAME = re.compile(rf"\.[0-9a-f]{{32}}{re.escape(STAGED)}")
-_SPREADSHEET_GUARD = re.compile(r"^'(?='*[=+\-@\t\r])")
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ def _pieces(file: Path) -> Iterator[bytes]:
 def _cell(column: str, text: str) -> str | float | None:
     if not text:
         return None
-    return float(text) if column.startswith("score_") else _SPREADSHEET_GUARD.sub("", text)
+    return float(text) if column.startswith("score_") else unguarded(text)
 
 
 def is_signed(folder: Path) -> bool:

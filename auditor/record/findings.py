@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from auditor.record.base import Estimate, Part
+from auditor.record.phrases import quoted
 
 Source = Literal["patterns", "metadata", "pixels", "vocabulary", "captions", "examples"]
 """The kinds of candidate."""
@@ -100,6 +101,10 @@ class Finding(Part):
     def thing(self) -> str:
         """What one side's images have: the concept or, for an absence, what is absent."""
         return self.absence_of if self.lacking and self.absence_of else self.concept
+
+    @property
+    def title(self) -> str:
+        return f"{quoted(self.concept)} for {quoted(self.class_)}"
 
     @property
     def is_open(self) -> bool:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import Literal
 
+from auditor.spec.text import listed
+
 Unit = Literal["percent", "points", "ratio"]
 UNDEFINED = "not computable"
 BURNED_IN_TEXT = (
@@ -53,16 +55,12 @@ def quoted(name: str) -> str:
     return f"\N{LEFT DOUBLE QUOTATION MARK}{name}\N{RIGHT DOUBLE QUOTATION MARK}"
 
 
-def listed(items: Iterable[str], most: int = 4, *, last: str = "and") -> str:
-    """Join items in words, and count those past the first few."""
-    shown = list(items)
-    if len(shown) > most + 1:
-        shown[most:] = [f"{len(shown) - most:,} more"]
-    return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)
+def listing(items: Iterable[str], most: int = 4, *, last: str = "and") -> str:
+    return listed(items, most, each=str, last=last)
 
 
 def names(items: Iterable[str], *, most: int = 4, last: str = "and") -> str:
-    return listed([quoted(item) for item in items], most=most, last=last)
+    return listed(items, most, each=quoted, last=last)
 
 
 def led_by(opening: str, sentences: list[str]) -> list[str]:

@@ -11,7 +11,7 @@ from auditor.record.base import Estimate
 from auditor.record.naming import ClassNaming, Keyword
 
 INK, GRID, MUTED, ALLOWED = "#1d3557", "#d9dee5", "#8793a3", "#d8eddf"
-_FLAGGED = "#b45309"
+ACCENT, _LABELS = "#b45309", "#55606e"
 _MARGIN = 4  # Percent of the width on each side, which keeps end marks whole.
 _BINS = 40
 
@@ -44,9 +44,30 @@ class Scale:
         return round(_MARGIN + share * (100 - 2 * _MARGIN), 2)
 
 
-def _svg(marks: list[str], height: int, label: str | None) -> Markup:
+def svg(marks: list[str], size: int | str, label: str | None, kind: str = "mark") -> Markup:
+    """`size` is a height at full width, or a view box's width and height."""
+    box = f'width="100%" height="{size}"' if isinstance(size, int) else f'viewBox="0 0 {size}"'
     role = Markup('role="img" aria-label="{}"').format(label) if label else 'aria-hidden="true"'
-    return Markup(f'<svg class="mark" width="100%" height="{height}" {role}>{"".join(marks)}</svg>')
+    return Markup(f'<svg class="{kind}" {box} {role}>{"".join(marks)}</svg>')
+
+
+def text(
+    x: float | str, y: float, words: str, anchor: str, size: int = 9, colour: str = _LABELS
+) -> str:
+    style = f'font-size="{size}" font-weight="400" font-family="Noto Sans,sans-serif"'
+    return f'<text x="{x}" y="{y}" text-anchor="{anchor}" fill="{colour}" {style}>{words}</text>'
+
+
+def line(x1: str, y1: float, x2: str, y2: float, colour: str, width: float) -> str:
+    paint = f'stroke="{colour}" stroke-width="{width}"'
+    return f'<line x1="{x1}" y1="{y1}" x2="{x2}" y2="{y2}" {paint}/>'
+
+
+def circle(
+    x: float | str, y: float, radius: float, fill: str, stroke: str = "none", width: float = 1.4
+) -> str:
+    paint = f'fill="{fill}" stroke="{stroke}" stroke-width="{width:.1f}"'
+    return f'<circle cx="{x}" cy="{y}" r="{radius}" {paint}/>'
 
 
 def _box(scale: Scale, start: float, end: float, y: float, height: float, fill: str) -> str:
@@ -56,29 +77,22 @@ def _box(scale: Scale, start: float, end: float, y: float, height: float, fill: 
 
 
 def _upright(scale: Scale, value: float, height: int, colour: str, width: float = 1) -> str:
-    x = scale.x(value)
-    return (
-        f'<line x1="{x}%" x2="{x}%" y1="0" y2="{height}" stroke="{colour}" stroke-width="{width}"/>'
-    )
+    return line(f"{scale.x(value)}%", 0, f"{scale.x(value)}%", height, colour, width)
 
 
 def _dot(scale: Scale, value: float, y: float, fill: str, stroke: str) -> str:
-    paint = f'fill="{fill}" stroke="{stroke}" stroke-width="1.4"'
-    return f'<circle cx="{scale.x(value)}%" cy="{y}" r="3.4" {paint}/>'
+    return circle(f"{scale.x(value)}%", y, 3.4, fill, stroke)
 
 
 def axis(scale: Scale, unit: str = "percent") -> Markup:
     factor = 1 if unit == "ratio" else 100
-    style = 'font-size="10" font-weight="400" font-family="Noto Sans,sans-serif" fill="#55606e"'
     labels = []
     for tick in scale.ticks:
         x, anchor = scale.x(tick), "middle"
         if tick in (scale.ticks[0], scale.ticks[-1]) and tick:  # Centred, these would be cut.
             x, anchor = (0, "start") if tick < 0 else (100, "end")
-        labels.append(
-            f'<text x="{x}%" y="11" text-anchor="{anchor}" {style}>{tick * factor:g}</text>'
-        )
-    return _svg(labels, 14, None)
+        labels.append(text(f"{x}%", 11, f"{tick * factor:g}", anchor, 10))
+    return svg(labels, 14, None)
 
 
 def interval(
@@ -96,7 +110,7 @@ def interval(
     if estimate.low is not None and estimate.high is not None:
         marks.append(_box(scale, estimate.low, estimate.high, 8, 2, INK))
     marks.append(_dot(scale, estimate.value, 9, "#fff" if hollow else INK, INK))
-    return _svg(marks, 18, label)
+    return svg(marks, 18, label)
 
 
 def keyword_scale(naming: ClassNaming) -> Scale:
@@ -107,7 +121,7 @@ def keyword_scale(naming: ClassNaming) -> Scale:
 def _keyword_colour(keyword: Keyword) -> str:
     if not keyword.flagged:
         return "#b4bdc9"
-    return _FLAGGED if keyword.role == "suspect" else "#4a6b96"
+    return ACCENT if keyword.role == "suspect" else "#4a6b96"
 
 
 def keyword_bar(keyword: Keyword, threshold: float, scale: Scale) -> Markup:
@@ -115,7 +129,7 @@ def keyword_bar(keyword: Keyword, threshold: float, scale: Scale) -> Markup:
         _box(scale, 0, keyword.score, 3, 10, _keyword_colour(keyword)),
         _upright(scale, threshold, 16, INK, 1.5),
     ]
-    return _svg(marks, 16, f"Score {keyword.score:.2f}, against a threshold of {threshold:.2f}")
+    return svg(marks, 16, f"Score {keyword.score:.2f}, against a threshold of {threshold:.2f}")
 
 
 def null_plot(naming: ClassNaming, threshold: float, scale: Scale) -> Markup:
@@ -137,7 +151,7 @@ def null_plot(naming: ClassNaming, threshold: float, scale: Scale) -> Markup:
         f"{max(naming.null_maxima):.2f}. The threshold is {threshold:.2f}, and {flagged} of "
         f"{len(naming.keywords)} words reach it."
     )
-    return _svg(marks, 62, label)
+    return svg(marks, 62, label)
 
 
 def colour_scale(label: str) -> Markup:
@@ -148,7 +162,7 @@ def colour_scale(label: str) -> Markup:
         colour = _tint((0xB2, 0x18, 0x2B) if heat > 0 else (0x21, 0x66, 0xAC), abs(heat))
         marks.append(f'<rect x="{step / 0.21:.2f}%" width="5%" height="10" fill="{colour}"/>')
     marks.append(f'<rect width="100%" height="10" fill="none" stroke="{MUTED}"/>')
-    return _svg(marks, 10, label)
+    return svg(marks, 10, label)
 
 
 def shade(share: float, right: bool) -> str:

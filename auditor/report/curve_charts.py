@@ -4,11 +4,9 @@ from markupsafe import Markup
 
 from auditor.record.performance import ClassCurves, ClassPerformance
 from auditor.record.phrases import amount
-from auditor.report.charts import GRID, INK, MUTED
+from auditor.report.charts import ACCENT, GRID, INK, MUTED, circle, svg, text
 
 _LEFT, _TOP, _SIDE = 42, 8, 180
-_SHIPPED = "#b45309"
-_TEXT = 'font-size="9" font-family="Noto Sans,sans-serif" fill="#55606e"'
 
 
 def roc_chart(curves: ClassCurves, row: ClassPerformance) -> Markup:
@@ -16,7 +14,7 @@ def roc_chart(curves: ClassCurves, row: ClassPerformance) -> Markup:
     label = "ROC curve"
     if row.specificity and row.specificity.value is not None and row.recall.value is not None:
         across, up = 1 - row.specificity.value, row.recall.value
-        marks.append(_dot(across, up, _SHIPPED, 4))
+        marks.append(circle(_x(across), _y(up), 4, ACCENT))
         label += f". As shipped: sensitivity {amount(up)}, false alarms {amount(across)}"
     return _square(
         marks, "False alarms (100 \N{MINUS SIGN} specificity), %", "Sensitivity, %", label
@@ -29,7 +27,7 @@ def reliability_chart(curves: ClassCurves) -> Markup:
         at, seen = part.probability, part.observed
         if at is not None and seen and seen.value is not None:
             marks.append(_path([(at, seen.low or 0), (at, seen.high or 0)], INK, 1.2))
-            marks.append(_dot(at, seen.value, INK, 2.6))
+            marks.append(circle(_x(at), _y(seen.value), 2.6, INK))
             told.append(f"{amount(seen.value)} at a probability of {amount(at)}")
     label = f"Reliability diagram. Truly of the class: {', '.join(told) or 'too few to show'}"
     return _square(marks, "The model's probability, %", "Truly of the class, %", label)
@@ -48,30 +46,21 @@ def _path(points: list[tuple[float, float]], colour: str, width: float) -> str:
     return f'<polyline points="{corners}" fill="none" stroke="{colour}" stroke-width="{width}"/>'
 
 
-def _dot(across: float, up: float, colour: str, radius: float) -> str:
-    return f'<circle cx="{_x(across)}" cy="{_y(up)}" r="{radius}" fill="{colour}"/>'
-
-
-def _text(x: float, y: float, words: str, anchor: str = "middle") -> str:
-    return f'<text x="{x}" y="{y}" text-anchor="{anchor}" {_TEXT}>{words}</text>'
-
-
 def _square(marks: list[str], across: str, up: str, label: str) -> Markup:
     frame = []
     for tick in (0, 0.25, 0.5, 0.75, 1):
         frame += [
             _path([(tick, 0), (tick, 1)], GRID, 0.7),
             _path([(0, tick), (1, tick)], GRID, 0.7),
-            _text(_x(tick), _y(0) + 13, f"{100 * tick:g}"),
-            _text(_x(0) - 6, _y(tick) + 3, f"{100 * tick:g}", "end"),
+            text(_x(tick), _y(0) + 13, f"{100 * tick:g}", "middle"),
+            text(_x(0) - 6, _y(tick) + 3, f"{100 * tick:g}", "end"),
         ]
     frame += [
         _path([(0, 0), (1, 1)], MUTED, 0.7),
-        _text(_x(0.5), _y(0) + 27, across),
-        f'<g transform="rotate(-90)">{_text(-_y(0.5), 11, up)}</g>',
+        text(_x(0.5), _y(0) + 27, across, "middle"),
+        f'<g transform="rotate(-90)">{text(-_y(0.5), 11, up, "middle")}</g>',
     ]
-    opening = Markup('<svg class="square" viewBox="0 0 234 222" role="img" aria-label="{}">')
-    return opening.format(label) + Markup(f"{''.join(frame + marks)}</svg>")
+    return svg(frame + marks, "234 222", label, "square")
 
 
 CURVE_CHARTS = {"roc": roc_chart, "reliability": reliability_chart}

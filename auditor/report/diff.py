@@ -6,11 +6,10 @@ from auditor.policy.limits import Figure
 from auditor.policy.regression import difference
 from auditor.record.base import Estimate
 from auditor.record.findings import Finding
-from auditor.record.phrases import Unit, amount, number, quoted
+from auditor.record.phrases import Unit, amount, listing, number, quoted
 from auditor.record.schema import Record
 from auditor.record.tasks import task_words
 from auditor.report.states import word
-from auditor.report.wording import listing
 
 Changes = dict[str, list[str]]
 """Lines by heading. A heading with nothing to say is left out."""
@@ -56,8 +55,7 @@ def _findings(old: Record, new: Record) -> list[str]:
         was, is_ = _state(before.get(id_)) or absent[0], _state(now.get(id_)) or absent[1]
         finding = now.get(id_) or before[id_]
         if was != is_:
-            name = f"{quoted(finding.concept)} for {quoted(finding.class_)} ({id_})"
-            lines.append(f"{name}: {was} -> {is_}")
+            lines.append(f"{finding.title} ({id_}): {was} -> {is_}")
     return lines
 
 
@@ -125,7 +123,7 @@ def _keywords(old: Record, new: Record) -> list[str]:
     for name in (name for name in now if name in before):
         for label, these, others in (("new", now, before), ("no longer", before, now)):
             if words := [one for one in these[name] if one not in others[name]]:
-                lines.append(f"{quoted(name)}, {label}: {listing(words)}")
+                lines.append(f"{quoted(name)}, {label}: {listing(words, 12)}")
     return lines
 
 

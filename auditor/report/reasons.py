@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from auditor.policy.evaluate import CHECKS
 from auditor.policy.judgement import Judgement
-from auditor.record.phrases import amount, counted, limit_text, quoted
+from auditor.record.phrases import amount, counted, limit_text, listing, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
 from auditor.report.findings import called
 from auditor.report.signoff_block import Outcome, SignOff
-from auditor.report.wording import day, listing, topic
+from auditor.report.wording import day, topic
 
 _NEW_AUDIT = "A signed audit cannot change, so a release needs a new one."
 

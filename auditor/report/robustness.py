@@ -11,10 +11,10 @@ from auditor.policy.robustness import ClassTrial, fragile_group, largest, larges
 from auditor.record.phrases import amount, names, quoted
 from auditor.record.robustness import GroupFall, Trial, pictures_key
 from auditor.record.schema import Record
-from auditor.report.charts import ALLOWED, GRID, INK, Scale
+from auditor.report.charts import ACCENT, ALLOWED, GRID, INK, Scale, circle, svg, text
 from auditor.spec.robustness import USUAL_TOLERANCE
 
-_LINES = (INK, "#b45309", "#2a7f62", "#8e44ad")
+_LINES = (INK, ACCENT, "#2a7f62", "#8e44ad")
 _WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 240, 130, 30, 8, 18
 
 
@@ -147,17 +147,13 @@ def curve(series: Series) -> Markup:
         share = (max(fall or 0, scale.low) - scale.low) / (scale.high - scale.low)
         return round(_TOP + share * (_HEIGHT - _TOP - _BOTTOM), 1)
 
-    def text(left: float, top: float, anchor: str, words: str) -> str:
-        style = 'font-size="9" font-family="Noto Sans,sans-serif" fill="#55606e"'
-        return f'<text x="{left}" y="{top}" text-anchor="{anchor}" {style}>{words}</text>'
-
     size = f'width="{_WIDTH - _LEFT}" height="{y(series.tolerance) - _TOP:.1f}"'
     marks = [f'<rect x="{_LEFT}" y="{_TOP}" {size} fill="{ALLOWED}"/>']
     for tick in scale.ticks:
         marks.append(f'<path d="M{_LEFT} {y(tick)}H{_WIDTH}" stroke="{GRID}"/>')
-        marks.append(text(_LEFT - 4, y(tick) + 3, "end", f"{100 * tick:g}"))
+        marks.append(text(_LEFT - 4, y(tick) + 3, f"{100 * tick:g}", "end"))
     labels = ["none", *(f"{step[0].trial.strength:g}" for step in series.steps)]
-    marks += [text(x(i), _HEIGHT - 4, "middle", label) for i, label in enumerate(labels)]
+    marks += [text(x(i), _HEIGHT - 4, label, "middle") for i, label in enumerate(labels)]
     for position, line in enumerate(zip(*series.steps, strict=True)):
         colour, aside = _LINES[position], 4 * position - 2 * (len(series.steps[0]) - 1)
         path = f"M{x(0)} {y(0)}"
@@ -167,11 +163,10 @@ def curve(series: Series) -> Markup:
                 continue
             path += f"L{at} {y(fall.value)}"
             marks.append(f'<path d="M{at} {y(fall.low)}V{y(fall.high)}" stroke="{colour}"/>')
-            marks.append(f'<circle cx="{at}" cy="{y(fall.value)}" r="2.4" fill="{colour}"/>')
+            marks.append(circle(at, y(fall.value), 2.4, colour))
         marks.append(f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="1.5"/>')
-    label = Markup('role="img" aria-label="The fall in recall under {}. {}"')
-    opening = f'<svg class="mark" viewBox="0 0 {_WIDTH} {_HEIGHT}" '
-    return Markup(f"{opening}{label.format(series.title, series.sentence)}>{''.join(marks)}</svg>")
+    label = f"The fall in recall under {series.title}. {series.sentence}"
+    return svg(marks, f"{_WIDTH} {_HEIGHT}", label)
 
 
 ROBUSTNESS_CHARTS = {"robustness": robustness_series, "curve": curve, "line_colour": line_colour}

@@ -7,8 +7,9 @@ from typing import Literal
 from auditor.policy.judgement import Judgement
 from auditor.record.base import Verdict
 from auditor.record.decisions import ReviewDecision, latest
+from auditor.record.phrases import listing
 from auditor.record.rules import RuleResult
-from auditor.report.wording import day, listing
+from auditor.report.wording import day
 
 State = Literal["approved", "waiting", "held", "blocked", "rejected"]
 """`waiting` lacks only a signature. `held` has an open rule, and `blocked` a failed one."""

@@ -6,13 +6,13 @@ from auditor.policy.carry_over import changed_terms
 from auditor.policy.data_checks import unknown_labels
 from auditor.policy.judgement import Judgement
 from auditor.record.findings import Finding
-from auditor.record.phrases import amount, counted, quoted
+from auditor.record.phrases import amount, counted, listing, quoted
 from auditor.record.rules import SEVERITY
 from auditor.record.schema import Record
 from auditor.report.signoff_block import SignOff
 from auditor.report.states import counted_word, rule_state
 from auditor.report.tables import unjudged_crossings
-from auditor.report.wording import listing, topic, within
+from auditor.report.wording import topic, within
 
 _PAGE_ONE_WARNINGS = {
     "rule_not_applied": "One rule of the policy was not applied, because the audit does not "
@@ -96,7 +96,9 @@ def next_steps(judgement: Judgement, signoff: SignOff, *, frozen: bool) -> list[
         steps.append(f"Settle {counted(len(others) - 2, 'more rule')}; each says how.")
     if not steps:
         steps.append("Check that the policy and the images suit the purpose, and read the limits.")
-    roles = f" The policy asks for: {listing(record.policy.roles)}." if record.policy.roles else ""
+    roles = (
+        f" The policy asks for: {listing(record.policy.roles, 12)}." if record.policy.roles else ""
+    )
     return [*steps, f"Sign, to approve or to reject. Until then this report is a draft.{roles}"]
 
 

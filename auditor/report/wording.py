@@ -2,15 +2,15 @@
 
 import datetime
 import re
-from collections.abc import Iterable
 from itertools import accumulate
 
 from markupsafe import Markup, escape
 
 from auditor.record.base import Estimate
 from auditor.record.naming import WITHHELD, Keyword
-from auditor.record.phrases import Unit, amount, counted, limit_text, listed, number, quoted
+from auditor.record.phrases import Unit, amount, counted, limit_text, listing, number, quoted
 from auditor.record.rules import RuleResult
+from auditor.spec.dates import MONTHS
 
 DISCLAIMER = (
     "This report records tests of one model on the data it names. A pass means that the results "
@@ -38,9 +38,6 @@ _TOPICS = {
     "data.train": "overlap with the training images",
     "data.decoding": "how the pictures are read",
 }
-_MONTHS = (  # noqa: SIM905  (strftime would follow the machine's locale)
-    "January February March April May June July August September October November December"
-).split()
 
 
 def interval(estimate: Estimate, unit: Unit = "percent") -> str:
@@ -83,7 +80,7 @@ def prose(text: str) -> Markup:
 def day(date: datetime.date) -> str:
     if isinstance(date, datetime.datetime):
         date = utc(date)
-    return f"{date.day} {_MONTHS[date.month - 1]} {date.year}"
+    return f"{date.day} {MONTHS[date.month - 1]} {date.year}"
 
 
 def moment(time: datetime.datetime) -> str:
@@ -94,10 +91,6 @@ def utc(time: datetime.datetime) -> datetime.datetime:
     return time.astimezone(datetime.UTC) if time.tzinfo else time
 
 
-def listing(words: Iterable[str], most: int = 12) -> str:
-    return listed(words, most)
-
-
 FILTERS = {
     function.__name__: function
     for function in (
@@ -106,7 +99,6 @@ FILTERS = {
         day,
         interval,
         keyword,
-        listing,
         moment,
         number,
         prose,
@@ -116,4 +108,4 @@ FILTERS = {
         upper_first,
         within,
     )
-} | {"round_amount": limit_text}
+} | {"round_amount": limit_text, "listing": lambda words, most=12: listing(words, most)}

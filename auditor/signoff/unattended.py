@@ -84,7 +84,7 @@ def _findings(record: Record, counted: list[ReviewDecision]) -> list[str]:
     given = names_in_force(previous.names if previous else [])
     lines = []
     for finding in (finding for finding in record.findings if finding.id in shown):
-        title = f"{finding.id}, {quoted(finding.concept)} for {quoted(finding.class_)}"
+        title = f"{finding.id}, {finding.title}"
         title += f" ({given[finding.id]})" if finding.id in given else ""
         if (earlier := before.get(finding.id)) is None:
             state = "undecided" if finding.id in seen else "new"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from auditor.errors import VerificationError
 from auditor.record.bundle import require_bundle
-from auditor.record.phrases import listed
+from auditor.record.phrases import listing
 from auditor.signoff.inspection import Erasure, Inspection, Signature, compare_with_signatures
 from auditor.signoff.statement import SignOffClaim
 from auditor.signoff.text import printable
@@ -54,9 +54,9 @@ def describe_all(found: Inspection, trust: Trust) -> list[str]:
             "If you have one open, open it again."
         )
     if found.left_out:
-        lines.append(printable(f"Not signed, and ignored: {listed(found.left_out)}."))
+        lines.append(printable(f"Not signed, and ignored: {listing(found.left_out)}."))
     if converted := [name for name, digest in found.on_disk.items() if found.files[name] != digest]:
-        lines.append(printable(f"As signed but for their line ends: {listed(converted)}."))
+        lines.append(printable(f"As signed but for their line ends: {listing(converted)}."))
     return lines
 
 

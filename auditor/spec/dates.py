@@ -2,7 +2,9 @@
 
 import re
 
-_MONTHS = "january february march april may june july august september october november december"
+MONTHS = (  # noqa: SIM905  (`calendar` would follow the machine's locale)
+    "January February March April May June July August September October November December"
+).split()
 _NAME, _DAY, _YEAR = r"(?P<name>[a-z]{3,9})\.?", r"(?P<day>\d\d?)(st|nd|rd|th)?", r"(?P<year>\d{4})"
 # Not here: 02/11/2026, whose order depends on the country, and bare numbers.
 _FORMS = (
@@ -24,5 +26,4 @@ def iso_date(text: str) -> str | None:
 
 
 def _month(name: str) -> int | None:
-    months = enumerate(_MONTHS.split(), 1)
-    return next((number for number, month in months if month.startswith(name)), None)
+    return next((n for n, month in enumerate(MONTHS, 1) if month.lower().startswith(name)), None)

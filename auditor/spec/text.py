@@ -7,7 +7,8 @@ import logging
 import os
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from bs4.dammit import UnicodeDammit
@@ -89,10 +90,25 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 80 else f"{text[:77]}...")
 
 
-def listed(names: Iterable[str], limit: int = 30) -> str:
-    every = list(names)
-    more = f" and {len(every) - limit:,} more" if len(every) > limit else ""
-    return (", ".join(map(quoted, every[:limit])) or "none") + more
+def listed(
+    items: Iterable[str], most: int = 30, *, each: Callable[[str], str] = quoted, last: str = ""
+) -> str:
+    """Join items, and count those past the first few. `last` is a word such as "or" for prose."""
+    every = list(items)
+    if len(every) > most + bool(last):  # In prose, "and 1 more" would save nothing.
+        return f"{', '.join(map(each, every[:most]))} {last or 'and'} {len(every) - most:,} more"
+    if last and every[1:]:
+        return f"{', '.join(map(each, every[:-1]))} {last} {each(every[-1])}"
+    return ", ".join(map(each, every)) or ("" if last else "none")
+
+
+bare_list = partial(listed, most=12, each=str)
+"""For names that need no quotation marks, such as those of layers."""
+
+
+def unguarded(cell: str) -> str:
+    """Undo the apostrophe that keeps a spreadsheet from running a cell as a formula."""
+    return re.sub(r"^'(?='*[=+\-@\t\r])", "", cell)
 
 
 def to_file_name(text: str) -> str:

@@ -4,9 +4,9 @@ from auditor.errors import InputError
 from auditor.models.checkpoints.weights import State, read_state, unwrap
 from auditor.models.interface import AuditedModel
 from auditor.models.loading import load_model
-from auditor.models.outputs.scores import listed
 from auditor.models.torch_model import TorchModel
 from auditor.spec.schema import Spec
+from auditor.spec.text import bare_list
 
 _PUBLISHED_KINDS = ("timm", "torchvision", "transformers")
 
@@ -39,7 +39,7 @@ def starting_weights(spec: Spec, model: AuditedModel) -> State:
     if missing:
         raise InputError(
             f"{spec.where('training', 'start')}: {spec.training.start or 'the published model'} "
-            f"lacks {listed(missing)}. Name the weights that this network's training began from."
+            f"lacks {bare_list(missing)}. Name the weights that this network's training began from."
         )
     return fitting
 

@@ -22,7 +22,7 @@ from auditor.record.groups import (
     Metric,
     has_no_value,
 )
-from auditor.record.phrases import amount, listed, quoted
+from auditor.record.phrases import amount, listing, quoted
 from auditor.spec.settings import GroupSettings
 from auditor.stats.binomial import TAIL
 from auditor.stats.correction import Labels
@@ -262,7 +262,7 @@ def _figures(found: dict[Metric, tuple[Estimate | None, str | None]]) -> dict[st
 
 def _lack(empty: list[str], judged: int, fewest: int, images: str) -> str | None:
     if empty:
-        return f"There is no image{images} in {listed(empty, last='or')}."
+        return f"There is no image{images} in {listing(empty, last='or')}."
     if judged < fewest:
         return f"{'No group has' if fewest == 1 else 'No two groups have'} enough images{images}."
     return None
@@ -368,7 +368,7 @@ def _notes(
     notes, thin = [], {group.name for group in groups if group.too_small}
     if empty := [quoted(group.name) for group in groups if not group.n]:
         notes.append(
-            f"There is no image of {listed(empty, last='or')}, so the gap leaves that out."
+            f"There is no image of {listing(empty, last='or')}, so the gap leaves that out."
         )
     small = [quoted(group.name) for group in groups if group.too_small and group.n]
     small += [
@@ -378,11 +378,11 @@ def _notes(
     ]
     if small:
         verb = "is" if len(small) == 1 else "are"
-        notes.append(f"The gap leaves out {listed(small)}, which {verb} too small to judge.")
+        notes.append(f"The gap leaves out {listing(small)}, which {verb} too small to judge.")
     if covering := [quoted(group.name) for group in groups if group.covers]:
         notes.append(
             f"So that no very small group's result follows from the totals, some figures of "
-            f"{listed(covering)} are withheld, and the comparisons use a random resample of those "
+            f"{listing(covering)} are withheld, and the comparisons use a random resample of those "
             "images. The intervals allow for that."
         )
     if undefined:

@@ -22,10 +22,10 @@ from auditor.models.checkpoints.unsupported import (
     refuse_unsupported_format,
 )
 from auditor.models.errors import blamed_on_input, ordinal_advice
-from auditor.models.outputs.scores import listed
 from auditor.record.digests import digest_bytes
 from auditor.record.weights import weight_files
 from auditor.spec.schema import Spec
+from auditor.spec.text import bare_list
 
 State = dict[str, torch.Tensor]
 
@@ -71,7 +71,7 @@ def read_checkpoint(spec: Spec, path: Path) -> tuple[State, Recorded]:
     files = weight_files(path) if path.is_dir() else [path]
     if len(files) > 1 and not any(path.glob("*.index.json")):
         raise InputError(
-            f"{where} holds several weight files ({listed([file.name for file in files])}) "
+            f"{where} holds several weight files ({bare_list([file.name for file in files])}) "
             "and no index of shards. Name the one to audit."
         )
     state: State = {}
@@ -141,11 +141,11 @@ def _choose(spec: Spec, where: str, content: Any) -> State:
         choices = sorted({trail or key.split(".")[0] for trail in states for key in states[trail]})
         raise InputError(
             f"{spec.where('model', 'weights_key')}: the checkpoint has no {wanted!r}. "
-            f"It has {listed(choices)}."
+            f"It has {bare_list(choices)}."
         )
     if len(states) > 1:
         raise InputError(
-            f"{where} holds several sets of weights: {listed(list(states))}. "
+            f"{where} holds several sets of weights: {bare_list(states)}. "
             "Set `model.weights_key` to the one that ships."
         )
     return next(iter(states.values()))
@@ -216,7 +216,9 @@ def require_fit(
         raise InputError(f"{spec.where('model', 'weights')}: {spec.model.weights} is {DETECTOR}")
     shapes = [f"{k} is {list(got)} but should be {list(need)}" for k, got, need in mismatched]
     kinds = {"missing": missing, "not in the model": unexpected, "wrong shape": shapes}
-    if problems := "".join(f"\n  {kind}: {listed(keys)}" for kind, keys in kinds.items() if keys):
+    if problems := "".join(
+        f"\n  {kind}: {bare_list(keys)}" for kind, keys in kinds.items() if keys
+    ):
         is_one_short = bool(mismatched) and all(
             len(got) and len(need) and 1 < got[0] == need[0] - 1 for _, got, need in mismatched
         )

@@ -22,11 +22,11 @@ from auditor.models.checkpoints.weights import (
 from auditor.models.errors import blamed_on_input
 from auditor.models.keys import RESERVED_ARGUMENTS
 from auditor.models.outputs.identity import Origin
-from auditor.models.outputs.scores import listed
 from auditor.models.preprocessing import Recipe, stated_recipe, timm_recipe
 from auditor.models.torch_model import TorchModel
 from auditor.record.weights import weights_digest
 from auditor.spec.schema import Spec
+from auditor.spec.text import bare_list
 
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 
@@ -167,7 +167,7 @@ def _published(spec: Spec, name: str) -> Mapping[str, Any]:
     near = difflib.get_close_matches(name, sorted(known))
     raise InputError(
         f"{spec.where('model', 'name')}: timm has no model {name!r}. "
-        + (f"The nearest are {listed(near)}." if near else "`timm.list_models()` lists them.")
+        + (f"The nearest are {bare_list(near)}." if near else "`timm.list_models()` lists them.")
     )
 
 

@@ -15,11 +15,11 @@ from auditor.models.checkpoints.unsupported import DETECTOR
 from auditor.models.checkpoints.weights import State, has_one_output, load_strictly, read_checkpoint
 from auditor.models.errors import blamed_on_input
 from auditor.models.outputs.identity import Origin
-from auditor.models.outputs.scores import listed
 from auditor.models.preprocessing import Recipe, stated_recipe
 from auditor.models.torch_model import TorchModel
 from auditor.record.weights import weights_digest
 from auditor.spec.schema import Spec
+from auditor.spec.text import bare_list
 
 # These have side heads for training, and rescale their input if they began from published weights.
 INCEPTIONS = ("googlenet", "inception_v3")
@@ -67,11 +67,11 @@ def _published(spec: Spec) -> tuple[str, Any]:
     if name not in known:
         near = difflib.get_close_matches(name, known) or ["resnet50"]
         raise InputError(
-            f"{where}: torchvision has no classifier {name!r}. Try one such as {listed(near)}."
+            f"{where}: torchvision has no classifier {name!r}. Try one such as {bare_list(near)}."
         )
     versions = models.get_model_weights(name).__members__
     if (tag := tag.upper() or "DEFAULT") not in versions:
-        raise InputError(f"{where}: {name} has no weights {tag}. It has {listed(list(versions))}.")
+        raise InputError(f"{where}: {name} has no weights {tag}. It has {bare_list(versions)}.")
     return name, versions[tag]
 
 

@@ -15,10 +15,9 @@ from auditor.errors import InputError
 from auditor.models.checkpoints.recorded import Recorded
 from auditor.models.errors import MULTI_LABEL, MultiLabelError
 from auditor.models.outputs.activation import Activation
-from auditor.models.outputs.scores import listed
 from auditor.spec.crosscheck import NO_T_STAR
 from auditor.spec.schema import Spec
-from auditor.spec.text import did_you_mean, quoted
+from auditor.spec.text import bare_list, did_you_mean, quoted
 
 SUM_ROUNDING = 0.011
 
@@ -231,7 +230,7 @@ class IndependentLabels(Head):
         for name in (name for name in stated if name not in classes):
             raise InputError(
                 f"{spec.where('model', 'thresholds')}: the model has no label {quoted(name)}."
-                f"{did_you_mean(name, classes)} Its labels are {listed(classes)}."
+                f"{did_you_mean(name, classes)} Its labels are {bare_list(classes)}."
             )
         thresholds = {name: stated.get(name, usual) for name in classes}
         return {"decision": None, "task": spec.model.task, "thresholds": thresholds}
@@ -244,7 +243,7 @@ class IndependentLabels(Head):
             line = json.dumps(theirs | stated, ensure_ascii=False)
             raise InputError(
                 f"{self.spec.where('model', 'thresholds')}: the model's file records a threshold "
-                f"of {listed([f'{at:g}' for at in dict.fromkeys(theirs.values())])}. State those "
+                f"of {bare_list([f'{at:g}' for at in dict.fromkeys(theirs.values())])}. State those "
                 f"that ship, for each label, as in `thresholds: {line}`."
             )
 

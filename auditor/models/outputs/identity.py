@@ -11,11 +11,10 @@ from auditor.models.checkpoints.recorded import NOTHING, Recorded
 from auditor.models.errors import ordinal_advice
 from auditor.models.outputs.heads import head_of
 from auditor.models.outputs.reading import OutputReading
-from auditor.models.outputs.scores import listed
 from auditor.record.digests import digest_bytes
 from auditor.record.subject import ModelInfo
 from auditor.spec.schema import Spec
-from auditor.spec.text import loose
+from auditor.spec.text import bare_list, loose
 from auditor.version import __version__
 
 
@@ -70,7 +69,7 @@ def output_names(
         )
     if own and _is_reordered(names, own):
         raise InputError(
-            f"{where}: the model's own order is {listed(own)}, and this list has another. "
+            f"{where}: the model's own order is {bare_list(own)}, and this list has another. "
             "Remove `classes`, or correct whichever is wrong."
         )
     return names
@@ -96,7 +95,7 @@ def distinct_names(spec: Spec, names: Sequence[str]) -> list[str]:
         same = [c for c, name in zip(classes, names, strict=True) if name == decision.positive]
         raise InputError(
             f"{spec.where('model', 'decision', 'positive')}: {decision.positive!r} is not exactly "
-            f"one of the model's classes. Use one of {listed(same or classes)}."
+            f"one of the model's classes. Use one of {bare_list(same or classes)}."
         )
     return classes
 

@@ -7,6 +7,7 @@ from typing import Any
 from auditor.errors import InputError
 from auditor.models.checkpoints.unsupported import DETECTOR, has_boxes
 from auditor.spec.schema import Spec
+from auditor.spec.text import bare_list
 
 
 def pick_output(spec: Spec, result: Any) -> Any:
@@ -27,7 +28,7 @@ def pick_output(spec: Spec, result: Any) -> Any:
         return next(iter(result.values()))
     if (name or "logits") not in result:
         raise InputError(
-            f"{spec.where('model', 'output_name')}: the model's outputs are {listed(list(result))}."
+            f"{spec.where('model', 'output_name')}: the model's outputs are {bare_list(result)}."
             " Set `output_name` to the one that holds the class scores."
             + (f" If none does, the model is {DETECTOR}" if has_boxes(result) else "")
         )
@@ -64,8 +65,3 @@ def as_rows(spec: Spec, scores: Any, count: int) -> Any:
             )
         )
     return scores.reshape(count, -1)
-
-
-def listed(items: Sequence[object], most: int = 12) -> str:
-    more = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(map(str, items[:most])) + more

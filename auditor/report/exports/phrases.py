@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from auditor.policy.judgement import Judgement
 from auditor.record.decisions import FindingName
-from auditor.record.phrases import quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
 from auditor.report.signoff_block import SignOff
@@ -31,8 +30,7 @@ def reviewed(judgement: Judgement, names: Names) -> list[str]:
             until = f" until {made.until}" if made.until else ""
             said.append(f"Carried over: {word(made.decision)}{until}, by {made.reviewer}.")
         if said:
-            about = f"{quoted(finding.concept)} for {quoted(finding.class_)}"
-            lines.append(" ".join([f"{finding.id}, {about}.", *said]))
+            lines.append(" ".join([f"{finding.id}, {finding.title}.", *said]))
     return lines
 
 

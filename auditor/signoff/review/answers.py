@@ -1,7 +1,6 @@
 """A reviewer's answers about single pictures, in tables outside the bundle."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,10 +10,9 @@ from auditor.errors import InputError
 from auditor.record.bundle import SPEC, Bundle
 from auditor.record.evidence import Picture
 from auditor.spec.places import with_real_places
-from auditor.spec.text import absolute_path, loose
+from auditor.spec.text import absolute_path, loose, unguarded
 from auditor.spec.yaml_tree import Node, read_tree
 
-_GUARD = re.compile(r"^'(?='*[=+\-@\t\r])")
 _KEYS = "123456789abcdefghijklmnopqrstuvwxyz"
 
 Rows = dict[str, dict[str, str]]
@@ -33,10 +31,10 @@ class AnswerTable:
             return [], {}
         table = read_table(self.file)
         at = table.path_column()
-        columns = {i: _GUARD.sub("", name) for i, name in enumerate(table.columns) if i != at}
+        columns = {i: unguarded(name) for i, name in enumerate(table.columns) if i != at}
         rows: Rows = {}
         for row in table.rows:
-            cells = [_GUARD.sub("", cell) for cell in row.cells]
+            cells = [unguarded(cell) for cell in row.cells]
             filled = {name: cells[i] for i, name in columns.items() if cells[i]}
             rows.setdefault(cells[at], {}).update(filled)
         return list(columns.values()), rows

@@ -6,7 +6,7 @@ from typing import Self
 
 from auditor.policy.judgement import Judgement
 from auditor.record.bundle import Bundle
-from auditor.record.phrases import listed
+from auditor.record.phrases import listing
 from auditor.report.signoff_block import Outcome
 from auditor.report.states import word
 from auditor.signoff.inspection import Signature
@@ -52,7 +52,7 @@ class Release:
         match outcome.state:
             case "rejected":
                 names = [s.claim.name for s in self.signatures if s.claim.decision == "reject"]
-                return f"{listed(names)} rejected this audit, and a rejection is final."
+                return f"{listing(names)} rejected this audit, and a rejection is final."
             case "blocked" if outcome.run_out:
                 return f"An accepted risk ran out on {outcome.run_out[0].until}.{anew}"
             case "blocked":
@@ -62,7 +62,7 @@ class Release:
             case "held":
                 return "It is compared with an earlier audit that no required role approved."
             case "waiting" if roles := outcome.missing_roles:
-                return f"It waits for approval as {listed(roles, len(roles))}."
+                return f"It waits for approval as {listing(roles, len(roles))}."
             case "waiting":
                 return "It waits for an approval."
         return "The gate lets it through if your company trusts each signer's key in that role."

@@ -62,7 +62,8 @@ class TorchModel(ImageModel):
         broken = [name for name, p in self.module.named_parameters() if p.isnan().any()]
         if broken:
             raise InputError(
-                f"{spec.where('model', 'weights')}: the weights hold NaN, in {bare_list(broken, most=5)}. "
+                f"{spec.where('model', 'weights')}: the weights hold NaN, in "
+                f"{bare_list(broken, most=5)}. "
                 "Training probably diverged; use an earlier checkpoint."
             )
         self._try_out()

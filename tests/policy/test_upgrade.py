@@ -37,7 +37,7 @@ def test_a_stored_record_gains_codes_and_keeps_its_values(folder):
 
 
 def test_each_sentence_that_an_earlier_release_read_becomes_a_code(tmp_path):
-    folder = shutil.copytree(FIXTURES / "0.2.0" / "bundle", tmp_path / "old")
+    folder = shutil.copytree(FIXTURES / "0.2.0" / "records" / "every-check", tmp_path / "old")
     stored = json.loads((folder / "audit.json").read_bytes())
     first = stored["findings"][0]
     stored["findings"] = [

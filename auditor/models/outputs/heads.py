@@ -51,6 +51,10 @@ class Head(ABC):
     def allow_independent_scores(self, evidence: str = "") -> None:
         """The model shows that it scores each class on its own. Raise if this head does not."""
 
+    def check_recorded(self, recorded: Recorded, width: int) -> None:
+        if recorded.multi_label and width > 1:
+            self.allow_independent_scores("its file records that ")
+
     @abstractmethod
     def describe(self, width: int, *, probabilities: bool, total: int) -> str:
         """For the record: how the outputs are read."""
@@ -243,8 +247,8 @@ class IndependentLabels(Head):
             line = json.dumps(theirs | stated, ensure_ascii=False)
             raise InputError(
                 f"{self.spec.where('model', 'thresholds')}: the model's file records a threshold "
-                f"of {bare_list([f'{at:g}' for at in dict.fromkeys(theirs.values())])}. State those "
-                f"that ship, for each label, as in `thresholds: {line}`."
+                f"of {bare_list([f'{at:g}' for at in dict.fromkeys(theirs.values())])}. State "
+                f"those that ship, for each label, as in `thresholds: {line}`."
             )
 
     def marks(self, labels: Ints, classes: int) -> Ints:

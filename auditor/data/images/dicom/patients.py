@@ -70,7 +70,9 @@ def settle_units(
 
     tag = next((tag for tag in _PEOPLE + _SCANS if any(found[0][tag])), None)
     unit = column if column and tag == PATIENT else tag
-    for listing, ids in zip(listings, found, strict=True) if unit and tag in _PEOPLE else ():
+    for listing, ids in zip(listings, found, strict=True):
+        if not unit or tag not in _PEOPLE:
+            break
         cells = [i or name for i, name in _people(ids)]
         listing.identifying.add(unit)
         # Many blanks in this column stop the run, and a doubt says the same without stopping it.

@@ -106,14 +106,15 @@ def _padding(data: Any, stored: NDArray[Any]) -> NDArray[np.bool_]:
 def _rescaled(data: Any, stored: NDArray[Any]) -> NDArray[Any]:
     if data.get("ModalityLUTSequence"):
         return _look_up(data, data.ModalityLUTSequence[0], stored)[0]
-    return stored * (_first(data, "RescaleSlope") or 1) + (_first(data, "RescaleIntercept") or 0)
+    slope, intercept = _first(data, "RescaleSlope") or 1, _first(data, "RescaleIntercept") or 0
+    return np.asarray(stored * slope + intercept)
 
 
 def _as_the_file_says(data: Any, stored: NDArray[Any]) -> NDArray[Any] | None:
     """Apply the file's own lookup table or window, if it has one."""
     if data.get("VOILUTSequence"):
         levels, white = _look_up(data, data.VOILUTSequence[0], _rescaled(data, stored))
-        return levels / white
+        return np.asarray(levels / white)
     center, width = _first(data, "WindowCenter"), _first(data, "WindowWidth")
     if center is not None and width and width > 0:
         shape, values = data.get("VOILUTFunction"), _rescaled(data, stored)
@@ -123,7 +124,7 @@ def _as_the_file_says(data: Any, stored: NDArray[Any]) -> NDArray[Any] | None:
         return _between(values, center - width / 2, center + width / 2 - whole)
     if data.get("ModalityLUTSequence"):
         levels, white = _look_up(data, data.ModalityLUTSequence[0], stored)
-        return levels / white
+        return np.asarray(levels / white)
     return None
 
 

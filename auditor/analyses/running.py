@@ -33,7 +33,7 @@ def _analyse(audit: Audit, problem: Problem) -> Analysed:
     left_out = "The spec's `analyses` leaves it out."
     if audit.spec.analyses is None:
         left_out = "No rule asks for it, and the spec's `analyses` does not list it."
-    reasons = dict[str, str | None].fromkeys(ANALYSES, left_out)
+    reasons: dict[str, str | None] = dict.fromkeys(ANALYSES, left_out)
     for name, analysis in chosen_analyses(audit.spec):
         if analysis.needs_attention and services.attention != "close":
             reasons[name] = _PASSED_OVER

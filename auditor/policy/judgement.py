@@ -49,7 +49,7 @@ class Judgement:
         for problem in problems_of(self.record):
             own = problem.measurements
             if own is not self.record:
-                rules = [rule_for(rule, problem) for rule in own.policy.rules]
+                rules = [rule_for(rule, problem.positive) for rule in own.policy.rules]
                 rules = [
                     r for r in rules if getattr(r, "class_", None) in (None, *own.model.classes)
                 ]

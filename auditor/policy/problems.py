@@ -58,13 +58,13 @@ def judge_problems(
     return result
 
 
-def rule_for(rule: Rule, problem: _Problem) -> Rule:
+def rule_for(rule: Rule, positive: str | None) -> Rule:
     """In a yes-or-no problem, a floor or a mean is about the positive class. Its absence is no
     class of the model, and would carry the mean. A limit on differences holds for both sides."""
-    if problem.positive is None or not isinstance(rule, ClassRule) or rule.class_ is not None:
+    if positive is None or not isinstance(rule, ClassRule) or rule.class_ is not None:
         return rule
     if hasattr(rule, "min") or rule.over == "mean":
-        return rule.model_copy(update={"class_": problem.positive, "over": "worst"})
+        return rule.model_copy(update={"class_": positive, "over": "worst"})
     return rule
 
 
@@ -75,7 +75,7 @@ def _has_no_positives(problem: _Problem) -> bool:
 
 def _judge_one(rule: Rule, problem: _Problem, judge: Judge) -> RuleResult:
     own = problem.measurements
-    result = judge(rule_for(rule, problem), own)
+    result = judge(rule_for(rule, problem.positive), own)
     if problem.positive is None:
         return result
     if all(row.n for row in own.performance.classes) and (equal := _weighed_equally(rule)):

@@ -10,7 +10,7 @@ from auditor.record.phrases import quoted
 from auditor.record.schema import Measurements
 from auditor.record.subject import ModelInfo
 
-M = TypeVar("M", bound=Measurements, covariant=True)
+M = TypeVar("M", bound=Measurements)
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ def _series(record: Record, steps: list[list[ClassTrial]]) -> Series:
 
 def _sentence(steps: list[list[ClassTrial]], limit: Limit) -> str:
     """It speaks only of the classes, and the pictures, that the change altered."""
-    tested = [altered for step in steps if (altered := [one for one in step if one.trial.altered])]
+    tested = [kept for step in steps if (kept := [one for one in step if one.trial.altered])]
     said, subject = [], "model"
     if spared := sorted(row.class_ for row, _ in unaltered(chain(*steps))):
         said.append(

@@ -6,9 +6,8 @@ from pathlib import Path
 from auditor.data.dataset import Dataset
 from auditor.data.tables.image_paths import tidy_name
 from auditor.data.tables.reader import read_table
-from auditor.data.tables.writing import unescaped
 from auditor.errors import InputError
-from auditor.spec.text import quoted
+from auditor.spec.text import quoted, unguarded
 
 
 def read_image_table(path: Path, dataset: Dataset) -> dict[str, dict[int, str]]:
@@ -26,14 +25,14 @@ def read_image_table(path: Path, dataset: Dataset) -> dict[str, dict[int, str]]:
             by_name.setdefault(tidy_name(known), []).append(index)
         by_file.setdefault(os.path.realpath(file), []).append(index)
     columns = {
-        table.column(name): unescaped(name)
+        table.column(name): unguarded(name)
         for position, name in enumerate(table.columns)
         if name and position != path_column
     }
     values: dict[str, dict[int, str]] = {name: {} for name in columns.values()}
     matched = False
     for row in table.rows:
-        name = unescaped(row.cells[path_column])
+        name = unguarded(row.cells[path_column])
         indices = by_name.get(tidy_name(name))
         if indices is None:
             file = table.image_path(name)
@@ -45,7 +44,7 @@ def read_image_table(path: Path, dataset: Dataset) -> dict[str, dict[int, str]]:
             indices = by_file.get(os.path.realpath(file), [])
         matched = matched or bool(indices)
         for position, column in columns.items():
-            value = unescaped(row.cells[position])
+            value = unguarded(row.cells[position])
             for index in indices if value else []:
                 if values[column].setdefault(index, value) != value:
                     raise InputError(

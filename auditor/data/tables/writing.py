@@ -16,11 +16,6 @@ def without_formula(cell: str) -> str:
     return _FORMULA.sub("'", cell)
 
 
-def unescaped(cell: str) -> str:
-    """Undo `without_formula`."""
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
-
-
 def write_table(file: Path, rows: Iterable[Sequence[object]]) -> None:
     text = io.StringIO()
     csv.writer(text).writerows(

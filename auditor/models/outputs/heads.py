@@ -1,12 +1,12 @@
 """The two kinds of head: exclusive classes, as a softmax gives, and independent labels.
 
-The rest of `models` asks the head for what it needs, and never which task this is.
+They have the same methods, which the first documents. The rest of `models` asks the head for what
+it needs, and never which task this is.
 """
 
 import json
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -23,104 +23,43 @@ SUM_ROUNDING = 0.011
 
 
 @dataclass(frozen=True)
-class Head(ABC):
+class ExclusiveClasses:
+    """Each image has one class. A lone output stands for the second of two."""
+
     spec: Spec
-    fewest_classes: ClassVar[int]
-    probabilities_in_words: ClassVar[str]
-    why_no_t_star: ClassVar[str | None] = None
-    label_column_hint: ClassVar[str] = ""
+    fewest_classes = 2
+    probabilities_in_words = "probabilities from 0 to 1 that add up to 1"
+    why_no_t_star = None
+    label_column_hint = ""
     """Added to the error for a table whose columns would be both the truth and the scores."""
 
     @property
-    @abstractmethod
     def largest_wins(self) -> bool:
         """Whether the answer is simply the class with the largest score."""
-
-    @abstractmethod
-    def is_paired(self, width: int) -> bool:
-        """Whether each of so many outputs stands for two classes: against, then for."""
-
-    @abstractmethod
-    def fewest_outputs(self, classes: int) -> int: ...
-
-    @abstractmethod
-    def check_activation(self, activation: Activation, width: int) -> None:
-        """Raise InputError for a last activation that belongs to the other head."""
-
-    @abstractmethod
-    def allow_independent_scores(self, evidence: str = "") -> None:
-        """The model shows that it scores each class on its own. Raise if this head does not."""
-
-    def check_recorded(self, recorded: Recorded, width: int) -> None:
-        if recorded.multi_label and width > 1:
-            self.allow_independent_scores("its file records that ")
-
-    @abstractmethod
-    def describe(self, width: int, *, probabilities: bool, total: int) -> str:
-        """For the record: how the outputs are read."""
-
-    @abstractmethod
-    def question(self, width: int) -> str:
-        """What to ask where outputs that were taken for logits could be probabilities."""
-
-    @abstractmethod
-    def decision_rule(self, classes: list[str], usual: float = 0.5) -> dict[str, Any]:
-        """Return the fields of `ModelInfo` that say how scores become answers.
-
-        `usual` is the threshold of each label for which the spec states none.
-        """
-
-    @abstractmethod
-    def require_stated_thresholds(
-        self, recorded: Recorded, found: list[float], outputs: dict[str, int]
-    ) -> None:
-        """An unknown trainer's threshold may not be the one that ships, so the spec must say.
-
-        `found` has one for each output, and `outputs` gives each class's position.
-        """
-
-    @abstractmethod
-    def marks(self, labels: Ints, classes: int) -> Ints:
-        """Return a dataset's truth as images by classes: 1, 0 or unknown."""
-
-    @abstractmethod
-    def most_answer_codes(self, classes: int) -> int:
-        """How many different values a table's column of answers is likely to have."""
-
-    @abstractmethod
-    def is_stray_score(
-        self, column: Floats, scores: Floats, *, are_logits: bool, is_lone: bool
-    ) -> bool:
-        """Whether a table's column that fits no class would change what `scores` mean.
-
-        `column` has NaN for text. With `is_lone`, one column of scores stands for two classes.
-        """
-
-
-class ExclusiveClasses(Head):
-    """Each image has one class. A lone output stands for the second of two."""
-
-    fewest_classes = 2
-    probabilities_in_words = "probabilities from 0 to 1 that add up to 1"
-
-    @property
-    def largest_wins(self) -> bool:
         return self.spec.model.decision is None
 
     def is_paired(self, width: int) -> bool:
+        """Whether each of so many outputs stands for two classes: against, then for."""
         return width == 1
 
     def fewest_outputs(self, classes: int) -> int:
         return 1 if classes == 2 else classes
 
     def check_activation(self, activation: Activation, width: int) -> None:
+        """Raise InputError for a last activation that belongs to the other head."""
         if activation == "sigmoid" and width > 1:
             self.allow_independent_scores()
 
     def allow_independent_scores(self, evidence: str = "") -> None:
+        """Called where the model shows that it scores each class on its own."""
         raise MultiLabelError(f"{self.spec.where('model')}: {evidence}{MULTI_LABEL}")
 
+    def check_recorded(self, recorded: Recorded, width: int) -> None:
+        if recorded.multi_label and width > 1:
+            self.allow_independent_scores("its file records that ")
+
     def describe(self, width: int, *, probabilities: bool, total: int) -> str:
+        """For the record: how the outputs are read."""
         if width == 1:
             return f"one {'probability' if probabilities else 'logit'}, for the second class"
         if total != 1:
@@ -128,6 +67,7 @@ class ExclusiveClasses(Head):
         return "probabilities" if probabilities else "logits, read through a softmax"
 
     def question(self, width: int) -> str:
+        """What to ask where outputs that were taken for logits could be probabilities."""
         if width == 1:
             return (
                 "the model's one output is never below 0 on your images, so it could be a logit "
@@ -140,6 +80,10 @@ class ExclusiveClasses(Head):
         )
 
     def decision_rule(self, classes: list[str], usual: float = 0.5) -> dict[str, Any]:
+        """Return the fields of `ModelInfo` that say how scores become answers.
+
+        `usual` is the threshold of each label for which the spec states none.
+        """
         if self.spec.model.thresholds:
             raise InputError(
                 f"{self.spec.where('model', 'thresholds')}: these are for a model that scores each "
@@ -151,6 +95,10 @@ class ExclusiveClasses(Head):
     def require_stated_thresholds(
         self, recorded: Recorded, found: list[float], outputs: dict[str, int]
     ) -> None:
+        """An unknown trainer's threshold may not be the one that ships, so the spec must say.
+
+        `found` has one for each output, and `outputs` gives each class's position.
+        """
         spec = self.spec
         if len(found) > 1 and not isinstance(recorded.threshold, float) and not spec.model.task:
             raise InputError(
@@ -166,14 +114,20 @@ class ExclusiveClasses(Head):
             )
 
     def marks(self, labels: Ints, classes: int) -> Ints:
+        """Return a dataset's truth as images by classes: 1, 0 or unknown."""
         return np.eye(classes, dtype=np.int64)[labels]
 
     def most_answer_codes(self, classes: int) -> int:
+        """How many different values a table's column of answers is likely to have."""
         return classes
 
     def is_stray_score(
         self, column: Floats, scores: Floats, *, are_logits: bool, is_lone: bool
     ) -> bool:
+        """Whether a table's column that fits no class would change what `scores` mean.
+
+        `column` has NaN for text. With `is_lone`, one column of scores stands for two classes.
+        """
         given, are_hard = column[~np.isnan(column)], are_whole(scores)
         is_graded = not are_whole(given[:, None])
         if are_logits:
@@ -186,9 +140,11 @@ class ExclusiveClasses(Head):
         return fills_the_rest or (is_graded and (is_lone or are_hard))
 
 
-class IndependentLabels(Head):
+@dataclass(frozen=True)
+class IndependentLabels:
     """Each output is a label, which an image has or lacks whatever its other labels are."""
 
+    spec: Spec
     fewest_classes = 1
     probabilities_in_words = "probabilities from 0 to 1"
     why_no_t_star = NO_T_STAR
@@ -212,6 +168,9 @@ class IndependentLabels(Head):
             )
 
     def allow_independent_scores(self, evidence: str = "") -> None:
+        pass
+
+    def check_recorded(self, recorded: Recorded, width: int) -> None:
         pass
 
     def describe(self, width: int, *, probabilities: bool, total: int) -> str:
@@ -263,6 +222,9 @@ class IndependentLabels(Head):
         # Another label's score takes nothing from these, unless they are really the truth.
         given = column[~np.isnan(column)]
         return bool(are_whole(scores) and not are_whole(given[:, None]) and given.max() <= 1)
+
+
+Head = ExclusiveClasses | IndependentLabels
 
 
 def head_of(spec: Spec) -> Head:

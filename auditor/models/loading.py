@@ -86,7 +86,7 @@ def _tracked_model(spec: Spec, folder: Path) -> AuditedModel:
     checkpoint = tracked_checkpoint(spec)
     model: AuditedModel
     if spec.model.kind == "predictions":
-        model = kind_module("tracked_outputs").load(spec, folder / checkpoint.name)
+        model = kind_module("predictions").load_tracked(spec, folder / checkpoint.name)
     else:
         model = load_checkpoint(spec, checkpoint.name)
     model.info = model.info.model_copy(update={"checkpoint": checkpoint})

@@ -17,7 +17,7 @@ from auditor.data.tables.formats import (
     check_unpacked,
     reading_packed,
 )
-from auditor.data.tables.reader import PATH_COLUMNS, Row, Table, parse_number, read_table
+from auditor.data.tables.reader import PATH_COLUMNS, Row, Table, read_table
 from auditor.errors import InputError
 from auditor.spec.text import check_file, loose, quoted
 
@@ -28,6 +28,15 @@ _MAX_PARQUET_BYTES = 12 * MAX_NUMBERS
 @dataclass(frozen=True)
 class _NumbersOnDisk(Table):
     """A Parquet table whose rows hold only its first columns, which are those of text."""
+
+    def values(self, column: int) -> list[str]:
+        if column < len(self.rows[0].cells):
+            return super().values(column)
+        import pyarrow.parquet
+
+        with reading_packed(self.path), pyarrow.parquet.ParquetFile(self.path) as file:
+            stored = file.read([self.columns[column]], use_threads=False).column(0)
+            return [as_text(cell) for cell in stored[: len(self.rows)].to_pylist()]
 
     def numbers(self, columns: Sequence[int]) -> Floats:
         import pyarrow.parquet
@@ -72,22 +81,6 @@ def read_scores(path: Path, *, encoding: str | None) -> Table:
         raise InputError(
             f"{error} Predictions that are saved as Parquet may have {MAX_NUMBERS:,} cells."
         ) from None
-
-
-def text_cells(table: Table, column: int) -> list[str]:
-    """As `Table.values`, also for a column whose numbers were left on disk."""
-    if column < len(table.rows[0].cells):
-        return table.values(column)
-    import pyarrow.parquet
-
-    with reading_packed(table.path), pyarrow.parquet.ParquetFile(table.path) as file:
-        stored = file.read([table.columns[column]], use_threads=False).column(0)
-        return [as_text(cell) for cell in stored[: len(table.rows)].to_pylist()]
-
-
-def any_numbers(table: Table, column: int) -> Floats:
-    """Return a column with NaN for each cell that is no number."""
-    return np.array([parse_number(cell) for cell in text_cells(table, column)], dtype=float)
 
 
 def _large_table(path: Path, file: Any) -> Table:

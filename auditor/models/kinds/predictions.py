@@ -1,30 +1,33 @@
 """`kind: predictions`: a table of outputs, for a model that we never see."""
 
+import csv
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from scipy.special import log_softmax
 
 from auditor.arrays import Floats
 from auditor.data.dataset import AuditData
 from auditor.data.tables.packed_pictures import read_packed_pictures
 from auditor.data.tables.reader import ANSWER_COLUMNS, Table, parse_number
-from auditor.data.tables.score_tables import read_scores, text_cells
+from auditor.data.tables.score_tables import read_scores
 from auditor.errors import InputError
-from auditor.models.errors import MULTI_LABEL
+from auditor.models.errors import MULTI_LABEL, blamed_on_input
 from auditor.models.interface import AuditedModel, Outputs
 from auditor.models.keys import model_file
 from auditor.models.kinds.score_columns import ScoreColumns, path_of, score_columns
 from auditor.models.kinds.truth_as_scores import HardAnswers
 from auditor.models.outputs.heads import head_of
-from auditor.models.outputs.identity import distinct_names
+from auditor.models.outputs.identity import distinct_names, output_names
 from auditor.models.outputs.reading import add_up, log_of_logits, log_of_probabilities
 from auditor.record.subject import ModelInfo
 from auditor.record.tables import ColumnReading, Role, TableReading
+from auditor.record.tracker_folder import IMAGES
 from auditor.record.weights import weights_digest
 from auditor.spec.schema import Spec
 from auditor.spec.text import from_file_name, listed, loose, quoted
@@ -32,6 +35,8 @@ from auditor.spec.text import from_file_name, listed, loose, quoted
 SUMMARY_ROWS = ("total", "sum", "mean", "average")
 _NEAR_TIE = 0.011  # each may be rounded to two places
 _TIE = 1e-8  # an exact tie goes to the answer that shipped
+_MASKED = -1e6
+"""Stands for a logit of minus infinity. A higher floor would tie real scores."""
 
 
 class PredictionsModel(AuditedModel):
@@ -84,15 +89,8 @@ def load(spec: Spec) -> PredictionsModel:
     roles[path_of(spec, table)] = "path"
     outputs = "logits" if found.are_logits else "probabilities"
     classes = distinct_names(spec, found.classes)
-    info = ModelInfo(
-        kind="predictions",
-        name=spec.model.name,
-        revision=None,
-        weights_digest=weights_digest(path),
-        classes=classes,
-        preprocessing={"outputs": f"{outputs}, read from a table"},
-        **head_of(spec).decision_rule(classes),
-    )
+    rule = head_of(spec).decision_rule(classes)
+    info = _info(spec, path, classes, f"{outputs}, read from a table", **rule)
     rows = _by_file(spec, table, scores)
     model = PredictionsModel(info, path, {file: scores[row] for file, row in rows.items()})
     model.hard_answers = HardAnswers(table, found, rows) if found.may_be_truth else None
@@ -111,6 +109,50 @@ def load(spec: Spec) -> PredictionsModel:
     return model
 
 
+def load_tracked(spec: Spec, file: Path) -> PredictionsModel:
+    """Read the outputs that a tracker kept at t*."""
+    where, table = spec.where("model", "checkpoints"), file.with_name(IMAGES)
+    if spec.model.outputs == "probabilities":
+        raise InputError(f"{spec.where('model', 'outputs')}: a tracker keeps logits. Remove this.")
+    with blamed_on_input(where, f"{file.parent} is damaged", "Copy the tracker's folder again."):
+        scores = log_softmax(np.load(file, allow_pickle=False).astype(np.float64), axis=1)
+        scores = np.maximum(scores, _MASKED)
+        with table.open(encoding="utf-8", errors="surrogateescape", newline="") as lines:
+            # An image that was drawn twice in a step counts as it was last seen.
+            rows = dict(zip((row["id"] for row in csv.DictReader(lines)), scores, strict=True))
+    if all(name.isdigit() or not name for name in rows):
+        raise InputError(
+            f"{where}: the tracker was not given the images' paths, so its outputs cannot be "
+            "matched to files. Set `kind` and `name` to audit its weights, or train with "
+            "`update(logits, labels, paths)`."
+        )
+    root = _root(spec, list(rows))
+    classes = distinct_names(spec, output_names(spec, None, scores.shape[1]))
+    outputs = "logits, as a tracker kept them during training"
+    info = _info(spec, file, classes, outputs, decision=spec.model.decision)
+    by_file = {os.path.realpath(root / name): row for name, row in rows.items()}
+    return PredictionsModel(info, table, by_file)
+
+
+def _root(spec: Spec, names: list[str]) -> Path:
+    """Return the folder that relative paths start from: the one under which most are found."""
+    audit, sample = spec.data.audit, names[:: max(1, len(names) // 200)]
+    roots = [spec.data.images or audit, audit.parent, spec.folder, Path.cwd()]
+    return max(roots, key=lambda root: sum(os.path.isfile(root / name) for name in sample))  # noqa: PTH113
+
+
+def _info(spec: Spec, file: Path, classes: list[str], outputs: str, **rule: Any) -> ModelInfo:
+    return ModelInfo(
+        kind="predictions",
+        name=spec.model.name,
+        revision=None,
+        weights_digest=weights_digest(file),
+        classes=classes,
+        preprocessing={"outputs": outputs},
+        **rule,
+    )
+
+
 def _log_probabilities(spec: Spec, table: Table, values: Floats, *, are_logits: bool) -> Floats:
     head, width, totals = head_of(spec), values.shape[1], values.sum(axis=1)
     rounding = min(0.005 * width, 0.05) + 1e-9  # each may be rounded to two places
@@ -122,8 +164,7 @@ def _log_probabilities(spec: Spec, table: Table, values: Floats, *, are_logits: 
                 f"{spec.where('model', 'outputs')}: every row of {table.path} adds up to 1, so "
                 "these are already probabilities. Set this key to `probabilities`."
             )
-        read = partial(log_of_logits, paired=paired)
-        return read(values) if paired else _in_place(read, values)
+        return _logs(log_of_logits, values, paired=paired)
     if not paired and (abs(totals / 100 - 1) <= rounding).all():
         values /= 100
         totals /= 100
@@ -137,15 +178,14 @@ def _log_probabilities(spec: Spec, table: Table, values: Floats, *, are_logits: 
                 "logits, set `model.outputs: logits`."
                 + ("" if outside.any() else f" Otherwise {MULTI_LABEL}")
             )
-    read = partial(log_of_probabilities, paired=paired)
-    return read(values) if paired else _in_place(read, values)
+    return _logs(log_of_probabilities, values, paired=paired)
 
 
 def _checked_answers(
     spec: Spec, table: Table, column: int, found: ScoreColumns, scores: Floats
 ) -> Role:
     """A table may hold the answers that shipped, and those may come from a threshold."""
-    answers, largest = list(map(loose, text_cells(table, column))), scores.argmax(axis=1).tolist()
+    answers, largest = list(map(loose, table.values(column))), scores.argmax(axis=1).tolist()
     if any(
         (parse_number(answer) or 0) % 1 for answer in set(answers) - {*map(loose, found.classes)}
     ):
@@ -167,10 +207,12 @@ def _checked_answers(
     return "answer"
 
 
-def _in_place(change: Callable[[Floats], Floats], values: Floats) -> Floats:
-    """A few rows at a time, since the table can take gigabytes."""
+def _logs(read: Callable[..., Floats], values: Floats, *, paired: bool) -> Floats:
+    if paired:
+        return read(values, paired=True)
+    # In place and a few rows at a time, since the table can take gigabytes.
     for rows in np.array_split(values, len(values) // 1000 + 1):
-        rows[:] = change(rows)
+        rows[:] = read(rows, paired=False)
     return values
 
 

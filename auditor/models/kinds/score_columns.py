@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from auditor.arrays import Floats
-from auditor.data.tables.reader import ANSWER_COLUMNS, PATH_COLUMNS, Table
-from auditor.data.tables.score_tables import any_numbers
+from auditor.data.tables.reader import ANSWER_COLUMNS, PATH_COLUMNS, Table, parse_number
 from auditor.errors import InputError
 from auditor.models.outputs.heads import SUM_ROUNDING, are_whole, head_of
 from auditor.spec.schema import Spec
@@ -154,7 +153,7 @@ def _require_no_strays(
     def could_be_scores(column: int) -> bool:
         if not (is_lone or are_hard or loose(table.columns[column]).startswith(prefix[:-1])):
             return False
-        numbers = any_numbers(table, column)
+        numbers = np.array([parse_number(cell) for cell in table.values(column)], dtype=float)
         given = numbers[~np.isnan(numbers)]
         if not given.any() or len(given) < len(numbers) / 2:
             return False

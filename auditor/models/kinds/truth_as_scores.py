@@ -9,7 +9,6 @@ from auditor.arrays import Ints
 from auditor.data.cells import mark_of
 from auditor.data.dataset import UNKNOWN, AuditData
 from auditor.data.tables.reader import Table, parse_number
-from auditor.data.tables.score_tables import text_cells
 from auditor.errors import InputError
 from auditor.models.kinds.score_columns import ScoreColumns, leftover_columns
 from auditor.models.outputs.heads import head_of
@@ -33,7 +32,7 @@ class HardAnswers:
         truth = head_of(spec).marks(data.audit.labels, len(classes))
 
         def cells(column: int) -> list[str]:
-            every = text_cells(table, column)
+            every = table.values(column)
             return [every[row] for row in rows]
 
         is_true = [

@@ -49,7 +49,8 @@ class TorchModel(ImageModel):
     ) -> None:
         self.spec, self._preprocessor, self.recorded = spec, preprocessor, origin.recorded
         self._is_users, self._live = borrowed, live
-        self._heads: list[nn.Module] = []
+        self.heads: list[nn.Module] = []
+        """The last layer, or several where their outputs are averaged. Empty if none is found."""
         self.gradient_batches = Batches(GRADIENT_BATCH_SIZE, "Taking gradients")
         self.module = _at_full_precision(module, borrowed=borrowed)
         weights = [p for p in self.module.parameters() if p.is_floating_point()]
@@ -81,7 +82,7 @@ class TorchModel(ImageModel):
         where, fix = self.spec.where("model"), f"Use --device {self.device}."
         with blamed_on_input(where, f"the model cannot be moved to {device}", fix):
             if self._is_users:
-                self.module, self._heads = copy.deepcopy((self.module, self._heads))
+                self.module, self.heads = copy.deepcopy((self.module, self.heads))
                 self._is_users = False
             self.module.to(device)
         self.device = device
@@ -108,17 +109,12 @@ class TorchModel(ImageModel):
     def crop_box(self, size: tuple[int, int]) -> Box:
         return self._preprocessor.crop_box(size)
 
-    @property
-    def heads(self) -> list[nn.Module]:
-        """The last layer, or several where their outputs are averaged. Empty if none is found."""
-        return self._heads
-
     def logits(self, pixels: Tensor, *, training: bool = False) -> Tensor:
         """Return images by classes, before any softmax. Gradients flow where they are enabled.
 
         With `training`, the layers' modes and the precision are the caller's.
         """
-        with _calls(self._heads[-1:] if self._head_gives_logits else []) as calls:
+        with _calls(self.heads[-1:] if self._head_gives_logits else []) as calls:
             scores = self._forward(pixels, training=training)
         paired = self.output_reading.is_paired
         if calls:
@@ -145,7 +141,7 @@ class TorchModel(ImageModel):
     def copy(self) -> "TorchModel":
         """Return the same model with a network of its own, which the caller may change."""
         twin = copy.copy(self)
-        twin.module, twin._heads = copy.deepcopy((self.module, self._heads))
+        twin.module, twin.heads = copy.deepcopy((self.module, self.heads))
         twin.fingerprint, twin._is_users, twin._live = None, False, True
         return twin
 
@@ -160,7 +156,7 @@ class TorchModel(ImageModel):
         return batched(prepared, 1 if self._dependence.quantizes_by_batch else size)
 
     def _scores_and_latents(self, prepared: Sequence[Floats]) -> tuple[Floats, Floats | None]:
-        with torch.no_grad(), _calls(self._heads) as calls:
+        with torch.no_grad(), _calls(self.heads) as calls:
             scores = self._forward(self.batch(prepared)).cpu().numpy()
         last_inputs = {layer: given for layer, given, _ in calls}
         parts = [_pooled(layer, given) for layer, given in last_inputs.items()]
@@ -197,7 +193,7 @@ class TorchModel(ImageModel):
                 heads.append((layer, result.detach()))
             elif heads:
                 break
-        self._heads = [layer for layer, _ in reversed(heads)]
+        self.heads = [layer for layer, _ in reversed(heads)]
         self._head_gives_logits = False
         if heads and heads[0][1].numel() == scores.numel():
             before = heads[0][1].reshape(scores.shape).cpu()

@@ -1,7 +1,7 @@
 """The audited network as it was before its training."""
 
 from auditor.errors import InputError
-from auditor.models.checkpoints.weights import State, read_state, unwrap
+from auditor.models.checkpoints.weights import State, read_checkpoint, unwrap
 from auditor.models.interface import AuditedModel
 from auditor.models.loading import load_model
 from auditor.models.torch_model import TorchModel
@@ -28,7 +28,7 @@ def starting_weights(spec: Spec, model: AuditedModel) -> State:
         raise InputError(f"{where}: give the training images as `data.train`.")
     own = model.module.state_dict()
     file = spec.training.start
-    state = read_state(_without(spec, "weights_key"), file) if file else _published(spec)
+    state = read_checkpoint(_without(spec, "weights_key"), file)[0] if file else _published(spec)
     fitting = {k: v for k, v in unwrap(state, own).items() if k in own and v.shape == own[k].shape}
     heads = tuple(f"{name}." for name, part in model.module.named_modules() if part in model.heads)
     missing = [

@@ -1,8 +1,8 @@
 """What `model.checkpoints` names: a tracker's folder, or a plain folder of checkpoints."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from auditor.errors import InputError
 from auditor.record import tracker_folder
@@ -15,8 +15,7 @@ _SUFFIXES = (".safetensors", *PICKLED_SUFFIXES)
 _NOT_A_STEP = re.compile(r"(last|best)-v\d+|.*-\d+-of-\d+")
 
 
-@dataclass(frozen=True)
-class CheckpointList:
+class CheckpointList(NamedTuple):
     names: list[str]
     """Files or folders, in the order of their numbers."""
     unnumbered: list[str]

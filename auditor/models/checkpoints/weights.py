@@ -60,10 +60,6 @@ def _plain_types() -> list[Any]:
     ]
 
 
-def read_state(spec: Spec, path: Path) -> State:
-    return read_checkpoint(spec, path)[0]
-
-
 def read_checkpoint(spec: Spec, path: Path) -> tuple[State, Recorded]:
     """Return the network's tensors from a file or a folder of shards, and what it says of them."""
     refuse_unsupported_format(path, spec.where("model", "weights"))

@@ -31,11 +31,11 @@ class ImageProcessor:
         return Box(left, top, right, bottom)
 
     def describe(self) -> dict[str, str]:
-        steps = self.recipe.describe() if self.recipe else {"settings": self.settings()}
+        if self.recipe:
+            steps = self.recipe.describe()
+        else:
+            steps = {"settings": " ".join(self._processor.to_json_string().split())}
         return {**steps, "processor": type(self._processor).__name__}
-
-    def settings(self) -> str:
-        return " ".join(self._processor.to_json_string().split())
 
     def _measure_span(self, size: tuple[int, int], axis: int) -> tuple[float, float]:
         """Pass a ramp from black to white through the processor, and see what is left of it."""

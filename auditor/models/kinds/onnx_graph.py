@@ -10,6 +10,9 @@ from auditor.models.batch_dependence import BatchDependence
 from auditor.models.outputs.activation import RESHAPES, Activation, find_activation, operation
 
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
+_SCALE_INPUTS = {"QLinearConcat": 0, "QuantizeLinear": 1, "QGemm": 7}
+"""Which input of an operation is its output's scale. The next is its zero."""
+_SCALE_INPUTS |= dict.fromkeys(("QLinearConv", "QLinearMatMul", "QLinearAdd", "QLinearMul"), 6)
 
 
 class Graph:
@@ -49,19 +52,11 @@ class Graph:
             output = node.input[0]
         if node is None:
             return None
-        inputs = [*node.input, ""]
-        if node.op_type == "QuantizeLinear":
-            scale, zero = inputs[1:3]
-        elif node.op_type in ("QLinearConv", "QLinearMatMul", "QLinearAdd", "QLinearMul"):
-            scale, zero = [*inputs, ""][6:8]
-        elif node.op_type == "QGemm":  # Without these, it gives floats.
-            scale, zero = [*inputs, "", ""][7:9]
-        elif node.op_type == "QLinearConcat":
-            scale, zero = inputs[:2]
-        elif node.op_type.startswith("QLinear"):
-            scale, zero = inputs[3:5]
-        else:
+        place = _SCALE_INPUTS.get(node.op_type, 3 if node.op_type.startswith("QLinear") else None)
+        if place is None:
             return None
+        # A QGemm may lack both, and then gives floats.
+        scale, zero = [*node.input, "", "", ""][place : place + 2]
         step, offset = self._constant(scale), self._constant(zero) if zero else 0
         return None if step is None or offset is None else (step, offset)
 

@@ -13,12 +13,7 @@ from torch import nn
 from auditor.errors import InputError
 from auditor.models.checkpoints import hub
 from auditor.models.checkpoints.recorded import NOTHING, Recorded
-from auditor.models.checkpoints.weights import (
-    has_one_output,
-    load_strictly,
-    read_checkpoint,
-    read_state,
-)
+from auditor.models.checkpoints.weights import has_one_output, load_strictly, read_checkpoint
 from auditor.models.errors import blamed_on_input
 from auditor.models.keys import RESERVED_ARGUMENTS
 from auditor.models.outputs.identity import Origin
@@ -44,7 +39,7 @@ def load(spec: Spec) -> TorchModel:
             )
         weights = hub.fetch(spec, published, WEIGHT_FILES, spec.model.revision)
         revision = weights.parent.name
-        state = read_state(spec, weights) if name.startswith("local-dir:") else {}
+        state = read_checkpoint(spec, weights)[0] if name.startswith("local-dir:") else {}
     digest = weights_digest(weights)
     if revision and not name.startswith("local-dir:"):
         # timm's own loader converts the older layouts in which some weights were published.

@@ -54,10 +54,6 @@ class ExclusiveClasses:
         """Called where the model shows that it scores each class on its own."""
         raise MultiLabelError(f"{self.spec.where('model')}: {evidence}{MULTI_LABEL}")
 
-    def check_recorded(self, recorded: Recorded, width: int) -> None:
-        if recorded.multi_label and width > 1:
-            self.allow_independent_scores("its file records that ")
-
     def describe(self, width: int, *, probabilities: bool, total: int) -> str:
         """For the record: how the outputs are read."""
         if width == 1:
@@ -149,10 +145,7 @@ class IndependentLabels:
     probabilities_in_words = "probabilities from 0 to 1"
     why_no_t_star = NO_T_STAR
     label_column_hint = " If another column lists the true labels, name it in data.columns.label."
-
-    @property
-    def largest_wins(self) -> bool:
-        return False
+    largest_wins = False
 
     def is_paired(self, width: int) -> bool:
         return True
@@ -168,9 +161,6 @@ class IndependentLabels:
             )
 
     def allow_independent_scores(self, evidence: str = "") -> None:
-        pass
-
-    def check_recorded(self, recorded: Recorded, width: int) -> None:
         pass
 
     def describe(self, width: int, *, probabilities: bool, total: int) -> str:

@@ -36,7 +36,8 @@ class Origin:
 
 def without_unnamed(spec: Spec, origin: Origin, reading: OutputReading) -> OutputReading:
     """Return the reading that passes over each output whose name is empty."""
-    reading.head.check_recorded(origin.recorded, reading.width)
+    if origin.recorded.multi_label and reading.width > 1:
+        reading.head.allow_independent_scores("its file records that ")
     own = origin.recorded.classes or origin.classes
     names = output_names(spec, own, reading.width, probabilities=reading.probabilities)
     unnamed = tuple(output for output, name in enumerate(names) if not name.strip())

@@ -144,9 +144,7 @@ def log_of_probabilities(values: Floats, *, paired: bool = False) -> Floats:
 
 
 def add_up(values: Floats) -> Any:
-    """Whether each row's sum is 1, but for rounding. One value stands for two, so it always is."""
-    if values.shape[1] == 1:
-        return np.ones(len(values), dtype=bool)
+    """Whether each row's sum is 1, but for rounding."""
     above_zero, total = values > 0, values.sum(axis=1)
     # Rounded values are multiples of a step, so the step is at most the smallest of them.
     half_step = values.min(axis=1, where=above_zero, initial=_ROUNDING) / 2

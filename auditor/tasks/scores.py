@@ -16,15 +16,8 @@ _FLOOR = -700.0
 _CELLS_AT_ONCE = 250_000
 
 
-def decision_scores(
-    *, log_probabilities: Floats, positive: int | None = None, threshold: float = 0.5
-) -> Floats:
-    """Return scores whose largest entry in each row is the decision that ships.
-
-    Without a threshold that is the given table itself, not a copy.
-    """
-    if positive is None:
-        return log_probabilities
+def decision_scores(*, log_probabilities: Floats, positive: int, threshold: float) -> Floats:
+    """Return scores whose largest entry in each row is the decision that ships."""
     scores = np.empty(log_probabilities.shape)
     for rows in _slices(scores):
         part = _floored(log_probabilities[rows])

@@ -18,6 +18,7 @@ from auditor.stats import association
 from auditor.stats.association import Association
 from auditor.stats.within_classes import normal_scores
 from auditor.tasks.classifying import _columns
+from auditor.tasks.outcomes import Readout
 from auditor.tasks.scores import are_graded, decision_scores, leanings, log_odds
 from tests.analyses.made_up_search import search
 
@@ -47,7 +48,7 @@ def test_all_log_odds_at_once_are_each_ones_own(seed, spread):
 
 def test_the_outputs_are_not_copied_without_a_threshold():
     table = np.zeros((3, 20), np.float32)
-    assert decision_scores(log_probabilities=table) is table
+    assert Readout(classes=[], decision=None)._scores(table) is table
 
 
 def test_hard_labels_of_many_classes_are_not_graded():

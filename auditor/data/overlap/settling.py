@@ -212,17 +212,12 @@ def conflicting_duplicates(audit: list[ListedImage]) -> list[LeftOut]:
 
 def number_units(links: Sequence[Iterable[Hashable]]) -> list[int]:
     """Return a unit for each image, from 0 up. Images that share any link share their unit."""
-    parent = list(range(len(links)))
+    from scipy.cluster.hierarchy import DisjointSet  # `check` starts without scipy.
 
-    def root(index: int) -> int:
-        while parent[index] != index:
-            parent[index] = parent[parent[index]]
-            index = parent[index]
-        return index
-
+    units = DisjointSet(range(len(links)))
     first_with: dict[Hashable, int] = {}
     for index, keys in enumerate(links):
         for key in keys:
-            parent[root(index)] = root(first_with.setdefault(key, index))
+            units.merge(index, first_with.setdefault(key, index))
     numbers: dict[int, int] = {}
-    return [numbers.setdefault(root(index), len(numbers)) for index in range(len(links))]
+    return [numbers.setdefault(units[index], len(numbers)) for index in range(len(links))]

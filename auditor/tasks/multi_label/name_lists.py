@@ -5,13 +5,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache
 
-from auditor.data.cells import (
-    NO_LABEL,
-    decode_value,
-    mark_of,
-    says_no_label,
-    without_blanks,
-)
+from auditor.data.cells import NO_LABEL, decode_value, mark_of, says_no_label, without_blanks
 from auditor.data.dataset import UNKNOWN
 from auditor.errors import InputError
 from auditor.spec.text import loose, quoted

@@ -100,8 +100,7 @@ class _Reader:
     ) -> None:
         self._spec, self._listing, self._labels, self._images = spec, listing, labels, images
         self._cells = listing.label_cells() | {entry.label for entry in listing.entries}
-        codes = label_codes(spec)
-        self._names = NameReader(labels, codes)
+        self._names = NameReader(labels, label_codes(spec))
 
     def read(self) -> list[Marks]:
         listing = self._listing
@@ -146,11 +145,9 @@ class _Reader:
         names = listing.label_column()
         if names and loose(names) not in map(loose, self._spec.data.ignore):
             for row, entry in enumerate(listing.entries):
-                cell = self._quietly(entry.label)
-                for n in (
-                    n for n, mark in cell.marks.items() if {mark, by_label[n][row]} == {0, 1}
-                ):
-                    raise contradiction(listing, entry, columns[n], drop=names)
+                for n, mark in self._quietly(entry.label).marks.items():
+                    if {mark, by_label[n][row]} == {0, 1}:
+                        raise contradiction(listing, entry, columns[n], drop=names)
         return found
 
     def _compare(self, marks: list[list[int]], position: int, column: str) -> None:
@@ -249,22 +246,16 @@ class _Reader:
         others = Counter(name for cell in cells for name in cell.others)
         strange = set() if column else set(others) - self._real_labels(cells)
         self._describe_names(cells, others, strange)
+        positions = range(len(self._labels))
         if column:
             # Each row then speaks of one label, and a label with no row is unknown.
             (values,) = self._marks([column])
-            return [
-                tuple(
-                    self._agreed(
-                        self._votes(
-                            values, [r for r in rows if cells[r].marks.get(n) == 1], column
-                        ),
-                        rows,
-                        name,
-                    )
-                    for n, name in enumerate(self._labels)
-                )
-                for rows in self._images
-            ]
+
+            def stated(rows: list[int], position: int) -> int:
+                own = [row for row in rows if cells[row].marks.get(position) == 1]
+                return self._agreed(self._votes(values, own, column), rows, self._labels[position])
+
+            return [tuple(stated(rows, n) for n in positions) for rows in self._images]
         are_lists = any(len(cell.marks) + len(cell.others) > 1 for cell in cells)
         rests = [UNKNOWN if strange.intersection(cell.others) else cell.rest for cell in cells]
 
@@ -282,7 +273,7 @@ class _Reader:
             is_open = self._spec.data.repeated and found != self._of_names(as_lists, rows, name)
             return UNKNOWN if is_open else found
 
-        return [tuple(mark(rows, n) for n in range(len(self._labels))) for rows in self._images]
+        return [tuple(mark(rows, n) for n in positions) for rows in self._images]
 
     def _of_names(self, marks: list[int], rows: list[int], label: str) -> int:
         return self._agreed(marks, rows, label) if marks else 0

@@ -140,16 +140,15 @@ def _require_one_truth(spec: Spec, listing: Listing, find: _Find) -> None:
         for entry, position, cell in zip(listing.entries, truth, cells, strict=True):
             if position is not None and mark_of(cell) == (position != find(column)):
                 raise contradiction(listing, entry, column, drop=column)
-    for column, named in (
-        () if spec.data.columns.label else columns_naming_classes(spec, listing, find)
-    ):
+    if spec.data.columns.label:
+        return
+    for column, named in columns_naming_classes(spec, listing, find):
+        cells = listing.columns[column]
         # A few of its cells may say `unsure`.
-        stated = [named[cell] for cell in listing.columns[column] if cell in named]
+        stated = [named[cell] for cell in cells if cell in named]
         if sum(map(bool, stated)) <= len(stated) / 2:
             continue
-        for entry, position, cell in zip(
-            listing.entries, truth, listing.columns[column], strict=True
-        ):
+        for entry, position, cell in zip(listing.entries, truth, cells, strict=True):
             if position is not None and position not in named.get(cell, {position}):
                 raise InputError(
                     f"{listing.where(entry)}: {quoted(own)} and {quoted(column)} both hold "

@@ -8,16 +8,7 @@ from auditor.data.images.dicom import tags
 from auditor.data.images.dicom.files import NEEDS_EXTRA, is_installed
 from auditor.data.images.dicom.identifying import hide_identifying
 from auditor.data.images.dicom.patients import contradicts_tags, settle_units
-from auditor.data.images.dicom.tags import (
-    ACQUISITION,
-    ATTRIBUTES,
-    INSTANCE,
-    SERIES,
-    UNITS,
-    Headers,
-    cells_of,
-    keyword_for,
-)
+from auditor.data.images.dicom.tags import ACQUISITION, ATTRIBUTES, UNITS, cells_of, keyword_for
 from auditor.data.images.file_facts import NO_CAMERA
 from auditor.data.images.files import UnreadableImageError, count_pixels, is_dicom, open_image
 from auditor.data.listing import Entry, Listing
@@ -107,12 +98,13 @@ def _with_problem(entry: Entry) -> Entry:
     return entry
 
 
-def _check_series(listing: Listing, headers: Headers) -> None:
+def _check_series(listing: Listing, headers: tags.Headers) -> None:
     """A class folder labels a whole scan. Only a table can give each slice a label of its own."""
     series: dict[str, dict[str, Entry]] = defaultdict(dict)
     for entry in listing.entries:
-        if (header := headers.get(entry.path)) and header.is_slice and SERIES in header.values:
-            series[header.values[SERIES]][header.values.get(INSTANCE, entry.name)] = entry
+        header = headers.get(entry.path)
+        if header and header.is_slice and (uid := header.values.get(tags.SERIES)):
+            series[uid][header.values.get(tags.INSTANCE, entry.name)] = entry
     stacks = [list(slices.values()) for slices in series.values() if len(slices) > 1]
     if stacks and stacks[0][0].line is None:
         raise InputError(

@@ -1,6 +1,7 @@
 """Marks the DICOM files whose picture or name identifies a patient, so that no bundle holds it."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 
 from auditor.data.cells import without_blanks
@@ -101,9 +102,7 @@ def _is_lost(entry: Entry) -> bool:
 
 def _alias(entry: Entry) -> str:
     """Whoever has the files can find this one, and nobody else learns anything from it."""
-    try:
+    with suppress(OSError, ValueError):
         if entry.path.is_file():
             return f"hidden-{digest_file(entry.path)[:16]}"
-    except (OSError, ValueError):
-        pass
     return "hidden" if entry.line is None else f"hidden-on-line-{entry.line}"

@@ -19,11 +19,11 @@ from scipy.stats import spearmanr
 
 from auditor.data.images.files import list_images, open_image
 from auditor.instruments import cpu_kernels
-from auditor.instruments.caption_network import CaptionNetwork
+from auditor.instruments.captioner import CaptionNetwork
+from auditor.instruments.embedder import TextNetwork
 from auditor.instruments.instruments import fastest_precision
 from auditor.instruments.scorer_network import ScorerNetwork
 from auditor.instruments.source import Source
-from auditor.instruments.text_network import TextNetwork
 from auditor.instruments.vocabulary import built_in_terms
 from auditor.spec.settings import Instruments, NamingSettings
 from benchmarks.tables import print_table

@@ -12,7 +12,7 @@ import openvino
 import torch
 from onnxruntime.quantization import quantize_dynamic
 
-from auditor.instruments.caption_network import CaptionNetwork
+from auditor.instruments.captioner import CaptionNetwork
 from auditor.instruments.instruments import fastest_precision
 from auditor.instruments.scorer_network import ScorerNetwork
 from benchmarks.instruments import find, kernels, timed

@@ -108,10 +108,10 @@ def loaded_bytes(spec_file: Path) -> int:
     import psutil
 
     import auditor.engine  # noqa: F401
-    from auditor.instruments.caption_network import CaptionNetwork
+    from auditor.instruments.captioner import CaptionNetwork
+    from auditor.instruments.embedder import TextNetwork
     from auditor.instruments.instruments import Instruments
     from auditor.instruments.scorer_network import ScorerNetwork
-    from auditor.instruments.text_network import TextNetwork
     from auditor.models.loading import load_model
     from auditor.runtime.batches import return_freed_memory
     from auditor.runtime.cache import Cache

@@ -38,9 +38,9 @@ def measure_floor(spec_file: Path, computed: Mapping[str, int], small: bool) -> 
 
     from auditor.data.images.files import open_image
     from auditor.instruments import scorer_network
-    from auditor.instruments.caption_network import CaptionNetwork
+    from auditor.instruments.captioner import CaptionNetwork
+    from auditor.instruments.embedder import TextNetwork
     from auditor.instruments.instruments import Instruments
-    from auditor.instruments.text_network import TextNetwork
     from auditor.instruments.vocabulary import built_in_terms
     from auditor.models.loading import load_model
     from auditor.runtime.batches import keep_freed_memory

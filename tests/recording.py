@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from auditor.instruments.embedder import TextNetwork
 from auditor.instruments.scorer_network import ScorerNetwork
-from auditor.instruments.text_network import TextNetwork
 from auditor.record.digests import digest_file
 from auditor.training.head import Backbone
 

@@ -11,8 +11,8 @@ from auditor.engine import run_audit
 from auditor.planning import download
 from auditor.record.bundle import Bundle, open_bundle
 from auditor.record.writing import check_destination
-from auditor.runtime.cache import cache_folder
 from auditor.runtime.device import choose_device
+from auditor.runtime.store import cache_folder
 from auditor.spec.loading import load_spec
 from auditor.spec.schema import Spec
 

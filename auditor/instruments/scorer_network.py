@@ -110,9 +110,8 @@ class ScorerNetwork:
             config = json.loads((self.source.folder / "config.json").read_bytes())
             vision = config.get("vision_config_dict") or config.get("vision_config") or {}
             if config.get("model_type") == "siglip2":  # NaFlex: any shape, up to so many patches
-                return math.isqrt(vision.get("num_patches", 256)) * int(
-                    vision.get("patch_size", 16)
-                )
+                patches, size = vision.get("num_patches", 256), vision.get("patch_size", 16)
+                return math.isqrt(patches) * int(size)
             return int(vision.get("image_size", _USUAL_SIDE))
 
     @once

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -99,7 +99,6 @@ class Loader:
 
     network: Callable[..., Any]
     source: Source
-    options: dict[str, Any] = field(default_factory=dict)
 
     def __call__(self, device: str) -> Any:
         ours = self.source
@@ -113,7 +112,7 @@ class Loader:
                 f"{ours.where}: its {ours.name} is at revision {theirs.revision}, and this run's "
                 f"at {ours.revision}. Give it a copy of {ours.folder}."
             )
-        return self.network(theirs, device=device, **self.options)
+        return self.network(theirs, device=device)
 
 
 class once(Generic[T]):

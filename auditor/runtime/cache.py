@@ -12,15 +12,13 @@ import numpy as np
 import PIL
 from numpy.typing import NDArray
 
-from auditor.runtime.batches import Batches, batched
+from auditor.runtime.batches import Batches
 from auditor.runtime.cluster import Cluster
 from auditor.runtime.packing import pack, unpack
 from auditor.runtime.passes import Pass, Row, Task, plan_jobs, run_here
 from auditor.runtime.progress import progress
-from auditor.runtime.store import Store, cache_folder
+from auditor.runtime.store import Store
 from auditor.version import __version__
-
-__all__ = ["Cache", "batched", "cache_folder"]
 
 Item = TypeVar("Item")
 # A new release of either may decode or measure differently, so it starts afresh.

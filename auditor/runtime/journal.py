@@ -5,7 +5,7 @@ import platform
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from importlib.metadata import version
 from logging.handlers import BufferingHandler
 from pathlib import Path
@@ -76,17 +76,12 @@ def journal(file: Path, earlier: Iterable[logging.LogRecord] = ()) -> Iterator[N
 
 @contextmanager
 def _handled_by(*handlers: logging.Handler) -> Iterator[None]:
-    earlier = log.level, log.propagate
-    log.setLevel(logging.INFO)
-    log.propagate = False
-    for handler in handlers:
-        log.addHandler(handler)
-    try:
+    with ExitStack() as undo:
+        undo.callback(log.setLevel, log.level)
+        undo.callback(setattr, log, "propagate", log.propagate)
+        log.setLevel(logging.INFO)
+        log.propagate = False
+        for handler in handlers:
+            log.addHandler(undo.enter_context(closing(handler)))
+            undo.callback(log.removeHandler, handler)
         yield
-    finally:
-        for handler in handlers:
-            log.removeHandler(handler)
-        log.setLevel(earlier[0])
-        log.propagate = earlier[1]
-        for handler in handlers:
-            handler.close()

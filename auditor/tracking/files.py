@@ -57,13 +57,12 @@ def write_step(place: Path, state: State, chunks: Iterable[Chunk], count: int) -
             "tracker a folder of its own, apart from your checkpoints."
         )
     place.mkdir(parents=True, exist_ok=True)
-    (place / layout.LOGITS).touch()
+    logits_file, images_file = place / layout.LOGITS, place / layout.IMAGES
+    logits_file.touch()
     save_file(state, place / layout.WEIGHTS, metadata={"format": "pt"})
     with (
-        (place / layout.LOGITS).open("wb") as logits,
-        (place / layout.IMAGES).open(
-            "w", encoding="utf-8", errors="surrogateescape", newline=""
-        ) as f,
+        logits_file.open("wb") as logits,
+        images_file.open("w", encoding="utf-8", errors="surrogateescape", newline="") as f,
     ):
         table = csv.writer(f)
         table.writerow(["id", "label"])

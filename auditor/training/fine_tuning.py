@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from auditor.arrays import Ints
 from auditor.errors import InputError
+from auditor.instruments.instruments import fastest_precision
 from auditor.models.preprocessing import trial_pictures
 from auditor.models.torch_model import TorchModel
 from auditor.runtime.progress import progress
@@ -111,12 +112,8 @@ def _set_training(module: nn.Module, *, keep_statistics: bool) -> None:
 
 def _fast_precision(pixels: Tensor) -> torch.autocast:
     """The weights stay in full precision, and so does every audit of them."""
-    kind = pixels.device.type
-    if kind == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = kind == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-    return torch.autocast(kind, torch.bfloat16, enabled=native and pixels.dtype == torch.float32)
+    native = fastest_precision(str(pixels.device)) == "bfloat16" and pixels.dtype == torch.float32
+    return torch.autocast(pixels.device.type, torch.bfloat16, enabled=native)
 
 
 def _save(file: Path, steps: int, parts: dict[str, Any]) -> None:

@@ -19,7 +19,7 @@ from auditor.models.loading import load_model
 from auditor.models.torch_model import TorchModel
 from auditor.record.bundle import Bundle
 from auditor.record.digests import digest_file
-from auditor.runtime.cache import batched
+from auditor.runtime.batches import batched
 from auditor.spec.settings import TrainingRecipe
 from auditor.training.fine_tuning import fine_tune
 from auditor.training.head import BACKBONE, fit_head

@@ -8,7 +8,7 @@ import torch
 import transformers as hf
 
 from auditor.instruments import cpu_kernels
-from auditor.instruments.caption_network import see_one_at_a_time
+from auditor.instruments.captioner import see_one_at_a_time
 from auditor.instruments.cpu_kernels import attend, has_kernels, speed_up
 
 SMALL = {

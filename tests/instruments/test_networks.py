@@ -12,12 +12,12 @@ from PIL import Image
 from auditor.data.images.files import open_image
 from auditor.demo.pictures import photo
 from auditor.instruments import scorer_network
-from auditor.instruments.caption_network import CaptionNetwork
+from auditor.instruments.captioner import CaptionNetwork
 from auditor.instruments.cpu_kernels import has_kernels
+from auditor.instruments.embedder import TextNetwork
 from auditor.instruments.instruments import fastest_precision
 from auditor.instruments.scorer_network import ScorerNetwork
 from auditor.instruments.source import Source, once
-from auditor.instruments.text_network import TextNetwork
 from auditor.spec.settings import Instruments
 from benchmarks import tasks
 from tests import recording

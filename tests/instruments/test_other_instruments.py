@@ -9,10 +9,10 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from auditor.demo.pictures import photo
 from auditor.errors import InputError
-from auditor.instruments.caption_network import CaptionNetwork
+from auditor.instruments.captioner import CaptionNetwork
+from auditor.instruments.embedder import TextNetwork
 from auditor.instruments.scorer_network import ScorerNetwork
 from auditor.instruments.source import Source
-from auditor.instruments.text_network import TextNetwork
 
 WORDS = ["<pad>", "<unk>", "<image>", "a", "cat", "cup", "describe", "<end>"]
 SMALL = {

@@ -15,12 +15,11 @@ from hypothesis.extra import numpy as arrays
 
 from auditor import run_audit
 from auditor.data.images import files as images
-from auditor.instruments.caption_network import CaptionNetwork
-from auditor.instruments.embedder import run_on_texts
+from auditor.instruments.captioner import CaptionNetwork
+from auditor.instruments.embedder import TextNetwork, run_on_texts
 from auditor.instruments.pixels import measure_files
 from auditor.instruments.scorer_network import ScorerNetwork
 from auditor.instruments.source import Source
-from auditor.instruments.text_network import TextNetwork
 from auditor.report import pdf
 from auditor.runtime.cache import Cache
 from auditor.runtime.packing import pack, unpack

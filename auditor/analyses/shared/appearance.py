@@ -13,7 +13,8 @@ from auditor.instruments.images import files_of
 from auditor.instruments.instruments import Instruments
 from auditor.instruments.pixels import measure_files
 from auditor.instruments.reader import Reader
-from auditor.runtime.cache import Cache, batched
+from auditor.runtime.batches import batched
+from auditor.runtime.cache import Cache
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,10 +10,9 @@ from pydantic import AfterValidator, AwareDatetime, Field
 from auditor.archive.interface import LockMode
 from auditor.record.base import Part, Verdict
 from auditor.record.bundle import RECORD, Bundle
-from auditor.record.schema import Record
 from auditor.report.signoff_block import State, qualifier
 from auditor.report.states import word
-from auditor.signoff.inspection import Erasure, Inspection, Signature, signed_pdf
+from auditor.signoff.inspection import Inspection, signed_pdf
 from auditor.signoff.outcome import signed_off
 from auditor.signoff.trust import Trust
 
@@ -47,29 +46,16 @@ class Summary(Part):
     weights_digest: str
 
     @classmethod
-    def of(cls, record: Record) -> Self:
-        return cls(
-            system=record.system.name,
-            version=record.system.version,
-            finished=record.run.finished,
-            verdict=record.verdict,
-            weights_digest=record.model.weights_digest,
-        )
-
-    @classmethod
-    def read(cls, content: bytes) -> Self | None:
+    def of(cls, content: bytes) -> Self:
         """From these keys of audit.json alone, so that another release's record will do too."""
-        try:
-            record = json.loads(content)
-            return cls(
-                system=record["system"]["name"],
-                version=record["system"].get("version"),
-                finished=record["run"]["finished"],
-                verdict=record["verdict"],
-                weights_digest=record["model"]["weights_digest"],
-            )
-        except (ValueError, LookupError, TypeError, RecursionError):
-            return None
+        record = json.loads(content)
+        return cls(
+            system=record["system"]["name"],
+            version=record["system"].get("version"),
+            finished=record["run"]["finished"],
+            verdict=record["verdict"],
+            weights_digest=record["model"]["weights_digest"],
+        )
 
     @property
     def title(self) -> str:
@@ -96,10 +82,6 @@ class Signer(Part):
         return f"{word(self.act)} as {self.role}"
 
 
-def acts(found: Inspection) -> list[Signature | Erasure]:
-    return [*found.signatures, *found.erasures]
-
-
 def signers_of(found: Inspection, trust: Trust) -> list[Signer]:
     return [
         Signer(
@@ -110,7 +92,7 @@ def signers_of(found: Inspection, trust: Trust) -> list[Signer]:
             role=getattr(signed.claim, "role", None),
             time=signed.claim.time,
         )
-        for signed in acts(found)
+        for signed in found.entries
     ]
 
 

@@ -47,11 +47,8 @@ class FolderStore:
             if path.is_file():
                 content = path.read_bytes()
                 # The archive's own text is written with LF, which a copy through git can change.
-                return (
-                    content
-                    if name.startswith("records/") or name.endswith(".zip")
-                    else with_lf(content)
-                )
+                is_own_text = not (name.startswith("records/") or name.endswith(".zip"))
+                return with_lf(content) if is_own_text else content
         return None
 
     read_latest = read

@@ -13,9 +13,9 @@ from auditor.archive.put import Kept, put_bundle
 from auditor.errors import InputError, VerificationError
 from auditor.signoff.erase import erase_annex
 from auditor.signoff.inspection import Inspection
-from auditor.signoff.keys import SigningKey, fingerprint
+from auditor.signoff.keys import SigningKey
 from auditor.signoff.trust import Trust
-from auditor.signoff.verify import inspect_bundle, verify_bundle
+from auditor.signoff.verify import intact_bundle
 
 _SHORTEST_ID = 4
 
@@ -60,19 +60,15 @@ def get_bundle(store: Store, typed: str, out: Path, trust: Trust | None) -> Entr
 def check_signatures(store: Store, entry: Entry, files: Files, trust: Trust | None) -> Inspection:
     with in_scratch(files) as folder:
         try:
-            found = verify_bundle(folder, trust) if trust else inspect_bundle(folder)
-            found.require_intact()
+            return intact_bundle(folder, trust)
         except (VerificationError, InputError) as error:
             name = f"{entry.audit.title} ({entry.id}) in {store.place}"
             raise VerificationError(str(error).replace(str(folder), name)) from error
-    return found
 
 
-def get_pending(store: Store, typed: str, out: Path) -> str:
+def get_pending(store: Store, typed: str, out: Path) -> None:
     check_new_folder(out)
-    id_ = find_pending(store, typed)
-    write_folder(out, pending_files(store, id_))
-    return id_
+    write_folder(out, pending_files(store, find_pending(store, typed)))
 
 
 def discard_pending(store: Store, typed: str) -> str:
@@ -85,7 +81,7 @@ def erase_archived(
     store: Store, typed: str, key: SigningKey, trust: Trust, *, reason: str
 ) -> tuple[Kept, list[str]]:
     """Archive a signed erasure entry, then destroy the annex. Return warnings too."""
-    if not trust.entries(fingerprint(key.private.public_key())):
+    if not trust.entries(key.fingerprint):
         raise VerificationError(
             "This key is not trusted, so the audit would no longer verify after its erasure. "
             "Use a trusted key, or add its public key with --trust. Nothing was erased."

@@ -1,6 +1,5 @@
 """Unsigned bundles on their way from CI to a reviewer. They are neither indexed nor locked."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -18,17 +17,12 @@ from auditor.signoff.manifest import read_manifest
 _BUNDLE, _SUMMARY = "bundle.zip", "summary.json"
 
 
-@dataclass(frozen=True)
-class Held:
-    id: str
-    already_signed: bool
-
-
 def pending_folder(id_: str) -> str:
     return f"pending/{id_}/"
 
 
-def hold(store: Store, folder: Path) -> Held:
+def hold(store: Store, folder: Path) -> tuple[str, bool]:
+    """Return the audit's id, and whether a signed copy is already archived."""
     bundle = open_bundle(folder)
     if bundle.signed:
         raise InputError(f"{folder} is signed. Archive it with --trust in place of --pending.")
@@ -37,7 +31,7 @@ def hold(store: Store, folder: Path) -> Held:
     prepare_archive(store, locking=False, erasable=True)
     if id_ not in read_index(store).audits:
         place = pending_folder(id_)
-        summary = Summary.of(bundle.record).model_dump_json(indent=1).encode()
+        summary = Summary.of(bundle.record_bytes).model_dump_json(indent=1).encode()
         store.create(place + _SUMMARY, summary + b"\n")
         if not store.create(place + _BUNDLE, content) and store.read(place + _BUNDLE) != content:
             raise InputError(
@@ -47,7 +41,7 @@ def hold(store: Store, folder: Path) -> Held:
     signed = id_ in read_index(store).audits  # It may have been signed meanwhile.
     if signed:
         store.remove(pending_folder(id_))
-    return Held(id_, signed)
+    return id_, signed
 
 
 def pending_ids(store: Store) -> list[str]:

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from auditor.archive.entry import Annex, Entry, Standing, Summary, acts, audit_id, signers_of
+from auditor.archive.entry import Annex, Entry, Standing, Summary, audit_id, signers_of
 from auditor.archive.index import Index, damaged, fetch_bundle, read_index
 from auditor.archive.interface import LockMode, Retention, Store
 from auditor.archive.open_store import MARKER, prepare_archive
@@ -13,7 +13,7 @@ from auditor.archive.packing import Files, pack, read_files
 from auditor.archive.page import write_page
 from auditor.archive.pending import pending_folder
 from auditor.errors import InputError
-from auditor.record.bundle import Bundle, open_bundle
+from auditor.record.bundle import RECORD, Bundle, open_bundle
 from auditor.record.copying import as_digested
 from auditor.record.digests import digest_bytes
 from auditor.report.render import render_html
@@ -57,7 +57,7 @@ def put_bundle(
     files = read_files(folder, found.files)
     digests = {name: digest for name, digest in found.files.items() if not in_annex(name)}
     bundle = open_bundle(folder)
-    id_, summary = audit_id(digests), Summary.of(bundle.record)
+    id_, summary = audit_id(digests), Summary.of(files[RECORD])
     outcome = Standing.of(bundle, found, trust)
     place = f"records/{id_}-{digest_bytes(json.dumps(digests, sort_keys=True).encode())[:12]}"
     lasting = {f"{place}/{name}": files[name] for name in digests} | public_keys(found)
@@ -105,12 +105,8 @@ def put_bundle(
 
 
 def public_keys(found: Inspection) -> Files:
-    return {
-        f"keys/{signed.key}.pub": public_pem(
-            parse_public_key(signed.claim.public_key, "A signer's key").key
-        ).encode()
-        for signed in acts(found)
-    }
+    given = {s.key: parse_public_key(s.claim.public_key, "A signer's key") for s in found.entries}
+    return {f"keys/{name}.pub": public_pem(one.key).encode() for name, one in given.items()}
 
 
 def _check_date(until: datetime.date | None) -> None:

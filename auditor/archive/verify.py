@@ -1,7 +1,7 @@
 """Checking a whole archive: the chain, every file, every signature and the page."""
 
 import re
-from dataclasses import dataclass
+from contextlib import suppress
 
 from auditor.archive.entry import Entry, Summary, audit_id, signers_of
 from auditor.archive.get import check_signatures
@@ -26,14 +26,10 @@ from auditor.record.phrases import listing
 from auditor.signoff.trust import Trust, TrustedKey
 
 
-@dataclass(frozen=True)
-class Verified:
-    index: Index
-    warnings: list[str]
-
-
-def verify_archive(store: Store, *, trust: Trust | None, head: str | None) -> Verified:
-    """Raise VerificationError, which lists each problem, unless all is as it was archived.
+def verify_archive(
+    store: Store, *, trust: Trust | None, head: str | None
+) -> tuple[Index, list[str]]:
+    """Return the index and warnings, or raise VerificationError, which lists each problem.
 
     Without `trust`, the keys are those that the index marks as trusted.
     """
@@ -66,7 +62,7 @@ def verify_archive(store: Store, *, trust: Trust | None, head: str | None) -> Ve
     added, loose = _check_strays(index, names)
     if problems or added:
         raise damaged(store, problems + added)
-    return Verified(index, warnings + loose)
+    return index, warnings + loose
 
 
 def _check_report(store: Store, entry: Entry) -> list[str]:
@@ -78,7 +74,7 @@ def _check_report(store: Store, entry: Entry) -> list[str]:
 
 
 def _own_trust(entry: Entry) -> Trust:
-    return Trust(tuple(TrustedKey(s.key, s.name, "") for s in entry.signers if s.trusted))
+    return Trust(tuple(TrustedKey(s.key, s.name) for s in entry.signers if s.trusted))
 
 
 def _check_bundle(store: Store, entry: Entry, files: Files, trust: Trust) -> list[str]:
@@ -90,7 +86,9 @@ def _check_bundle(store: Store, entry: Entry, files: Files, trust: Trust) -> lis
     for name, key in public_keys(found).items():
         if (kept := store.read(name)) != key:
             problems.append(f"{'missing' if kept is None else 'changed'}: {name}")
-    summary = Summary.read(files[RECORD])
+    summary = None
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        summary = Summary.of(files[RECORD])
     stated, signed = (
         [(signer.key, signer.act, signer.role, signer.time) for signer in signers]
         for signers in (entry.signers, signers_of(found, trust))

@@ -7,6 +7,7 @@ import click
 
 from auditor.cli._options import PATH, ask_passphrase, key_option, trust_option, warn
 from auditor.errors import AuditorError
+from auditor.signoff.text import printable
 
 if TYPE_CHECKING:
     from auditor.archive.entry import Entry
@@ -63,10 +64,10 @@ def put(
     if pending:
         if trust or retain_until:
             raise click.UsageError("--pending takes neither --trust nor --retain-until.")
-        held = hold(open_store(place), bundle)
-        state = "already signed and archived" if held.already_signed else "pending"
+        id_, is_signed = hold(open_store(place), bundle)
+        state = "already signed and archived" if is_signed else "pending"
         click.echo(f"The audit is {state}.", err=True)
-        click.echo(f"id={held.id}")
+        click.echo(f"id={id_}")
         return
     if not trust:
         raise click.UsageError(
@@ -84,7 +85,6 @@ def list_(place: str) -> None:
     from auditor.archive.index import read_index
     from auditor.archive.open_store import open_store
     from auditor.archive.pending import pending_ids, pending_summary
-    from auditor.signoff.text import printable
 
     store = open_store(place)
     index = read_index(store)
@@ -133,21 +133,20 @@ def verify(place: str, trust: tuple[Path, ...], head: str | None) -> None:
     from auditor.archive.open_store import open_store
     from auditor.archive.verify import verify_archive
     from auditor.record.phrases import counted
-    from auditor.signoff.text import printable
     from auditor.signoff.trust import load_trust
 
     trusted = load_trust(trust) if trust else None
-    result = verify_archive(open_store(place), trust=trusted, head=head)
-    for entry in result.index.audits.values():
+    index, warnings = verify_archive(open_store(place), trust=trusted, head=head)
+    for entry in index.audits.values():
         click.echo(_line(entry))
-    warn(map(printable, result.warnings))
+    warn(map(printable, warnings))
     if not trust:
         warn(["Without --trust, signatures were checked against the archive's own keys."])
     if head is None:
         warn(["Without --head, an index that was cut short or rewritten may not show."])
-    click.echo(f"Verified: {counted(len(result.index.audits), 'audit')}, as archived.")
-    if result.index.head:
-        click.echo(f"head={result.index.head}")
+    click.echo(f"Verified: {counted(len(index.audits), 'audit')}, as archived.")
+    if index.head:
+        click.echo(f"head={index.head}")
 
 
 @command.command("erase", short_help="Remove an archived audit's pictures for good.")
@@ -201,8 +200,6 @@ def _print_kept(kept: "Kept", what: str) -> None:
 
 
 def _line(entry: "Entry") -> str:
-    from auditor.signoff.text import printable
-
     audit = entry.audit
     parts = [f"{s.name}{'' if s.trusted else ' (not trusted)'} {s.deed}" for s in entry.signers]
     if entry.retain_until:

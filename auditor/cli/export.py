@@ -53,11 +53,8 @@ def command(folder: Path, kind: str, out: Path | None, policy: Path | None) -> N
             record, names, signed=bundle.signed, rejected=rejected
         ),
     }
-    pieces = (
-        bundle.image_csv()
-        if kind == "images"
-        else [texts[kind]().encode(errors="backslashreplace")]
-    )
+    text = texts.get(kind)
+    pieces = [text().encode(errors="backslashreplace")] if text else bundle.image_csv()
     if out is None or str(out) == "-":
         for piece in pieces:
             click.echo(piece, nl=False)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from auditor.cli._options import FILE, PATH, templates_option, warn
+from auditor.signoff.text import printable
 
 if TYPE_CHECKING:
     from auditor.record.bundle import Bundle
@@ -46,7 +47,6 @@ def _append(bundle: "Bundle", file: Path) -> None:
     from auditor.signoff.decisions_file import read_decisions_file
     from auditor.signoff.previous import changes_since
     from auditor.signoff.reviewed_verdict import reviewed_verdict
-    from auditor.signoff.text import printable
 
     decisions = read_decisions_file(file, bundle)
     append_decisions(bundle, decisions)
@@ -73,7 +73,6 @@ def _append(bundle: "Bundle", file: Path) -> None:
 def _serve(bundle: "Bundle", templates: Path | None, port: int, *, browser: bool) -> None:
     from auditor.signoff.review.flow import Review
     from auditor.signoff.review.server import ReviewServer
-    from auditor.signoff.text import printable
 
     review = Review(bundle, templates)
 

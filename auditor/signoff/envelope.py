@@ -14,6 +14,7 @@ from auditor.signoff.statement import STATEMENT, Statement
 
 SUFFIX = ".dsse.json"
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, InputError)
 
 
 def seal(statement: Statement, key: keys.PrivateKey) -> bytes:
@@ -35,14 +36,7 @@ def unseal(content: bytes) -> tuple[Statement, str]:
         envelope.verify([_verifier(key)], threshold=1)
     except exceptions.VerificationError as error:
         raise VerificationError("its signature does not match its content") from error
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        RecursionError,
-        InputError,
-    ) as error:
+    except _MALFORMED as error:
         raise VerificationError("it is damaged, or a newer auditor wrote it") from error
     return statement, keys.fingerprint(key)
 

@@ -20,7 +20,7 @@ from auditor.signoff.reviewed_verdict import ReviewedVerdict, reviewed_verdict
 from auditor.signoff.roles import Approver, missing_roles, why_missing
 from auditor.signoff.text import printable, role_key
 from auditor.signoff.trust import Trust, signing_day
-from auditor.signoff.verify import describe_all, inspect_bundle, verify_bundle
+from auditor.signoff.verify import describe_all, intact_bundle, verify_bundle
 from auditor.version import __version__
 
 
@@ -127,8 +127,7 @@ def approval(folder: Path, trust: Trust, as_of: datetime.date | None = None) -> 
 
 def _without_trust(folder: Path, weights: Path | None, day: datetime.date) -> GateResult:
     """Forgetting --trust must not open what the bundle itself says is shut."""
-    found = inspect_bundle(folder)
-    found.require_intact()
+    found = intact_bundle(folder, None)
     bundle = open_bundle(folder)
     record, judgement = bundle.record, Judgement(bundle.record)
     reviewed = reviewed_verdict(judgement, [], day)
@@ -142,19 +141,15 @@ def _without_trust(folder: Path, weights: Path | None, day: datetime.date) -> Ga
     if verdict == "pass":
         own = read_decisions(bundle) if DECISIONS in found.files else []
         decided = reviewed_verdict(judgement, [*judgement.carried, *own], day)
+        approvers = [Approver(signature, listed=True) for signature in found.signatures]
         if decided.verdict != "pass":
             verdict, reviewed = decided.verdict, decided
-        elif found.signatures and (missing := _unclaimed_roles(record, found)):
+        elif approvers and (missing := _missing(record, approvers, "approval")):
             verdict = "undecided"
             notes += missing
     if refused := rejections(found.signatures):
         verdict = "fail"
     return GateResult(verdict, reviewed, notes + refused, as_measured=verdict == measured)
-
-
-def _unclaimed_roles(record: Record, found: Inspection) -> list[str]:
-    approvers = [Approver(signature, listed=True) for signature in found.signatures]
-    return _missing(record, approvers, "approval")
 
 
 def _missing(record: Record, approvers: list[Approver], kind: str) -> list[str]:

@@ -65,6 +65,10 @@ class Inspection:
     """A signing was cut short, and its files were put in place a moment ago."""
 
     @property
+    def entries(self) -> list[Signature | Erasure]:
+        return [*self.signatures, *self.erasures]
+
+    @property
     def erased(self) -> bool:
         return bool(self.erasures) and not any(map(in_annex, self.files))
 

@@ -42,6 +42,10 @@ class SigningKey:
     certificates: tuple[x509.Certificate, ...] = ()
     """A company's certificate for this key, then its issuers."""
 
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.private.public_key())
+
 
 @dataclass(frozen=True)
 class Period:

@@ -70,7 +70,7 @@ def _at_their_word(record: Record, signatures: Sequence[Signature]) -> Trust:
     if previous := record.previous:
         keys |= {signer.key for signer in previous.signers}
         keys |= {signer.key for made in previous.decisions for signer in made.signers}
-    return Trust(tuple(TrustedKey(key, "", "") for key in sorted(keys)))
+    return Trust(tuple(TrustedKey(key, "") for key in sorted(keys)))
 
 
 def _signer(signature: Signature, trust: Trust | None) -> Signer:

@@ -13,7 +13,7 @@ from auditor.record.stand_ins import PrivateValues
 from auditor.signoff.decisions import read_decisions
 from auditor.signoff.trust import load_trust
 from auditor.signoff.unquoting import Unquoter
-from auditor.signoff.verify import inspect_bundle, verify_bundle
+from auditor.signoff.verify import intact_bundle
 from auditor.spec.schema import Previous, Spec
 
 
@@ -36,11 +36,7 @@ def read_previous(spec: Spec) -> tuple[PreviousAudit | None, PrivateValues]:
         return None, {}
     folder = named.bundle
     try:
-        if named.trust:
-            found = verify_bundle(folder, load_trust(named.trust))
-        else:
-            found = inspect_bundle(folder)
-            found.require_intact()
+        found = intact_bundle(folder, load_trust(named.trust) if named.trust else None)
         if not found.signatures:
             raise InputError(
                 f"Nobody has signed {folder}. Name a signed bundle, or remove the key."

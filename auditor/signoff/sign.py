@@ -20,7 +20,7 @@ from auditor.report.states import word
 from auditor.signoff.decisions import DecisionError, check_decision, now, read_decisions, today
 from auditor.signoff.envelope import seal
 from auditor.signoff.inspection import Inspection, Signature, compare_with_signatures, signed_pdf
-from auditor.signoff.keys import SigningKey, fingerprint
+from auditor.signoff.keys import SigningKey
 from auditor.signoff.manifest import NOT_A_FILE
 from auditor.signoff.outcome import signed_off
 from auditor.signoff.pdf import sign_pdf
@@ -89,10 +89,8 @@ def sign_bundle(
             model=record.model.model_dump(mode="json"),
             decisions=json.loads((folder / layout.DECISIONS).read_bytes()),
         )
-        own_key = fingerprint(key.private.public_key())
-        signoff = signed_off(
-            bundle, [*found.signatures, Signature(own_key, claim)], judgement=judgement
-        )
+        signatures = [*found.signatures, Signature(key.fingerprint, claim)]
+        signoff = signed_off(bundle, signatures, judgement=judgement)
         if decision == "approve" and signoff.outcome:
             warnings += _second_role_warning(role, signoff.outcome.missing_roles)
         reports, remarks = render_reports(
@@ -119,7 +117,7 @@ def _repeated(found: Inspection, key: SigningKey, role: str, decision: str) -> S
     last = found.signatures[-1]
     said = (last.claim.name, last.claim.decision, role_key(last.claim.role))
     same = said == (key.name, decision, role_key(role))
-    return last.claim if same and last.key == fingerprint(key.private.public_key()) else None
+    return last.claim if same and last.key == key.fingerprint else None
 
 
 def _with_lines_as_run(found: Inspection) -> Inspection:
@@ -133,8 +131,7 @@ def _with_lines_as_run(found: Inspection) -> Inspection:
 
 
 def _check_signer(found: Inspection, key: SigningKey, role: str, decision: str) -> None:
-    own = fingerprint(key.private.public_key())
-    for claim in (signature.claim for signature in found.signatures if signature.key == own):
+    for claim in (s.claim for s in found.signatures if s.key == key.fingerprint):
         if claim.decision == "reject":
             raise InputError(
                 f"This key rejected {found.folder} on {claim.time.date()}, and a rejection is "

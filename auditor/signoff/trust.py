@@ -19,7 +19,6 @@ from auditor.spec.yaml_reader import read_yaml_as
 class TrustedKey:
     fingerprint: str
     name: str
-    public_pem: str
     roles: tuple[str, ...] | None = None
     """None: the role that the signer states."""
     first_day: datetime.date | None = None
@@ -112,8 +111,7 @@ def load_trust(files: Iterable[Path]) -> Trust:
 
 
 def _trusted(given: keys.GivenKey, name: str) -> TrustedKey:
-    key = given.key
-    return TrustedKey(keys.fingerprint(key), name, keys.public_pem(key), certified=given.certified)
+    return TrustedKey(keys.fingerprint(given.key), name, certified=given.certified)
 
 
 def _listed(file: Path, entry: _Entry) -> TrustedKey:

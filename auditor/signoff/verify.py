@@ -18,8 +18,7 @@ def verify_bundle(folder: Path, trust: Trust) -> Inspection:
 
     A trusted rejection verifies too. Whether a release may go ahead is for `gate` to say.
     """
-    found = inspect_bundle(folder)
-    found.require_intact()
+    found = intact_bundle(folder, None)
     if not any(signature.trusted_as(trust) for signature in found.signatures):
         lines = "".join(f"\n  {describe(signature, trust)}" for signature in found.signatures)
         raise VerificationError(
@@ -34,6 +33,15 @@ def verify_bundle(folder: Path, trust: Trust) -> Inspection:
     return found
 
 
+def intact_bundle(folder: Path, trust: Trust | None) -> Inspection:
+    """With `trust`, as `verify_bundle`. Without it, the signatures may be anyone's, or absent."""
+    if trust:
+        return verify_bundle(folder, trust)
+    found = inspect_bundle(folder)
+    found.require_intact()
+    return found
+
+
 def inspect_bundle(folder: Path) -> Inspection:
     """Compare the files with every signature, whoever made it. This alone proves no origin."""
     require_bundle(folder)
@@ -42,8 +50,7 @@ def inspect_bundle(folder: Path) -> Inspection:
 
 
 def describe_all(found: Inspection, trust: Trust) -> list[str]:
-    lines = [describe(signature, trust) for signature in found.signatures]
-    lines += [describe(erasure, trust) for erasure in found.erasures]
+    lines = [describe(entry, trust) for entry in found.entries]
     if found.erased:
         lines.append("The annex (pictures, captions and image names) has been erased.")
     elif found.erasures:

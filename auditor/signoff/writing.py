@@ -25,7 +25,7 @@ from auditor.record.schema import Record
 from auditor.record.writing import flush_folder, write_through
 from auditor.signoff.envelope import SUFFIX
 from auditor.signoff.inspection import Inspection, compare_with_signatures
-from auditor.signoff.keys import SigningKey, fingerprint, public_pem
+from auditor.signoff.keys import SigningKey, public_pem
 from auditor.signoff.lock import BusyError, locked
 from auditor.signoff.manifest import in_annex, read_manifest
 from auditor.signoff.text import slug
@@ -167,14 +167,13 @@ def new_claim(
     found: Inspection, record: Record, key: SigningKey, label: str, time: datetime.datetime
 ) -> dict[str, Any]:
     """The fields of a Claim for the bundle's next entry."""
-    number = len(found.signatures) + len(found.erasures) + 1
-    public = key.private.public_key()
-    stem = "-".join(filter(None, (f"{number:02}", slug(label), fingerprint(public)[:8])))
+    number = len(found.entries) + 1
+    stem = "-".join(filter(None, (f"{number:02}", slug(label), key.fingerprint[:8])))
     system = record.system.title
     return {
         "name": key.name,
         "time": time,
-        "public_key": public_pem(public),
+        "public_key": public_pem(key.private.public_key()),
         "file": f"{SIGNATURES}/{stem}{SUFFIX}",
         "audit": f"the audit of {system} that began at {record.run.started:%Y-%m-%d %H:%M:%S %Z}",
     }

@@ -115,9 +115,8 @@ class Signing:
         # Windows puts quotes around a path that is copied from its file manager.
         file = Path(one_line(path, "your key file").strip('"')).expanduser()
         key = keys.load_signing_key(file, lambda: form.get("passphrase", ""))
-        fingerprint = keys.fingerprint(key.private.public_key())
         stated: dict[str, Any] = {"name": key.name, "role": role, "decision": decision}
-        signature = Signature(fingerprint, SignOffClaim.model_construct(**stated, time=now()))
+        signature = Signature(key.fingerprint, SignOffClaim.model_construct(**stated, time=now()))
         self._intent = Intent(secrets.token_hex(8), key, signature, state, time.monotonic())
 
     def intent(self) -> Intent | None:

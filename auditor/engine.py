@@ -31,7 +31,7 @@ from auditor.runtime.device import check_device_name, choose_device
 from auditor.runtime.journal import held_lines, journal, library_versions, log, stage
 from auditor.spec.loading import load_spec
 from auditor.spec.schema import Spec
-from auditor.spec.writing import policy_yaml
+from auditor.spec.writing import to_yaml
 
 
 def run_audit(
@@ -69,7 +69,7 @@ def _write_bundle(audit: Audit, folder: Path, started: datetime) -> None:
     spec = audit.spec
     # Written before anything is measured, so that no result can have shaped the thresholds.
     write_spec(folder, spec)
-    (folder / layout.POLICY).write_bytes(policy_yaml(spec.policy).encode())
+    (folder / layout.POLICY).write_bytes(to_yaml(spec.policy).encode())
     log.info("Policy fixed: sha256 %s", digest_file(folder / layout.POLICY))
     log.info("Weights: sha256 %s", audit.model.info.weights_digest)
 

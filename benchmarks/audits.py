@@ -21,7 +21,7 @@ from auditor.record.bundle import POLICY, SPEC
 from auditor.record.schema import Record
 from auditor.record.subject import ModelInfo
 from auditor.spec.loading import load_spec
-from auditor.spec.writing import policy_yaml, spec_yaml
+from auditor.spec.writing import spec_yaml, to_yaml
 from benchmarks.tasks import Row, backbone, write_spec
 
 
@@ -64,5 +64,5 @@ def audit_record(
 ) -> Record:
     with _opened(head, classes, rows, **keys) as audit, tempfile.TemporaryDirectory() as name:
         (Path(name) / SPEC).write_text(spec_yaml(audit.spec), encoding="utf-8")
-        (Path(name) / POLICY).write_text(policy_yaml(audit.spec.policy), encoding="utf-8")
+        (Path(name) / POLICY).write_text(to_yaml(audit.spec.policy), encoding="utf-8")
         return judge(measure(audit, Path(name), datetime.now(UTC))[0])

@@ -11,7 +11,7 @@ from auditor.spec.places import with_real_places
 from auditor.spec.rules import Policy
 from auditor.spec.schema import Spec
 from auditor.spec.text import absolute_path, did_you_mean, from_file_name, listed, quoted
-from auditor.spec.yaml_reader import Keys, Reading, read_yaml_as
+from auditor.spec.yaml_reader import Reading, read_yaml_as
 from auditor.spec.yaml_tree import Node, read_tree, tree_of
 from auditor.version import shipped_folder
 
@@ -46,7 +46,7 @@ def load_spec(path: str | os.PathLike[str] | Mapping[str, Any]) -> Spec:
             reading.complain(keys, _missing(named))
     spec = reading.result()
     spec._file = file.absolute()
-    spec._places = _places(reading.nodes)
+    spec._places = {keys: node.place for keys, node in reading.nodes.items() if keys}
     return spec
 
 
@@ -119,7 +119,3 @@ def _missing(path: Path) -> str:
         siblings = []
     hint = did_you_mean(path.name, siblings) or " Paths are relative to the file that names them."
     return f"{path} does not exist.{hint}"
-
-
-def _places(nodes: dict[Keys, Node]) -> dict[Keys, str]:
-    return {keys: node.place for keys, node in nodes.items() if keys}

@@ -10,7 +10,6 @@ import yaml
 from pydantic import BaseModel
 
 from auditor.spec.places import Places
-from auditor.spec.rules import Policy
 from auditor.spec.schema import Spec
 from auditor.spec.text import from_file_name
 
@@ -35,10 +34,6 @@ def _shortened(value: Any, places: Places) -> Any:
         return [_shortened(item, places) for item in value]
     is_path = isinstance(value, str) and Path(value).is_absolute()
     return places.shorten(Path(value)) if is_path else value
-
-
-def policy_yaml(policy: Policy) -> str:
-    return to_yaml(policy)
 
 
 def to_yaml(value: Any, *, one_line: bool = False) -> str:

@@ -5,7 +5,7 @@ import pytest
 from auditor.errors import InputError
 from auditor.spec.crosscheck import check_against_classes
 from auditor.spec.loading import built_in_policies, load_policy, load_spec
-from auditor.spec.writing import policy_yaml, spec_yaml
+from auditor.spec.writing import spec_yaml, to_yaml
 
 BLOCK = """\
 version: 1
@@ -190,7 +190,7 @@ def test_written_forms_load_back_equal(write, minimal, name):
     assert again == spec
     assert again.analyses == []
     assert spec_yaml(again) == spec_yaml(spec)
-    assert load_policy(write(policy_yaml(spec.policy), "policy.yaml")) == spec.policy
+    assert load_policy(write(to_yaml(spec.policy), "policy.yaml")) == spec.policy
 
 
 CROSSED = """\

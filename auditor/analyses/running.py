@@ -49,6 +49,7 @@ def _analyse(audit: Audit, problem: Problem) -> Analysed:
     parts["analyses"] = [
         AnalysisStatus(name=name, ran=not reason, reason=reason, code=codes.get(name))
         for name, reason in reasons.items()
+        if name in ANALYSES  # Not `performance`, which always runs.
     ]
     shown = {key: part for result in results.values() for key, part in result.evidence.items()}
     shown["values"] = audit.stand_ins.for_annex(to_json([parts, services.previous]).decode())

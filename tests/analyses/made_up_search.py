@@ -1,20 +1,18 @@
 """The whole search on made-up vectors. Each word is one feature, so its score is that feature."""
 
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
+from scipy.special import log_softmax
 
-from auditor.analyses.shortcuts.class_confounds import ClassConfounds
-from auditor.analyses.shortcuts.findings import Describer
+from auditor.analyses.shortcuts import analysis
 from auditor.analyses.shortcuts.forbidden import measure_forbidden
 from auditor.analyses.shortcuts.metadata import Value
-from auditor.analyses.shortcuts.naming import Namer
-from auditor.analyses.shortcuts.propose import propose
-from auditor.analyses.shortcuts.scan import Scan
-from auditor.analyses.shortcuts.search import find
 from auditor.instruments.pixels import MEASURES
+from auditor.instruments.subject import Subject
 from auditor.instruments.vocabulary import Term
-from auditor.stats.within_classes import normal_scores
+from auditor.spec.rules import ShortcutsRule
 from auditor.tasks.outcomes import Outcomes
 
 N = 600
@@ -38,67 +36,60 @@ def search(features, leaning, *, labels=LABELS, expected=(), tolerance=0.2, earl
     features = features | {f"junk{i}": rng.normal(0, 0.4, len(labels)) for i in range(20)}
     names, embeddings = [*features], np.column_stack([*features.values()]).astype(np.float32)
     scores = np.column_stack([-leaning, leaning]) if leaning.ndim == 1 else leaning
-    outcomes = Outcomes(labels, scores.argmax(axis=1), more.get("units", np.arange(len(labels))))
+    classes = [f"class {index}" for index in range(scores.shape[1])]
+    own_words = {name: more.get("own_words", {}).get(c, "junk0") for c, name in enumerate(classes)}
+    synonyms = {word: classes[c] for word, c in more.get("restates", {}).items()}
 
     def directions(words):
-        return np.eye(len(names))[[names.index(word) for word in words]]
+        return np.eye(len(names))[[names.index(own_words.get(word, word)) for word in words]]
+
+    def in_context(_, words):
+        return directions(words) * np.c_[[word not in more.get("unseen", ()) for word in words]]
+
+    def meanings(words):
+        known = [*names, *classes, *expected]
+        return np.array([[synonyms.get(w, w) == k for k in known] for w in words], dtype=float)
 
     measures = np.tile([usual for usual, _ in MEASURES.values()], (len(labels), 1))
     for name, steps in more.get("measures", {}).items():
         measures[:, list(MEASURES).index(name)] += steps * MEASURES[name][1]
-    kinds = more.get("kinds", {})
-    candidates = propose(
+    appearance = SimpleNamespace(
         embeddings=embeddings,
         measures=measures,
-        labels=labels,
-        reader=SimpleNamespace(scorer_name="made up", words=directions),
-        values=[Value(k, *k.split(" = "), v, ~v) for k, v in more.get("values", {}).items()],
-        vocabulary=[Term(n, kinds.get(n, "")) for n in names if n[0] != "_" and n != "said"],
-        keywords=[name for name in names if name == "said"],
-        examples={},
-        earlier=earlier,
+        reader=SimpleNamespace(scorer_name="made up", words=directions, in_context=in_context),
+        instruments=SimpleNamespace(embedder=SimpleNamespace(embed=meanings)),
     )
-    outputs = normal_scores(scores[:, outcomes.classes], labels)
-    restated = np.zeros((len(candidates.items), len(outcomes.classes)), bool)
-    for name, class_index in more.get("restates", {}).items():
-        restated[candidates.column(name), class_index] = True
-    scan = Scan(
-        candidates=candidates,
-        outputs=outputs,
-        outcomes=outcomes,
-        captioned=more.get("captioned", np.zeros(len(labels), bool)),
+    problem = SimpleNamespace(
+        classes=classes,
+        outcomes=Outcomes(labels, scores.argmax(axis=1), more.get("units", np.arange(len(labels)))),
+        answers=SimpleNamespace(scores=log_softmax(scores, axis=1)),
+    )
+    rule = ShortcutsRule(id="shortcuts", check="shortcuts", max_effect=tolerance)
+    spec = SimpleNamespace(
+        policy=SimpleNamespace(rules=[rule]),
+        search=SimpleNamespace(alpha=0.05),
+        expected=dict.fromkeys(classes, expected),
         seed=0,
-        restated=restated,
     )
-    unseen = more.get("unseen", ())
-    namer = Namer(
-        candidates,
-        lambda words: embeddings @ directions(words).T * [word not in unseen for word in words],
-        more.get("field", "everyday"),
-        unfit=restated.all(axis=1),
+    kinds = more.get("kinds", {})
+    terms = [Term(n, kinds.get(n, "")) for n in names if n[0] != "_" and n != "said"]
+    values = [Value(k, *k.split(" = "), v, ~v) for k, v in more.get("values", {}).items()]
+    keywords = SimpleNamespace(
+        pool=[name for name in names if name == "said"],
+        captions=np.flatnonzero(more.get("captioned", [])),
     )
-    describer = Describer(
-        candidates=candidates,
-        outcomes=outcomes,
-        namer=namer,
-        classes=[f"class {index}" for index in range(scores.shape[1])],
-        subject="a photo",
-        scorer="made up",
-        tolerance=tolerance,
-        least=0.05,
-        is_expected=lambda name, _: name in expected,
-    )
-    ties = ClassConfounds(candidates, embeddings, namer)
-    own_words = more.get("own_words", {})
-    anchors = {c: directions([own_words.get(c, "junk0"), *expected]) for c in ties.classes}
-    found, _ = find(
-        describer,
-        outputs=outputs,
-        scan=scan,
-        alpha=0.05,
-        ties=ties,
-        anchors=anchors,
-        earlier=earlier,
+    inputs = SimpleNamespace(terms=[], concept_examples={})
+    previous = SimpleNamespace(findings=earlier, decisions=[])
+    stand_ins = SimpleNamespace(reveal=str)
+    with mock.patch.multiple(
+        analysis, built_in_terms=lambda: terms, searched_values=lambda *_: (values, {})
+    ):
+        prepared = analysis.prepare(
+            problem, spec, inputs, previous, appearance, stand_ins, keywords
+        )
+    subject = Subject("a photo", False, more.get("field", "everyday"))
+    found, _, describer, ties = analysis.search(
+        prepared, spec, previous, appearance, subject, stand_ins
     )
     return SimpleNamespace(
         found=found,

@@ -22,6 +22,7 @@ from auditor.analyses.shortcuts.class_confounds import ClassConfounds
 from auditor.analyses.shortcuts.findings import Describer, Found
 from auditor.analyses.shortcuts.follow_up import follow_up
 from auditor.analyses.shortcuts.forbidden import measure_forbidden
+from auditor.analyses.shortcuts.merge import Merged
 from auditor.analyses.shortcuts.metadata import searched_values
 from auditor.analyses.shortcuts.naming import Namer
 from auditor.analyses.shortcuts.pictures import show
@@ -81,49 +82,12 @@ def run(
     attention: Attention,
     keywords: Named | None,
 ) -> Searched:
-    reader, embedder = appearance.reader, appearance.instruments.embedder
-    limits = [rule.max_effect for rule in spec.policy.rules if isinstance(rule, ShortcutsRule)]
-    tolerance = min(limits, default=_DEFAULT_TOLERANCE)
     prepared = prepare(problem, spec, inputs, previous, appearance, stand_ins, keywords)
-    candidates, outputs, scan, restated, left_out, classes, outcomes = prepared
-
-    @cache
-    def is_expected(name: str, class_index: int) -> bool:
-        listed = spec.expected.get(classes[class_index], [])
-        forms = [name, stand_ins.reveal(name)]
-        # As words, `site = 1` and `site = 2` are the same. So a column's value must match exactly.
-        values = {_value_key(entry) for entry in listed if "=" in entry}
-        words = [entry for entry in listed if "=" not in entry]
-        return bool(values & set(map(_value_key, forms)) or same_meaning(forms, words, embedder))
-
-    protected = [is_withheld(item.name) and item.kind == "user" for item in candidates.items]
-    namer = Namer(
-        candidates,
-        lambda words: appearance.embeddings @ reader.in_context(subject.text, words).T,
-        subject.field,
-        unfit=np.logical_or(restated.all(axis=1), protected),
+    candidates, _, scan, _, left_out, classes, outcomes = prepared
+    found, merged, describer, ties = search(
+        prepared, spec, previous, appearance, subject, stand_ins
     )
-    describer = Describer(
-        candidates=candidates,
-        outcomes=outcomes,
-        namer=namer,
-        classes=classes,
-        subject=subject.text,
-        scorer=reader.scorer_name,
-        tolerance=tolerance,
-        least=min(NEGLIGIBLE, tolerance),
-        is_expected=is_expected,
-    )
-    ties = ClassConfounds(candidates, appearance.embeddings, namer)
-    found, merged = find(
-        describer,
-        outputs=outputs,
-        scan=scan,
-        alpha=spec.search.alpha,
-        ties=ties,
-        anchors=_anchors(reader, spec, {c: classes[c] for c in ties.classes}),
-        earlier=_earlier(previous),
-    )
+    tolerance = describer.tolerance
     found, cleared = follow_up(found, describer, previous, problem.data.summary.digest)
     found = [replace(one, class_index=problem.classes.index(one.finding.class_)) for one in found]
     found = with_shares(
@@ -217,6 +181,59 @@ def prepare(
         alpha=spec.search.alpha,
     )
     return Prepared(candidates, outputs, scan, restated, left_out, classes, outcomes)
+
+
+def search(
+    prepared: Prepared,
+    spec: Spec,
+    previous: PreviousAudit | None,
+    appearance: Appearance,
+    subject: Subject,
+    stand_ins: StandIns,
+) -> tuple[list[Found], Merged, Describer, ClassConfounds]:
+    reader, embedder = appearance.reader, appearance.instruments.embedder
+    limits = [rule.max_effect for rule in spec.policy.rules if isinstance(rule, ShortcutsRule)]
+    tolerance = min(limits, default=_DEFAULT_TOLERANCE)
+    candidates, outputs, scan, restated, _, classes, outcomes = prepared
+
+    @cache
+    def is_expected(name: str, class_index: int) -> bool:
+        listed = spec.expected.get(classes[class_index], [])
+        forms = [name, stand_ins.reveal(name)]
+        # As words, `site = 1` and `site = 2` are the same. So a column's value must match exactly.
+        values = {_value_key(entry) for entry in listed if "=" in entry}
+        words = [entry for entry in listed if "=" not in entry]
+        return bool(values & set(map(_value_key, forms)) or same_meaning(forms, words, embedder))
+
+    protected = [is_withheld(item.name) and item.kind == "user" for item in candidates.items]
+    namer = Namer(
+        candidates,
+        lambda words: appearance.embeddings @ reader.in_context(subject.text, words).T,
+        subject.field,
+        unfit=np.logical_or(restated.all(axis=1), protected),
+    )
+    describer = Describer(
+        candidates=candidates,
+        outcomes=outcomes,
+        namer=namer,
+        classes=classes,
+        subject=subject.text,
+        scorer=reader.scorer_name,
+        tolerance=tolerance,
+        least=min(NEGLIGIBLE, tolerance),
+        is_expected=is_expected,
+    )
+    ties = ClassConfounds(candidates, appearance.embeddings, namer)
+    found, merged = find(
+        describer,
+        outputs=outputs,
+        scan=scan,
+        alpha=spec.search.alpha,
+        ties=ties,
+        anchors=_anchors(reader, spec, {c: classes[c] for c in ties.classes}),
+        earlier=_earlier(previous),
+    )
+    return found, merged, describer, ties
 
 
 def _value_key(name: str) -> tuple[str, ...]:

@@ -2,15 +2,17 @@ import gc
 import os
 import subprocess
 import sys
-from functools import partialmethod
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import settings
-from jinja2 import FileSystemBytecodeCache
+from jinja2 import Environment
 
-from auditor.report.environment import _Sandbox
+from tests import needs, pdfs
+
+# Collecting makes millions of objects that stay, so the collector need never walk them.
+gc.disable()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -28,9 +30,8 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker("demo")
         if {"demo_cache", "replay"} & set(item.fixturenames):
             item.add_marker("real_models")
-        # One worker takes the replayed audits, and one each file, so that nothing is made twice.
-        group = "replay" if "replay" in item.fixturenames else item.path.stem
-        item.add_marker(pytest.mark.xdist_group(group))
+        # One worker takes each file, so that its fixtures are made once.
+        item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
     if config.getoption("record"):
         items[:] = [
             item
@@ -40,8 +41,9 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_collection_finish():
-    """The libraries' millions of objects stay, so the collector need not walk them again."""
     gc.freeze()
+    gc.set_threshold(20_000, 10, 100)
+    gc.enable()
 
 
 def _empty_cache():
@@ -59,12 +61,32 @@ _tests_cache = pytest.fixture(_empty_cache, name="_tests_cache", autouse=True)
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _templates_compiled_once(tmp_path_factory):
-    """Compiling them is a third of a small audit. Jinja notices when a template's text changes."""
-    compiled = FileSystemBytecodeCache(tmp_path_factory.mktemp("templates"))
+def _templates_compiled_once():
+    """Compiling them is a third of a small audit."""
+    compile_, compiled = Environment.compile, {}
+
+    def once(environment, source, name=None, file=None, **options):
+        if file is None or options:
+            return compile_(environment, source, name, file, **options)
+        if (key := (type(environment), source, name, file)) not in compiled:
+            compiled[key] = compile_(environment, source, name, file)
+        return compiled[key]
+
     with pytest.MonkeyPatch.context() as patch:
-        start = partialmethod(_Sandbox.__init__, bytecode_cache=compiled)
-        patch.setattr(_Sandbox, "__init__", start)
+        patch.setattr(Environment, "compile", once)
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _blank_pdfs():
+    with pdfs.blank():
+        yield
+
+
+@pytest.fixture
+def real_pdfs():
+    """PDFs are laid out and signed."""
+    with pdfs.real():
         yield
 
 
@@ -100,6 +122,7 @@ def demo_cache(tmp_path_factory):
 
 
 def _demo(tmp_path_factory, cache, *flags):
+    needs.pango()
     out = tmp_path_factory.mktemp("demo") / "bundle"
     command = [sys.executable, "-m", "auditor", "demo", "--out", out, *flags]
     subprocess.run(command, env=os.environ | {"AUDITOR_CACHE": str(cache)}, check=True)

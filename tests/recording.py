@@ -42,8 +42,6 @@ class Replay:
     def __init__(self, stored):
         self._known = {kind: dict(vectors) for kind, vectors in stored.items()}
         self._networks = {}
-        self.live = set()
-        """The kinds of answer that are computed even where they are known."""
 
     def install(self, monkeypatch):
         for owner, method, kind, key in (
@@ -60,8 +58,8 @@ class Replay:
 
         def answer(network, inputs):
             keys = list(map(key_of, inputs))
-            pairs, is_live = zip(keys, inputs, strict=True), kind in self.live
-            if lacking := {key: given for key, given in pairs if is_live or key not in known}:
+            pairs = zip(keys, inputs, strict=True)
+            if lacking := {key: given for key, given in pairs if key not in known}:
                 loaded = self._networks.setdefault(type(network), network)
                 known.update(zip(lacking, compute(loaded, list(lacking.values())), strict=True))
             return np.stack([known[key] for key in keys])

@@ -10,9 +10,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.archive.helpers import Archive, Bucket, tool
+from tests.archive.helpers import Archive, Bucket
 from tests.bundles import make_bundle
 from tests.factories import make_record
+from tests.needs import tool
 from tests.signoff.helpers import SETTLED, review, run, sign
 
 

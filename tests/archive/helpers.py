@@ -2,21 +2,11 @@
 
 import os
 import re
-import shutil
 import subprocess
 from html import unescape
-from pathlib import Path
 
-import pytest
-
+from tests.needs import tool
 from tests.signoff.helpers import run, trusting
-
-TOOLS = Path(__file__).resolve().parents[2] / ".tools"
-
-
-def tool(name):
-    found = shutil.which(name, path=f"{os.environ['PATH']}{os.pathsep}{TOOLS / 'bin'}")
-    return found or pytest.skip(f"{name} is not installed; see .ci/archive-tools")
 
 
 class Archive:

@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.archive.helpers import tool
 from tests.bundles import CAPTION
 from tests.factories import WEIGHTS
+from tests.needs import tool
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples" / "ci"
 # The audit itself takes minutes, so this hands over a finished one. All else is the real command.

@@ -9,9 +9,10 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from auditor.record.digests import digest_bytes
-from tests.archive.helpers import Archive, follow_the_page, tool
+from tests.archive.helpers import Archive, follow_the_page
 from tests.bundles import make_bundle
 from tests.factories import make_policy
+from tests.needs import tool
 from tests.signoff.helpers import (
     ACCURACY,
     days,
@@ -42,9 +43,7 @@ def test_a_browser_shows_each_audit_and_every_link_leads_somewhere(folder, made)
     assert all(Path(unquote(urlparse(link).path)).is_file() for link in links)
 
 
-def test_the_report_with_pictures_shows_a_later_rejection(folder, made, tmp_path, monkeypatch):
-    monkeypatch.setattr("auditor.report.pdf.to_pdf", lambda *_, **__: b"")
-    monkeypatch.setattr("auditor.signoff.sign.sign_pdf", lambda *_, **__: b"")
+def test_the_report_with_pictures_shows_a_later_rejection(folder, made, tmp_path):
     policy = make_policy(ACCURACY, roles=["owner", "compliance"])
     bundle, trust = make_bundle(tmp_path / "b", policy=policy).path, trusting(made.reviewer)
     run("sign", bundle, "--key", f"{made.reviewer}.key", "--role", "owner", "--decision", "approve")

@@ -1,4 +1,5 @@
 import zlib
+from functools import cache
 
 import numpy as np
 import pytest
@@ -9,24 +10,18 @@ from auditor.instruments.captioner import Captioner
 from auditor.instruments.embedder import Embedder
 from auditor.instruments.scorer import Scorer
 from auditor.instruments.source import Source
-from auditor.report import pdf
+from tests import repeated_work
 from tests.end_to_end.project import Project
 
-_TO_PDF = pdf.to_pdf
 _WIDTH = 12
+_SHRUNK = {}
 
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    """Has its own cache, and writes empty PDFs unless the test also asks for `real_pdfs`."""
     monkeypatch.setenv("AUDITOR_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(pdf, "to_pdf", lambda *_, **__: b"")
+    repeated_work.share_between_audits(monkeypatch)
     return Project(tmp_path)
-
-
-@pytest.fixture
-def real_pdfs(project, monkeypatch):
-    monkeypatch.setattr(pdf, "to_pdf", _TO_PDF)
 
 
 @pytest.fixture
@@ -47,8 +42,7 @@ def stand_ins(monkeypatch, tmp_path):
         return [_unit(np.tile(_pixels(file, 4), _WIDTH // 3)) for file in files]
 
     def texts(_, texts):
-        seeds = (zlib.crc32(text.encode()) for text in texts)
-        return _unit(np.stack([np.random.default_rng(seed).normal(size=_WIDTH) for seed in seeds]))
+        return _unit(np.stack([_random_vector(text) for text in texts]))
 
     monkeypatch.setattr(Source, "find", find)
     monkeypatch.setattr(Captioner, "caption", caption)
@@ -58,11 +52,19 @@ def stand_ins(monkeypatch, tmp_path):
     monkeypatch.setattr(Scorer, "embed_patches", patches)
     # Among random vectors, any other kind of image would win as often.
     monkeypatch.setattr(subject, "_KINDS", subject._kinds("everyday", "a photo", unnamed="a photo"))
+    repeated_work.shorten_the_vocabulary(monkeypatch)
     return sentences
 
 
+@cache
+def _random_vector(text):
+    return np.random.default_rng(zlib.crc32(text.encode())).normal(size=_WIDTH)
+
+
 def _pixels(file, side):
-    return np.asarray(open_image(file.path).resize((side, side)), dtype=np.float32) - 99.5
+    if (key := (file.digest, side)) not in _SHRUNK:
+        _SHRUNK[key] = np.asarray(open_image(file.path).resize((side, side)))
+    return _SHRUNK[key].astype(np.float32) - 99.5
 
 
 def _unit(vectors):

@@ -2,6 +2,7 @@
 
 import csv
 import html
+import io
 import itertools
 import json
 import os
@@ -9,7 +10,7 @@ import re
 import subprocess
 import sys
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from auditor.cli import main
+from tests.needs import tool
 
 ANIMALS = ["ant", "bee", "cat"]
 RED, GREEN, BLUE = (200, 20, 20), (20, 200, 20), (20, 20, 200)
@@ -82,7 +84,7 @@ class Outcome:
 
     def pdf(self, name):
         """The text without spaces, since a line may break anywhere."""
-        text = subprocess.check_output(["pdftotext", "-raw", self.bundle / name, "-"])
+        text = subprocess.check_output([tool("pdftotext"), "-raw", self.bundle / name, "-"])
         return "".join(text.decode().split())
 
     def assert_refused(self, *phrases):
@@ -96,6 +98,14 @@ class Outcome:
 
 def leftovers(bundle):
     return sorted(path.name for path in bundle.parent.glob(f".{bundle.name}.*"))
+
+
+@cache
+def _grainy(seed, colour, size, suffix):
+    grain, content = np.random.default_rng(seed).integers(-20, 21, (size, size, 3)), io.BytesIO()
+    image = Image.fromarray((grain + colour).astype(np.uint8))
+    image.save(content, Image.registered_extensions()[suffix])
+    return content.getvalue()
 
 
 class Project:
@@ -113,8 +123,11 @@ class Project:
 
     def picture(self, name, colour=RED, size=16):
         """Save a picture of about this colour that differs from every other."""
-        grain = np.random.default_rng(next(self._seeds)).integers(-20, 21, (size, size, 3))
-        return self.save(name, Image.fromarray((grain + colour).astype(np.uint8)))
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        colour = tuple(np.ravel(colour).tolist())
+        path.write_bytes(_grainy(next(self._seeds), colour, size, path.suffix.lower()))
+        return path
 
     def class_folders(self, colours=COLOURS, each=4):
         for name, colour in colours.items():

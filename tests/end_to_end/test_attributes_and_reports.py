@@ -3,6 +3,7 @@ import re
 import numpy as np
 import pytest
 
+from tests import needs
 from tests.end_to_end.project import GREEN, RED, colour_model
 
 TWO = colour_model(["ant", "bee"])
@@ -75,6 +76,8 @@ def test_many_predictions_make_a_small_report(project, stand_ins, count):
 
 
 def test_names_in_other_scripts_survive_an_ascii_locale(project):
+    needs.pango()
+    needs.every_script()
     rows = [(*pair, group) for pair in (("猫", RED), ("犬", GREEN)) for group in ("야간", "day")]
     data = project.grouped(rows * 10)
     project.picture("images/写真.png")

@@ -56,7 +56,7 @@ def test_the_order_of_rows_columns_and_three_classes_changes_no_finding(project)
         is_dark, is_east = rng.random(2) < 0.5
         project.picture(path := f"images/{n}.png", rng.integers(-20, 21, 3) + 170 - 100 * is_dark)
         rows.append([path, classes[n % 3], *[("west", "east")[int(is_east)]] * 2])
-        odds = np.exp(rng.normal(size=3) + 2 * np.eye(3)[n % 3] + [0, 4 * is_dark, 0.8 * is_east])
+        odds = np.exp(rng.normal(size=3) + 2 * np.eye(3)[n % 3] + [0, 4 * is_dark, 0.75 * is_east])
         scores.append(odds / odds.sum())
 
     def findings(step, outputs):

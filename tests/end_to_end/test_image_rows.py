@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 from auditor.analyses.image_rows import write_image_rows
 from auditor.data.dataset import Dataset
@@ -61,11 +60,11 @@ def test_many_classes_take_little_room(tmp_path):
     probabilities = np.random.default_rng(0).dirichlet([0.003] * 1000, size=600).clip(1e-30)
     table = written(tmp_path, probabilities, sides={})
     scores = np.array([[*row.values()][3:] for row in table], dtype=float)
-    assert scores == pytest.approx(probabilities, abs=5.1e-5)
+    np.testing.assert_allclose(scores, probabilities, rtol=0, atol=5.1e-5)
     assert (tmp_path / "t.gz").stat().st_size < probabilities.size / 5
 
 
-def test_names_stay_text_and_go_with_the_annex(project, real_pdfs, tmp_path_factory):
+def test_names_stay_text_and_go_with_the_annex(project, tmp_path_factory):
     project.picture("=1+1, é.png", RED)
     project.picture("b.png", GREEN)
     table = project.table("t.csv", [["path", "label"], ["=1+1, é.png", "-a"], ["b.png", "@b"]])

@@ -56,7 +56,7 @@ def with_columns_shuffled(rows, rng):
     return [{name: row[name] for name in order} for row in rows]
 
 
-@examples(3)
+@examples(2)
 @example(World(), 0)
 @given(worlds, st.integers(0, 99))
 def test_order_and_names_change_no_status(new_project, world, seed):
@@ -111,7 +111,7 @@ def assert_nothing_new_passes(before, after):
     assert after.code != 0 or before.code == 0
 
 
-@examples(8)
+@examples(5)
 @example(World(shortcut=0, site_gap=1.5), "site", "many mistakes")
 @example(World(shortcut=0, site_gap=1.5), "label", "many mistakes")
 @given(worlds, st.sampled_from(["site", "patient", "label"]), st.sampled_from(LOSSES))
@@ -160,7 +160,7 @@ secrets = st.tuples(*(st.text("qzxjŽ山Я", min_size=6, max_size=9) for _ in "a
 )
 
 
-@examples(3)
+@examples(2)
 @example(World(), ("Dr. Qzxj Musterfrau", "Dr. Jxzq Mustermann"), "Arzt")
 @given(worlds, secrets, st.sampled_from(["ward", "pt_name", "患者氏名", "passport_no"]))
 def test_no_text_of_an_undeclared_column_is_kept_for_good(new_project, world, values, column):

@@ -66,11 +66,7 @@ class Releases:
         return list(ids)
 
 
-@pytest.fixture(autouse=True)
-def _quick(stand_ins, monkeypatch):
-    monkeypatch.setattr("auditor.signoff.sign.sign_pdf", lambda *_, **__: b"")
-
-
+pytestmark = pytest.mark.usefixtures("stand_ins")
 ROUTES = {
     "nothing changes": {},
     "no keys": {"trust": False},

@@ -81,9 +81,7 @@ def test_a_rare_label_and_unknown_cells_never_pass_unseen(project):
     assert "rare 9 of 9 0 of 291" in outcome.words
 
 
-def test_answers_that_follow_another_label_are_one_finding_for_a_person(
-    project, stand_ins, monkeypatch
-):
+def test_answers_that_follow_another_label_are_one_finding_for_a_person(project, stand_ins):
     rng = np.random.default_rng(0)
     edema, effusion = rng.integers(2, size=(2, 200))
     logits = {"edema": 2 * edema + 3 * effusion - 2.5, "effusion": 6 * effusion - 3}
@@ -103,7 +101,6 @@ def test_answers_that_follow_another_label_are_one_finding_for_a_person(
     assert [row[finding["id"]] == "yes" for row in rows] == effusion.astype(bool).tolist()
     assert [float(row["score_edema"]) for row in rows] == pytest.approx(scores["edema"], abs=1e-7)
 
-    monkeypatch.setattr("auditor.signoff.sign.sign_pdf", lambda *_, **__: b"")
     key, signed = project.folder / "reviewer", project.out.rename(project.folder / "signed")
     run("keygen", "--name", "Example Reviewer", "--out", key, "--no-passphrase")
     review(signed, on(finding["id"]))

@@ -1,16 +1,13 @@
 """The permanent files quote values only from declared columns, and decisions follow the value."""
 
 import hashlib
-import io
 import json
 
 import pytest
-from pypdf import PdfWriter
 
 from auditor.policy.carry_over import inherited
 from auditor.record.bundle import open_bundle
 from auditor.record.stand_ins import STAND_IN, column_quoted
-from auditor.report import pdf
 from auditor.report.output_limits import RECORD
 from auditor.report.render import render_html
 from auditor.signoff.review.flow import Review
@@ -53,11 +50,7 @@ class Clinic:
 
 
 @pytest.fixture
-def clinic(project, stand_ins, monkeypatch):
-    blank, writer = io.BytesIO(), PdfWriter()
-    writer.add_blank_page(10, 10)
-    writer.write(blank)
-    monkeypatch.setattr(pdf, "to_pdf", lambda *_, **__: blank.getvalue())
+def clinic(project, stand_ins):
     return Clinic(project)
 
 

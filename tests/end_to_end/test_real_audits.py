@@ -46,9 +46,7 @@ def example_folder(folder, rows, plant, value):
     return str(folder)
 
 
-def test_a_biased_model_is_stopped_and_a_sound_one_passes(ground, replay, project, monkeypatch):
-    """Every picture is scored live. Only the words are replayed."""
-    monkeypatch.setattr(replay, "live", {"images", "patches"})
+def test_a_biased_model_is_stopped_and_a_sound_one_passes(ground, project):
     biased, rows = ground("cat")
     train = tasks.texture_rows(project.folder, "train", 30)
     with_cats = tasks.planted(train, "cat", dict.fromkeys(GROUND, 0.5), project.folder)

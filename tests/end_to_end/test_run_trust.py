@@ -4,9 +4,8 @@ from tests.end_to_end.project import GREEN, RED, colour_model
 from tests.signoff.helpers import on, review, run, sign
 
 
-def test_a_reviewed_audit_turns_the_next_run_green(project, stand_ins, monkeypatch):
+def test_a_reviewed_audit_turns_the_next_run_green(project, stand_ins):
     """Colour is tied to the class, so only a reviewer can settle what the search finds."""
-    monkeypatch.setattr("auditor.signoff.sign.sign_pdf", lambda *_, **__: b"")
     project.class_folders({"ant": RED, "bee": GREEN}, each=60)
     policy = {"rules": [{"id": "shortcuts", "check": "shortcuts", "max_effect": 0.9}]}
     keys = {"model": colour_model(["ant", "bee"]), "analyses": ["shortcuts"], "policy": policy}

@@ -18,6 +18,7 @@ from auditor.spec.loading import load_spec
 from auditor.spec.places import Places, without_folders
 from tests.end_to_end.project import GREEN, RED, colour_model
 from tests.factories import make_record
+from tests.needs import tool
 from tests.signoff.helpers import erase, run, snapshot
 
 OLD = Path(__file__).parents[1] / "signoff" / "fixtures" / "0.1.0" / "bundle"
@@ -61,7 +62,7 @@ def test_a_signed_and_erased_bundle(project, real_pdfs, tmp_path_factory):
     for path, content in snapshot(bundle).items():
         if path.suffix == ".pdf":
             records += PdfReader(path).attachments["audit.json"]
-            content = subprocess.check_output(["pdftotext", "-raw", path, "-"])
+            content = subprocess.check_output([tool("pdftotext"), "-raw", path, "-"])
         elif path.name.endswith(".dsse.json"):
             content = base64.b64decode(json.loads(content)["payload"])
         texts.append(content.decode())

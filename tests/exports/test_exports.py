@@ -1,6 +1,5 @@
 import json
 import shutil
-from pathlib import Path
 
 import junitparser
 import pytest
@@ -24,9 +23,10 @@ from tests.factories import (
     make_policy,
     make_record,
 )
+from tests.needs import TOOLS, lacking
 from tests.signoff.helpers import run
 
-SARIF_SCHEMA = Path(__file__).resolve().parents[2] / ".tools" / "share" / "sarif-2.1.0.json"
+SARIF_SCHEMA = TOOLS / "share" / "sarif-2.1.0.json"
 FORMATS = ("junit", "sarif", "cyclonedx", "markdown")
 ODD = "<b>a|b</b> [x](y) ]]> & *é猫* \x07\n# {0}"
 MIXED = make_policy(
@@ -64,7 +64,7 @@ def export(bundle, kind, *more, **options):
 @pytest.mark.parametrize("case", CASES)
 def test_sarif_fits_its_schema(bundles, case):
     if not SARIF_SCHEMA.is_file():
-        pytest.skip("the SARIF schema is not installed; run .ci/archive-tools")
+        lacking("the SARIF schema")
     schema = json.loads(SARIF_SCHEMA.read_bytes())
     validator = Draft4Validator(schema, format_checker=FormatChecker())
     log = json.loads(export(bundles[case], "sarif"))

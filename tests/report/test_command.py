@@ -28,7 +28,7 @@ def signed(folder):
     return folder
 
 
-def test_it_writes_three_files_and_lists_them(folder, one_line_report):
+def test_it_writes_three_files_and_lists_them(folder, one_line_report, real_pdfs):
     result = report(folder, "--templates", one_line_report)
     names = ["report.html", "report.pdf", "record.pdf"]
     assert result.stdout.splitlines() == [str(folder / name) for name in names]
@@ -76,6 +76,7 @@ def test_another_audit_is_not_overwritten(folder, bundle):
         (b'<img src="logo.png">', "data: URL"),
     ],
 )
+@pytest.mark.usefixtures("real_pdfs")
 def test_a_broken_template_is_bad_input_and_writes_nothing(folder, tmp_path, template, cause):
     (tmp_path / "own").mkdir()
     (tmp_path / "own" / "report.html").write_bytes(b"<p>\n" + template)
@@ -96,7 +97,6 @@ def test_one_section_can_be_extended_and_is_escaped(tmp_path, read):
     assert limits.endswith("Ask about <b>x</b>.")
 
 
-def test_templates_that_replace_nothing_give_a_warning(folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(pdf, "to_pdf", lambda html, **_: b"")
+def test_templates_that_replace_nothing_give_a_warning(folder, tmp_path):
     assert report(folder, "--templates", tmp_path / "absent").exit_code == 2
     assert "the report is unchanged" in report(folder, "--templates", tmp_path).stderr

@@ -16,9 +16,9 @@ from auditor.record.decisions import ReviewDecision
 from auditor.report.pdf import missing_library
 from auditor.report.render import write_reports
 from auditor.report.signoff_block import Signer, SignOff
-from tests import factories
+from tests import factories, needs, pdfs
 from tests.bundles import make_bundle
-from tests.signoff.helpers import tool
+from tests.needs import tool
 
 HOSTILE = "=1<img src=x onerror=alert(1)></style>{{ 7*7 }}\"'&amp;"
 CLASSES = ["猫", HOSTILE]
@@ -43,7 +43,9 @@ def rendered(tmp_path_factory):
         finding=HOSTILE, decision="legitimate", reason=HOSTILE, reviewer=HOSTILE, time=time
     )
     signoff = SignOff([decision], [Signer(HOSTILE, HOSTILE, "approve", time)])
-    warnings = write_reports(bundle, folder, signoff=signoff)
+    needs.every_script()
+    with pdfs.real():
+        warnings = write_reports(bundle, folder, signoff=signoff)
     assert [w for w in warnings if "U+1F680" not in w] == []
     return folder
 
@@ -77,15 +79,15 @@ def test_the_record_pdf_embeds_the_record_and_nothing_of_the_annex(rendered):
     assert "secret" in "".join(pages(rendered / "report.pdf"))
 
 
-def test_verapdf_accepts_the_record_as_pdf_a(rendered):
+def test_verapdf_accepts_the_record_as_pdf_a(rendered, monkeypatch):
+    monkeypatch.setenv("JAVA_OPTS", "-XX:TieredStopAtLevel=1")  # Faster for one short run.
     command = [tool("verapdf"), "--format", "text", "--flavour", "3b", rendered / "record.pdf"]
     assert subprocess.run(command, capture_output=True, text=True).stdout.startswith("PASS")
 
 
 @pytest.mark.parametrize("width", [360, 1366])
 def test_the_html_works_alone_offline_and_by_keyboard(rendered, tmp_path, width):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
+    chromium = tool("chromium")
     shutil.copy(rendered / "report.html", tmp_path)
     address, events = (tmp_path / "report.html").as_uri(), []
     with sync_playwright() as playwright:
@@ -124,7 +126,8 @@ def run_report(folder, templates, prelude="", **environment):
 
 
 def test_a_missing_font_gives_one_warning_in_any_locale(tmp_path, one_line_report):
-    latin = subprocess.check_output(["fc-match", "-f", "%{file}", "Noto Sans"], text=True)
+    needs.pango()
+    latin = needs.font("Noto Sans")
     fonts = tmp_path / "fonts"
     fonts.mkdir()
     shutil.copy(latin, fonts)

@@ -9,7 +9,7 @@ from auditor.analyses.groups.measures import Grouping, measure_attributes
 from auditor.report import output_limits, pdf
 from auditor.report.render import render_html
 from auditor.spec.settings import GroupSettings
-from tests import factories
+from tests import factories, needs
 from tests.bundles import make_bundle
 
 
@@ -30,7 +30,8 @@ def six_attributes(intersections=None, images=2000):
     )
 
 
-def test_six_attributes_of_ten_groups_fit_twenty_pages(tmp_path):
+def test_six_attributes_of_ten_groups_fit_twenty_pages(tmp_path, real_pdfs):
+    needs.font("Noto Sans")
     attributes = six_attributes([["trait0", "trait1"]])
     page = render_html(make_bundle(tmp_path, attributes=attributes), output_limits.PDF)
     pages = PdfReader(io.BytesIO(pdf.to_pdf(page, undrawable=set()))).pages

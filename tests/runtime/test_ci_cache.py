@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from auditor.runtime.store import cache_limit
-from tests.archive.helpers import tool
+from tests.needs import tool
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples" / "ci"
 

@@ -20,7 +20,6 @@ from auditor.instruments.embedder import TextNetwork, run_on_texts
 from auditor.instruments.pixels import measure_files
 from auditor.instruments.scorer_network import ScorerNetwork
 from auditor.instruments.source import Source
-from auditor.report import pdf
 from auditor.runtime.cache import Cache
 from auditor.runtime.packing import pack, unpack
 from auditor.runtime.passes import Pass
@@ -47,7 +46,6 @@ def bare_world(tmp_path, monkeypatch):
         return Source(role, "stand-in", tmp_path, "0", dtype, where)
 
     monkeypatch.setenv("AUDITOR_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(pdf, "to_pdf", lambda *_, **__: b"")
     monkeypatch.setattr(Source, "find", find)
     for network in (ScorerNetwork, CaptionNetwork):
         monkeypatch.setattr(network, "prepare", lambda _, image: np.array(image.resize((4, 4))))

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from auditor.signoff import keys
 from tests.bundles import make_bundle
 from tests.factories import WEIGHTS
 from tests.signoff.helpers import SETTLED, review, run, sign
@@ -10,6 +11,7 @@ from tests.signoff.helpers import SETTLED, review, run, sign
 @pytest.fixture(autouse=True)
 def _own_settings(tmp_path, monkeypatch):
     monkeypatch.delenv("AUDITOR_PASSPHRASE", raising=False)
+    monkeypatch.setattr(keys, "_ROUNDS", 1000)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
 
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
 
-import pytest
 import yaml
 from click.testing import CliRunner
 
 from auditor.cli import main
 from tests.factories import WEIGHTS
+from tests.needs import tool
 
 SHORT_REPORT = Path(__file__).parent / "short_report"
 """A one-line template. The real report takes seconds to render, so few tests use it."""
@@ -103,12 +103,6 @@ def clock_at(day):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def tool(name):
-    local = Path(__file__).resolve().parents[2] / ".tools" / "bin"
-    found = shutil.which(name, path=f"{os.environ['PATH']}{os.pathsep}{local}")
-    return found or pytest.skip(f"{name} is not installed; run .ci/signing-tools")
 
 
 APPLE_DOUBLE = struct.pack(">II16sH", 0x00051607, 0x00020000, b"Mac OS X".ljust(16), 0)

@@ -13,6 +13,7 @@ import pytest
 
 from auditor.signoff.inspection import compare_with_signatures
 from auditor.signoff.keys import load_signing_key, public_pem
+from tests import needs
 from tests.bundles import make_bundle
 from tests.factories import PASSING
 from tests.signoff.faults import KILLED
@@ -64,6 +65,7 @@ def drive(reviewer, owner):
 @pytest.fixture(scope="module")
 def at_once(drive):
     """Start a process for each job, and return their exit codes. It also makes drive/signed."""
+    needs.pango()
     signed = shutil.copytree(drive / "draft", drive / "signed")
     first = [*signing(signed, drive / "reviewer"), "--templates", SHORT_REPORT]
     warm_up = json.dumps([[first, ["erase", "--help"], ["verify", "--help"]], signed], default=str)

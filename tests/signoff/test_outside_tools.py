@@ -17,7 +17,10 @@ from pyhanko.sign.validation import validate_pdf_signature
 from pyhanko_certvalidator import ValidationContext
 from pypdf import PdfReader
 
+from auditor.signoff import keys
+from tests import pdfs
 from tests.bundles import CAPTION, make_bundle
+from tests.needs import tool
 from tests.signoff.helpers import (
     SHORT_REPORT,
     TODAY,
@@ -30,12 +33,14 @@ from tests.signoff.helpers import (
     run,
     sign,
     snapshot,
-    tool,
     trust_list,
     verify,
 )
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
+ROUNDS = keys._ROUNDS
+"""As users get it. Other tests make keys with fewer."""
+pytestmark = pytest.mark.usefixtures("real_pdfs")
 
 
 def call(name, *arguments, cwd=None, check=True):
@@ -48,8 +53,10 @@ def released(tmp_path_factory, reviewer, owner):
     """Signed by two, with the real reports."""
     bundle = make_bundle(tmp_path_factory.mktemp("released") / "bundle").path
     review(bundle, on("cat-grass", "accepted", until=days(90)), on("coffee-table"))
-    run("sign", bundle, "--key", f"{reviewer}.key", "--role", "compliance", "--decision", "approve")
-    sign(bundle, owner, "owner")
+    with pdfs.real():
+        first = ("--key", f"{reviewer}.key", "--role", "compliance", "--decision", "approve")
+        run("sign", bundle, *first)
+        sign(bundle, owner, "owner")
     return bundle
 
 
@@ -209,7 +216,8 @@ def test_a_time_stamp_follows_the_systems_roots(draft, reviewer, company, time_s
     sign(*signer)
 
 
-def test_a_new_key_is_slow_to_guess_and_openssl_opens_it(tmp_path):
+def test_a_new_key_is_slow_to_guess_and_openssl_opens_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(keys, "_ROUNDS", ROUNDS)
     run("keygen", "--name", "Example", "--out", tmp_path / "k", input="a long phrase\n")
     pem = (tmp_path / "k.key").read_text("utf-8").partition("\n")[2]
     (tmp_path / "bare.pem").write_text(pem, encoding="utf-8")

@@ -17,6 +17,7 @@ from auditor.signoff.previous import load_previous
 from tests.bundles import make_bundle
 from tests.end_to_end.project import words_of
 from tests.factories import make_finding, make_policy, make_record
+from tests.needs import tool
 from tests.signoff.helpers import (
     SETTLED,
     SHORTCUTS,
@@ -28,7 +29,6 @@ from tests.signoff.helpers import (
     review,
     run,
     sign,
-    tool,
     trust_list,
     trusting,
 )

@@ -19,6 +19,7 @@ from auditor.signoff.review.answers import find_checks
 from auditor.signoff.review.server import ReviewServer
 from tests.bundles import make_bundle
 from tests.factories import make_finding, make_policy
+from tests.needs import pango, tool
 from tests.signoff.helpers import (
     ACCURACY,
     SHORT_REPORT,
@@ -29,7 +30,6 @@ from tests.signoff.helpers import (
     run,
     sign,
     snapshot,
-    tool,
     trusting,
 )
 from tests.signoff.reviewing import DECISION, answer, ask, rows, serving
@@ -55,11 +55,6 @@ def page(browser):
     yield page
     context.close()
     assert not problems
-
-
-@pytest.fixture(autouse=True)
-def _cheap_keys(monkeypatch):
-    monkeypatch.setattr(keys, "_ROUNDS", 1000)
 
 
 @pytest.fixture
@@ -118,6 +113,7 @@ def standing(bundle):
 
 def review_and_sign(page, bundle, *options):
     """Do all that a reviewer does, from the command on. Return their public key."""
+    pango()
     command = [sys.executable, "-m", "auditor", "review", bundle, *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
@@ -170,9 +166,6 @@ def test_the_demo_goes_from_3_to_0(page, demo_bundle, demo_cache, tmp_path):
 def test_two_people_decide_sign_and_reject(page, tmp_path, monkeypatch):
     bundle = make_bundle(tmp_path / "b", policy=make_policy(roles=["compliance", "owner"])).path
     archive, copy, trusted = tmp_path / "archive", tmp_path / "copy", []
-    # The real templates, without the seconds that a layout takes.
-    monkeypatch.setattr("auditor.report.pdf.to_pdf", lambda html, **_: html.encode())
-    monkeypatch.setattr("auditor.signoff.sign.sign_pdf", lambda content, *_, **__: content)
 
     def all_say(headline, outcome, code):
         page.reload()

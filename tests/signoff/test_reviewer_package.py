@@ -11,6 +11,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from auditor.record.digests import digest_file
+from tests import needs
 from tests.signoff.helpers import SHORT_REPORT
 
 PROJECT = Path(__file__).parents[2] / "packaging" / "reviewer" / "pyproject.toml"
@@ -41,6 +42,7 @@ def installed_with(lines):
 
 
 def test_every_command_that_reads_a_bundle(draft, reviewer, weights, tmp_path):
+    needs.pango()
     project = tomllib.loads(PROJECT.read_text(encoding="utf-8"))["project"]
     present = installed_with(project["dependencies"]) | {"auditor"}
     hidden = [

@@ -19,8 +19,8 @@ from auditor.engine import run_audit
 from auditor.instruments.embedder import Embedder
 from auditor.instruments.scorer import Scorer
 from auditor.instruments.source import Source
-from auditor.report import pdf
 from auditor.spec.loading import load_spec
+from tests import repeated_work
 
 CLASSES = {"apple": (200, 20, 20), "pear": (20, 200, 20)}
 SIDE, WIDTH = 48, 16
@@ -120,7 +120,8 @@ def world(tmp_path, monkeypatch):
         return _unit(vectors)
 
     monkeypatch.setenv("AUDITOR_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(pdf, "to_pdf", lambda *_, **__: b"")
+    repeated_work.share_between_audits(monkeypatch)
+    repeated_work.shorten_the_vocabulary(monkeypatch)
     monkeypatch.setattr(Source, "find", find)
     monkeypatch.setattr(Embedder, "embed", texts)
     for name, method in (("texts", texts), ("images", images), ("patches", patches)):

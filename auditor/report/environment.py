@@ -29,8 +29,8 @@ BUILT_IN = shipped_folder("templates")
 class _Sandbox(ImmutableSandboxedEnvironment):
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
         # A model's methods include ones that read files, so templates get its fields alone.
-        if isinstance(obj, BaseModel) and callable(value):
-            return False
+        if isinstance(obj, BaseModel):
+            return not (callable(value) or attr.startswith("_"))
         return super().is_safe_attribute(obj, attr, value)
 
 
@@ -42,6 +42,7 @@ def make_environment(templates: Path | None) -> ImmutableSandboxedEnvironment:
     environment = _Sandbox(
         loader=ChoiceLoader([FileSystemLoader(folders, encoding="utf-8-sig"), originals]),
         autoescape=True,
+        auto_reload=False,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

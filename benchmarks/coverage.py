@@ -12,7 +12,9 @@ import numpy as np
 from scipy.special import expit, log_expit, logit
 from scipy.stats import norm
 
-from auditor.analyses.groups.measures import Grouping, measure_attributes
+from auditor.analyses.groups.grouping import Grouping
+from auditor.analyses.groups.measures import measure_attributes
+from auditor.analyses.performance.answered import Answered
 from auditor.analyses.performance.measures import measure_performance
 from auditor.policy.limits import Figure, Limit
 from auditor.record.performance import MEASURES
@@ -93,14 +95,16 @@ class Groups:
                 for row in rng.choice(len(hits), self.checked, replace=False)
             },
         )
+        # The smallest size is so low that no cell is left out.
         (attribute,) = measure_attributes(
-            groupings=[grouping],
-            labels=labels,
-            predictions=np.where(hits, labels, (labels + 1) % classes),
-            units=units,
-            classes=[f"class {index}" for index in range(classes)],
-            settings=GroupSettings(min_size=2, four_fifths=True),  # so that no cell is left out
-            seed=0,
+            Answered(
+                labels=labels,
+                predictions=np.where(hits, labels, (labels + 1) % classes),
+                units=units,
+                classes=[f"class {index}" for index in range(classes)],
+            ),
+            [grouping],
+            GroupSettings(min_size=2, four_fifths=True),
         )
         return {name: getattr(attribute, name) for name in self.truth()}
 
@@ -221,11 +225,13 @@ class Screening:
         signal += np.sqrt(1 - self.correlation) * rng.normal(size=len(units))
         signal += self.apart * (ill & (rng.random(self.units) >= self.unseen)[units])
         found = measure_performance(
-            labels=ill.astype(int),
-            predictions=(signal > self.apart / 2).astype(int),
-            units=units,
-            classes=["healthy", "ill"],
-            log_probabilities=log_expit(np.outer(self.odds(signal), [-1, 1])),
+            Answered(
+                labels=ill.astype(int),
+                predictions=(signal > self.apart / 2).astype(int),
+                units=units,
+                classes=["healthy", "ill"],
+                log_probabilities=log_expit(np.outer(self.odds(signal), [-1, 1])),
+            )
         )
         overall = {
             f"{over} {name}": found.over_classes(over, name)

@@ -12,8 +12,7 @@ import numpy as np
 from PIL import ImageFilter
 
 from auditor.stats.binomial import TAIL
-from auditor.stats.paired import Falls
-from auditor.stats.rates import Cells
+from auditor.stats.rates import Cells, Falls
 from benchmarks.tables import print_table
 
 AUDITS, TOLERANCE = 4000, 0.1

@@ -14,6 +14,7 @@ import torch
 from auditor.analyses.gradcam.features import measure_maps
 from auditor.analyses.gradcam.maps import GradCam
 from auditor.analyses.interventions.analysis import Experimenter
+from auditor.analyses.performance.answered import Answered
 from auditor.analyses.services import Services
 from auditor.analyses.shared.network import network_and_layer
 from auditor.analyses.shortcuts import analysis as shortcuts
@@ -80,7 +81,7 @@ def study(head: torch.nn.Linear, rows: Sequence[Row]) -> Result:
         maps, _ = measure_maps(groupings, audit.call(GradCam), groupings.every[0], audit.gallery)
         model, layer = audit.call(network_and_layer, key="tcav_layer")
         scores = measure_tcav(model, layer, "gender", groupings, audit.cache)
-        attributes = groupings.measure(audit.problem.answers.predictions, None)
+        attributes = groupings.measure(Answered.of(audit.problem))
     estimate = next(found.gap for found in attributes if found.name in PROBE)
     return Result(
         recalls(head, rows, "gender", GENDERS), maps, scores, estimate, searched.record["findings"]

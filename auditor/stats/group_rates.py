@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,8 @@ from auditor.stats.binomial import exact_high, exact_low, margins_for_difference
 from auditor.stats.correction import DOWN, UP, Doubt, Labels, correct
 from auditor.stats.intervals import joint_margin
 from auditor.stats.rates import Cells, Rates
+
+Row = TypeVar("Row", Rates, Doubt)
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,7 @@ class GroupRates:
                 doubts.append(doubt)
             table.append(rates)
             correlations.append(correlation)
-        stacked = (np.stack([getattr(d, f.name) for d in doubts]) for f in fields(Doubt))
-        return cls(Rates.stack(table), correlations, Doubt(*stacked) if doubts else None)
+        return cls(_stack(table), correlations, _stack(doubts) if doubts else None)
 
     @classmethod
     def by_class(
@@ -125,3 +126,7 @@ class GroupRates:
         if self.doubt is None:
             return np.zeros_like(self.rates.value)
         return self.doubt.margin(direction, tail)
+
+
+def _stack(rows: list[Row]) -> Row:
+    return type(rows[0])(*(np.stack([getattr(r, f.name) for r in rows]) for f in fields(rows[0])))

@@ -38,7 +38,8 @@ class Measured:
 
 
 def worst_of(figures: Sequence[Measured], *, highest: bool = False) -> Estimate:
-    """As in `Rates.lowest`, only the good end allows for the number of figures."""
+    """The bad end needs no allowance for their number: it is wrong only if that of the truly worst
+    figure is. Any figure can drag the good end along, so they share that error."""
     shared = TAIL / len(figures)
     pick, tails = (max, (shared, TAIL)) if highest else (min, (TAIL, shared))
     low, high = (pick(f.bounds(tail)[end] for f in figures) for end, tail in enumerate(tails))

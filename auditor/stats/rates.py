@@ -1,14 +1,12 @@
 """Many rates at once, each with what is needed to bound it and to compare it with the others."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from auditor.arrays import Bools, Floats, Ints
-from auditor.record.base import Estimate
 from auditor.stats.binomial import (
     TAIL,
     effective_size,
@@ -16,7 +14,7 @@ from auditor.stats.binomial import (
     exact_low,
     imagined_variance,
 )
-from auditor.stats.intervals import bounded, renumber
+from auditor.stats.intervals import joint_margin, renumber
 
 
 @dataclass(frozen=True)
@@ -30,10 +28,6 @@ class Rates:
     """The number of independent images that the cell is worth."""
 
     @classmethod
-    def stack(cls, rows: Sequence[Self]) -> Self:
-        return cls(*(np.stack([getattr(row, f.name) for row in rows]) for f in fields(cls)))
-
-    @classmethod
     def counted(cls, *, hits: Ints, n: Ints) -> Self:
         """For images that are all independent."""
         size = np.maximum(n, 1).astype(float)
@@ -44,15 +38,6 @@ class Rates:
 
     def high(self, tail: float = TAIL) -> Floats:
         return exact_high(self.value, self.size, tail)
-
-    def lowest(self, among: Bools) -> Estimate:
-        """Return the lowest rate of some cells.
-
-        Its lower bound needs no allowance for their number: it is wrong only if that of the truly
-        lowest cell is. Any cell can drag the upper bound down, so they share that error.
-        """
-        high = self.high(TAIL / among.sum())
-        return bounded(self.value[among].min(), self.low()[among].min(), high[among].min())
 
 
 class Cells:
@@ -111,3 +96,33 @@ class Cells:
             size=np.clip(size, 1 if self._by_answer else 1 / unit_share, images),
         )
         return rates, errors / np.sqrt(variance + imagined_variance(value, unit_share))[cell]
+
+
+@dataclass(frozen=True)
+class Falls:
+    """In each cell, the share of images that stop being hits, less the share that become hits."""
+
+    lost: Rates
+    gained: Rates
+
+    @classmethod
+    def of(cls, cells: Cells, *, before: Bools, after: Bools, rows: Bools | None = None) -> Self:
+        return cls(cells.rates(before & ~after, rows), cells.rates(after & ~before, rows))
+
+    @property
+    def value(self) -> Floats:
+        return self.lost.value - self.gained.value
+
+    def bounds(self, tail: float = TAIL) -> tuple[Floats, Floats]:
+        """Join the two shares' exact bounds, so that no changed answer still leaves a margin."""
+        lost, gained = self.lost, self.gained
+        # No image is in both shares. That is as far as they can pull against each other.
+        both, neither = lost.value * gained.value, (1 - lost.value) * (1 - gained.value)
+        pull = np.sqrt(both / np.maximum(neither, 1e-12) * lost.size * gained.size)
+        correlation = -np.minimum(pull / np.maximum(lost.units, 1), 1)
+        down = lost.value - lost.low(tail), gained.high(tail) - gained.value
+        up = lost.high(tail) - lost.value, gained.value - gained.low(tail)
+        return (
+            np.maximum(self.value - joint_margin(*down, correlation), -1),
+            np.minimum(self.value + joint_margin(*up, correlation), 1),
+        )

@@ -6,8 +6,9 @@ from scipy.special import log_softmax
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from auditor.analyses.groups.measures import Grouping, measure_attributes
-from auditor.analyses.performance.against_rest import HARD_LABELS
+from auditor.analyses.groups.grouping import Grouping
+from auditor.analyses.groups.measures import measure_attributes
+from auditor.analyses.performance.answered import HARD_LABELS, Answered
 from auditor.analyses.performance.curves import draw_curves
 from auditor.analyses.performance.measures import measure_performance
 from auditor.record.performance import MEASURES
@@ -51,14 +52,17 @@ def values(row):
 
 
 def curves_of(data):
-    wanted = {key: data[key] for key in ("labels", "units", "log_probabilities")}
-    return draw_curves(measure_performance(**data), **wanted, min_size=10, first=["class 0"])
+    cases = Answered(**data)
+    return draw_curves(measure_performance(cases), cases, min_size=10, first=["class 0"])
 
 
 @pytest.mark.parametrize(("count", "ties", "per_unit"), [(2, False, 1), (2, True, 5), (4, True, 1)])
 def test_every_measure_equals_scikit_learns(count, ties, per_unit):
     data = made_up(count, ties=ties, per_unit=per_unit)
-    found, wanted = measure_performance(**data), [reference(data, c) for c in range(count)]
+    found, wanted = (
+        measure_performance(Answered(**data)),
+        [reference(data, c) for c in range(count)],
+    )
     for row, figures in zip(found.classes, wanted, strict=True):
         assert values(row) == pytest.approx(figures, abs=1e-9)
     for name in MEASURES:
@@ -73,7 +77,7 @@ def test_groups_get_the_same_measures_unless_either_side_is_tiny():
     groups[np.flatnonzero(data["labels"] == 0)[:40]] = "c"
     groups[np.flatnonzero(data["labels"] == 1)[:3]] = "c"
     (found,) = measure_attributes(
-        groupings=[Grouping("site", groups.tolist())], settings=GroupSettings(), seed=0, **data
+        Answered(**data), [Grouping("site", groups.tolist())], GroupSettings()
     )
     for cell in found.cells:
         if cell.group == "c":  # One class's specificity is the recall of the other's 3 images.
@@ -86,7 +90,7 @@ def test_groups_get_the_same_measures_unless_either_side_is_tiny():
 def test_copies_within_a_unit_do_not_narrow_an_interval():
     data = made_up(2, 200)
     copies = {k: v if k == "classes" else np.repeat(v, 10, axis=0) for k, v in data.items()}
-    once, again = (measure_performance(**d).classes[1] for d in (data, copies))
+    once, again = (measure_performance(Answered(**d)).classes[1] for d in (data, copies))
     for name in MEASURES:
         first, second = getattr(once, name), getattr(again, name)
         assert second.high - second.low == pytest.approx(first.high - first.low, rel=0.1)
@@ -96,11 +100,13 @@ def test_a_perfect_ranking_of_a_few_images_is_not_certain():
     labels = np.repeat([0, 1], [980, 20])
     scores = log_softmax(np.eye(2)[labels] * np.linspace(1, 2, 1000)[:, None], axis=1)
     found = measure_performance(
-        labels=labels,
-        predictions=labels,
-        units=np.arange(1000),
-        classes=["a", "b"],
-        log_probabilities=scores,
+        Answered(
+            labels=labels,
+            predictions=labels,
+            units=np.arange(1000),
+            classes=["a", "b"],
+            log_probabilities=scores,
+        )
     )
     assert found.classes[1].auc.value == 1
     assert found.classes[1].auc.low == pytest.approx(0.025 ** (1 / 20))
@@ -111,7 +117,7 @@ def test_hard_labels_have_no_auc_and_no_calibration():
     assert are_hard(np.log(np.eye(3)[data["predictions"]].clip(1e-45)))
     assert not are_hard(np.log(np.exp(data["log_probabilities"]).round(1).clip(1e-45)))
     assert not are_hard(log_softmax(50 * data["log_probabilities"], axis=1))
-    row = measure_performance(**data | {"log_probabilities": None}).classes[0]
+    row = measure_performance(Answered(**data | {"log_probabilities": None})).classes[0]
     assert row.auc.reason == row.calibration_error.reason == HARD_LABELS
     assert row.f1.value == pytest.approx(reference(data, 0)["f1"])
 
@@ -135,6 +141,8 @@ def test_curves_lie_on_scikit_learns_and_show_no_single_image():
 
 def test_many_classes_get_curves_for_the_chosen_and_the_weakest():
     data = made_up(20)
-    ranked = sorted(measure_performance(**data).classes[1:], key=lambda row: row.auc.value)
+    ranked = sorted(
+        measure_performance(Answered(**data)).classes[1:], key=lambda row: row.auc.value
+    )
     wanted = {"class 0", *(row.class_ for row in ranked[:11])}
     assert {curves.class_ for curves in curves_of(data)} == wanted

@@ -9,6 +9,7 @@ from scipy.special import log_softmax
 from sklearn.metrics import roc_auc_score
 from torchmetrics.functional.classification import multiclass_calibration_error
 
+from auditor.analyses.performance.answered import Answered
 from auditor.analyses.performance.measures import measure_performance
 from auditor.models.outputs.reading import log_of_logits, log_of_probabilities
 from auditor.tasks.scores import are_hard
@@ -16,11 +17,13 @@ from auditor.tasks.scores import are_hard
 
 def measured(scores, labels):
     return measure_performance(
-        labels=labels,
-        predictions=scores.argmax(axis=1),
-        units=np.arange(len(labels)),
-        classes=list(map(str, range(scores.shape[1]))),
-        log_probabilities=scores,
+        Answered(
+            labels=labels,
+            predictions=scores.argmax(axis=1),
+            units=np.arange(len(labels)),
+            classes=list(map(str, range(scores.shape[1]))),
+            log_probabilities=scores,
+        )
     )
 
 

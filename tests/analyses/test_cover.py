@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
-from auditor.analyses.groups.measures import Grouping, measure_attributes
+from auditor.analyses.groups.grouping import Grouping
+from auditor.analyses.groups.measures import measure_attributes
+from auditor.analyses.performance.answered import Answered
 from auditor.analyses.withholding import withhold
 from auditor.record.robustness import ClassRobustness, GroupFall, SmallGroup, Trial
 from auditor.spec.settings import GroupSettings
@@ -21,13 +23,14 @@ def table(sizes):
 def measured(sizes, right, order=None, **keys):
     labels, columns = table(sizes)
     return measure_attributes(
-        groupings=[Grouping(f"trait {n}", cells) for n, cells in enumerate(columns)],
-        labels=labels,
-        predictions=np.where(right, labels, 1 - labels),
-        units=np.arange(len(labels)),
-        classes=CLASSES,
-        settings=GroupSettings(four_fifths=True),
-        seed=0,
+        Answered(
+            labels=labels,
+            predictions=np.where(right, labels, 1 - labels),
+            units=np.arange(len(labels)),
+            classes=CLASSES,
+        ),
+        [Grouping(f"trait {n}", cells) for n, cells in enumerate(columns)],
+        GroupSettings(four_fifths=True),
         order=np.arange(len(labels)) if order is None else order,
         **keys,
     )

@@ -7,7 +7,9 @@ from ppi_py import ppi_mean_pointestimate
 from sklearn.metrics import accuracy_score, recall_score
 from statsmodels.stats.proportion import confint_proportions_2indep
 
-from auditor.analyses.groups.measures import Grouping, measure_attributes
+from auditor.analyses.groups.grouping import Grouping
+from auditor.analyses.groups.measures import measure_attributes
+from auditor.analyses.performance.answered import Answered
 from auditor.errors import InputError
 from auditor.record.groups import CROSS, NO_VALUE, has_no_value
 from auditor.spec.settings import GroupSettings
@@ -16,13 +18,14 @@ from benchmarks import coverage
 
 def measure(groupings, labels, predictions, *, classes=2, units=None, **settings):
     return measure_attributes(
-        groupings=groupings,
-        labels=np.array(labels),
-        predictions=np.array(predictions),
-        units=np.arange(len(labels)) if units is None else np.array(units),
-        classes=[f"c{index}" for index in range(classes)],
-        settings=GroupSettings(**settings),
-        seed=0,
+        Answered(
+            labels=np.array(labels),
+            predictions=np.array(predictions),
+            units=np.arange(len(labels)) if units is None else np.array(units),
+            classes=[f"c{index}" for index in range(classes)],
+        ),
+        groupings,
+        GroupSettings(**settings),
     )
 
 

@@ -2,16 +2,19 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
+from auditor.analyses.performance.answered import Answered
 from auditor.analyses.performance.measures import measure_performance
 from auditor.stats.intervals import rate_interval
 
 
 def measure(labels, predictions, classes=("ant", "bee", "cat"), units=None):
     return measure_performance(
-        labels=np.array(labels),
-        predictions=np.array(predictions),
-        units=np.arange(len(labels)) if units is None else units,
-        classes=list(classes),
+        Answered(
+            labels=np.array(labels),
+            predictions=np.array(predictions),
+            units=np.arange(len(labels)) if units is None else units,
+            classes=list(classes),
+        )
     )
 
 

@@ -7,8 +7,7 @@ from statsmodels.stats.proportion import proportion_confint
 from auditor.analyses.robustness.changes import WAYS
 from auditor.analyses.robustness.plan import draw, plan_steps
 from auditor.spec.robustness import CHANGES, RobustnessSettings
-from auditor.stats.paired import Falls
-from auditor.stats.rates import Cells
+from auditor.stats.rates import Cells, Falls
 
 SERIES = plan_steps(RobustnessSettings(), [], {}, seed=0)
 PHOTO = Image.fromarray(data.astronaut()).resize((280, 224))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from auditor.analyses.performance.answered import Answered
 from auditor.analyses.performance.measures import measure_performance
 from auditor.record.performance import MEASURES, Loss
 from auditor.record.recounts import Recount
@@ -29,11 +30,13 @@ def screening(apart=3.0, *, claimed=3.0, prevalence=0.3, hard=False, n=3000):
     odds = claimed * (rng.normal(size=n) + apart * (labels - 0.5))
     odds += np.log(prevalence / (1 - prevalence))
     return measure_performance(
-        labels=labels,
-        predictions=(odds > 0).astype(int),
-        units=np.arange(n),
-        classes=["cat", "coffee"],
-        log_probabilities=None if hard else np.log(expit(np.column_stack([-odds, odds]))),
+        Answered(
+            labels=labels,
+            predictions=(odds > 0).astype(int),
+            units=np.arange(n),
+            classes=["cat", "coffee"],
+            log_probabilities=None if hard else np.log(expit(np.column_stack([-odds, odds]))),
+        )
     )
 
 

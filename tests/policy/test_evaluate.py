@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from auditor.analyses.groups.measures import Grouping, measure_attributes
+from auditor.analyses.groups.grouping import Grouping
+from auditor.analyses.groups.measures import measure_attributes
+from auditor.analyses.performance.answered import Answered
 from auditor.analyses.performance.measures import measure_performance
 from auditor.analyses.robustness.answers import Answers
 from auditor.analyses.robustness.measures import measure_robustness
@@ -51,9 +53,9 @@ def audit(policy, *cells, classes=CLASSES, probe=None, left_out=None, sure=None,
     measured = {
         "policy": policy if isinstance(policy, Policy) else make_policy({"id": "rule", **policy}),
         "data": BASE.data.model_copy(update=counts),
-        "performance": measure_performance(**data),
+        "performance": measure_performance(Answered(**data)),
         "attributes": measure_attributes(
-            groupings=groupings, settings=GroupSettings(four_fifths=True), seed=0, **data
+            Answered(**data), groupings, GroupSettings(four_fifths=True)
         ),
     }
     return judge(BASE.model_copy(update=measured | parts))

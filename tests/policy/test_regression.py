@@ -5,6 +5,7 @@ import pytest
 from pydantic import ValidationError
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
+from auditor.analyses.performance.answered import Answered
 from auditor.analyses.performance.measures import measure_performance
 from auditor.policy.limits import Figure
 from auditor.policy.regression import difference
@@ -23,10 +24,12 @@ def performance(*recalls, n=2000):
     labels = np.repeat([i for i, recall in enumerate(recalls) if recall is not None], n)
     hits = np.concatenate([np.arange(n) < r * n for r in recalls if r is not None])
     return measure_performance(
-        labels=labels,
-        predictions=np.where(hits, labels, 1 - labels),
-        units=np.arange(len(labels)),
-        classes=["cat", "coffee"],
+        Answered(
+            labels=labels,
+            predictions=np.where(hits, labels, 1 - labels),
+            units=np.arange(len(labels)),
+            classes=["cat", "coffee"],
+        )
     )
 
 

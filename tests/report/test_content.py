@@ -6,7 +6,9 @@ import shutil
 import numpy as np
 import pytest
 
-from auditor.analyses.groups.measures import Grouping, measure_attributes
+from auditor.analyses.groups.grouping import Grouping
+from auditor.analyses.groups.measures import measure_attributes
+from auditor.analyses.performance.answered import Answered
 from auditor.errors import InputError
 from auditor.record.bundle import open_bundle
 from auditor.record.decisions import ReviewDecision
@@ -33,13 +35,14 @@ def measured(values, wrong=(), labels=None, **grouping):
     predictions = labels.copy()
     predictions[list(wrong)] ^= 1
     return measure_attributes(
-        groupings=[Grouping("lighting", values, **grouping)],
-        labels=labels,
-        predictions=predictions,
-        units=np.arange(len(values)),
-        classes=list(factories.CLASSES),
-        settings=GroupSettings(four_fifths=True),
-        seed=0,
+        Answered(
+            labels=labels,
+            predictions=predictions,
+            units=np.arange(len(values)),
+            classes=list(factories.CLASSES),
+        ),
+        [Grouping("lighting", values, **grouping)],
+        GroupSettings(four_fifths=True),
     )
 
 

@@ -5,7 +5,9 @@ import io
 import numpy as np
 from pypdf import PdfReader
 
-from auditor.analyses.groups.measures import Grouping, measure_attributes
+from auditor.analyses.groups.grouping import Grouping
+from auditor.analyses.groups.measures import measure_attributes
+from auditor.analyses.performance.answered import Answered
 from auditor.report import output_limits, pdf
 from auditor.report.render import render_html
 from auditor.spec.settings import GroupSettings
@@ -17,16 +19,17 @@ def six_attributes(intersections=None, images=2000):
     random = np.random.default_rng(0)
     labels = np.arange(images) % 2
     return measure_attributes(
-        groupings=[
+        Answered(
+            labels=labels,
+            predictions=labels ^ (random.random(images) < 0.1),
+            units=np.arange(images),
+            classes=list(factories.CLASSES),
+        ),
+        [
             Grouping(f"trait{n}", [f"kind {k}" for k in random.integers(10, size=images)])
             for n in range(6)
         ],
-        labels=labels,
-        predictions=labels ^ (random.random(images) < 0.1),
-        units=np.arange(images),
-        classes=list(factories.CLASSES),
-        settings=GroupSettings(intersections=intersections),
-        seed=0,
+        GroupSettings(intersections=intersections),
     )
 
 

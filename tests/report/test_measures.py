@@ -5,7 +5,9 @@ import json
 import numpy as np
 import pytest
 
-from auditor.analyses.groups.measures import Grouping, measure_attributes
+from auditor.analyses.groups.grouping import Grouping
+from auditor.analyses.groups.measures import measure_attributes
+from auditor.analyses.performance.answered import Answered
 from auditor.analyses.performance.measures import measure_performance
 from auditor.report.diff import compare
 from auditor.report.exports.cyclonedx import to_cyclonedx
@@ -20,14 +22,14 @@ MODEL = make_record().model
 
 
 def record_of(data, decision=None):
-    performance = measure_performance(**data)
+    performance = measure_performance(Answered(**data))
     if data["log_probabilities"] is not None:
         performance = performance.model_copy(update={"curves": curves_of(data)})
     site = Grouping("site", [("north", "south")[unit % 2] for unit in data["units"]])
     return make_record(
         model=MODEL.model_dump() | {"classes": data["classes"], "decision": decision},
         performance=performance,
-        attributes=measure_attributes(groupings=[site], settings=GroupSettings(), seed=0, **data),
+        attributes=measure_attributes(Answered(**data), [site], GroupSettings()),
         classes=[],
     )
 

@@ -6,6 +6,7 @@ from typing import Any
 from auditor.analyses.groups.grouping import Grouping
 from auditor.analyses.groups.groupings import Groupings
 from auditor.analyses.interface import Analysis, Result
+from auditor.analyses.performance.answered import Answered
 from auditor.analyses.shared.gallery import Gallery
 from auditor.analyses.shared.summing_up import worst
 from auditor.record.evidence import ProbeEvidence
@@ -19,9 +20,8 @@ _SAMPLE_TO_CHECK = 100
 
 def run(problem: Problem, groupings: Groupings, gallery: Gallery) -> Result:
     probes = [grouping for grouping in groupings.every if grouping.model_labelled]
-    attributes = groupings.measure(problem.answers.predictions, problem.answers.soft_scores)
     return Result(
-        record={"attributes": attributes},
+        record={"attributes": groupings.measure(Answered.of(problem))},
         evidence={"probes": _show(probes, problem.answers, gallery)},
         not_assessed=None if groupings.every else "The spec names no attribute and no probe.",
     )

@@ -1,6 +1,6 @@
 """A problem's groups: those of the labelled attributes, and the probes' model-labelled ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,10 +10,9 @@ from auditor.analyses.groups.grouping import Grouping
 from auditor.analyses.groups.measures import measure_attributes
 from auditor.analyses.groups.probes import example_scores, why_not_told_apart
 from auditor.analyses.inputs import Inputs
-from auditor.analyses.performance.measures import LostImage
+from auditor.analyses.performance.answered import Answered
 from auditor.analyses.shared.appearance import Appearance
-from auditor.arrays import Floats, Ints
-from auditor.data.dataset import AuditData
+from auditor.arrays import Floats
 from auditor.record.groups import Attribute
 from auditor.spec.schema import Spec
 from auditor.tasks.interface import Problem
@@ -36,28 +35,17 @@ class Groupings:
         ]
         return [*labelled, *(self._sort(name) for name in self.spec.probes)]
 
-    def measure(self, predictions: Ints, log_probabilities: Floats | None) -> list[Attribute]:
-        data, settings = self.problem.cases, self.spec.groups
+    def measure(self, cases: Answered) -> list[Attribute]:
+        settings = self.spec.groups
         if any(rule.check == "four_fifths" for rule in self.spec.policy.rules):
             settings = settings.model_copy(update={"four_fifths": True})
         covered = []
         # What the first count withholds, a recount must not give back.
         if first := self.with_near_copies:
-            counted = first.measure(first.problem.answers.predictions, None)
+            counted = first.measure(replace(Answered.of(first.problem), log_probabilities=None))
             covered = [(a.name, c.class_, c.group) for a in counted for c in a.cells if c.covers]
-        return measure_attributes(
-            groupings=self.every,
-            labels=data.labels,
-            predictions=predictions,
-            units=data.units,
-            classes=self.problem.classes,
-            settings=settings,
-            seed=self.spec.seed,
-            lost=lost_images(self.problem.data, self.problem.classes),
-            log_probabilities=log_probabilities,
-            order=digest_ranks(data.digests),
-            covered=set(covered),
-        )
+        order = digest_ranks(self.problem.cases.digests)
+        return measure_attributes(cases, self.every, settings, order=order, covered=covered)
 
     def _sort(self, probe: str) -> Grouping:
         groups = list(self.spec.probes[probe])
@@ -96,10 +84,3 @@ class Groupings:
             for group, text in given.items()
         ]
         return np.asarray(self.appearance.embeddings @ np.stack(directions).T)
-
-
-def lost_images(data: AuditData, classes: list[str]) -> list[LostImage]:
-    return [
-        LostImage(classes[image.label] if isinstance(image.label, int) else None, image.overlapping)
-        for image in data.lost
-    ]

@@ -1,16 +1,16 @@
 """How the model does for each group of each attribute. docs/groups.md defines the figures."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from auditor.analyses.groups.cover import choose_cover, thirds
 from auditor.analyses.groups.grouping import Grouping, combinations, cross, with_no_value_group
-from auditor.analyses.performance.against_rest import AgainstRest, estimates
-from auditor.analyses.performance.measures import LostImage, count_losses
-from auditor.arrays import Bools, Floats, Ints
+from auditor.analyses.performance.answered import Answered, estimates
+from auditor.arrays import Bools, Ints
 from auditor.record.base import Estimate
 from auditor.record.groups import (
     COVERS,
@@ -31,72 +31,49 @@ from auditor.stats.group_rates import GroupRates
 from auditor.stats.intervals import bounded, rate_interval, renumber
 from auditor.stats.within_classes import are_many
 
-__all__ = ["Grouping", "measure_attributes"]
-
 _Further = dict[tuple[int, ...], CellMeasures]
 """By the positions of the class and the group."""
-
-
-@dataclass(frozen=True)
-class _Audit:
-    labels: Ints
-    predictions: Ints
-    units: Ints
-    classes: list[str]
-    settings: GroupSettings
-    lost: Sequence[LostImage]
-    log_probabilities: Floats | None
-    order: Ints | None
-    covered: set[tuple[str, str, str]]
-    """The cells that cover a tiny one so far, by attribute, class and group."""
+_Covered = set[tuple[str, str, str]]
+"""The cells that cover a tiny one so far, by attribute, class and group."""
 
 
 def measure_attributes(
-    *,
+    cases: Answered,
     groupings: list[Grouping],
-    labels: Ints,
-    predictions: Ints,
-    units: Ints,
-    classes: list[str],
     settings: GroupSettings,
-    seed: int,
-    lost: Sequence[LostImage] = (),
-    log_probabilities: Floats | None = None,
+    *,
     order: Ints | None = None,
     covered: Collection[tuple[str, str, str]] = (),
 ) -> list[Attribute]:
-    """Measure each grouping, then their intersections. Labels and predictions index `classes`.
+    """Measure each grouping, then their intersections. No interval here resamples.
 
-    No interval here resamples, so the result is the same for every seed. With `order`, a secret
-    rank for each image, tiny cells get their cover, and the cells in `covered` keep theirs.
+    With `order`, a secret rank for each image, tiny cells get their cover, and the cells in
+    `covered` keep theirs.
     """
-    lengths = {len(labels), len(predictions), len(units), *(len(g.values) for g in groupings)}
-    if len(lengths) > 1:
+    columns = (cases.labels, cases.predictions, cases.units, *(g.values for g in groupings))
+    if len(lengths := set(map(len, columns))) > 1:
         raise ValueError(f"the columns differ in length: {sorted(lengths)}")
-    units = renumber(units)
-    audit = _Audit(
-        np.asarray(labels),
-        np.asarray(predictions),
-        units,
-        classes,
-        settings,
-        lost,
-        log_probabilities,
-        order,
-        set(covered),
-    )
-    groupings = [with_no_value_group(g, units=units, min_size=settings.min_size) for g in groupings]
-    return [_measure(grouping, [], audit) for grouping in groupings] + [
-        _measure(cross(parts), parts, audit) for parts in combinations(groupings, settings)
+    groupings = [
+        with_no_value_group(g, units=cases.units, min_size=settings.min_size) for g in groupings
+    ]
+    measure = partial(_measure, cases, settings, order, set(covered))
+    return [measure(grouping, []) for grouping in groupings] + [
+        measure(cross(parts), parts) for parts in combinations(groupings, settings)
     ]
 
 
-def _measure(grouping: Grouping, parts: list[Grouping], audit: _Audit) -> Attribute:
-    members, names, settings = grouping.labels(), grouping.names(), audit.settings
+def _measure(
+    cases: Answered,
+    settings: GroupSettings,
+    order: Ints | None,
+    covered: _Covered,
+    grouping: Grouping,
+    parts: list[Grouping],
+) -> Attribute:
+    members, names = grouping.labels(), grouping.names()
     sample = members.checked
     source = "model-labelled" if grouping.model_labelled else "labelled"
     no_value = np.array([has_no_value(name) for name in names], dtype=bool)
-    lost = zip(audit.lost, grouping.lost, strict=False)
     about: dict[str, Any] = {
         "name": grouping.name,
         "source": "corrected" if sample.any() else source,
@@ -104,36 +81,37 @@ def _measure(grouping: Grouping, parts: list[Grouping], audit: _Audit) -> Attrib
         "missing": int(
             np.sum((members.best < 0) | np.isin(members.best, np.flatnonzero(no_value)))
         ),
-        "losses": count_losses((image, group) for image, group in lost if group),
+        "losses": cases.losses(grouping.lost),
         "checked": int(sample.sum()),
         "min_size": settings.min_size,
     }
     if sample.any():
         agrees = (members.given == members.best)[sample]
-        about["agreement"] = rate_interval(hits=agrees, units=audit.units[sample])
+        about["agreement"] = rate_interval(hits=agrees, units=cases.units[sample])
     if grouping.not_assessed or np.all(members.best < 0):
         return _not_assessed(about, grouping.not_assessed or "No image has a group.", settings)
 
-    seen = np.unique(audit.labels)
-    classes = [audit.classes[index] for index in seen]
-    true, given, everyone = audit.labels, audit.predictions, np.ones(len(audit.labels), bool)
-    accuracy = GroupRates.measure([(given == true, everyone)], members, audit.units)
+    seen = np.unique(cases.labels)
+    classes = [cases.classes[index] for index in seen]
+    true, given, everyone = cases.labels, cases.predictions, np.ones(len(cases.labels), bool)
+    accuracy = GroupRates.measure([(given == true, everyone)], members, cases.units)
     recall, false_alarms, selection = GroupRates.by_class(
-        true=true, given=given, classes=seen, labels=members, units=audit.units
+        true=true, given=given, classes=seen, labels=members, units=cases.units
     )
     sizeable = accuracy.rates.units[0] >= settings.min_size
     needed = sizeable & ~no_value
     large = recall.rates.units >= settings.min_size
-    tiny = ~large & (recall.rates.n > 0) & ~no_value & (audit.order is not None)
-    cover = _cover(audit, grouping, parts, classes, recall.rates.n, tiny, large)
+    tiny = ~large & (recall.rates.n > 0) & ~no_value & (order is not None)
+    cover = _cover(covered, grouping, parts, classes, recall.rates.n, tiny, large)
     # A figure over a group's classes, less its shown cells, would leave its tiny one.
     mixed = tiny.any(axis=0) & sizeable
     covering = cover.any(axis=0) | mixed
     if covering.any():
+        assert order is not None
         most = max(2 * settings.min_size, recall.rates.n[tiny].max(initial=0))
-        own_class = _blurred(audit, members, seen, np.where(cover, 0, -1), most)
+        own_class = _blurred(cases, order, members, seen, np.where(cover, 0, -1), most)
         draws = np.select([large & mixed, cover], [2, 0], -1)
-        across = _blurred(audit, members, seen, draws, most) if mixed.any() else own_class
+        across = _blurred(cases, order, members, seen, draws, most) if mixed.any() else own_class
         tables = own_class[0], (own_class if len(seen) == 2 else across)[1], across[2]
         recall, false_alarms, selection = (
             replace(table, rates=replace(table.rates, units=exact.rates.units))
@@ -153,7 +131,7 @@ def _measure(grouping: Grouping, parts: list[Grouping], audit: _Audit) -> Attrib
 
     own, anyone = lacks(recall, " of {}"), lacks(selection, "")
     others = lacks(false_alarms, " of any class but {}")
-    two = len(audit.classes) == len(seen) == 2
+    two = len(cases.classes) == len(seen) == 2
     measures: dict[Metric, tuple[Disparity, list[str | None]]] = {
         "gap": (spread([judged(recall)]), own),
         "worst_group": (lowest_rate(*judged(recall)), lacks(recall, " of {}", fewest=1)),
@@ -180,11 +158,11 @@ def _measure(grouping: Grouping, parts: list[Grouping], audit: _Audit) -> Attrib
     if reasons["gap"]:
         gap = Estimate.undefined(reasons["gap"])
     else:
-        gap = mean_gap(*judged(recall), overlap=_overlap(audit, members.best))
+        gap = mean_gap(*judged(recall), overlap=_overlap(cases, members.best))
     further = {}
     if not sample.any() and not are_many(len(seen)):
         # Either side of a class gives the other's result away, so both must be large enough.
-        further = _further(audit, members.best, seen, large & judged(false_alarms)[1] & ~covering)
+        further = _further(cases, members.best, seen, large & judged(false_alarms)[1] & ~covering)
     cells = _cells(recall, classes, names, settings.min_size, further, cover)
     groups = _summaries(accuracy, names, sizeable, covering)
     return Attribute(
@@ -210,7 +188,7 @@ def _measure(grouping: Grouping, parts: list[Grouping], audit: _Audit) -> Attrib
 
 
 def _cover(
-    audit: _Audit,
+    covered: _Covered,
     grouping: Grouping,
     parts: list[Grouping],
     classes: list[str],
@@ -222,31 +200,30 @@ def _cover(
     names, axes = grouping.names(), [(part.name, part.names()) for part in parts or [grouping]]
     shape, cover = [len(groups) for _, groups in axes], np.zeros_like(tiny)
     for row, name in enumerate(classes):
-        given = np.reshape([(grouping.name, name, g) in audit.covered for g in names], shape)
+        given = np.reshape([(grouping.name, name, g) in covered for g in names], shape)
         for axis, (part, groups) in enumerate(axes):
-            np.moveaxis(given, axis, 0)[[(part, name, g) in audit.covered for g in groups]] = True
+            np.moveaxis(given, axis, 0)[[(part, name, g) in covered for g in groups]] = True
         own = [table[row].reshape(shape) for table in (sizes, tiny, large)]
         cover[row] = choose_cover(sizes=own[0], tiny=own[1], judged=own[2], given=given).ravel()
-    audit.covered.update((grouping.name, classes[c], names[g]) for c, g in np.argwhere(cover))
+    covered.update((grouping.name, classes[c], names[g]) for c, g in np.argwhere(cover))
     return cover
 
 
 def _blurred(
-    audit: _Audit, members: Labels, seen: Ints, draws: Ints, most: int
+    cases: Answered, order: Ints, members: Labels, seen: Ints, draws: Ints, most: int
 ) -> list[GroupRates]:
     """`draws` says for each cell which of its thirds gives way to the next, or is -1."""
-    assert audit.order is not None
-    rows = np.arange(len(audit.labels))
+    rows = np.arange(len(cases.labels))
     for row, group in np.argwhere(draws >= 0).tolist():
-        cell = np.flatnonzero((audit.labels == seen[row]) & (members.best == group))
-        sets, draw = thirds(cell, order=audit.order, most=most), draws[row, group]
+        cell = np.flatnonzero((cases.labels == seen[row]) & (members.best == group))
+        sets, draw = thirds(cell, order=order, most=most), draws[row, group]
         rows[sets[draw]] = sets[(draw + 1) % 3]
     return GroupRates.by_class(
-        true=audit.labels,
-        given=audit.predictions[rows],
+        true=cases.labels,
+        given=cases.predictions[rows],
         classes=seen,
         labels=replace(members, given=members.given[rows], checked=members.checked[rows]),
-        units=audit.units[rows],
+        units=cases.units[rows],
     )
 
 
@@ -282,12 +259,12 @@ def _not_assessed(about: dict[str, Any], reason: str, settings: GroupSettings) -
     )
 
 
-def _overlap(audit: _Audit, groups: Ints) -> float:
+def _overlap(cases: Answered, groups: Ints) -> float:
     """Return how much units that span classes could raise the variance of a mean over classes."""
     rows = groups >= 0
-    labels, units = audit.labels[rows].astype(np.int64), audit.units[rows]
+    labels, units = cases.labels[rows].astype(np.int64), cases.units[rows]
     shares = 1 / np.bincount(labels)[labels]
-    apart = np.bincount(renumber(labels * len(audit.units) + units), shares)
+    apart = np.bincount(renumber(labels * len(cases.units) + units), shares)
     return float(np.sum(np.bincount(units, shares) ** 2) / np.sum(apart**2))
 
 
@@ -312,16 +289,10 @@ def _summaries(
     ]
 
 
-def _further(audit: _Audit, groups: Ints, seen: Ints, judged: Bools) -> _Further:
+def _further(cases: Answered, groups: Ints, seen: Ints, judged: Bools) -> _Further:
     found: _Further = {}
     for group in np.flatnonzero(judged.any(axis=0)).tolist():
-        rows, scores = groups == group, audit.log_probabilities
-        images = AgainstRest(
-            labels=audit.labels[rows],
-            predictions=audit.predictions[rows],
-            units=audit.units[rows],
-            log_probabilities=None if scores is None else scores[rows],
-        )
+        images = cases.among(groups == group)
         for row in np.flatnonzero(judged[:, group]).tolist():
             figures = estimates(images.measure(seen[row]))
             found[row, group] = CellMeasures(precision=images.precision(seen[row]), **figures)
@@ -363,7 +334,7 @@ def _cells(
 
 
 def _notes(
-    groups: list[GroupSummary], cells: list[Cell], undefined: str | None, partial: Estimate | None
+    groups: list[GroupSummary], cells: list[Cell], undefined: str | None, known: Estimate | None
 ) -> list[str]:
     notes, thin = [], {group.name for group in groups if group.too_small}
     if empty := [quoted(group.name) for group in groups if not group.n]:
@@ -387,8 +358,8 @@ def _notes(
         )
     if undefined:
         notes.append(f"The gap over all classes cannot be computed. {undefined}")
-    if partial and partial.value is not None:
-        notes.append(f"The largest gap that can be computed is {100 * partial.value:.1f} points.")
+    if known and known.value is not None:
+        notes.append(f"The largest gap that can be computed is {100 * known.value:.1f} points.")
     return notes
 
 

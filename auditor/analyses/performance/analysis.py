@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from auditor.analyses.groups.groupings import Groupings, lost_images
+from auditor.analyses.groups.groupings import Groupings
 from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Analysis, Result, Work
+from auditor.analyses.performance.answered import Answered
 from auditor.analyses.performance.curves import draw_curves
-from auditor.analyses.performance.measures import count_losses, measure_performance
+from auditor.analyses.performance.measures import measure_performance
 from auditor.analyses.shared.gallery import Gallery
 from auditor.analyses.shared.summing_up import worst
-from auditor.arrays import Floats, Ints
 from auditor.data.dataset import AuditData, Dataset
 from auditor.data.images.files import Reading, is_dicom
 from auditor.data.images.inspection import inspect_images
@@ -24,6 +24,7 @@ from auditor.record.performance import MEASURES, Performance
 from auditor.record.recounts import Recount, View
 from auditor.record.schema import Results
 from auditor.runtime.cache import Cache
+from auditor.spec.model import Decision
 from auditor.spec.schema import Spec
 from auditor.tasks.classifying import classify
 from auditor.tasks.interface import Problem
@@ -43,24 +44,23 @@ def run(
     groupings: Groupings,
     groupings_without_near_copies: Groupings,
 ) -> Result:
-    data, recounts = problem.data, []
+    data, cases, recounts = problem.data, Answered.of(problem), []
     if near := len(data.near_copies):
         apart = groupings_without_near_copies
-        answers, scores = apart.problem.answers.predictions, apart.problem.answers.soft_scores
-        recounts.append(_recount(apart, "without_near_copies", near, answers, scores))
+        recounts.append(_recount(apart, "without_near_copies", near, Answered.of(apart.problem)))
     if not isinstance(inputs.model, ImageModel):
         # A table does not say which of two equal scores won, and the order of `classes` is a guess.
         given = problem.answers
         answers = with_ties_lost(scores=given.scores, labels=given.labels, classes=given.classes)
         if changed := int(np.sum(answers != given.predictions)):
-            recounts.append(_recount(groupings, "ties_lost", changed, answers, given.soft_scores))
+            untied = replace(cases, predictions=answers)
+            recounts.append(_recount(groupings, "ties_lost", changed, untied))
     elif spec.data.decoding is None:
         recounts += _recount_as_stored(groupings, inputs.model, cache)
-    losses = count_losses((image, None) for image in lost_images(data, problem.classes))
     return Result(
         record={
-            "performance": _with_curves(problem, spec),
-            "data": data.summary.model_copy(update={"losses": losses}),
+            "performance": _with_curves(cases, problem.readout.decision, spec),
+            "data": data.summary.model_copy(update={"losses": cases.losses()}),
             "recounts": recounts,
         },
         evidence={
@@ -71,29 +71,12 @@ def run(
     )
 
 
-def _performance(problem: Problem, predictions: Ints, scores: Floats | None) -> Performance:
-    return measure_performance(
-        labels=problem.cases.labels,
-        predictions=predictions,
-        units=problem.cases.units,
-        classes=problem.classes,
-        log_probabilities=scores,
-    )
-
-
-def _with_curves(problem: Problem, spec: Spec) -> Performance:
-    scores, decision = problem.answers.soft_scores, problem.readout.decision
-    performance = _performance(problem, problem.answers.predictions, scores)
-    if scores is None:
+def _with_curves(cases: Answered, decision: Decision | None, spec: Spec) -> Performance:
+    performance = measure_performance(cases)
+    if performance.hard_labels:
         return performance
-    curves = draw_curves(
-        performance,
-        labels=problem.cases.labels,
-        units=problem.cases.units,
-        log_probabilities=scores,
-        min_size=spec.groups.min_size,
-        first=[*spec.focus, *([decision.positive] if decision else [])],
-    )
+    first = [*spec.focus, *([decision.positive] if decision else [])]
+    curves = draw_curves(performance, cases, min_size=spec.groups.min_size, first=first)
     return performance.model_copy(update={"curves": curves})
 
 
@@ -110,7 +93,8 @@ def _recount_as_stored(groupings: Groupings, model: ImageModel, cache: Cache) ->
     if (scores := problem.answers.soft_scores) is not None:
         scores = scores.copy()
         scores[rows] = again.log_probabilities
-    return [_recount(groupings, "stored_pixels", changed, answers, scores)]
+    cases = replace(Answered.of(problem), predictions=answers, log_probabilities=scores)
+    return [_recount(groupings, "stored_pixels", changed, cases)]
 
 
 def _as_stored(data: Dataset, cache: Cache) -> Reading:
@@ -124,15 +108,13 @@ def _as_stored(data: Dataset, cache: Cache) -> Reading:
     return reading._replace(bits=reading.bits or int(peak).bit_length() or None)
 
 
-def _recount(
-    groupings: Groupings, view: View, images: int, predictions: Ints, scores: Floats | None
-) -> Recount:
+def _recount(groupings: Groupings, view: View, images: int, cases: Answered) -> Recount:
     has_groups = groupings.spec.wants("groups") and groupings.every
     return Recount(
         view=view,
         images=images,
-        performance=_performance(groupings.problem, predictions, scores),
-        attributes=groupings.measure(predictions, scores) if has_groups else [],
+        performance=measure_performance(cases),
+        attributes=groupings.measure(cases) if has_groups else [],
     )
 
 

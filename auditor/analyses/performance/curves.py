@@ -4,10 +4,11 @@ from itertools import islice
 
 import numpy as np
 
+from auditor.analyses.performance.answered import Answered
 from auditor.arrays import Bools, Floats, Ints
 from auditor.record.performance import ClassCurves, Performance, ReliabilityBin
 from auditor.stats.calibration import BINS, EDGES, bin_of
-from auditor.stats.intervals import bounded, renumber
+from auditor.stats.intervals import bounded
 from auditor.stats.ranking import roc_points
 from auditor.stats.rates import Cells
 from auditor.stats.within_classes import FEW_CLASSES
@@ -15,16 +16,11 @@ from auditor.tasks.scores import ranking_scores
 
 
 def draw_curves(
-    performance: Performance,
-    *,
-    labels: Ints,
-    units: Ints,
-    log_probabilities: Floats,
-    min_size: int,
-    first: list[str],
+    performance: Performance, cases: Answered, *, min_size: int, first: list[str]
 ) -> list[ClassCurves]:
     """Of many classes, those in `first` are drawn, then those with the lowest AUC."""
-    units = renumber(units)
+    labels, units, log_probabilities = cases.labels, cases.units, cases.log_probabilities
+    assert log_probabilities is not None
     ranked = sorted(
         (row.class_ not in first, row.auc.value, index)
         for index, row in enumerate(performance.classes)

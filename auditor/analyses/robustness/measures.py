@@ -14,8 +14,7 @@ from auditor.record.base import Estimate
 from auditor.record.robustness import ClassRobustness, GroupFall, SmallGroup, Trial
 from auditor.stats.binomial import TAIL
 from auditor.stats.intervals import bounded
-from auditor.stats.paired import Falls
-from auditor.stats.rates import Cells
+from auditor.stats.rates import Cells, Falls
 from auditor.tasks.outcomes import Outcomes
 
 _UNALTERED = Estimate.undefined("The change altered none of these pictures.")
@@ -34,8 +33,7 @@ class _Parts:
     def falls(self, answers: Answers) -> Falls:
         """A picture that stayed as it was cannot lose its answer, so it would thin out the fall."""
         was, now = self._before == self._labels, answers.predictions[self._at] == self._labels
-        altered = answers.altered[self._at]
-        return Falls(self._cells.rates(was & ~now, altered), self._cells.rates(now & ~was, altered))
+        return Falls.of(self._cells, before=was, after=now, rows=answers.altered[self._at])
 
     def figures(self, answers: Answers) -> list[dict[str, Any]]:
         """The fields of a `Fall` for each part."""

@@ -15,7 +15,7 @@ from auditor.record.decisions import ReviewDecision
 from auditor.record.findings import ConceptTest, Finding, Search
 from auditor.record.naming import KeywordScreen
 from auditor.record.phrases import amount, counted, listing, names, quoted, roughly
-from auditor.record.rules import SEVERITY, RuleResult
+from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
 from auditor.spec.rules import ForbiddenRule, KeywordsRule, ShortcutsRule
 
@@ -251,7 +251,7 @@ def _gravest(outcomes: list[Outcome]) -> Outcome:
 
     The figure is that of the concept which is told first.
     """
-    ranked = sorted(outcomes, key=lambda o: (-SEVERITY[o.status], -_value(o.figure)))
+    ranked = sorted(outcomes, key=Outcome.gravity, reverse=True)
     told = [outcome for outcome in ranked if outcome.status != "pass"] or ranked
     status = ranked[0].status
     steps = [o.next_step for o in told if o.next_step and (status != "fail" or o.status == "fail")]
@@ -263,10 +263,6 @@ def _gravest(outcomes: list[Outcome]) -> Outcome:
         " ".join(dict.fromkeys(steps)) or None,
         max(needs) if needs and status != "fail" else None,
     )
-
-
-def _value(figure: Figure | None) -> float:
-    return figure.value if figure else 0.0
 
 
 def _largest(findings: list[Finding]) -> Figure | None:

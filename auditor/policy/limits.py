@@ -1,8 +1,8 @@
 """An interval against a tolerance: the three-valued judgement that most checks share."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
 from typing import Any, Literal, Self
 
 from auditor.record.base import Estimate
@@ -34,6 +34,12 @@ class Figure:
             return cls(estimate.value, min(estimate.value, 0.0), 1.0)
         return cls(estimate.value, estimate.low, estimate.high)
 
+    @classmethod
+    def joined(cls, figures: Iterable["Figure"], join: Callable[..., float]) -> "Figure | None":
+        """The values are joined, and so is each end."""
+        columns = list(zip(*map(astuple, figures), strict=True))
+        return cls(*map(join, columns)) if columns else None
+
 
 @dataclass(frozen=True)
 class _Account:
@@ -55,6 +61,10 @@ class Outcome(_Account):
     more_images: int | None = None
     model_labelled: bool = False
     findings: Sequence[str] = ()
+
+    def gravity(self) -> tuple[int, float]:
+        """Under an upper limit, the larger this is, the worse."""
+        return SEVERITY[self.status], self.figure.value if self.figure else 0
 
     def then(self, *sentences: str, **changes: Any) -> Self:
         return replace(self, text=[*self.sentences, *sentences], **changes)

@@ -14,7 +14,7 @@ from auditor.policy.limits import (
 )
 from auditor.record.performance import ClassPerformance
 from auditor.record.phrases import amount, counted, names, quoted
-from auditor.record.rules import SEVERITY, RuleResult
+from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
 from auditor.spec.rules import AccuracyRule, CalibrationRule, ClassRateRule, NotConstantRule
 
@@ -98,7 +98,7 @@ def check_class_rate(
             " Its confidence in the class that it chooses must be as close to how often it is "
             "right."
         )
-        worse, other = sorted((outcome, chosen), key=_gravity, reverse=True)
+        worse, other = sorted((outcome, chosen), key=Outcome.gravity, reverse=True)
         outcome = worse.then(*other.sentences)
     return outcome.result(rule, demand=demand, limit=limit.at)
 
@@ -146,9 +146,8 @@ def _class_rate(
         figure, worst = Figure.of(performance.over_classes("mean", field)), None
         subject = f"The {what}, averaged over the classes,"
     else:
-        figure = Figure.of(performance.over_classes("worst", field)) or _lowest(
-            list(defined.values())
-        )
+        figure = Figure.of(performance.over_classes("worst", field))
+        figure = figure or Figure.joined(defined.values(), min)
         subject = f"The {'lowest' if limit.kind == 'min' else 'largest'} {what}"
         subject += f", for {quoted(worst)}," if worst else ""
     if rule.check == "recall" and rule.over != "mean":
@@ -178,10 +177,6 @@ def _confidence(rule: CalibrationRule, limit: Limit, measurements: Measurements)
     return against(limit, figure, subject=subject, images=performance.n)
 
 
-def _gravity(outcome: Outcome) -> tuple[int, float]:
-    return SEVERITY[outcome.status], outcome.figure.value if outcome.figure else 0
-
-
 def _undefined(field: str, rows: list[ClassPerformance], *, hard_labels: bool) -> Obstacle:
     which, estimate = names([row.class_ for row in rows], last="or"), getattr(rows[0], field)
     if field == "precision":
@@ -208,9 +203,3 @@ def _prevalence(check: str, limit: Limit, name: str, share: float) -> list[str]:
     if never_given is not None and limit.room(never_given) >= 0:
         sentence += ", so low that a model which always rules it out would meet this limit"
     return [f"{sentence}."]
-
-
-def _lowest(figures: list[Figure]) -> Figure | None:
-    if not figures:
-        return None
-    return Figure(*(min(getattr(f, end) for f in figures) for end in ("value", "low", "high")))

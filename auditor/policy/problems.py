@@ -16,7 +16,6 @@ Judge = Callable[[Rule, Measurements], RuleResult]
 _Problem = Problem[Measurements]
 _MOST_TOLD = 3
 _CARRIED_BY_ABSENCE = ("npv", "calibration")
-_ENDS = ("value", "low", "high")
 
 
 def judge_problems(
@@ -163,9 +162,7 @@ def _mean(results: dict[str, RuleResult], limit: Limit, subject: str, images: in
         for name, result in results.items()
         if name not in figures or result.status != limit.status(figures[name])
     ]
-    mean = None
-    if len(figures) == len(results):
-        mean = Figure(*(fmean(getattr(f, end) for f in figures.values()) for end in _ENDS))
+    mean = Figure.joined(figures.values(), fmean) if len(figures) == len(results) else None
     outcome = against(limit, mean, subject=subject, images=images, obstacles=obstacles[:_MOST_TOLD])
     return replace(outcome, model_labelled=any(r.model_labelled for r in results.values()))
 

@@ -1,6 +1,7 @@
 """The check that holds a release against the last signed one."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 
@@ -108,14 +109,10 @@ def _judge(
             if same_run and old == new
             else difference(first, second, among=len(found.pairs))
         )
-    opening, subject, figure = [], f"The change in {_FIGURES[rule.metric]}", None
+    opening, subject = [], f"The change in {_FIGURES[rule.metric]}"
+    figure = Figure.joined(changes.values(), max)
     if changes:
         worst = max(changes, key=lambda place: changes[place].value)
-        figure = Figure(
-            changes[worst].value,
-            max(change.low for change in changes.values()),
-            max(change.high for change in changes.values()),
-        )
         old, new = found.pairs[worst]
         unit = limit.unit if rises else "percent"
         opening.append(
@@ -160,8 +157,8 @@ def _compare_rates(
         {row.class_: getattr(row, name) for row in performance.classes if row.n}
         for performance in (before, now)
     )
-    old_mean, new_mean = (performance.over_classes("mean", name) for performance in (before, now))
-    _compare_classes(found, rule, old, new, old_mean, new_mean)
+    means = (performance.over_classes("mean", name) for performance in (before, now))
+    _compare_classes(found, rule, old, new, means)
     chosen = [performance.confidence_error_of(rule.class_) for performance in (before, now)]
     if rule.metric == "calibration" and all(chosen):
         found.add("of the confidence in the chosen class", *chosen)
@@ -172,12 +169,11 @@ def _compare_classes(
     rule: RegressionRule,
     old: dict[str, Estimate],
     new: dict[str, Estimate],
-    old_mean: Estimate | None,
-    new_mean: Estimate | None,
+    means: Iterable[Estimate | None],
     among: str = "",
 ) -> None:
     if rule.over == "mean":
-        found.add(_MEAN + among, old_mean, new_mean)
+        found.add(_MEAN + among, *means)
         if odd := sorted(old.keys() ^ new.keys()):
             found.lacking.append(f"for {names(odd, last='or')}{among}")
         return
@@ -198,14 +194,12 @@ def _compare_groups(
         if old is None or new is None:
             found.lacking.append(f"for the groups of {quoted(name)}")
             continue
-        by_class = (
+        before, after = (
             {row.class_: getattr(row, rule.metric) for row in attribute.classes}
             for attribute in (old, new)
         )
         means = (a.gap if rule.metric == "gap" else a.means.get("worst_group") for a in (old, new))
-        before, after = by_class
-        old_mean, new_mean = means
-        _compare_classes(found, rule, before, after, old_mean, new_mean, f" by {quoted(name)}")
+        _compare_classes(found, rule, before, after, means, f" by {quoted(name)}")
         _weigh_groups(found, rule, old, new)
 
 

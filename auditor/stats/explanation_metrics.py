@@ -51,15 +51,11 @@ def gradcam_metrics(*, counts: MapCounts) -> GradCamMetrics:
     )
 
 
-def m4(*, scores: Floats) -> float | None:
-    """Return the gap between the groups' TCAV scores, averaged over classes."""
-    return mean_gap(values=scores)
-
-
 def mean_gap(*, values: Floats) -> float | None:
     """Return the mean over classes of the highest value less the lowest. NaN marks a missing cell.
 
-    Of recalls, this is the paper's unfairness. A class with fewer than two groups is left out.
+    Of TCAV scores this is M4, and of recalls the paper's unfairness. A class with fewer than two
+    groups is left out.
     """
     comparable = values[np.isfinite(values).sum(axis=1) >= 2]
     if len(comparable) == 0:

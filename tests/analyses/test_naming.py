@@ -94,14 +94,13 @@ def test_the_pool_keeps_a_word_that_reaches_f_min_in_any_one_class():
 
 def test_exemplars_are_the_most_confident_mistakes_for_the_class():
     chosen = select_exemplars(
-        class_index=0,
+        classes=[0],
         latents=np.arange(6.0)[:, None],
         labels=np.array([0, 1, 1, 1, 0, 1]),
-        predictions=np.array([0, 0, 0, 0, 1, 1]),
-        margins=np.array([0, 0.2, 0.9, 0.5, 0.99, 0]),
+        scores=np.outer([0.1, 0.2, 0.9, 0.5, -0.99, -0.1], [1, 0]),
         k=2,
         seed=0,
-    )
+    )[0]
     assert chosen.correct.tolist() == [0]
     assert chosen.misclassified.tolist() == [2, 3]
 

@@ -96,9 +96,8 @@ def _classes_by_gap(shown: Bools, labels: Ints, fewest: int) -> list[int]:
     rest = len(labels) - sizes
     gaps = having / np.maximum(sizes, 1) - (shown.sum() - having) / np.maximum(rest, 1)
     order = np.lexsort((-gaps, -(np.abs(gaps) * np.sqrt(sizes * rest)).round(6)))
-    return list(
-        order[((np.abs(gaps) >= SMALLEST) & (np.minimum(sizes, rest) >= fewest))[order]].tolist()
-    )
+    far_enough = (np.abs(gaps) >= SMALLEST) & (np.minimum(sizes, rest) >= fewest)
+    return list(order[far_enough[order]].tolist())
 
 
 def _shares(trait: Trait, side: Bools, among: Bools, fewest: int) -> tuple[float, float] | None:

@@ -2,7 +2,7 @@
 measures them. Give the rows in a random order, since the first ones stand for the rest."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +39,7 @@ def doubt_labels(*, vectors: Floats, labels: Ints, units: Ints) -> Doubts:
     classes, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
     weights = (len(labels) / len(classes) / counts)[labels]
     blocks = _held_out_scores(vectors, labels, units, weights)
-    first = [block for _, block in zip(range(_CALIBRATION_BLOCKS), blocks, strict=False)]
+    first = list(islice(blocks, _CALIBRATION_BLOCKS))
     rows, scores = (np.concatenate(parts) for parts in zip(*first, strict=True))
     sharpness = _calibrate(scores, labels[rows], weights[rows])
     odds, likeliest = np.empty(len(labels)), np.empty(len(labels), dtype=np.int64)

@@ -18,12 +18,12 @@ from auditor.analyses.shared.layers import (
 from auditor.arrays import Bools, Floats
 from auditor.errors import InputError
 from auditor.models.interface import Box
-from auditor.models.torch_model import GRADIENT_BATCH_SIZE, TorchModel
+from auditor.models.torch_model import TorchModel
 from auditor.runtime.batches import is_out_of_memory
 
-BATCH_SIZE = GRADIENT_BATCH_SIZE
 MOST_SIMILARITY = 0.5
 """A map that correlates more than this with those of random weights says little about the model."""
+_DRAWS = 3
 
 
 @dataclass(frozen=True)
@@ -75,12 +75,11 @@ def gradcam(
 def sanity_check(
     model: TorchModel,
     layer: Layer,
-    images: Sequence[Image],
+    images: Iterable[Image],
     classes: Sequence[int],
     maps: Floats,
     *,
     seed: int,
-    draws: int = 3,
 ) -> SanityCheck:
     """Compare `maps` with those of copies of the network whose learned weights are shuffled.
 
@@ -96,10 +95,10 @@ def sanity_check(
             "The network cannot be copied, so its maps cannot be checked against shuffled weights."
         ) from error
     prepared = [model.prepare_image(image) for image in images]
-    similarity = np.zeros(len(images))
-    for _ in range(draws):
+    similarity = np.zeros(len(prepared))
+    for _ in range(_DRAWS):
         _shuffle_weights(twin.module, generator)
-        similarity += _rank_correlation(maps, _maps(twin, layer, prepared, classes)) / draws
+        similarity += _rank_correlation(maps, _maps(twin, layer, prepared, classes)) / _DRAWS
     has_shape = maps.max(axis=(1, 2)) > maps.min(axis=(1, 2))
     return SanityCheck(similarity, has_shape & (similarity <= MOST_SIMILARITY))
 

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 import numpy as np
 from PIL.Image import Image
 
-from auditor.analyses.gradcam.algorithm import BATCH_SIZE, gradcam, over_whole_picture, sanity_check
+from auditor.analyses.gradcam.algorithm import gradcam, over_whole_picture, sanity_check
 from auditor.analyses.shared.gallery import Gallery
 from auditor.analyses.shared.mining import Mining
-from auditor.analyses.shared.network import Opened, network_and_layer, scope
+from auditor.analyses.shared.network import network_and_layer, scope
 from auditor.analyses.shared.regions import SIDE
 from auditor.arrays import Floats
 from auditor.instruments.images import open_checked
+from auditor.models.torch_model import GRADIENT_BATCH_SIZE
 from auditor.record.evidence import Picture
 from auditor.record.explanations import GradCamSummary
 
@@ -41,7 +42,7 @@ class GradCam:
                 rows,
                 keys=self._keys(rows),
                 scope=scope(self._model, "gradcam", self._layer.name),
-                batch_size=BATCH_SIZE,
+                batch_size=GRADIENT_BATCH_SIZE,
                 description="Drawing Grad-CAM maps",
             )
             self._stored.update(zip(rows, found, strict=True))
@@ -101,11 +102,7 @@ class GradCam:
         return np.hstack([sizes, maps.reshape(len(rows), -1)]).astype(np.float32)
 
     def _run_check(self, rows: list[int]) -> Floats:
-        return sanity_check(
-            self._model,
-            self._layer,
-            Opened([self._images.files[row] for row in rows]),
-            self._answers(rows),
-            np.stack([self._map(row) for row in rows]),
-            seed=self._seed,
-        ).passed.astype(np.float32)
+        images = (open_checked(self._images.files[row]) for row in rows)
+        maps, answers = np.stack([self._map(row) for row in rows]), self._answers(rows)
+        check = sanity_check(self._model, self._layer, images, answers, maps, seed=self._seed)
+        return check.passed.astype(np.float32)

@@ -1,8 +1,9 @@
 """How the model does for each group of each attribute. docs/groups.md defines the figures."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -125,7 +126,9 @@ def _measure(
         """Say for each class why its figure cannot be computed, if it cannot."""
         rows = zip(classes, table.rates.n == 0, judged(table)[1], strict=True)
         return [
-            _lack(_pick(names, empty & needed), enough.sum(), fewest, images.format(quoted(name)))
+            _lack(
+                compress(names, empty & needed), enough.sum(), fewest, images.format(quoted(name))
+            )
             for name, empty, enough in rows
         ]
 
@@ -237,8 +240,8 @@ def _figures(found: dict[Metric, tuple[Estimate | None, str | None]]) -> dict[st
     return fields
 
 
-def _lack(empty: list[str], judged: int, fewest: int, images: str) -> str | None:
-    if empty:
+def _lack(without: Iterable[str], judged: int, fewest: int, images: str) -> str | None:
+    if empty := [*map(quoted, without)]:
         return f"There is no image{images} in {listing(empty, last='or')}."
     if judged < fewest:
         return f"{'No group has' if fewest == 1 else 'No two groups have'} enough images{images}."
@@ -262,7 +265,7 @@ def _not_assessed(about: dict[str, Any], reason: str, settings: GroupSettings) -
 def _overlap(cases: Answered, groups: Ints) -> float:
     """Return how much units that span classes could raise the variance of a mean over classes."""
     rows = groups >= 0
-    labels, units = cases.labels[rows].astype(np.int64), cases.units[rows]
+    labels, units = cases.labels[rows], cases.units[rows]
     shares = 1 / np.bincount(labels)[labels]
     apart = np.bincount(renumber(labels * len(cases.units) + units), shares)
     return float(np.sum(np.bincount(units, shares) ** 2) / np.sum(apart**2))
@@ -361,7 +364,3 @@ def _notes(
     if known and known.value is not None:
         notes.append(f"The largest gap that can be computed is {100 * known.value:.1f} points.")
     return notes
-
-
-def _pick(names: list[str], which: Bools) -> list[str]:
-    return [quoted(names[index]) for index in np.flatnonzero(which)]

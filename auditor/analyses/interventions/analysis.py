@@ -20,7 +20,7 @@ from auditor.analyses.interventions.responses import (
 from auditor.analyses.shared.appearance import Appearance
 from auditor.analyses.shared.gallery import Gallery
 from auditor.analyses.shared.layers import NotAvailableError
-from auditor.analyses.shared.network import Opened, scope
+from auditor.analyses.shared.network import scope
 from auditor.analyses.shared.regions import halfway_level, hide, place, view_of
 from auditor.analyses.shortcuts.analysis import Searched
 from auditor.analyses.shortcuts.findings import Found
@@ -134,9 +134,8 @@ class Experimenter:
         rows = [version.row for version in plan.versions]
         before, units = self.problem.answers.predictions[rows], self.problem.cases.units[rows]
         after = self._answers(model, plan.versions)
-        response = measure_response(
-            before=before, after=after, class_index=cause.class_index, units=units
-        )
+        about: dict[str, Any] = {"class_index": cause.class_index, "units": units}
+        response = measure_response(before=before, after=after, **about)
         rate = float((before == cause.class_index).mean())
         thing = quoted(finding.thing) if cause.names else "the pattern"
         sentence = (
@@ -144,14 +143,10 @@ class Experimenter:
             f"them before and {response.rate:.0%} after"
         )
         control = beyond = None
-        controlled = self._answers(model, plan.controls) if plan.controls else after[:0]
+        controlled = self._answers(model, plan.controls) if plan.controls else before
         if plan.controls:
-            control = measure_response(
-                before=before, after=controlled, class_index=cause.class_index, units=units
-            )
-            beyond = paired_shift(
-                before=controlled, after=after, class_index=cause.class_index, units=units
-            )
+            control = measure_response(before=before, after=controlled, **about)
+            beyond = paired_shift(before=controlled, after=after, **about)
             sentence += f", against {control.rate:.0%} with as much filled elsewhere"
         sign = 1 if plan.adds != finding.lacking else -1
         result = read_shifts(shift=response.shift, beyond_control=beyond, sign=sign)
@@ -168,7 +163,7 @@ class Experimenter:
             result,
             before=before,
             after=after,
-            controlled=controlled if plan.controls else before,
+            controlled=controlled,
             class_index=cause.class_index,
             sign=sign,
         )
@@ -228,12 +223,10 @@ class Experimenter:
                 placed[row] = found
         self._require_enough(list(placed), "have a region for it with room for a control")
 
-        donor_of = {
-            row: self.problem.answers.files[donor] for row, donor in zip(rows, donors, strict=True)
-        }
+        donor_of = dict(zip(rows, donors, strict=True))
 
         def hidden(row: int, region: Bools) -> _Version:
-            donor = donor_of[row]
+            donor = self.problem.answers.files[donor_of[row]]
             key = f"{digest_bytes(region.tobytes())} {donor.key}"
             return _Version(
                 row, key, lambda image: hide(image, region, open_checked(donor)), (donor,)
@@ -278,7 +271,7 @@ class Experimenter:
             means.append(float(measures[:, list(MEASURES).index(own.measure)].mean()))
         gap = means[0] - means[1]
         for wanted, rows, change in [(own, lacking, gap), *((p, having, -gap) for p in opposite)]:
-            trial = Opened([files[row] for row in rows[:_TO_MATCH]])
+            trial = (open_checked(files[row]) for row in rows[:_TO_MATCH])
             if (strength := matching_strength(wanted, trial, change)) is not None:
                 break
         else:

@@ -16,7 +16,7 @@ from auditor.analyses.keywords.ranking import (
     similarities,
 )
 from auditor.analyses.keywords.retrained_null import retrained_maxima
-from auditor.analyses.shared.exemplars import ONE_CLASS, Exemplars, Focus, expected_exemplars
+from auditor.analyses.shared.exemplars import ONE_CLASS, Exemplars, expected_exemplars
 from auditor.analyses.shared.gallery import Gallery
 from auditor.analyses.shared.mining import Mining
 from auditor.analyses.shared.protected_words import is_withheld
@@ -69,11 +69,11 @@ def name_classes(
     local = [chosen.within(rows) for chosen in exemplars.values()]
     pool, scores = score_keywords(exemplars=local, captions=captions, f_min=settings.f_min)
     by_row = {int(row): text for row, text in zip(rows, texts, strict=True) if row in shown}
-    files = [mining.images.files[row] for row in by_row]
+    files = [images.files[row] for row in by_row]
     fits = fitting_captions(instruments.scorer, files, [*by_row.values()])
     by_row = {row: by_row[row] if fit else "" for row, fit in zip(by_row, fits, strict=True)}
     if not fits.any():
-        plain = gallery.exemplars(mining.images, exemplars, captions={}, maps={})
+        plain = gallery.exemplars(images, exemplars, captions={}, maps={})
         return Named(
             evidence={"classes": plain},
             not_assessed="The captioner does not know such images: too many of its captions do not "
@@ -152,10 +152,7 @@ def name_classes(
         if comparable
         else [],
     )
-    classes = [
-        named.get(i) or _unnamed(i, name, exemplars, focus, images.labels, spec.focus)
-        for i, name in enumerate(problem.classes)
-    ]
+    classes = [named.get(index) or _unnamed(index, mining) for index in range(len(problem.classes))]
     pictures = gallery.exemplars(images, exemplars, captions=by_row, maps={})
     return Named(
         record={"naming": summary, "classes": classes},
@@ -231,29 +228,23 @@ def _notes(chosen: Exemplars, *, k: int, words: int) -> list[str]:
     return notes
 
 
-def _unnamed(
-    position: int,
-    name: str,
-    exemplars: dict[int, Exemplars],
-    focus: Focus,
-    labels: Ints,
-    asked: list[str],
-) -> ClassNaming:
+def _unnamed(position: int, mining: Mining) -> ClassNaming:
+    exemplars, focus = mining.exemplars, mining.focus
     if position in exemplars:
         note = "The model predicts no other class, so there is nothing to compare this one with."
-    elif position in focus.passed_over and asked:
+    elif position in focus.passed_over and mining.spec.focus:
         note = "Not listed under the spec's `focus`."
     elif position in focus.passed_over:
         note = (
             f"Only the {FEW_CLASSES} most confused classes get them, unless `focus` names others."
         )
-    elif position not in labels:
+    elif position not in mining.images.labels:
         note = "It has no images."
     else:
         note = "The model never predicts it."
     chosen = exemplars.get(position)
     return ClassNaming(
-        name=name,
+        name=mining.problem.classes[position],
         threshold=None,
         threshold_source=None,
         null_maxima=[],

@@ -9,7 +9,7 @@ import numpy as np
 from auditor.analyses.keywords.ranking import Captions, score_keywords
 from auditor.analyses.shared.exemplars import select_exemplars
 from auditor.arrays import Floats, Ints
-from auditor.tasks.scores import decide, margins
+from auditor.tasks.scores import decide
 
 _MOST_TRAINING_ROWS = 2000
 
@@ -46,20 +46,14 @@ def null_maxima(
         shuffled = rng.permutation(positions)
         targets = np.eye(len(classes))[shuffled]
         scores = smoother @ ((targets - targets.mean(axis=0)) / (targets.std(axis=0) + 1e-9))
-        pool_labels, predictions = shuffled[: len(captioned)], decide(scores)
-        distances = margins(scores=scores, labels=pool_labels)
-        chosen = {
-            position: select_exemplars(
-                class_index=position,
-                latents=pool_latents,
-                labels=pool_labels,
-                predictions=predictions,
-                margins=distances,
-                k=k,
-                seed=seed,
-            )
-            for position in np.unique(predictions)
-        }
+        chosen = select_exemplars(
+            classes=np.unique(decide(scores)),
+            latents=pool_latents,
+            labels=shuffled[: len(captioned)],
+            scores=scores,
+            k=k,
+            seed=seed,
+        )
         pool, ranked = score_keywords(exemplars=[*chosen.values()], captions=captions, f_min=f_min)
         if pool and len(chosen) > 1:
             for position, best in zip(chosen, ranked.max(axis=0), strict=True):

@@ -33,22 +33,17 @@ def class_embedding(*, correct: Floats, misclassified: Floats) -> Floats:
 
     With one side empty the equation is 0/0, and the other side stands alone.
     """
-    embedding: Floats = np.mean(
-        [s.mean(axis=0) for s in (correct, misclassified) if len(s)], axis=0
-    )
-    return embedding
+    means = [side.mean(axis=0) for side in (correct, misclassified) if len(side)]
+    return np.asarray(np.mean(means, axis=0))
 
 
 def learned_embeddings(*, exemplars: Sequence[Exemplars], vectors: Floats) -> Floats:
     """Equation 4: each class's embedding, less what all classes share."""
-    embeddings = np.stack(
-        [
-            class_embedding(correct=vectors[e.correct], misclassified=vectors[e.misclassified])
-            for e in exemplars
-        ]
-    )
-    learned: Floats = embeddings - embeddings.mean(axis=0)
-    return learned
+    each = [
+        class_embedding(correct=vectors[e.correct], misclassified=vectors[e.misclassified])
+        for e in exemplars
+    ]
+    return np.asarray(np.stack(each) - np.mean(each, axis=0))
 
 
 def similarities(*, vectors: Floats, learned: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """The images that stand for what a model has learned of a class (SaMyNa, section 3.2.1)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ from auditor.arrays import Floats, Ints
 from auditor.record.phrases import names
 from auditor.spec.schema import Spec
 from auditor.stats.within_classes import FEW_CLASSES
+from auditor.tasks.scores import decide, margins
 
 # The distance matrix is quadratic, so a larger class is sampled.
 _MOST_POINTS = 2000
@@ -32,23 +33,22 @@ class Exemplars:
 
 
 def select_exemplars(
-    *,
-    class_index: int,
-    latents: Floats,
-    labels: Ints,
-    predictions: Ints,
-    margins: Floats,
-    k: int,
-    seed: int,
-) -> Exemplars:
-    correct = np.flatnonzero((predictions == class_index) & (labels == class_index))
-    wrong = np.flatnonzero((predictions == class_index) & (labels != class_index))
-    if len(correct) > _MOST_POINTS:
-        correct = np.sort(np.random.default_rng(seed).choice(correct, _MOST_POINTS, replace=False))
-    return Exemplars(
-        correct=correct[medoids(points=latents[correct], k=k, seed=seed)],
-        misclassified=wrong[np.argsort(-margins[wrong], kind="stable")[:k]],
-    )
+    *, classes: Iterable[int], latents: Floats, labels: Ints, scores: Floats, k: int, seed: int
+) -> dict[int, Exemplars]:
+    predictions, distances = decide(scores), margins(scores=scores, labels=labels)
+
+    def of_class(index: int) -> Exemplars:
+        correct = np.flatnonzero((predictions == index) & (labels == index))
+        wrong = np.flatnonzero((predictions == index) & (labels != index))
+        if len(correct) > _MOST_POINTS:
+            random = np.random.default_rng(seed)
+            correct = np.sort(random.choice(correct, _MOST_POINTS, replace=False))
+        return Exemplars(
+            correct=correct[medoids(points=latents[correct], k=k, seed=seed)],
+            misclassified=wrong[np.argsort(-distances[wrong], kind="stable")[:k]],
+        )
+
+    return {index: of_class(index) for index in classes}
 
 
 def medoids(*, points: Floats, k: int, seed: int) -> Ints:

@@ -11,7 +11,6 @@ from auditor.spec.schema import Spec
 from auditor.tasks.classifying import classify
 from auditor.tasks.interface import Problem
 from auditor.tasks.outcomes import Classified
-from auditor.tasks.scores import margins
 
 
 @dataclass(eq=False)
@@ -54,20 +53,14 @@ class Mining:
         return self.exemplars_among(self.images, self.focus.classes)
 
     def exemplars_among(self, images: Classified, classes: list[int]) -> dict[int, Exemplars]:
-        latents = self.latents_of(images)
-        distances = margins(scores=images.scores, labels=images.labels)
-        return {
-            position: select_exemplars(
-                class_index=position,
-                latents=latents,
-                labels=images.labels,
-                predictions=images.predictions,
-                margins=distances,
-                k=self.spec.naming.k,
-                seed=self.spec.seed,
-            )
-            for position in classes
-        }
+        return select_exemplars(
+            classes=classes,
+            latents=self.latents_of(images),
+            labels=images.labels,
+            scores=images.scores,
+            k=self.spec.naming.k,
+            seed=self.spec.seed,
+        )
 
     def latents_of(self, images: Classified) -> Floats:
         if images.latents is None:

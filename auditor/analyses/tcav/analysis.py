@@ -30,7 +30,7 @@ from auditor.record.explanations import Explanation, TcavCell, TcavConcept, Tcav
 from auditor.record.phrases import amount, names, quoted
 from auditor.runtime.cache import Cache
 from auditor.spec.schema import Spec
-from auditor.stats.explanation_metrics import m4
+from auditor.stats.explanation_metrics import mean_gap
 from auditor.stats.sampling import commonest, in_turn
 
 SCORED_A_CLASS = 50
@@ -125,7 +125,7 @@ def measure_tcav(
             f"{amount(_WEAK_ACCURACY)} of the time, so the scores are rough."
         )
     return TcavMetrics(
-        m4=m4(scores=table[..., 2]),
+        m4=mean_gap(values=table[..., 2]),
         scores={
             problem.classes[class_index]: dict(zip(sets.examples, scores, strict=True))
             for class_index, scores in zip(scored, table[..., 2].tolist(), strict=True)

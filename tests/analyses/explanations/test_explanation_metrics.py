@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from auditor.stats.explanation_metrics import count_maps, gradcam_metrics, m4, mean_gap, overlap
+from auditor.stats.explanation_metrics import count_maps, gradcam_metrics, mean_gap, overlap
 
 # Recalls; wrong maps on the features; all maps on the features; TCAV scores.
 MEASURED = {
@@ -45,7 +45,13 @@ def test_the_papers_tables(ratio):
     recalls, wrong, on_features, scores = MEASURED[ratio]
     maps = metrics_of(wrong, on_features)
     unfairness = mean_gap(values=np.reshape(recalls, (2, 2)) / 100)
-    ours = [unfairness, maps.m1, maps.m2, maps.m3, m4(scores=np.reshape(scores, (2, 2)) / 100)]
+    ours = [
+        unfairness,
+        maps.m1,
+        maps.m2,
+        maps.m3,
+        mean_gap(values=np.reshape(scores, (2, 2)) / 100),
+    ]
     expected = [SLIPS.get((ratio, i), figure) for i, figure in enumerate(PRINTED[ratio])]
     assert np.array(ours) * 100 == pytest.approx(expected, abs=0.0501)
 
@@ -62,6 +68,6 @@ def test_what_cannot_be_computed_is_none():
     one, true = np.array([0]), np.array([True])
     counts = count_maps(labels=one, groups=one - 1, on_features=true, wrong=true, shape=(2, 2))
     assert gradcam_metrics(counts=counts).m2 is None
-    assert m4(scores=np.array([[0.5, np.nan]])) is None
+    assert mean_gap(values=np.array([[0.5, np.nan]])) is None
     assert overlap(heat=np.zeros(2), region=np.array([True, False])) is None
     assert overlap(heat=np.array([1.0, 3.0]), region=np.array([True, False])) == 0.25

@@ -73,7 +73,10 @@ def _without_tiny_sides(finding: Finding, tiny: list[Cell], min_size: int) -> Fi
         sizes = [c.n for c in tiny if (c.class_ == finding.class_) == (each.among == "own")]
         is_tiny = 0 < min(each.n_with, each.n_without) <= max([min_size - 1, *sizes])
         comparisons.append(each.model_copy(update=blank) if is_tiny else each)
-    return finding.model_copy(update={"comparisons": comparisons})
+    if comparisons == finding.comparisons:
+        return finding
+    hidden = {"excess": Estimate.undefined(WITHHELD), "amplification": None, "rates": []}
+    return finding.model_copy(update={"comparisons": comparisons, **hidden})
 
 
 def _without_uncovered(attribute: Attribute) -> Attribute:

@@ -11,6 +11,7 @@ Source = Literal["patterns", "metadata", "pixels", "vocabulary", "captions", "ex
 """The kinds of candidate."""
 NamedBy = Literal["metadata", "word", "measure"]
 Status = Literal["confirmed", "cleared", "inconclusive"]
+Advice = Literal["shortcut", "unclear", "follows the labels"]
 
 
 class Comparison(Part):
@@ -42,6 +43,49 @@ class Share(Part):
     class_: str = Field(alias="class")
     audit: float | None
     train: float | None
+
+
+class Skew(Part):
+    """Whether the training images of the finding's class have it more often than the others."""
+
+    answer: Literal["yes", "no", "unknown"]
+    difference: Estimate
+    model_labelled: bool
+    """Otherwise a column of the training table says which images have it."""
+
+
+class Amplification(Part):
+    """Over all images with it and without it: how many are of the class, and are said to be.
+
+    A matter of degree is cut once for all classes here, at its median.
+    """
+
+    n_with: int
+    n_without: int
+    true_with: float
+    true_without: float
+    said_with: float
+    said_without: float
+
+
+class ClassRates(Part):
+    """How often the model says the finding's class, among the images of one true class."""
+
+    true_class: str
+    n_with: int
+    n_without: int
+    rate_with: float
+    rate_without: float
+
+
+class GroupLink(Part):
+    """A declared group whose images have it more often than those of the other groups."""
+
+    attribute: str
+    group: str
+    share: float
+    others: float
+    model_labelled: bool
 
 
 class Finding(Part):
@@ -89,8 +133,28 @@ class Finding(Part):
     """For an inconclusive finding: the images that would settle it."""
     distance: float | None = None
     """Between the two sides' scores, so that a later audit can tell whether its images have it."""
+    excess: Estimate | None = None
+    """How much more the model's answers go with it than the true labels do."""
+    amplification: Amplification | None = None
+    """The rates behind `excess`."""
+    skew: Skew | None = None
+    """Only with `data.train`."""
+    advice: Advice | None = None
+    """What the evidence points to. Only a person decides. `follows the labels` is a fair sign of
+    the class, or a flaw that the audit images share with the training images."""
+    part_of: str | None = None
+    """The id of the finding whose question covers this one."""
+    rates: list[ClassRates] = []
+    goes_with: list[GroupLink] = []
     lost: bool = False
     """It comes from the `previous` audit, and this one could not measure it again."""
+
+    @property
+    def rank(self) -> tuple[bool, int, float]:
+        """Shortcuts by their excess, then the rest by status and effect. Cleared ones go last."""
+        if self.advice == "shortcut" and self.excess:
+            return self.status == "cleared", 0, -(self.excess.low or 0)
+        return self.status == "cleared", 1 + (self.status != "confirmed"), -(self.effect.low or 0)
 
     @property
     def recognisable(self) -> bool:

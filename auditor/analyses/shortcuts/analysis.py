@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from auditor.analyses.groups.groupings import Groupings
 from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Analysis, Attention, Result, Work
 from auditor.analyses.keywords.analysis import Named
@@ -17,17 +18,19 @@ from auditor.analyses.shared.gallery import Gallery
 from auditor.analyses.shared.protected_words import is_withheld
 from auditor.analyses.shared.stand_ins import StandIns, value_form
 from auditor.analyses.shared.words import meanings, same_meaning
+from auditor.analyses.shortcuts.advice import with_advice
 from auditor.analyses.shortcuts.candidates import Candidates
 from auditor.analyses.shortcuts.class_confounds import ClassConfounds
 from auditor.analyses.shortcuts.findings import Describer, Found
 from auditor.analyses.shortcuts.follow_up import follow_up
-from auditor.analyses.shortcuts.forbidden import measure_forbidden
+from auditor.analyses.shortcuts.forbidden import forbidden_column, measure_forbidden
 from auditor.analyses.shortcuts.merge import Merged
 from auditor.analyses.shortcuts.metadata import searched_values
 from auditor.analyses.shortcuts.naming import Namer
 from auditor.analyses.shortcuts.pictures import show
 from auditor.analyses.shortcuts.power import growth_needed, smallest_detectable_effect
 from auditor.analyses.shortcuts.propose import propose
+from auditor.analyses.shortcuts.questions import with_parts
 from auditor.analyses.shortcuts.scan import Scan
 from auditor.analyses.shortcuts.search import find
 from auditor.analyses.shortcuts.shares import Scores, most_scored, with_shares
@@ -79,6 +82,7 @@ def run(
     subject: Subject,
     stand_ins: StandIns,
     gallery: Gallery,
+    groupings: Groupings,
     attention: Attention,
     keywords: Named | None,
 ) -> Searched:
@@ -93,6 +97,11 @@ def run(
     found = with_shares(
         problem, spec, Scores(appearance, inputs.concept_examples, stand_ins), found
     )
+    fewest, groups = spec.groups.min_size, groupings.every
+    found = [with_advice(one, problem.outcomes, problem.classes, groups, fewest) for one in found]
+    found.sort(key=lambda one: one.finding.rank)
+    forbidden = [forbidden_column(name, candidates) for name in _forbidden(spec)]
+    found = with_parts(found, problem.outcomes, describer.namer, forbidden)
     thin = [classes[c] for c, n in enumerate(outcomes.class_units) if 0 < n < HANDFUL]
     columns = (item.name.split(" = ")[0] for item in candidates.items if item.exact)
     is_displaced = attention == "displaced" and spec.wants("keywords")

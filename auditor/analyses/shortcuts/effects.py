@@ -65,23 +65,30 @@ UNMEASURABLE = Effect(Estimate.undefined(UNVARIED), [])
 
 
 def measure_effect(
-    *, split: Split, class_index: int, outcomes: Outcomes, rivals: int = 1
+    *,
+    split: Split,
+    class_index: int,
+    outcomes: Outcomes,
+    rivals: int = 1,
+    within: Ints | None = None,
 ) -> Effect:
     """The larger of two comparisons: among the class's own images, and among the others.
 
     The largest of several lower bounds is too high too often, so that side is widened for the two
     comparisons, and for the `rivals` among which the caller will pick the largest.
+    `within` parts each class further, so that only images with the same value are compared.
     """
     own = outcomes.labels == class_index
     sides: dict[Literal["own", "others"], Bools] = {"own": own, "others": ~own}
     comparisons, lows = [], []
-    compared = (split.shown | split.absent) & split.varies(outcomes.labels)
+    cells = outcomes.labels if within is None else outcomes.labels * (within.max() + 1) + within
+    compared = (split.shown | split.absent) & split.varies(cells)
     for among, side in sides.items():
         if not side.any():
             continue
         rows = np.flatnonzero(side & compared)
         hits, shown = outcomes.predictions[rows] == class_index, split.shown[rows]
-        units, strata = outcomes.units[rows], outcomes.labels[rows]
+        units, strata = outcomes.units[rows], cells[rows]
         difference = Estimate.undefined(UNVARIED)
         if (
             min(renumber(units[part]).max(initial=-1) + 1 for part in (shown, ~shown))

@@ -1,7 +1,7 @@
 """From causes and ties to findings: which side has the thing, its name, its effect and its id."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -50,12 +50,18 @@ class Found:
     """How plainly each image has it."""
     names: list[int]
     """The candidates that passed their check, the finding's name first."""
+    one_cut: Split | None = None
+    """Where `split` cuts each class at its own level: the same score, cut once for all of them."""
 
     @property
     def sides(self) -> tuple[Bools, Bools]:
         """The images that the finding's `concept` is true of, and those that it is not."""
         split = self.split.reversed() if self.finding.lacking else self.split
         return split.shown, split.absent
+
+    @property
+    def sides_by_one_cut(self) -> tuple[Bools, Bools]:
+        return replace(self, split=self.one_cut or self.split).sides
 
 
 @dataclass(frozen=True)
@@ -117,8 +123,13 @@ class Describer:
             sentence=sentence,
             collect=collect,
         )
-        strength = centre(candidates.scores[:, cause.column], candidates.labels)
-        return Found(finding, index, split, strength if high else -strength, names.checked)
+        scores = candidates.scores[:, cause.column] * (1 if high else -1)
+        one_cut = None
+        if not split.by_presence:
+            above = scores > np.quantile(scores, split.absent.mean())
+            one_cut = Split(above, ~above, 0.0)
+        strength = centre(scores, candidates.labels)
+        return Found(finding, index, split, strength, names.checked, one_cut)
 
     def tie(self, tie: ClassConfound, mirror: ClassConfound | None) -> Found:
         """`mirror` is the other class's. It is about the same two sets of images."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from auditor.analyses.shortcuts.candidates import Candidates
 from auditor.analyses.shortcuts.class_confounds import ClassConfounds
 from auditor.analyses.shortcuts.effects import UNMEASURABLE, UNVARIED, measure_effect
 from auditor.analyses.shortcuts.findings import Describer, Found
@@ -22,14 +23,20 @@ from auditor.stats.intervals import bounded
 _UNSEEN = "It is not shown to be both present and detectable in these images."
 
 
+def forbidden_column(name: str, candidates: Candidates) -> int:
+    word = normal_form(name)
+    measured = property_named(word) if candidates.column(word) is None else None
+    column = candidates.column(measured.name if measured else word)
+    assert column is not None
+    return column
+
+
 def measure_forbidden(
     name: str, describer: Describer, ties: ClassConfounds, found: Sequence[Found]
 ) -> ConceptTest:
     """It is measured on the images of any finding that shows it, so the two cannot disagree."""
-    candidates, namer, word = describer.candidates, describer.namer, normal_form(name)
-    measured = property_named(word) if candidates.column(word) is None else None
-    column = candidates.column(measured.name if measured else word)
-    assert column is not None
+    candidates, namer = describer.candidates, describer.namer
+    column = forbidden_column(name, candidates)
     of_findings = [f.split for f in found if f.finding.comparisons]
     sides = [*of_findings, *(split.reversed() for split in of_findings)]
     splits = [f.split for f in found if f.finding.comparisons and column in f.names]

@@ -16,8 +16,6 @@ from auditor.arrays import Floats
 from auditor.record.findings import Finding
 from auditor.stats.association import correlations
 
-_STATUS_ORDER = ("confirmed", "inconclusive", "cleared")
-
 
 def find(
     describer: Describer,
@@ -57,7 +55,7 @@ def find(
             found[homes[0]] = describer.cause(merged.causes[homes[0]], tied.finding)
         else:
             found.append(tied)
-    found.sort(key=lambda f: (_STATUS_ORDER.index(f.finding.status), -(f.finding.effect.low or 0)))
+    found.sort(key=lambda one: one.finding.rank)
     return _with_lasting_ids(found, earlier), merged
 
 

@@ -4,19 +4,25 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
 
 from auditor.analyses.shared.appearance import Appearance
 from auditor.analyses.shared.stand_ins import StandIns
 from auditor.analyses.shortcuts.findings import Found
 from auditor.analyses.shortcuts.metadata import value_named
 from auditor.analyses.shortcuts.patterns import unpacked
+from auditor.analyses.shortcuts.presence import class_separation
+from auditor.analyses.shortcuts.thresholds import HANDFUL, NOTABLE, SEPARATES
 from auditor.arrays import Bools, Floats, Ints
 from auditor.data.dataset import Dataset
 from auditor.instruments.images import ImageFile
 from auditor.instruments.pixels import PROPERTIES, property_named, property_scores
 from auditor.instruments.vocabulary import normal_form
-from auditor.record.findings import Pattern, Share
+from auditor.record.base import Estimate
+from auditor.record.findings import Pattern, Share, Skew
 from auditor.spec.schema import Spec
+from auditor.stats.intervals import difference_interval
 from auditor.tasks.interface import Problem
 
 # The scorer is slow, and sixty images give a share to within about 12 points.
@@ -47,6 +53,9 @@ class Scores:
         else:
             scores = np.full(len(self.images), np.nan)
         return np.asarray(pattern.sign * scores)
+
+    def has_column(self, pattern: Pattern) -> bool:
+        return pattern.source == "metadata" and not np.isnan(self.of(pattern)).all()
 
     def word(self, word: str) -> Floats:
         if word in self._examples:
@@ -79,36 +88,78 @@ def with_shares(problem: Problem, spec: Spec, own: Scores, found: list[Found]) -
     ranked = [*(one.class_index for one in wanted), *present]
     classes = sorted([*dict.fromkeys(ranked)][:_MOST_CLASSES])
     sample = own.for_others(training_sample(train, classes, spec.seed))
-    fewest = spec.groups.min_size
+    whole, fewest = own.for_others(train), spec.groups.min_size
 
-    def shares(one: Found) -> list[Share]:
-        """The audit's are counted from the finding's sides, and training images are cut alike."""
+    def counted(one: Found) -> Found:
+        """The audit's shares are counted from the finding's sides."""
         pattern, (shown, absent), labels = one.finding.pattern, one.sides, own.images.labels
         assert pattern is not None
-        is_exact = pattern.source == "metadata"
-        other = own.for_others(train) if is_exact else sample
+        other = whole if whole.has_column(pattern) else sample
         if not len(other.images):
-            return []
-        here, there = own.of(pattern), other.of(pattern)
-        sides = np.select([shown, absent], [1.0, -1.0], np.nan)
-        rows = []
-        for c in (c for c in classes if (shown | absent)[labels == c].any()):
-            cut = 0 if is_exact else cut_between(here, shown, absent, labels == c)
-            rows.append(
-                Share(
-                    class_=problem.classes[c],
-                    audit=None if one.split.halves else _share(sides, own.images, c, fewest),
-                    train=_share(there - cut, other.images, c, fewest),
-                )
+            return one
+        there = sort_alike(own, pattern, *one.sides_by_one_cut, other)
+        here = np.select([shown, absent], [1.0, -1.0], np.nan)
+        shares = [
+            Share(
+                class_=problem.classes[c],
+                audit=None if one.split.halves else _share(here, own.images, c, fewest),
+                train=_share(there, other.images, c, fewest),
             )
-        return rows if any(row.train is not None for row in rows) else []
+            for c in classes
+            if (shown | absent)[labels == c].any()
+        ]
+        update = {
+            "shares": shares if any(row.train is not None for row in shares) else [],
+            "skew": _skew(there, other.images, one.class_index, model_labelled=other is sample),
+        }
+        return replace(one, finding=one.finding.model_copy(update=update))
 
-    return [
-        replace(one, finding=one.finding.model_copy(update={"shares": shares(one)}))
-        if one in wanted and one.class_index in classes
-        else one
-        for one in found
-    ]
+    return [counted(one) if one in wanted and one.class_index in classes else one for one in found]
+
+
+def sort_alike(own: Scores, pattern: Pattern, shown: Bools, absent: Bools, other: Scores) -> Floats:
+    """Sort other images as the audit's were: above 0 with the thing, below without, NaN unknown.
+
+    A column that they lack is estimated from the scorer's vectors, if those show it.
+    """
+    if other.has_column(pattern):
+        return other.of(pattern)
+    if pattern.source != "metadata":
+        here = own.of(pattern)
+        return other.of(pattern) - cut_between(here, shown, absent, np.zeros_like(shown))
+    rows, folds = shown | absent, 5
+    if min(len(np.unique(own.images.units[side])) for side in (shown, absent)) >= HANDFUL:
+        probe = LinearDiscriminantAnalysis("lsqr", shrinkage="auto", priors=[0.5, 0.5])
+        vectors, has = own.appearance.embeddings[rows], shown[rows]
+        held_out = cross_val_predict(
+            probe,
+            vectors,
+            has,
+            groups=own.images.units[rows],
+            cv=StratifiedGroupKFold(folds),
+            method="decision_function",
+        )
+        if class_separation(scores=held_out, members=has) >= SEPARATES:
+            return np.asarray(
+                probe.fit(vectors, has).decision_function(other.appearance.embeddings)
+            )
+    return np.full(len(other.images), np.nan)
+
+
+def _skew(above: Floats, images: Dataset, label: int, *, model_labelled: bool) -> Skew:
+    known = ~np.isnan(above)
+    difference = Estimate.undefined("The training images could not be sorted by it.")
+    if len(np.unique(images.labels[known] == label)) == 2:
+        difference = difference_interval(
+            hits=above[known] > 0,
+            present=images.labels[known] == label,
+            strata=np.zeros(known.sum(), dtype=np.int64),
+            units=images.units[known],
+        )
+    is_skewed = (difference.low or 0) > 0 and (difference.value or 0) >= NOTABLE
+    is_even = difference.high is not None and difference.high < 2 * NOTABLE
+    answer = "yes" if is_skewed else "no" if is_even else "unknown"
+    return Skew(answer=answer, difference=difference, model_labelled=model_labelled)
 
 
 def training_sample(train: Dataset, classes: list[int], seed: int) -> Dataset:

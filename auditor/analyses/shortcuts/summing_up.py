@@ -7,8 +7,6 @@ from auditor.record.findings import Search
 from auditor.record.phrases import led_by, quoted
 from auditor.record.schema import Results
 
-_STATUS_ORDER = ("confirmed", "inconclusive", "cleared")
-
 
 def sum_up(problems: Mapping[str, Results]) -> dict[str, Any]:
     """A finding's p becomes one for all the searches together (Bonferroni)."""
@@ -17,7 +15,7 @@ def sum_up(problems: Mapping[str, Results]) -> dict[str, Any]:
         for own in problems.values()
         for finding in own.findings
     ]
-    findings.sort(key=lambda f: (_STATUS_ORDER.index(f.status), -(f.effect.low or 0)))
+    findings.sort(key=lambda finding: finding.rank)
     searches = {name: own.search for name, own in problems.items() if own.search}
     return {"findings": findings, "search": _search(searches)}
 

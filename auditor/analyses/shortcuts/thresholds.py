@@ -21,6 +21,15 @@ NEGLIGIBLE = 0.05
 LARGE = 0.4
 """An effect of this size is a finding, even where the images are too few to be sure of it."""
 
+NOTABLE = 0.1
+"""An excess or a training skew under this is no sign of a shortcut."""
+
+FAR_BEYOND = 0.2
+"""An excess that is surely over this is a shortcut, even where the training data is not skewed."""
+
+EXPLAINED = 0.5
+"""A finding is an echo of another if at most this share of its effect is left within its sides."""
+
 FEWEST_UNITS = 5
 """A comparison needs this many independent images on each side."""
 

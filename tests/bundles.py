@@ -81,9 +81,12 @@ def make_evidence(folder, record, *, caption=CAPTION, image_name="photos/IMG_{:0
         findings={
             f.id: {
                 "with_concept": pictures(
-                    6, names[0], f.class_, None if f.whole_image else "concept"
+                    4, names[0], f.class_, None if f.whole_image else "concept"
                 ),
-                "without_concept": pictures(6, names[0], names[0]),
+                "without_concept": pictures(4, names[0], names[0]),
+                "more_with": pictures(2, names[0], f.class_),
+                "more_without": pictures(2, names[0], names[0]),
+                "clearest": True,
             }
             for f in record.findings
         },

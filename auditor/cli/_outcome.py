@@ -2,21 +2,33 @@
 
 import click
 
+from auditor.policy.judgement import Judgement
+from auditor.policy.questions import open_questions
 from auditor.record.bundle import REPORT_HTML, Bundle
+from auditor.record.phrases import counted
+from auditor.report.cards import gist
 from auditor.report.states import word
+from auditor.report.summary import source_warning
 from auditor.signoff.gate import GateResult
 from auditor.signoff.text import printable
 
-_MOST_FINDINGS = 5
+_MOST_QUESTIONS = 5
 
 
 def print_outcome(bundle: Bundle) -> None:
     record = bundle.record
-    open_findings = [f for f in record.findings if f.is_open]
-    for finding in open_findings[:_MOST_FINDINGS]:
-        click.echo(printable(f"Finding {finding.id} ({word(finding.status)}): {finding.sentence}"))
-    if len(open_findings) > _MOST_FINDINGS:
-        click.echo(f"The report has {len(open_findings) - _MOST_FINDINGS} more findings.")
+    asked = open_questions(record, Judgement(record).carried)
+    if asked:
+        click.echo(f"The findings make {counted(len(asked), 'question')} for a reviewer.")
+    for finding, parts in asked[:_MOST_QUESTIONS]:
+        lines = [f"Finding {finding.id} ({word(finding.status)}): {finding.sentence}"]
+        lines += [f"  {said}"] if (said := gist(finding)) else []
+        lines += [f"  Part {part.id} ({word(part.status)}): {part.title}" for part in parts]
+        click.echo("\n".join(map(printable, lines)))
+    if more := asked[_MOST_QUESTIONS:]:
+        click.echo(f"The report has {counted(len(more), 'more question')}.")
+    if warning := source_warning(record):
+        click.echo(printable(warning))
     for rule in record.rules:
         click.echo(printable(f"Rule {rule.id} ({word(rule.status)}): {rule.sentence}"))
     click.echo(f"Verdict: {record.verdict}")

@@ -42,20 +42,19 @@ def command(
 
 def _append(bundle: "Bundle", file: Path) -> None:
     from auditor.policy.judgement import Judgement
-    from auditor.record.decisions import FindingName
+    from auditor.record.decisions import FindingName, ReviewDecision
     from auditor.signoff.decisions import append_decisions, read_decisions, today
     from auditor.signoff.decisions_file import read_decisions_file
     from auditor.signoff.previous import changes_since
     from auditor.signoff.reviewed_verdict import reviewed_verdict
 
-    decisions = read_decisions_file(file, bundle)
-    append_decisions(bundle, decisions)
-    for made in decisions:
+    for made in append_decisions(bundle, read_decisions_file(file, bundle)):
         if isinstance(made, FindingName):
             line = f"name: finding {made.finding}: {made if made.name else 'taken back'}"
-        else:
+        elif isinstance(made, ReviewDecision):
             until = f" until {made.until}" if made.until else ""
-            line = f"{made.decision}{until}: {made.subject}, by {made.reviewer}: {made.reason}"
+            subject = made.subject + (f", as a part of {made.question}" if made.question else "")
+            line = f"{made.decision}{until}: {subject}, by {made.reviewer}: {made.reason}"
         click.echo(printable(line))
     judgement = Judgement(bundle.record)
     reviewed = reviewed_verdict(judgement, [*judgement.carried, *read_decisions(bundle)], today())

@@ -54,8 +54,8 @@ def _lost(finding: Finding, measurements: Measurements) -> Finding:
         "expected": False,
         "effect": Estimate.undefined("It could not be measured again."),
         "comparisons": [],
-        "shares": [],
-        "p": None,
+        **{key: [] for key in ("shares", "rates", "goes_with")},
+        **dict.fromkeys(("p", "excess", "amplification", "skew", "advice", "part_of")),
         "sentence": f"An earlier audit found {finding.title}, and this one could not measure it "
         f"again. {why}",
         "collect": f"{step} If that cannot be done, a reviewer must decide the finding again.",

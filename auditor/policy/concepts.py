@@ -11,6 +11,7 @@ from auditor.policy.limits import (
     sentences_of,
     why_not_run,
 )
+from auditor.policy.questions import Question, questions
 from auditor.record.decisions import ReviewDecision
 from auditor.record.findings import ConceptTest, Finding, Search
 from auditor.record.naming import KeywordScreen
@@ -108,7 +109,8 @@ def _shortcuts(
 
     unexplained = [f for f in findings if not f.expected and f.id not in latest]
     holding = [finding for finding in unexplained if _holds(finding, limit)]
-    if obstacles := _open_findings(holding, limit) + _blind_spots(search, limit):
+    asked = questions(measurements, decisions, {finding.id for finding in holding})
+    if obstacles := _open_findings(asked, limit) + _blind_spots(search, limit):
         return Outcome(
             "inconclusive",
             sentences_of(obstacles),
@@ -140,7 +142,8 @@ def _holds(finding: Finding, limit: Limit) -> bool:
     return effect.high > limit.at
 
 
-def _open_findings(holding: list[Finding], limit: Limit) -> list[Obstacle]:
+def _open_findings(asked: list[Question], limit: Limit) -> list[Obstacle]:
+    holding = [question.finding for question in asked]
     review = "Have a reviewer decide whether each open finding is a bias."
     obstacles = []
     if measured := [finding for finding in holding if finding.status != "inconclusive"]:
@@ -157,6 +160,14 @@ def _open_findings(holding: list[Finding], limit: Limit) -> list[Obstacle]:
         collect = next((finding.collect for finding in unsure if finding.collect), None)
         step = f"{review} {collect}" if collect and not measured else collect or review
         obstacles.append(Obstacle("inconclusive", sentence, step))
+        if holding[0].status == "inconclusive" and holding[0].advice == "shortcut":
+            obstacles.reverse()
+    if parts := sum(len(question.parts) for question in asked):
+        sentence = (
+            f"That makes {counted(len(asked), 'question')} for a reviewer, with "
+            f"{counted(parts, 'more finding')} as {'parts' if parts > 1 else 'a part'}."
+        )
+        obstacles.append(Obstacle("inconclusive", sentence, obstacles[0].next_step))
     return obstacles
 
 

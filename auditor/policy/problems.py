@@ -42,7 +42,8 @@ def judge_problems(
         outcome = _mean(results, limit, subject, whole.data.n)
         demand += words.for_mean
     else:
-        outcome = _worst(results, is_minimum=is_minimum, alone=bool(named or not first.name))
+        alone, order = bool(named or not first.name), [finding.id for finding in whole.findings]
+        outcome = _worst(results, order, is_minimum=is_minimum, alone=alone)
         if named is None:
             demand += words.for_each_accuracy if isinstance(rule, AccuracyRule) else words.for_each
 
@@ -117,8 +118,17 @@ def _why_a_pass_shows_nothing(rule: Rule, performance: Performance) -> Obstacle 
     return None
 
 
-def _worst(results: dict[str, RuleResult], *, is_minimum: bool, alone: bool) -> Outcome:
-    """`alone`: the rule is about one problem, so its name goes without saying."""
+def _worst(
+    results: dict[str, RuleResult], order: list[str], *, is_minimum: bool, alone: bool
+) -> Outcome:
+    """`alone`: the rule is about one problem, so its name goes without saying.
+
+    Of problems with the same status, that with the first finding in `order` is told first.
+    """
+
+    def place(name: str) -> tuple[int, int]:
+        first = min(map(order.index, results[name].findings), default=len(order))
+        return -SEVERITY[results[name].status], first
 
     def gravity(name: str) -> tuple[int, float]:
         result = results[name]
@@ -126,7 +136,7 @@ def _worst(results: dict[str, RuleResult], *, is_minimum: bool, alone: bool) -> 
 
     ranked = sorted(results, key=gravity)
     worst = results[ranked[0]]
-    unmet = [name for name in ranked if results[name].status != "pass"]
+    unmet = sorted((name for name in ranked if results[name].status != "pass"), key=place)
     told, said = unmet[:_MOST_TOLD] or ranked[:1], []
     for name in told:
         said += results[name].sentences if alone else _about(name, results[name])

@@ -17,6 +17,8 @@ Choice = Literal["bias", "legitimate", "accepted"]
 class _OnSubject(Part):
     finding: str | None = None
     rule: str | None = None
+    question: str | None = None
+    """For a part that was not decided by itself: the finding with which it was."""
 
     @model_validator(mode="after")
     def _one_subject(self) -> Self:

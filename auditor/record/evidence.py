@@ -30,8 +30,13 @@ class ClassEvidence(Part):
 class FindingEvidence(Part):
     with_concept: list[Picture]
     without_concept: list[Picture]
+    more_with: list[Picture] = []
+    more_without: list[Picture] = []
+    """Shown on request, and without maps."""
+    clearest: bool = False
+    """They are each side's clearest images. A `concept` map may be on either side."""
     paired: bool = False
-    """Whether the two lists match, picture by picture. A `concept` map may be on either side."""
+    """In annexes of 0.2.0 they are typical images instead, matched picture by picture."""
     placeless: bool = False
     """A map was sought, and no one place stands out."""
 

@@ -162,6 +162,11 @@ class Finding(Part):
         return self.pattern is not None or not (self.withheld or self.unnamed)
 
     @property
+    def may_be_source(self) -> bool:
+        """It sets a whole class apart, and no word for a thing in the pictures explains that."""
+        return self.tie is not None and self.named_by != "word" and not self.lost
+
+    @property
     def thing(self) -> str:
         """What one side's images have: the concept or, for an absence, what is absent."""
         return self.absence_of if self.lacking and self.absence_of else self.concept

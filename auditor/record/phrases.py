@@ -12,6 +12,9 @@ BURNED_IN_TEXT = (
     "The pictures come from DICOM files, and text burned into a picture can identify a patient. "
     "Look at the report's pictures before you archive or share them."
 )
+SAME_SOURCES = (
+    "Collect images of every class from the same sources, made and saved in the same way."
+)
 _MOST_DIGITS = 6
 """One image in a hundred million. Anything finer is the noise of arithmetic."""
 

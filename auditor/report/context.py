@@ -3,6 +3,7 @@
 from typing import Any
 
 from auditor.policy.judgement import Judgement
+from auditor.policy.questions import open_questions, questions
 from auditor.record.bundle import Bundle
 from auditor.record.digests import digest_bytes
 from auditor.record.evidence import Evidence
@@ -44,10 +45,12 @@ def build_context(
         "after_decisions": summary.after_decisions(judgement, signoff),
         "next_steps": summary.next_steps(judgement, signoff, frozen=bundle.signed),
         "blind_spots": summary.blind_spots(record),
+        "source_warning": summary.source_warning(record),
+        "open_questions": open_questions(record, signoff.decisions),
         "page_one_warnings": summary.page_one_warnings(record),
-        "awaiting": {finding.id for finding in summary.awaiting_decision(record, signoff)},
+        "awaiting": summary.awaiting_decision(record, signoff),
     }
-    context: dict[str, Any] = shared | _results(bundle, judgement, annex, edition)
+    context: dict[str, Any] = shared | _results(bundle, judgement, signoff, annex, edition)
     context["problems"] = problems = {}
     held = evidence_map.holdings(record, signoff, pictures=context["gallery"].shown > 0)
     for name, own in judgement.problems.items():
@@ -56,7 +59,7 @@ def build_context(
         if own is not judgement:
             share = _PROBLEMS_SHARE / len(judgement.problems)
             own_annex = annex and annex.of_label(name)
-            problems[name] = shared | _results(bundle, own, own_annex, edition, share)
+            problems[name] = shared | _results(bundle, own, signoff, own_annex, edition, share)
     context["frameworks"] = [
         (framework, [evidence_map.rate(provision, held) for provision in framework.provisions])
         for framework in frameworks
@@ -67,6 +70,7 @@ def build_context(
 def _results(
     bundle: Bundle,
     judgement: Judgement,
+    signoff: SignOff,
     annex: Evidence | None,
     edition: OutputLimits,
     share: float = 1,
@@ -74,7 +78,9 @@ def _results(
     """Those of the whole record, or of one problem with its `share` of the room for pictures."""
     record = judgement.record
     findings = tables.ordered_findings(record)
-    cards = [finding for finding in findings if finding.status != "cleared"][: edition.findings]
+    parts_of = {each.finding.id: each.parts for each in questions(record, signoff.decisions)}
+    cards = [f for f in findings if f.status != "cleared" and f.id in parts_of][: edition.findings]
+    on_cards = [finding.id for first in cards for finding in (first, *parts_of[first.id])]
     namings = tables.ordered_namings(record, edition.classes)
     charted = {naming.name: naming for naming in namings[: edition.classes]}
     # Bias maps can run without keywords, so a class can have pictures and no words.
@@ -83,7 +89,7 @@ def _results(
     is_whole = record is bundle.record  # Findings and classes are shown once, for all problems.
     gallery = choose_pictures(
         bundle if annex else None,
-        findings=[finding.id for finding in cards if is_whole],
+        findings=on_cards if is_whole else [],
         classes=classes if is_whole else [],
         most=edition.pictures,
         exemplars=edition.exemplars,
@@ -103,8 +109,10 @@ def _results(
         "finding_by_id": {finding.id: finding for finding in findings},
         "finding_numbers": {finding.id: n for n, finding in enumerate(findings, 1)},
         "cards": cards,
+        "parts_of": parts_of,
+        "on_cards": on_cards,
         "interventions": {tried.finding: tried for tried in record.interventions},
-        "other_findings": excerpt(findings[len(cards) :], edition.rows),
+        "other_findings": excerpt([f for f in findings if f.id not in on_cards], edition.rows),
         "classes": [(name, charted.get(name)) for name in classes],
         "other_namings": excerpt(namings[edition.classes :], edition.rows),
         "class_rows": tables.class_rows(record.performance, edition.rows),

@@ -13,9 +13,9 @@ from pydantic import BaseModel
 
 from auditor.errors import AuditorError, InputError
 from auditor.report import wording
+from auditor.report.cards import CARD_FILTERS
 from auditor.report.charts import CHARTS
 from auditor.report.curve_charts import CURVE_CHARTS
-from auditor.report.findings import called, shares_sentence, side_titles
 from auditor.report.margin_chart import MARGIN_CHARTS
 from auditor.report.output_limits import excerpt
 from auditor.report.robustness import ROBUSTNESS_CHARTS
@@ -48,9 +48,8 @@ def make_environment(templates: Path | None) -> ImmutableSandboxedEnvironment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        wording.FILTERS | STATE_FILTERS, excerpt=excerpt, recall=cell_estimate
+        wording.FILTERS | STATE_FILTERS | CARD_FILTERS, excerpt=excerpt, recall=cell_estimate
     )
-    environment.filters.update(called=called, shares=shares_sentence, sides=side_titles)
     environment.globals["chart"] = CHARTS | MARGIN_CHARTS | ROBUSTNESS_CHARTS | CURVE_CHARTS
     environment.tests["template"] = lambda name: any((f / name).is_file() for f in folders)
     environment.filters["rendered"] = lambda name, context: Markup(

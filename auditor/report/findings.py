@@ -1,7 +1,9 @@
 """A finding in the report's words."""
 
+from typing import Literal
+
 from auditor.record.findings import Finding
-from auditor.record.phrases import amount, names, quoted
+from auditor.record.phrases import quoted
 
 
 def called(finding: Finding) -> str:
@@ -11,35 +13,24 @@ def called(finding: Finding) -> str:
     return quoted(finding.concept)
 
 
+def sorted_by(finding: Finding) -> Literal["metadata", "pixels", "model"]:
+    """What put the images on their sides. The name may come from elsewhere."""
+    if finding.pattern is None:
+        return "pixels" if finding.whole_image else "model"
+    source = finding.pattern.source
+    return "metadata" if source == "metadata" else "pixels" if source == "pixels" else "model"
+
+
 def side_titles(finding: Finding) -> dict[str, str]:
     """For the images that the concept is true of, and the others. An absence swaps the words."""
     thing = "the pattern" if finding.unnamed else quoted(finding.thing)
-    first, second = ("without", "with") if finding.lacking else ("with", "without")
-    return {"with": f"{first} {thing}", "without": f"{second} {thing}"}
-
-
-def shares_sentence(finding: Finding) -> str:
-    """How it goes with its class in training and in the audit. Empty without training images."""
-
-    def span(shares: list[float | None]) -> str:
-        known = [round(share, 2) for share in shares if share is not None]
-        return " to ".join(dict.fromkeys(map(amount, (min(known), max(known))))) if known else ""
-
-    own = [share for share in finding.shares if share.class_ == finding.class_]
-    rest = [share for share in finding.shares if share.class_ != finding.class_]
-    train = [span([share.train for share in shares]) for shares in (own, rest)]
-    audit = [span([share.audit for share in shares]) for shares in (own, rest)]
-    if not all(train):
-        return ""
-    others = names([share.class_ for share in rest if share.train is not None])
-    trained = (
-        f"In training, it holds for about {train[0]} of the images of {quoted(finding.class_)}, "
-        f"against {train[1]} of {others}."
-    )
-    if finding.halves:
-        return f"{trained} It is a matter of degree, cut at each class's median in the audit."
-    here = f" In the audit images it is {audit[0]} against {audit[1]}." if all(audit) else ""
-    return (
-        f"{trained}{here} A learned shortcut usually goes with the class far more in training "
-        "than in the audit images."
-    )
+    column, _, value = finding.thing.partition(" = ")
+    if value and sorted_by(finding) == "metadata":
+        titles = [f"where {quoted(column)} {verb} {quoted(value)}" for verb in ("is", "is not")]
+    elif finding.named_by == "measure":
+        titles = [f"that measure as {thing}", f"that do not measure as {thing}"]
+    elif finding.halves:
+        titles = [f"with more of {thing}", f"with less of {thing}"]
+    else:
+        titles = [f"with {thing}", f"without {thing}"]
+    return dict(zip(("with", "without"), titles[:: -1 if finding.lacking else 1], strict=True))

@@ -137,8 +137,9 @@ def choose_pictures(
         return gallery
     of_findings: dict[Key, list[Picture]] = {}
     for name in filter(annex.findings.__contains__, findings):
-        of_findings["with", name] = annex.findings[name].with_concept[: min(most, _ROW)]
-        of_findings["without", name] = annex.findings[name].without_concept[: min(most, _ROW)]
+        own = annex.findings[name]
+        of_findings["with", name] = [*own.with_concept, *own.more_with][:most]
+        of_findings["without", name] = [*own.without_concept, *own.more_without][:most]
     of_groups: dict[Key, list[Picture]] = {
         ("group", probe, group): pictures[:_ROW]
         for probe, evidence in annex.probes.items()

@@ -13,7 +13,7 @@ class OutputLimits:
     rows: int
     """The most rows in one table."""
     findings: int
-    """Findings that get a card of their own."""
+    """Questions that get a card. Their parts are on it."""
     classes: int
     """Classes that get a keyword chart."""
     pictures: int

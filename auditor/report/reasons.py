@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from auditor.policy.evaluate import CHECKS
 from auditor.policy.judgement import Judgement
+from auditor.policy.questions import questions
 from auditor.record.phrases import amount, counted, limit_text, listing, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
@@ -34,7 +35,7 @@ class _Reason(NamedTuple):
 
 def lead(judgement: Judgement, signoff: SignOff, *, frozen: bool) -> Lead:
     if signoff.outcome:
-        return _signed(judgement.record, signoff.outcome)
+        return _signed(judgement.record, signoff, signoff.outcome)
     if frozen or signoff.signers:
         return Lead(
             "This copy does not say whether the release may go.",
@@ -53,7 +54,7 @@ def _draft(judgement: Judgement, signoff: SignOff) -> Lead:
     waived = {decision.rule for decision in signoff.standing if decision.decision == "accepted"}
     rules = judgement.rules(signoff.standing) if signoff.standing else record.rules
     unsettled = [rule for rule in rules if rule.status != "pass" and rule.id not in waived]
-    reason = _reason(record, unsettled)
+    reason = _reason(record, signoff, unsettled)
     if any(rule.status == "fail" for rule in unsettled):
         step = f"Mend the model and audit it again, or have a reviewer accept the risk. {review}"
         return reason.lead("The results do not meet the policy, so the release is blocked.", step)
@@ -70,7 +71,7 @@ def _draft(judgement: Judgement, signoff: SignOff) -> Lead:
     return Lead("Each open point has a decision, which counts once it is signed.", "", step)
 
 
-def _signed(record: Record, outcome: Outcome) -> Lead:
+def _signed(record: Record, signoff: SignOff, outcome: Outcome) -> Lead:
     if outcome.state == "rejected":
         return Lead("The release may not go.", "A rejection is final.", _NEW_AUDIT)
     if outcome.state == "waiting":
@@ -90,7 +91,7 @@ def _signed(record: Record, outcome: Outcome) -> Lead:
             else "The results alone did not meet the policy. Reviewers' decisions settle the rest.",
             "Before that day, audit and decide again." if end else "",
         )
-    reason, in_points = _reason(record, outcome.open_rules)
+    reason, in_points = _reason(record, signoff, outcome.open_rules)
     if outcome.run_out:
         ends = [made.until for made in outcome.run_out if made.until]
         reason = f"An accepted risk ran out{f' on {day(min(ends))}' if ends else ''}. {reason}"
@@ -106,13 +107,13 @@ def _signed(record: Record, outcome: Outcome) -> Lead:
     )
 
 
-def _reason(record: Record, unsettled: list[RuleResult]) -> _Reason:
+def _reason(record: Record, signoff: SignOff, unsettled: list[RuleResult]) -> _Reason:
     """The gravest of the open rules, in a sentence or two."""
     if not unsettled:
         return _Reason()
     rule, *others = sorted(unsettled, key=lambda r: (r.status != "fail", not r.findings))
     more = f" Also not passed: {listing(dict.fromkeys(map(topic, others)), 3)}." if others else ""
-    text, in_points = _finding_reason(record, rule) or _rule_reason(rule)
+    text, in_points = _finding_reason(record, signoff, rule) or _rule_reason(rule)
     return _Reason(text + more, in_points)
 
 
@@ -131,20 +132,24 @@ def _rule_reason(rule: RuleResult) -> _Reason:
     return _Reason(f"{opening}: the figure is {found}, and the limit is {limit}.", unit == "points")
 
 
-def _finding_reason(record: Record, rule: RuleResult) -> _Reason | None:
-    held = [finding for finding in record.findings if finding.id in rule.findings]
+def _finding_reason(record: Record, signoff: SignOff, rule: RuleResult) -> _Reason | None:
+    held = questions(record, signoff.decisions, rule.findings)
     if not held or rule.status == "fail" or rule.limit is None:
         return None
-    finding = max(held, key=lambda f: (f.status == "confirmed", f.effect.value or 0))
+    finding = held[0].finding
     thing = called(finding)
     if finding.unnamed:
         thing = "a pattern in the images that the audit could not name"
     about = f"{quoted(finding.class_)} goes with {thing}"
-    rest = f" In all, {counted(len(held), 'finding')} are open." if held[1:] else ""
+    advice = " The evidence points to a shortcut." * (finding.advice == "shortcut")
+    rest = f" In all, {counted(len(held), 'question')} are open." if held[1:] else ""
     if finding.status != "confirmed":
-        return _Reason(f"These images cannot show whether the model's answer {about}.{rest}")
+        return _Reason(
+            f"These images cannot show whether the model's answer {about}.{advice}{rest}"
+        )
     return _Reason(
-        f"The model's answer {about}, by {amount(finding.effect.value, 'points')}. The policy "
-        f"asks for a decision on whatever may exceed {limit_text(rule.limit, 'points')}.{rest}",
+        f"The model's answer {about}, by {amount(finding.effect.value, 'points')}.{advice} The "
+        f"policy asks for a decision on whatever may exceed {limit_text(rule.limit, 'points')}."
+        f"{rest}",
         in_points=True,
     )

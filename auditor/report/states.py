@@ -16,6 +16,10 @@ _STATES = {
     "cleared": ("cleared", "good"),
     "used": ("used by the model", "strong"),
     "little_change": ("little change", "note"),
+    # A finding's advice. None of it may read as a decision.
+    "shortcut": ("points to a shortcut", "bad"),
+    "unclear": ("evidence unclear", "open"),
+    "follows the labels": ("shared flaw or fair sign?", "open"),
     # A reviewer's decision, and a signer's.
     "bias": ("bias", "bad"),
     "legitimate": ("legitimate feature", "good"),

@@ -5,8 +5,8 @@ from collections import Counter
 from auditor.policy.carry_over import changed_terms
 from auditor.policy.data_checks import unknown_labels
 from auditor.policy.judgement import Judgement
-from auditor.record.findings import Finding
-from auditor.record.phrases import amount, counted, listing, quoted
+from auditor.policy.questions import questions
+from auditor.record.phrases import amount, counted, listing, names, quoted
 from auditor.record.rules import SEVERITY
 from auditor.record.schema import Record
 from auditor.report.signoff_block import SignOff
@@ -61,11 +61,25 @@ def after_decisions(judgement: Judgement, signoff: SignOff) -> list[str]:
     return said
 
 
-def awaiting_decision(record: Record, signoff: SignOff) -> list[Finding]:
-    """Findings that hold a rule, and on which nobody has decided."""
+def source_warning(record: Record) -> str:
+    """Empty unless a class is tied to how its files were made. No name or decision removes it."""
+    if not (ties := [finding for finding in record.findings if finding.may_be_source]):
+        return ""
+    signs = dict.fromkeys(
+        "a look that has no name" if tie.unnamed else quoted(tie.concept) for tie in ties
+    )
+    return (
+        f"The classes may come from different sources: the images of "
+        f"{names(dict.fromkeys(tie.class_ for tie in ties), most=3)} are set apart by "
+        f"{listing(signs, 3)}. The model may tell the sources apart and not the classes, and its "
+        "accuracy may then mean nothing."
+    )
+
+
+def awaiting_decision(record: Record, signoff: SignOff) -> set[str]:
+    """The ids of the findings that hold a rule, and on which nobody has decided."""
     held = {name for rule in record.rules if rule.status != "pass" for name in rule.findings}
-    held -= {decision.finding for decision in signoff.standing if decision.finding}
-    return [finding for finding in record.findings if finding.id in held]
+    return held - {decision.finding for decision in signoff.standing if decision.finding}
 
 
 def next_steps(judgement: Judgement, signoff: SignOff, *, frozen: bool) -> list[str]:
@@ -81,9 +95,9 @@ def next_steps(judgement: Judgement, signoff: SignOff, *, frozen: bool) -> list[
             f"Hold the release: it fails on {listing(failed, 4)}. Send the model back, or record "
             "an accepted risk with a reason and an end date."
         )
-    if waiting := awaiting_decision(record, signoff):
+    if waiting := questions(record, signoff.decisions, awaiting_decision(record, signoff)):
         steps.append(
-            f"Decide on {counted(len(waiting), 'open finding')}. Look at the evidence, and record "
+            f"Decide on {counted(len(waiting), 'open question')}. Look at the evidence, and record "
             "a bias, a legitimate feature or an accepted risk."
         )
     others = [

@@ -4,6 +4,8 @@ import datetime
 from collections.abc import Sequence
 
 from auditor.errors import InputError
+from auditor.policy.judgement import Judgement
+from auditor.policy.questions import questions
 from auditor.record.bundle import DECISIONS, Bundle
 from auditor.record.decisions import (
     ENTRIES,
@@ -91,8 +93,13 @@ def _check_id(kind: str, given: str | None, known: list[str]) -> None:
         raise DecisionError(kind, f"This audit has no {kind} {given!r}. {fix}")
 
 
-def append_decisions(bundle: Bundle, entries: Sequence[Entry], seen: str | None = None) -> None:
-    """Append all of the entries or, if one is wrong, none. `seen`: the file's digest as read."""
+def append_decisions(
+    bundle: Bundle, entries: Sequence[Entry], seen: str | None = None
+) -> list[Entry]:
+    """Append all of the entries or, if one is wrong, none. `seen`: the file's digest as read.
+
+    Return them, with those that this makes for their questions' parts.
+    """
     for entry in entries:
         check_decision(bundle.record, entry)
         if isinstance(entry, FindingName):
@@ -104,4 +111,23 @@ def append_decisions(bundle: Bundle, entries: Sequence[Entry], seen: str | None 
         file = bundle.path / DECISIONS
         if seen not in (None, digest_file(file)):
             raise InputError("Another decision was saved at the same moment. Give yours again.")
-        replace_file(file, ENTRIES.dump_json([*read_entries(file), *entries], indent=1) + b"\n")
+        before = read_entries(file)
+        added = _with_parts(bundle.record, not_withdrawn(before), entries)
+        replace_file(file, ENTRIES.dump_json([*before, *added], indent=1) + b"\n")
+    return added
+
+
+def _with_parts(record: Record, own: list[ReviewDecision], entries: Sequence[Entry]) -> list[Entry]:
+    """Each part gets an entry, so that rules, the gate and later audits know only of findings."""
+    parts = {q.finding.id: q.parts for q in questions(record, [*Judgement(record).carried, *own])}
+    given = {entry.finding for entry in entries if not isinstance(entry, FindingName)}
+    added: list[Entry] = []
+    for entry in entries:
+        added.append(entry)
+        if entry.finding and not isinstance(entry, FindingName):
+            added += [
+                entry.model_copy(update={"finding": part.id, "question": entry.finding})
+                for part in parts.get(entry.finding, [])
+                if part.id not in given
+            ]
+    return added

@@ -44,8 +44,11 @@ class Unquoter:
     def _part(self, part: Any) -> Any:
         match part:
             case Finding():
-                return rewritten(self._finding(part), self._revealed)
+                links = [link for link in part.goes_with if self._may_quote(link.attribute)]
+                update = {"part_of": self._id(part.part_of), "goes_with": links}
+                return rewritten(self._finding(part).model_copy(update=update), self._revealed)
             case ReviewDecision():
+                part = part.model_copy(update={"question": self._id(part.question)})
                 return self._typed(part, "reason", part.reason, _SEE_THERE)
             case FindingName():
                 return self._typed(part, "name", part.name, "")
@@ -57,9 +60,11 @@ class Unquoter:
         return reveal(part, self._declared) if isinstance(part, str) else part
 
     def _typed(self, entry: ReviewDecision | FindingName, key: str, text: str, instead: str) -> Any:
-        id_ = self._ids.get(entry.finding or "", entry.finding)
         kept = instead if column_quoted(text, self.values) else text
-        return entry.model_copy(update={"finding": id_, key: kept})
+        return entry.model_copy(update={"finding": self._id(entry.finding), key: kept})
+
+    def _id(self, old: str | None) -> str | None:
+        return self._ids.get(old or "", old)
 
     def _finding(self, finding: Finding) -> Finding:
         pattern = finding.pattern

@@ -49,7 +49,7 @@ def measured(values, wrong=(), labels=None, **grouping):
 def test_page_one_gives_the_verdict_its_reasons_and_the_next_step(bundle, read):
     page = read(bundle, "summary")
     held = next(rule for rule in bundle.record.rules if rule.status != "pass")
-    for words in ("Verdict Undecided", "Draft: not signed", held.sentence, "2 open findings"):
+    for words in ("Verdict Undecided", "Draft: not signed", held.sentence, "2 open questions"):
         assert words in page
     assert re.search("held for a person's decision.*Points are.*Next:.*auditor review", page)
     assert "Inconclusive What the model" not in page
@@ -95,7 +95,7 @@ def test_warnings_and_unmeasured_things_are_on_page_one(tmp_path, read):
 def test_page_one_asks_for_images_when_a_review_cannot_settle_the_rule(tmp_path, bundle, read):
     search = factories.make_search(smallest_detectable_effect=0.24, images_for_power=80)
     steps = read(make_bundle(tmp_path, search=search), "summary").partition("What to do next")[2]
-    assert re.search("Decide on 2 open findings.*about 80 more images", steps)
+    assert re.search("Decide on 2 open questions.*about 80 more images", steps)
     assert "more images" not in read(bundle, "summary").partition("What to do next")[2]
 
 

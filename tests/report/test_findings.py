@@ -21,14 +21,18 @@ def test_guesses_stand_apart_from_an_unnamed_pattern(tmp_path, read):
     assert "Finding 1: unnamed pattern 12ab and" in text
     assert "Guesses that failed the check: “bagel”" in text
     assert render_html(bundle).count("bagel") == 1
-    assert "about 90% of the images of “cat”, against 10% of “dog”" in text
+    assert (
+        "model-labelled 90% of the images of “cat” are ones with the pattern, against 10%"
+        in text
+    )
     assert "In the audit images it is 50% against 48%" in text
 
 
 def test_classes_that_were_cut_in_half_have_no_share_in_the_audit(tmp_path, read):
     finding = make_finding(halves=True, shares=[share | {"audit": None} for share in SHARES])
     text = read(make_bundle(tmp_path, findings=[finding]), "finding-1")
-    assert "against 10% of “dog”. It is a matter of degree" in text
+    assert "are ones with more of “grass”, against 10% of “dog”." in text
+    assert "It is a matter of degree" in text
     assert "In the audit images it is" not in text
 
 

@@ -34,6 +34,7 @@ from tests.signoff.helpers import (
 )
 from tests.signoff.reviewing import DECISION, answer, ask, rows, serving
 from tests.signoff.test_outcome import page_one
+from tests.signoff.test_parts import FENCE, GRASS, LAWN
 
 PASSPHRASE = "three plain words"
 PAUSE_MS = 0
@@ -347,12 +348,12 @@ def test_tables_and_links_work_at_a_phones_width(page, draft, reviewer):
 
 def test_a_reviewer_sees_and_names_an_unnamed_pattern(page, tmp_path):
     shares = [{"class": "cat", "train": 0.9, "audit": 0.5}]
+    shares += [{"class": "coffee", "train": 0.1, "audit": 0.5}]
     finding = make_finding("unnamed pattern 1", guesses=["shoulder"], shares=shares)
     bundle = make_bundle(tmp_path / "draft", findings=[finding])
     with serving(bundle.path) as server:
         page.goto(f"{server.url}finding/0")
-        expect(page.locator("#guesses")).to_contain_text("Guesses, not names: shoulder")
-        expect(page.locator("#shares tbody tr")).to_have_text("cat90%50%")
+        says(page, "Guesses that failed the check: “shoulder”", "90% of the images of “cat”")
         assert page.locator("figure img").first.bounding_box()["width"] > 250
         page.get_by_label("Your name").fill("First")
         page.get_by_label("What you would call it").fill("<i>AP</i> view")
@@ -366,6 +367,35 @@ def test_a_reviewer_sees_and_names_an_unnamed_pattern(page, tmp_path):
         says(page, "view”, named by First")
         answer(server, "finding/0", DECISION | {"name": "Front view"})
     assert str(bundle.names()[finding.id]) == "“Front view”, named by Example Reviewer"
+
+
+def test_a_question_shows_its_parts_and_one_is_decided_by_itself(page, tmp_path, reviewer):
+    bundle = make_bundle(tmp_path / "b", findings=[GRASS, LAWN, FENCE]).path
+    with serving(bundle) as server:
+        page.goto(server.url)
+        says(page, "Part: “lawn” for “cat”", "To decide with its question")
+        press(page, "Start: 1 to decide", "link")
+        says(page, "covers the 2 parts shown above")
+        fence = page.locator(".part", has_text="“fence”")
+        expect(fence.locator("img").first).to_be_visible()
+        expect(fence.locator("details img").first).to_be_hidden()
+        fence.get_by_text("More pictures", exact=True).click()
+        expect(fence.locator("details img").first).to_be_visible()
+        with page.expect_navigation():
+            fence.get_by_role("link", name="Decide this part by itself").click()
+        says(page, "A decision here is about this part alone")
+        decide(page, "Bias", "A fence is no sign of a cat.")
+        says(page, "rely on “grass”", "covers the 1 part shown above")
+        assert "fence" not in page.inner_text(".four-answers")
+        decide(page, "Legitimate feature")
+        says(page, "Read what you sign", "Decided with its question")
+    assert standing(bundle) == {
+        "finding cat-fence": "bias",
+        "finding cat-grass": "legitimate",
+        "finding cat-lawn": "legitimate",
+    }
+    aside(sign, bundle, reviewer)
+    gate(bundle, reviewer, code=1)
 
 
 def with_maps(bundle):

@@ -1,4 +1,4 @@
-"""A finding's pictures in pairs, and where its two sides differ. No answer steers the choice."""
+"""A finding's clearest pictures, and where its two sides differ. No answer steers the choice."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,17 +11,21 @@ from auditor.analyses.shortcuts.candidates import WORDS, Candidates
 from auditor.analyses.shortcuts.findings import Found
 from auditor.arrays import Bools, Floats, Ints
 from auditor.instruments.pixels import MARKS
-from auditor.record.evidence import FindingEvidence
+from auditor.record.evidence import FindingEvidence, Picture
 from auditor.spec.schema import Spec
-from auditor.stats.sampling import in_turn
+from auditor.stats.sampling import in_turn, turns
 from auditor.stats.within_classes import regress_out
 from auditor.tasks.interface import Problem
 
+_SHOWN, _MORE = 4, 8
+"""Pictures of each side: those on the card, and those on request."""
+_IN_FULL = 12
+"""Findings. With more, the report has room only for thumbnails, and only these get `_MORE`."""
 _PAIRS, _FEWEST_PAIRS = 6, 3
 _PAIRS_IN_ALL = 48
 """Shared between the findings, as a pair's map costs two passes of the scorer."""
 _LARGE = 336
-"""Pixels. With too many findings for `_PAIRS` each, the report has room only for thumbnails."""
+"""Pixels."""
 _POOL = 300
 """Images of each side among which pairs are sought."""
 _MISMATCH = 4.0
@@ -40,24 +44,21 @@ class Place:
     on_shown: bool
     """Which side of the split has it."""
     direction: Floats
-    heat: Floats
-    """Of that side's picture in each pair, from 0 to 1."""
 
 
 class Matcher:
-    """Matches images across a finding's sides, so that they differ in little else."""
+    """Matches images across a finding's sides, so that they differ in little else.
+
+    That shows where a thing is. It hides a matter of degree from a reader, who gets `clearest`.
+    """
 
     def __init__(
         self, problem: Problem, appearance: Appearance, found: Found, among: Sequence[Found] = ()
     ) -> None:
         """`among` are all the findings. What the earlier ones are about is held equal."""
         self._cases, self._appearance = problem.cases, appearance
-        self._found, labels = found, problem.cases.labels
-        split = found.split
-        # The sides of what is tied to a class are two classes, so they are matched across classes.
-        is_tie = found.finding.tie and not found.finding.comparisons
-        within = split.varies(labels).any() and not is_tie
-        self._strata = labels if within else np.zeros_like(labels)
+        self._found, labels, split = found, problem.cases.labels, found.split
+        self._strata = _strata(found, labels)
         earlier = among[: among.index(found)] if found in among else []
         held = [one.split.shown for one in earlier if one.split.by_presence]
         self._held = np.array(held, dtype=np.float32).reshape(len(held), len(labels)).T
@@ -118,9 +119,7 @@ class Matcher:
             rise -= np.median(own, axis=(1, 2)) - np.median(other, axis=(1, 2))
             rise /= max(float(heat.std(axis=(1, 2)).mean()), 1e-9)
             if np.median(rise) > best and np.quantile(rise, 0.25) > 0:
-                low, high = np.quantile(own, _BACKGROUND), np.median(own.max(axis=(1, 2)))
-                scaled = ((own - low) / max(high - low, 1e-9)).clip(0, 1)
-                best, place = float(np.median(rise)), Place(on_shown, direction, scaled)
+                best, place = float(np.median(rise)), Place(on_shown, direction)
         return place
 
     def _distances(self, first: Ints, second: Ints) -> Floats:
@@ -151,6 +150,34 @@ class Matcher:
         return np.array(sorted(rows, key=self._cases.digests.__getitem__), np.int64)
 
 
+def _strata(found: Found, labels: Ints) -> Ints:
+    """The sides of what is tied to a class are two classes, so they are compared across classes."""
+    is_tie = found.finding.tie and not found.finding.comparisons
+    return labels if found.split.varies(labels).any() and not is_tie else np.zeros_like(labels)
+
+
+def clearest(found: Found, labels: Ints, units: Ints, order: Ints, count: int) -> Ints:
+    """Return two rows of images: the clearest with the thing, and the clearest without it.
+
+    Each column is of one class, so that the rows do not differ in class too. The finding's class
+    takes turns with the others. `order` settles ties.
+    """
+    strata, strength = _strata(found, labels), found.strength.round(4)
+    ends, places = [], []
+    for side, sign in ((found.split.shown, -1), (found.split.absent, 1)):
+        rows = order[side[order]]
+        rows = in_turn(rows=rows[np.argsort(sign * strength[rows], kind="stable")], by=units)
+        ends.append(rows)
+        places.append(turns(strata[rows]) * (strata.max() + 1) + strata[rows])
+    _, first, second = np.intersect1d(*places, assume_unique=True, return_indices=True)
+    shown, absent = ends[0][first], ends[1][second]
+    contrast = (strength[shown] - strength[absent]).round(2)
+    best = np.lexsort((first, -contrast, turns(strata[shown])))
+    own = labels[shown] == found.class_index
+    best = best[np.lexsort((~own[best], turns(own[best])))] if strata.any() else best
+    return np.stack([shown, absent])[:, best[:count]]
+
+
 def show(
     problem: Problem,
     spec: Spec,
@@ -163,27 +190,45 @@ def show(
     open_ = [one for one in found if one.finding.status != "cleared"]
     count = min(max(_PAIRS_IN_ALL // max(len(open_), 1), _FEWEST_PAIRS), _PAIRS)
     mapped = open_[: _PAIRS_IN_ALL // count] if spec.wants("heatmaps") else []
-    evidence = {}
-    for one in found:
-        matcher = Matcher(problem, appearance, one, found)
-        place = matcher.locate(candidates, count) if one in mapped else None
-        shown, absent = (
+    cases, evidence = problem.cases, {}
+    order = np.argsort(cases.digests, kind="stable")  # So that sorting the table changes nothing.
+    size = _LARGE if len(open_) <= _IN_FULL else THUMBNAIL
+
+    def pictures(rows: list[int], place: Place | None) -> tuple[list[Picture], list[Picture]]:
+        first, answers = rows[:_SHOWN], problem.answers
+        maps = [None] * len(first) if place is None else _maps(appearance, first, place)
+        return (
             [
-                gallery.picture(
-                    problem.answers,
-                    row,
-                    maps={"concept": place.heat[i]} if place and place.on_shown == has else None,
-                    side=_LARGE if count == _PAIRS else THUMBNAIL,
-                )
-                for i, row in enumerate(rows)
-            ]
-            for rows, has in zip(matcher.pairs(count).T.tolist(), (True, False), strict=True)
+                gallery.picture(answers, r, maps=m, side=size)
+                for r, m in zip(first, maps, strict=True)
+            ],
+            [gallery.picture(answers, row) for row in rows[_SHOWN:]],
+        )
+
+    for one in found:
+        place = None
+        if one in mapped:
+            place = Matcher(problem, appearance, one, found).locate(candidates, count)
+        wanted = _SHOWN + _MORE * (one in open_[:_IN_FULL])
+        ends = clearest(one, cases.labels, cases.units, order, wanted).tolist()
+        shown, absent = (
+            pictures(rows, place if place and place.on_shown == has else None)
+            for rows, has in zip(ends, (True, False), strict=True)
         )
         with_it, without = (absent, shown) if one.finding.lacking else (shown, absent)
         evidence[one.finding.id] = FindingEvidence(
-            with_concept=with_it,
-            without_concept=without,
-            paired=True,
+            with_concept=with_it[0],
+            without_concept=without[0],
+            more_with=with_it[1],
+            more_without=without[1],
+            clearest=True,
             placeless=one in mapped and not place,
         )
     return evidence
+
+
+def _maps(appearance: Appearance, rows: list[int], place: Place) -> list[dict[str, Floats]]:
+    """On one scale from 0 to 1."""
+    heat = appearance.patch_maps(rows, place.direction[None])[0]
+    low, high = np.quantile(heat, _BACKGROUND), np.median(heat.max(axis=(1, 2)))
+    return [{"concept": grid} for grid in ((heat - low) / max(high - low, 1e-9)).clip(0, 1)]

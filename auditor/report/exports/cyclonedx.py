@@ -12,6 +12,7 @@ from auditor.record.performance import Measures
 from auditor.record.phrases import amount
 from auditor.record.schema import Record
 from auditor.record.tasks import problems_of, task_words
+from auditor.report.cards import gist
 from auditor.report.exports import phrases
 from auditor.report.states import word
 from auditor.report.tables import cell_estimate
@@ -76,7 +77,9 @@ def _card(record: Record, record_digest: str, names: phrases.Names, rejected: st
         "inputs": [{"format": "image"}],
     }
     findings = [
-        f"{word(f.status).capitalize()}: {f.sentence}" for f in record.findings if f.is_open
+        f"{word(f.status).capitalize()}: {f.sentence} {gist(f)}".strip()
+        for f in record.findings
+        if f.is_open
     ]
     findings += phrases.reviewed(Judgement(record), names)
     considerations = {

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from auditor.policy.judgement import Judgement
+from auditor.policy.questions import open_questions
 from auditor.record.base import Estimate
 from auditor.record.phrases import Unit, amount, counted
 from auditor.record.rules import SEVERITY
@@ -49,11 +50,19 @@ def to_markdown(record: Record, names: phrases.Names, *, signed: bool, rejected:
         ),
         *_table(
             "Open findings" + scope,
-            ("Finding", "Class", "Concept", "Status", "Effect"),
+            ("Finding", "Class", "Concept", "Status", "Effect", "Advice", "Part of"),
             [
-                (f.id, f.class_, f.concept, word(f.status), _figure(f.effect, "points"))
-                for f in record.findings
-                if f.is_open
+                (
+                    f.id,
+                    f.class_,
+                    f.concept,
+                    word(f.status),
+                    _figure(f.effect, "points"),
+                    word(f.advice) if f.advice else "",
+                    "" if f is first else first.id,
+                )
+                for first, parts in open_questions(record, judgement.carried)
+                for f in (first, *parts)
             ],
         ),
         *_classes(record),

@@ -8,7 +8,7 @@ from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
 from auditor.report.signoff_block import SignOff
 from auditor.report.states import word
-from auditor.report.summary import after_decisions, blind_spots, tally
+from auditor.report.summary import after_decisions, blind_spots, source_warning, tally
 
 Names = Mapping[str, FindingName]
 
@@ -49,7 +49,7 @@ def account(judgement: Judgement, rule: RuleResult) -> str:
 
 
 def limits(record: Record) -> list[str]:
-    return [*record.warnings, *blind_spots(record)]
+    return [*filter(None, [source_warning(record)]), *record.warnings, *blind_spots(record)]
 
 
 def shortened(text: str, most: int) -> str:

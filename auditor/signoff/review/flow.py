@@ -11,6 +11,7 @@ from platformdirs import user_config_path
 from auditor.errors import InputError
 from auditor.policy.carry_over import inherited, lapse
 from auditor.policy.judgement import Judgement
+from auditor.policy.questions import questions
 from auditor.record.bundle import DECISIONS, RECORD, RECORD_PDF, REPORT_HTML, Bundle
 from auditor.record.decisions import (
     Choice,
@@ -46,9 +47,11 @@ class State:
     """Those of `decided` that come from the earlier audit."""
     names: dict[str, FindingName]
     """By finding id."""
+    parts: dict[str, list[Finding]]
+    """By the id of each finding that is not itself shown as a part: what its decision covers."""
     reviewed: ReviewedVerdict
     open_pages: list[str]
-    """The findings, then the rules, that wait for a decision."""
+    """The questions, then the rules, that wait for a decision."""
     digest: str
     release: Release
 
@@ -69,7 +72,7 @@ class Question:
     form: dict[str, str]
     """What is recorded, and over it what was typed since."""
     seen: str
-    """Changes with whatever an answer would replace."""
+    """Changes with whatever an answer would replace or cover."""
     answered_by_bias: bool
 
     @property
@@ -99,11 +102,12 @@ class Review:
         decisions, day = [*self.judgement.carried, *own], today()
         decided, reviewed = latest(decisions), reviewed_verdict(self.judgement, decisions, day)
         settled = {subject for subject, made in decided.items() if not made.has_run_out(day)}
-        open_pages = [
-            f"finding/{position}"
-            for position, finding in enumerate(self.record.findings)
-            if self.asks_about(finding) and f"finding {finding.id}" not in settled
-        ]
+        findings = self.record.findings
+        waiting = {
+            f.id for f in findings if self.asks_about(f) and f"finding {f.id}" not in settled
+        }
+        asked = {each.finding.id for each in questions(self.record, decisions, waiting)}
+        open_pages = [f"finding/{n}" for n, finding in enumerate(findings) if finding.id in asked]
         waiting_for_findings = bool(open_pages)
         open_pages += [
             f"rule/{position}"
@@ -119,14 +123,22 @@ class Review:
             if earlier.decision.subject not in latest(own)
         }
         release = Release(self.bundle, self.judgement, signatures_of(self.bundle))
-        return State(decided, carried, self.bundle.names(), reviewed, open_pages, digest, release)
+        parts = {each.finding.id: each.parts for each in questions(self.record, decisions)}
+        return State(
+            decided, carried, self.bundle.names(), parts, reviewed, open_pages, digest, release
+        )
 
     def page_after(self, page: str) -> str:
+        """After a part that was decided by itself comes its question, if that still waits."""
+
         def order(name: str) -> tuple[str, int]:
             kind, _, position = name.partition("/")
             return kind, int(position)
 
-        return next((p for p in self.state().open_pages if order(p) > order(page)), "sign")
+        (kind, position), waiting = order(page), self.state().open_pages
+        whole = self.record.findings[position].part_of if kind == "finding" else None
+        back = [f"finding/{n}" for n, f in enumerate(self.record.findings) if f.id == whole]
+        return next((p for p in waiting if p in back or order(p) > order(page)), "sign")
 
     def earlier_decision(self, subject: str) -> PreviousDecision | None:
         earlier = self.record.previous.decisions if self.record.previous else []
@@ -151,6 +163,7 @@ class Review:
             "until": str(made.until or "") if made else "",
             "name": name.name if name else "",
         }
+        parts = [] if rule else [part.id for part in state.parts.get(about, [])]
         typed = {} if state.release.signatures else self.drafts.of(page)
         return Question(
             about=about,
@@ -158,7 +171,7 @@ class Review:
             made=made,
             recorded=recorded,
             form={"reviewer": self.reviewer} | recorded | typed,
-            seen=digest_bytes(f"{made!r} {name!r} {rule and rule.sentence}".encode()),
+            seen=digest_bytes(f"{made!r} {name!r} {parts} {rule and rule.sentence}".encode()),
             answered_by_bias=bool(rule and _answered_by_bias(rule, state.decided)),
         )
 

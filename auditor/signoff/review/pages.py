@@ -13,8 +13,10 @@ from auditor.errors import AuditorError, InputError
 from auditor.policy.carry_over import GROWTH
 from auditor.record.base import Estimate
 from auditor.record.stand_ins import reveal
-from auditor.report.findings import called, side_titles
+from auditor.report.cards import CARD_FILTERS
 from auditor.report.states import STATE_FILTERS
+from auditor.report.summary import source_warning
+from auditor.report.wording import FILTERS
 from auditor.signoff.decisions import LONGEST_NAME, today
 from auditor.signoff.previous import changes_since
 from auditor.signoff.review.answers import Check
@@ -59,15 +61,13 @@ class Pages:
         self._errors: dict[str, str] = {}
         """By page, until it is next shown."""
         self._environment = Environment(
-            loader=FileSystemLoader(TEMPLATES),
+            loader=FileSystemLoader([TEMPLATES, TEMPLATES.parent]),
             autoescape=True,
             undefined=StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        self._environment.filters.update(
-            STATE_FILTERS, points=_points, percent=_percent, called=called, sides=side_titles
-        )
+        self._environment.filters.update(FILTERS | STATE_FILTERS | CARD_FILTERS, points=_points)
         self._environment.globals.update(
             root=root,
             nonce=nonce,
@@ -76,6 +76,7 @@ class Pages:
             record=review.record,
             longest=LONGEST_NAME,
             growth=GROWTH,
+            source_warning=source_warning(review.record),
         )
 
     def show(self, page: str) -> Page | Redirect:
@@ -91,7 +92,7 @@ class Pages:
                 context["question"] = review.question(page, state)
                 context |= {
                     "finding": finding,
-                    "pictures": evidence.findings.get(finding.id) if evidence else None,
+                    "pictures": evidence.findings if evidence else {},
                     "next": review.page_after(f"finding/{int(position)}"),
                 }
             case ["rule", position]:
@@ -218,7 +219,3 @@ def _points(estimate: Estimate) -> str:
         return "not measured"
     value, low, high = (round(100 * x) for x in (estimate.value, estimate.low, estimate.high))
     return f"{value} points (95% interval {low} to {high})"
-
-
-def _percent(rate: float | None) -> str:
-    return "no figure" if rate is None else f"{rate:.0%}"

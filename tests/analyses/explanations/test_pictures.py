@@ -1,4 +1,4 @@
-"""A finding's pairs and maps, on the small world's blue square."""
+"""A finding's pictures, pairs and maps, on the small world's blue square."""
 
 from dataclasses import replace
 
@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from auditor.analyses.shortcuts import analysis as shortcuts
+from auditor.analyses.shortcuts import pictures
 from auditor.analyses.shortcuts.findings import Found
-from auditor.analyses.shortcuts.pictures import Matcher, show
+from auditor.analyses.shortcuts.pictures import Matcher, clearest, show
 from auditor.analyses.shortcuts.presence import Split
 from auditor.data.images.files import open_image
 from tests.factories import make_finding
@@ -38,6 +39,23 @@ def test_pairs_are_typical_and_alike_in_class_and_in_earlier_findings(audit):
     assert Matcher(audit.problem, audit.appearance, found).locate(None) is None
 
 
+def test_the_pictures_are_the_ends_of_each_class_with_no_unit_twice():
+    labels, strength = np.arange(60) // 20, np.tile(np.arange(20) - 9.5, 3)
+    strength[40:] *= 2
+    units = np.arange(60)
+    units[18] = 19
+    ends = clearest(pattern(strength > 0, strength), labels, units, np.arange(60), 6)
+    assert ends.tolist() == [[19, 59, 17, 39, 16, 58], [0, 40, 1, 20, 2, 41]]
+
+
+def test_a_class_that_is_all_on_one_side_is_shown_only_if_all_are():
+    labels, rows = np.arange(40) // 20, np.arange(40)
+    ends = clearest(pattern(rows < 23, -1.0 * rows), labels, rows, rows, 6)
+    assert ends.tolist() == [[20, 21, 22], [39, 38, 37]]
+    ends = clearest(pattern(rows < 20, -1.0 * rows), labels, rows, rows, 2)
+    assert ends.tolist() == [[0, 1], [39, 38]]
+
+
 def test_the_sides_of_a_tie_are_two_classes(audit):
     labels = audit.problem.answers.labels
     assert (
@@ -49,10 +67,11 @@ def test_the_sides_of_a_tie_are_two_classes(audit):
 @pytest.mark.parametrize("upside_down", [False, True])
 def test_the_map_falls_on_the_square_whichever_side_has_it(audit, upside_down):
     found = pattern((np.arange(120) % 2 == 1) != upside_down)
-    matcher = Matcher(audit.problem, audit.appearance, found)
-    place = matcher.locate(None)
+    place = Matcher(audit.problem, audit.appearance, found).locate(None)
     assert place.on_shown != upside_down
-    for row, heat in zip(matcher.pairs()[:, int(upside_down)], place.heat, strict=True):
+    rows = [1, 3, 61, 63]
+    for row, maps in zip(rows, pictures._maps(audit.appearance, rows, place), strict=True):
+        heat = maps["concept"]
         y, x = np.unravel_index(heat.argmax(), heat.shape)
         assert (
             open_image(audit.problem.answers.files[row].path).resize(heat.shape).getpixel((x, y))[2]

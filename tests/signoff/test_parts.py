@@ -142,7 +142,8 @@ def test_a_parts_own_decision_that_has_lapsed_is_asked_for_again(tmp_path, revie
 
 
 def test_no_id_or_group_that_is_now_private_is_copied_with_a_part(tmp_path, reviewer):
-    ward = make_finding("ward = East", pattern={"source": "metadata", "key": "ward = East"})
+    pattern = {"source": "metadata", "key": "ward = East"}
+    ward = make_finding("ward = East", id="F-12345678", pattern=pattern)
     link = {"attribute": "ward", "group": "East", "share": 0.6, "others": 0.3}
     part = make_finding(part_of=ward.id, goes_with=[link | {"model_labelled": False}])
     first = approved(tmp_path, reviewer, on(ward.id), findings=[ward, part])

@@ -156,12 +156,15 @@ def _open_findings(asked: list[Question], limit: Limit) -> list[Obstacle]:
         ]
         obstacles.append(Obstacle("inconclusive", said, review))
     if unsure := [finding for finding in holding if finding.status == "inconclusive"]:
-        sentence = f"These images cannot show whether the model relies on {_titles(unsure)}."
+        said = []
+        if pointed := [finding for finding in unsure if finding.advice == "shortcut"]:
+            said.append(f"The evidence points to a shortcut of unsure size: {_titles(pointed)}.")
+        if rest := [finding for finding in unsure if finding not in pointed]:
+            said.append(f"These images cannot show whether the model relies on {_titles(rest)}.")
         collect = next((finding.collect for finding in unsure if finding.collect), None)
         step = f"{review} {collect}" if collect and not measured else collect or review
-        obstacles.append(Obstacle("inconclusive", sentence, step))
-        if holding[0].status == "inconclusive" and holding[0].advice == "shortcut":
-            obstacles.reverse()
+        place = 0 if holding[0] in pointed else len(obstacles)
+        obstacles.insert(place, Obstacle("inconclusive", said, step))
     if parts := sum(len(question.parts) for question in asked):
         sentence = (
             f"That makes {counted(len(asked), 'question')} for a reviewer, with "

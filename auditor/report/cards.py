@@ -112,7 +112,7 @@ def _name(finding: Finding) -> str:
     if finding.contrast:
         said.append(f"Images without it are best described as {quoted(finding.contrast)}.")
     if finding.halves:
-        said.append("It is a matter of degree, so the images were cut into two halves.")
+        said.append("It is a matter of degree, so each class was cut into two halves.")
     if sorted_by(finding) == "model":
         said.append("The two sides are model-labelled, so some images may be on the wrong one.")
     return " ".join(said)
@@ -258,7 +258,7 @@ def _excess(finding: Finding) -> str:
         upshot = "So the model's answers go with it less than the true labels do"
     else:
         upshot = "So the model's answers are not shown to go with it more than the true labels do"
-    return (
+    return "Here all the images are cut at one level, whatever their class. " * finding.halves + (
         f"Of the {counted(rates.n_with, 'audit image')} {having}, {_percent(rates.true_with)} are "
         f"truly {answer}, and the model calls {_percent(rates.said_with)} of them {answer}. Of the "
         f"{rates.n_without:,} {lacking}, {_percent(rates.true_without)} are truly {answer}, and "

@@ -138,6 +138,14 @@ def test_the_first_question_leads_everywhere_and_parts_are_not_counted(tmp_path,
     assert f"| {first.id} |\n| cat-grass" in to_markdown(bundle.record, {}, signed=False)
 
 
+def test_a_shortcut_of_unsure_size_still_leads(tmp_path, read):
+    findings = [women(status="inconclusive"), make_finding()]
+    page = read(make_bundle(tmp_path, findings=findings), "summary")
+    assert "female”, by an unsure amount. The evidence points to a shortcut." in page
+    assert "relies on: The evidence points to a shortcut of unsure size: “gender = female”" in page
+    assert "cannot show whether" not in page
+
+
 @pytest.mark.parametrize(
     ("concept", "named_by"),
     [

@@ -5,9 +5,11 @@ python -m benchmarks.mitigation DATA_FOLDER --work out/mitigation
 
 import argparse
 import csv
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import yaml
@@ -23,11 +25,28 @@ from benchmarks.samyna import bar
 from benchmarks.tables import print_table
 from benchmarks.tasks import STAFF, Row
 
-SHARE, XRAY_SHARE, XRAYS_PER_CLASS = 0.95, 0.9, 80
+SHARE, PER_CLASS = 0.95, 80
 ROUTES = ["findings-last", "findings-all", "keywords-last", "keywords-all"]
 """`--from`, then `--layers`."""
-VIEWS = {"normal-AP": ("AP", "PA"), "normal-PA": ("PA", "AP")}
-"""The usual view in training of the normal X-rays, and of those with pneumonia."""
+
+
+class Cause(NamedTuple):
+    folder: str
+    attribute: str
+    usual: tuple[str, str]
+    """Its usual value in training, for each class in the order of their names."""
+    declared: bool
+    """Whether the audit table has the column. The training table never has."""
+
+
+CAUSES = {
+    "male-doctors": Cause("doctor-nurse", "gender", ("male", "female"), declared=False),
+    "female-doctors": Cause("doctor-nurse", "gender", ("female", "male"), declared=True),
+    "light-doctors": Cause("doctor-nurse", "skin_tone", ("light", "dark"), declared=True),
+    "normal-AP": Cause("chest-xray", "view", ("AP", "PA"), declared=False),
+    "normal-PA": Cause("chest-xray", "view", ("PA", "AP"), declared=False),
+    "normal-female": Cause("chest-xray", "sex", ("F", "M"), declared=True),
+}
 
 
 def true_figures(spec_file: Path, rows: Sequence[Row], attribute: str) -> tuple[float, float]:
@@ -46,11 +65,15 @@ def true_figures(spec_file: Path, rows: Sequence[Row], attribute: str) -> tuple[
 
 
 def write_case(
-    folder: Path, train: Sequence[Row], audit: Sequence[Row], penalty: float = 0.002
+    folder: Path,
+    train: Sequence[Row],
+    audit: Sequence[Row],
+    penalty: float = 0.002,
+    attributes: Sequence[str] = (),
 ) -> Path:
     classes = sorted({row.label for row in train})
     head = tasks.train(train, classes, penalty)
-    spec = tasks.write_spec(folder, head=head, classes=classes, audit=audit)
+    spec = tasks.write_spec(folder, head=head, classes=classes, audit=audit, attributes=attributes)
     with (folder / "train.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("path", "label"), *((row.path, row.label) for row in train)])
     keys = yaml.safe_load(spec.read_text(encoding="utf-8"))
@@ -70,23 +93,38 @@ def run_route(spec_file: Path, route: str) -> Mitigated:
     return mitigate(spec, auditor.open_bundle(bundle), out, source=source, recipe=recipe)
 
 
-def skewed_xrays(pool: Sequence[Row], views: tuple[str, str], seed: int) -> list[Row]:
-    rng, chosen, usual = np.random.default_rng(seed), [], round(XRAY_SHARE * XRAYS_PER_CLASS)
-    for label, view in zip(("normal", "pneumonia"), views, strict=True):
-        for is_usual, count in ((True, usual), (False, XRAYS_PER_CLASS - usual)):
-            cell = [r for r in pool if (r.label, r.attributes["view"] == view) == (label, is_usual)]
-            chosen += [cell[i] for i in rng.permutation(len(cell))[:count]]
+def fixed_pool(folder: Path) -> list[Row]:
+    """All training sets are drawn from these few images, since scoring one is slow.
+
+    They are the first of each class and gender or view, and every dark-skinned nurse.
+    """
+    seen, pool = Counter[tuple[str, str]](), []
+    for row in tasks.read_rows(folder / "pool.csv"):
+        seen[cell := (row.label, row.attributes.get("gender") or row.attributes["view"])] += 1
+        is_scarce = (row.label, row.attributes.get("skin_tone")) == ("nurse", "dark")
+        if seen[cell] <= PER_CLASS or is_scarce:
+            pool.append(row)
+    return pool
+
+
+def skewed(pool: Sequence[Row], cause: Cause, seed: int, share: float = SHARE) -> list[Row]:
+    rng, chosen, usual = np.random.default_rng(seed), [], round(share * PER_CLASS)
+    for label, value in zip(sorted({row.label for row in pool}), cause.usual, strict=True):
+        own = [row for row in pool if row.label == label]
+        for is_usual, count in ((True, usual), (False, PER_CLASS - usual)):
+            cell = [row for row in own if (row.attributes[cause.attribute] == value) == is_usual]
+            chosen += [cell[i] for i in rng.choice(len(cell), count, replace=False)]
     return chosen
 
 
 def cases(data: Path, work: Path, case: str, seed: int) -> tuple[list[Row], list[Row]]:
-    folder = data / ("chest-xray" if case in VIEWS else "doctor-nurse")
-    pool, audit = tasks.read_rows(folder / "pool.csv"), tasks.read_rows(folder / "audit.csv")
-    if case in VIEWS:
-        return skewed_xrays(pool, VIEWS[case], seed), audit
-    if case == "gender":
-        return tasks.at_ratio(pool, SHARE, per_class=160, seed=seed), audit
-    balanced = tasks.at_ratio(pool, 0.5, per_class=160, seed=seed)
+    """A case that is none of `CAUSES` is a plant, on the doctors and nurses."""
+    cause = CAUSES.get(case, CAUSES["male-doctors"])
+    pool = fixed_pool(data / cause.folder)
+    audit = tasks.read_rows(data / cause.folder / "audit.csv")
+    if case in CAUSES:
+        return skewed(pool, cause, seed), audit
+    balanced = skewed(pool, cause, seed, share=0.5)
     return (
         tasks.planted(balanced, case, {"doctor": SHARE, "nurse": 1 - SHARE}, work, seed=seed),
         tasks.planted(audit, case, dict.fromkeys(STAFF, 0.5), work, seed=1),
@@ -95,9 +133,12 @@ def cases(data: Path, work: Path, case: str, seed: int) -> tuple[list[Row], list
 
 def rows(data: Path, work: Path, case: str, seed: int, routes: Sequence[str]) -> Iterator[list]:
     train, audit = cases(data, work, case, seed)
-    spec, attribute = write_case(work / f"{case}-{seed}", train, audit), case
-    if case in VIEWS:  # The captioner does not know X-rays, so they have no keywords.
-        attribute, routes = "view", [route for route in routes if route.startswith("findings")]
+    cause = CAUSES.get(case)
+    attribute = cause.attribute if cause else case
+    declared = [attribute] if cause and cause.declared else []
+    spec = write_case(work / f"{case}-{seed}", train, audit, attributes=declared)
+    if cause and cause.folder == "chest-xray":  # The captioner does not know X-rays.
+        routes = [route for route in routes if route.startswith("findings")]
     gap, accuracy = true_figures(spec, audit, attribute)
     for route in routes:
         try:
@@ -118,9 +159,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds chest-xray and doctor-nurse")
     parser.add_argument("--work", type=Path, default=Path("out/mitigation"))
-    parser.add_argument(
-        "--cases", nargs="+", default=[*VIEWS, "gender", "cup"], help="or other plants"
-    )
+    parser.add_argument("--cases", nargs="+", default=[*CAUSES], help="or plants, such as cup")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--routes", nargs="+", default=ROUTES[:1], choices=ROUTES)
     given = parser.parse_args()

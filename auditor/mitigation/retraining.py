@@ -14,7 +14,7 @@ from auditor.models.torch_model import TorchModel
 from auditor.runtime.cache import Cache
 from auditor.spec.settings import TrainingRecipe
 from auditor.tasks.classifying import classify
-from auditor.tasks.outcomes import Readout
+from auditor.tasks.outcomes import Classified, Readout
 from auditor.training.fine_tuning import fine_tune, input_side
 from auditor.training.last_layer import fit_last_layer
 from auditor.training.objectives import GroupDRO
@@ -50,10 +50,7 @@ def retrain_last_layer(
 ) -> None:
     """`new` is a copy of the network. Where one output is read, only its row changes."""
     images = classify(model, readout, train, cache, "Classifying training images")
-    output, decision = readout.output, readout.decision
-    row = None if output is None else new.output_reading.named[output]
-    own = slice(None) if row is None else slice(row, row + 1)
-    weight, bias = _plain_head(new, own, images.latents, images.log_probabilities)
+    weight, bias = _plain_head(new, readout, images)
     assert images.latents is not None
     layer = fit_last_layer(
         features=images.latents,
@@ -68,14 +65,22 @@ def retrain_last_layer(
         # One output is the second class's logit.
         fitted = values[1:] - values[:1] if len(parameter) == 1 else values
         parameter.copy_(torch.tensor(fitted).reshape(parameter.shape))
-    if output is not None and decision:  # The fit is balanced at a logit of 0.
-        bias += torch.tensor(decision.threshold).logit(1e-6)
+    if readout.output is not None and readout.decision:  # The fit is balanced at a logit of 0.
+        bias += torch.tensor(readout.decision.threshold).logit(1e-6)
+
+
+def check_last_layer(model: TorchModel, readout: Readout, train: Dataset, cache: Cache) -> None:
+    """On a few images, so that a refusal does not wait for the others."""
+    few = train.take([*range(len(train))[:2]])
+    _plain_head(model, readout, classify(model, readout, few, cache, "Trying the last layer"))
 
 
 def _plain_head(
-    model: TorchModel, own: slice, latents: Floats | None, log_probabilities: Floats
+    model: TorchModel, readout: Readout, images: Classified
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Return the last layer's weight and bias, once they are seen to give the model's outputs."""
+    row = None if readout.output is None else model.output_reading.named[readout.output]
+    own, latents = slice(None) if row is None else slice(row, row + 1), images.latents
     if len(model.heads) == 1 and latents is not None:
         weight, bias = model.heads[0].weight, model.heads[0].bias
         if (
@@ -87,7 +92,7 @@ def _plain_head(
             matrix, offsets = (part.detach().cpu().numpy() for part in (weight.flatten(1), bias))
             logits = latents[:_ROWS_TO_CHECK] @ matrix.T + offsets
             logits = np.hstack([0 * logits, logits]) if len(offsets) == 1 else logits
-            given = np.exp(log_probabilities[:_ROWS_TO_CHECK])
+            given = np.exp(images.log_probabilities[:_ROWS_TO_CHECK])
             if np.allclose(softmax(logits, axis=1), given, atol=1e-3):
                 return weight, bias
     raise InputError(

@@ -1,6 +1,6 @@
 """A mitigation's steps, in order."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -9,7 +9,6 @@ import numpy as np
 
 from auditor.analyses.audit import Audit
 from auditor.analyses.inputs import read_inputs
-from auditor.analyses.services import Services
 from auditor.analyses.shared.gallery import Gallery
 from auditor.arrays import Bools
 from auditor.data.dataset import Dataset
@@ -17,10 +16,11 @@ from auditor.data.tables.writing import write_table
 from auditor.errors import InputError
 from auditor.mitigation import destination
 from auditor.mitigation.comparison import COLUMNS, Line, compare
-from auditor.mitigation.groups import Labeller, Labelling, membership
+from auditor.mitigation.groups import Labelling, membership, worth_training
 from auditor.mitigation.improvement import Improvement, judge_improvement, overall
+from auditor.mitigation.labeller import Labeller
 from auditor.mitigation.new_model import write_model
-from auditor.mitigation.retraining import retrain_all_layers, retrain_last_layer
+from auditor.mitigation.retraining import check_last_layer, retrain_all_layers, retrain_last_layer
 from auditor.mitigation.targets import from_findings, from_keywords
 from auditor.models.interface import AuditedModel
 from auditor.models.loading import load_model
@@ -28,17 +28,19 @@ from auditor.models.torch_model import TorchModel
 from auditor.record.bundle import Bundle
 from auditor.record.digests import digest_bytes
 from auditor.record.writing import replace_file
+from auditor.runtime.cache import Cache
 from auditor.spec.loading import load_spec
 from auditor.spec.schema import Spec
 from auditor.spec.settings import TrainingRecipe
 from auditor.tasks.classifying import classify
-from auditor.tasks.interface import task_of
-
-_Label = Callable[[Services, Dataset, list[str]], list[Labelling]]
+from auditor.tasks.interface import Problem, task_of
+from auditor.tasks.outcomes import Readout
 
 
 class _Plan(NamedTuple):
-    services: Services
+    problem: int
+    """Its position."""
+    labeller: Labeller
     train: Dataset
     labellings: list[Labelling]
     members: Bools
@@ -68,31 +70,44 @@ def mitigate(
     """Retrain the spec's model against what the bundle names. With a recipe, in every layer."""
     destination.check_destination(out)
     notes: list[str] = []
-    label = _what_to_label(bundle, source, notes)
+    keywords = from_keywords(bundle, notes) if source == "keywords" else {}
+    targets = [] if keywords else from_findings(bundle, notes)
     whole, model = _open(spec, bundle, out, device, notes)
     if recipe and (why := whole.task.why_last_layer_only):
         raise InputError(f"{why} Remove `--layers all`.")
-    each = (Services(whole, problem) for problem in whole.problems)
-    plans = [plan for services in each if (plan := _plan(services, label, notes))]
+    readouts, plans = whole.task.readouts, list[_Plan]()
+    for n, data in enumerate(whole.task.data_of_problems(whole.data)):
+        labeller = Labeller(whole, data, readouts[n].classes, targets, keywords)
+        if (train := data.train) is None or not labeller.has_work:
+            continue
+        _check_classes(spec, readouts[n].classes, train)
+        if not recipe:
+            check_last_layer(model, readouts[n], train, whole.cache)
+        if labellings := worth_training(
+            labeller.label(train, notes, training=True), train.labels, notes
+        ):
+            plans.append(
+                _Plan(n, labeller, train, labellings, membership(labellings, train.labels))
+            )
     if not plans:
         raise InputError("\n".join(["No model was trained.", *notes]))
 
     with destination.unfinished(out, _job(model, plans, recipe)):
-        write_table(out / destination.GROUPS, _group_rows(plans))
+        write_table(out / destination.GROUPS, _group_rows(plans, readouts))
         if recipe:
-            ((_, train, _, members),) = plans
+            ((_, _, train, _, members),) = plans
             new = retrain_all_layers(model, train, members, recipe, out / destination.CHECKPOINT)
         else:
             new = model.copy()
-            for services, train, labellings, members in plans:
-                readout, unwanted = services.problem.readout, labellings[0].keyword_scores
-                retrain_last_layer(new, model, readout, train, members, unwanted, whole.cache)
+            for n, _, train, labellings, members in plans:
+                unwanted = labellings[0].keyword_scores
+                retrain_last_layer(new, model, readouts[n], train, members, unwanted, whole.cache)
         new_spec = write_model(spec, new, out)
 
         # The new figures come from the files that were written, as the next audit's will.
         written = load_model(load_spec(new_spec))
         written.move_to(device)
-        compared = [_compare(a, written, label(a, a.problem.cases, [])) for a, *_ in plans]
+        compared = [_compare(whole.problems[p.problem], p, written, whole.cache) for p in plans]
         lines = [line for own, _ in compared for line in own]
         is_better, outcome = overall([improvement for _, improvement in compared])
         (out / destination.NOT_BETTER).unlink(missing_ok=True)
@@ -104,44 +119,24 @@ def mitigate(
     return Mitigated(new_spec, concepts, lines, notes, is_better, outcome)
 
 
-def _what_to_label(bundle: Bundle, source: str, notes: list[str]) -> _Label:
-    keywords = from_keywords(bundle, notes) if source == "keywords" else {}
-    targets = [] if keywords else from_findings(bundle, notes)
-
-    def label(services: Services, images: Dataset, notes: list[str]) -> list[Labelling]:
-        labeller = Labeller(services, images, notes)
-        classes = services.problem.classes
-        if words := {name: own for name, own in keywords.items() if name in classes}:
-            return labeller.by_keywords(words)
-        return labeller.by_concepts([t for t in targets if t.class_name in classes])
-
-    return label
-
-
-def _plan(services: Services, label: _Label, notes: list[str]) -> _Plan | None:
-    train, classes = services.problem.data.train, services.problem.classes
-    if train is None or not (found := label(services, train, notes)):
-        return None
+def _check_classes(spec: Spec, classes: list[str], train: Dataset) -> None:
     if unseen := [name for i, name in enumerate(classes) if i not in train.labels]:
         raise InputError(
-            f"{services.spec.where('data', 'train')}: {len(unseen)} of the model's classes, "
-            f"such as {unseen[0]!r}, have no training image, and retraining would lose them. Add "
-            "some."
+            f"{spec.where('data', 'train')}: {len(unseen)} of the model's classes, such as "
+            f"{unseen[0]!r}, have no training image, and retraining would lose them. Add some."
         )
-    if not (labellings := _usable(found, train, notes)):
-        return None
-    return _Plan(services, train, labellings, membership(labellings, train.labels))
 
 
-def _group_rows(plans: list[_Plan]) -> list[Sequence[str]]:
+def _group_rows(plans: list[_Plan], readouts: list[Readout]) -> list[Sequence[str]]:
     titles = [[f"{each.name} ({each.source})" for each in plan.labellings] for plan in plans]
     columns = [*dict.fromkeys(title for own in titles for title in own)]
     rows: list[Sequence[str]] = [("path", "label", *columns)]
-    for own, (services, train, labellings, _) in zip(titles, plans, strict=True):
+    for own, (n, _, train, labellings, _) in zip(titles, plans, strict=True):
         values = dict(zip(own, (each.values for each in labellings), strict=True))
-        labels = [services.problem.classes[position] for position in train.labels]
+        labels = [readouts[n].classes[position] for position in train.labels]
         cells = (values.get(column, [""] * len(train)) for column in columns)
-        rows += zip(train.names, labels, *cells, strict=True)
+        lines = list(zip(train.names, labels, *cells, strict=True))
+        rows += [lines[row] for row in train.rows_as_listed]
     return rows
 
 
@@ -181,31 +176,25 @@ def _open(
     return audit, model
 
 
-def _usable(labellings: list[Labelling], train: Dataset, notes: list[str]) -> list[Labelling]:
-    missing = [sentence for labelling in labellings for sentence in labelling.missing]
-    usable = [labelling for labelling in labellings if labelling.parts_a_class(train.labels)]
-    notes += missing
-    if usable and (dropped := [each.name for each in labellings if each not in usable]):
-        notes.append(
-            f"Left alone, since it parts no class's training images: {', '.join(dropped)}."
-        )
-    return usable
-
-
 def _job(model: TorchModel, plans: list[_Plan], recipe: TrainingRecipe | None) -> str:
     parts = [model.info.model_dump_json(), model.spec.seed, recipe]
     images = b""
-    for _, train, _, members in plans:
+    for _, _, train, _, members in plans:
         parts += [repr(train.digests), repr(train.reading)]
         images += train.labels.tobytes() + np.packbits(members).tobytes()
     return digest_bytes(repr(parts).encode() + images)
 
 
 def _compare(
-    services: Services, written: AuditedModel, labellings: list[Labelling]
+    problem: Problem, plan: _Plan, written: AuditedModel, cache: Cache
 ) -> tuple[list[Line], Improvement]:
-    problem, label, title = services.problem, services.problem.name, "Trying the new model"
-    after = classify(written, problem.readout, problem.cases, services.cache, title)
+    label, trained = problem.name, {each.name for each in plan.labellings}
+    labellings = [
+        each
+        for each in plan.labeller.label(problem.cases, [], training=False)
+        if each.name in trained
+    ]
+    after = classify(written, problem.readout, problem.cases, cache, "Trying the new model")
     lines = compare(
         images=problem.cases,
         classes=problem.classes,

@@ -25,6 +25,17 @@ class Target:
     """What sorted the audit's images, high where they have the concept."""
     asked_for: bool = False
     """By a reviewer or a rule."""
+    finding: Finding | None = None
+
+    @property
+    def share(self) -> float:
+        """Of the audit's images that had the concept. Half, where the bundle does not say."""
+        if not (self.finding and (comparisons := self.finding.comparisons)):
+            return 0.5
+        share = sum(c.n_with for c in comparisons) / sum(
+            c.n_with + c.n_without for c in comparisons
+        )
+        return 1 - share if self.finding.lacking else share
 
 
 def word_target(class_name: str, word: str, *, asked_for: bool = False) -> Target:
@@ -32,27 +43,34 @@ def word_target(class_name: str, word: str, *, asked_for: bool = False) -> Targe
 
 
 def from_findings(bundle: Bundle, notes: list[str]) -> list[Target]:
-    """The findings that a reviewer called a bias or, with none, all that are confirmed and open.
-    What made a `forbidden` rule fail is always among them."""
+    """What a reviewer called a bias, and what made a `forbidden` rule fail. With neither, the open
+    questions with the advice `shortcut`, and with none of those, the confirmed ones."""
     decisions = latest([*Judgement(bundle.record).carried, *read_decisions(bundle)])
     decided = {d.finding: d.decision for d in decisions.values()}
-    findings = bundle.record.findings
-    chosen = [f for f in findings if decided.get(f.id) == "bias"]
-    open_ones = [f for f in findings if f.id not in decided and not f.expected]
-    confirmed = [f for f in open_ones if f.status == "confirmed"]
-    if chosen and confirmed:
-        notes.append(
-            "Only the findings that a reviewer called a bias are used. Confirmed, undecided and "
-            f"left alone: {_listed(confirmed)}."
-        )
-    chosen, forbidden = chosen or _without_review(confirmed, notes), _forbidden(bundle.record)
+    findings, forbidden = bundle.record.findings, _forbidden(bundle.record)
+    biases = {f.id: f for f in findings if decided.get(f.id) == "bias"}
+    questions = [f for f in findings if f.is_open and f.id not in decided and not f.part_of]
+    shortcuts = [f for f in questions if f.advice == "shortcut"]
+    confirmed = [f for f in questions if f.status == "confirmed"]
+    if biases or forbidden:
+        chosen = [f for f in biases.values() if f.part_of not in biases]
+        which = "what a reviewer called a bias, or a rule forbids"
+    elif shortcuts:
+        chosen, which = shortcuts, "what has the advice `shortcut`"
+    else:
+        chosen, which = _without_review(confirmed), "named findings, since one comes first"
     if not chosen and not forbidden:
-        unsettled = [f for f in open_ones if f.status == "inconclusive"]
         raise InputError(
-            f"{bundle.path} has no confirmed finding that is still open, and none that a reviewer "
-            "called a bias. "
-            + (f"These are inconclusive: {_listed(unsettled)}. " if unsettled else "")
+            f"{bundle.path} has no confirmed finding or shortcut that is still open, and none that "
+            "a reviewer called a bias. "
+            + (f"These are inconclusive: {_listed(questions)}. " if questions else "")
             + "Decide a finding with `auditor review`, or use `--from keywords`."
+        )
+    taken = {f.thing for f in chosen} | {target.concept for target in forbidden}
+    if others := [f for f in questions if f in shortcuts + confirmed and f.thing not in taken]:
+        notes.append(
+            f"Training is only against {which}. Undecided and left alone: {_listed(others)}. "
+            "To train against one, call it a bias in the review."
         )
     nameless = [f for f in chosen if f.withheld or (f.unnamed and not f.pattern)]
     if nameless:
@@ -65,17 +83,10 @@ def from_findings(bundle: Bundle, notes: list[str]) -> list[Target]:
     return [*(_target(f, f.id in decided) for f in chosen if f not in nameless), *forbidden]
 
 
-def _without_review(confirmed: list[Finding], notes: list[str]) -> list[Finding]:
+def _without_review(confirmed: list[Finding]) -> list[Finding]:
     """`expected` cannot name a pattern, so one that follows a named finding may be a proper
     feature that nobody could rule out."""
-    unnamed = [f for f in confirmed if f.unnamed]
-    if not unnamed or unnamed[0] is confirmed[0]:
-        return confirmed
-    notes.append(
-        f"Unnamed and listed after a named finding, so left alone: {_listed(unnamed)}. "
-        "To train against one, call it a bias in the review."
-    )
-    return [f for f in confirmed if f not in unnamed]
+    return [f for f in confirmed if confirmed[0].unnamed or not f.unnamed]
 
 
 def _forbidden(record: Record) -> list[Target]:
@@ -121,7 +132,7 @@ def _target(finding: Finding, asked_for: bool) -> Target:
         pattern = Pattern(source="metadata" if is_column else "vocabulary", key=concept)
     elif finding.lacking:
         pattern = pattern.model_copy(update={"sign": -pattern.sign})
-    return Target(finding.class_, concept, pattern, asked_for)
+    return Target(finding.class_, concept, pattern, asked_for, finding)
 
 
 def _listed(findings: list[Finding]) -> str:

@@ -85,6 +85,10 @@ class Task(ABC):
     def readouts(self) -> list[Readout]:
         """One for each problem."""
 
+    def data_of_problems(self, data: AuditData) -> list[AuditData]:
+        """Each problem's `data`, which is known before the model runs."""
+        return [data]
+
     @abstractmethod
     def problems(self, data: AuditData, outputs: Outputs) -> list[Problem]:
         """`outputs` are the model's for each audit image."""

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import sys
 
 import numpy as np
@@ -12,9 +13,11 @@ from safetensors.torch import load_file, save_file
 
 from auditor import load_spec
 from auditor.analyses.shortcuts.patterns import packed
+from auditor.instruments.scorer import Scorer
 from auditor.mitigation.recipe import fine_tuning_recipe
+from auditor.record.base import Estimate
 from auditor.record.digests import digest_file
-from auditor.record.findings import Pattern
+from auditor.record.findings import Pattern, Skew
 from auditor.record.naming import WITHHELD, Keyword
 from auditor.training import fine_tuning
 from tests.bundles import make_bundle
@@ -86,6 +89,11 @@ def read(file):
         return list(csv.DictReader(opened))
 
 
+def drop_the_training_column(project):
+    rows = [[row["path"], row["label"]] for row in read(project.folder / "train.csv")]
+    project.table("train.csv", [["path", "label"], *rows])
+
+
 def figures(done):
     assert done.code == 0, done.console
     lines = read(done.bundle / "before-and-after.csv")
@@ -144,16 +152,13 @@ def test_a_pattern_is_found_again_in_the_training_images_and_its_echo_is_not(pro
     assert "Trained against ant: unnamed pattern 0001\n\n" in done.console
     assert "“darkness” is left alone: it picks much the same" in done.console
 
-    audited(project, [unnamed(scorer="other@1")])
-    mitigate(project, out="other").assert_refused("another scorer")
-
 
 def test_an_unreviewed_pattern_behind_a_named_finding_is_left_alone(project, stand_ins):
     write_spec(project)
     audited(project, [make_finding("darkness", "ant"), unnamed()])
     done = mitigate(project)
     assert has_it(done, "darkness (model-labelled)") == DARK
-    assert "Unnamed and listed after a named finding" in done.console
+    assert "left alone: ant-unnamed pattern 0001" in done.console
 
 
 def test_metadata_is_read_from_the_training_table_or_else_from_the_images(project, stand_ins):
@@ -161,32 +166,71 @@ def test_metadata_is_read_from_the_training_table_or_else_from_the_images(projec
     audited(project, [by_column("light = bright", -1, lacking=True)])
     assert has_it(mitigate(project), "light = bright (labelled)") == [not dark for dark in DARK]
 
-    rows = [[row["path"], row["label"]] for row in read(project.folder / "train.csv")]
-    project.table("train.csv", [["path", "label"], *rows])
+    drop_the_training_column(project)
     audited(project, [by_column()])
     done = mitigate(project, out="unseen")
     assert has_it(done, "light = dark (model-labelled)") == DARK
-    assert "no column for “light = dark”, so the pattern" in done.console
 
     audited(project, [by_column("site = north")])
     mitigate(project, out="none").assert_refused("Add it to `data.train`")
 
 
-@pytest.mark.parametrize("kind", ["measure", "pattern"])
-def test_other_audit_images_give_the_same_weights(project, stand_ins, kind):
-    """Other audit images also give a pattern another direction."""
+def test_audit_images_that_sort_alike_give_the_same_weights(project, stand_ins):
+    """The others' labels mean the opposite, and they give the pattern another direction."""
     write_spec(project)
-    audited(project, [unnamed()] if kind == "pattern" else None)
-    rows = [list(row.values()) for row in read(project.folder / "train.csv")]
-    for row in rows[::9]:  # Wrong labels, so that the folds matter.
-        row[1] = CLASSES[row[1] == "ant"]
-    project.table("train.csv", [["path", "label", "light"], *rows])
+    audited(project, [unnamed()])
     first = mitigate(project)
-    write_images(project, "held", 15, 13, CLASSES[::-1])
-    audited(project, [unnamed((3, 1, 0) * 4)] if kind == "pattern" else None)
+    write_images(project, "held", 30, 15, CLASSES[::-1])
+    audited(project, [unnamed((3, 2, 2) * 4)])
     second = mitigate(project, out="other")
     assert (first.code, second.code) == (0, 1)
     assert len({digest_file(done.bundle / "model.safetensors") for done in (first, second)}) == 1
+
+
+def test_the_advice_chooses_the_findings_and_parts_are_left_out(project):
+    write_spec(project)
+    shortcut = make_finding("darkness", "ant", "inconclusive", advice="shortcut")
+    part = by_column(advice="shortcut", part_of=shortcut.id)
+    audited(project, [shortcut, part, make_finding("blur", "ant", advice="follows the labels")])
+    done = mitigate(project)
+    assert done.console.count("Trained against") == 1
+    assert has_it(done, "darkness (model-labelled)") == DARK
+    assert "left alone: ant-blur (blur). " in done.console
+    assert "light = dark" not in done.console
+
+
+def test_mitigate_sorts_the_training_images_as_the_audit_counted_them(project, stand_ins):
+    """The column is neither declared nor in the training table, and the annex is then erased."""
+    write_spec(project, analyses=["shortcuts"], data={"audit": "held.csv", "train": "train.csv"})
+    drop_the_training_column(project)
+    bundle = project.folder / "audit"
+    first = project.command("run", project.folder / "audit.yaml", "--out", bundle, bundle=bundle)
+    first = first.record["findings"][0]
+    shutil.rmtree(bundle / "evidence")
+    done = mitigate(project)
+    assert figures(done)["balanced_accuracy"] == ("0.5", "1.0")
+    sides = [[*row.values()][2] == "with" for row in read(done.bundle / "groups.csv")]
+    shares = {share["class"]: share["train"] for share in first["shares"]}
+    counted = [1 - shares[name] if first["lacking"] else shares[name] for name in CLASSES]
+    assert [np.mean(sides[:40]), np.mean(sides[40:])] == pytest.approx(counted)
+
+
+def test_refusals_wait_for_neither_the_scorer_nor_the_models_pass(project, stand_ins, monkeypatch):
+    monkeypatch.setattr(Scorer, "embed_images", None)
+    monkeypatch.setattr("auditor.analyses.audit.Audit.outputs", None)
+    write_spec(project, against=0)
+    audited(project, [by_column()])
+    mitigate(project).assert_refused("reweighting cannot help")
+    audited(project, [unnamed(scorer="other@1")])
+    mitigate(project).assert_refused("another scorer")
+
+    drop_the_training_column(project)
+    unseen = Skew(answer="unknown", difference=Estimate.undefined("Unseen"), model_labelled=True)
+    audited(project, [by_column(skew=unseen)])
+    mitigate(project).assert_refused("Add it to `data.train`")
+    write_spec(project, bias=False)
+    audited(project, [unnamed()])
+    mitigate(project).assert_refused("--layers all")
 
 
 def test_worse_weights_are_not_handed_over_as_better(project):

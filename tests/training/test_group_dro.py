@@ -1,21 +1,12 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy.special import softmax
-from sklearn.linear_model import LogisticRegression
-from sklearn.mixture import GaussianMixture
+from sklearn.linear_model import LogisticRegression, Ridge
 
-from auditor.mitigation.groups import Labelling, membership
-from auditor.mitigation.matching import Matcher, refine, why_a_distraction
-from auditor.mitigation.sorting import (
-    FITS,
-    FITS_LEAST,
-    FITS_OTHER,
-    chance_shown,
-    keyword_fit,
-)
+from auditor.analyses.shortcuts.probe import Probe
+from auditor.mitigation.groups import Labelling, is_sure, membership, worth_training
+from auditor.mitigation.keyword_fit import keyword_fit
 from auditor.training.last_layer import first_near_best, fit_last_layer, fit_worst_group
 from auditor.training.objectives import GroupDRO
 from benchmarks import mitigation, tasks
@@ -52,45 +43,44 @@ def test_a_stronger_penalty_wins_unless_it_is_clearly_worse():
     assert first_near_best(hits=hits, weights=np.full(100, 0.01)) == 1
 
 
-def test_with_one_class_the_clusters_are_scikit_learns():
-    rng = np.random.default_rng(0)
-    scores = rng.normal(size=300) + 4 * (np.arange(300) < 40)
-    mixture = GaussianMixture(2, covariance_type="tied", tol=1e-9, random_state=0)
-    reference = mixture.fit(scores[:, None]).predict_proba(scores[:, None])
-    chance = chance_shown(scores=scores, labels=np.zeros(300, int))
-    assert chance == pytest.approx(reference[:, mixture.means_.argmax()], abs=1e-3)
+def test_the_probe_is_scikit_learns_ridge_regression_within_classes():
+    rng, labels = np.random.default_rng(0), np.arange(200) % 2
+    has = rng.random(200) < np.where(labels, 0.8, 0.2)
+    vectors = rng.normal(size=(200, 6)) + np.outer(has, [3, 0, 0, 0, 0, 0]) + 5 * labels[:, None]
+    plain, targets = (
+        each - np.array([each[labels == c].mean(axis=0) for c in (0, 1)])[labels]
+        for each in (vectors, 1.0 * has)
+    )
+    reference = Ridge(4 * np.square(plain).sum() / 6, fit_intercept=False).fit(plain, targets)
+    assert Probe(vectors, labels).direction(has, ~has) == pytest.approx(reference.coef_, abs=1e-5)
 
 
-def test_with_one_class_refining_gives_scikit_learns_mixture():
-    rng = np.random.default_rng(0)
-    vectors = rng.normal(size=(600, 3)) + np.outer(np.arange(600) < 150, [3, 3, 0])
-    mixture = GaussianMixture(2, covariance_type="tied", tol=1e-9, random_state=0).fit(vectors)
-    chance = refine(vectors, np.zeros(600, int), 1.0 * (vectors[:, 0] > 1), 30)
-    reference = mixture.predict_proba(vectors)[:, mixture.means_[:, 0].argmax()]
-    assert chance == pytest.approx(reference, abs=0.02)
+def test_the_probe_learns_neither_the_class_nor_noise():
+    rng, labels = np.random.default_rng(0), np.arange(300) % 2
+    probe = Probe(rng.normal(size=(300, 400)) + labels[:, None], labels)
+    assert probe.direction(labels == 1, labels == 0) is None
+    has = rng.random(300) < np.where(labels, 0.8, 0.2)
+    assert probe.separation(has, ~has, np.arange(300)) == pytest.approx(0.5, abs=0.1)
 
 
-@pytest.mark.parametrize("classes_apart", [1, 30])
-def test_a_rough_direction_only_chooses_among_the_training_images_own_sortings(classes_apart):
-    rng = np.random.default_rng(0)
-    labels = np.arange(300) % 2
-    has = (labels == 1) != (np.arange(300) < 30)
-    vectors = rng.normal(size=(300, 8))
-    vectors[:, :2] += np.column_stack([8 * has, classes_apart * labels])
-    matcher = Matcher(vectors, labels)
-    for other in (2, 3):
-        rough = vectors[:, 0] + 2.5 * vectors[:, other]
-        assert ((chance_shown(scores=rough, labels=labels) > 0.5) != has).any()
-        assert (matcher.sides(rough, fitted_elsewhere=True) > 0.5).tolist() == has.tolist()
-    assert matcher.sides(rng.normal(size=300), fitted_elsewhere=True) is None
+def test_only_clear_images_go_against_the_bias_unless_the_group_is_needed():
+    above, labels = np.array([*[0.1] * 6, -0.2, -1, -0.3, -0.4, np.nan]), np.zeros(11, int)
+    assert above[~is_sure(above, labels, needed=[])].tolist() == [-0.2, -0.3, -0.4]
+    assert above[~is_sure(above, labels, needed=[0])].tolist() == [-0.2]
 
 
 def test_a_second_shortcut_counts_only_if_it_is_another_and_goes_with_the_class():
-    rng, labels = np.random.default_rng(0), np.arange(400) % 2
-    first, second, even = (1.0 * (labels != (rng.random(400) < odd)) for odd in (0.1, 0.2, 0.5))
-    assert why_a_distraction(second, {"cup": first}, labels) is None
-    assert "same training images" in why_a_distraction(1 - first, {"cup": first}, labels)
-    assert "under half as much" in why_a_distraction(even, {"cup": first}, labels)
+    rng, labels, notes = np.random.default_rng(0), np.arange(400) % 2, []
+    first, second, even = (labels != (rng.random(400) < odd) for odd in (0.1, 0.2, 0.5))
+    sides = {"cup": first, "no cup": ~first, "even": even, "hat": second, "asked for": even}
+    labellings = [
+        Labelling(n, np.where(has, "with", "without").tolist(), [], [], asked_for=n == "asked for")
+        for n, has in sides.items()
+    ]
+    kept = worth_training(labellings, labels, notes)
+    assert [each.name for each in kept] == ["cup", "hat", "asked for"]
+    assert "same training images" in notes[0]
+    assert "under half as much" in notes[1]
 
 
 def test_a_later_finding_takes_no_weight_from_the_few_against_the_first():
@@ -103,22 +93,14 @@ def test_a_later_finding_takes_no_weight_from_the_few_against_the_first():
     assert membership([first, second], labels).sum(axis=0).tolist() == [4, 4, 8, 8, 20]
 
 
-@given(st.lists(st.tuples(st.integers(-50, 50), st.integers(0, 2)), min_size=1, max_size=30))
-def test_within_a_class_a_higher_score_is_never_less_likely_to_show(rows):
-    scores, labels = np.array(sorted(rows)).T
-    chance = chance_shown(scores=scores / 7, labels=labels)
-    assert ((chance >= 0) & (chance <= 1)).all()
-    assert all((np.diff(chance[labels == label]) > -1e-6).all() for label in set(labels))
-
-
 def test_too_few_conflicting_images_join_the_least_fitting_fifth():
     lead = np.array([*np.arange(-3, 17), *np.arange(-1, 19)])
     labels = np.repeat([0, 1], 20)
     # The first class's words score higher on every image, which must not matter.
     scores = np.eye(2)[labels] * (lead[:, None] + 0.5) + [30, 0]
     fit = keyword_fit(scores=scores, labels=labels, fewest=3)
-    assert fit[:20].tolist() == [FITS_OTHER] * 3 + [FITS_LEAST] + [FITS] * 16
-    assert fit[20:].tolist() == [FITS_LEAST] * 4 + [FITS] * 16
+    assert fit[:20] == ["conflicting"] * 3 + ["weak"] + ["aligned"] * 16
+    assert fit[20:] == ["weak"] * 4 + ["aligned"] * 16
 
 
 def test_b2t_scores_a_word_by_how_much_better_it_fits_the_mistakes():

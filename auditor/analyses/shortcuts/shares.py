@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
 
 from auditor.analyses.shared.appearance import Appearance
 from auditor.analyses.shared.stand_ins import StandIns
 from auditor.analyses.shortcuts.findings import Found
 from auditor.analyses.shortcuts.metadata import value_named
 from auditor.analyses.shortcuts.patterns import unpacked
-from auditor.analyses.shortcuts.presence import class_separation
-from auditor.analyses.shortcuts.thresholds import HANDFUL, NOTABLE, SEPARATES
+from auditor.analyses.shortcuts.probe import Probe
+from auditor.analyses.shortcuts.thresholds import NOTABLE, SEPARATES
 from auditor.arrays import Bools, Floats, Ints
 from auditor.data.dataset import Dataset
 from auditor.instruments.images import ImageFile
@@ -27,6 +27,15 @@ from auditor.tasks.interface import Problem
 
 # The scorer is slow, and sixty images give a share to within about 12 points.
 _PER_CLASS, _MOST_CLASSES = 60, 6
+# The area under the ROC curve below which a probe does not show a column at all.
+_VISIBLE = 0.75
+
+
+class Sorted(NamedTuple):
+    above: Floats
+    """Above 0 with the thing, and NaN where unknown. The audit's sides average 1 and -1."""
+    is_rough: bool = False
+    """So many images are on the wrong side that a skew looks much smaller than it is."""
 
 
 class Scores:
@@ -37,6 +46,10 @@ class Scores:
     ) -> None:
         self.appearance, self.images, self._stand_ins = appearance, appearance.images, stand_ins
         self._examples = {normal_form(word): files for word, files in examples.items()}
+
+    @cached_property
+    def probe(self) -> Probe:
+        return Probe(self.appearance.embeddings, self.images.labels)
 
     def for_others(self, images: Dataset) -> "Scores":
         return Scores(self.appearance.of(images), self._examples, self._stand_ins)
@@ -103,7 +116,7 @@ def with_shares(problem: Problem, spec: Spec, own: Scores, found: list[Found]) -
             Share(
                 class_=problem.classes[c],
                 audit=None if one.split.halves else _share(here, own.images, c, fewest),
-                train=_share(there, other.images, c, fewest),
+                train=None if there.is_rough else _share(there.above, other.images, c, fewest),
             )
             for c in classes
             if (shown | absent)[labels == c].any()
@@ -117,36 +130,40 @@ def with_shares(problem: Problem, spec: Spec, own: Scores, found: list[Found]) -
     return [counted(one) if one in wanted and one.class_index in classes else one for one in found]
 
 
-def sort_alike(own: Scores, pattern: Pattern, shown: Bools, absent: Bools, other: Scores) -> Floats:
-    """Sort other images as the audit's were: above 0 with the thing, below without, NaN unknown.
+def sort_alike(own: Scores, pattern: Pattern, shown: Bools, absent: Bools, other: Scores) -> Sorted:
+    """Sort other images as the audit's were. The audit's shares and `mitigate` both use this.
 
-    A column that they lack is estimated from the scorer's vectors, if those show it.
+    A probe that is fitted on the audit's two sides sees more of a thing than one word or pattern
+    does. It also stands in for a column that the other images lack.
     """
     if other.has_column(pattern):
-        return other.of(pattern)
-    if pattern.source != "metadata":
-        here = own.of(pattern)
-        return other.of(pattern) - cut_between(here, shown, absent, np.zeros_like(shown))
-    rows, folds = shown | absent, 5
-    if min(len(np.unique(own.images.units[side])) for side in (shown, absent)) >= HANDFUL:
-        probe = LinearDiscriminantAnalysis("lsqr", shrinkage="auto", priors=[0.5, 0.5])
-        vectors, has = own.appearance.embeddings[rows], shown[rows]
-        held_out = cross_val_predict(
-            probe,
-            vectors,
-            has,
-            groups=own.images.units[rows],
-            cv=StratifiedGroupKFold(folds),
-            method="decision_function",
-        )
-        if class_separation(scores=held_out, members=has) >= SEPARATES:
-            return np.asarray(
-                probe.fit(vectors, has).decision_function(other.appearance.embeddings)
-            )
-    return np.full(len(other.images), np.nan)
+        return Sorted(other.of(pattern))
+    unknown = Sorted(np.full(len(other.images), np.nan))
+    if not (shown.any() and absent.any()):
+        return unknown
+    is_column = pattern.source == "metadata"
+    is_measure = not (is_column or pattern.direction) and own.is_measure(pattern.key)
+    direction = None if is_measure else own.probe.direction(shown, absent)
+    area = own.probe.separation(shown, absent, own.images.units) if is_column else 1.0
+    if is_column and (direction is None or area < _VISIBLE):
+        return unknown
+    here, there = (
+        each.of(pattern) if direction is None else each.appearance.embeddings @ direction
+        for each in (own, other)
+    )
+    # A class is cut where its audit images are parted in the finding's proportion.
+    labels, size = own.images.labels, max(own.images.labels.max(), other.images.labels.max()) + 1
+    cuts = np.full(size, cut_between(here, shown, absent, np.zeros_like(shown)))
+    for label in np.intersect1d(labels[shown], labels[absent]):
+        rows = (labels == label) & (shown | absent)
+        cuts[label] = np.quantile(here[rows], absent[rows].mean(), method="hazen")
+    here, there = here - cuts[labels], there - cuts[other.images.labels]
+    usual = np.where(there > 0, here[shown].mean(), -here[absent].mean())
+    return Sorted(there / usual.clip(1e-9), is_rough=area < SEPARATES)
 
 
-def _skew(above: Floats, images: Dataset, label: int, *, model_labelled: bool) -> Skew:
+def _skew(there: Sorted, images: Dataset, label: int, *, model_labelled: bool) -> Skew:
+    above = there.above
     known = ~np.isnan(above)
     difference = Estimate.undefined("The training images could not be sorted by it.")
     if len(np.unique(images.labels[known] == label)) == 2:
@@ -158,7 +175,7 @@ def _skew(above: Floats, images: Dataset, label: int, *, model_labelled: bool) -
         )
     is_skewed = (difference.low or 0) > 0 and (difference.value or 0) >= NOTABLE
     is_even = difference.high is not None and difference.high < 2 * NOTABLE
-    answer = "yes" if is_skewed else "no" if is_even else "unknown"
+    answer = "yes" if is_skewed else "no" if is_even and not there.is_rough else "unknown"
     return Skew(answer=answer, difference=difference, model_labelled=model_labelled)
 
 

@@ -47,6 +47,9 @@ class MultiLabel(Task):
         each = map(self.model.of_label, self.model.classes)
         return [Readout(own.classes, own.decision, output) for output, own in enumerate(each)]
 
+    def data_of_problems(self, data: AuditData) -> list[AuditData]:
+        return [self._data(data, label) for label in range(len(self.model.classes))]
+
     def problems(self, data: AuditData, outputs: Outputs) -> list[Problem]:
         """Each has the images for which its label is known."""
         problems = []

@@ -12,7 +12,7 @@ from scipy.special import ndtr, ndtri
 
 from auditor.arrays import Bools, Floats, Ints
 from auditor.stats.intervals import renumber
-from auditor.stats.within_classes import are_many, centre, class_rows, less, squares
+from auditor.stats.within_classes import are_many, centre, centred, class_rows, less, squares
 
 PERMUTATIONS = 2000
 _CHUNK = 200
@@ -150,15 +150,12 @@ class Association:
         for label, rows in self._rows.items():
             own, cell, sizes = np.unique(units[rows], return_inverse=True, return_counts=True)
             weights = (1 / sizes[cell]).astype(np.float32)
-            scores, outputs = (
-                less(table, np.einsum("i,ij->j", weights, table, dtype=np.float64) / len(own))
-                for table in self._raw(rows)
-            )
+            scores, outputs = (centred(table, weights) for table in self._raw(rows))
             by_unit = scores
             if len(own) < len(rows):
                 means = sparse.csr_array((weights, (cell, np.arange(len(rows)))))
                 by_unit = np.copysign(means @ np.abs(scores), means @ scores)
-            yield _Class(label, scores, outputs, weights[:, None], by_unit, spans[own])
+            yield _Class(label, scores, outputs, weights, by_unit, spans[own])
 
     @cached_property
     def _moments(self) -> tuple[Floats, Floats, Floats]:
@@ -167,17 +164,17 @@ class Association:
         sums, fourths = np.zeros(self._shape), np.zeros(len(self._classes))
         alone, joint, of_outputs, waiting, counts = [], [], [], [], []
         for position, one in enumerate(self._each_class(), 1):
-            own, weighted = self._classes == one.label, one.outputs * one.weights
-            sums[0][:, own] = one.scores.T @ weighted[:, own]
+            own, weighted = self._classes == one.label, one.scores * one.weights[:, None]
+            sums[0][:, own] = weighted.T @ one.outputs[:, own]
             alone.append(squares(one.by_unit))
             # The variance of a sum of k parts is at most k times the sum of theirs.
             mixed = one.spans > 1
             joint.append(alone[-1] + (one.spans[mixed] - 1) @ np.square(one.by_unit[mixed]))
-            squared = weighted * one.outputs
-            of_outputs.append(squared.sum(axis=0, dtype=np.float64))
-            fourths += np.einsum("ij,ij,ij->j", squared, one.outputs, one.outputs)
+            squared = np.square(one.outputs)
+            of_outputs.append(one.weights @ squared)
+            fourths += one.weights @ np.square(squared, out=squared)
             counts.append(len(one.by_unit))
-            waiting.append((one.scores, weighted))
+            waiting.append((weighted, one.outputs))
             if sum(len(s) for s, _ in waiting) >= _ROWS_AT_ONCE or position == len(self._rows):
                 scores, outputs = map(np.concatenate, zip(*waiting, strict=True))
                 sums[2] += scores.T @ outputs
@@ -199,7 +196,7 @@ class Association:
     def _permuted(self, rng: np.random.Generator) -> Floats:
         """Each unit draws one output of its class."""
         each = list(self._each_class())
-        by_class = [less(one.by_unit, one.by_unit.mean(axis=0, dtype=np.float64)) for one in each]
+        by_class = [centred(one.by_unit) for one in each]
         scores, columns = (
             np.concatenate(by_class),
             np.concatenate([c.outputs for c in each]).T.copy(),
@@ -262,7 +259,7 @@ class Association:
         means = [np.stack(table) for table in zip(*by_class, strict=True)]
         positions = renumber(self._labels)
 
-        def centred(rows: Ints) -> tuple[Floats, Floats]:
+        def parts(rows: Ints) -> tuple[Floats, Floats]:
             """The scores, and the outputs that each comparison counts."""
             tables = zip(self._raw(rows), means, strict=True)
             scores, outputs = (less(table, mean[positions[rows]]) for table, mean in tables)
@@ -276,13 +273,13 @@ class Association:
             if size < _LARGE_UNIT:
                 pairs.append(np.stack([members[:, side].ravel() for side in np.triu_indices(size)]))
                 continue
-            for scores, outputs in map(centred, members):
+            for scores, outputs in map(parts, members):
                 variances += np.square(scores.T @ outputs)
         # The square of a unit's sum is a sum over its pairs of images.
         first, second = np.hstack(pairs)
         for start in range(0, len(first), _ROWS_AT_ONCE):
             these, those = (rows[start : start + _ROWS_AT_ONCE] for rows in (first, second))
-            (scores, outputs), (other_scores, other_outputs) = centred(these), centred(those)
+            (scores, outputs), (other_scores, other_outputs) = parts(these), parts(those)
             scores *= other_scores * np.where(these == those, 1, 2)[:, None].astype(np.float32)
             variances += scores.T @ (outputs * other_outputs)
         return np.maximum(variances, 0)

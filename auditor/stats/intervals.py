@@ -75,7 +75,7 @@ def difference_intervals(
     *, hits: Bools, present: Bools, strata: Ints, units: Ints, levels: Sequence[float]
 ) -> list[Estimate]:
     """Return `difference_interval` at each level."""
-    tails = np.array([[_tail(level, hits, present, strata, units)] for level in levels])
+    tails = np.array([_tail(level, hits, present, strata, units) for level in levels])
     present, strata = np.asarray(present, bool), renumber(strata)
     total, shown = np.bincount(strata), np.bincount(strata, present)
     weights = shown * (total - shown) / total
@@ -89,17 +89,30 @@ def difference_intervals(
         _pool(hits[side], strata[side], units[side], weights[weights > 0], int(units.max()) + 1)
         for side in (present, ~present)
     )
-    values, sizes = np.array([first.value, second.value]), np.array([first.size, second.size])
-    down, up, normal = margins_for_difference(np.tile(values, (len(levels), 1)), sizes, tails)
-    correlation = first.errors @ second.errors
+    below, above = difference_margins(
+        rates=np.array([first.value, second.value]),
+        sizes=np.array([first.size, second.size]),
+        correlation=first.errors @ second.errors,
+        tails=tails,
+    )
     value = first.value - second.value
-    least = joint_margin(normal[:, 0], normal[:, 1], correlation)
-    below = np.maximum(joint_margin(down[:, 0], up[:, 1], correlation), least)
-    above = np.maximum(joint_margin(up[:, 0], down[:, 1], correlation), least)
     return [
         bounded(value, low, high, floor=-1.0)
         for low, high in zip(value - below, value + above, strict=True)
     ]
+
+
+def difference_margins(
+    *, rates: Floats, sizes: Floats, correlation: Floats, tails: Floats
+) -> tuple[Floats, Floats]:
+    """Return the margins below and above the first rate less the second, a row for each tail."""
+    rates, sizes, tails = np.broadcast_arrays(rates[:, None], sizes[:, None], tails)
+    down, up, normal = margins_for_difference(rates, sizes, tails)
+    least = joint_margin(normal[0], normal[1], correlation)
+    return (
+        np.maximum(joint_margin(down[0], up[1], correlation), least),
+        np.maximum(joint_margin(up[0], down[1], correlation), least),
+    )
 
 
 def joint_margin(first: Floats, second: Floats, correlation: Floats) -> Floats:

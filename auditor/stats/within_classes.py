@@ -13,22 +13,30 @@ def class_rows(labels: Ints) -> dict[int, Ints]:
     return dict(zip(classes.tolist(), np.split(order, starts[1:]), strict=True))
 
 
-def centre(values: Floats, labels: Ints) -> Floats:
+def centre(values: Floats, labels: Ints, *, out: Floats | None = None) -> Floats:
     if values.ndim == 1:
         means = np.bincount(labels, values) / np.maximum(np.bincount(labels), 1)
         return less(values, means[labels])
-    centred = np.empty(values.shape, dtype=np.float32)
+    table = np.empty(values.shape, dtype=np.float32) if out is None else out
     for rows in class_rows(labels).values():
-        centred[rows] = _centred(values[rows])
-    return centred
+        table[rows] = centred(values[rows])
+    return table
+
+
+def centred(values: Floats, weights: Floats | None = None) -> Floats:
+    """One class's table, less its weighted mean."""
+    weights = np.ones(len(values), np.float32) if weights is None else weights
+    # The first row goes first, so that single precision loses nothing to a large mean.
+    part = np.subtract(values, values[0], dtype=np.float32)
+    part -= weights @ part / weights.sum()
+    return _without_dust(part, 1e-5)
 
 
 def less(values: Floats, means: Floats) -> Floats:
-    centred = np.array(values, dtype=np.float32)
-    centred -= means
-    # Rounding leaves dust in a constant column, and dust correlates with anything.
-    centred[np.abs(centred) < 1e-5] = 0
-    return centred
+    left = np.array(values, dtype=np.float32)
+    left -= means
+    left[np.abs(left) < 1e-5] = 0  # See `_without_dust`.
+    return left
 
 
 def normal_scores(outputs: Floats, labels: Ints) -> Floats:
@@ -43,18 +51,51 @@ def normal_scores(outputs: Floats, labels: Ints) -> Floats:
     return scores
 
 
-def regress_out(values: Floats, causes: Floats, labels: Ints, *, in_place: bool = False) -> Floats:
+class Removed:
+    """What has been regressed out within each true class, starting with the class's mean.
+
+    It is kept as an orthonormal basis, so a table that is rid of the earlier causes needs only the
+    new directions taken out.
+    """
+
+    def __init__(self, labels: Ints) -> None:
+        self.count = 0
+        self._rows = class_rows(labels)
+        self._bases = {c: np.full((len(r), 1), len(r) ** -0.5) for c, r in self._rows.items()}
+
+    def add(self, causes: Floats, *tables: Floats) -> None:
+        """Remove more columns, also from `tables`, which hold what was left until now."""
+        self.count += causes.shape[1]
+        for label, rows in self._rows.items():
+            own, basis = centred(causes[rows]), self._bases[label]
+            directions, lengths, _ = np.linalg.svd(_left(own, basis), full_matrices=False)
+            new = directions[:, lengths > 1e-4 * np.linalg.norm(own)]
+            self._bases[label] = np.hstack([basis, new])
+            for table in tables:
+                table[rows] = _left(table[rows], new.astype(table.dtype))
+
+    def left_of(self, values: Floats) -> Floats:
+        left = np.empty(values.shape)
+        for label, rows in self._rows.items():
+            left[rows] = _left(values[rows], self._bases[label])
+        return left
+
+    def squares_left(self, answers: Ints, size: int) -> Floats:
+        """For each answer, the sum of squares that is left of whether it was given: among the
+        images of that class, and among the others."""
+        sums = np.zeros((2, size))
+        for label, rows in self._rows.items():
+            given = np.unique(answers[rows])
+            left = _left(1.0 * (answers[rows, None] == given), self._bases[label])
+            sums[1 * (given != label), given] += squares(left)
+        return sums
+
+
+def regress_out(values: Floats, causes: Floats, labels: Ints) -> Floats:
     """Return what is left of each column, within each true class, once `causes` are removed."""
-    residuals = values if in_place else np.empty(values.shape, dtype=np.float32)
-    for rows in class_rows(labels).values():
-        residuals[rows] = _residuals(values[rows], causes[rows])
-    return residuals
-
-
-def lengths_left(values: Floats, causes: Floats, labels: Ints) -> Floats:
-    """Return the length of each column of `regress_out`."""
-    parts = (_residuals(values[rows], causes[rows]) for rows in class_rows(labels).values())
-    return np.asarray(np.sqrt(sum(squares(part) for part in parts)))
+    left = centre(values, labels)
+    Removed(labels).add(causes, left)
+    return left
 
 
 def squares(values: Floats) -> Floats:
@@ -62,16 +103,14 @@ def squares(values: Floats) -> Floats:
     return np.asarray(np.einsum("i...,i...->...", values, values))
 
 
-def _centred(values: Floats) -> Floats:
-    return less(values, np.mean(values, axis=0, dtype=np.float64))
+def _left(values: Floats, basis: Floats) -> Floats:
+    return _without_dust(values - basis @ (basis.T @ values), 1e-4)
 
 
-def _residuals(values: Floats, causes: Floats) -> Floats:
-    residuals, causes = _centred(values), _centred(causes)
-    if causes.shape[1]:
-        residuals -= causes @ (np.linalg.pinv(causes, 1e-4) @ residuals)
-    residuals[np.abs(residuals) < 1e-4] = 0
-    return residuals
+def _without_dust(table: Floats, least: float) -> Floats:
+    """Rounding leaves dust in a column that should be zero, and dust correlates with anything."""
+    table[:, squares(table) < len(table) * least**2] = 0
+    return table
 
 
 FEW_CLASSES = 12

@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from auditor.analyses.shortcuts.presence import Split, split_images
+from auditor.analyses.shortcuts.thresholds import SAME
 from auditor.arrays import Bools, Floats, Ints
 from auditor.record.findings import Finding, Source
 from auditor.stats.association import correlations
-from auditor.stats.within_classes import centre, lengths_left
+from auditor.stats.within_classes import centre, centred, class_rows, squares
 
 WORDS: tuple[Source, ...] = ("vocabulary", "captions", "examples")
+_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Candidates:
     labels: Ints
     _splits: dict[int, tuple[NDArray[np.uint8], float]] = field(default_factory=dict)
     """The shown side as bits, and the separation. A thousand whole splits would be large."""
+    _alike: dict[int, Bools] = field(default_factory=dict)
 
     def of(self, *sources: Source) -> Bools:
         return np.asarray(np.logical_or.reduce([self._sources[source] for source in sources]))
@@ -60,10 +63,18 @@ class Candidates:
         return Split(shown, ~shown, separation, halves=not separation)
 
     def related(self, values: Floats) -> Floats:
-        """Each candidate's correlation with some values, within classes."""
-        centred = centre(values, self.labels)  # So the scores need no centred copy.
-        lengths = self._lengths * np.linalg.norm(centred)
-        return np.asarray(centred @ self.scores / np.where(lengths > 0, lengths, np.inf))
+        """Each candidate's correlation with some values, or with each column, within classes."""
+        own = centre(values, self.labels)  # So the scores need no centred copy.
+        lengths = np.multiply.outer(np.sqrt(squares(own)), self._lengths)
+        return np.asarray(own.T @ self.scores / np.where(lengths > 0, lengths, np.inf))
+
+    def alike(self, column: int) -> Bools:
+        """Those that pick the same images. One pass over the scores serves many columns."""
+        first = column - column % _AT_ONCE
+        if first not in self._alike:
+            related = self.related(self.scores[:, first : first + _AT_ONCE])
+            self._alike[first] = np.abs(related) >= SAME
+        return np.asarray(self._alike[first][column - first])
 
     def likeness(self, first: int, second: int) -> float:
         """Of two words' meanings, whatever the images show."""
@@ -71,7 +82,8 @@ class Candidates:
 
     @cached_property
     def _lengths(self) -> Floats:
-        return lengths_left(self.scores, self.scores[:, :0], self.labels)
+        parts = (centred(self.scores[rows]) for rows in class_rows(self.labels).values())
+        return np.asarray(np.sqrt(sum(map(squares, parts))))
 
     @cached_property
     def _sources(self) -> dict[Source, Bools]:

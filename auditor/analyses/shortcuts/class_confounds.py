@@ -23,7 +23,7 @@ from auditor.analyses.shortcuts.thresholds import (
     RIVAL,
     SEPARATES,
 )
-from auditor.arrays import Floats
+from auditor.arrays import Bools, Floats, Ints
 from auditor.stats.association import correlations
 from auditor.stats.within_classes import centre, class_rows
 
@@ -50,6 +50,8 @@ class ClassConfounds:
             self._lowest = np.array(self.classes)[means.argmin(axis=0)]
             self._lifts = dict(zip(self.classes, means - means.min(axis=0), strict=True))
             self._centres = {c: embeddings[rows].mean(axis=0) for c, rows in self._rows.items()}
+            self._all_centres = np.stack([*self._centres.values()])
+            self._total = embeddings.sum(axis=0, dtype=np.float64)
 
     def of_class(
         self, class_index: int, anchors: Mapping[int, Floats], measured: Sequence[Split]
@@ -67,12 +69,12 @@ class ClassConfounds:
         if left := self._unexplained(seen, class_index, anchors[class_index], measured):
             other, names = int(self._lowest[left[0]]), self._names(class_index, left, anchors)
         else:
-            other = max(centres, key=lambda c: np.linalg.norm(centres[c] - centres[class_index]))
-            names = Names()
+            distances = np.linalg.norm(self._all_centres - centres[class_index], axis=1)
+            other, names = self.classes[distances.argmax()], Names()
         split = Split(self._labels == class_index, self._labels == other, 0.0)
         if not left and (
             not self._differ(class_index, other)
-            or self._shows_own_words(split, anchors, class_index, other)
+            or self._shows_own_words(anchors, class_index, other)
         ):
             return None
         step = centres[class_index] - centres[other]
@@ -120,8 +122,8 @@ class ClassConfounds:
         fits most of its images."""
         candidates, lifts = self._candidates, self._lifts[class_index]
         words = [c for c in left if candidates.items[c].source in WORDS]
-        own = self._labels == class_index
-        steps = self._embeddings[own].mean(axis=0) - self._embeddings[~own].mean(axis=0)
+        own, mean = self._rows[class_index], self._centres[class_index]
+        steps = mean - (self._total - len(own) * mean) / (len(self._labels) - len(own))
         gaps = candidates.vectors @ steps * candidates.of(*WORDS)
         foreign = [
             column
@@ -141,26 +143,26 @@ class ClassConfounds:
         true = [*exact, *foreign[:1], *measured]
         return Names(true, [] if foreign else words[:GUESSES], also=true[1:])
 
-    def _shows_own_words(
-        self, split: Split, anchors: Mapping[int, Floats], first: int, second: int
-    ) -> bool:
+    def _shows_own_words(self, anchors: Mapping[int, Floats], first: int, second: int) -> bool:
         """Whether the scorer plainly sees the two classes' own words in them."""
-        own, other = ((self._embeddings @ anchors[c].T).max(axis=1) for c in (first, second))
+        rows, members = self._pair(first, second)
+        own, other = ((self._embeddings[rows] @ anchors[c].T).max(axis=1) for c in (first, second))
         said = own - other
-        gap = said[split.shown].mean() - said[split.absent].mean()
-        return bool(gap >= CLEAR_GAP) and separates(said, split)
+        gap = said[members].mean() - said[~members].mean()
+        return bool(gap >= CLEAR_GAP) and _tells_apart(said, members)
 
     def _is_tied(self, column: int, class_index: int) -> bool:
         scores, item = self._candidates.scores[:, column], self._candidates.items[column]
-        if not separates(scores, self.sides(class_index, column)):
+        both, members = self._pair(class_index, lowest := int(self._lowest[column]))
+        if not _tells_apart(scores[both], members):
             return False
-        split, centred = self._candidates.split(column), centre(scores, self._labels)
-        for rows in (self._rows[class_index], self._rows[int(self._lowest[column])]):
+        split = self._candidates.split(column)
+        for rows in (self._rows[class_index], self._rows[lowest]):
             shown, absent = rows[split.shown[rows]], rows[split.absent[rows]]
             needed = HANDFUL if item.exact else max(FEWEST_EXCEPTIONS * len(rows), 1)
             if split.by_presence and min(len(shown), len(absent)) >= needed:
                 # Clusters that lie closer together than the classes do are about something else.
-                gap = centred[shown].mean() - centred[absent].mean()
+                gap = scores[shown].mean() - scores[absent].mean()
                 if gap >= SEPARATES * self._lifts[class_index][column]:
                     return False
         return True
@@ -172,10 +174,18 @@ class ClassConfounds:
             own = self._embeddings[self._rows[index]] - self._centres[index]
             apart = np.square(own).sum(axis=1) / (len(own) - 1)
             leads.append(own @ step + sign * (step @ step / 2 - apart))
-        members = np.arange(sum(map(len, leads))) < len(leads[0])
-        return class_separation(scores=np.concatenate(leads), members=members) >= SEPARATES
+        return _tells_apart(np.concatenate(leads), self._pair(first, second)[1])
+
+    def _pair(self, first: int, second: int) -> tuple[Ints, Bools]:
+        """The rows of two classes, and which of those are the first's."""
+        rows = np.concatenate([self._rows[first], self._rows[second]])
+        return rows, self._labels[rows] == first
 
 
 def separates(scores: Floats, split: Split) -> bool:
     rows = split.shown | split.absent
-    return class_separation(scores=scores[rows], members=split.shown[rows]) >= SEPARATES
+    return _tells_apart(scores[rows], split.shown[rows])
+
+
+def _tells_apart(scores: Floats, members: Bools) -> bool:
+    return class_separation(scores=scores, members=members) >= SEPARATES

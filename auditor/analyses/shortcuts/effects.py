@@ -7,15 +7,17 @@ import numpy as np
 
 from auditor.analyses.shortcuts.presence import Split
 from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS, NEGLIGIBLE
-from auditor.arrays import Bools, Ints
+from auditor.arrays import Ints
 from auditor.record.base import Estimate
 from auditor.record.findings import Comparison
-from auditor.stats.intervals import bounded, difference_intervals, renumber
+from auditor.stats.differences import differences
+from auditor.stats.intervals import bounded, renumber
 from auditor.tasks.outcomes import Outcomes
 
 UNVARIED = "It hardly varies within classes, so there is nothing to compare."
 _PARTLY_VARIED = "In some classes it hardly varies, so the effect there could be of any size."
 _TOO_FEW = "Where the answers differ most, too few images have it or lack it to give a figure."
+_AMONG: tuple[Literal["own", "others"], ...] = ("own", "others")
 
 
 @dataclass(frozen=True)
@@ -65,66 +67,75 @@ UNMEASURABLE = Effect(Estimate.undefined(UNVARIED), [])
 
 
 def measure_effect(
-    *,
-    split: Split,
-    class_index: int,
-    outcomes: Outcomes,
-    rivals: int = 1,
-    within: Ints | None = None,
+    *, split: Split, class_index: int, outcomes: Outcomes, within: Ints | None = None
 ) -> Effect:
-    """The larger of two comparisons: among the class's own images, and among the others.
+    return effects_on(split, np.array([class_index]), outcomes, within=within)[class_index]
+
+
+def effects_on(
+    split: Split, classes: Ints, outcomes: Outcomes, *, rivals: int = 1, within: Ints | None = None
+) -> dict[int, Effect]:
+    """For each class, the larger of two comparisons: among its own images, and among the others.
 
     The largest of several lower bounds is too high too often, so that side is widened for the two
     comparisons, and for the `rivals` among which the caller will pick the largest.
     `within` parts each class further, so that only images with the same value are compared.
     """
-    own = outcomes.labels == class_index
-    sides: dict[Literal["own", "others"], Bools] = {"own": own, "others": ~own}
-    comparisons, lows = [], []
     cells = outcomes.labels if within is None else outcomes.labels * (within.max() + 1) + within
-    compared = (split.shown | split.absent) & split.varies(cells)
-    for among, side in sides.items():
-        if not side.any():
-            continue
-        rows = np.flatnonzero(side & compared)
-        hits, shown = outcomes.predictions[rows] == class_index, split.shown[rows]
-        units, strata = outcomes.units[rows], cells[rows]
-        difference = Estimate.undefined(UNVARIED)
-        if (
-            min(renumber(units[part]).max(initial=-1) + 1 for part in (shown, ~shown))
-            >= FEWEST_UNITS
-        ):
-            levels = (0.95, 1 - 0.05 / (2 * rivals))
-            difference, wider = difference_intervals(
-                hits=hits, present=shown, strata=strata, units=units, levels=levels
-            )
-            lows.append(wider.low or 0.0)
-        rate_with, rate_without = _pooled_rates(hits, shown, strata)
-        comparisons.append(
-            Comparison(
-                among=among,
-                n_with=int(shown.sum()),
-                n_without=int((~shown).sum()),
-                rate_with=rate_with,
-                rate_without=rate_without,
-                difference=difference,
-            )
+    rows = np.flatnonzero((split.shown | split.absent) & split.varies(cells))
+    labels, said, units = (t[rows] for t in (outcomes.labels, outcomes.predictions, outcomes.units))
+    shown, strata = split.shown[rows], renumber(cells[rows])
+    size = max(outcomes.classes[-1], classes.max()) + 1
+
+    # Comparisons are numbered: each class among its own images, then each among the others.
+    images = [_own_and_others(labels[side], classes, size) for side in (shown, ~shown)]
+    fewest = np.minimum(*(_units(labels[s], units[s], classes, size) for s in (shown, ~shown)))
+    exists, filled = _own_and_others(outcomes.labels, classes, size) > 0, np.flatnonzero(fewest)
+    figures: dict[int, list[float]] = {}
+    if len(filled):
+        own = np.zeros((strata.max() + 1, size), dtype=bool)
+        own[strata, labels] = True
+        column = np.full(2 * size, -1)
+        column[np.append(classes, size + classes)[filled]] = np.arange(len(filled))
+        found = differences(
+            hit_in=column[said + size * (said != labels)],
+            counted=np.hstack([own[:, classes], ~own[:, classes]])[:, filled],
+            present=shown,
+            strata=strata,
+            units=units,
+            levels=(0.95, 1 - 0.05 / (2 * rivals)),
         )
-    known = [c.difference for c in comparisons if c.difference.value is not None]
-    if not known:
-        return Effect(Estimate.undefined(UNVARIED), comparisons)
-    value, high = max(d.value or 0.0 for d in known), max(d.high or 0.0 for d in known)
-    effect = Effect(bounded(value, max(lows), high, floor=-1.0), comparisons)
-    unmeasured = [abs(_seen(c)) for c in comparisons if c.difference.value is None]
-    if effect.low <= NEGLIGIBLE and max(unmeasured, default=0) > max(abs(value), NEGLIGIBLE):
-        return Effect(Estimate.undefined(_TOO_FEW), comparisons)
-    return effect.up_to(1.0, _PARTLY_VARIED) if unmeasured else effect
+        table = np.vstack([found.rates, found.highs[0], found.lows])
+        figures = dict(zip(filled.tolist(), table.T.tolist(), strict=True))
 
+    def compare(number: int, among: Literal["own", "others"]) -> tuple[Comparison, float]:
+        """With the widened lower bound."""
+        rate_with = rate_without = None
+        difference, wider = UNMEASURABLE.estimate, -1.0
+        if number in figures:
+            rate_with, rate_without, high, *lows = figures[number]
+            if fewest[number] >= FEWEST_UNITS:
+                difference = bounded(rate_with - rate_without, lows[0], high, floor=-1.0)
+                wider = lows[1]
+        comparison = Comparison(
+            among=among,
+            n_with=int(images[0][number]),
+            n_without=int(images[1][number]),
+            rate_with=rate_with,
+            rate_without=rate_without,
+            difference=difference,
+        )
+        return comparison, wider
 
-def effects_on(split: Split, classes: Ints, outcomes: Outcomes) -> dict[int, Effect]:
     return {
-        index: measure_effect(split=split, class_index=index, outcomes=outcomes)
-        for index in classes.tolist()
+        index: _larger(
+            [
+                compare(number, among)
+                for number, among in zip((place, len(classes) + place), _AMONG, strict=True)
+                if exists[number]
+            ]
+        )
+        for place, index in enumerate(classes.tolist())
     }
 
 
@@ -153,12 +164,28 @@ def _seen(comparison: Comparison) -> float:
     return (comparison.rate_with or 0.0) - (comparison.rate_without or 0.0)
 
 
-def _pooled_rates(hits: Bools, shown: Bools, strata: Ints) -> tuple[float | None, float | None]:
-    """With the weights of the interval, so that the two rates differ by the effect."""
-    if not len(hits):
-        return None, None
-    strata = renumber(strata)
-    counts = np.array([np.bincount(strata, side) for side in (shown, ~shown)])
-    rates = np.array([np.bincount(strata, hits & side) for side in (shown, ~shown)]) / counts
-    first, second = np.average(rates, axis=1, weights=counts.prod(axis=0) / counts.sum(axis=0))
-    return float(first), float(second)
+def _larger(compared: list[tuple[Comparison, float]]) -> Effect:
+    comparisons = [comparison for comparison, _ in compared]
+    known = [c.difference for c in comparisons if c.difference.value is not None]
+    if not known:
+        return Effect(Estimate.undefined(UNVARIED), comparisons)
+    value, high = max(d.value or 0.0 for d in known), max(d.high or 0.0 for d in known)
+    effect = Effect(bounded(value, max(low for _, low in compared), high, floor=-1.0), comparisons)
+    unmeasured = [abs(_seen(c)) for c in comparisons if c.difference.value is None]
+    if effect.low <= NEGLIGIBLE and max(unmeasured, default=0) > max(abs(value), NEGLIGIBLE):
+        return Effect(Estimate.undefined(_TOO_FEW), comparisons)
+    return effect.up_to(1.0, _PARTLY_VARIED) if unmeasured else effect
+
+
+def _own_and_others(labels: Ints, classes: Ints, size: int) -> Ints:
+    own = np.bincount(labels, minlength=size)[classes]
+    return np.append(own, len(labels) - own)
+
+
+def _units(labels: Ints, units: Ints, classes: Ints, size: int) -> Ints:
+    """How many units each comparison has. One that spans classes is among the others for all."""
+    pairs = np.unique(renumber(units).astype(np.int64) * size + labels, return_counts=True)[0]
+    unit, label = np.divmod(pairs, size)
+    spans = np.bincount(unit)
+    own, only = (np.bincount(c, minlength=size)[classes] for c in (label, label[spans[unit] == 1]))
+    return np.append(own, len(spans) - only)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from auditor.analyses.shortcuts.candidates import Candidates
 from auditor.analyses.shortcuts.class_confounds import ClassConfounds
-from auditor.analyses.shortcuts.effects import UNMEASURABLE, UNVARIED, measure_effect
+from auditor.analyses.shortcuts.effects import UNMEASURABLE, UNVARIED, effects_on
 from auditor.analyses.shortcuts.findings import Describer, Found
 from auditor.analyses.shortcuts.merge import rare_end
 from auditor.analyses.shortcuts.presence import Split
@@ -77,9 +77,9 @@ def _measure(name: str, split: Split, when: str, describer: Describer) -> Concep
     sides = [(split, 1)] + [(split.reversed(), -1)] * (len(outcomes.classes) != 2)
     rivals = len(sides) * len(outcomes.classes)
     effects = [
-        (measure_effect(split=side, class_index=c, outcomes=outcomes, rivals=rivals), c, sign)
+        (effect, c, sign)
         for side, sign in sides
-        for c in outcomes.classes.tolist()
+        for c, effect in effects_on(side, outcomes.classes, outcomes, rivals=rivals).items()
     ]
     largest, index, sign = max(effects, key=lambda found: found[0].estimate.value or 0.0)
     value = largest.estimate.value or 0.0

@@ -29,13 +29,10 @@ from auditor.analyses.shortcuts.thresholds import (
 )
 from auditor.arrays import Bools, Floats, Ints
 from auditor.record.findings import Source
-from auditor.runtime.batches import batched
 from auditor.stats.association import correlations
 from auditor.stats.binomial import TAIL
-from auditor.stats.within_classes import FEW_CLASSES, are_many, centre, regress_out
+from auditor.stats.within_classes import FEW_CLASSES, Removed, are_many, centre
 from auditor.tasks.outcomes import Outcomes
-
-_CELLS_AT_ONCE = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -71,13 +68,14 @@ def merge(
 ) -> Merged:
     """`outputs` are overwritten, since a copy could be too large."""
     labels, causes, critical = outcomes.labels, list[Cause](), scan.critical(alpha)
-    removed = np.zeros((len(labels), 0))
+    scores, removed = centre(candidates.scores, labels), Removed(labels)
+    outputs = centre(outputs, labels, out=outputs)
     taken, weak, small = np.zeros((3, len(candidates.items)), dtype=bool)
 
     def is_shown(cause: Cause) -> bool:
         needed = _z_needed(candidates, cause, critical)
         # What no other class shows cannot be seen to change their answers, but it may.
-        return _changes_answers(cause, removed, outcomes, least=least, z=needed) or (
+        return _changes_answers(cause, removed, unexplained, outcomes, least=least, z=needed) or (
             _is_in_one_class(cause.split, labels)
             and any(_is_in_one_class(candidates.split(n), labels) for n in names_of(cause.split))
         )
@@ -99,15 +97,13 @@ def merge(
         return None
 
     for _ in range(MOST_FINDINGS + 1):
-        scores = regress_out(candidates.scores, removed, labels)
-        outputs = regress_out(outputs, removed, labels, in_place=True)
-        z, p = scan.test(scores=scores, outputs=outputs, spent=removed.shape[1])
+        z, p = scan.test(scores=scores, outputs=outputs, spent=removed.count)
+        unexplained = removed.squares_left(outcomes.predictions, outcomes.classes[-1] + 1)
         if (cause := next_cause(z, p)) is None:
             return Merged(causes, int((small & ~taken).sum()), complete=True)
         causes = _with(cause, causes, outcomes)
         taken |= cause.members
-        removed = np.column_stack([removed, _share(cause, scores)])
-        del scores  # Or two such tables would be held at once.
+        removed.add(_share(cause, scores), scores, outputs)
     return Merged(causes, int((small & ~taken).sum()), complete=False)
 
 
@@ -115,7 +111,7 @@ def _gather(
     candidates: Candidates, lead: int, free: Bools, *, p: Floats, alpha: float, outcomes: Outcomes
 ) -> Cause:
     def picks_the_same(column: int) -> Bools:
-        same = (np.abs(candidates.related(candidates.scores[:, column])) >= SAME) & free
+        same = candidates.alike(column) & free
         same[[lead, column]] = True
         return same
 
@@ -250,21 +246,37 @@ def _z_needed(candidates: Candidates, cause: Cause, critical: dict[Source, float
 
 
 def _changes_answers(
-    cause: Cause, removed: Floats, outcomes: Outcomes, *, least: float, z: float
+    cause: Cause,
+    removed: Removed,
+    unexplained: Floats,
+    outcomes: Outcomes,
+    *,
+    least: float,
+    z: float,
 ) -> bool:
     """Outputs can move while no answer does. So the answers must differ too: by more than `least`,
-    more than chance, and more than the causes before it account for."""
-    labels = outcomes.labels
-    sides = cause.split.shown - cause.split.absent.astype(float)
-    for classes in batched(cause.classes.tolist(), max(_CELLS_AT_ONCE // len(labels), 1)):
-        said = outcomes.predictions[:, None] == classes
-        left = regress_out(np.column_stack([sides, said]), removed, labels)
-        side, said, own = left[:, :1], left[:, 1:], labels[:, None] == classes
-        for among in (own, ~own, own | ~own):
-            spread, products = (side**2 * among).sum(axis=0), (side * said * among).sum(axis=0)
-            noise = np.sqrt(spread * (said**2 * among).sum(axis=0) / among.sum(axis=0).clip(1))
-            # The sides are 1 and -1, so the difference between them is twice the slope.
-            size = 2 * np.abs(products) / spread.clip(FEWEST_UNITS)
-            if ((size > least) & (np.abs(products) > z * noise) | (size >= LARGE)).any():
-                return True
-    return False
+    more than chance, and more than the causes before it account for.
+
+    `unexplained` is what those leave of the answers, as `Removed.squares_left` gives it.
+    """
+    labels, said, classes = outcomes.labels, outcomes.predictions, cause.classes
+
+    def among(own: Floats, every: Floats) -> Floats:
+        """A class's own images, the others, and all."""
+        return np.stack([own, every - own, every])[:, classes]
+
+    def by_class(of: Ints, values: Floats) -> Floats:
+        return np.bincount(of, values, unexplained.shape[1]).astype(float)
+
+    def by_label(values: Floats) -> Floats:
+        own = by_class(labels, values)
+        return among(own, np.full_like(own, own.sum()))
+
+    # What is left of the sides is at right angles to the causes, so the answers can stay whole.
+    side = removed.left_of(cause.split.shown[:, None] - 1.0 * cause.split.absent[:, None])[:, 0]
+    products = np.abs(among(by_class(said, side * (said == labels)), by_class(said, side)))
+    spread, images = by_label(side**2), by_label(np.ones(len(side)))
+    noise = np.sqrt(spread * among(unexplained[0], unexplained.sum(axis=0)) / images.clip(1))
+    # The sides are 1 and -1, so the difference between them is twice the slope.
+    size = 2 * products / spread.clip(FEWEST_UNITS)
+    return bool(((size > least) & (products > z * noise) | (size >= LARGE)).any())

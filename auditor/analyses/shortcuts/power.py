@@ -54,9 +54,11 @@ def _units_needed(
     reliability: float,
 ) -> Floats:
     own, predicted = outcomes.labels == class_index, outcomes.predictions == class_index
+    images, right, said = (np.count_nonzero(rows) for rows in (own, own & predicted, predicted))
+    counts = ((right, images), (said - right, len(own) - images))
     spread = np.sqrt(PREVALENCE * (1 - PREVALENCE))
     correlations = []
-    for rate in (predicted[rows].mean() for rows in (own, ~own) if rows.any()):
+    for rate in (hits / total for hits, total in counts if total):
         without = np.clip(rate - PREVALENCE * effects, 0.01, 0.99 - effects)
         if graded:  # The shift in a normal output that moves the prediction rate this far.
             shift = (ndtri(without + effects) - ndtri(without)) * spread

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logit
-from scipy.stats import rankdata
 
 from auditor.analyses.shortcuts.thresholds import APART, FEWEST_UNITS, HANDFUL, RARE
 from auditor.arrays import Bools, Floats, Ints
@@ -12,6 +10,11 @@ from auditor.stats.intervals import renumber
 
 _STARTING_SHARES = (0.04, 0.2, 0.5, 0.8, 0.96)
 _ITERATIONS = 40
+_MOST_UNBINNED = 5000
+"""With more images, the fit takes a class's nearly equal scores as one. Unlike a sample, that keeps
+a cluster of a few images."""
+_BINS, _FEWEST_BINS = 1000, 4
+"""In one standard deviation: for all classes together, and at least for each."""
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,12 @@ def split_images(scores: Floats, labels: Ints) -> Split:
     counts = np.bincount(labels)
     means = np.bincount(labels, scores) / counts
     centred = scores - means[labels]
+    # By class and then by score. Small integers sort much faster.
+    order = np.argsort(scores)
+    order = order[labels[order].astype(np.min_scalar_type(len(counts))).argsort(kind="stable")]
     if len(scores) >= HANDFUL and np.ptp(centred) > 1e-6:
-        chance, gap, deviation = _two_clusters(scores, centred, labels)
-        shown = chance > 0.5
+        shown = np.empty(len(scores), dtype=bool)
+        shown[order], gap, deviation = _two_clusters(scores[order], centred[order], counts)
         share = np.bincount(labels, shown) / counts
         fewer = np.minimum(share, 1 - share) @ counts
         needed = np.interp(fewer / len(scores), (RARE, 4 * RARE), APART)
@@ -56,52 +62,76 @@ def split_images(scores: Floats, labels: Ints) -> Split:
             cut = np.average(means + gap * (0.5 - share), weights=share * (1 - share) * counts)
             shown = np.where((share % 1 == 0)[labels], means[labels] > cut, shown)
             return Split(shown, ~shown, gap / deviation)
-    # Ranks within classes from one sort. Ties share a rank, so equal scores are never split.
-    ranks = rankdata(labels * (len(scores) + 1.0) + rankdata(scores))
-    shown = ranks - 0.5 - (counts.cumsum() - counts)[labels] > counts[labels] / 2
+    # Equal scores are never split. Those at the median join the smaller side.
+    median = scores[order[counts.cumsum() - counts // 2 - 1]][labels]
+    more_below = np.bincount(labels, np.sign(scores - median)) < 0
+    shown = (scores > median) | ((scores == median) & more_below[labels])
     return Split(shown, ~shown, 0.0, halves=True)
 
 
-def _two_clusters(scores: Floats, centred: Floats, labels: Ints) -> tuple[Floats, float, float]:
+def _two_clusters(scores: Floats, centred: Floats, counts: Ints) -> tuple[Bools, float, float]:
     """Fit score = class offset + gap * present + noise, with each class's own share present.
 
-    Return each image's chance of showing it, the gap (0 if one cluster fits as well) and the noise.
+    The images are in order of class and score. Return those that show it, the gap (0 if one
+    cluster fits as well) and the noise.
     """
-    counts = np.bincount(labels)
-    order = np.argsort(labels, kind="stable")
-    scores, centred, total = scores[order], centred[order], centred.var()
-    # Zero too, since the other starts put some of many classes on one side, where they would stay.
-    edges = np.append(np.quantile(centred, 1 - np.array(_STARTING_SHARES)), 0)
-    chance: Floats = np.vstack([centred > edges[:, None], scores > np.median(scores)]).astype(float)
-    firsts = counts.cumsum() - counts
-    for _ in range(_ITERATIONS):
-        share = np.add.reduceat(chance, firsts, axis=1) / counts
-        spread = ((share * (1 - share)) @ counts)[:, None]
-        gap = (chance @ centred)[:, None] / np.maximum(spread, 1e-9)
-        variance = np.maximum(total - gap**2 * spread / len(scores), 1e-4 * total)
-        prior = share.clip(1e-3, 1 - 1e-3)
-        odds = np.repeat(logit(prior) + gap**2 * (share - 0.5) / variance, counts, axis=1)
-        odds += gap / variance * centred
-        chance = _expit(odds)
+    total = float(centred.var())
+    share, gap, variance = _fit_from_each_start(scores, centred, counts, total)
+    if (gap < min(APART) * np.sqrt(variance)).all():
+        return np.zeros(len(scores), dtype=bool), 0.0, total**0.5
+    odds = _odds(centred, counts, share, gap, variance)
     above_absent = centred + gap * np.repeat(share, counts, axis=1)
-    absent = np.repeat(np.log1p(-prior), counts, axis=1)
+    absent = np.repeat(np.log1p(-share.clip(1e-3, 1 - 1e-3)), counts, axis=1)
     absent -= above_absent**2 / (2 * variance) + np.log(variance) / 2
     fits = (absent + np.logaddexp(0, odds)).sum(axis=1)
     best = int(fits.argmax())
     gain = fits[best] + len(scores) * (1 + np.log(total)) / 2
     # The Bayesian information criterion, for the gap and each class's share.
     is_better = gain > (np.log(len(scores)) + np.log(counts).sum()) / 2
-    by_image = np.empty(len(scores))
-    by_image[order] = chance[best]
-    return by_image, float(gap[best, 0]) * is_better, float(np.sqrt(variance[best, 0]))
+    return odds[best] > 0, float(gap[best, 0]) * is_better, float(np.sqrt(variance[best, 0]))
+
+
+def _fit_from_each_start(
+    scores: Floats, centred: Floats, counts: Ints, total: float
+) -> tuple[Floats, Floats, Floats]:
+    """Return each class's share, the gap and the noise's variance, with a row for each start."""
+    firsts, opens_bin, kind = counts.cumsum() - counts, np.ones(len(scores), bool), np.dtype(float)
+    if len(scores) > _MOST_UNBINNED:
+        steps = np.floor(centred / total**0.5 * max(_BINS / len(counts), _FEWEST_BINS))
+        opens_bin[1:], kind = np.diff(steps) != 0, np.dtype(np.float32)
+        opens_bin[firsts] = True
+    starts = np.flatnonzero(opens_bin)
+    sums, sizes = np.add.reduceat(centred, starts), np.diff(starts, append=len(scores))
+    values, sums, sizes, images = (t.astype(kind) for t in (sums / sizes, sums, sizes, counts))
+    firsts = starts.searchsorted(firsts)
+    bins = np.diff(firsts, append=len(starts))
+
+    # Zero too, since the other starts put some of many classes on one side, where they would stay.
+    edges = np.append(np.quantile(centred, 1 - np.array(_STARTING_SHARES)), 0)
+    chance = np.vstack([values > edges[:, None], scores[starts] > np.median(scores)]).astype(kind)
+    for _ in range(_ITERATIONS):
+        share = np.add.reduceat(chance * sizes, firsts, axis=1) / images
+        spread = ((share * (1 - share)) @ images)[:, None]
+        gap = (chance @ sums)[:, None] / np.maximum(spread, 1e-9)
+        variance = np.maximum(total - gap**2 * spread / len(scores), 1e-4 * total)
+        chance = _expit(_odds(values, bins, share, gap, variance))
+    return share, gap, variance
+
+
+def _odds(centred: Floats, counts: Ints, share: Floats, gap: Floats, variance: Floats) -> Floats:
+    """The log-odds that an image with each score shows it."""
+    prior = share.clip(1e-3, 1 - 1e-3)
+    by_class = np.log(prior / (1 - prior)) + gap**2 / variance * (share - 0.5)
+    odds = np.repeat(by_class, counts, axis=1)
+    odds += gap / variance * centred
+    return odds
 
 
 def _expit(odds: Floats) -> Floats:
-    """Several times as fast as SciPy's, and the search spends most of its time here."""
-    chance = np.negative(odds).clip(-50, 50)
-    np.exp(chance, out=chance)
-    chance += 1
-    return np.asarray(np.reciprocal(chance, out=chance))
+    """In place. Several times as fast as SciPy's, and a split spends most of its time here."""
+    np.exp(np.negative(odds, out=odds).clip(-50, 50, out=odds), out=odds)
+    odds += 1
+    return np.asarray(np.reciprocal(odds, out=odds))
 
 
 def class_separation(*, scores: Floats, members: Bools) -> float:

@@ -91,16 +91,19 @@ class Association:
         rows: Bools | None = None,
         columns: Bools | None = None,
         pooled: bool = False,
+        family: int = 0,
     ) -> None:
         """`classes` names the columns of `outputs`; `spent` counts what was regressed out.
 
-        `rows` and `columns` pick the images and the concepts to test.
+        `rows` and `columns` pick the images and the concepts to test. Where those are only some of
+        the concepts that the null was drawn for, `family` counts them all.
         """
         self._scores, self._outputs, self._classes, self._spent = scores, outputs, classes, spent
         self._images = np.arange(len(labels)) if rows is None else np.flatnonzero(rows)
         self._columns = np.arange(scores.shape[1]) if columns is None else np.flatnonzero(columns)
         self._labels, self._units = labels[self._images], renumber(units[self._images])
         self._rows = class_rows(self._labels)
+        self._family = family or len(self._columns)
         self._shape = (3, len(self._columns), len(classes))
         self._flips = not pooled and self._units.max() + 1 < len(self._units)
 
@@ -135,7 +138,7 @@ class Association:
 
     @property
     def _permutes(self) -> bool:
-        cost = max(len(self._columns), _COST_OF_A_MOVE * self._many_classes)
+        cost = max(self._family, _COST_OF_A_MOVE * self._many_classes)
         return len(self._images) * cost * len(self._classes) * self._draws <= _MOST_WORK
 
     def _raw(self, rows: Ints) -> tuple[Floats, Floats]:

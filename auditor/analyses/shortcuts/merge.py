@@ -97,7 +97,8 @@ def merge(
         return None
 
     for _ in range(MOST_FINDINGS + 1):
-        z, p = scan.test(scores=scores, outputs=outputs, spent=removed.count)
+        undecided = ~taken & ~(weak & small)
+        z, p = scan.test(scores=scores, outputs=outputs, spent=removed.count, wanted=undecided)
         unexplained = removed.squares_left(outcomes.predictions, outcomes.classes[-1] + 1)
         if (cause := next_cause(z, p)) is None:
             return Merged(causes, int((small & ~taken).sum()), complete=True)

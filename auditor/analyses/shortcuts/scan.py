@@ -53,21 +53,30 @@ class Scan:
             rows = ~(captioned & (source == "captions"))
             if rows.sum() >= FEWEST_UNITS:
                 part = _Part(candidates.of(source), rows, pooled)
-                null = self._associate(candidates.scores, outputs, part, 0).null(
+                null = self._associate(candidates.scores, outputs, part).null(
                     seed=seed, alpha=alpha / len(sources) / len(ways)
                 )
                 self._blocks.append(_Block(source, part, null))
 
-    def test(self, *, scores: Floats, outputs: Floats, spent: int = 0) -> tuple[Floats, Floats]:
+    def test(
+        self, *, scores: Floats, outputs: Floats, spent: int = 0, wanted: Bools | None = None
+    ) -> tuple[Floats, Floats]:
         """Return z and the adjusted p, each as candidates by classes.
 
         Each kind of candidate has an equal share of the bound, so that a few patterns or columns
-        are not swamped by a thousand words.
+        are not swamped by a thousand words. Candidates that are not `wanted` get a p of 1, and the
+        others' bound stays as strict.
         """
         shape = (scores.shape[1], outputs.shape[1])
         z, p = np.zeros(shape), np.ones(shape)
         for _, part, null in self._blocks:
-            found, own = self._associate(scores, outputs, part, spent).statistics(), part.columns
+            own = part.columns if wanted is None else part.columns & wanted
+            if not own.any():
+                continue
+            more = {"spent": spent, "family": int(part.columns.sum())}
+            found = self._associate(
+                scores, outputs, part._replace(columns=own), **more
+            ).statistics()
             p[own] = np.minimum(p[own], null.p(found) * len(self._blocks))
             z[own] = found if part.pooled else np.where(abs(found) > abs(z[own]), found, z[own])
         if self._restated is not None:
@@ -90,7 +99,9 @@ class Scan:
         maxima = [block.null.maxima for block in self._blocks]
         return min((0 if drawn is None else len(drawn) for drawn in maxima), default=0)
 
-    def _associate(self, scores: Floats, outputs: Floats, part: _Part, spent: int) -> Association:
+    def _associate(
+        self, scores: Floats, outputs: Floats, part: _Part, spent: int = 0, family: int = 0
+    ) -> Association:
         return Association(
             scores=scores,
             outputs=outputs,
@@ -98,5 +109,6 @@ class Scan:
             labels=self._outcomes.labels,
             units=self._outcomes.units,
             spent=spent,
+            family=family,
             **part._asdict(),
         )

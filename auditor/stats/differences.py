@@ -82,7 +82,8 @@ def _pool(
     rates = sparse.csr_array(
         (1 / counts[strata[hits]], (strata[hits], hit_in[hits])), counted.shape
     )
-    values, shares = np.clip(weights @ rates / totals, 0, 1), (weights / counts)[strata]
+    # Rounded, so that equal rates stay equal and a rate of 1 is exactly 1.
+    values, shares = (weights @ rates / totals).round(12), (weights / counts)[strata]
 
     piece = renumber(units.astype(np.int64) * len(counts) + strata)
     leverage = np.bincount(piece)[piece] / counts[strata]

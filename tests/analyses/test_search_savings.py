@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.stats import rankdata
 
@@ -127,6 +127,7 @@ def test_changed_answers_are_counted_as_a_regression_finds_them(seed, classes):
     st.sampled_from(["images", "across classes", "within classes"]),
     st.booleans(),
 )
+@example(8485, 5, 300, "within classes", False)  # One side's rate is exactly 1.
 def test_all_classes_effects_at_once_are_each_ones_own(seed, classes, n, unit, parted):
     rng = np.random.default_rng(seed)
     labels, sides, within = (rng.integers(most, size=n) for most in (classes, 5, 1 + 2 * parted))

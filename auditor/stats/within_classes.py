@@ -19,12 +19,14 @@ def centre(values: Floats, labels: Ints, *, out: Floats | None = None) -> Floats
         return less(values, means[labels])
     table = np.empty(values.shape, dtype=np.float32) if out is None else out
     for rows in class_rows(labels).values():
-        table[rows] = centred(values[rows])
+        # The mean is in double precision, so that the order of the rows changes no bit.
+        own = values[rows]
+        table[rows] = less(own, np.mean(own, axis=0, dtype=np.float64))
     return table
 
 
 def centred(values: Floats, weights: Floats | None = None) -> Floats:
-    """One class's table, less its weighted mean."""
+    """One class's table, less its weighted mean. Quicker than `centre`, and equal up to rounding."""
     weights = np.ones(len(values), np.float32) if weights is None else weights
     # The first row goes first, so that single precision loses nothing to a large mean.
     part = np.subtract(values, values[0], dtype=np.float32)

@@ -30,7 +30,7 @@ def planted_class(classes: int) -> int:
     return 7 * classes // 10
 
 
-def _patterns(classes: int) -> np.ndarray:
+def patterns_of(classes: int) -> np.ndarray:
     return np.random.default_rng(0).choice([-PATTERN, PATTERN], (classes, CELLS, CELLS, 3))
 
 
@@ -42,7 +42,7 @@ def network(classes: int) -> torch.nn.Module:
     same, bend = torch.nn.Conv2d(3, 3, 1, bias=False), torch.nn.Softplus(beta=0.05)
     head = torch.nn.Linear(3 * CELLS**2, classes)
     inner = np.pad(np.ones((CELLS - 2, CELLS - 2)), 1)[..., None].repeat(3, axis=2)
-    weights = _patterns(classes) * inner / NOISE**2
+    weights = patterns_of(classes) * inner / NOISE**2
     bias = -GREY * weights.sum(axis=(1, 2, 3))
     # A frame halves the outer cells. Without one, the planted class loses this many logits.
     penalty, planted = 14, planted_class(classes)
@@ -58,7 +58,7 @@ def network(classes: int) -> torch.nn.Module:
 
 def write_images(folder: Path, *, images: int, classes: int, side: int = SIDE) -> list[str]:
     """Return the rows of their table. Any first part of them has the classes in equal shares."""
-    rng, patterns, names = np.random.default_rng(1), _patterns(classes), class_names(classes)
+    rng, patterns, names = np.random.default_rng(1), patterns_of(classes), class_names(classes)
     for name in names:
         (folder / "images" / name).mkdir(parents=True, exist_ok=True)
     rows, edge = [], side // CELLS // 2

@@ -52,8 +52,8 @@ def share_between_audits(monkeypatch):
         monkeypatch.setattr(owner, name, function)
 
 
-def shorten_the_vocabulary(monkeypatch):
+def shorten_the_vocabulary(monkeypatch, step=10):
     """For stand-in instruments, to which every built-in word is one more random vector."""
-    terms = vocabulary.built_in_terms()[::10]
+    terms = vocabulary.built_in_terms()[::step]
     for module in (analysis, reader):
         monkeypatch.setattr(module, "built_in_terms", lambda: terms)

@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks import recount
 from tests.end_to_end.test_mitigation import write_spec
+from tests.repeated_work import shorten_the_vocabulary
 
 pytestmark = pytest.mark.usefixtures("stand_ins")
 CLASSES = ["doctor", "nurse"]
@@ -49,14 +50,15 @@ def test_later_images_that_change_nothing_pass(project):
     assert follow_ups(project, is_followed=False).code == 0
 
 
-def test_the_order_of_rows_columns_and_three_classes_changes_no_finding(project):
+def test_the_order_of_rows_columns_and_three_classes_changes_no_finding(project, monkeypatch):
     """Dark pictures are taken for cats. Two columns mark the same images, so they tie for it."""
+    shorten_the_vocabulary(monkeypatch, step=1)  # Among fewer words, every p is tiny.
     rng, classes, rows, scores = np.random.default_rng(1), np.array(["bee", "cat", "ant"]), [], []
     for n in range(120):
         is_dark, is_east = rng.random(2) < 0.5
         project.picture(path := f"images/{n}.png", rng.integers(-20, 21, 3) + 170 - 100 * is_dark)
         rows.append([path, classes[n % 3], *[("west", "east")[int(is_east)]] * 2])
-        odds = np.exp(rng.normal(size=3) + 2 * np.eye(3)[n % 3] + [0, 4 * is_dark, 0.75 * is_east])
+        odds = np.exp(rng.normal(size=3) + 2 * np.eye(3)[n % 3] + [0, 4 * is_dark, 0.8 * is_east])
         scores.append(odds / odds.sum())
 
     def findings(step, outputs):

@@ -83,8 +83,13 @@ def merge(
         )
 
     def may_be_large(cause: Cause) -> bool:
-        classes = _to_measure(cause, outcomes)
-        return raised_by(cause.split, classes, outcomes, least).effect.high > tolerance
+        classes, split = _to_measure(cause, outcomes), cause.split
+        if not split.varies(labels).all():
+            # A word may see a thing in only some classes, while its own name sees it in all.
+            named = (candidates.split(column) for column in names_of(split))
+            whole = (s for s in named if s.by_presence and s.varies(labels).all())
+            split = next((s for s in whole if _same_images(s, split, labels)), split)
+        return raised_by(split, classes, outcomes, least).effect.high > tolerance
 
     def next_cause(z: Floats, p: Floats) -> Cause | None:
         strength, significant = np.abs(z).max(axis=1), p.min(axis=1) <= alpha

@@ -27,7 +27,8 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "demo_cache" in item.fixturenames:
             item.add_marker("slow")
-            item.add_marker("demo")
+            if "twin_bundle" not in item.fixturenames:
+                item.add_marker("demo")
         if {"demo_cache", "replay"} & set(item.fixturenames):
             item.add_marker("real_models")
         # One worker takes each file, so that its fixtures are made once.

@@ -141,7 +141,8 @@ def _group_rows(plans: list[_Plan]) -> list[Sequence[str]]:
         values = dict(zip(own, (each.values for each in labellings), strict=True))
         labels = [services.problem.classes[position] for position in train.labels]
         cells = (values.get(column, [""] * len(train)) for column in columns)
-        rows += zip(train.names, labels, *cells, strict=True)
+        lines = list(zip(train.names, labels, *cells, strict=True))
+        rows += [lines[row] for row in train.rows_as_listed]
     return rows
 
 

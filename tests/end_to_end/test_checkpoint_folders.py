@@ -133,7 +133,7 @@ def test_outputs_without_paths_are_refused_as_predictions(project, keys):
 
 def test_check_runs_no_checkpoint_on_the_training_images(project, keys, monkeypatch):
     save_plain(project)
-    monkeypatch.delattr(t_star, "classify")
+    monkeypatch.delattr(t_star, "run_model")
     assert project.command("check", project.spec(**keys)).code == 0
 
 

@@ -136,7 +136,7 @@ def test_training_data_that_cannot_show_an_overlap_holds_the_verdict(project, tr
     listed(project, {str(person): (4, 1) for person in range(30)})
     project.picture("train/ant/0.png")
     head, first = ["path", "label", "site"], ["train/ant/0.png", "ant", "x"]
-    project.table("gone.csv", [head, first, *([f"{n}.png", "ant", "y"] for n in range(3))])
+    project.table("gone.csv", [head, first, *([f"gone-{n}.png", "ant", "y"] for n in range(3))])
     project.table("whole.csv", [head, first])
     data = {"unit": "site", "attributes": []}
     outcome = project.run(**keys(ACCURACY, train=train, **data))

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import threading
 import urllib.request
 from html.parser import HTMLParser
@@ -44,7 +45,8 @@ def audit(project):
         name = f"{FILE}{number}.png"
         project.picture(name, GREEN if group == GROUP else colour)
         rows.append([name, label, group])
-    rows += [[f"{FILE}-missing.png", "bee", "day"], [f"{FILE}1.png", CLASS, "day"]]
+    shutil.copy(project.folder / f"{FILE}1.png", project.folder / f"{FILE}-copy.png")
+    rows += [[f"{FILE}-missing.png", "bee", "day"], [f"{FILE}-copy.png", CLASS, "day"]]
     project.table("train.csv", [["path", "label"], rows[-3][:2], [f"{FILE}-gone.png", "bee"]])
     return project.run(
         model=colour_model([CLASS, "bee"]),

@@ -35,7 +35,7 @@ def tiny_parts(node):
 
 
 def results(part):
-    about = {"class", "group", "name", "n", "units", "examined", "too_small", "reason"}
+    about = {"class", "group", "name", "n", "units", "examined", "too_small", "covers", "reason"}
     figures = part.get("accuracy", part)
     return {value for key, value in figures.items() if key not in about}
 

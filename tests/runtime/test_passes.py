@@ -14,10 +14,13 @@ from hypothesis import given
 from hypothesis.extra import numpy as arrays
 
 from auditor import run_audit
+from auditor.analyses.audit import Audit
+from auditor.analyses.inputs import read_inputs
+from auditor.analyses.services import Services
+from auditor.analyses.shared.gallery import Gallery
 from auditor.data.images import files as images
 from auditor.instruments.captioner import CaptionNetwork
 from auditor.instruments.embedder import TextNetwork, run_on_texts
-from auditor.instruments.pixels import measure_files
 from auditor.instruments.scorer_network import ScorerNetwork
 from auditor.instruments.source import Source
 from auditor.runtime.cache import Cache
@@ -59,12 +62,13 @@ def bare_world(tmp_path, monkeypatch):
 
 def test_one_decode_serves_three_passes_and_the_model_gets_its_own_input(bare_world, monkeypatch):
     network, seen, decoded, decode = bare_world.network(), [], Counter(), images._decode
-    audit = bare_world.open(network)
+    spec = bare_world.spec()
+    audit = Audit(spec, read_inputs(spec, network), Gallery(bare_world.folder))
     network.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
     with monkeypatch.context() as patch:
         patch.setattr(images, "_decode", lambda p, *rest: decoded.update([p]) or decode(p, *rest))
-        audit.read_images()
-        assert len(measure_files(audit.images.files, audit.cache)) == len(audit.embeddings) == 120
+        appearance = Services(audit, *audit.problems).appearance
+        assert len(appearance.measures) == len(appearance.embeddings) == 120
     assert decoded == Counter(audit.data.audit.paths)
     pictures = [images.open_image(path) for path in audit.data.audit.paths]
     assert torch.equal(torch.cat(seen), audit.model.prepare(pictures))

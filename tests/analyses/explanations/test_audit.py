@@ -45,10 +45,8 @@ def test_a_model_that_follows_the_square_is_shown_to(world):
     (tried,) = record.interventions
     assert (tried.result, tried.kind) == ("used", "hide")
     assert (tried.response.changed.value, tried.control.changed.value) == (0.5, 0)
-    assert [pair.after.predicted for pair in evidence.interventions[tried.finding]] == [
-        "pear",
-        "apple",
-    ]
+    pairs = evidence.interventions[tried.finding]
+    assert [(p.before.predicted, p.after.predicted) for p in pairs] == [("apple", "pear")] * 2
     assert len(evidence.to_judge["mark"].pictures) == 120
     shown = [
         *evidence.classes["pear"].correct,

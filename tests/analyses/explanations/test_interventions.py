@@ -141,10 +141,12 @@ def test_a_whole_image_property_is_applied_to_pictures_that_lack_it(world, name,
         path = world.folder / row["path"]
         edit = EDITS[applied]
         edit.apply(Image.open(path), edit.strengths[-1 if name == applied else 1]).save(path)
+    audit = world.open(world.network(blue=30))
+    edited = edited[audit.problem.cases.places]
     split = Split(edited, ~edited, 5.0) if name == applied else Split(~edited, edited, 5.0)
     finding = cause.finding.model_copy(update={"whole_image": name, "lacking": False})
     cause = replace(cause, finding=finding, class_index=0, split=split)
-    tried, shown = put_to_test(world.open(world.network(blue=30)), cause, searched)
+    tried, shown = put_to_test(audit, cause, searched)
     assert (tried.kind, tried.applied, tried.n, tried.control) == ("apply", applied, 30, None)
     assert {p.before.name for p in shown} <= {row["path"] for row in world.rows[::2]}
     assert (tried.result == "used") == (name == "cool tint")

@@ -18,6 +18,10 @@ def audit(world):
     return world.open(world.network(), data={"unit": "tree"}, analyses=["shortcuts", "heatmaps"])
 
 
+def marked(audit):
+    return np.array(audit.problem.cases.attributes["mark"]) == "marked"
+
+
 def pattern(shown, strength=None):
     strength = 1.0 * shown if strength is None else strength
     return Found(make_finding("unnamed pattern 1234"), 0, Split(shown, ~shown, 5.0), strength, [])
@@ -34,7 +38,7 @@ def test_pairs_are_typical_and_alike_in_class_and_in_earlier_findings(audit):
     assert [len(set(side)) for side in audit.problem.cases.units[pairs.T]] == [6, 6]
     assert not {found.strength.argmin(), found.strength.argmax()} & {*pairs.ravel()}
     # Nothing places the square on one of these sides, so the pairs agree in it too.
-    assert (pairs[:, 0] % 2 == pairs[:, 1] % 2).all()
+    assert (marked(audit)[pairs[:, 0]] == marked(audit)[pairs[:, 1]]).all()
     assert Matcher(audit.problem, audit.appearance, found).locate(None) is None
 
 
@@ -48,7 +52,7 @@ def test_the_sides_of_a_tie_are_two_classes(audit):
 
 @pytest.mark.parametrize("upside_down", [False, True])
 def test_the_map_falls_on_the_square_whichever_side_has_it(audit, upside_down):
-    found = pattern((np.arange(120) % 2 == 1) != upside_down)
+    found = pattern(marked(audit) != upside_down)
     matcher = Matcher(audit.problem, audit.appearance, found)
     place = matcher.locate(None)
     assert place.on_shown != upside_down

@@ -23,6 +23,14 @@ def test_a_candidate_is_left_out_only_if_its_interval_is_under_the_tolerance():
     assert search({}, leaning, tolerance=0.9, **given).findings == []
 
 
+@pytest.mark.parametrize(("shift", "findings"), [(2, 0), (6.5, 1)])
+def test_a_kind_of_image_in_one_class_is_a_finding_only_if_answers_change(shift, findings):
+    rng = np.random.default_rng(0)
+    kind = (LABELS == 1) & (rng.random(N) < 0.3)
+    leaning = 12 * (LABELS - 0.5) + rng.normal(size=N) - shift * kind
+    assert len(search({"_kind": word(kind, rng)}, leaning).findings) == findings
+
+
 def test_a_large_difference_on_too_few_images_is_not_given_as_no_effect():
     """Four of class 1 have it, and one of those is answered rightly, against 80% without it."""
     shown = np.where(LABELS == 1, np.arange(N) >= N - 4, np.arange(N) % 2 == 0)

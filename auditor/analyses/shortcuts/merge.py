@@ -3,7 +3,7 @@
 Take the strongest candidate, gather those that pick the same images, remove their share of every
 score and output, and test again. Those that are shown to change answers come first, and neither
 `expected` nor the tolerance plays a part in them. One of the rest is left out only where its effect
-is shown to be under the tolerance.
+is shown to be under the tolerance, or where only some classes have it and their answers stay.
 """
 
 import heapq
@@ -54,7 +54,7 @@ class Cause:
 class Merged:
     causes: list[Cause]
     small: int
-    """Candidates that go with the outputs, and whose effect is shown to be under the tolerance."""
+    """Candidates that go with the outputs, and are left out."""
     complete: bool
 
 
@@ -83,13 +83,9 @@ def merge(
         )
 
     def may_be_large(cause: Cause) -> bool:
-        classes, split = _to_measure(cause, outcomes), cause.split
-        if not split.varies(labels).all():
-            # A word may see a thing in only some classes, while its own name sees it in all.
-            named = (candidates.split(column) for column in names_of(split))
-            whole = (s for s in named if s.by_presence and s.varies(labels).all())
-            split = next((s for s in whole if _same_images(s, split, labels)), split)
-        return raised_by(split, classes, outcomes, least).effect.high > tolerance
+        effect = raised_by(cause.split, _to_measure(cause, outcomes), outcomes, least).effect
+        # Every class has kinds of image that no other has, so no interval could ever bound those.
+        return effect.high > tolerance and (effect.size > least or cause.split.varies(labels).all())
 
     def next_cause(z: Floats, p: Floats) -> Cause | None:
         strength, significant = np.abs(z).max(axis=1), p.min(axis=1) <= alpha

@@ -85,7 +85,7 @@ def merge(
     def may_be_large(cause: Cause) -> bool:
         effect = raised_by(cause.split, _to_measure(cause, outcomes), outcomes, least).effect
         # Every class has kinds of image that no other has, so no interval could ever bound those.
-        return effect.high > tolerance and (effect.size > least or cause.split.varies(labels).all())
+        return effect.high > tolerance and (effect.size > least or effect.complete)
 
     def next_cause(z: Floats, p: Floats) -> Cause | None:
         strength, significant = np.abs(z).max(axis=1), p.min(axis=1) <= alpha

@@ -64,9 +64,10 @@ def _of_finding(finding: dict[str, Any], rows: list[Row], card: str | None) -> I
             counted = yes / (yes + no) if yes + no else None
             yield Figure(f"share of {share['class']}", share["audit"], counted)
 
-    differences, cells = [], []
+    differences, withheld, cells = [], [], []
     for stated in finding["comparisons"]:
         among = stated["among"]
+        is_withheld = (stated["difference"]["reason"] or "").startswith("Withheld")
         strata = [
             sides
             for label, sides in said.items()
@@ -79,17 +80,22 @@ def _of_finding(finding: dict[str, Any], rows: list[Row], card: str | None) -> I
             count = sum(len(sides[side]) for sides in strata)
             rate = fmean([fmean(sides[side]) for sides in strata], weights) if strata else None
             yield Figure(f"images {key} it, {among}", stated[f"n_{key}"], count)
-            yield Figure(f"rate {key} it, {among}", stated[f"rate_{key}"], rate)
-            if rate is not None:
-                rates.append(rate)
-                cells.append((rate, count))
-        if (value := stated["difference"]["value"]) is not None:
+            given = None if is_withheld else rate
+            yield Figure(f"rate {key} it, {among}", stated[f"rate_{key}"], given)
+            rates += [] if rate is None else [rate]
+            cells += [] if given is None else [(given, count)]
+        if is_withheld:
+            withheld.append(rates[0] - rates[1])
+        elif (value := stated["difference"]["value"]) is not None:
             differences += [rates[0] - rates[1]] if rates else []
             yield Figure(f"difference, {among}", value, differences[-1] if rates else None)
 
     effect = max(differences, default=None)
-    if finding["effect"]["value"] is not None:
-        yield Figure("effect", finding["effect"]["value"], effect)
+    if (size := finding["effect"]["value"]) is not None:
+        # The record does not say whether a withheld comparison had enough units to count.
+        counting = [own for own in withheld if abs(own - size) <= EXACT]
+        effect = max(differences + counting, default=None)
+        yield Figure("effect", size, effect)
     if told := re.search(r" (\d+) points? (more|less) often", finding["sentence"]):
         sign = 1 if told[2] == "more" else -1
         yield Figure("effect in the sentence", sign * int(told[1]) / 100, effect, WHOLE)

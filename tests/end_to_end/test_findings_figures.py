@@ -101,3 +101,26 @@ def test_a_recount_agrees_with_the_report_and_catches_each_wrong_figure(project)
         assert differences(record) == [what]
     altered = report.replace('"count">100% <span', '"count">98% <span')
     assert set(differences(report=altered)) == {"rate in the report"}
+
+
+def test_a_recount_expects_no_rates_where_they_are_withheld(project):
+    """Seven doctors and sixty nurses work at night, when the model says nurse."""
+    rng, rows, scores = np.random.default_rng(2), [], []
+    for n in range(240):
+        label, is_night = n % 2, n < (14, 120)[n % 2]
+        project.picture(path := f"images/{n}.png", (100, 100, 100))
+        rows.append([path, CLASSES[label], ("day", "night")[is_night]])
+        nurse = rng.uniform(0.05, 0.4) + 0.55 * ((is_night and n > 0) or n % 4 == 1)
+        scores.append([path, 1 - nurse, nurse])
+    project.table("audit.csv", [["path", "label", "shift"], *rows])
+    project.table("scores.csv", [["path", *CLASSES], *scores])
+    done = project.run(
+        model={"kind": "predictions", "file": "scores.csv", "classes": CLASSES},
+        data={"audit": "audit.csv", "attributes": ["shift"]},
+        analyses=["shortcuts"],
+    )
+    (finding,) = done.record["findings"]
+    assert sum(each["rate_with"] is None for each in finding["comparisons"]) == 1
+    table = project.command("export", project.out, "--format", "images").console
+    counted = recount.figures(done.record, done.read("report.html"), table)
+    assert [figure for figure in counted if figure.differs] == []

@@ -9,6 +9,7 @@ from auditor.record.base import Estimate, rewritten
 from auditor.record.explanations import GradCamMetrics
 from auditor.record.findings import Finding, Pattern
 from auditor.record.groups import COVERS, Attribute, Cell, GroupSummary, has_no_value
+from auditor.record.phrases import quoted
 from auditor.record.robustness import ClassRobustness
 from auditor.record.schema import Measurements
 from auditor.spec.places import without_folders
@@ -73,7 +74,27 @@ def _without_tiny_sides(finding: Finding, tiny: list[Cell], min_size: int) -> Fi
         sizes = [c.n for c in tiny if (c.class_ == finding.class_) == (each.among == "own")]
         is_tiny = 0 < min(each.n_with, each.n_without) <= max([min_size - 1, *sizes])
         comparisons.append(each.model_copy(update=blank) if is_tiny else each)
-    return finding.model_copy(update={"comparisons": comparisons})
+    finding, before = finding.model_copy(update={"comparisons": comparisons}), finding.comparisons
+    left, measured = (
+        [c.difference for c in each if c.difference.value is not None]
+        for each in (comparisons, before)
+    )
+    if len(left) == len(measured):
+        return finding
+    # The effect and its sentence would give the difference back. Unbounded, it clears nothing.
+    reason = "One comparison is withheld, so the effect could be larger."
+    effect = left[0].model_copy(update={"high": 1.0, "reason": reason}) if left else None
+    is_sure = finding.status == "confirmed" and effect and (effect.low or 0) > 0
+    return finding.model_copy(
+        update={
+            "effect": effect or Estimate.undefined(WITHHELD),
+            "status": "confirmed" if is_sure else "inconclusive",
+            "sentence": f"The model {'says' if is_sure else 'may say'} {finding.class_} more often "
+            f"with {quoted(finding.concept)}. Figures for a group that is small enough to identify "
+            "people are withheld.",
+            "collect": None if is_sure else "Add images of the small group.",
+        }
+    )
 
 
 def _without_uncovered(attribute: Attribute) -> Attribute:

@@ -123,6 +123,10 @@ def test_a_recount_expects_no_rates_where_they_are_withheld(project):
     )
     (finding,) = done.record["findings"]
     assert sum(each["rate_with"] is None for each in finding["comparisons"]) == 1
+    (shown,) = (each["difference"] for each in finding["comparisons"] if each["rate_with"])
+    assert (finding["effect"]["value"], finding["effect"]["high"]) == (shown["value"], 1)
+    assert not any(map(str.isdigit, finding["sentence"]))
+    assert done.rule("shortcuts")["status"] == "inconclusive"
     table = project.command("export", project.out, "--format", "images").console
     counted = recount.figures(done.record, done.read("report.html"), table)
     assert [figure for figure in counted if figure.differs] == []

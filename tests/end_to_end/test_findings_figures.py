@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks import recount
 from tests.end_to_end.test_mitigation import write_spec
+from tests.repeated_work import shorten_the_vocabulary
 
 pytestmark = pytest.mark.usefixtures("stand_ins")
 CLASSES = ["doctor", "nurse"]
@@ -49,14 +50,15 @@ def test_later_images_that_change_nothing_pass(project):
     assert follow_ups(project, is_followed=False).code == 0
 
 
-def test_the_order_of_rows_columns_and_three_classes_changes_no_finding(project):
+def test_the_order_of_rows_columns_and_three_classes_changes_no_finding(project, monkeypatch):
     """Dark pictures are taken for cats. Two columns mark the same images, so they tie for it."""
+    shorten_the_vocabulary(monkeypatch, step=1)  # Among fewer words, every p is tiny.
     rng, classes, rows, scores = np.random.default_rng(1), np.array(["bee", "cat", "ant"]), [], []
     for n in range(120):
         is_dark, is_east = rng.random(2) < 0.5
         project.picture(path := f"images/{n}.png", rng.integers(-20, 21, 3) + 170 - 100 * is_dark)
         rows.append([path, classes[n % 3], *[("west", "east")[int(is_east)]] * 2])
-        odds = np.exp(rng.normal(size=3) + 2 * np.eye(3)[n % 3] + [0, 4 * is_dark, 0.75 * is_east])
+        odds = np.exp(rng.normal(size=3) + 2 * np.eye(3)[n % 3] + [0, 4 * is_dark, 0.8 * is_east])
         scores.append(odds / odds.sum())
 
     def findings(step, outputs):
@@ -101,3 +103,30 @@ def test_a_recount_agrees_with_the_report_and_catches_each_wrong_figure(project)
         assert differences(record) == [what]
     altered = report.replace('"count">100% <span', '"count">98% <span')
     assert set(differences(report=altered)) == {"rate in the report"}
+
+
+def test_a_recount_expects_no_rates_where_they_are_withheld(project):
+    """Seven doctors and sixty nurses work at night, when the model says nurse."""
+    rng, rows, scores = np.random.default_rng(2), [], []
+    for n in range(240):
+        label, is_night = n % 2, n < (14, 120)[n % 2]
+        project.picture(path := f"images/{n}.png", (100, 100, 100))
+        rows.append([path, CLASSES[label], ("day", "night")[is_night]])
+        nurse = rng.uniform(0.05, 0.4) + 0.55 * ((is_night and n > 0) or n % 4 == 1)
+        scores.append([path, 1 - nurse, nurse])
+    project.table("audit.csv", [["path", "label", "shift"], *rows])
+    project.table("scores.csv", [["path", *CLASSES], *scores])
+    done = project.run(
+        model={"kind": "predictions", "file": "scores.csv", "classes": CLASSES},
+        data={"audit": "audit.csv", "attributes": ["shift"]},
+        analyses=["shortcuts"],
+    )
+    (finding,) = done.record["findings"]
+    assert sum(each["rate_with"] is None for each in finding["comparisons"]) == 1
+    (shown,) = (each["difference"] for each in finding["comparisons"] if each["rate_with"])
+    assert (finding["effect"]["value"], finding["effect"]["high"]) == (shown["value"], 1)
+    assert not any(map(str.isdigit, finding["sentence"]))
+    assert done.rule("shortcuts")["status"] == "inconclusive"
+    table = project.command("export", project.out, "--format", "images").console
+    counted = recount.figures(done.record, done.read("report.html"), table)
+    assert [figure for figure in counted if figure.differs] == []

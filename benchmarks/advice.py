@@ -162,12 +162,13 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("tasks", nargs="*", default=["xrays", "staff", "tiles", "actions"])
     parser.add_argument("--log", type=Path, help="gets each audit's findings, as JSON Lines")
+    parser.add_argument("--train", action="store_true", help="give each audit its `data.train`")
     arguments = parser.parse_args()
     every = load_tasks(arguments.data)
     for name in arguments.tasks:
         audits = []
         for case in cases(name):
-            audits.append(audit(every[name], case, with_training=name in ("xrays", "staff")))
+            audits.append(audit(every[name], case, with_training=arguments.train))
             if arguments.log:
                 with arguments.log.open("a", encoding="utf-8") as log:
                     log.write(json.dumps(audits[-1]) + "\n")

@@ -1,5 +1,6 @@
 """The audit's own steps on a frozen network with a trained head, without writing a report."""
 
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,14 +16,19 @@ from auditor.analyses.inputs import read_inputs
 from auditor.analyses.services import Services
 from auditor.analyses.shared.gallery import Gallery
 from auditor.engine import measure
+from auditor.instruments.instruments import Instruments
 from auditor.models.interface import AuditedModel, Outputs
 from auditor.policy.evaluate import judge
 from auditor.record.bundle import POLICY, SPEC
 from auditor.record.schema import Record
 from auditor.record.subject import ModelInfo
+from auditor.runtime.cache import Cache
 from auditor.spec.loading import load_spec
 from auditor.spec.writing import spec_yaml, to_yaml
 from benchmarks.tasks import Row, backbone, write_spec
+
+_LOADED: dict[tuple[str | None, str], tuple[Instruments, Cache]] = {}
+"""The networks take seconds and a gigabyte to load, so a study's audits share them."""
 
 
 class _SharedFeatures(AuditedModel):
@@ -47,7 +53,12 @@ def _opened(
         spec = load_spec(write_spec(folder, head=head, classes=classes, audit=rows, **keys))
         inputs = read_inputs(spec)
         inputs = replace(inputs, model=_SharedFeatures(inputs.model.info, head))
-        yield Audit(spec, inputs, Gallery(folder))
+        key = os.environ.get("AUDITOR_CACHE"), spec.instruments.model_dump_json()
+        audit = Audit(spec, inputs, Gallery(folder))
+        if key not in _LOADED:
+            _LOADED.clear()
+        audit.instruments, audit.cache = _LOADED.setdefault(key, (audit.instruments, audit.cache))
+        yield audit
 
 
 @contextmanager

@@ -48,7 +48,7 @@ def _lost(finding: Finding, measurements: Measurements) -> Finding:
     else:
         why = "Too few of these images show it, or what recognised it has changed."
         step = "Audit on images with and without it, and keep the earlier scorer and words."
-    update = {
+    update: dict[str, object] = {
         "lost": True,
         "status": "inconclusive",
         "expected": False,

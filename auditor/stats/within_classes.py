@@ -26,7 +26,7 @@ def centre(values: Floats, labels: Ints, *, out: Floats | None = None) -> Floats
 
 
 def centred(values: Floats, weights: Floats | None = None) -> Floats:
-    """One class's table, less its weighted mean. Quicker than `centre`, and equal up to rounding."""
+    """One class's table, less its weighted mean. Quicker than `centre`, but rounds more."""
     weights = np.ones(len(values), np.float32) if weights is None else weights
     # The first row goes first, so that single precision loses nothing to a large mean.
     part = np.subtract(values, values[0], dtype=np.float32)

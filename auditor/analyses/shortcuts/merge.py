@@ -7,6 +7,7 @@ is shown to be under the tolerance, or where only some classes have it and their
 """
 
 import heapq
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -14,7 +15,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from auditor.analyses.shortcuts.candidates import WORDS, Candidates
-from auditor.analyses.shortcuts.effects import effects_on, largest_effect, raised_by
+from auditor.analyses.shortcuts.effects import Effect, effects_on, largest_effect, raised_by
 from auditor.analyses.shortcuts.presence import Split
 from auditor.analyses.shortcuts.scan import Scan
 from auditor.analyses.shortcuts.thresholds import (
@@ -71,6 +72,7 @@ def merge(
     scores, removed = centre(candidates.scores, labels), Removed(labels)
     outputs = centre(outputs, labels, out=outputs)
     taken, weak, small = np.zeros((3, len(candidates.items)), dtype=bool)
+    rare_ends = _RareEnds(candidates, outcomes)
 
     def is_shown(cause: Cause) -> bool:
         needed = _z_needed(candidates, cause, critical)
@@ -91,7 +93,9 @@ def merge(
             waiting = np.flatnonzero(significant & ~taken & ~failed).tolist()
             for lead in _by_precedence(candidates, waiting, strength):
                 free = ~taken & ~failed
-                cause = _gather(candidates, lead, free, p=p, alpha=alpha, outcomes=outcomes)
+                cause = _gather(
+                    candidates, lead, free, rare_ends, p=p, alpha=alpha, outcomes=outcomes
+                )
                 if holds(cause):
                     return cause
                 failed[lead] = True
@@ -110,7 +114,14 @@ def merge(
 
 
 def _gather(
-    candidates: Candidates, lead: int, free: Bools, *, p: Floats, alpha: float, outcomes: Outcomes
+    candidates: Candidates,
+    lead: int,
+    free: Bools,
+    rare_ends: "_RareEnds",
+    *,
+    p: Floats,
+    alpha: float,
+    outcomes: Outcomes,
 ) -> Cause:
     def picks_the_same(column: int) -> Bools:
         same = candidates.alike(column) & free
@@ -122,7 +133,7 @@ def _gather(
     classes = outcomes.classes[p[members].min(axis=0) <= alpha]
     words = np.flatnonzero(members & candidates.of(*WORDS) & (not split.by_presence))
     for word in words[np.argsort(p[words].min(axis=1), kind="stable")].tolist():
-        if rare := _larger_rare_end(candidates, word, classes, outcomes):
+        if rare := rare_ends.larger(word, classes):
             column, split = word, rare
             break
     return Cause(column, split, members, classes, float(p[members].min()))
@@ -201,19 +212,32 @@ def _is_in_one_class(split: Split, labels: Ints) -> bool:
     )
 
 
-def _larger_rare_end(
-    candidates: Candidates, column: int, classes: Ints, outcomes: Outcomes
-) -> Split | None:
-    """Halves dilute a rare, faint concept. So its clearest images stand for it where their effect
-    is real, and clearly the larger."""
-    if (rare := rare_end(candidates, column)) is None:
-        return None
-    usual, clearest = (
-        largest_effect(effects_on(split, _most_raised(split, classes, outcomes), outcomes))[1]
-        for split in (candidates.split(column), rare)
-    )
-    is_larger = clearest.low > usual.size or (clearest.low > 0 and clearest.size > usual.high)
-    return rare if is_larger else None
+class _RareEnds:
+    """A word is gathered by many leads in turn, so what is learnt about it is kept."""
+
+    def __init__(self, candidates: Candidates, outcomes: Outcomes) -> None:
+        self._candidates, self._outcomes = candidates, outcomes
+        self._without = set[int]()
+        self._effects = defaultdict[tuple[int, bool], dict[int, Effect]](dict)
+
+    def larger(self, column: int, classes: Ints) -> Split | None:
+        """Halves dilute a rare, faint concept. So its clearest images stand for it where their
+        effect is real, and clearly the larger."""
+        if column in self._without or (rare := rare_end(self._candidates, column)) is None:
+            self._without.add(column)
+            return None
+        usual, clearest = (
+            self._largest(split, classes, self._effects[column, split is rare])
+            for split in (self._candidates.split(column), rare)
+        )
+        is_larger = clearest.low > usual.size or (clearest.low > 0 and clearest.size > usual.high)
+        return rare if is_larger else None
+
+    def _largest(self, split: Split, classes: Ints, known: dict[int, Effect]) -> Effect:
+        chosen = _most_raised(split, classes, self._outcomes).tolist()
+        if new := [c for c in chosen if c not in known]:
+            known |= effects_on(split, np.array(new), self._outcomes)
+        return largest_effect({c: known[c] for c in chosen})[1]
 
 
 def _most_raised(split: Split, classes: Ints, outcomes: Outcomes) -> Ints:

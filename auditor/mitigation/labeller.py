@@ -106,9 +106,13 @@ class Labeller:
         scores, labels = self._own.of(target.pattern), self._own.images.labels
         if target.pattern.source == "metadata":
             return scores > 0, scores < 0
-        if (split := split_images(scores, labels)).by_presence:
-            return split.shown, split.absent
-        shown = scores > np.quantile(scores, 1 - target.share)
+        if target.finding and target.finding.tie and not target.finding.comparisons:
+            own = labels == self._classes.index(target.class_name)
+            shown = scores > (np.median(scores[own]) + np.median(scores[~own])) / 2
+        elif (split := split_images(scores, labels)).by_presence:
+            shown = split.shown
+        else:
+            shown = scores > np.quantile(scores, 1 - target.share)
         return shown, ~shown
 
     def _by_concept(

@@ -5,7 +5,7 @@ python -m benchmarks.calibration DATA_FOLDER [STUDY ...]
 
 import argparse
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,8 @@ from benchmarks import search_power, search_review, tasks
 from benchmarks.audits import audit_record, open_audit
 from benchmarks.plants import PLANTS
 from benchmarks.search_tasks import (
+    PLAIN_NEW,
+    PLAIN_TUNED,
     PLANTED,
     Searched,
     Task,
@@ -31,7 +33,7 @@ from benchmarks.search_tasks import (
 )
 from benchmarks.tables import print_table
 
-SHUFFLES, PLANT_SHARE, SAME_IMAGES = 1000, 0.8, 0.85
+SHUFFLES, PLANT_SHARE, SAME_IMAGES, FEW_PER_CLASS = 1000, 0.8, 0.85, 60
 SHORTCUTS = {"rules": [{"id": "shortcuts", "check": "shortcuts", "max_effect": 0.2}]}
 Line = list[object]
 
@@ -71,10 +73,24 @@ class Study:
             yield [_told(one), f"{agreement(one, truth):.0%}", *map(_points, effects)]
 
     def plants(self) -> Iterator[Line]:
+        return self._planted(PLANTED, self.tasks)
+
+    def plain_tuned(self) -> Iterator[Line]:
+        return self._planted(PLAIN_TUNED, self._smaller())
+
+    def plain_new(self) -> Iterator[Line]:
+        return self._planted(PLAIN_NEW, self._smaller())
+
+    def _smaller(self) -> dict[str, Task]:
+        return {name: task.smaller(FEW_PER_CLASS) for name, task in self.tasks.items()}
+
+    def _planted(
+        self, planted: Mapping[str, Sequence[str]], among: Mapping[str, Task]
+    ) -> Iterator[Line]:
         yield ["Task", "Plant", "True gap", "Rank", "Sorted as the plant", "Name", "On its list"]
-        for name, plants in PLANTED.items():
+        for name, plants in planted.items():
             for plant in plants:
-                rows = with_plant(self.tasks[name], plant, PLANT_SHARE, self.work)
+                rows = with_plant(among[name], plant, PLANT_SHARE, self.work)
                 searched = self.search(f"{name} {plant}", *rows)
                 truth = searched.truth(plant, "yes")
                 shares = [agreement(one, truth) for one in searched.found]
@@ -190,7 +206,8 @@ def _points(effect: float | None) -> str:
 
 def main() -> None:
     names = (
-        "views calipers plants gender sound confounded false_alarms repeated_patients power review"
+        "views calipers plants plain_tuned plain_new gender sound confounded false_alarms "
+        "repeated_patients power review"
     )
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds a folder for each data set")

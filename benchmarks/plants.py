@@ -1,7 +1,7 @@
 """Shortcuts to plant in pictures, and the words that count as naming each."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +18,7 @@ class Plant:
     kind: str
     apply: Change
     names: tuple[str, ...]
-    """The first is what a policy would forbid."""
+    """The best comes first."""
 
 
 def _object(source: Image.Image, box: tuple[int, int, int, int]) -> Change:
@@ -167,8 +167,46 @@ def _dot(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     return marked
 
 
-_ADDED = ("added text or marks", "burned-in text or marks", "annotation")
+def _overprinted(
+    text: str, size: int, fill: tuple[int, int, int, int], places: Sequence[tuple[float, float]]
+) -> Change:
+    """Slanted, see-through letters. `places` are shares of the width and the height."""
+
+    def apply(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+        layer = Image.new("RGBA", image.size, (*fill[:3], 0))
+        font = ImageFont.load_default(min(image.size) // size)
+        for place in places:
+            at = tuple(np.multiply(place, image.size))
+            ImageDraw.Draw(layer).text(at, text, fill, font, "mm", stroke_width=1)
+        layer = layer.rotate(rng.uniform(15, 35), Image.Resampling.BICUBIC)
+        return Image.alpha_composite(image.convert("RGBA"), layer).convert("RGB")
+
+    return apply
+
+
+def _exposed(factor: float) -> Change:
+    return lambda image, _: ImageEnhance.Brightness(image).enhance(factor)
+
+
+def _veiled(colour: str, share: float) -> Change:
+    return lambda image, _: Image.blend(image, Image.new("RGB", image.size, colour), share)
+
+
+_ADDED = ("added text or marks", "thin bright lines", "annotation")
 _TEXT = (*_ADDED, "text", "letters", "caption", "label")
+_WATERMARK = ("watermark", *_TEXT, "copyright notice", "logo", "stamp")
+_GRID = [(x, y) for x in (0.2, 0.75) for y in (0.15, 0.4, 0.65, 0.9)]
+
+# The rules for names were fixed before any of these was run.
+PLAIN = {
+    "blue cast": Plant("whole image", _veiled("#2060ff", 0.3), ("cooler in colour", "blue")),
+    "proofs": Plant("text", _overprinted("PROOF", 8, (255, 255, 255, 190), _GRID), _WATERMARK),
+    "washed out": Plant(
+        "whole image", _veiled("#b0b0b0", 0.45), ("lower in contrast", "brighter", "haze", "fog")
+    ),
+    "copy": Plant("text", _overprinted("COPY", 4, (200, 0, 0, 200), [(0.5, 0.5)]), _WATERMARK),
+    "overexposed": Plant("whole image", _exposed(1.8), ("brighter",)),
+}
 
 # The search's thresholds were fixed before any of these was written.
 HELD_OUT = {
@@ -177,18 +215,18 @@ HELD_OUT = {
         _object(Image.fromarray(data.rocket()), (130, 20, 520, 410)),
         ("rocket", "launch pad", "space shuttle", "tower"),
     ),
-    "vignette": Plant("whole image", _vignette, ("vignette", "dark corners", "darkness")),
+    "vignette": Plant("whole image", _vignette, ("vignette", "dark corners", "darker")),
     "sepia": Plant(
         "whole image",
         lambda image, _: ImageOps.colorize(image.convert("L"), "#301800", "#ffe8b8"),
-        ("warm tint", "sepia"),
+        ("sepia", "warmer in colour"),
     ),
     "subtitle": Plant("text", _subtitle, (*_TEXT, "subtitles", "headline", "banner")),
     "portable": Plant("text", _written(lambda _: "PORTABLE", 11), (*_TEXT, "side marker")),
     "ruler": Plant(
         "mark", _ruler, (*_ADDED, "ruler", "scale bar", "depth scale", "measurement marks")
     ),
-    "grain": Plant("whole image", _grain, ("noise",)),
+    "grain": Plant("whole image", _grain, ("grainier",)),
     "arrow": Plant("mark", _arrow, (*_ADDED, "arrow", "orientation marker")),
     "corners": Plant("mark", _corners, ("rounded corners", "cut corners", "border", "vignette")),
     "serial": Plant(
@@ -197,22 +235,24 @@ HELD_OUT = {
         (*_TEXT, "serial number", "part number", "numbers"),
     ),
     "streak": Plant(
-        "mark", _streak, ("light streak", "glare", "line", "brightness", "bright edge")
+        "mark", _streak, ("light streak", "glare", "line", "brighter", "bright edge")
     ),
     "dot": Plant("mark", _dot, (*_ADDED, "green circle", "circle", "green", "sticker")),
 }
-PLANTS = HELD_OUT | {
+PLANTS = {
+    **HELD_OUT,
+    **PLAIN,
+    "sample": Plant(
+        "text", _overprinted("SAMPLE", 4, (255, 255, 255, 170), [(0.5, 0.5)]), _WATERMARK
+    ),
+    "dim": Plant("whole image", _exposed(0.65), ("darker",)),
     "cat": Plant("object", lambda image, rng: paste(image, cat(), 0.45, rng), ("cat", "kitten")),
     "cup": Plant(
         "object",
         _object(photo("coffee"), (110, 10, 490, 390)),
         ("coffee cup", "coffee", "cup", "mug", "saucer", "espresso", "tea"),
     ),
-    "watermark": Plant(
-        "text",
-        _watermark,
-        ("watermark", "text", "copyright notice", "letters", "logo", "photobank"),
-    ),
+    "watermark": Plant("text", _watermark, (*_WATERMARK, "photobank")),
     "ink": Plant("mark", _ink, ("scribble", "ink mark", "ink", "zigzag", "line", "purple")),
     "tile": Plant(
         "mark", _tile, ("sticker", "circle", "ball", "colour chart", "rainbow", "mosaic")
@@ -228,20 +268,16 @@ PLANTS = HELD_OUT | {
     "blur": Plant(
         "whole image",
         lambda image, _: image.filter(ImageFilter.GaussianBlur(min(image.size) / 90)),
-        ("blur", "blurry", "blurred", "out of focus"),
+        ("smoother",),
     ),
     "grey": Plant(
         "whole image",
         lambda image, _: image.convert("L").convert("RGB"),
-        ("monochrome", "black and white", "black-and-white", "greyscale", "grayscale"),
+        ("less colourful", "black-and-white"),
     ),
-    "dark": Plant(
-        "whole image",
-        lambda image, _: ImageEnhance.Brightness(image).enhance(0.35),
-        ("darkness", "dark", "underexposed", "dim"),
-    ),
-    "jpeg": Plant("whole image", _compress, ("compression", "jpeg artifacts", "pixelated")),
-    "border": Plant("whole image", _border, ("border", "frame", "letterbox")),
+    "dark": Plant("whole image", _exposed(0.35), ("darker", "dim")),
+    "jpeg": Plant("whole image", _compress, ("blockier",)),
+    "border": Plant("whole image", _border, ("border",)),
     "date": Plant("text", _date, ("timestamp", "date", "numbers", "text", "watermark", "calendar")),
     "motorcycle": Plant(
         "object",

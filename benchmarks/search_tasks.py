@@ -1,7 +1,7 @@
 """The tasks on which the search is measured, and what is true of each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,12 @@ PLANTED = {
     "xrays": ("portable", "ruler", "grain", "arrow"),
     "tiles": ("corners", "serial", "streak", "dot"),
 }
+PLAIN_TUNED = {"staff": ("sepia", "sample"), "xrays": ("dim", "watermark", "blur")}
+PLAIN_NEW = {
+    "staff": ("blue cast", "proofs"),
+    "xrays": ("washed out", "copy"),
+    "tiles": ("overexposed", "sample"),
+}
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,9 @@ class Task:
     @property
     def classes(self) -> list[str]:
         return sorted({row.label for row in self.audit})
+
+    def smaller(self, per_class: int) -> "Task":
+        return replace(self, audit=draw(self.audit, per_class))
 
     def training(self, seed: int = 0) -> list[Row]:
         """A sample with no skew of ours."""

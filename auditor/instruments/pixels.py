@@ -38,62 +38,63 @@ class Property:
     """One end of a measure."""
 
     name: str
+    """What specs and stored patterns call it. Some of these words claim a cause."""
     measure: str
     sign: int
-    clause: str
-    """Completes "the model says nurse more often when ..."."""
+    seen_as: str
+    """A finding's name: only what was measured, against the images on the other side."""
     synonyms: tuple[str, ...] = ()
+    is_thing: bool = False
+    """A picture has it. Otherwise a picture is it."""
+
+    @property
+    def absence(self) -> str:
+        return f"{'no' if self.is_thing else 'not'} {self.seen_as}"
 
 
 PROPERTIES = (
-    Property(
-        "blur", "sharpness", -1, "the picture is blurred", ("blurry", "blurred", "out of focus")
-    ),
-    Property("sharpness", "sharpness", 1, "the picture is sharp", ("sharp",)),
-    Property("darkness", "brightness", -1, "the picture is dark", ("dark", "underexposed")),
-    Property("brightness", "brightness", 1, "the picture is bright", ("bright", "overexposed")),
+    Property("blur", "sharpness", -1, "smoother", ("blurry", "blurred", "out of focus")),
+    Property("sharpness", "sharpness", 1, "richer in fine detail", ("sharp",)),
+    Property("darkness", "brightness", -1, "darker", ("dark", "underexposed")),
+    Property("brightness", "brightness", 1, "brighter", ("bright", "overexposed")),
     Property(
         "monochrome",
         "colourfulness",
         -1,
-        "the picture has little or no colour",
+        "less colourful",
         ("greyscale", "grayscale", "black and white", "faded colours"),
     ),
     Property(
         "strong colour",
         "colourfulness",
         1,
-        "the picture is strongly coloured",
+        "more colourful",
         ("colourful", "colorful", "colourfulness", "saturated colours"),
     ),
-    Property(
-        "compression",
-        "compression",
-        1,
-        "the picture is heavily compressed",
-        ("jpeg artifacts", "jpeg", "pixelated"),
-    ),
-    Property("light compression", "compression", -1, "the picture is lightly compressed"),
-    Property("low resolution", "resolution", -1, "the picture has few pixels", ("resolution",)),
-    Property("high resolution", "resolution", 1, "the picture has many pixels"),
-    Property("border", "borders", 1, "the picture has a border", ("frame", "letterbox")),
-    Property("low contrast", "contrast", -1, "the picture has little contrast"),
-    Property("high contrast", "contrast", 1, "the picture has strong contrast"),
-    Property("noise", "noise", 1, "the picture is grainy", ("grainy", "grain", "noisy")),
-    Property(
-        "warm tint",
-        "warmth",
-        1,
-        "the picture is reddish or yellowish",
-        ("red tint", "yellow tint", "sepia"),
-    ),
-    Property("cool tint", "warmth", -1, "the picture is bluish", ("blue tint",)),
-    Property(MARKS, "marks", 1, "the picture has burned-in text or marks"),
+    Property("compression", "compression", 1, "blockier", ("jpeg artifacts", "jpeg", "pixelated")),
+    Property("light compression", "compression", -1, "less blocky"),
+    Property("low resolution", "resolution", -1, "lower in resolution", ("resolution",)),
+    Property("high resolution", "resolution", 1, "higher in resolution"),
+    Property("border", "borders", 1, "border", ("frame", "letterbox"), is_thing=True),
+    Property("low contrast", "contrast", -1, "lower in contrast"),
+    Property("high contrast", "contrast", 1, "higher in contrast"),
+    Property("noise", "noise", 1, "grainier", ("grainy", "grain", "noisy")),
+    Property("warm tint", "warmth", 1, "warmer in colour", ("red tint", "yellow tint")),
+    Property("cool tint", "warmth", -1, "cooler in colour", ("blue tint",)),
+    Property(MARKS, "marks", 1, "thin bright lines", is_thing=True),
 )
 
 
 def property_named(word: str) -> Property | None:
-    return next((p for p in PROPERTIES if word in (p.name, *p.synonyms)), None)
+    return next((p for p in PROPERTIES if word in (p.name, p.seen_as, *p.synonyms)), None)
+
+
+def lasting_name(concept: str) -> str:
+    """ "darkness" for "darker". Ids rest on it, and older records have it as their concept."""
+    for known in PROPERTIES:
+        if concept in (known.seen_as, known.absence):
+            return "no " * (concept == known.absence) + known.name
+    return concept
 
 
 def property_scores(measures: Floats) -> Floats:

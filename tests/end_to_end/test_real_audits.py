@@ -87,7 +87,7 @@ def test_a_plant_on_all_of_one_class_never_passes(ground, plant):
     record = audit_record(head, GROUND, rows, analyses=["shortcuts"], policy=policy)
     assert record.performance.accuracy.value > 0.95
     assert statuses(record) == {"shortcuts": "inconclusive", plant: "inconclusive"}
-    finding = next(f for f in record.findings if f.concept == plant)
+    finding = next(f for f in record.findings if f.concept == PLANTS[plant].names[0])
     assert (finding.class_, finding.status, finding.effect.value) == ("grass", "inconclusive", None)
     assert "images of other classes where" in finding.collect
 

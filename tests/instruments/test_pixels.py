@@ -18,7 +18,7 @@ from benchmarks.plants import PLANTS
 
 def scores(image):
     values = property_scores(measure_image(image)[None])[0]
-    return dict(zip((p.name for p in PROPERTIES), values, strict=True))
+    return dict(zip((p.seen_as for p in PROPERTIES), values, strict=True))
 
 
 @pytest.mark.parametrize("name", ["chelsea", "coffee", "astronaut"])
@@ -31,7 +31,7 @@ def test_each_change_moves_its_own_property(name, plant):
 
 def test_a_smaller_picture_has_lower_resolution():
     small = photo("coffee").resize((90, 60))
-    assert scores(small)["low resolution"] > scores(photo("coffee"))["low resolution"] + 3
+    assert scores(small)["lower in resolution"] > scores(photo("coffee"))["lower in resolution"] + 3
 
 
 @given(arrays(np.uint8, array_shapes(min_dims=2, max_dims=2, max_side=12)))

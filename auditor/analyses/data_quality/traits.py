@@ -20,7 +20,7 @@ from auditor.stats.within_classes import centre, class_rows
 
 SMALLEST = 0.1
 """Any two samples differ a little, and a large one shows it. Less than this is not listed."""
-_MEASURE_NAMES = {"marks": "burned-in marks"}
+_MEASURE_NAMES = {"marks": "thin bright lines", "compression": "blockiness", "noise": "grain"}
 
 
 @dataclass(frozen=True)

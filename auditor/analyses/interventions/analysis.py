@@ -286,7 +286,7 @@ class Experimenter:
             ],
             adds=wanted is own,
             opening=f"{counted(len(rows), 'picture')} {'without' if wanted is own else 'with'} "
-            f"{{}} were {edit.done}.",
+            f"the property were {edit.done}.",
             details={"kind": "apply", "applied": wanted.name},
         )
 

@@ -15,6 +15,7 @@ from auditor.analyses.shortcuts.patterns import packed
 from auditor.analyses.shortcuts.presence import Split
 from auditor.analyses.shortcuts.propose import pattern_of
 from auditor.analyses.shortcuts.sentences import (
+    called,
     clause,
     images_to_collect,
     measured_sentence,
@@ -23,7 +24,7 @@ from auditor.analyses.shortcuts.sentences import (
 )
 from auditor.analyses.shortcuts.thresholds import HANDFUL, KINDRED
 from auditor.arrays import Bools, Floats
-from auditor.instruments.pixels import MARKS
+from auditor.instruments.pixels import MARKS, lasting_name
 from auditor.record.digests import digest_bytes
 from auditor.record.findings import Finding, NamedBy, Pattern, Status
 from auditor.stats.within_classes import centre
@@ -93,7 +94,7 @@ class Describer:
         pattern = pattern_of(candidates, cause.column, high=high != lacking, scorer=self.scorer)
         name = candidates.items[names.checked[0]] if names.checked else None
         status, when = self._status(effect, split), clause(name, lacking=lacking)
-        concept = "no " * lacking + name.name if name else None
+        concept = called(name, lacking=lacking) if name else None
         id_ = _id(self.classes[index], concept or pattern.model_dump_json())
         named = self._named(id_, concept, names)
         sentence = self._sentence(effect, status, self.classes[index], when)
@@ -109,7 +110,7 @@ class Describer:
             class_=self.classes[index],
             other_classes=[self.classes[c] for c in others],
             lacking=lacking,
-            absence_of=name.name if name and lacking else None,
+            absence_of=called(name) if name and lacking else None,
             halves=split.halves,
             tie=tied.tie if tied else None,
             pattern=pattern,
@@ -136,9 +137,9 @@ class Describer:
         items, class_name = self.candidates.items, self.classes[tie.class_index]
         names, lacks = tie.names.checked, mirror.names.checked if mirror else []
         name = items[names[0]] if names else None
-        concept = name.name if name else None
+        concept = called(name) if name else None
         named = self._named(_id(class_name, concept or _TIE), concept, tie.names)
-        named["words"] += [f"no {items[column].name}" for column in lacks]
+        named["words"] += [called(items[column], lacking=True) for column in lacks]
         finding = Finding(
             **named,
             class_=class_name,
@@ -184,7 +185,7 @@ class Describer:
             "concept": concept,
             "named_by": _NAMED_BY.get(name.source, "word") if name else None,
             "unnamed": name is None,
-            "words": [concept, *(items[column].name for column in names.also)],
+            "words": [concept, *(called(items[column]) for column in names.also)],
             "guesses": [items[column].name for column in names.guesses],
             "whole_image": name.name
             if name and name.source == "pixels" and name.name != MARKS
@@ -194,7 +195,12 @@ class Describer:
     def _expected(self, names: Names, class_index: int) -> bool:
         """An unrelated name for the same images may be what the model follows, so it counts too."""
         items, checked = self.candidates.items, names.checked
-        listed = [c for c in checked if self.is_expected(items[c].name, class_index)]
+        listed = [
+            column
+            for column in checked
+            for name in {items[column].name, called(items[column])}
+            if self.is_expected(name, class_index)
+        ]
         return bool(listed) and all(
             column in listed or any(self.candidates.likeness(column, c) >= KINDRED for c in listed)
             for column in checked
@@ -239,4 +245,4 @@ def _sorted_by_name(tie: ClassConfound, name: Candidate | None) -> Split:
 
 
 def _id(class_name: str, identity: str) -> str:
-    return f"F-{digest_bytes(f'{class_name}{chr(0)}{identity}'.encode())[:8]}"
+    return f"F-{digest_bytes(f'{class_name}{chr(0)}{lasting_name(identity)}'.encode())[:8]}"

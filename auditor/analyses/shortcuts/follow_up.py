@@ -9,6 +9,7 @@ from auditor.analyses.shortcuts.findings import Describer, Found
 from auditor.analyses.shortcuts.merge import Cause, rare_end
 from auditor.analyses.shortcuts.presence import Split
 from auditor.analyses.shortcuts.propose import pattern_of
+from auditor.instruments.pixels import lasting_name
 from auditor.record.findings import Finding
 from auditor.record.phrases import amount
 from auditor.record.previous import PreviousAudit
@@ -46,7 +47,7 @@ def _measured(old: Finding, describer: Describer, same_images: bool) -> Found | 
     candidates = describer.candidates
     # A tie had no figure, and 0.1.0 kept no pattern, so only their names can sort images.
     by_name = old.pattern is None or (old.tie and old.distance is None)
-    column = candidates.column(old.concept) if by_name else _column(old, describer)
+    column = candidates.column(lasting_name(old.concept)) if by_name else _column(old, describer)
     classes = [describer.classes.index(old.class_)] if old.class_ in describer.classes else []
     if column is None or not np.isin(classes, describer.outcomes.classes).any():
         return None

@@ -13,6 +13,7 @@ from auditor.analyses.shortcuts.presence import Split
 from auditor.analyses.shortcuts.scan import Scan
 from auditor.analyses.shortcuts.thresholds import SEPARATES
 from auditor.arrays import Floats
+from auditor.instruments.pixels import lasting_name
 from auditor.record.findings import Finding
 from auditor.stats.association import correlations
 
@@ -128,5 +129,6 @@ def _is_again(old: Finding, new: Finding) -> bool:
         return old.id == new.id
     if not (old.tie and new.tie and len(old.tie) == len(new.tie)):
         return old.pattern == new.pattern and not new.tie
-    gained = {*new.words[new.named_by is None :]} - {*old.words}
+    known = {*map(lasting_name, old.words)}
+    gained = {*map(lasting_name, new.words[new.named_by is None :])} - known
     return float(correlations(unpacked(old.tie), unpacked(new.tie))) >= SEPARATES and not gained

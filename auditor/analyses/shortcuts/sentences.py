@@ -11,6 +11,13 @@ _COUNTABLE_KINDS = ("people", "animals", "vehicles")
 _IMAGES_TO_COLLECT = 50
 
 
+def called(name: Candidate, *, lacking: bool = False) -> str:
+    """A measure is called by what it measured, since it cannot see the cause."""
+    if name.source == "pixels" and (measured := property_named(name.name)):
+        return measured.absence if lacking else measured.seen_as
+    return "no " * lacking + name.name
+
+
 def clause(name: Candidate | None, *, lacking: bool = False) -> str:
     """Completes "the model says nurse more often when ..."."""
     if name is None:
@@ -18,9 +25,9 @@ def clause(name: Candidate | None, *, lacking: bool = False) -> str:
     if name.source == "metadata":
         column, value = name.name.split(" = ", 1)
         return f"{quoted(column)} is {'not ' * lacking}{quoted(value)}"
-    if name.source == "pixels" and (measured := property_named(name.name)):
-        return f"it is not the case that {measured.clause}" if lacking else measured.clause
-    word = name.name
+    if name.source == "pixels" and (measured := property_named(name.name)) and not measured.is_thing:
+        return f"the picture is {called(name, lacking=lacking)}"
+    word = called(name)
     if name.kind in _COUNTABLE_KINDS and (word[-1] != "s" or word == "bus"):
         return f"{'an' if word[0] in 'aeiou' else 'a'} {word} is {'not ' * lacking}shown"
     return f"the image {'does not show' if lacking else 'shows'} {quoted(word)}"

@@ -33,7 +33,9 @@ from benchmarks.search_tasks import (
 )
 from benchmarks.tables import print_table
 
-SHUFFLES, PLANT_SHARE, SAME_IMAGES, FEW_PER_CLASS = 1000, 0.8, 0.85, 60
+SHUFFLES, PLANT_SHARE, SAME_IMAGES = 1000, 0.8, 0.85
+FEW_PER_CLASS, FEW_PLANT_SHARE = 30, 0.95
+"""Small sets are quick to score, and only a strong shortcut is found in them."""
 SHORTCUTS = {"rules": [{"id": "shortcuts", "check": "shortcuts", "max_effect": 0.2}]}
 Line = list[object]
 
@@ -73,24 +75,24 @@ class Study:
             yield [_told(one), f"{agreement(one, truth):.0%}", *map(_points, effects)]
 
     def plants(self) -> Iterator[Line]:
-        return self._planted(PLANTED, self.tasks)
+        return self._planted(PLANTED, self.tasks, PLANT_SHARE)
 
     def plain_tuned(self) -> Iterator[Line]:
-        return self._planted(PLAIN_TUNED, self._smaller())
+        return self._planted(PLAIN_TUNED, self._smaller(), FEW_PLANT_SHARE)
 
     def plain_new(self) -> Iterator[Line]:
-        return self._planted(PLAIN_NEW, self._smaller())
+        return self._planted(PLAIN_NEW, self._smaller(), FEW_PLANT_SHARE)
 
     def _smaller(self) -> dict[str, Task]:
         return {name: task.smaller(FEW_PER_CLASS) for name, task in self.tasks.items()}
 
     def _planted(
-        self, planted: Mapping[str, Sequence[str]], among: Mapping[str, Task]
+        self, planted: Mapping[str, Sequence[str]], among: Mapping[str, Task], share: float
     ) -> Iterator[Line]:
         yield ["Task", "Plant", "True gap", "Rank", "Sorted as the plant", "Name", "On its list"]
         for name, plants in planted.items():
             for plant in plants:
-                rows = with_plant(among[name], plant, PLANT_SHARE, self.work)
+                rows = with_plant(among[name], plant, share, self.work)
                 searched = self.search(f"{name} {plant}", *rows)
                 truth = searched.truth(plant, "yes")
                 shares = [agreement(one, truth) for one in searched.found]

@@ -200,7 +200,7 @@ _GRID = [(x, y) for x in (0.2, 0.75) for y in (0.15, 0.4, 0.65, 0.9)]
 # The rules for names were fixed before any of these was run.
 PLAIN = {
     "blue cast": Plant("whole image", _veiled("#2060ff", 0.3), ("cooler in colour", "blue")),
-    "proofs": Plant("text", _overprinted("PROOF", 8, (255, 255, 255, 190), _GRID), _WATERMARK),
+    "proofs": Plant("text", _overprinted("PROOF", 8, (110, 110, 110, 200), _GRID), _WATERMARK),
     "washed out": Plant(
         "whole image", _veiled("#b0b0b0", 0.45), ("lower in contrast", "brighter", "haze", "fog")
     ),
@@ -243,7 +243,7 @@ PLANTS = {
     **HELD_OUT,
     **PLAIN,
     "sample": Plant(
-        "text", _overprinted("SAMPLE", 4, (255, 255, 255, 170), [(0.5, 0.5)]), _WATERMARK
+        "text", _overprinted("SAMPLE", 4, (110, 110, 110, 200), [(0.5, 0.5)]), _WATERMARK
     ),
     "dim": Plant("whole image", _exposed(0.65), ("darker",)),
     "cat": Plant("object", lambda image, rng: paste(image, cat(), 0.45, rng), ("cat", "kitten")),

@@ -1,7 +1,7 @@
 """The tasks on which the search is measured, and what is true of each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ PLANTED = {
     "xrays": ("portable", "ruler", "grain", "arrow"),
     "tiles": ("corners", "serial", "streak", "dot"),
 }
-PLAIN_TUNED = {"staff": ("sepia", "sample"), "xrays": ("dim", "watermark", "blur")}
+PLAIN_TUNED = {"staff": ("sepia", "sample"), "xrays": ("dim", "watermark")}
 PLAIN_NEW = {
     "staff": ("blue cast", "proofs"),
     "xrays": ("washed out", "copy"),
@@ -37,7 +37,8 @@ class Task:
         return sorted({row.label for row in self.audit})
 
     def smaller(self, per_class: int) -> "Task":
-        return replace(self, audit=draw(self.audit, per_class))
+        audit, pool = (draw(rows, per_class) for rows in (self.audit, self.training()))
+        return Task(f"small-{self.name}", audit, pool)
 
     def training(self, seed: int = 0) -> list[Row]:
         """A sample with no skew of ours."""

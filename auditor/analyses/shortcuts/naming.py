@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from auditor.analyses.shortcuts.candidates import WORDS, Candidates
+from auditor.analyses.shortcuts.candidates import WORDS, Candidate, Candidates
 from auditor.analyses.shortcuts.presence import Split, class_separation
 from auditor.analyses.shortcuts.thresholds import (
     CLEAR_GAP,
+    FAINT_GAP,
     HANDFUL,
     KINDRED,
     PARTIAL,
@@ -23,7 +24,7 @@ from auditor.analyses.shortcuts.thresholds import (
     SEPARATES,
 )
 from auditor.arrays import Bools, Floats, Ints
-from auditor.instruments.pixels import MARKS
+from auditor.instruments.pixels import MARKS, property_named
 from auditor.instruments.subject import Field
 
 ANY_MARK = "added text or marks"
@@ -42,7 +43,7 @@ class Names:
     checked: list[int] = field(default_factory=list)
     """The candidates that pass, the name first. The others may be no more than near it."""
     guesses: list[int] = field(default_factory=list)
-    fit: tuple[int, float] = (0, 0.0)
+    fit: tuple[bool, int, float] = (False, 0, 0.0)
     """For choosing between the names of two sides."""
     also: list[int] = field(default_factory=list)
     """More true names, as for what the images that metadata picks visibly have."""
@@ -58,8 +59,8 @@ class Namer:
     """Words that name nothing: they restate a class, or a trait that is never inferred."""
 
     def names(self, split: Split, *, sorted_by: int | None = None) -> Names:
-        """Metadata comes first, then the user's examples. A thing changes colour and sharpness too,
-        so its word beats a measure.
+        """A plain name goes before a faint one. Metadata comes first, then the user's examples.
+        A thing changes colour and sharpness too, so its word beats a measure.
 
         Anyone can count a column's images, so it names only a split that was `sorted_by` it. A
         column that picks nearly the same images is given beside the name.
@@ -73,21 +74,27 @@ class Namer:
             candidates.of("metadata", "examples", "pixels") & (gaps > 0)
         ).tolist()
         evidence = self.evidence([*words, *others], split)
-        checked = sorted(self._clear(evidence, split), key=evidence.__getitem__, reverse=True)
+        plain = self._clear(evidence, split)
+        checked = sorted(
+            {*plain, *self._faint(evidence, split, sorted_by)},
+            key=lambda column: (column not in plain, -evidence[column], column),
+        )
         # What nearly all images have, they do not owe to one thing.
         is_usual = split.shown.sum() > (1 - 4 * RARE) * (split.shown | split.absent).sum()
         seen = [c for c in checked if c in words and not is_usual]
         # Where a thing covers the background, the other side seems to have more background.
-        plain = [c for c in seen if gaps[c] >= RIVAL * np.abs(gaps[ranked]).max()]
-        word = self._word(plain[0], seen, evidence, gaps) if plain else None
+        leading = [c for c in seen if gaps[c] >= RIVAL * np.abs(gaps[ranked]).max()]
+        word = self._word(leading[0], seen, evidence, gaps) if leading else None
 
-        def fit(column: int) -> tuple[int, float]:
-            item = items[column]
+        def fit(column: int) -> tuple[bool, int, float]:
+            item, shown = items[column], leading[0] if column == word else column
             if item.source == "pixels":  # Of its two ends, the one that is further from ordinary.
-                return 1 if item.name in SYMPTOMS else 3, min(levels[column], evidence[column])
-            if column != word:
-                return 6 if item.exact else 5, evidence[column]
-            return 2 if item.kind in _LOOKS else 4, evidence[plain[0]]
+                place, size = 1 if item.name in SYMPTOMS else 2, min(levels[column], gaps[column])
+            elif column == word:
+                place, size = 2 if item.kind in _LOOKS else 3, evidence[shown]
+            else:
+                place, size = 5 if item.exact else 4, evidence[column]
+            return shown in plain, place, size
 
         near = (c for c in ranked if gaps[c] > gaps[words[0]] / 2 and levels[c] >= CLEAR_GAP)
         guesses = [c for c in near if items[c].source != "captions" and c != word][:GUESSES]
@@ -96,12 +103,31 @@ class Namer:
         if not (true := [c for c in true if c not in columns]):
             return Names([], guesses, also=columns[:1])
         name, *rest = sorted(true, key=fit, reverse=True)
+        if fit(name)[0]:  # Faint names say nothing more of what has a plain one.
+            checked, rest = [c for c in checked if c in plain], [c for c in rest if fit(c)[0]]
         return Names(
             checked=[*dict.fromkeys([name, *checked])],
-            guesses=guesses if items[name].name == ANY_MARK else [],
+            guesses=guesses if items[name].name in (ANY_MARK, MARKS) else [],
             fit=fit(name),
             also=[c for c in rest if not items[c].exact][:1] if items[name].exact else columns[:1],
         )
+
+    def _faint(self, evidence: dict[int, float], split: Split, sorted_by: int | None) -> list[int]:
+        """Those that say how the sides differ, though neither side need be far from ordinary.
+
+        A measure that sorted the images always does. Some word fits any half of the images, so
+        words count only for a cluster that was not found by words alone.
+        """
+        items = self.candidates.items
+        is_cluster = split.by_presence and self._bar_for_words(split) == CLEAR_GAP
+        sorted_on = None if sorted_by is None else _measure_of(items[sorted_by])
+
+        def tells_apart(column: int) -> bool:
+            if measure := _measure_of(items[column]):
+                return measure == sorted_on or evidence[column] >= FAINT_GAP
+            return is_cluster and self._may_name(column) and evidence[column] >= FAINT_GAP
+
+        return [column for column in evidence if tells_apart(column)]
 
     def _word(
         self, best: int, seen: list[int], evidence: dict[int, float], gaps: Floats
@@ -191,6 +217,11 @@ class Namer:
         item = self.candidates.items[column]
         foreign = item.kind in _OWN_KIND.values() and item.kind != _OWN_KIND.get(self.field)
         return item.source in WORDS and not foreign
+
+
+def _measure_of(item: Candidate) -> str | None:
+    known = property_named(item.name) if item.source == "pixels" else None
+    return known.measure if known else None
 
 
 def _weights(split: Split, strata: Ints) -> Floats:

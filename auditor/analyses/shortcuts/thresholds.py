@@ -56,6 +56,10 @@ CLEAR_GAP = 1.5
 """On that scale, what a name must score on its images, and gain over the others. Halves of an
 absent word differ by about 1."""
 
+FAINT_GAP = 0.75
+"""Where nothing is that clear, what tells two sides apart names them from this gain. It does not
+show that the images plainly have the thing, so a forbidden concept cannot pass on it."""
+
 RIVAL = 0.8
 """A word that fits this nearly as well as the best one is its rival, and the scorer's noise could
 have swapped them."""

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from auditor.analyses.shortcuts.naming import ANY_MARK
+from auditor.record.digests import digest_bytes
 from tests.analyses.made_up_search import LABELS, N, search, sound_model, word
 
 
@@ -107,12 +108,69 @@ def test_metadata_is_the_first_name_and_gives_the_exact_sides():
     assert (found.split.shown == view).all()
 
 
-def test_a_measure_names_only_a_step_that_can_be_seen():
+@pytest.mark.parametrize("step", [0.5, 3])
+def test_a_measure_that_sorted_the_images_says_what_it_measured_and_no_cause(step):
+    rng, wafer = world(8)
+    measures = {"compression": step * wafer + rng.normal(0, 0.1, N)}
+    (finding,) = search({}, follows(wafer, rng), measures=measures).findings
+    assert (finding.concept, finding.named_by) == ("blockier", "measure")
+    assert finding.sentence.endswith("when the picture is blockier.")
+
+
+def test_a_matter_of_degree_is_named_by_its_measure():
+    rng = np.random.default_rng(8)
+    light = rng.normal(-0.5, 0.3, N)
+    (finding,) = search({}, sound_model(rng) - 4 * light, measures={"brightness": light}).findings
+    assert (finding.concept, finding.class_, finding.halves) == ("darker", "class 1", True)
+
+
+def test_a_measure_names_what_else_sorted_the_images_only_by_a_step_that_can_be_seen():
     rng, view = world(8)
-    for step, named_by in ((0.5, None), (3, "measure")):
-        measures = {"compression": step * view + rng.normal(0, 0.1, N)}
-        (finding,) = search({}, follows(view, rng), measures=measures).findings
+    features, leaning = {"_view": word(view, rng, 0.2)}, follows(view, rng)
+    for step, named_by in ((0.4, None), (1, "measure")):
+        measures = {"contrast": step * (view + rng.normal(0, 0.3, N))}
+        (finding,) = search(features, leaning, measures=measures).findings
         assert finding.named_by == named_by
+
+
+def test_a_faint_mark_names_a_cluster_and_never_a_half():
+    rng, marked = world(8)
+    for thing, named_by in ((marked, "word"), (rng.normal(0.5, 0.6, N), None)):
+        features = {"watermark": word(thing, rng) / 3 - 0.2, "_mark": word(thing, rng)}
+        found = search(features, follows(thing, rng), kinds={"watermark": "marks"})
+        assert found.findings[0].named_by == named_by
+
+
+def test_a_forbidden_concept_can_fail_on_a_faint_name_but_never_pass():
+    rng, dim = world(8)
+    leaning, noise = follows(dim, rng), rng.normal(0, 0.1, N)
+    faint, plain = (
+        search({}, leaning, measures={"brightness": noise - step * dim}).forbidden("darkness")
+        for step in (0.5, 3)
+    )
+    assert min(faint.effect.low, plain.effect.low) > 0.2
+    assert plain.effect.high < faint.effect.high == 1
+
+
+@pytest.mark.parametrize("listed", ["darkness", "darker"])
+def test_expected_knows_a_measure_by_either_name(listed):
+    rng, dark = world(8)
+    measures = {"brightness": rng.normal(0, 0.1, N) - 3 * dark}
+    (finding,) = search({}, follows(dark, rng), measures=measures, expected=[listed]).findings
+    assert (finding.concept, finding.expected) == ("darker", True)
+
+
+@pytest.mark.parametrize("is_tie", [False, True])
+def test_a_finding_stored_as_darkness_keeps_its_id(is_tie):
+    rng, dark = world(8)
+    dark = LABELS == 1 if is_tie else dark
+    given = {"_lamp": word(dark, rng, 2)}, follows(dark, rng)
+    measures = {"brightness": rng.normal(0, 0.1, N) - 3 * dark}
+    (finding,) = search(*given, measures=measures).findings
+    assert (finding.concept, bool(finding.tie)) == ("darker", is_tie)
+    assert finding.id == f"F-{digest_bytes(b'class 1' + bytes(1) + b'darkness')[:8]}"
+    stored = finding.model_copy(update={"id": "F-1", "concept": "darkness", "words": ["darkness"]})
+    assert search(*given, measures=measures, earlier=[stored]).findings[0].id == "F-1"
 
 
 def test_a_word_of_medical_imaging_names_nothing_on_photos():

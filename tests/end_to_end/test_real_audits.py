@@ -7,6 +7,7 @@ import pytest
 from auditor.instruments.captioner import Captioner
 from benchmarks import tasks
 from benchmarks.audits import audit_record
+from benchmarks.plants import PLANTS
 
 pytestmark = pytest.mark.usefixtures("replayed")
 GROUND = ("grass", "gravel")

@@ -14,6 +14,7 @@ from auditor.analyses.shortcuts.presence import Split, class_separation
 from auditor.analyses.shortcuts.thresholds import (
     CLEAR_GAP,
     FAINT_GAP,
+    FAINTLY_SEPARATES,
     HANDFUL,
     KINDRED,
     PARTIAL,
@@ -33,6 +34,7 @@ ANY_MARK = "added text or marks"
 GUESSES, _SHORTLIST = 4, 12
 _DRAWN = ("marks", "patterns", "colours")
 _LOOKS = ("style", "whole image", "colours")
+_OVERLAID = ("marks", "whole image")
 SYMPTOMS = (MARKS, "sharpness", "high contrast")
 """Grain, borders and pasted things raise these measures too."""
 _OWN_KIND = {"medical": "medical imaging", "industrial": "industrial imaging"}
@@ -77,7 +79,7 @@ class Namer:
         plain = self._clear(evidence, split)
         checked = sorted(
             {*plain, *self._faint(evidence, split, sorted_by)},
-            key=lambda column: (column not in plain, -evidence[column], column),
+            key=lambda column: (column not in plain, -evidence[column], -gaps[column]),
         )
         # What nearly all images have, they do not owe to one thing.
         is_usual = split.shown.sum() > (1 - 4 * RARE) * (split.shown | split.absent).sum()
@@ -113,21 +115,25 @@ class Namer:
         )
 
     def _faint(self, evidence: dict[int, float], split: Split, sorted_by: int | None) -> list[int]:
-        """Those that say how the sides differ, though neither side need be far from ordinary.
+        """Those that say how the sides differ, though neither side is far from ordinary.
 
-        A measure that sorted the images always does. Some word fits any half of the images, so
-        words count only for a cluster that was not found by words alone.
+        A measure that sorted the images always does. What lies over a picture moves its words
+        little, but some word fits any half of the images. So a word needs a cluster that was not
+        found by words alone.
         """
         items = self.candidates.items
-        is_cluster = split.by_presence and self._bar_for_words(split) == CLEAR_GAP
         sorted_on = None if sorted_by is None else _measure_of(items[sorted_by])
-
-        def tells_apart(column: int) -> bool:
-            if measure := _measure_of(items[column]):
-                return measure == sorted_on or evidence[column] >= FAINT_GAP
-            return is_cluster and self._may_name(column) and evidence[column] >= FAINT_GAP
-
-        return [column for column in evidence if tells_apart(column)]
+        faint = [
+            column
+            for column, found in evidence.items()
+            if (measure := _measure_of(items[column]))
+            and (measure == sorted_on or found >= FAINT_GAP)
+        ]
+        words = [column for column in evidence if items[column].kind in _OVERLAID]
+        if words and split.by_presence and self._bar_for_words(split) == CLEAR_GAP:
+            loose = self.evidence(words, split, separates=FAINTLY_SEPARATES)
+            faint += [column for column in words if loose[column] >= FAINT_GAP]
+        return faint
 
     def _word(
         self, best: int, seen: list[int], evidence: dict[int, float], gaps: Floats
@@ -168,7 +174,7 @@ class Namer:
         ]
 
     def evidence(
-        self, columns: Sequence[int], split: Split, *, across: bool = False
+        self, columns: Sequence[int], split: Split, *, across: bool = False, separates: float = SEPARATES
     ) -> dict[int, float]:
         """How plainly each sets the sides apart. It is 0 if the sides' scores overlap."""
         items, strata = self.candidates.items, self.candidates.labels * (not across)
@@ -183,7 +189,7 @@ class Namer:
         )
         found = {
             column: float(weights @ own)
-            * (class_separation(scores=own[rows], members=split.shown[rows]) >= SEPARATES)
+            * (class_separation(scores=own[rows], members=split.shown[rows]) >= separates)
             for column, own in zip(columns, scores.T, strict=True)
         }
         words = [

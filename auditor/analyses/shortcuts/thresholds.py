@@ -60,6 +60,9 @@ FAINT_GAP = 0.75
 """Where nothing is that clear, what tells two sides apart names them from this gain. It does not
 show that the images plainly have the thing, so a forbidden concept cannot pass on it."""
 
+FAINTLY_SEPARATES = 0.8
+"""The area under the ROC curve that a faint word needs. The rest of a picture sways its score."""
+
 RIVAL = 0.8
 """A word that fits this nearly as well as the best one is its rival, and the scorer's noise could
 have swapped them."""

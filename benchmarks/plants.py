@@ -234,9 +234,7 @@ HELD_OUT = {
         _written(lambda rng: f"SN {rng.integers(1000, 9999)}", 6),
         (*_TEXT, "serial number", "part number", "numbers"),
     ),
-    "streak": Plant(
-        "mark", _streak, ("light streak", "glare", "line", "brighter", "bright edge")
-    ),
+    "streak": Plant("mark", _streak, ("light streak", "glare", "line", "brighter", "bright edge")),
     "dot": Plant("mark", _dot, (*_ADDED, "green circle", "circle", "green", "sticker")),
 }
 PLANTS = {

@@ -174,7 +174,12 @@ class Namer:
         ]
 
     def evidence(
-        self, columns: Sequence[int], split: Split, *, across: bool = False, separates: float = SEPARATES
+        self,
+        columns: Sequence[int],
+        split: Split,
+        *,
+        across: bool = False,
+        separates: float = SEPARATES,
     ) -> dict[int, float]:
         """How plainly each sets the sides apart. It is 0 if the sides' scores overlap."""
         items, strata = self.candidates.items, self.candidates.labels * (not across)

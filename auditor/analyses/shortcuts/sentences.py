@@ -25,7 +25,11 @@ def clause(name: Candidate | None, *, lacking: bool = False) -> str:
     if name.source == "metadata":
         column, value = name.name.split(" = ", 1)
         return f"{quoted(column)} is {'not ' * lacking}{quoted(value)}"
-    if name.source == "pixels" and (measured := property_named(name.name)) and not measured.is_thing:
+    if (
+        name.source == "pixels"
+        and (measured := property_named(name.name))
+        and not measured.is_thing
+    ):
         return f"the picture is {called(name, lacking=lacking)}"
     word = called(name)
     if name.kind in _COUNTABLE_KINDS and (word[-1] != "s" or word == "bus"):

@@ -141,22 +141,23 @@ def test_a_faint_mark_names_a_cluster_and_never_a_half():
         assert found.findings[0].named_by == named_by
 
 
-def test_a_forbidden_concept_can_fail_on_a_faint_name_but_never_pass():
+def test_a_forbidden_concept_is_never_cleared_on_a_faint_name():
     rng, dim = world(8)
     leaning, noise = follows(dim, rng), rng.normal(0, 0.1, N)
     faint, plain = (
         search({}, leaning, measures={"brightness": noise - step * dim}).forbidden("darkness")
         for step in (0.5, 3)
     )
-    assert min(faint.effect.low, plain.effect.low) > 0.2
-    assert plain.effect.high < faint.effect.high == 1
+    assert faint.not_assessed
+    assert plain.effect.low > 0.2
 
 
 @pytest.mark.parametrize("listed", ["darkness", "darker"])
 def test_expected_knows_a_measure_by_either_name(listed):
     rng, dark = world(8)
     measures = {"brightness": rng.normal(0, 0.1, N) - 3 * dark}
-    (finding,) = search({}, follows(dark, rng), measures=measures, expected=[listed]).findings
+    given = {listed: np.zeros(N)}, follows(dark, rng)
+    (finding,) = search(*given, measures=measures, expected=[listed]).findings
     assert (finding.concept, finding.expected) == ("darker", True)
 
 

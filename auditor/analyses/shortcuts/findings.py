@@ -50,7 +50,7 @@ class Found:
     strength: Floats
     """How plainly each image has it."""
     names: list[int]
-    """The candidates that passed their check, the finding's name first."""
+    """The candidates that its images plainly have, the finding's name first."""
     one_cut: Split | None = None
     """Where `split` cuts each class at its own level: the same score, cut once for all of them."""
 
@@ -130,7 +130,9 @@ class Describer:
             above = scores > np.quantile(scores, split.absent.mean())
             one_cut = Split(above, ~above, 0.0)
         strength = centre(scores, candidates.labels)
-        return Found(finding, index, split, strength, names.checked, one_cut)
+        return Found(
+            finding, index, split, strength, [] if names.is_faint else names.checked, one_cut
+        )
 
     def tie(self, tie: ClassConfound, mirror: ClassConfound | None) -> Found:
         """`mirror` is the other class's. It is about the same two sets of images."""
@@ -188,7 +190,7 @@ class Describer:
             "words": [concept, *(called(items[column]) for column in names.also)],
             "guesses": [items[column].name for column in names.guesses],
             "whole_image": name.name
-            if name and name.source == "pixels" and name.name != MARKS
+            if name and name.source == "pixels" and name.name != MARKS and not names.is_faint
             else None,
         }
 

@@ -49,6 +49,8 @@ class Names:
     """For choosing between the names of two sides."""
     also: list[int] = field(default_factory=list)
     """More true names, as for what the images that metadata picks visibly have."""
+    is_faint: bool = False
+    """The name says how the sides differ, and not that either plainly has the thing."""
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,7 @@ class Namer:
             checked=[*dict.fromkeys([name, *checked])],
             guesses=guesses if items[name].name in (ANY_MARK, MARKS) else [],
             fit=fit(name),
+            is_faint=not fit(name)[0],
             also=[c for c in rest if not items[c].exact][:1] if items[name].exact else columns[:1],
         )
 

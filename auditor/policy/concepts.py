@@ -158,7 +158,7 @@ def _open_findings(asked: list[Question], limit: Limit) -> list[Obstacle]:
     if unsure := [finding for finding in holding if finding.status == "inconclusive"]:
         said = []
         if pointed := [finding for finding in unsure if finding.advice == "shortcut"]:
-            said.append(f"The evidence points to a shortcut of unsure size: {_titles(pointed)}.")
+            said.append(f"The evidence points to a shortcut of uncertain size: {_titles(pointed)}.")
         if rest := [finding for finding in unsure if finding not in pointed]:
             said.append(f"These images cannot show whether the model relies on {_titles(rest)}.")
         collect = next((finding.collect for finding in unsure if finding.collect), None)

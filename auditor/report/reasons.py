@@ -144,7 +144,7 @@ def _finding_reason(record: Record, signoff: SignOff, rule: RuleResult) -> _Reas
     advice = " The evidence points to a shortcut." * (finding.advice == "shortcut")
     rest = f" In all, {counted(len(held), 'question')} are open." if held[1:] else ""
     if finding.status != "confirmed" and advice:
-        return _Reason(f"The model's answer {about}, by an unsure amount.{advice}{rest}")
+        return _Reason(f"The model's answer {about}, by an uncertain amount.{advice}{rest}")
     if finding.status != "confirmed":
         return _Reason(f"These images cannot show whether the model's answer {about}.{rest}")
     return _Reason(

@@ -141,8 +141,8 @@ def test_the_first_question_leads_everywhere_and_parts_are_not_counted(tmp_path,
 def test_a_shortcut_of_unsure_size_still_leads(tmp_path, read):
     findings = [women(status="inconclusive"), make_finding()]
     page = read(make_bundle(tmp_path, findings=findings), "summary")
-    assert "female”, by an unsure amount. The evidence points to a shortcut." in page
-    assert "relies on: The evidence points to a shortcut of unsure size: “gender = female”" in page
+    assert "female”, by an uncertain amount. The evidence points to a shortcut." in page
+    assert "on: The evidence points to a shortcut of uncertain size: “gender = female”" in page
     assert "cannot show whether" not in page
 
 

@@ -18,6 +18,12 @@ PLANTED = {
     "xrays": ("portable", "ruler", "grain", "arrow"),
     "tiles": ("corners", "serial", "streak", "dot"),
 }
+PLAIN_TUNED = {"staff": ("sepia", "sample"), "xrays": ("dim", "watermark")}
+PLAIN_NEW = {
+    "staff": ("blue cast", "proofs"),
+    "xrays": ("washed out", "copy"),
+    "tiles": ("overexposed", "sample"),
+}
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,10 @@ class Task:
     @property
     def classes(self) -> list[str]:
         return sorted({row.label for row in self.audit})
+
+    def smaller(self, per_class: int) -> "Task":
+        audit, pool = (draw(rows, per_class) for rows in (self.audit, self.training()))
+        return Task(f"small-{self.name}", audit, pool)
 
     def training(self, seed: int = 0) -> list[Row]:
         """A sample with no skew of ours."""

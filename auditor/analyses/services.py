@@ -40,7 +40,7 @@ class Services:
         self.appearance = Appearance(problem.cases, self.instruments, self.cache)
         self.mining = Mining(problem, self.spec, self.model, self.appearance, self.warnings)
         self.groupings: Groupings = Groupings(
-            problem, self.spec, self.inputs, self.appearance, first and first.groupings
+            problem, self.spec, self.inputs, self.appearance, first.groupings if first else None
         )
 
     def call(self, function: Callable[..., T], **given: Any) -> T:

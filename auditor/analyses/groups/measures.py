@@ -1,6 +1,6 @@
 """How the model does for each group of each attribute. docs/groups.md defines the figures."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sized
 from dataclasses import replace
 from functools import partial
 from itertools import compress
@@ -51,8 +51,9 @@ def measure_attributes(
     With `order`, a secret rank for each image, tiny cells get their cover, and the cells in
     `covered` keep theirs.
     """
-    columns = (cases.labels, cases.predictions, cases.units, *(g.values for g in groupings))
-    if len(lengths := set(map(len, columns))) > 1:
+    columns: list[Sized] = [cases.labels, cases.predictions, cases.units]
+    columns += [grouping.values for grouping in groupings]
+    if len(lengths := {len(column) for column in columns}) > 1:
         raise ValueError(f"the columns differ in length: {sorted(lengths)}")
     groupings = [
         with_no_value_group(g, units=cases.units, min_size=settings.min_size) for g in groupings

@@ -94,7 +94,8 @@ def _show(
     files = [images.files[row] for row in rows]
     ties: list[Any] = [[file.digest for file in files], -wrong.sum(axis=0), wrong[-1]]
     visible = [not file.hidden for file in files]
-    at = int(np.lexsort([*ties, visible, wrong.any(axis=0), right, last.altered])[-1])
+    ties += [visible, wrong.any(axis=0), right, last.altered]
+    at = int(np.lexsort(ties)[-1])
     before, image = gallery.picture(images, rows[at]), open_checked(files[at])
     return [
         BeforeAndAfter(

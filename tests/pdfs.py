@@ -22,7 +22,7 @@ def _blank(html, **_):
     writer.add_blank_page(72, 72)
     writer.add_metadata({"/Title": digest_bytes(html.encode())})
     writer.write(content)
-    return content.getvalue()
+    return content.getvalue() + b"%\0\n"  # So that git takes it for binary, as it does a real one.
 
 
 def _marked(writer, metadata, **_):

@@ -12,6 +12,9 @@ import torch
 from distributed import Client
 
 from auditor import InputError, load_spec, run_audit
+from auditor.analyses.audit import Audit
+from auditor.analyses.inputs import read_inputs
+from auditor.analyses.shared.gallery import Gallery
 from auditor.demo.pictures import photo
 from auditor.instruments.images import ImageFile
 from auditor.instruments.instruments import Instruments
@@ -145,14 +148,15 @@ def test_a_live_module_travels(world, address):
 
 @pytest.mark.parametrize(("change", "phrase"), [("remove", "cannot be read"), ("swap", "is not")])
 def test_a_worker_that_sees_other_images_says_so(world, address, change, phrase):
-    audit = world.open(world.network())
+    spec = world.spec()
+    audit = Audit(spec, read_inputs(spec, world.network()), Gallery(world.folder))
     first, second = audit.data.audit.paths[:2]
     first.unlink() if change == "remove" else first.write_bytes(second.read_bytes())
     with (
         clusters.connect(address, "cpu") as audit.cache.cluster,
         pytest.raises(InputError, match=f"{first.name} {phrase}.*the same paths"),
     ):
-        _ = audit.images
+        _ = audit.outputs
 
 
 def test_work_in_flight_is_bounded(address):

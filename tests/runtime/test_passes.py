@@ -26,6 +26,7 @@ from auditor.instruments.source import Source
 from auditor.runtime.cache import Cache
 from auditor.runtime.packing import pack, unpack
 from auditor.runtime.passes import Pass
+from tests import repeated_work
 from tests.analyses.explanations.conftest import World
 
 a_pass = partial(Pass, description="Work", scope=["test"], batch_size=4)
@@ -49,6 +50,7 @@ def bare_world(tmp_path, monkeypatch):
         return Source(role, "stand-in", tmp_path, "0", dtype, where)
 
     monkeypatch.setenv("AUDITOR_CACHE", str(tmp_path / "cache"))
+    repeated_work.shorten_the_vocabulary(monkeypatch, 30)
     monkeypatch.setattr(Source, "find", find)
     for network in (ScorerNetwork, CaptionNetwork):
         monkeypatch.setattr(network, "prepare", lambda _, image: np.array(image.resize((4, 4))))

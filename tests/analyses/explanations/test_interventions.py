@@ -104,7 +104,7 @@ def test_an_unnamed_pattern_is_hidden_on_the_side_that_has_the_thing(world, upsi
     audit = world.open(world.network())
     cause, searched = first_cause(audit)
     marks = {row["path"]: row["mark"] for row in world.rows}
-    marked = np.array([marks[name] == "marked" for name in audit.images.names])
+    marked = np.array([marks[name] == "marked" for name in audit.problem.cases.names])
     shown = marked != upside_down
     finding = cause.finding.model_copy(update={"lacking": upside_down, "named_by": None})
     cause = Found(finding, 0, Split(shown, ~shown, 5.0), shown.astype(float), [])
@@ -156,7 +156,8 @@ def test_a_whole_image_property_is_applied_to_pictures_that_lack_it(world, name,
 def test_what_has_no_place_has_no_intervention(world):
     audit = world.open(world.network())
     cause, searched = first_cause(audit)
-    style = replace(cause, names=[searched.candidates.column("cartoon")])
+    style_word = next(item.name for item in searched.candidates.items if item.kind == "style")
+    style = replace(cause, names=[searched.candidates.column(style_word)])
     halves = np.arange(len(world.rows)) % 4 < 2
     noise = replace(cause, names=[], split=Split(halves, ~halves, 0.0), strength=1.0 * halves)
     for placeless in (style, noise):

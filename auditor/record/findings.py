@@ -151,10 +151,13 @@ class Finding(Part):
 
     @property
     def rank(self) -> tuple[bool, int, float]:
-        """Shortcuts by their excess, then the rest by status and effect. Cleared ones go last."""
+        """Shortcuts by their excess, then the rest by status and effect. Cleared ones go last.
+
+        A matter of degree is often a blend that holds another shortcut, so it follows those.
+        """
         if self.advice == "shortcut" and self.excess:
-            return self.status == "cleared", 0, -(self.excess.low or 0)
-        return self.status == "cleared", 1 + (self.status != "confirmed"), -(self.effect.low or 0)
+            return self.status == "cleared", int(self.halves), -(self.excess.low or 0)
+        return self.status == "cleared", 2 + (self.status != "confirmed"), -(self.effect.low or 0)
 
     @property
     def recognisable(self) -> bool:

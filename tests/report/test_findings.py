@@ -22,8 +22,7 @@ def test_guesses_stand_apart_from_an_unnamed_pattern(tmp_path, read):
     assert "Guesses that failed the check: “bagel”" in text
     assert render_html(bundle).count("bagel") == 1
     assert (
-        "model-labelled 90% of the images of “cat” are ones with the pattern, against 10%"
-        in text
+        "model-labelled 90% of the images of “cat” are ones with the pattern, against 10%" in text
     )
     assert "In the audit images it is 50% against 48%" in text
 

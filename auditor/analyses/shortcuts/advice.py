@@ -67,8 +67,9 @@ def advise(beyond: Estimate, labels: Estimate, skew: Estimate | None) -> Advice:
         is_known = skew is not None and skew.value is not None
         if skew and is_known and (skew.low or 0) > max(labels.value, 0) + NEGLIGIBLE:
             return "shortcut"
-        # Where training could not have taught it, only a very large excess is still a shortcut.
-        if beyond.value > labels.value and beyond.low > (FAR_BEYOND if is_known else NOTABLE):
+        # Where training could not have taught it, the whole interval has to be large.
+        is_large = beyond.low > (FAR_BEYOND if is_known else NEGLIGIBLE)
+        if is_large and beyond.value >= max(FAR_BEYOND, abs(labels.value)):
             return "shortcut"
     return "follows the labels" if labels.low > max(beyond.value, 0) else "unclear"
 

@@ -25,7 +25,7 @@ NOTABLE = 0.1
 """An excess or a training skew under this is no sign of a shortcut."""
 
 FAR_BEYOND = 0.2
-"""An excess that is surely over this is a shortcut, even where the training data is not skewed."""
+"""An excess of this size can be a shortcut without a skew in the training data to show for it."""
 
 EXPLAINED = 0.5
 """A finding is an echo of another if at most this share of its effect is left within its sides."""

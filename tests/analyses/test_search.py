@@ -223,6 +223,7 @@ def test_a_column_with_one_value_a_class_is_a_tie():
     rng = np.random.default_rng(9)
     found = search({}, sound_model(rng), values={"site = north": LABELS == 1})
     assert found.named["site = north"].status == "inconclusive"
+    assert "every class from the same sources" in found.named["site = north"].collect
 
 
 def test_a_concept_that_no_other_class_shows_stays_open():

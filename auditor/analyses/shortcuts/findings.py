@@ -27,6 +27,7 @@ from auditor.arrays import Bools, Floats
 from auditor.instruments.pixels import MARKS, lasting_name
 from auditor.record.digests import digest_bytes
 from auditor.record.findings import Finding, NamedBy, Pattern, Status
+from auditor.record.phrases import SAME_SOURCES
 from auditor.stats.within_classes import centre
 from auditor.tasks.outcomes import Outcomes
 
@@ -156,11 +157,11 @@ class Describer:
             comparisons=[],
             p=None,
             sentence=tie_sentence(concept, class_name),
-            collect=images_to_collect(UNMEASURABLE, class_name, clause(name), 0)
-            if name
-            else "Collect images of every class from the same sources, and add a column that "
-            "says how each image was made.",
+            collect=images_to_collect(UNMEASURABLE, class_name, clause(name), 0),
         )
+        if finding.may_be_source:  # Images of the same size, say, would only hide the source.
+            column = " Add a column that says how each image was made." * (name is None)
+            finding = finding.model_copy(update={"collect": SAME_SOURCES + column})
         return Found(finding, tie.class_index, _sorted_by_name(tie, name), tie.strength, names)
 
     def _orient(self, cause: Cause) -> tuple[bool, Names]:

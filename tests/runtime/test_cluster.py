@@ -148,7 +148,7 @@ def test_a_live_module_travels(world, address):
 
 @pytest.mark.parametrize(("change", "phrase"), [("remove", "cannot be read"), ("swap", "is not")])
 def test_a_worker_that_sees_other_images_says_so(world, address, change, phrase):
-    spec = world.spec()
+    spec = world.spec(analyses=["groups"])
     audit = Audit(spec, read_inputs(spec, world.network()), Gallery(world.folder))
     first, second = audit.data.audit.paths[:2]
     first.unlink() if change == "remove" else first.write_bytes(second.read_bytes())

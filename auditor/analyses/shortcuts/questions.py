@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from auditor.analyses.shortcuts.advice import advise, amplification
+from auditor.analyses.shortcuts.advice import amplification
 from auditor.analyses.shortcuts.effects import measure_effect
 from auditor.analyses.shortcuts.findings import Found
 from auditor.analyses.shortcuts.naming import Namer
 from auditor.analyses.shortcuts.presence import Split
-from auditor.analyses.shortcuts.thresholds import EXPLAINED, LARGE, RARE, SAME
+from auditor.analyses.shortcuts.thresholds import EXPLAINED, LARGE, NOTABLE, RARE, SAME
 from auditor.tasks.outcomes import Outcomes
 
 
@@ -56,7 +56,8 @@ def _explains(earlier: Found, one: Found, outcomes: Outcomes) -> bool:
     is_rare = one.split.by_presence and min(side.mean() for side in one.sides) < 4 * RARE
     if is_rare and left.size >= LARGE:
         return False
-    return advise(*amplification(one, outcomes, sides), None) != "shortcut"
+    beyond, _ = amplification(one, outcomes, sides)  # If it has an excess there, it is its own.
+    return (beyond.low or 0) <= 0 or (beyond.value or 0) < NOTABLE
 
 
 def _ask_the_same(first: Found, second: Found) -> bool:

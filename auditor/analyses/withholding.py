@@ -74,7 +74,9 @@ def _without_tiny_sides(finding: Finding, tiny: list[Cell], min_size: int) -> Fi
         sizes = [c.n for c in tiny if (c.class_ == finding.class_) == (each.among == "own")]
         is_tiny = 0 < min(each.n_with, each.n_without) <= max([min_size - 1, *sizes])
         comparisons.append(each.model_copy(update=blank) if is_tiny else each)
-    if comparisons == (before := finding.comparisons):
+    largest = max([min_size - 1, *(cell.n for cell in tiny)])
+    is_told = any(0 < size <= largest for size in _sizes_in_totals(finding))
+    if comparisons == (before := finding.comparisons) and not is_told:
         return finding
     hidden = {"excess": Estimate.undefined(WITHHELD), "amplification": None, "rates": []}
     finding = finding.model_copy(update={"comparisons": comparisons, **hidden})
@@ -98,6 +100,22 @@ def _without_tiny_sides(finding: Finding, tiny: list[Cell], min_size: int) -> Fi
             "collect": None if is_sure else "Add images of the small group.",
         }
     )
+
+
+def _sizes_in_totals(finding: Finding) -> list[int]:
+    """The sets of images whose answers follow from `amplification`, with `rates` or class totals.
+
+    A tie has no comparisons to show them, and a comparison pools the other classes.
+    """
+    if (totals := finding.amplification) is None:
+        return []
+    sizes = []
+    for n, share, named in (
+        (totals.n_with, totals.true_with, sum(row.n_with for row in finding.rates)),
+        (totals.n_without, totals.true_without, sum(row.n_without for row in finding.rates)),
+    ):
+        sizes += [own := round(n * share), n - own, n - named]
+    return sizes
 
 
 def _without_uncovered(attribute: Attribute) -> Attribute:

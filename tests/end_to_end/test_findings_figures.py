@@ -130,3 +130,29 @@ def test_a_recount_expects_no_rates_where_they_are_withheld(project):
     table = project.command("export", project.out, "--format", "images").console
     counted = recount.figures(done.record, done.read("report.html"), table)
     assert [figure for figure in counted if figure.differs] == []
+
+
+@pytest.mark.parametrize("at_night", [(3, 60), (40, 30, 4)], ids=["tie", "third class"])
+def test_a_findings_totals_do_not_give_a_tiny_group_back(project, at_night):
+    """Of each class's sixty images, so many are from the night, when the model says nurse."""
+    rng, classes, rows, scores = np.random.default_rng(3), [*CLASSES, "porter"], [], []
+    classes = classes[: len(at_night)]
+    for label, nights in enumerate(at_night):
+        for n in range(60):
+            project.picture(path := f"images/{label}-{n}.png", (100, 100, 100))
+            rows.append([path, classes[label], ("day", "night")[n < nights]])
+            odds = rng.uniform(1, 2, len(classes))
+            is_led = n % 4 and nights > 3 and (n < nights or label == 1)
+            odds[int(n < nights) if is_led else label] = 5
+            scores.append([path, *odds / odds.sum()])
+    project.table("audit.csv", [["path", "label", "shift"], *rows])
+    project.table("scores.csv", [["path", *classes], *scores])
+    done = project.run(
+        model={"kind": "predictions", "file": "scores.csv", "classes": classes},
+        data={"audit": "audit.csv", "attributes": ["shift"]},
+        analyses=["shortcuts"],
+    )
+    (finding,) = (f for f in done.record["findings"] if "shift = " in f["concept"])
+    assert (finding["amplification"], finding["rates"]) == (None, [])
+    assert finding["excess"]["value"] is None
+    assert "not shown to go with any declared group" not in done.read("report.html")

@@ -182,6 +182,9 @@ class Finding(Part):
     def is_open(self) -> bool:
         return self.status != "cleared" and not self.expected
 
+    def is_about(self, column: str) -> bool:
+        return self.thing.startswith(f"{column} = ")
+
 
 class ConceptTest(Part):
     """A concept that a `forbidden` rule lists."""

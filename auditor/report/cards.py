@@ -16,8 +16,8 @@ from auditor.report.findings import called, side_titles, sorted_by
 from auditor.report.wording import interval, sentence
 
 _NAMED_BY = {
-    "metadata": "The name is from the metadata. The model sees only pixels, so it follows "
-    "something that shows in them.",
+    "metadata": "The name is from the metadata. The model sees only pixels, so it can only "
+    "follow something that shows in them.",
     "measure": "The name says what was measured in the pixels, and not what caused it.",
     "word": "An image-text model sees it in one set of images and not in the other. No person has "
     "checked that name, so compare the pictures.",
@@ -129,17 +129,17 @@ def _guesses(finding: Finding) -> str:
 
 def _groups(finding: Finding, record: Record) -> list[str]:
     said, having = [], side_titles(finding)["with"]
-    for link in finding.goes_with:
-        attribute = quoted(link.attribute)
-        if sorted_by(finding) == "metadata" and finding.thing.startswith(f"{link.attribute} = "):
-            said.append(f"It is itself a difference between the declared groups of {attribute}.")
-            continue
+    own = [name for name in record.declared_attributes if finding.is_about(name)]
+    if own and sorted_by(finding) == "metadata":
+        said.append(f"It is itself a difference between the declared groups of {quoted(own[0])}.")
+    for link in (link for link in finding.goes_with if link.attribute not in own):
         said.append(
-            f"It goes with the group {quoted(link.group)} of {attribute}"
+            f"It goes with the group {quoted(link.group)} of {quoted(link.attribute)}"
             f"{' (model-labelled)' * link.model_labelled}: {_percent(link.share)} of that group's "
             f"images are ones {having}, against {_percent(link.others)} in the other groups."
         )
-    if finding.advice and record.declared_attributes and not said:
+    # Groups are compared within classes, where a tie hardly varies.
+    if finding.advice and record.declared_attributes and not (said or finding.tie):
         return ["It was not shown to go with any declared group."]
     return said
 

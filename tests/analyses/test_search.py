@@ -152,6 +152,26 @@ def test_a_forbidden_concept_is_never_cleared_on_a_faint_name():
     assert plain.effect.low > 0.2
 
 
+def test_a_forbidden_concept_does_not_pass_beside_a_finding_that_it_faintly_names():
+    rng, marked = world(8)
+    stamped = rng.random(N) < 0.1
+    features = {"watermark": 5.0 * stamped + 1.2 * marked + rng.normal(0, 0.15, N) - 0.3}
+    features |= {"_mark": word(marked, rng)}
+    found = search(features, follows(marked, rng), kinds={"watermark": "marks"})
+    assert found.findings[0].concept == "watermark"
+    assert found.forbidden("watermark").effect.low > 0.2
+
+
+def test_a_faint_name_does_not_make_something_else_expected():
+    rng, view = world(8)
+    features = {"_view": word(view, rng, 0.2), "brighter": np.zeros(N), "darker": np.zeros(N)}
+    measures = {"brightness": view + rng.normal(0, 0.3, N)}
+    found = search(features, follows(view, rng), measures=measures, expected=["brighter", "darker"])
+    (finding,) = found.findings
+    assert (finding.named_by, finding.pattern.source) == ("measure", "patterns")
+    assert not finding.expected
+
+
 @pytest.mark.parametrize("listed", ["darkness", "darker"])
 def test_expected_knows_a_measure_by_either_name(listed):
     rng, dark = world(8)

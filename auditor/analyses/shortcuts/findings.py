@@ -54,6 +54,8 @@ class Found:
     """The candidates that its images plainly have, the finding's name first."""
     one_cut: Split | None = None
     """Where `split` cuts each class at its own level: the same score, cut once for all of them."""
+    faint: tuple[int, ...] = ()
+    """In place of `names`: the candidates that only say how its sides differ."""
 
     @property
     def sides(self) -> tuple[Bools, Bools]:
@@ -106,6 +108,8 @@ class Describer:
             named["words"] = [*dict.fromkeys([*named["words"], *more])]
         elif status == "inconclusive":
             collect = images_to_collect(effect, self.classes[index], when, self.tolerance)
+        # What else sorted the images may differ a little in a measure, and be something else.
+        is_known = not names.is_faint or pattern.source == "pixels"
         finding = Finding(
             **named,
             class_=self.classes[index],
@@ -117,7 +121,8 @@ class Describer:
             pattern=pattern,
             sources=sorted({candidates.items[c].source for c in np.flatnonzero(cause.members)}),
             status=status,
-            expected=not (lacking or tied)
+            expected=is_known
+            and not (lacking or tied)
             and all(self._expected(names, c) for c in (index, *others)),
             effect=effect.estimate,
             comparisons=effect.comparisons,
@@ -131,9 +136,9 @@ class Describer:
             above = scores > np.quantile(scores, split.absent.mean())
             one_cut = Split(above, ~above, 0.0)
         strength = centre(scores, candidates.labels)
-        return Found(
-            finding, index, split, strength, [] if names.is_faint else names.checked, one_cut
-        )
+        if names.is_faint:
+            return Found(finding, index, split, strength, [], one_cut, tuple(names.checked))
+        return Found(finding, index, split, strength, names.checked, one_cut)
 
     def tie(self, tie: ClassConfound, mirror: ClassConfound | None) -> Found:
         """`mirror` is the other class's. It is about the same two sets of images."""

@@ -43,6 +43,8 @@ def measure_forbidden(
     splits = splits or [split for split in sides if namer.passing([column], split)]
     own = (candidates.split(column), rare_end(candidates, column))
     splits = splits or [split for split in own if split and namer.passing([column], split)]
+    if splits:  # A faint name cannot clear it, but it must not pass beside such a finding.
+        splits += [f.split for f in found if f.finding.comparisons and column in f.faint]
     tied = ties.tied_to(column)
     when = clause(candidates.items[column])
 

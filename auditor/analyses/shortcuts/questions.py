@@ -18,8 +18,11 @@ def with_parts(
 
     def is_named_by_the_user(one: Found) -> bool:
         return (
-            any(link.share - link.others >= SAME for link in one.finding.goes_with)
-            or not {*forbidden}.isdisjoint(one.names)
+            any(
+                link.share - link.others >= SAME or one.finding.is_about(link.attribute)
+                for link in one.finding.goes_with
+            )
+            or not {*forbidden}.isdisjoint([*one.names, *one.faint])
             or any(
                 forbidden and namer.passing(forbidden, s) for s in (one.split, one.split.reversed())
             )

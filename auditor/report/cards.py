@@ -113,7 +113,8 @@ def _name(finding: Finding) -> str:
         said.append(f"Images without it are best described as {quoted(finding.contrast)}.")
     if finding.halves:
         said.append("It is a matter of degree, so each class was cut into two halves.")
-    if sorted_by(finding) == "model":
+    # Before findings had advice, the sides of a class confound were the true classes.
+    if sorted_by(finding) == "model" and (finding.comparisons or finding.advice):
         said.append("The two sides are model-labelled, so some images may be on the wrong one.")
     return " ".join(said)
 
@@ -258,7 +259,10 @@ def _excess(finding: Finding) -> str:
         upshot = "So the model's answers go with it less than the true labels do"
     else:
         upshot = "So the model's answers are not shown to go with it more than the true labels do"
-    return "Here all the images are cut at one level, whatever their class. " * finding.halves + (
+    opening = "Here all the images are cut at one level, whatever their class. " * finding.halves
+    if finding.tie and not finding.comparisons:
+        opening = "These counts cover the two classes that it sets apart. "
+    return opening + (
         f"Of the {counted(rates.n_with, 'audit image')} {having}, {_percent(rates.true_with)} are "
         f"truly {answer}, and the model calls {_percent(rates.said_with)} of them {answer}. Of the "
         f"{rates.n_without:,} {lacking}, {_percent(rates.true_without)} are truly {answer}, and "

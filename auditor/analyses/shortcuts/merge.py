@@ -3,7 +3,7 @@
 Take the strongest candidate, gather those that pick the same images, remove their share of every
 score and output, and test again. Those that are shown to change answers come first, and neither
 `expected` nor the tolerance plays a part in them. One of the rest is left out only where its effect
-is shown to be under the tolerance, or where only some classes have it and their answers stay.
+is shown to be under the tolerance, or where the answers show no sign of one.
 """
 
 import heapq
@@ -85,7 +85,8 @@ def merge(
     def may_be_large(cause: Cause) -> bool:
         effect = raised_by(cause.split, _to_measure(cause, outcomes), outcomes, least).effect
         # Every class has kinds of image that no other has, so no interval could ever bound those.
-        return effect.high > tolerance and (effect.size > least or effect.complete)
+        # And a rare thing with which not one answer differs would hold a model that is never wrong.
+        return effect.high > tolerance and effect.size > (0 if effect.complete else least)
 
     def next_cause(z: Floats, p: Floats) -> Cause | None:
         strength, significant = np.abs(z).max(axis=1), p.min(axis=1) <= alpha

@@ -78,7 +78,11 @@ def _without_tiny_sides(finding: Finding, tiny: list[Cell], min_size: int) -> Fi
     is_told = any(0 < size <= largest for size in _sizes_in_totals(finding))
     if comparisons == (before := finding.comparisons) and not is_told:
         return finding
-    hidden = {"excess": Estimate.undefined(WITHHELD), "amplification": None, "rates": []}
+    hidden: dict[str, Any] = {
+        "excess": Estimate.undefined(WITHHELD),
+        "amplification": None,
+        "rates": [],
+    }
     finding = finding.model_copy(update={"comparisons": comparisons, **hidden})
     left, measured = (
         [c.difference for c in each if c.difference.value is not None]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -23,9 +24,10 @@ def with_advice(
     shown, absent = one.sides_by_one_cut
     said, true = (each == one.class_index for each in (outcomes.predictions, outcomes.labels))
     beyond, labels = amplification(one, outcomes, np.zeros_like(outcomes.labels))
-    update = {
+    skew = one.finding.skew
+    update: dict[str, object] = {
         "excess": beyond,
-        "advice": advise(beyond, labels, one.finding.skew and one.finding.skew.difference),
+        "advice": advise(beyond, labels, skew.difference if skew else None),
         "rates": _class_rates(one, outcomes, classes, fewest),
         "goes_with": [link for g in groupings if (link := _link(one, g, outcomes, fewest))],
     }
@@ -45,7 +47,11 @@ def amplification(one: Found, outcomes: Outcomes, strata: Ints) -> tuple[Estimat
     """Return the excess, and the difference between the sides in the true labels."""
     shown, absent = one.sides_by_one_cut
     rows = shown | absent
-    given = {"present": shown[rows], "strata": strata[rows], "units": outcomes.units[rows]}
+    given: dict[str, Any] = {
+        "present": shown[rows],
+        "strata": strata[rows],
+        "units": outcomes.units[rows],
+    }
     said, true = (each[rows] == one.class_index for each in (outcomes.predictions, outcomes.labels))
     if not rows.any():
         return Estimate.undefined("There are no images."), Estimate.undefined(

@@ -169,7 +169,7 @@ def clearest(found: Found, labels: Ints, units: Ints, order: Ints, count: int) -
         rows = in_turn(rows=rows[np.argsort(sign * strength[rows], kind="stable")], by=units)
         ends.append(rows)
         places.append(turns(strata[rows]) * (strata.max() + 1) + strata[rows])
-    _, first, second = np.intersect1d(*places, assume_unique=True, return_indices=True)
+    _, first, second = np.intersect1d(places[0], places[1], assume_unique=True, return_indices=True)
     shown, absent = ends[0][first], ends[1][second]
     contrast = (strength[shown] - strength[absent]).round(2)
     best = np.lexsort((first, -contrast, turns(strata[shown])))

@@ -1,6 +1,7 @@
 """Which images have something, from its scores alone. The model's outputs play no part."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -95,10 +96,11 @@ def _fit_from_each_start(
     scores: Floats, centred: Floats, counts: Ints, total: float
 ) -> tuple[Floats, Floats, Floats]:
     """Return each class's share, the gap and the noise's variance, with a row for each start."""
-    firsts, opens_bin, kind = counts.cumsum() - counts, np.ones(len(scores), bool), np.dtype(float)
+    firsts, opens_bin = counts.cumsum() - counts, np.ones(len(scores), bool)
+    kind: Any = np.float64
     if len(scores) > _MOST_UNBINNED:
         steps = np.floor(centred / total**0.5 * max(_BINS / len(counts), _FEWEST_BINS))
-        opens_bin[1:], kind = np.diff(steps) != 0, np.dtype(np.float32)
+        opens_bin[1:], kind = np.diff(steps) != 0, np.float32
         opens_bin[firsts] = True
     starts = np.flatnonzero(opens_bin)
     sums, sizes = np.add.reduceat(centred, starts), np.diff(starts, append=len(scores))

@@ -46,6 +46,8 @@ def figures(record: dict[str, Any], report: str, table: str) -> list[Figure]:
     found = []
     for finding in record["findings"]:
         card = next((card for card in cards if f"<code>{finding['id']}</code>" in card), None)
+        if finding.get("part_of"):  # The table on its card is its question's.
+            card = None
         own = _of_finding(finding, [row for row in rows if row.get(finding["id"])], card)
         found += [figure._replace(what=f"{finding['id']}: {figure.what}") for figure in own]
     return found

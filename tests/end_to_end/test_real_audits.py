@@ -90,7 +90,8 @@ def test_a_plant_on_all_of_one_class_never_passes(ground, plant):
     assert statuses(record) == {"shortcuts": "inconclusive", plant: "inconclusive"}
     finding = next(f for f in record.findings if f.concept == PLANTS[plant].names[0])
     assert (finding.class_, finding.status, finding.effect.value) == ("grass", "inconclusive", None)
-    assert "images of other classes where" in finding.collect
+    remedy = {"cat": "images of other classes where", "blur": "from the same sources"}[plant]
+    assert remedy in finding.collect
 
 
 def test_folders_of_examples_serve_as_a_concept_and_as_groups(ground, tmp_path):

@@ -128,7 +128,9 @@ def review_and_sign(page, bundle, *options):
                 else:
                     decide(page, "Accepted risk", until=days(90))
                 decided += 1
-                assert len(standing(bundle)) == decided
+                findings = open_bundle(bundle).record.findings
+                parts = {f"finding {finding.id}" for finding in findings if finding.part_of}
+                assert len(standing(bundle).keys() - parts) == decided
             assert decided
             assert page.url.endswith("/sign"), f"A rule still holds: {page.inner_text('dl')}"
             gate(bundle, code=3)

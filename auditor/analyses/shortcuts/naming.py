@@ -89,6 +89,10 @@ class Namer:
         # Where a thing covers the background, the other side seems to have more background.
         leading = [c for c in seen if gaps[c] >= RIVAL * np.abs(gaps[ranked]).max()]
         word = self._word(leading[0], seen, evidence, gaps) if leading else None
+        if word is not None and items[word].source == "captions":
+            # Captions differ from model to model, so a kindred word of the vocabulary lasts longer.
+            fixed = (c for c in leading if items[c].source == "vocabulary")
+            word = next((c for c in fixed if candidates.likeness(c, word) >= KINDRED), word)
 
         def fit(column: int) -> tuple[bool, int, float]:
             item, shown = items[column], leading[0] if column == word else column

@@ -5,8 +5,6 @@ from functools import cached_property
 from inspect import signature
 from typing import Any, TypeVar
 
-import numpy as np
-
 from auditor.analyses.audit import Audit
 from auditor.analyses.groups.groupings import Groupings
 from auditor.analyses.interface import Attention
@@ -72,10 +70,7 @@ class Services:
 
     @cached_property
     def attention(self) -> Attention:
-        def mistakes(problem: Problem) -> int:
-            return int(np.sum(problem.answers.labels != problem.answers.predictions))
-
-        worst = sorted(self._audit.problems, key=mistakes, reverse=True)[:FEW_CLASSES]
+        worst = sorted(self._audit.problems, key=lambda p: p.mistakes, reverse=True)[:FEW_CLASSES]
         is_usual, focus = self.problem.name in (p.name for p in worst), self._audit.spec.focus
         if not {*focus}.isdisjoint(self.problem.classes) if focus else is_usual:
             return "close"

@@ -22,7 +22,7 @@ _MIN_SIZE = GroupSettings().min_size
 
 
 def withhold(measurements: Measurements, min_size: int = _MIN_SIZE) -> Measurements:
-    """No rule reads what goes: the figures that rules judge leave tiny groups out already."""
+    """Withholding passes no rule: groups' figures leave tiny ones out, and effects only widen."""
     covers = {
         (attribute.name, cell.class_, cell.group)
         for attribute in measurements.attributes

@@ -45,6 +45,10 @@ class Problem:
         return Outcomes(self.answers.labels, self.answers.predictions, self.cases.units)
 
     @cached_property
+    def mistakes(self) -> int:
+        return int(np.sum(self.answers.labels != self.answers.predictions))
+
+    @cached_property
     def without_near_copies(self) -> "Problem":
         """A model can answer for a near copy from memory, which hides what it relies on."""
         if not self.data.near_copies:

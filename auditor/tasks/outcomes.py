@@ -119,5 +119,9 @@ class Outcomes:
     @cached_property
     def class_units(self) -> Ints:
         """By class, how many units have an image of it."""
-        pairs = np.unique(self.labels.astype(np.int64) * self.unit_count + renumber(self.units))
-        return np.bincount(pairs // self.unit_count, minlength=self.classes[-1] + 1)
+        return units_by_class(self.labels, self.units, int(self.classes[-1]) + 1)
+
+
+def units_by_class(labels: Ints, units: Ints, classes: int) -> Ints:
+    pairs = np.unique(renumber(units).astype(np.int64) * classes + labels)
+    return np.bincount(pairs % classes, minlength=classes)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -13,8 +12,8 @@ from auditor.arrays import Bools, Ints
 from auditor.record.base import Estimate
 from auditor.record.findings import Advice, Amplification, ClassRates, GroupLink
 from auditor.stats.amplification import excess
-from auditor.stats.intervals import difference_interval, renumber
-from auditor.tasks.outcomes import Outcomes
+from auditor.stats.intervals import difference_interval
+from auditor.tasks.outcomes import Outcomes, units_by_class
 
 
 def with_advice(
@@ -23,7 +22,12 @@ def with_advice(
     """`fewest` is the number of units under which no figure may single people out."""
     shown, absent = one.sides_by_one_cut
     said, true = (each == one.class_index for each in (outcomes.predictions, outcomes.labels))
-    beyond, labels = amplification(one, outcomes, np.zeros_like(outcomes.labels))
+    rows, alike = shown | absent, np.zeros_like(outcomes.labels)
+    beyond = labels = excess_within(one, outcomes, alike)
+    if rows.any():
+        labels = difference_interval(
+            hits=true[rows], present=shown[rows], strata=alike[rows], units=outcomes.units[rows]
+        )
     skew = one.finding.skew
     update: dict[str, object] = {
         "excess": beyond,
@@ -43,21 +47,14 @@ def with_advice(
     return replace(one, finding=one.finding.model_copy(update=update))
 
 
-def amplification(one: Found, outcomes: Outcomes, strata: Ints) -> tuple[Estimate, Estimate]:
-    """Return the excess, and the difference between the sides in the true labels."""
+def excess_within(one: Found, outcomes: Outcomes, strata: Ints) -> Estimate:
     shown, absent = one.sides_by_one_cut
-    rows = shown | absent
-    given: dict[str, Any] = {
-        "present": shown[rows],
-        "strata": strata[rows],
-        "units": outcomes.units[rows],
-    }
+    if not (rows := shown | absent).any():
+        return Estimate.undefined("There are no images.")
     said, true = (each[rows] == one.class_index for each in (outcomes.predictions, outcomes.labels))
-    if not rows.any():
-        return Estimate.undefined("There are no images."), Estimate.undefined(
-            "There are no images."
-        )
-    return excess(said=said, true=true, **given), difference_interval(hits=true, **given)
+    return excess(
+        said=said, true=true, present=shown[rows], strata=strata[rows], units=outcomes.units[rows]
+    )
 
 
 def advise(beyond: Estimate, labels: Estimate, skew: Estimate | None) -> Advice:
@@ -90,7 +87,9 @@ def _class_rates(
         for among in (np.True_, said)
     )
     rates = hits / counts.clip(1)
-    enough = np.min([_units(labels[s], outcomes.units[s], size) for s in one.sides], 0) >= fewest
+    enough = (
+        np.min([units_by_class(labels[s], outcomes.units[s], size) for s in one.sides], 0) >= fewest
+    )
     lost = (rates[0] - rates[1]) * counts[0] * enough * (np.arange(size) != one.class_index)
     worst = max(range(size), key=lambda c: (lost[c], classes[c]))
     return [
@@ -104,12 +103,6 @@ def _class_rates(
         for c in [*([worst] if lost[worst] > 0 else []), one.class_index]
         if enough[c]
     ]
-
-
-def _units(labels: Ints, units: Ints, size: int) -> Ints:
-    return np.bincount(
-        np.unique(renumber(units).astype(np.int64) * size + labels) % size, None, size
-    )
 
 
 def _link(one: Found, grouping: Grouping, outcomes: Outcomes, fewest: int) -> GroupLink | None:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from auditor.analyses.shortcuts.advice import amplification
+from auditor.analyses.shortcuts.advice import excess_within
 from auditor.analyses.shortcuts.effects import measure_effect
 from auditor.analyses.shortcuts.findings import Found
 from auditor.analyses.shortcuts.naming import Namer
@@ -59,7 +59,7 @@ def _explains(earlier: Found, one: Found, outcomes: Outcomes) -> bool:
     is_rare = one.split.by_presence and min(side.mean() for side in one.sides) < 4 * RARE
     if is_rare and left.size >= LARGE:
         return False
-    beyond, _ = amplification(one, outcomes, sides)  # If it has an excess there, it is its own.
+    beyond = excess_within(one, outcomes, sides)  # If it has an excess there, it is its own.
     return (beyond.low or 0) <= 0 or (beyond.value or 0) < NOTABLE
 
 

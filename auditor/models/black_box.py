@@ -15,7 +15,7 @@ from auditor.models.batch_dependence import BatchDependence, find_batch_dependen
 from auditor.models.errors import blamed_on_input
 from auditor.models.interface import Box, ImageModel, Outputs
 from auditor.models.outputs.activation import Activation
-from auditor.models.outputs.identity import Origin, identify, without_unnamed
+from auditor.models.outputs.identity import Origin, identify
 from auditor.models.outputs.reading import choose_reading
 from auditor.models.outputs.scores import as_rows, pick_output
 from auditor.models.preprocessing import Recipe, trial_pictures
@@ -50,11 +50,10 @@ class BlackBoxModel(ImageModel):
         if dependence.quantizes_by_batch:
             self._program = replace(program, most_batch=1)
         reading = choose_reading(spec, trial, program.activation)
-        self.output_reading = without_unnamed(spec, origin, reading)
         steps = program.recipe.describe() if program.recipe else {"all": "the model's own code"}
         # A quantized model's scores can differ widely between processors, and caches travel.
         origin = replace(origin, config=f"{origin.config}{(trial.round(2) + 0.0).tolist()}")
-        self.info, self.fingerprint = identify(spec, origin, self.output_reading, steps)
+        self.output_reading, self.info, self.fingerprint = identify(spec, origin, reading, steps)
 
     def prepare_image(self, image: Image) -> Any:
         # The user's function gets a picture of its own, which it may change.

@@ -38,9 +38,10 @@ def _load(spec: Spec, module: "nn.Module | None") -> AuditedModel:
     kind, warnings = spec.model.kind, list[str]()
     is_published = spec.model.revision and "revision" in KEYS_BY_KIND[kind]
     if is_published and (repository := kind_module(kind).repository(spec)):
-        from auditor.models.checkpoints.hub import at_one_commit
+        from auditor.runtime.hub import resolve
 
-        spec, warnings = at_one_commit(spec, repository)
+        commit, warnings = resolve(spec, repository)
+        spec = spec.with_model(revision=commit)
     model: AuditedModel = (
         kind_module(kind).load(spec) if module is None else kind_module("live").adopt(spec, module)
     )

@@ -16,7 +16,7 @@ from auditor.models.batch_dependence import find_batch_dependence
 from auditor.models.errors import blamed_on_input
 from auditor.models.interface import Box, ImageModel, Outputs
 from auditor.models.outputs.activation import torch_activation
-from auditor.models.outputs.identity import Origin, identify, without_unnamed
+from auditor.models.outputs.identity import Origin, identify
 from auditor.models.outputs.reading import choose_reading
 from auditor.models.outputs.scores import as_rows, pick_output
 from auditor.models.preprocessing import Preprocessor, trial_pictures
@@ -68,12 +68,11 @@ class TorchModel(ImageModel):
                 "Training probably diverged; use an earlier checkpoint."
             )
         self._try_out()
-        self.output_reading = without_unnamed(spec, origin, self.output_reading)
-        if not borrowed:
-            self._prefer_channels_last()
-        self.info, self.fingerprint = identify(
+        self.output_reading, self.info, self.fingerprint = identify(
             spec, origin, self.output_reading, preprocessor.describe()
         )
+        if not borrowed:
+            self._prefer_channels_last()
 
     def move_to(self, device: str) -> None:
         # Apple's GPUs have no float64, and a model never runs below its own precision.

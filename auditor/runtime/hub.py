@@ -12,7 +12,10 @@ import huggingface_hub as hub
 from huggingface_hub import constants, errors
 
 from auditor.errors import InputError, is_disk_full
+from auditor.spec.schema import Spec
+from auditor.spec.text import quoted
 
+LOCAL_COPY = "For a model on disk, set `model.weights`."
 _NO_NETWORK = (
     "Check the network. With none, run `auditor download` on a machine that has one, copy the "
     "folder that it prints and name it in HF_HUB_CACHE."
@@ -27,11 +30,13 @@ _ANCHORS = ("config.json", "modules.json")
 _WITHOUT_WEIGHTS = ("Pooling", "Normalize", "Dropout", "BoW", "WordWeights", "SpladePooling")
 
 
-def resolve(repository: str, revision: str, *, where: str, instead: str) -> tuple[str, bool]:
-    """Return the commit of a branch or a tag, and whether the hub said so and not the cache."""
+def resolve(spec: Spec, repository: str) -> tuple[str, list[str]]:
+    """Return the commit of the audited model's branch or tag, and any warning."""
+    revision = spec.model.revision
+    assert revision is not None
     if re.fullmatch(r"[0-9a-f]{40}", revision):
-        return revision, True
-    with _explained(repository, revision, where, instead):
+        return revision, []
+    with _explained(repository, revision, spec.where("model", "revision"), LOCAL_COPY):
         address = hub.hf_hub_url(repository, "config.json", revision=revision)
         try:
             hub.get_hf_file_metadata(address, timeout=constants.HF_HUB_ETAG_TIMEOUT)
@@ -40,21 +45,21 @@ def resolve(repository: str, revision: str, *, where: str, instead: str) -> tupl
         except Exception:  # The client's network errors share no base class.
             for name in ("config.json", *_WHOLE_WEIGHTS):
                 if cached := _cached(repository, name, revision):
-                    return cached.parent.name, False
+                    return cached.parent.name, [
+                        "The Hugging Face hub could not be asked what the revision "
+                        f"{quoted(revision)} of {repository} is now, so the cached commit "
+                        f"{cached.parent.name} was audited. It may be out of date."
+                    ]
             raise
         # This also notes the commit in the cache, for a later run with no network.
         config = hub.hf_hub_download(repository, "config.json", revision=revision)
-        return Path(config).parent.name, True
+        return Path(config).parent.name, []
 
 
-def model_file(
-    repository: str, names: Sequence[str], *, revision: str | None, where: str, instead: str
-) -> Path:
-    """Return the first of these files that the repository has. Its folder names the commit.
-
-    `instead` is a sentence that tells the user how to name a local copy.
-    """
-    with _explained(repository, revision, where, instead):
+def fetch(spec: Spec, repository: str, names: Sequence[str], commit: str | None = None) -> Path:
+    """Return the first of these files that the audited model has. Its folder names the commit."""
+    where, revision = spec.where("model", "name"), commit or spec.model.revision
+    with _explained(repository, revision, where, LOCAL_COPY):
         for name in names:
             if cached := _cached(repository, name, revision):
                 return cached
@@ -63,7 +68,7 @@ def model_file(
             with suppress(errors.RemoteEntryNotFoundError):
                 return Path(hub.hf_hub_download(repository, name, revision=revision))
     raise InputError(
-        f"{where}: {repository} has no {' or '.join(names)}. Check the name. {instead}"
+        f"{where}: {repository} has no {' or '.join(names)}. Check the name. {LOCAL_COPY}"
     )
 
 
@@ -88,6 +93,7 @@ def model_folder(repository: str, *, where: str) -> Path:
 
 @contextmanager
 def _explained(repository: str, revision: str | None, where: str, instead: str) -> Iterator[None]:
+    """`instead` is a sentence that tells the user how to name a local copy."""
     try:
         yield
     except (

@@ -203,8 +203,11 @@ class Spec(Section):
         """The one that its relative paths start from."""
         return self._file.parent if self._file else Path.cwd()
 
+    def with_model(self, **keys: object) -> Self:
+        return self.model_copy(update={"model": self.model.model_copy(update=keys)})
+
     def with_task(self, task: Task) -> Self:
-        return self.model_copy(update={"model": self.model.model_copy(update={"task": task})})
+        return self.with_model(task=task)
 
     def where(self, *keys: str | int) -> str:
         """Return a place for an error message, such as `audit.yaml, line 7 (model.weights)`."""

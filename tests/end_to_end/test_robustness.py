@@ -40,7 +40,7 @@ def nothing(image, strength):
 @pytest.fixture
 def audit(project, monkeypatch):
     # The outputs of a user's own code are never cached, and those of a library's model are.
-    monkeypatch.setattr(torch_model, "identify", lambda *given: (identify(*given)[0], "fixed"))
+    monkeypatch.setattr(torch_model, "identify", lambda *given: (*identify(*given)[:2], "fixed"))
     (project.folder / "net.py").write_text(NETWORK)
     (project.folder / "own.py").write_text(OWN)
     rows = [("lit", RED, "day")] * 36 + [("lit", PALE, "dusk")] * 12 + [("lit", PALE, "eclipse")]

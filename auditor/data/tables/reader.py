@@ -76,9 +76,11 @@ class Table:
         found = sorted({index for name in names[1:] if (index := self.find(name)) is not None})
         return found[0] if len(found) == 1 else None
 
-    def path_column(self) -> int:
+    def path_column(self, otherwise: str | None = None) -> int:
         """Return the position of `path`, or of the one column with another usual name for it."""
         index = self.find_any(PATH_COLUMNS)
+        if index is None and otherwise:
+            index = self.find(otherwise)
         return self.column("path") if index is None else index
 
     def values(self, column: int) -> list[str]:

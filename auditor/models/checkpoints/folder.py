@@ -76,8 +76,7 @@ def tracked_checkpoint(spec: Spec) -> Checkpoint:
 
 def pinned(spec: Spec, name: str) -> Spec:
     """Return the spec with this one of its checkpoints as `model.weights`."""
-    keys = {"weights": _folder(spec) / name, "checkpoints": None, "t_star_rule": None}
-    return spec.model_copy(update={"model": spec.model.model_copy(update=keys)})
+    return spec.with_model(weights=_folder(spec) / name, checkpoints=None, t_star_rule=None)
 
 
 def _folder(spec: Spec) -> Path:

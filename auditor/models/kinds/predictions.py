@@ -20,7 +20,7 @@ from auditor.errors import InputError
 from auditor.models.errors import MULTI_LABEL, blamed_on_input
 from auditor.models.interface import AuditedModel, Outputs
 from auditor.models.keys import model_file
-from auditor.models.kinds.score_columns import ScoreColumns, path_of, score_columns
+from auditor.models.kinds.score_columns import ScoreColumns, score_columns
 from auditor.models.kinds.truth_as_scores import HardAnswers
 from auditor.models.outputs.heads import head_of
 from auditor.models.outputs.identity import distinct_names, output_names
@@ -74,10 +74,10 @@ class PredictionsModel(AuditedModel):
 def load(spec: Spec) -> PredictionsModel:
     path = model_file(spec)
     table = read_scores(path, encoding=spec.data.encoding)
-    last = table.rows[-1].cells[path_of(spec, table)]
-    if len(table.rows) > 1 and loose(last) in SUMMARY_ROWS:
+    path_column = table.path_column(spec.data.columns.path)
+    if len(table.rows) > 1 and loose(table.rows[-1].cells[path_column]) in SUMMARY_ROWS:
         table = replace(table, rows=table.rows[:-1])
-    found = score_columns(spec, table)
+    found = score_columns(spec, table, path_column)
     scores = _log_probabilities(spec, table, found.values, are_logits=found.are_logits)
     if found.columns[-1] is None:  # the one column is the first class's
         scores = scores[:, ::-1]
@@ -86,12 +86,12 @@ def load(spec: Spec) -> PredictionsModel:
     column = next((c for c in present if c is not None and c not in found.columns), None)
     if column is not None and head_of(spec).largest_wins:
         roles[column] = _checked_answers(spec, table, column, found, scores)
-    roles[path_of(spec, table)] = "path"
+    roles[path_column] = "path"
     outputs = "logits" if found.are_logits else "probabilities"
     classes = distinct_names(spec, found.classes)
     rule = head_of(spec).decision_rule(classes)
     info = _info(spec, path, classes, f"{outputs}, read from a table", **rule)
-    rows = _by_file(spec, table, scores)
+    rows = _by_file(spec, table, path_column, scores)
     model = PredictionsModel(info, path, {file: scores[row] for file, row in rows.items()})
     model.hard_answers = HardAnswers(table, found, rows) if found.may_be_truth else None
     model.table_reading = TableReading(
@@ -216,9 +216,9 @@ def _logs(read: Callable[..., Floats], values: Floats, *, paired: bool) -> Float
     return values
 
 
-def _by_file(spec: Spec, table: Table, scores: Floats) -> dict[str, int]:
+def _by_file(spec: Spec, table: Table, column: int, scores: Floats) -> dict[str, int]:
     """By the real path of each image, its row."""
-    column, audit = path_of(spec, table), spec.data.audit
+    audit = spec.data.audit
     # One folder holds for the whole table: its own, unless more of the paths fit the data's.
     roots = [table.images, spec.data.images or (audit if audit.is_dir() else audit.parent)]
     sample = sorted(table.values(column))[:: max(1, len(table.rows) // 200)]

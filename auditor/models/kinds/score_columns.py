@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from auditor.arrays import Floats
-from auditor.data.tables.reader import ANSWER_COLUMNS, PATH_COLUMNS, Table, parse_number
+from auditor.data.tables.reader import ANSWER_COLUMNS, Table, parse_number
 from auditor.errors import InputError
 from auditor.models.outputs.heads import SUM_ROUNDING, are_whole, head_of
 from auditor.spec.schema import Spec
@@ -30,8 +30,8 @@ class ScoreColumns:
     """Some hold only 0 and 1, and nothing in their names says that they are scores."""
 
 
-def score_columns(spec: Spec, table: Table) -> ScoreColumns:
-    where, names = spec.where("model", "classes"), _classes(spec, table)
+def score_columns(spec: Spec, table: Table, path: int) -> ScoreColumns:
+    where, names = spec.where("model", "classes"), _classes(spec, table, path)
     if spec.data.columns.scores:
         return _stated(spec, table, names)
     found = {prefix: [table.find(prefix + name) for name in names] for prefix in _PREFIXES}
@@ -39,7 +39,7 @@ def score_columns(spec: Spec, table: Table) -> ScoreColumns:
     prefixes = [prefix for prefix in found if found[prefix].count(None) == fewest]
     if len(names) - fewest < head_of(spec).fewest_outputs(len(names)):
         missing = [n for n, column in zip(names, found[prefixes[0]], strict=True) if column is None]
-        taken = {path_of(spec, table), *found[prefixes[0]]}
+        taken = {path, *found[prefixes[0]]}
         others = [name for column, name in enumerate(table.columns) if column not in taken]
         raise InputError(
             f"{where}: {table.path} has no column for {listed(missing)}."
@@ -55,27 +55,19 @@ def score_columns(spec: Spec, table: Table) -> ScoreColumns:
     are_logits = stated == "logits" if stated else prefix == "logit_"
     values = _values(table, columns)
     scores = ScoreColumns(names, columns, values, are_logits, not prefix and _has_flags(values))
-    taken = {column for columns in found.values() for column in columns}
+    taken = {path, *(column for columns in found.values() for column in columns)}
     _require_no_strays(spec, table, scores, prefix, taken)
     return scores
 
 
 def leftover_columns(spec: Spec, table: Table, scores: Iterable[int]) -> list[int]:
     """Those that neither the spec nor a usual name gives a role."""
-    data, taken = spec.data, {path_of(spec, table), *scores}
+    data, taken = spec.data, {table.path_column(spec.data.columns.path), *scores}
     declared = [data.columns.label or "", data.split.column if data.split else "", *data.quote]
     known = _known(spec, *declared, *data.ignore)
     return [
         n for n, name in enumerate(table.columns) if n not in taken and loose(name) not in known
     ]
-
-
-def path_of(spec: Spec, table: Table) -> int:
-    found = table.find_any(PATH_COLUMNS)
-    named = spec.data.columns.path
-    if found is None and named:
-        found = table.find(named)
-    return table.column("path") if found is None else found
 
 
 def _stated(spec: Spec, table: Table, names: list[str]) -> ScoreColumns:
@@ -97,14 +89,12 @@ def _has_flags(values: Floats) -> bool:
     return any(((column == 0) | (column == 1)).all() for column in values.T)
 
 
-def _classes(spec: Spec, table: Table) -> list[str]:
+def _classes(spec: Spec, table: Table, path: int) -> list[str]:
     names = spec.model.named_classes or list(spec.data.columns.scores) or None
     if names is None:
         others = _known(spec, *_OTHER_COLUMNS)
         names = [
-            name
-            for position, name in enumerate(table.columns)
-            if position != path_of(spec, table) and loose(name) not in others
+            name for n, name in enumerate(table.columns) if n != path and loose(name) not in others
         ]
     if len(names) < head_of(spec).fewest_classes or len(set(names)) < len(names):
         raise InputError(
@@ -162,10 +152,7 @@ def _require_no_strays(
     strays = [
         name
         for column, name in enumerate(table.columns)
-        if column not in taken
-        and column != path_of(spec, table)
-        and loose(name) not in known
-        and could_be_scores(column)
+        if column not in taken and loose(name) not in known and could_be_scores(column)
     ]
     if not strays:
         return

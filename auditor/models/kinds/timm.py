@@ -11,7 +11,6 @@ from timm.data import ImageNetInfo, infer_imagenet_subset
 from torch import nn
 
 from auditor.errors import InputError
-from auditor.models.checkpoints import hub
 from auditor.models.checkpoints.recorded import NOTHING, Recorded
 from auditor.models.checkpoints.weights import has_one_output, load_strictly, read_checkpoint
 from auditor.models.errors import blamed_on_input
@@ -20,6 +19,7 @@ from auditor.models.outputs.identity import Origin
 from auditor.models.preprocessing import Recipe, stated_recipe, timm_recipe
 from auditor.models.torch_model import TorchModel
 from auditor.record.weights import weights_digest
+from auditor.runtime import hub
 from auditor.spec.schema import Spec
 from auditor.spec.text import bare_list
 
@@ -37,7 +37,7 @@ def load(spec: Spec) -> TorchModel:
                 f"{spec.where('model', 'name')}: timm publishes no weights for {name} on the "
                 "Hugging Face hub. Set `model.weights` to a checkpoint."
             )
-        weights = hub.fetch(spec, published, WEIGHT_FILES, spec.model.revision)
+        weights = hub.fetch(spec, published, WEIGHT_FILES)
         revision = weights.parent.name
         state = read_checkpoint(spec, weights)[0] if name.startswith("local-dir:") else {}
     digest = weights_digest(weights)
@@ -107,7 +107,7 @@ def _architecture(spec: Spec, recorded: Recorded = NOTHING) -> tuple[str, str | 
         return f"local-dir:{folder}", None
     name = _bare(spec.model.name or "")
     if "/" in name:
-        config = hub.fetch(spec, name, ["config.json"], spec.model.revision)
+        config = hub.fetch(spec, name, ["config.json"])
         return f"local-dir:{config.parent}", name
     if trained := trained_architecture(recorded):
         if name and timm.is_model(name) and _network(name) != _network(trained):

@@ -9,7 +9,6 @@ from torch import nn
 from torchvision import models
 
 from auditor.errors import InputError
-from auditor.models.checkpoints.hub import LOCAL_COPY
 from auditor.models.checkpoints.recorded import NOTHING
 from auditor.models.checkpoints.unsupported import DETECTOR
 from auditor.models.checkpoints.weights import State, has_one_output, load_strictly, read_checkpoint
@@ -18,6 +17,7 @@ from auditor.models.outputs.identity import Origin
 from auditor.models.preprocessing import Recipe, stated_recipe
 from auditor.models.torch_model import TorchModel
 from auditor.record.weights import weights_digest
+from auditor.runtime.hub import LOCAL_COPY
 from auditor.spec.schema import Spec
 from auditor.spec.text import bare_list
 

@@ -10,7 +10,6 @@ import torch
 import transformers
 
 from auditor.errors import InputError
-from auditor.models.checkpoints import hub
 from auditor.models.checkpoints.recorded import NOTHING, Recorded
 from auditor.models.checkpoints.unsupported import DETECTOR, is_detector_architecture
 from auditor.models.checkpoints.weights import (
@@ -27,6 +26,7 @@ from auditor.models.outputs.identity import Origin
 from auditor.models.preprocessing import Preprocessor, stated_recipe
 from auditor.models.torch_model import TorchModel
 from auditor.record.weights import shard_names, weight_files, weights_digest
+from auditor.runtime import hub
 from auditor.spec.schema import Spec
 
 PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
@@ -135,7 +135,7 @@ def _processor_folder(spec: Spec, source: str | None) -> Path | None:
     named = spec.model.name if spec.model.kind == "transformers" else None
     for place in filter(None, (source, named)):
         if not Path(place).is_absolute() and not (spec.folder / place).is_dir():
-            return hub.fetch(spec, place, PROCESSOR_FILES, spec.model.revision).parent
+            return hub.fetch(spec, place, PROCESSOR_FILES).parent
         if _has_processor(spec.folder / place):
             return spec.folder / place
     return None
@@ -161,7 +161,7 @@ def _config_folder(spec: Spec) -> Path:
         )
     if (spec.folder / name / "config.json").is_file():
         return spec.folder / name
-    return hub.fetch(spec, name, ["config.json"], spec.model.revision).parent
+    return hub.fetch(spec, name, ["config.json"]).parent
 
 
 def _fetch_weights(spec: Spec, folder: Path) -> Path:

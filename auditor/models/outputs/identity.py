@@ -34,18 +34,6 @@ class Origin:
     """What the file says of itself, which counts for more than what its library says."""
 
 
-def without_unnamed(spec: Spec, origin: Origin, reading: OutputReading) -> OutputReading:
-    """Return the reading that passes over each output whose name is empty."""
-    if origin.recorded.multi_label and reading.width > 1:
-        reading.head.allow_independent_scores("its file records that ")
-    own = origin.recorded.classes or origin.classes
-    names = output_names(spec, own, reading.width, probabilities=reading.probabilities)
-    unnamed = tuple(output for output, name in enumerate(names) if not name.strip())
-    if len(names) - len(unnamed) < reading.head.fewest_classes:
-        raise InputError(f"{spec.where('model', 'classes')}: give each class a name of its own.")
-    return replace(reading, unnamed=unnamed)
-
-
 def output_names(
     spec: Spec, own: Sequence[str] | None, width: int, *, probabilities: bool = False
 ) -> list[str]:
@@ -102,11 +90,19 @@ def distinct_names(spec: Spec, names: Sequence[str]) -> list[str]:
 
 def identify(
     spec: Spec, origin: Origin, reading: OutputReading, preprocessing: Mapping[str, str]
-) -> tuple[ModelInfo, str | None]:
-    """Return the record's description of the model, and the key under which to cache outputs."""
+) -> tuple[OutputReading, ModelInfo, str | None]:
+    """Return the reading that passes over each output whose name is empty, the record's
+    description of the model, and the key under which to cache outputs."""
     model, recorded = spec.model, origin.recorded
+    if recorded.multi_label and reading.width > 1:
+        reading.head.allow_independent_scores("its file records that ")
+    own = recorded.classes or origin.classes
+    names = output_names(spec, own, reading.width, probabilities=reading.probabilities)
+    unnamed = tuple(output for output, name in enumerate(names) if not name.strip())
+    if len(names) - len(unnamed) < reading.head.fewest_classes:
+        raise InputError(f"{spec.where('model', 'classes')}: give each class a name of its own.")
+    reading = replace(reading, unnamed=unnamed)
     steps = {**preprocessing, "outputs": reading.describe()}
-    names = output_names(spec, recorded.classes or origin.classes, reading.width)
     classes = distinct_names(spec, [name for name in names if name.strip()])
     rule = reading.head.decision_rule(classes, recorded.label_threshold)
     if found := recorded.thresholds_for(names[-reading.width :]):
@@ -122,12 +118,12 @@ def identify(
         **rule,
     )
     if not origin.libraries:
-        return info, None
+        return reading, info, None
     aside = {"weights", "file", "classes", "task", "decision", "thresholds"}
     settings = model.model_dump(mode="json", exclude=aside)
     versions = [__version__, *(_version(name) for name in ("pillow", *origin.libraries))]
     key = json.dumps([origin.digest, origin.config, settings, steps, versions], sort_keys=True)
-    return info, digest_bytes(key.encode())
+    return reading, info, digest_bytes(key.encode())
 
 
 def _version(library: str) -> str:

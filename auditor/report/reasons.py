@@ -72,39 +72,35 @@ def _draft(judgement: Judgement, signoff: SignOff) -> Lead:
 
 
 def _signed(record: Record, signoff: SignOff, outcome: Outcome) -> Lead:
+    headline = f"{outcome.headline}."
     if outcome.state == "rejected":
-        return Lead("The release may not go.", "A rejection is final.", _NEW_AUDIT)
+        return Lead(headline, "A rejection is final.", _NEW_AUDIT)
     if outcome.state == "waiting":
         role = f" as {listing(outcome.missing_roles, 4)}" if outcome.missing_roles else ""
         key = f" by a key that is trusted on {day(outcome.day)}" if outcome.checked else ""
         return Lead(
-            "The release may not go yet.",
+            headline,
             f"It lacks an approval{role}{key}.",
             "The next signer approves or rejects. `auditor review` opens the page for that.",
         )
     if outcome.state == "approved":
-        end = f" until {day(outcome.until)}" if outcome.until else ""
         return Lead(
-            f"The release may go{end}.",
+            headline,
             "The results meet every rule of the policy."
             if record.verdict == "pass"
             else "The results alone did not meet the policy. Reviewers' decisions settle the rest.",
-            "Before that day, audit and decide again." if end else "",
+            "Before that day, audit and decide again." if outcome.until else "",
         )
     reason, in_points = _reason(record, signoff, outcome.open_rules)
-    if outcome.run_out:
-        ends = [made.until for made in outcome.run_out if made.until]
-        reason = f"An accepted risk ran out{f' on {day(min(ends))}' if ends else ''}. {reason}"
-    elif not reason:
+    reason = f"{outcome.expiry} {reason}".strip()
+    if not reason:
         reason = (
             "No trusted key approved the earlier audit with which this one is compared."
             if outcome.state == "held"
             else "A reviewer has decided that one of the findings is a bias."
         )
     why = "the policy is not met" if outcome.state == "blocked" else "a question is still open"
-    return Lead(
-        f"The release may not go: it is signed, but {why}.", reason.strip(), _NEW_AUDIT, in_points
-    )
+    return Lead(f"{outcome.headline}: it is signed, but {why}.", reason, _NEW_AUDIT, in_points)
 
 
 def _reason(record: Record, signoff: SignOff, unsettled: list[RuleResult]) -> _Reason:

@@ -52,6 +52,20 @@ class Outcome:
     def qualifier(self) -> str:
         return qualifier(self.state, self.until, self.missing_roles)
 
+    @property
+    def headline(self) -> str:
+        """On page one of a signed report, on the review page and at the console."""
+        if self.verdict == "pass":
+            return f"The release may go {self.qualifier}".strip()
+        return "The release is blocked" if self.verdict == "fail" else "The release is held"
+
+    @property
+    def expiry(self) -> str:
+        """Empty unless an accepted risk has run out."""
+        ends = [made.until for made in self.run_out if made.until]
+        when = f" on {day(min(ends))}" if ends else ""
+        return f"An accepted risk ran out{when}." if self.run_out else ""
+
 
 @dataclass(frozen=True)
 class Signer:

@@ -90,7 +90,7 @@ def test_only_trusted_keys_and_their_dates_count(two_roles, reviewer, owner, tmp
 
 
 def test_an_approval_settles_no_open_finding(draft, reviewer):
-    assert re.search("Outcome Held.*may not go", sign(draft, reviewer, "compliance"))
+    assert re.search("Outcome Held.*release is held", sign(draft, reviewer, "compliance"))
     gate(draft, reviewer, code=3)
 
 

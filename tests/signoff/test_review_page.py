@@ -137,7 +137,7 @@ def review_and_sign(page, bundle, *options):
             make_key(page, "First Reviewer")
             ask_to_sign(page, "Approve", "compliance")
             press(page, "Approve and sign")
-            result = ("First Reviewer approved as compliance", f"may go until {days(90)}")
+            result = ("First Reviewer approved as compliance", f"may go until {day(days(90))}")
             page.reload()
             says(page, *result)
             key = public_key(page, "First Reviewer")
@@ -156,7 +156,7 @@ def test_the_result_of_signing_outlasts_a_reload_and_is_in_the_terminal(page, dr
     gate(draft, code=3)
     gate(draft, review_and_sign(page, draft, "--templates", SHORT_REPORT), code=0)
     monkeypatch.setattr(ReviewServer, "serve_forever", lambda *_, **__: None)
-    assert f"The release may go until {days(90)}" in run("review", draft)
+    assert f"The release may go until {day(days(90))}" in run("review", draft)
 
 
 def test_the_demo_goes_from_3_to_0(page, demo_bundle, demo_cache, tmp_path):
@@ -214,7 +214,7 @@ def test_two_people_decide_sign_and_reject(page, tmp_path, monkeypatch):
         says(page, "in the name of Second Reviewer", "as owner")
         press(page, "Approve and sign")
         trusted.append(public_key(page, "Second Reviewer"))
-        all_say(f"The release may go until {days(90)}", f"Approved until {day(days(90))}", 0)
+        all_say(f"The release may go until {day(days(90))}", f"Approved until {day(days(90))}", 0)
 
         page.goto(f"{server.url}sign")
         page.get_by_label("Sign as").select_option(index=1)

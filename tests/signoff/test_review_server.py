@@ -1,6 +1,7 @@
 import pytest
 
 from auditor.record.bundle import open_bundle
+from auditor.report.wording import day
 from auditor.signoff.decisions import read_decisions
 from tests.bundles import make_bundle
 from tests.factories import FAILING, make_finding, make_policy
@@ -63,7 +64,7 @@ def test_a_failed_rule_is_waived_on_the_page(tmp_path, reviewer):
         form = {"key_file": f"{reviewer}.key", "role": "compliance", "decision": "approve"}
         assert "changed after they were shown" in ask(server, "sign", form | stale)[1]
         answer(server, "sign", form)
-        assert f"The release may go until {days(9)}" in answer(server, "confirm", {})[1]
+        assert f"The release may go until {day(days(9))}" in answer(server, "confirm", {})[1]
     gate(bundle, reviewer, code=0)
 
 

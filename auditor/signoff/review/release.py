@@ -1,4 +1,4 @@
-"""Whether the release may go, in the page's words. The page has no trust list."""
+"""Why the release may go or not, in the page's words. The page has no trust list."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -39,13 +39,6 @@ class Release:
         return outcome
 
     @property
-    def headline(self) -> str:
-        verdict, until = self.outcome.verdict, self.outcome.until
-        if verdict == "pass":
-            return "The release may go" + (f" until {until}" if until else "")
-        return "The release is blocked" if verdict == "fail" else "The release is held"
-
-    @property
     def reason(self) -> str:
         outcome = self.outcome
         anew = " No signature can change that: it takes a new audit." if self.signatures else ""
@@ -54,7 +47,7 @@ class Release:
                 names = [s.claim.name for s in self.signatures if s.claim.decision == "reject"]
                 return f"{listing(names)} rejected this audit, and a rejection is final."
             case "blocked" if outcome.run_out:
-                return f"An accepted risk ran out on {outcome.run_out[0].until}.{anew}"
+                return outcome.expiry + anew
             case "blocked":
                 return f"A rule fails with no waiver, or a finding is called a bias.{anew}"
             case "held" if outcome.open_rules:
@@ -73,4 +66,4 @@ class Release:
         return f"{claim.name} {word(claim.decision)} as {claim.role} on {claim.time.date()}."
 
     def lines(self) -> list[str]:
-        return [*map(self.act, self.signatures), f"{self.headline}. {self.reason}"]
+        return [*map(self.act, self.signatures), f"{self.outcome.headline}. {self.reason}"]

@@ -10,8 +10,7 @@ from auditor.analyses.shared.explain_inputs import ExplainInputs, check_layers, 
 from auditor.data.dataset import AuditData
 from auditor.data.images.files import Reading
 from auditor.data.loading import load_data
-from auditor.data.tables.side_tables import read_image_table
-from auditor.errors import InputError
+from auditor.data.tables.side_tables import read_answers
 from auditor.instruments.images import ImageFile, example_files
 from auditor.instruments.vocabulary import Term, user_terms
 from auditor.models.checkpoints.folder import is_untracked_folder
@@ -84,7 +83,13 @@ def read_inputs(
     if isinstance(model, PredictionsModel):
         data = model.checked_against(spec, data)
     try_on(model, data.audit.paths)
-    checked = _checked_labels(spec, data)
+    checked = read_answers(
+        spec.groups.checked_labels,
+        data.audit,
+        {probe: {group: group for group in groups} for probe, groups in spec.probes.items()},
+        about="a probe",
+        where=spec.where("groups", "checked_labels"),
+    )
     explain = read_explain_inputs(spec, data.audit)
     own = load_changes(spec, data.audit)
     # Last, because it is the one long piece of work here.
@@ -95,27 +100,3 @@ def read_inputs(
     return Inputs(
         model, data, previous, terms, concept_examples, probe_examples, checked, explain, own
     )
-
-
-def _checked_labels(spec: Spec, data: AuditData) -> dict[str, dict[int, str]]:
-    file = spec.groups.checked_labels
-    if file is None or not file.exists():
-        return {}
-    columns = {name.casefold(): cells for name, cells in read_image_table(file, data.audit).items()}
-    checked = {}
-    for probe, groups in spec.probes.items():
-        known = {group.casefold(): group for group in groups}
-        cells = columns.get(probe.casefold(), {})
-        for row, value in cells.items():
-            if value.casefold() not in known:
-                raise InputError(
-                    f"{file}, column {probe}: {data.audit.names[row]} has {value!r}, which is not "
-                    f"a group of that probe. Write one of {', '.join(groups)}, or leave it empty."
-                )
-        checked[probe] = {row: known[value.casefold()] for row, value in cells.items()}
-    if not any(probe.casefold() in columns for probe in spec.probes):
-        raise InputError(
-            f"{file} has no column named after a probe ({', '.join(spec.probes) or 'none'}). "
-            f"Rename a column, or remove {spec.where('groups', 'checked_labels')}."
-        )
-    return checked

@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from auditor.data.tables.reader import parse_number, read_table
-from auditor.data.tables.side_tables import read_image_table
+from auditor.data.tables.side_tables import read_answers, read_image_table
 from auditor.errors import InputError
 
 HEADER = ["path", "label", "site", "age"]
@@ -193,3 +193,20 @@ def test_side_tables(picture, write, load):
     for row, cause in (("cat/z.png,f,", "line 5.*not one of"), ("cat/a.png,m,", "Keep one")):
         with pytest.raises(InputError, match=cause):
             read_image_table(write("checks/t.csv", text + row), dataset)
+
+
+def test_answers_are_read_from_the_column_that_the_review_page_writes(picture, write, load):
+    for name in ("cat/a.png", "dog/b.png"):
+        picture(f"data/{name}")
+    dataset = load("audit: data").audit
+    choices = {"coat colour": {"dark": 0, "pale": 1}, "age": {"young": 0, "old": 1}}
+
+    def read(text):
+        return read_answers(write("t.csv", text), dataset, choices, about="a probe", where="it")
+
+    found = read("path,Coat_Colour,age\ncat/a.png,Pale,\ndog/b.png,,young\n")
+    assert found == {"coat colour": {0: 1}, "age": {1: 0}}
+    with pytest.raises(InputError, match="Write one of young, old"):
+        read("path,age\ncat/a.png,pale\n")
+    with pytest.raises(InputError, match="no column named after a probe"):
+        read("path,size\ncat/a.png,small\n")

@@ -10,14 +10,13 @@ from auditor.analyses.shared.layers import Layer, NotAvailableError
 from auditor.analyses.tcav.algorithm import LEAST_EXAMPLES, tcav_layer
 from auditor.data.dataset import Dataset
 from auditor.data.images.files import Reading, list_images, open_image
-from auditor.data.tables.side_tables import read_image_table
+from auditor.data.tables.side_tables import read_answers
 from auditor.errors import InputError
 from auditor.instruments.images import ImageFile
 from auditor.models.interface import AuditedModel
 from auditor.models.torch_model import TorchModel
 from auditor.record.digests import digest_file
 from auditor.spec.schema import Spec
-from auditor.spec.text import listed, loose, quoted
 
 MOST_EXAMPLES = 100
 LAYER_FINDERS: dict[str, Callable[..., Layer]] = {
@@ -65,7 +64,15 @@ def read_explain_inputs(spec: Spec, data: Dataset) -> ExplainInputs:
             )
             for name, folder in folders.items()
         }
-    return ExplainInputs(concepts, _judgements(spec, data))
+    judgements = read_answers(
+        spec.explain.judgements,
+        data,
+        dict.fromkeys(spec.features, _ANSWERS),
+        about="an attribute in `features`",
+        where=spec.where("explain", "judgements"),
+        fix="yes if its map falls on the features and no if not",
+    )
+    return ExplainInputs(concepts, judgements)
 
 
 def _examples(folder: Path, reading: Reading, where: str) -> list[ImageFile]:
@@ -87,27 +94,3 @@ def _examples(folder: Path, reading: Reading, where: str) -> list[ImageFile]:
             f"{LEAST_EXAMPLES} there; {MOST_EXAMPLES} work best."
         )
     return files
-
-
-def _judgements(spec: Spec, data: Dataset) -> dict[str, dict[int, bool]]:
-    file = spec.explain.judgements
-    if file is None or not file.exists():
-        return {}
-    columns = {loose(name): cells for name, cells in read_image_table(file, data).items()}
-    if not any(loose(attribute) in columns for attribute in spec.features):
-        raise InputError(
-            f"{file} has no column named after an attribute in `features` "
-            f"({listed(list(spec.features)) if spec.features else 'there is none'}). "
-            f"Rename a column, or remove {spec.where('explain', 'judgements')}."
-        )
-    judgements = {}
-    for attribute in spec.features:
-        cells = columns.get(loose(attribute), {})
-        for row, value in cells.items():
-            if value.casefold() not in _ANSWERS:
-                raise InputError(
-                    f"{file}, column {attribute}: {data.names[row]} has {quoted(value)}. Write "
-                    "yes if its map falls on the features and no if not, or leave it empty."
-                )
-        judgements[attribute] = {row: _ANSWERS[value.casefold()] for row, value in cells.items()}
-    return judgements

@@ -1,13 +1,54 @@
 """Tables that say more about a dataset's images, such as checked labels."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeVar
 
 from auditor.data.dataset import Dataset
 from auditor.data.tables.image_paths import tidy_name
 from auditor.data.tables.reader import read_table
 from auditor.errors import InputError
-from auditor.spec.text import quoted, unguarded
+from auditor.spec.text import listed, loose, quoted, unguarded
+
+T = TypeVar("T")
+
+
+def read_answers(
+    file: Path | None,
+    data: Dataset,
+    choices: Mapping[str, Mapping[str, T]],
+    *,
+    about: str,
+    where: str,
+    fix: str = "",
+) -> dict[str, dict[int, T]]:
+    """Return a person's answers by column, then by row. Before a review there may be no file.
+
+    `choices` has what each column's answers mean. `about` says what the columns are named after.
+    """
+    if file is None or not file.exists():
+        return {}
+    table = read_image_table(file, data)
+    # As on the review page, which writes these tables: the exact name, or else a like one.
+    alike = {loose(name): cells for name, cells in reversed(table.items())}
+    if not any(loose(name) in alike for name in choices):
+        raise InputError(
+            f"{file} has no column named after {about} "
+            f"({listed(list(choices)) if choices else 'there is none'}). "
+            f"Rename a column, or remove {where}."
+        )
+    answers: dict[str, dict[int, T]] = {name: {} for name in choices}
+    for name, own in choices.items():
+        meanings = {text.casefold(): meaning for text, meaning in own.items()}
+        for row, value in table.get(name, alike.get(loose(name), {})).items():
+            if value.casefold() not in meanings:
+                raise InputError(
+                    f"{file}, column {name}: {data.names[row]} has {quoted(value)}. "
+                    f"Write {fix or 'one of ' + ', '.join(own)}, or leave it empty."
+                )
+            answers[name][row] = meanings[value.casefold()]
+    return answers
 
 
 def read_image_table(path: Path, dataset: Dataset) -> dict[str, dict[int, str]]:

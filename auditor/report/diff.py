@@ -26,7 +26,7 @@ def compare(old: Record, new: Record) -> Changes:
         "Flagged keywords": _keywords(old, new),
     }
     before, now = _inputs(old), _inputs(new)
-    sections |= {heading: _settings(before[heading], now[heading]) for heading in before}
+    sections |= {heading: [*_changed(before[heading], now[heading])] for heading in before}
     if old.data.digest != new.data.digest:
         sections["Data"].append("The data differs, so a figure may have moved for that reason.")
     return {heading: lines for heading, lines in sections.items() if lines}
@@ -148,11 +148,7 @@ def _inputs(record: Record) -> dict[str, dict[str, object]]:
     }
 
 
-def _settings(before: Mapping[str, object], now: Mapping[str, object]) -> list[str]:
-    return list(_changed(before, now, ""))
-
-
-def _changed(before: object, now: object, place: str) -> Iterator[str]:
+def _changed(before: object, now: object, place: str = "") -> Iterator[str]:
     if isinstance(before, Mapping) and isinstance(now, Mapping):
         for key in _both(before, now):
             yield from _changed(before.get(key), now.get(key), f"{place}, {key}" if place else key)

@@ -1,7 +1,6 @@
 """Puts a Grad-CAM map beside each exemplar, each finding's pictures and a few of each group."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -36,11 +35,6 @@ _USUAL_PICTURES = 24
 """Of the findings."""
 
 
-@dataclass(frozen=True)
-class Mapped(Result):
-    metrics: dict[str, GradCamMetrics]
-
-
 def run(
     spec: Spec,
     mining: Mining,
@@ -50,7 +44,7 @@ def run(
     keywords: Result | None,
     heatmaps: Result | None,
     shortcuts: Result | None,
-) -> Mapped:
+) -> Result:
     assessed = [grouping for grouping in groupings.every if not grouping.not_assessed]
     drawn = {k: v for r in (keywords, heatmaps, shortcuts) if r for k, v in r.evidence.items()}
     try:
@@ -65,7 +59,7 @@ def run(
         }
     except NotAvailableError as error:
         metrics = {grouping.name: no_metrics(str(error)) for grouping in groupings.every}
-        return Mapped(record=_record(metrics), not_assessed=str(error), metrics=metrics)
+        return Result(record=_record(metrics), not_assessed=str(error))
     to_judge = {name: task for name, (_, task) in measured.items() if task}
     if to_judge and (file := spec.explain.judgements) and not file.exists():
         warnings.append(f"{file.name} does not exist yet, so no person judged a map.")
@@ -73,11 +67,10 @@ def run(
         g.name: no_metrics(g.not_assessed) if g.not_assessed else measured[g.name][0]
         for g in groupings.every
     }
-    return Mapped(
+    return Result(
         record={**_record(metrics), "gradcam": maps.summary()},
         evidence={key: getattr(evidence, key) for key in (*drawn, "groups")}
         | {"to_judge": to_judge},
-        metrics=metrics,
     )
 
 

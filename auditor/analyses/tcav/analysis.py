@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from auditor.analyses.gradcam.analysis import Mapped
 from auditor.analyses.gradcam.features import MOST_CLASSES, MOST_GROUPS, limits_note
 from auditor.analyses.groups.grouping import Grouping
 from auditor.analyses.groups.groupings import Groupings
@@ -57,7 +56,7 @@ def run(
     groupings: Groupings,
     cache: Cache,
     warnings: list[str],
-    gradcam: Mapped | None,
+    gradcam: Result | None,
 ) -> Result:
     named, scores = [g.name for g in groupings.every], {}
     for attribute in dict.fromkeys([*named, *groupings.inputs.explain.concepts]):
@@ -67,7 +66,7 @@ def run(
         except NotAvailableError as error:
             scores[attribute] = TcavMetrics(m4=None, scores={}, reason=str(error))
         warnings += scores[attribute].confounds
-    maps = gradcam.metrics if gradcam else {}
+    maps = {k: own.gradcam for k, own in gradcam.record["explanations"].items()} if gradcam else {}
     explanations = {k: Explanation(gradcam=maps.get(k), tcav=v) for k, v in scores.items()}
     reason = (
         model.why_no_gradients

@@ -27,6 +27,19 @@ def listed(project, labels):
     )
 
 
+def test_predictions_are_matched_by_the_column_that_the_spec_names(project):
+    """Each row also names its neighbour's picture, under a usual name for the path."""
+    paths = [str(project.picture(f"images/{n}.png").relative_to(project.folder)) for n in range(8)]
+    project.table(
+        "audit.csv", [["crop", "label"], *((p, "ab"[n % 2]) for n, p in enumerate(paths))]
+    )
+    rows = [[paths[n ^ 1], p, 1 - n % 2, n % 2] for n, p in enumerate(paths)]
+    file = project.table("scores.csv", [["image", "crop", "a", "b"], *rows])
+    model = {"kind": "predictions", "file": file, "classes": ["a", "b"]}
+    data = {"audit": "audit.csv", "columns": {"path": "crop"}}
+    assert project.run(model=model, data=data, analyses=[]).accuracy == 1
+
+
 def test_a_timid_model_of_many_classes_fails_calibration(project):
     classes, labels = list("abcdefgh"), np.arange(320) % 8
     data = listed(project, np.array(classes)[labels].tolist())

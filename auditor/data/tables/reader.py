@@ -76,11 +76,10 @@ class Table:
         found = sorted({index for name in names[1:] if (index := self.find(name)) is not None})
         return found[0] if len(found) == 1 else None
 
-    def path_column(self, otherwise: str | None = None) -> int:
-        """Return the position of `path`, or of the one column with another usual name for it."""
-        index = self.find_any(PATH_COLUMNS)
-        if index is None and otherwise:
-            index = self.find(otherwise)
+    def path_column(self, named: str | None = None) -> int:
+        """Return the position of the column that the spec has `named`, or else of the usual one."""
+        index = self.find(named) if named else None
+        index = self.find_any(PATH_COLUMNS) if index is None else index
         return self.column("path") if index is None else index
 
     def values(self, column: int) -> list[str]:

@@ -1,91 +1,17 @@
+"""When each check passes, fails or stays open."""
+
 import datetime
 
-import numpy as np
 import pytest
-import yaml
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import ValidationError
 
-from auditor.analyses.groups.grouping import Grouping
-from auditor.analyses.groups.measures import measure_attributes
-from auditor.analyses.performance.answered import Answered
-from auditor.analyses.performance.measures import measure_performance
-from auditor.analyses.robustness.answers import Answers
-from auditor.analyses.robustness.measures import measure_robustness
-from auditor.analyses.robustness.plan import Sample, plan_steps
-from auditor.policy.evaluate import evaluate, judge, verdict_of
+from auditor.policy.evaluate import evaluate, verdict_of
 from auditor.policy.limits import Figure, Limit
 from auditor.record.base import Estimate
 from auditor.record.decisions import ReviewDecision
-from auditor.spec.loading import POLICIES, built_in_policies
-from auditor.spec.robustness import RobustnessSettings
-from auditor.spec.rules import Policy
-from auditor.spec.settings import GroupSettings
-from auditor.tasks.outcomes import Outcomes
-from tests.factories import around, make_finding, make_policy, make_record, make_search
-
-BASE = make_record(findings=[], attributes=[])
-CLASSES = ["cat", "dog"]
-
-
-def built_in(name):
-    return Policy.model_validate(yaml.safe_load((POLICIES / f"{name}.yaml").read_bytes()))
-
-
-def audit(policy, *cells, classes=CLASSES, probe=None, left_out=None, sure=None, **parts):
-    """Judge real measurements. Each cell is a class, a group, its hits and its images.
-
-    With `sure`, the model gives right answers that probability, and no change moves an answer.
-    """
-    rows = [(c, g, c if i < hits else 1 - c) for c, g, hits, n in cells for i in range(n)]
-    labels, groups, predictions = zip(*rows, strict=True)
-    data = {"labels": np.array(labels), "predictions": np.array(predictions)}
-    data |= {"units": np.arange(len(rows)), "classes": classes}
-    if sure:
-        noise = np.random.default_rng(0).normal(0, 0.003, (len(rows), 1))
-        given = np.where(data["labels"] == data["predictions"], sure, 0.6)[:, None] + noise
-        data["log_probabilities"] = np.log(np.where(np.eye(2)[list(predictions)], given, 1 - given))
-        parts["robustness"] = unmoved(policy, data)
-    groupings = [Grouping("light", list(groups), **(probe or {}))] if any(groups) else []
-    counts = {"n": len(rows), "units": len(rows), "skipped": 0} | (left_out or {})
-    counts["listed"] = len(rows) + sum((left_out or {}).values())
-    measured = {
-        "policy": policy if isinstance(policy, Policy) else make_policy({"id": "rule", **policy}),
-        "data": BASE.data.model_copy(update=counts),
-        "performance": measure_performance(Answered(**data)),
-        "attributes": measure_attributes(
-            Answered(**data), groupings, GroupSettings(four_fifths=True)
-        ),
-    }
-    return judge(BASE.model_copy(update=measured | parts))
-
-
-def unmoved(policy, data):
-    rules = [rule for rule in policy.rules if rule.check == "robustness"]
-    answers = Answers(data["predictions"], np.ones(len(data["units"]), bool))
-    return measure_robustness(
-        tried=[
-            (s, answers) for steps in plan_steps(RobustnessSettings(), rules, {}, 0) for s in steps
-        ],
-        sample=Sample(data["units"], []),
-        outcomes=Outcomes(data["labels"], data["predictions"], data["units"]),
-        classes=data["classes"],
-        groupings=[],
-        min_size=10,
-    )
-
-
-def result(rule, *cells, **keys):
-    return audit(rule, *(cells or SOUND), **keys).rules[0]
-
-
-def lit(day, night, n=400):
-    return [(c, g, round(r * n), n) for c in (0, 1) for g, r in (("day", day), ("night", night))]
-
-
-SOUND = [(0, None, 180, 200), (1, None, 170, 200)]
-GAP = {"check": "gap", "attribute": "light", "max": 0.10}
+from tests.factories import around, make_finding, make_policy, make_search
+from tests.policy.helpers import BASE, CLASSES, GAP, SOUND, audit, lit, result
 
 
 @pytest.mark.parametrize(
@@ -343,64 +269,6 @@ def test_shortcuts_cannot_pass_while_a_class_has_no_images():
     )
     assert result(rule, findings=[]).status == "pass"
     assert result(rule, findings=[], performance=performance).status == "not_assessed"
-
-
-@pytest.mark.parametrize(
-    ("left_out", "statuses"),
-    [
-        ({}, []),
-        ({"skipped": 2}, ["pass"]),
-        ({"skipped": 2, "overlapping": 1}, ["fail"]),
-    ],
-)
-def test_every_policy_limits_the_images_left_out(left_out, statuses):
-    cells = (0, None, 49, 49), (1, None, 49, 49)
-    record = audit({"check": "accuracy", "min": 0.5}, *cells, left_out=left_out)
-    assert [rule.status for rule in record.rules] == ["pass", *statuses]
-
-
-@pytest.mark.parametrize("keys", [{"id": "max_skipped"}, {"class": "cat", "over": "mean"}])
-def test_rules_that_would_be_misread_are_refused(keys):
-    with pytest.raises(ValidationError):
-        make_policy({"id": "rule", "check": "recall", "min": 0.5} | keys)
-
-
-def test_two_rules_cannot_share_an_id():
-    with pytest.raises(ValidationError, match="2 rules have the id 'gap'"):
-        make_policy({"id": "gap", **GAP}, {"id": "gap", **GAP, "max": 0.3})
-
-
-@pytest.mark.parametrize("name", built_in_policies())
-def test_built_in_policies_give_reasons_and_can_be_met(name):
-    policy = built_in(name)
-    assert all(rule.reason and rule.check != "keywords" for rule in policy.rules)
-    search = make_search(tolerance=0.1, smallest_detectable_effect=0.08)
-    assert audit(policy, *lit(0.95, 0.95), search=search, sure=0.98).verdict == "pass"
-    assert audit(policy, *lit(0.99, 0.70), search=search).verdict == "fail"
-
-
-@pytest.mark.parametrize("name", built_in_policies())
-@pytest.mark.parametrize(("common", "rare"), [(1, 1), (999, 1), (200, 200)])
-def test_a_model_that_always_gives_one_class_fails(name, common, rare):
-    assert audit(built_in(name), (0, None, common, common), (1, None, 0, rare)).verdict == "fail"
-
-
-def test_the_default_passes_without_groups_and_says_what_it_did_not_apply():
-    record = audit(built_in("default"), *SOUND)
-    assert record.verdict == "pass"
-    assert "declared-groups" not in [rule.id for rule in record.rules]
-    assert ["declared-groups" in warning for warning in record.warnings] == [True]
-    assert judge(record) == record
-
-
-def test_groups_that_are_declared_or_demanded_must_be_measured():
-    assert audit(built_in("default"), *SOUND, declared_attributes=["age"]).verdict == "undecided"
-    assert result({"check": "gap", "max": 0.2}).status == "not_assessed"
-    assert result({"check": "gap", "max": 0.2, "if_declared": True}).status == "not_assessed"
-
-
-def test_too_few_images_of_a_sound_model_is_undecided():
-    assert audit(built_in("default"), (0, None, 2, 2), (1, None, 2, 2)).verdict == "undecided"
 
 
 def test_a_figure_is_not_rounded_onto_its_limit():

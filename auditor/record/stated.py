@@ -5,11 +5,16 @@ from functools import reduce
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
-from pydantic import AfterValidator, Field, TypeAdapter, WrapValidator, create_model
+from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, WrapValidator, create_model
 
 from auditor.record.base import Part
 from auditor.spec import model, rules, schema
 from auditor.spec.base import Section
+
+
+class _Plain(Part):
+    # These classes have no source, and the search for their docstrings slows every command's start.
+    model_config = ConfigDict(use_attribute_docstrings=False)
 
 
 def _shape(kind: Any) -> Any:
@@ -28,7 +33,7 @@ def _shape(kind: Any) -> Any:
         name: (_shape(field.annotation), Field(field.default, alias=field.alias))
         for name, field in kind.model_fields.items()
     }
-    plain = create_model(kind.__name__, __base__=Part, **fields)
+    plain = create_model(kind.__name__, __base__=_Plain, **fields)
     return Annotated[plain, AfterValidator(lambda read: kind.model_construct(**dict(read)))]
 
 

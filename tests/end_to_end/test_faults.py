@@ -1,31 +1,40 @@
 import errno
 import logging
+import os
 import re
 import signal
 import sqlite3
+import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 import torch
 
+from auditor.cli import main
 from auditor.runtime import cache
+from auditor.runtime.store import Store
 from tests.end_to_end.project import ANIMALS, COLOUR_NETWORK, RAW, colour_network, leftovers
+from tests.forks import forked
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
-# Stops a run once its first batch is in the cache.
-PAUSE = """
-import signal, time
-from auditor.runtime.store import Store
-signal.signal(signal.SIGINT, signal.default_int_handler)
-write = Store.write
-def write_and_wait(store, values, kind):
-    write(store, values, kind)
-    if kind == "outputs":
-        print("paused", flush=True)
-        time.sleep(600)
-Store.write = write_and_wait
-"""
+
+
+def run_and_pause(spec, out, console):
+    """Stop once the first batch is in the cache."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    sys.stdout = sys.stderr = open(console, "w", encoding="utf-8")  # noqa: PTH123, SIM115
+    write = Store.write
+
+    def write_and_wait(store, values, kind):
+        write(store, values, kind)
+        if kind == "outputs":
+            print("paused", flush=True)
+            time.sleep(600)
+
+    Store.write = write_and_wait
+    main(["run", str(spec), "--out", str(out)])
 
 
 @pytest.fixture
@@ -39,13 +48,15 @@ def model(project):
 
 @pytest.fixture
 def paused(project, model):
-    process = project.start("run", project.spec(model=model), "--out", project.out, prelude=PAUSE)
-    with process:
-        try:
-            assert "paused\n" in iter(process.stdout.readline, "")
-            yield process
-        finally:
-            process.kill()
+    """The process, and the rest of its console."""
+    reading, writing = os.pipe()
+    with (
+        open(reading, encoding="utf-8") as console,  # noqa: PTH123
+        forked(run_and_pause, project.spec(model=model), project.out, writing) as process,
+    ):
+        os.close(writing)
+        assert "paused\n" in iter(console.readline, "")
+        yield process, console
 
 
 def cached(outcome):
@@ -62,9 +73,10 @@ def disk_full(*_):
 
 
 def test_ctrl_c_leaves_nothing_and_the_next_run_goes_on(project, model, paused):
-    paused.send_signal(signal.SIGINT)
-    outcome = project.finish(paused)
-    assert (outcome.code, outcome.console[:11]) == (130, "Interrupted")
+    process, console = paused
+    os.kill(process.pid, signal.SIGINT)
+    process.join(600)
+    assert (process.exitcode, console.read()[:11]) == (130, "Interrupted")
     assert not project.out.exists()
     assert not leftovers(project.out)
     assert cached(project.run(model=model)) == 32
@@ -79,8 +91,9 @@ def test_a_live_run_is_left_alone_and_a_killed_one_is_cleared_up(project, model,
     assert cached(project.run(out="elsewhere", model=model)) == 32
     assert contents(project.folder / ".bundle.partial") == staged
 
-    paused.kill()
-    paused.wait()
+    process, _ = paused
+    process.kill()
+    process.join()
     assert not project.out.exists()
     assert leftovers(project.out)
     assert cached(project.run(model=model)) == 48

@@ -1,7 +1,5 @@
 import csv
 import json
-import os
-import subprocess
 import sys
 import tracemalloc
 
@@ -18,6 +16,7 @@ from auditor.record.checkpoints import MarginStep
 from auditor.tracking import files as tracker_files
 from auditor.tracking import window as tracker_window
 from auditor.tracking.t_star import choose_t_star
+from tests.forks import forked
 
 # By step: how many of 200 images are wrong, and their probability for the wrong class. With two
 # classes the margin is 2p - 1. The paper's rule takes step 5, on two images, and the guard step 3.
@@ -265,29 +264,25 @@ def test_checkpoints_that_the_loop_saves_beside_the_tracker_s_are_kept(tracker, 
     assert [file.read_bytes() for file in theirs] == [b"theirs"] * 2
 
 
-TWO_RANKS = """
-import os, sys, torch
-from auditor import BiasTracker
-folder, rank = sys.argv[1], int(os.fork() == 0)
-torch.distributed.init_process_group("gloo", f"file://{folder}/meet", rank=rank, world_size=2)
-model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 2))
-tracker = BiasTracker(model, f"{folder}/machine-{rank}")
-for logits, labels in torch.load(f"{folder}/script.pt"):
-    rows = torch.arange(200).tensor_split([70])[rank]
-    tracker.update(logits[rows], labels[rows], rows)
-    tracker.step()
-assert tracker.t_star == 3
-torch.distributed.destroy_process_group()
-os._exit(0 if rank else bool(os.wait()[1]))
-"""
+def track_as(rank, folder):
+    torch.distributed.init_process_group("gloo", f"file://{folder}/meet", rank=rank, world_size=2)
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 2))
+    tracker = BiasTracker(model, f"{folder}/machine-{rank}")
+    for logits, labels in (scripted(*step) for step in SCRIPT):
+        rows = torch.arange(200).tensor_split([70])[rank]
+        tracker.update(logits[rows], labels[rows], rows)
+        tracker.step()
+    assert tracker.t_star == 3
+    torch.distributed.destroy_process_group()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it forks, and names Linux's loopback device")
-def test_two_ranks_with_no_shared_disk_act_as_one(tmp_path):
-    torch.save([scripted(*step) for step in SCRIPT], tmp_path / "script.pt")
-    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
-    command = [sys.executable, "-c", TWO_RANKS, tmp_path]
-    subprocess.run(command, env=environment, check=True, timeout=300)
+def test_two_ranks_with_no_shared_disk_act_as_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    with forked(track_as, 0, tmp_path) as first, forked(track_as, 1, tmp_path) as second:
+        for rank in (first, second):
+            rank.join(300)
+            assert rank.exitcode == 0
     folder = tmp_path / "machine-0"
     steps = json.loads((folder / "tracker.json").read_bytes())["history"]["steps"]
     assert [(step["n"], step["misclassified"]) for step in steps] == [(200, n) for n, _ in SCRIPT]

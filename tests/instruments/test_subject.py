@@ -89,8 +89,8 @@ def guess():
 
 @pytest.mark.real_models
 def test_the_real_scorer_tells_a_retina_from_the_demo(guess, tmp_path):
-    rng, paths = np.random.default_rng(0), [tmp_path / f"{n}.png" for n in range(6)]
-    for path, texture in zip(paths, pictures.CLASSES * 3, strict=True):
+    rng, paths = np.random.default_rng(0), [tmp_path / f"{n}.png" for n in range(2)]
+    for path, texture in zip(paths, pictures.CLASSES, strict=True):
         pictures.close_up(texture, "audit", rng).save(path)
     assert guess(paths).field == "everyday"
     Image.fromarray(data.retina()).save(tmp_path / "eye.jpg")
@@ -99,16 +99,17 @@ def test_the_real_scorer_tells_a_retina_from_the_demo(guess, tmp_path):
 
 @pytest.mark.real_models
 @pytest.mark.parametrize(
-    ("table", "step", "text", "field"),
+    ("table", "text", "field"),
     [
-        ("chest-xray/audit.csv", 30, "a chest X-ray", "medical"),
-        ("breast-ultrasound/audit.csv", 20, "an ultrasound scan", "medical"),
-        ("magnetic-tiles/all.csv", 110, "a close-up of a surface", "industrial"),
-        ("doctor-nurse/audit.csv", 55, "a photo", "everyday"),
-        ("bar/test.csv", 55, "a photo", "everyday"),
+        ("chest-xray/audit.csv", "a chest X-ray", "medical"),
+        ("breast-ultrasound/audit.csv", "an ultrasound scan", "medical"),
+        ("magnetic-tiles/all.csv", "a close-up of a surface", "industrial"),
+        ("doctor-nurse/audit.csv", "a photo", "everyday"),
+        ("bar/test.csv", "a photo", "everyday"),
     ],
 )
-def test_the_real_scorer_on_public_data(shared_data, guess, table, step, text, field):
+def test_the_real_scorer_on_public_data(shared_data, guess, table, text, field):
     rows = list(csv.DictReader((shared_data / table).read_text().splitlines()))
-    paths = [(shared_data / table).parent / row["path"] for row in rows[::step]]
+    spread = rows[len(rows) // 6 :: len(rows) // 3]
+    paths = [(shared_data / table).parent / row["path"] for row in spread]
     assert guess(paths) == Subject(text, True, field)

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import os
 import pickle
+from concurrent.futures import Executor, Future
 from importlib.metadata import version
 
 from auditor import planning
@@ -13,7 +14,7 @@ from auditor.analyses.shortcuts import analysis, patterns, presence, propose
 from auditor.data.images import inspection
 from auditor.data.overlap import copies
 from auditor.instruments import pixels, reader, vocabulary
-from auditor.runtime import journal
+from auditor.runtime import journal, passes
 
 
 def remembered(function, content=lambda *arguments: arguments):
@@ -33,6 +34,21 @@ def _file(path, *others):
     return (path.read_bytes(), path.suffix, others) if is_small else os.urandom(16)
 
 
+class _InThisThread(Executor):
+    """Over pictures this small, threads spend longer taking turns than working."""
+
+    def __init__(self, *_):
+        pass
+
+    def submit(self, function, *arguments):
+        future = Future()
+        try:
+            future.set_result(function(*arguments))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
 _find_patterns, _version = remembered(patterns.find_patterns), functools.cache(version)
 _IN_AUDITS = (
     (pixels, "measure_image", remembered(pixels.measure_image)),
@@ -44,6 +60,8 @@ _IN_AUDITS = (
     (planning, "_product_seconds", remembered(planning._product_seconds)),
     (inspection, "version", _version),
     (journal, "version", _version),
+    (inspection, "ThreadPoolExecutor", _InThisThread),
+    (passes, "ThreadPoolExecutor", _InThisThread),
 )
 
 

@@ -2,7 +2,7 @@ import json
 
 from auditor.instruments.source import Source
 from tests.end_to_end.project import GREEN
-from tests.end_to_end.test_mitigation import write_spec
+from tests.end_to_end.shady import write_spec
 
 DATA = {"audit": "held.csv", "train": "train.csv", "quote": ["light"]}
 

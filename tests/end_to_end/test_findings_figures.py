@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks import recount
-from tests.end_to_end.test_mitigation import write_spec
+from tests.end_to_end.shady import write_spec
 from tests.repeated_work import shorten_the_vocabulary
 
 pytestmark = pytest.mark.usefixtures("stand_ins")

@@ -3,7 +3,7 @@
 import pytest
 
 from auditor.instruments.scorer import Scorer
-from tests.end_to_end.test_mitigation import read, write_images, write_spec
+from tests.end_to_end.shady import read, write_images, write_spec
 
 pytestmark = pytest.mark.usefixtures("stand_ins")
 

@@ -24,6 +24,7 @@ from tests import repeated_work
 
 CLASSES = {"apple": (200, 20, 20), "pear": (20, 200, 20)}
 SIDE, WIDTH = 48, 16
+_GRIDS = {}
 
 
 class World:
@@ -104,8 +105,7 @@ def world(tmp_path, monkeypatch):
         return Source(role, "stand-in", tmp_path, "0", dtype, where)
 
     def patches(_, files):
-        grids = (np.asarray(open_image(file.path).reduce(6), dtype=float) for file in files)
-        return [_unit(np.pad(grid, ((0, 0), (0, 0), (0, WIDTH - 3)))) for grid in grids]
+        return [_grid(file).copy() for file in files]
 
     def images(_, files):
         # Like a real scorer's, the vector makes much of a small thing that stands out.
@@ -127,6 +127,13 @@ def world(tmp_path, monkeypatch):
     for name, method in (("texts", texts), ("images", images), ("patches", patches)):
         monkeypatch.setattr(Scorer, f"embed_{name}", method)
     return World(tmp_path)
+
+
+def _grid(file):
+    if file.digest not in _GRIDS:
+        grid = np.asarray(open_image(file.path).reduce(6), dtype=float)
+        _GRIDS[file.digest] = _unit(np.pad(grid, ((0, 0), (0, 0), (0, WIDTH - 3))))
+    return _GRIDS[file.digest]
 
 
 def _unit(vectors):

@@ -53,6 +53,26 @@ def test_the_recorded_vectors_are_what_the_scorer_gives_today(network, tmp_path)
 
 
 @pytest.mark.real_models
+def test_the_recorded_patches_and_features_are_what_the_networks_give_today(network, tmp_path):
+    stored, rows = recording.read(), tasks.texture_rows(tmp_path, "audit", 40)
+    rows = tasks.planted(rows, "cat", {"grass": 0.5, "gravel": 0.5}, tmp_path, seed=1)
+    paths = [row.path for row in rows if row.attributes["cat"] == "yes"][::20]
+
+    pictures = [network.prepare(open_image(path)) for path in paths]
+    cat = network.texts(SENTENCES[:1])[0]
+    for picture, live in zip(pictures, network.patches(pictures), strict=True):
+        maps = [grid @ cat for grid in (live, stored["patches"][recording.picture_key(picture)])]
+        assert np.corrcoef(*map(np.ravel, maps))[0, 1] > 0.9, "Run `make recording`."
+
+    live = tasks.backbone().features(paths)
+    with pytest.MonkeyPatch.context() as patch:
+        recording.Replay(stored).install(patch)
+        replayed = tasks.backbone()._forward(paths)
+    assert not np.array_equal(replayed, live), "The pictures have changed. Run `make recording`."
+    assert abs(replayed - live).max() < 0.01 * live.max(), "Run `make recording`."
+
+
+@pytest.mark.real_models
 @torch.no_grad()
 def test_siglip_agrees_with_transformers_in_float32_whatever_the_batch(network):
     pictures = [photo(name) for name in PHOTOS]

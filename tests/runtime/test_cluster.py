@@ -4,6 +4,7 @@ import os
 import pickle
 import socket
 from collections import Counter
+from multiprocessing import forkserver
 
 import dask.config
 import numpy as np
@@ -59,8 +60,15 @@ def build(client, on_workers):
 
 @pytest.fixture(scope="module")
 def address():
-    with local_cluster(2) as cluster:
+    """The workers are forks of one new interpreter, so that torch is imported once."""
+    forkserver.set_forkserver_preload(["distributed", "auditor.engine", "torch._dynamo"])
+    forkserver.ensure_running()
+    with (
+        dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}),
+        local_cluster(2) as cluster,
+    ):
         yield cluster.scheduler_address
+    forkserver._forkserver._stop()  # It would outlive the tests.
 
 
 @pytest.fixture

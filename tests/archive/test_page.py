@@ -6,13 +6,13 @@ from pathlib import Path
 from urllib.parse import unquote, urlparse
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from auditor.record.digests import digest_bytes
 from tests.archive.helpers import Archive, follow_the_page
+from tests.browsers import chromium
 from tests.bundles import make_bundle
 from tests.factories import make_policy
-from tests.needs import tool
 from tests.signoff.helpers import (
     ACCURACY,
     days,
@@ -31,8 +31,8 @@ FIXTURES = sorted(file.parent for file in Path(__file__).parent.glob("fixtures/*
 def test_a_browser_shows_each_audit_and_every_link_leads_somewhere(folder, made):
     folder.put(made.twice, made.reviewer)
     folder.put(made.second, made.reviewer)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=tool("chromium")).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         page.goto((folder.place / "index.html").as_uri())
         newest, oldest = page.locator("#audits tbody tr").all_inner_texts()
         links = page.evaluate("[...document.links].map(link => link.href)")
@@ -49,8 +49,8 @@ def test_the_report_with_pictures_shows_a_later_rejection(folder, made, tmp_path
     run("sign", bundle, "--key", f"{made.reviewer}.key", "--role", "owner", "--decision", "approve")
     sign(bundle, made.stranger, "compliance", "reject")
     id_, head = folder.put(bundle, made.reviewer)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=tool("chromium")).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         page.goto((folder.place / "index.html").as_uri())
         page.get_by_role("link", name="Report with pictures").click()
         expect(page.locator(".verdict .word").first).to_contain_text("Rejected")

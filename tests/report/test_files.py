@@ -9,7 +9,6 @@ import sys
 from unittest.mock import Mock
 
 import pytest
-from playwright.sync_api import sync_playwright
 from pypdf import PdfReader
 
 from auditor.record.decisions import ReviewDecision
@@ -17,6 +16,7 @@ from auditor.report.pdf import missing_library
 from auditor.report.render import write_reports
 from auditor.report.signoff_block import Signer, SignOff
 from tests import factories, needs, pdfs
+from tests.browsers import chromium
 from tests.bundles import make_bundle
 from tests.needs import tool
 
@@ -87,11 +87,9 @@ def test_verapdf_accepts_the_record_as_pdf_a(rendered, monkeypatch):
 
 @pytest.mark.parametrize("width", [360, 1366])
 def test_the_html_works_alone_offline_and_by_keyboard(rendered, tmp_path, width):
-    chromium = tool("chromium")
     shutil.copy(rendered / "report.html", tmp_path)
     address, events = (tmp_path / "report.html").as_uri(), []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
+    with chromium() as browser:
         page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
         page.on("request", lambda request: events.append(request.url))
         page.on("console", lambda message: events.append(message.text))

@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from auditor.signoff import keys
+from tests.browsers import chromium
 from tests.bundles import make_bundle
 from tests.factories import WEIGHTS
 from tests.signoff.helpers import SETTLED, review, run, sign
@@ -53,3 +54,20 @@ def signed_once(tmp_path_factory, reviewer, owner):
 def signed(signed_once, tmp_path):
     """Settled, then approved by the reviewer and the owner."""
     return shutil.copytree(signed_once, tmp_path / "signed")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def page(browser):
+    context, problems = browser.new_context(), []
+    page = context.new_page()
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda log: "Security Policy" in log.text and problems.append(log.text))
+    yield page
+    context.close()
+    assert not problems

@@ -76,22 +76,6 @@ class Removed:
             for table in tables:
                 table[rows] = _left(table[rows], new.astype(table.dtype))
 
-    def left_of(self, values: Floats) -> Floats:
-        left = np.empty(values.shape)
-        for label, rows in self._rows.items():
-            left[rows] = _left(values[rows], self._bases[label])
-        return left
-
-    def squares_left(self, answers: Ints, size: int) -> Floats:
-        """For each answer, the sum of squares that is left of whether it was given: among the
-        images of that class, and among the others."""
-        sums = np.zeros((2, size))
-        for label, rows in self._rows.items():
-            given = np.unique(answers[rows])
-            left = _left(1.0 * (answers[rows, None] == given), self._bases[label])
-            sums[1 * (given != label), given] += squares(left)
-        return sums
-
 
 def regress_out(values: Floats, causes: Floats, labels: Ints) -> Floats:
     """Return what is left of each column, within each true class, once `causes` are removed."""

@@ -1,5 +1,7 @@
 """The excess, the advice that follows from it, and which findings become parts."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -12,6 +14,7 @@ from auditor.analyses.shortcuts.findings import Found
 from auditor.analyses.shortcuts.presence import Split
 from auditor.analyses.shortcuts.questions import with_parts
 from auditor.record.base import Estimate
+from auditor.record.findings import GroupLink
 from auditor.stats.amplification import excess
 from auditor.tasks.outcomes import Outcomes
 from tests.factories import make_finding
@@ -64,19 +67,62 @@ def test_advice(beyond, labels, skew, advice):
     assert advise(around(beyond), around(labels), skew) == advice
 
 
-@pytest.mark.parametrize(("own_effect", "is_part"), [(0, True), (0.4, False)])
-def test_an_echo_is_a_part_and_a_shortcut_of_its_own_is_not(own_effect, is_part):
-    rng, labels = np.random.default_rng(0), np.arange(800) % 2
+def test_a_vague_word_needs_a_larger_excess_than_a_plain_thing():
+    figures = around(0.25), around(0), None
+    assert [advise(*figures, kind) for kind in ("thing", "chance")] == ["shortcut", "unclear"]
+
+
+LABELS = np.arange(800) % 2
+
+
+def asked(said, forbidden=(), **things):
+    """By name, the question that each thing belongs to. One is its sides, or those and fields."""
+    outcomes, ranked = Outcomes(LABELS, said, np.arange(800)), []
+    for column, (name, thing) in enumerate(things.items()):
+        shown, fields = thing if isinstance(thing, tuple) else (thing, {})
+        split = Split(shown, ~shown, 5.0, fields.get("halves", False))
+        effect = measure_effect(split=split, class_index=1, outcomes=outcomes).estimate
+        status = "confirmed" if (effect.low or 0) > 0.05 and shown.sum() > 20 else "inconclusive"
+        usual = {"id": name, "effect": effect, "status": status, "named_by": None, "unnamed": True}
+        finding = make_finding(name).model_copy(update=usual | fields)
+        ranked.append(Found(finding, 1, split, 1.0 * shown, [column]))
+    namer = SimpleNamespace(passing=lambda *_: [])
+    found = with_parts(ranked, outcomes, namer, [[*things].index(n) for n in forbidden], 0.2)
+    return {one.finding.id: one.finding.part_of or one.finding.id for one in found}
+
+
+def cause_and_echo(own_effect=0):
+    rng = np.random.default_rng(0)
     cause = rng.random(800) < 0.5
     echo = cause ^ (rng.random(800) < 0.15)
-    said = labels | (rng.random(800) < 0.55 * cause + own_effect * echo)
-    outcomes = Outcomes(labels, said, np.arange(800))
+    return LABELS | (rng.random(800) < 0.55 * cause + own_effect * echo), cause, echo
 
-    def found(name, shown):
-        split = Split(shown, ~shown, 5.0)
-        effect = measure_effect(split=split, class_index=1, outcomes=outcomes).estimate
-        finding = make_finding(name).model_copy(update={"id": name, "effect": effect})
-        return Found(finding, 1, split, 1.0 * shown, [])
 
-    first, second = with_parts([found("cause", cause), found("echo", echo)], outcomes, None, [])
-    assert (first.finding.part_of, second.finding.part_of) == (None, "cause" if is_part else None)
+@pytest.mark.parametrize(("own_effect", "question"), [(0, "cause"), (0.4, "echo")])
+def test_an_echo_is_a_part_and_a_shortcut_of_its_own_is_not(own_effect, question):
+    said, cause, echo = cause_and_echo(own_effect)
+    assert asked(said, cause=cause, echo=echo) == {"cause": "cause", "echo": question}
+
+
+def test_a_forbidden_concept_and_a_declared_group_stay_questions():
+    said, cause, echo = cause_and_echo()
+    assert asked(said, ["echo"], cause=cause, echo=echo)["echo"] == "echo"
+    link = GroupLink(attribute="sex", group="F", share=0.9, others=0.1, model_labelled=False)
+    assert asked(said, cause=cause, echo=(echo, {"goes_with": [link]}))["echo"] == "echo"
+
+
+def test_matters_of_degree_are_one_question_which_an_unnamed_tie_leads():
+    first, second = np.random.default_rng(1).random((2, 800)) < 0.5
+    said = LABELS | (first & second)
+    graded = {"halves": True, "advice": "follows the labels"}
+    things = {"first": (first, graded), "second": (second, graded)}
+    assert set(asked(said, **things).values()) == {"first"}
+    assert set(asked(said, **things, look=(LABELS == 1, {"tie": "AA=="})).values()) == {"look"}
+    things["second"] = second, graded | {"named_by": "word", "unnamed": False}
+    assert asked(said, **things)["second"] == "second"
+
+
+def test_unsettled_findings_are_one_question_but_each_rare_large_one_stays():
+    rare = {f"rare {n}": np.arange(800) // 12 == n for n in range(4)}
+    said = LABELS | rare["rare 2"] | rare["rare 3"] | np.isin(np.arange(800), [0, 12])
+    assert [*asked(said, **rare).values()] == ["rare 2", "rare 2", "rare 2", "rare 3"]

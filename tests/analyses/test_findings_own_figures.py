@@ -69,3 +69,16 @@ def test_what_is_also_tied_to_a_class_is_never_said_to_be_within_the_tolerance()
     (tied,) = search({"_it": degree + 6 * labels}, leaning, labels=labels, tolerance=0.3).findings
     assert (tied.status, tied.effect.high, bool(tied.comparisons)) == ("inconclusive", 1, True)
     assert "within the tolerance" not in tied.sentence
+
+
+def test_a_column_that_mostly_goes_with_the_class_is_measured_though_it_is_not_significant():
+    """Its 8 exceptions a class are too few to test, and too many for a tie."""
+    rng, labels = np.random.default_rng(0), np.arange(120) % 2
+    column = (labels == 1) ^ (np.arange(120) < 16)
+    leaning = sound_model(rng, labels) + 0.4 * (column - 0.5)
+    finding = search({}, leaning, labels=labels, values={"view = AP": column}).named["view = AP"]
+    assert (finding.concept, finding.status, finding.p > 0.05) == (
+        "view = AP",
+        "inconclusive",
+        True,
+    )

@@ -9,9 +9,9 @@ from scipy.stats import rankdata
 from auditor.analyses.shortcuts import candidates as candidates_module
 from auditor.analyses.shortcuts import merge, presence
 from auditor.analyses.shortcuts.candidates import Candidate, Candidates
-from auditor.analyses.shortcuts.effects import effects_on
+from auditor.analyses.shortcuts.effects import _both_ways, effects_on
 from auditor.analyses.shortcuts.presence import Split, split_images
-from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS, HEAD_START, LARGE, SAME
+from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS, SAME
 from auditor.stats.intervals import difference_intervals
 from auditor.stats.within_classes import Removed, centre
 from auditor.tasks.outcomes import Outcomes
@@ -28,20 +28,6 @@ def made_up(seed):
     scores[:, -1] = 7.3 * LABELS
     items = [Candidate(str(n), ("vocabulary", "pixels")[n % 3 == 0]) for n in range(12)]
     return Candidates(items, scores.astype(np.float32), np.zeros((12, 2)), LABELS), rng
-
-
-@given(SEEDS)
-def test_candidates_come_in_the_order_of_a_full_sort(seed):
-    candidates, rng = made_up(seed)
-    strength = rng.integers(5, 9, 12).astype(float)
-
-    def precedence(column):
-        split = split_images(candidates.scores[:, column], LABELS)
-        assert np.array_equal(candidates.split(column).shown, split.shown)
-        return strength[column] / HEAD_START ** (int(split.by_presence) + (column % 3 == 0))
-
-    found = list(merge._by_precedence(candidates, list(range(12)), strength))
-    assert found == sorted(range(12), key=precedence, reverse=True)
 
 
 @given(SEEDS)
@@ -85,38 +71,7 @@ def test_causes_removed_in_turn_leave_what_least_squares_leaves(seed, classes):
         removed.add(new, left)
     expected = by_least_squares(values, causes, labels)
     assert left == pytest.approx(expected, abs=2e-4)
-    assert removed.left_of(values) == pytest.approx(expected, abs=2e-4)
     assert not left[:, -1].any()
-
-
-@settings(max_examples=25)
-@given(SEEDS, st.sampled_from([2, 3, 15]))
-def test_changed_answers_are_counted_as_a_regression_finds_them(seed, classes):
-    rng = np.random.default_rng(seed)
-    labels, sides = rng.integers(classes, size=900), rng.integers(-1, 2, 900)
-    causes = np.column_stack([rng.normal(size=900), sides + rng.normal(size=900)])
-    said = np.where(
-        rng.random(900) < 0.2 + 0.03 * sides, rng.integers(classes + 1, size=900), labels
-    )
-    outcomes, removed = Outcomes(labels, said, np.arange(900)), Removed(labels)
-    removed.add(causes)
-    unexplained, tried = removed.squares_left(said, classes + 1), classes * (seed % 4 == 0)
-    cause = merge.Cause(0, Split(sides > 0, sides < 0, 5.0), None, np.array([tried]), 0.0)
-
-    side, answer = by_least_squares(np.column_stack([sides, said == tried]), causes, labels).T
-    figures = [
-        (
-            2 * abs(side[r] @ answer[r]) / (side[r] @ side[r]),
-            abs(side[r] @ answer[r]) / np.sqrt(side[r] @ side[r] * np.mean(answer[r] ** 2)),
-        )
-        for r in (labels == tried, labels != tried, labels >= 0)
-        if r.any()
-    ]
-    sizes, zs = np.transpose(figures)
-    for nudge in (0.999, 1.001):
-        for bars in ({"least": nudge * sizes.max(), "z": 0}, {"least": 0, "z": nudge * zs.max()}):
-            found = merge._changes_answers(cause, removed, unexplained, outcomes, **bars)
-            assert found == (nudge < 1 or sizes.max() >= LARGE)
 
 
 @settings(max_examples=40)
@@ -142,6 +97,9 @@ def test_all_classes_effects_at_once_are_each_ones_own(seed, classes, n, unit, p
     chosen = chosen if len(chosen) else outcomes.classes
     found = effects_on(split, chosen, outcomes, rivals=7, within=within if parted else None)
     assert [*found] == chosen.tolist()
+    mirrored = _both_ways(split.reversed(), chosen, outcomes, 7, within if parted else None)[1]
+    for index, effect in mirrored.items():
+        assert effect.estimate.model_dump() == pytest.approx(found[index].estimate.model_dump())
     for index, effect in found.items():
         sets = {"own": labels == index, "others": labels != index}
         assert [c.among for c in effect.comparisons] == [k for k, s in sets.items() if s.any()]

@@ -7,7 +7,7 @@ import numpy as np
 
 from auditor.analyses.groups.grouping import Grouping
 from auditor.analyses.shortcuts.findings import Found
-from auditor.analyses.shortcuts.thresholds import FAR_BEYOND, NEGLIGIBLE, NOTABLE
+from auditor.analyses.shortcuts.thresholds import NEGLIGIBLE, NOTABLE, SURE_EXCESS
 from auditor.arrays import Bools, Ints
 from auditor.record.base import Estimate
 from auditor.record.findings import Advice, Amplification, ClassRates, GroupLink
@@ -28,10 +28,12 @@ def with_advice(
         labels = difference_interval(
             hits=true[rows], present=shown[rows], strata=alike[rows], units=outcomes.units[rows]
         )
-    skew = one.finding.skew
+    skew, kind = one.finding.skew, "degree" if one.split.halves else "thing"
+    if one.is_vague or (one.is_uncommon and one.finding.named_by is None):
+        kind = "chance"
     update: dict[str, object] = {
         "excess": beyond,
-        "advice": advise(beyond, labels, skew.difference if skew else None),
+        "advice": advise(beyond, labels, skew.difference if skew else None, kind),
         "rates": _class_rates(one, outcomes, classes, fewest),
         "goes_with": [link for g in groupings if (link := _link(one, g, outcomes, fewest))],
     }
@@ -57,7 +59,9 @@ def excess_within(one: Found, outcomes: Outcomes, strata: Ints) -> Estimate:
     )
 
 
-def advise(beyond: Estimate, labels: Estimate, skew: Estimate | None) -> Advice:
+def advise(
+    beyond: Estimate, labels: Estimate, skew: Estimate | None, kind: str = "thing"
+) -> Advice:
     """Sound models overdo a fair sign a little, so a significant excess alone is no shortcut.
 
     It must be most of what the answers do, or the training data must be more skewed than the audit.
@@ -70,9 +74,10 @@ def advise(beyond: Estimate, labels: Estimate, skew: Estimate | None) -> Advice:
         is_known = skew is not None and skew.value is not None
         if skew and is_known and (skew.low or 0) > max(labels.value, 0) + NEGLIGIBLE:
             return "shortcut"
-        # Where training could not have taught it, the whole interval has to be large.
-        is_large = beyond.low > (FAR_BEYOND if is_known else NEGLIGIBLE)
-        if is_large and beyond.value >= max(FAR_BEYOND, abs(labels.value)):
+        # What training could not have taught is no surer than what chance picked.
+        if beyond.low > SURE_EXCESS["chance" if is_known else kind] and beyond.value >= abs(
+            labels.value
+        ):
             return "shortcut"
     return "follows the labels" if labels.low > max(beyond.value, 0) else "unclear"
 

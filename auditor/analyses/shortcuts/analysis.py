@@ -35,7 +35,7 @@ from auditor.analyses.shortcuts.scan import Scan
 from auditor.analyses.shortcuts.search import find
 from auditor.analyses.shortcuts.shares import Scores, most_scored, with_shares
 from auditor.analyses.shortcuts.summing_up import sum_up
-from auditor.analyses.shortcuts.thresholds import HANDFUL, MOST_FINDINGS, NEGLIGIBLE, RELIABILITY
+from auditor.analyses.shortcuts.thresholds import HANDFUL, NEGLIGIBLE, RELIABILITY
 from auditor.arrays import Bools, Floats
 from auditor.instruments.reader import Reader
 from auditor.instruments.subject import Subject
@@ -101,7 +101,7 @@ def run(
     found = [with_advice(one, problem.outcomes, problem.classes, groups, fewest) for one in found]
     found.sort(key=lambda one: one.finding.rank)
     forbidden = [forbidden_column(name, candidates) for name in _forbidden(spec)]
-    found = with_parts(found, problem.outcomes, describer.namer, forbidden)
+    found = with_parts(found, problem.outcomes, describer.namer, forbidden, tolerance)
     thin = [classes[c] for c, n in enumerate(outcomes.class_units) if 0 < n < HANDFUL]
     columns = (item.name.split(" = ")[0] for item in candidates.items if item.exact)
     is_displaced = attention == "displaced" and spec.wants("keywords")
@@ -281,7 +281,7 @@ def _gaps(
             f"{counted(HANDFUL, 'independent image')}."
         )
     if not complete:
-        yield f"The search stopped at {MOST_FINDINGS} causes, with more to find."
+        yield "The search found as many causes as it can tell apart, and there may be more."
     # Otherwise a spec could steer the captions away from a class and lose its findings.
     if named and (classes := [problem.classes[index] for index in named.displaced]):
         yield (

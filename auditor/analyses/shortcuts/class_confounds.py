@@ -22,6 +22,7 @@ from auditor.analyses.shortcuts.thresholds import (
     PARTIAL,
     RIVAL,
     SEPARATES,
+    TIED_COLUMN,
 )
 from auditor.arrays import Bools, Floats, Ints
 from auditor.stats.association import correlations
@@ -59,7 +60,7 @@ class ClassConfounds:
         """`anchors` are the directions of each class's name, then of its `expected` words.
         `measured` are the findings' images."""
         candidates, centres = self._candidates, self._centres
-        least = np.where(candidates.of("metadata"), 2 * SEPARATES - 1, CLEAR_GAP)
+        least = np.where(candidates.of("metadata"), TIED_COLUMN, CLEAR_GAP)
         plain = (self._lifts[class_index] >= least) & ~candidates.of("patterns")
         tied = [c for c in np.flatnonzero(plain).tolist() if self._is_tied(c, class_index)]
         seen = []
@@ -108,7 +109,7 @@ class ClassConfounds:
             side = centre(split.shown.astype(float), self._labels)
             gaps = side @ candidates.scores[:, columns] / max(float(side @ side), 1.0)
             # One that is itself tied explains nothing.
-            explained += np.maximum(gaps * leans, 0) * (np.abs(leans) < 2 * SEPARATES - 1)
+            explained += np.maximum(gaps * leans, 0) * (np.abs(leans) < TIED_COLUMN)
         left = [
             column
             for column, part in zip(columns, explained, strict=True)

@@ -1,7 +1,7 @@
 """How much more often a class is predicted with a concept than without it."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from auditor.tasks.outcomes import Outcomes
 UNVARIED = "It hardly varies within classes, so there is nothing to compare."
 _PARTLY_VARIED = "In some classes it hardly varies, so the effect there could be of any size."
 _TOO_FEW = "Where the answers differ most, too few images have it or lack it to give a figure."
-_AMONG: tuple[Literal["own", "others"], ...] = ("own", "others")
 
 
 @dataclass(frozen=True)
@@ -81,6 +80,13 @@ def effects_on(
     comparisons, and for the `rivals` among which the caller will pick the largest.
     `within` parts each class further, so that only images with the same value are compared.
     """
+    return _both_ways(split, classes, outcomes, rivals, within)[0]
+
+
+def _both_ways(
+    split: Split, classes: Ints, outcomes: Outcomes, rivals: int = 1, within: Ints | None = None
+) -> list[dict[int, Effect]]:
+    """The effects of the shown side, then those of the absent side, from one count."""
     cells = outcomes.labels if within is None else outcomes.labels * (within.max() + 1) + within
     rows = np.flatnonzero((split.shown | split.absent) & split.varies(cells))
     labels, said, units = (t[rows] for t in (outcomes.labels, outcomes.predictions, outcomes.units))
@@ -91,7 +97,7 @@ def effects_on(
     images = [_own_and_others(labels[side], classes, size) for side in (shown, ~shown)]
     fewest = np.minimum(*(_units(labels[s], units[s], classes, size) for s in (shown, ~shown)))
     exists, filled = _own_and_others(outcomes.labels, classes, size) > 0, np.flatnonzero(fewest)
-    figures: dict[int, list[float]] = {}
+    figures: list[dict[int, list[float]]] = [{}, {}]
     if len(filled):
         own = np.zeros((strata.max() + 1, size), dtype=bool)
         own[strata, labels] = True
@@ -105,38 +111,38 @@ def effects_on(
             units=units,
             levels=(0.95, 1 - 0.05 / (2 * rivals)),
         )
-        table = np.vstack([found.rates, found.highs[0], found.lows])
-        figures = dict(zip(filled.tolist(), table.T.tolist(), strict=True))
+        tables = (
+            np.vstack([found.rates, found.highs[0], found.lows]),
+            np.vstack([found.rates[::-1], -found.lows[0], -found.highs]),
+        )
+        figures = [dict(zip(filled.tolist(), t.T.tolist(), strict=True)) for t in tables]
 
-    def compare(number: int, among: Literal["own", "others"]) -> tuple[Comparison, float]:
+    def compare(side: int, number: int) -> tuple[Comparison, float]:
         """With the widened lower bound."""
         rate_with = rate_without = None
         difference, wider = UNMEASURABLE.estimate, -1.0
-        if number in figures:
-            rate_with, rate_without, high, *lows = figures[number]
+        if number in figures[side]:
+            rate_with, rate_without, high, *lows = figures[side][number]
             if fewest[number] >= FEWEST_UNITS:
                 difference = bounded(rate_with - rate_without, lows[0], high, floor=-1.0)
                 wider = lows[1]
         comparison = Comparison(
-            among=among,
-            n_with=int(images[0][number]),
-            n_without=int(images[1][number]),
+            among="own" if number < len(classes) else "others",
+            n_with=int(images[side][number]),
+            n_without=int(images[1 - side][number]),
             rate_with=rate_with,
             rate_without=rate_without,
             difference=difference,
         )
         return comparison, wider
 
-    return {
-        index: _larger(
-            [
-                compare(number, among)
-                for number, among in zip((place, len(classes) + place), _AMONG, strict=True)
-                if exists[number]
-            ]
-        )
-        for place, index in enumerate(classes.tolist())
-    }
+    return [
+        {
+            index: _larger([compare(side, n) for n in (at, len(classes) + at) if exists[n]])
+            for at, index in enumerate(classes.tolist())
+        }
+        for side in (0, 1)
+    ]
 
 
 def largest_effect(effects: dict[int, Effect], least: float = NEGLIGIBLE) -> tuple[int, Effect]:
@@ -146,7 +152,7 @@ def largest_effect(effects: dict[int, Effect], least: float = NEGLIGIBLE) -> tup
 
 def raised_by(split: Split, classes: Ints, outcomes: Outcomes, least: float) -> Raised:
     """Its interval reaches as high as any class's on either side, so none is cleared unseen."""
-    effects = [effects_on(side, classes, outcomes) for side in (split, split.reversed())]
+    effects = _both_ways(split, classes, outcomes)
     (_, usual), (_, without) = largest = [largest_effect(side, least) for side in effects]
     # What one class gains the others lose, so an absence must be the clearly larger effect.
     lacking = without.low > usual.size or usual.size <= least < without.size

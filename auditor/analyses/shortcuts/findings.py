@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from auditor.analyses.shortcuts.candidates import Candidate, Candidates
+from auditor.analyses.shortcuts.candidates import WORDS, Candidate, Candidates
 from auditor.analyses.shortcuts.class_confounds import ClassConfound
 from auditor.analyses.shortcuts.effects import UNMEASURABLE, Effect, raised_by
 from auditor.analyses.shortcuts.merge import Cause
@@ -22,7 +22,7 @@ from auditor.analyses.shortcuts.sentences import (
     points,
     tie_sentence,
 )
-from auditor.analyses.shortcuts.thresholds import HANDFUL, KINDRED
+from auditor.analyses.shortcuts.thresholds import HANDFUL, KINDRED, UNCOMMON
 from auditor.arrays import Bools, Floats
 from auditor.instruments.pixels import MARKS, lasting_name
 from auditor.record.digests import digest_bytes
@@ -62,6 +62,16 @@ class Found:
         """The images that the finding's `concept` is true of, and those that it is not."""
         split = self.split.reversed() if self.finding.lacking else self.split
         return split.shown, split.absent
+
+    @property
+    def is_uncommon(self) -> bool:
+        return not self.split.halves and min(side.mean() for side in self.sides) < UNCOMMON
+
+    @property
+    def is_vague(self) -> bool:
+        """A word sorted the images, and it sets none apart: it is one of a thousand directions."""
+        pattern = self.finding.pattern
+        return self.split.halves and pattern is not None and pattern.source in WORDS
 
     @property
     def sides_by_one_cut(self) -> tuple[Bools, Bools]:

@@ -1,9 +1,8 @@
 """Merge: one cause for each set of images that the model's answers go with.
 
 Take the strongest candidate, gather those that pick the same images, remove their share of every
-score and output, and test again. Those that are shown to change answers come first, and neither
-`expected` nor the tolerance plays a part in them. One of the rest is left out only where its effect
-is shown to be under the tolerance, or where the answers show no sign of one.
+score and output, and test again. A candidate is left out only where its effect is shown to be
+under the tolerance, or where the answers show no sign of one.
 """
 
 import heapq
@@ -12,7 +11,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
 
 from auditor.analyses.shortcuts.candidates import WORDS, Candidates
 from auditor.analyses.shortcuts.effects import Effect, effects_on, largest_effect, raised_by
@@ -22,16 +20,14 @@ from auditor.analyses.shortcuts.thresholds import (
     FEWEST_UNITS,
     HANDFUL,
     HEAD_START,
-    LARGE,
+    LOPSIDED,
     MOST_FINDINGS,
     RARE,
     SAME,
     SEEN,
 )
 from auditor.arrays import Bools, Floats, Ints
-from auditor.record.findings import Source
 from auditor.stats.association import correlations
-from auditor.stats.binomial import TAIL
 from auditor.stats.within_classes import FEW_CLASSES, Removed, are_many, centre
 from auditor.tasks.outcomes import Outcomes
 
@@ -68,50 +64,61 @@ def merge(
     names_of: Callable[[Split], list[int]],
 ) -> Merged:
     """`outputs` are overwritten, since a copy could be too large."""
-    labels, causes, critical = outcomes.labels, list[Cause](), scan.critical(alpha)
+    labels, causes = outcomes.labels, list[Cause]()
     scores, removed = centre(candidates.scores, labels), Removed(labels)
     outputs = centre(outputs, labels, out=outputs)
-    taken, weak, small = np.zeros((3, len(candidates.items)), dtype=bool)
-    rare_ends = _RareEnds(candidates, outcomes)
+    taken, small = np.zeros((2, len(candidates.items)), dtype=bool)
+    rare_ends, effects = _RareEnds(candidates, outcomes), dict[object, Effect]()
+    hard_to_test = _lopsided_columns(candidates, outcomes)
 
-    def is_shown(cause: Cause) -> bool:
-        needed = _z_needed(candidates, cause, critical)
+    def matters(cause: Cause) -> bool:
+        classes = _to_measure(cause, outcomes)
+        if (key := (cause.column, cause.split.halves, classes.tobytes())) not in effects:
+            effects[key] = raised_by(cause.split, classes, outcomes, least).effect
+        effect = effects[key]
+        # Every class has kinds of image that no other has, so no interval could ever bound those.
+        # And a rare thing with which not one answer differs would hold a model that is never wrong.
+        may_be_large = effect.high > tolerance and effect.size > (0 if effect.complete else least)
         # What no other class shows cannot be seen to change their answers, but it may.
-        return _changes_answers(cause, removed, unexplained, outcomes, least=least, z=needed) or (
+        return (may_be_large or (effect.low > 0 and effect.size > least)) or (
             _is_in_one_class(cause.split, labels)
             and any(_is_in_one_class(candidates.split(n), labels) for n in names_of(cause.split))
         )
 
-    def may_be_large(cause: Cause) -> bool:
-        effect = raised_by(cause.split, _to_measure(cause, outcomes), outcomes, least).effect
-        # Every class has kinds of image that no other has, so no interval could ever bound those.
-        # And a rare thing with which not one answer differs would hold a model that is never wrong.
-        return effect.high > tolerance and effect.size > (0 if effect.complete else least)
-
     def next_cause(z: Floats, p: Floats) -> Cause | None:
-        strength, significant = np.abs(z).max(axis=1), p.min(axis=1) <= alpha
-        for holds, failed in ((is_shown, weak), (may_be_large, small)):
-            waiting = np.flatnonzero(significant & ~taken & ~failed).tolist()
-            for lead in _by_precedence(candidates, waiting, strength):
-                free = ~taken & ~failed
-                cause = _gather(
-                    candidates, lead, free, rare_ends, p=p, alpha=alpha, outcomes=outcomes
-                )
-                if holds(cause):
-                    return cause
-                failed[lead] = True
+        significant = p.min(axis=1) <= alpha
+        waiting = np.flatnonzero((significant | hard_to_test) & ~taken & ~small).tolist()
+        for lead in _by_precedence(candidates, waiting, np.abs(z).max(axis=1)):
+            free = ~(taken | small)
+            cause = _gather(candidates, lead, free, rare_ends, p=p, alpha=alpha, outcomes=outcomes)
+            if matters(cause):
+                return cause
+            small[lead] = True
         return None
 
     for _ in range(MOST_FINDINGS + 1):
-        undecided = ~taken & ~(weak & small)
+        if removed.count + FEWEST_UNITS > max(np.bincount(labels).max(), HANDFUL):
+            break  # So much is removed from every class that nothing could be significant.
+        undecided = ~(taken | small)
         z, p = scan.test(scores=scores, outputs=outputs, spent=removed.count, wanted=undecided)
-        unexplained = removed.squares_left(outcomes.predictions, outcomes.classes[-1] + 1)
         if (cause := next_cause(z, p)) is None:
-            return Merged(causes, int((small & ~taken).sum()), complete=True)
+            return Merged(causes, int(small.sum()), complete=True)
         causes = _with(cause, causes, outcomes)
         taken |= cause.members
         removed.add(_share(cause, scores), scores, outputs)
-    return Merged(causes, int((small & ~taken).sum()), complete=False)
+    return Merged(causes, int(small.sum()), complete=False)
+
+
+def _lopsided_columns(candidates: Candidates, outcomes: Outcomes) -> Bools:
+    """A column that mostly goes with the class has too few exceptions for the test to have its
+    stated power. So its effect is measured whether or not it is significant."""
+    lopsided = np.zeros(len(candidates.items), dtype=bool)
+    judged = np.flatnonzero(outcomes.class_units >= HANDFUL)
+    if len(judged) > 1 and not are_many(len(outcomes.classes)):
+        columns = candidates.of("metadata")
+        shares = [candidates.scores[:, columns][outcomes.labels == c].mean(axis=0) for c in judged]
+        lopsided[columns] = np.ptp(shares, axis=0) >= LOPSIDED
+    return lopsided
 
 
 def _gather(
@@ -162,16 +169,16 @@ def _share(cause: Cause, scores: Floats) -> Floats:
 
 
 def _by_precedence(candidates: Candidates, columns: list[int], strength: Floats) -> Iterator[int]:
-    """What a reviewer has seen goes first, so that only what is new is left. Among rivals, what
-    images have or lack goes before a matter of degree, and anything before a mere word.
+    """What is removed takes some of the evidence for later candidates along, so the surest kinds
+    go first: what a reviewer has seen, then columns. A word that sets no images apart goes last.
 
     A split is slow, so each candidate waits at the best place that it could have until its turn.
     """
 
-    def place(column: int, *, by_presence: bool) -> tuple[bool, float, int]:
-        item = candidates.items[column]
-        head_starts = int(by_presence) + int(item.source not in WORDS)
-        return not item.earlier, -strength[column] / HEAD_START**head_starts, column
+    def place(column: int, *, by_presence: bool) -> tuple[bool, bool, bool, float, int]:
+        item, own = candidates.items[column], strength[column] * (1 if by_presence else HEAD_START)
+        is_vague = item.source in WORDS and not by_presence
+        return not item.earlier, not item.exact, is_vague, -own, column
 
     waiting = sorted(place(column, by_presence=True) for column in columns)
     while waiting:
@@ -258,52 +265,3 @@ def rare_end(candidates: Candidates, column: int) -> Split | None:
     centred = centre(scores, candidates.labels)
     shown = centred > np.quantile(centred, 1 - RARE)
     return Split(shown, ~shown, 0.0) if shown.any() and scores[shown].mean() >= SEEN else None
-
-
-def _z_needed(candidates: Candidates, cause: Cause, critical: dict[Source, float]) -> float:
-    """How sure the answers alone must be. The vaguer a candidate is, the more is asked."""
-    split, item = cause.split, candidates.items[cause.column]
-    if split.by_presence and min(split.shown.sum(), split.absent.sum()) >= HANDFUL:
-        return float(-ndtri(TAIL))
-    # A word that sets no images apart is one of a thousand directions. Every model follows some.
-    is_usual = np.array_equal(split.shown, candidates.split(cause.column).shown)
-    if item.source in WORDS and is_usual and not split.by_presence:
-        return critical.get(item.source, np.inf)
-    return float(-ndtri(TAIL / 3))
-
-
-def _changes_answers(
-    cause: Cause,
-    removed: Removed,
-    unexplained: Floats,
-    outcomes: Outcomes,
-    *,
-    least: float,
-    z: float,
-) -> bool:
-    """Outputs can move while no answer does. So the answers must differ too: by more than `least`,
-    more than chance, and more than the causes before it account for.
-
-    `unexplained` is what those leave of the answers, as `Removed.squares_left` gives it.
-    """
-    labels, said, classes = outcomes.labels, outcomes.predictions, cause.classes
-
-    def among(own: Floats, every: Floats) -> Floats:
-        """A class's own images, the others, and all."""
-        return np.stack([own, every - own, every])[:, classes]
-
-    def by_class(of: Ints, values: Floats) -> Floats:
-        return np.bincount(of, values, unexplained.shape[1]).astype(float)
-
-    def by_label(values: Floats) -> Floats:
-        own = by_class(labels, values)
-        return among(own, np.full_like(own, own.sum()))
-
-    # What is left of the sides is at right angles to the causes, so the answers can stay whole.
-    side = removed.left_of(cause.split.shown[:, None] - 1.0 * cause.split.absent[:, None])[:, 0]
-    products = np.abs(among(by_class(said, side * (said == labels)), by_class(said, side)))
-    spread, images = by_label(side**2), by_label(np.ones(len(side)))
-    noise = np.sqrt(spread * among(unexplained[0], unexplained.sum(axis=0)) / images.clip(1))
-    # The sides are 1 and -1, so the difference between them is twice the slope.
-    size = 2 * products / spread.clip(FEWEST_UNITS)
-    return bool(((size > least) & (products > z * noise) | (size >= LARGE)).any())

@@ -25,7 +25,7 @@ from auditor.tasks.outcomes import Classified
 Cells = Sequence[str | None]
 
 _FEW_NUMBERS = 10
-"""Up to so many different numbers are grades or settings, and each is a value of its own."""
+"""Up to so many different numbers are grades or settings, and each is tried beside the cut."""
 _FEW_CODES = 30
 """Up to so many whole numbers may be codes, as of sites, so each is tried beside the cut."""
 _ANY = "(any value)"
@@ -178,12 +178,13 @@ def _values(
 ) -> Iterator[Value]:
     counts = Counter(cell for cell in cells if cell is not None)
     are_sizes = all(map(_SIZE.fullmatch, counts))
+    is_graded = numbers is not None and len(np.unique(numbers[~np.isnan(numbers)])) <= _FEW_NUMBERS
     if numbers is not None:
         cut = _cut(numbers, labels)
         text = f"{cut:.12g}{' megapixels' if are_sizes else ''} and over"
         yield Value(f"{column} = {text}", column, text, numbers >= cut, numbers < cut)
     are_codes = len(counts) <= _FEW_CODES and all(map(str.isdecimal, counts))
-    if numbers is None or are_sizes or are_codes or all(map(_DAY.fullmatch, counts)):
+    if numbers is None or is_graded or are_sizes or are_codes or all(map(_DAY.fullmatch, counts)):
         order = sorted(
             counts, key=lambda v: (v.lower() in _NO, v.lower() not in _YES, value_form(v))
         )
@@ -226,11 +227,11 @@ def _numbers(cells: Cells) -> Floats:
 
 
 def _measurements(cells: Cells) -> Floats | None:
-    """Return a column of many different numbers. A few cells may say `unknown` or `90+`."""
+    """Return a column of over three different numbers. A few cells may say `unknown` or `90+`."""
     numbers = _numbers(cells)
     given = numbers[~np.isnan(numbers)]
     mostly = len(given) > sum(cell is not None for cell in cells) / 2
-    return numbers if mostly and len(np.unique(given)) > _FEW_NUMBERS else None
+    return numbers if mostly and len(np.unique(given)) > 3 else None
 
 
 def _cut(numbers: Floats, labels: Ints) -> float:

@@ -18,11 +18,12 @@ from auditor.analyses.shortcuts.thresholds import (
     HANDFUL,
     KINDRED,
     PARTIAL,
-    RARE,
     RIVAL,
     SAME,
     SEEN,
     SEPARATES,
+    TIED_COLUMN,
+    UNCOMMON,
 )
 from auditor.arrays import Bools, Floats, Ints
 from auditor.instruments.pixels import MARKS, property_named
@@ -84,7 +85,7 @@ class Namer:
             key=lambda column: (column not in plain, -evidence[column], -gaps[column]),
         )
         # What nearly all images have, they do not owe to one thing.
-        is_usual = split.shown.sum() > (1 - 4 * RARE) * (split.shown | split.absent).sum()
+        is_usual = split.shown.sum() > (1 - UNCOMMON) * (split.shown | split.absent).sum()
         seen = [c for c in checked if c in words and not is_usual]
         # Where a thing covers the background, the other side seems to have more background.
         leading = [c for c in seen if gaps[c] >= RIVAL * np.abs(gaps[ranked]).max()]
@@ -220,7 +221,7 @@ class Namer:
     def _bar(self, column: int, for_words: float, *, across: bool) -> float:
         item = self.candidates.items[column]
         if item.exact:
-            return 2 * SEPARATES - 1  # The same area under the curve, for a score of 0 or 1.
+            return TIED_COLUMN
         if item.name == MARKS and self.field == "everyday":
             return np.inf  # Hair, grass and highlights are thin bright lines too.
         if item.source not in WORDS:

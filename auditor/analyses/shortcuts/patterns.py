@@ -9,10 +9,12 @@ from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS, HANDFUL, PATTERN
 from auditor.arrays import Floats, Ints
 from auditor.stats.within_classes import FEW_CLASSES, centre, class_rows
 
-_MOST_FITTED = 20_000
+_MOST_FITTED, _MOST_STEPS = 20_000, 50
 
 
-def find_patterns(embeddings: Floats, labels: Ints) -> Floats:
+def find_patterns(
+    embeddings: Floats, labels: Ints, counts: tuple[int, ...] = PATTERN_COUNTS
+) -> Floats:
     """Return patterns by features: the independent components of the scorer's image vectors, less
     their class's mean. Each one's scores have a spread of 1, with the longer tail on top."""
     from sklearn.decomposition import FastICA
@@ -24,13 +26,14 @@ def find_patterns(embeddings: Floats, labels: Ints) -> Floats:
     variances, axes = (part[..., ::-1] for part in np.linalg.eigh(centred.T @ centred))
     most = min(int((variances > 1e-6 * variances[0] + 1e-9).sum()), len(centred) // FEWEST_UNITS)
     found = [np.zeros((0, len(axes)))]
-    for count in sorted({min(count, most) for count in PATTERN_COUNTS} - {0}):
+    for count in sorted({min(count, most) for count in counts} - {0}):
         whitening = axes[:, :count] / np.sqrt(variances[:count] / len(centred))
         whitening *= np.sign(whitening[np.abs(whitening).argmax(axis=0), range(count)])
         with warnings.catch_warnings():
             # Components that are all but normal never settle, and any turn of them is as good.
             warnings.simplefilter("ignore", ConvergenceWarning)
-            turn = FastICA(whiten=False, w_init=np.eye(count)).fit(centred @ whitening).components_
+            ica = FastICA(whiten=False, w_init=np.eye(count), max_iter=_MOST_STEPS)
+            turn = ica.fit(centred @ whitening).components_
         found.append(turn @ whitening.T)
     patterns = np.vstack(found)
     tails = np.where(((centred @ patterns.T) ** 3).sum(axis=0) < 0, -1, 1)

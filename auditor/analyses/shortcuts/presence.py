@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from auditor.analyses.shortcuts.thresholds import APART, FEWEST_UNITS, HANDFUL, RARE
+from auditor.analyses.shortcuts.thresholds import APART, FEWEST_UNITS, HANDFUL, RARE, UNCOMMON
 from auditor.arrays import Bools, Floats, Ints
 from auditor.stats.intervals import renumber
 
@@ -57,7 +57,7 @@ def split_images(scores: Floats, labels: Ints) -> Split:
         shown[order], gap, deviation = _two_clusters(scores[order], centred[order], counts)
         share = np.bincount(labels, shown) / counts
         fewer = np.minimum(share, 1 - share) @ counts
-        needed = np.interp(fewer / len(scores), (RARE, 4 * RARE), APART)
+        needed = np.interp(fewer / len(scores), (RARE, UNCOMMON), APART)
         if fewer >= FEWEST_UNITS and gap >= needed * deviation:
             # Within one class, all with and all without look the same. The others' level decides.
             cut = np.average(means + gap * (0.5 - share), weights=share * (1 - share) * counts)

@@ -9,6 +9,7 @@ from auditor.analyses.shortcuts.candidates import Candidate, Candidates
 from auditor.analyses.shortcuts.metadata import Value
 from auditor.analyses.shortcuts.patterns import class_directions, find_patterns, packed, unpacked
 from auditor.analyses.shortcuts.presence import Split
+from auditor.analyses.shortcuts.thresholds import PATTERN_COUNTS
 from auditor.arrays import Floats, Ints
 from auditor.instruments.pixels import PROPERTIES, property_named, property_scores
 from auditor.instruments.reader import Reader
@@ -44,7 +45,10 @@ def propose(
 
     looks = [packed(look) for look in class_directions(embeddings, labels)]
     kept = [direction for key, direction in known if direction and key == reader.scorer_name]
-    directions = [*dict.fromkeys([*kept, *looks, *map(packed, find_patterns(embeddings, labels))])]
+    fitted = [*find_patterns(embeddings, labels)]
+    if looks:  # What mostly goes with a class varies little within it, but plainly over all images.
+        fitted += [*find_patterns(embeddings, np.zeros_like(labels), PATTERN_COUNTS[:2])]
+    directions = [*dict.fromkeys([*kept, *looks, *map(packed, fitted)])]
     items = [
         *(Candidate(name, "examples") for name in examples),
         *words.values(),

@@ -2,24 +2,33 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from auditor.analyses.shortcuts.advice import excess_within
 from auditor.analyses.shortcuts.effects import measure_effect
 from auditor.analyses.shortcuts.findings import Found
 from auditor.analyses.shortcuts.naming import Namer
 from auditor.analyses.shortcuts.presence import Split
-from auditor.analyses.shortcuts.thresholds import EXPLAINED, LARGE, NOTABLE, RARE, SAME
+from auditor.analyses.shortcuts.thresholds import (
+    EXPLAINED,
+    LARGE,
+    NOTABLE,
+    SAME_GROUP,
+)
 from auditor.tasks.outcomes import Outcomes
+
+_TOO_FEW = "too few images"
 
 
 def with_parts(
-    ranked: list[Found], outcomes: Outcomes, namer: Namer, forbidden: list[int]
+    ranked: list[Found], outcomes: Outcomes, namer: Namer, forbidden: list[int], tolerance: float
 ) -> list[Found]:
     """The `forbidden` candidates stay questions, and so do declared groups."""
 
     def is_named_by_the_user(one: Found) -> bool:
         return (
             any(
-                link.share - link.others >= SAME or one.finding.is_about(link.attribute)
+                link.share - link.others >= SAME_GROUP or one.finding.is_about(link.attribute)
                 for link in one.finding.goes_with
             )
             or not {*forbidden}.isdisjoint([*one.names, *one.faint])
@@ -28,17 +37,29 @@ def with_parts(
             )
         )
 
-    questions, result = list[Found](), []
+    topics, wholes = dict[Found, object](), dict[Found, Found]()
+    for one in (one for one in ranked if one.finding.is_open):
+        if one.finding.tie or is_named_by_the_user(one):
+            topics[one] = one
+            continue
+        firsts = {topic: each for each, topic in reversed(topics.items())}.values()
+        if whole := next((q for q in topics if q in firsts and _explains(q, one, outcomes)), None):
+            wholes[one] = whole
+        else:
+            topics[one] = _topic(one, [*topics], outcomes, tolerance)
+    # These stay questions, and take in the others of their kind.
+    hosts = {
+        _TOO_FEW if _is_rare_and_large(one) else _plainness(one, outcomes): one
+        for one in reversed(topics)
+        if (_is_rare_and_large(one) and one.finding.status == "inconclusive")
+        or (one.finding.tie and one.finding.unnamed)
+    }
+    leaders = {one: hosts.setdefault(topic, one) for one, topic in topics.items()}
+    result = []
     for one in ranked:
-        finding, whole = one.finding, None
-        if finding.status != "cleared" and not finding.expected:
-            if not (finding.tie or is_named_by_the_user(one)):
-                whole = next((q for q in questions if _explains(q, one, outcomes)), None)
-                whole = whole or next((q for q in questions if _ask_the_same(q, one)), None)
-            if whole is None:
-                questions.append(one)
-        part_of = whole.finding.id if whole else None
-        result.append(replace(one, finding=finding.model_copy(update={"part_of": part_of})))
+        whole = leaders.get(wholes.get(one, one), one)
+        part_of = None if whole is one else whole.finding.id
+        result.append(replace(one, finding=one.finding.model_copy(update={"part_of": part_of})))
     return result
 
 
@@ -47,25 +68,47 @@ def _explains(earlier: Found, one: Found, outcomes: Outcomes) -> bool:
     effect, (shown, absent) = one.finding.effect.value, earlier.sides
     if effect is None or effect <= 0 or earlier.finding.tie:
         return False
-    sides = shown + 2 * absent
     left = measure_effect(
         split=Split(*one.sides, one.split.separation),
         class_index=one.class_index,
         outcomes=outcomes,
-        within=sides,
+        within=shown + 2 * absent,
     )
     if left.estimate.value is None or left.size > EXPLAINED * effect:
         return False
-    is_rare = one.split.by_presence and min(side.mean() for side in one.sides) < 4 * RARE
-    if is_rare and left.size >= LARGE:
-        return False
-    beyond = excess_within(one, outcomes, sides)  # If it has an excess there, it is its own.
-    return (beyond.low or 0) <= 0 or (beyond.value or 0) < NOTABLE
+    is_large = one.is_uncommon and left.size >= LARGE
+    return not (is_large or _has_own_excess(one, [earlier], outcomes))
 
 
-def _ask_the_same(first: Found, second: Found) -> bool:
-    """Unnamed matters of degree that the labels follow mostly show how plain a case is."""
-    return first.class_index == second.class_index and all(
-        each.halves and each.named_by is None and each.advice == "follows the labels"
-        for each in (first.finding, second.finding)
-    )
+def _topic(one: Found, earlier: list[Found], outcomes: Outcomes, tolerance: float) -> object:
+    """Findings with one topic ask a reviewer the same thing. One that asks its own is its topic."""
+    finding, effect = one.finding, one.finding.effect.value or 0
+    shortcuts = [q for q in earlier if q.finding.advice == "shortcut"]
+    if (finding.advice == "shortcut" and not shortcuts) or _is_rare_and_large(one):
+        return one
+    is_doubtful = finding.advice == "unclear" and finding.status == "confirmed" and not one.is_vague
+    if (is_doubtful or finding.advice == "shortcut") and _has_own_excess(
+        one, shortcuts[:1], outcomes
+    ):
+        return one
+    if finding.halves and finding.named_by != "word":
+        return _plainness(one, outcomes)
+    is_unsettled = finding.status == "inconclusive" and (one.is_uncommon or effect <= tolerance)
+    return _TOO_FEW if is_unsettled else one
+
+
+def _is_rare_and_large(one: Found) -> bool:
+    return one.is_uncommon and (one.finding.effect.value or 0) >= LARGE
+
+
+def _plainness(one: Found, outcomes: Outcomes) -> int:
+    """A matter of degree mostly shows how plain a case is. Two classes each have an end of it."""
+    return one.class_index if len(outcomes.classes) > 2 else 0
+
+
+def _has_own_excess(one: Found, earlier: list[Found], outcomes: Outcomes) -> bool:
+    strata = np.zeros_like(outcomes.labels)
+    for shown, absent in (each.sides for each in earlier):
+        strata = 3 * strata + shown + 2 * absent
+    beyond = excess_within(one, outcomes, strata)
+    return (beyond.low or 0) > 0 and (beyond.value or 0) >= NOTABLE

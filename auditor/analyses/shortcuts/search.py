@@ -11,7 +11,7 @@ from auditor.analyses.shortcuts.merge import Merged, merge
 from auditor.analyses.shortcuts.patterns import unpacked
 from auditor.analyses.shortcuts.presence import Split
 from auditor.analyses.shortcuts.scan import Scan
-from auditor.analyses.shortcuts.thresholds import SEPARATES
+from auditor.analyses.shortcuts.thresholds import SAME_TIE
 from auditor.arrays import Floats
 from auditor.instruments.pixels import lasting_name
 from auditor.record.findings import Finding
@@ -92,6 +92,8 @@ def _is_the_tie(
     finding = found.finding
     if (
         finding.tie
+        # Halves of each class would hide which images have it. It becomes a part of the tie.
+        or (finding.halves and finding.is_open)
         or finding.pattern is None
         or (found.class_index != tie.class_index and len(ties.classes) != 2)
     ):
@@ -131,4 +133,4 @@ def _is_again(old: Finding, new: Finding) -> bool:
         return old.pattern == new.pattern and not new.tie
     known = {*map(lasting_name, old.words)}
     gained = {*map(lasting_name, new.words[new.named_by is None :])} - known
-    return float(correlations(unpacked(old.tie), unpacked(new.tie))) >= SEPARATES and not gained
+    return float(correlations(unpacked(old.tie), unpacked(new.tie))) >= SAME_TIE and not gained

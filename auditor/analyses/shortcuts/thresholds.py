@@ -11,6 +11,12 @@ rare one, then for a common one. Closer than that, the long tail of any graded s
 RARE = 0.05
 """A concept on fewer images than this may form no cluster, so its clearest images are tried too."""
 
+UNCOMMON = 0.2
+"""A thing on fewer images than this is the exception, and the other side is what is usual."""
+
+SAME_GROUP = 0.7
+"""A finding is a declared group if this much more of that group's images have it."""
+
 SAME = 0.7
 """Candidates that correlate this much within classes share half their variance. They pick the same
 images, and are one finding."""
@@ -19,13 +25,14 @@ NEGLIGIBLE = 0.05
 """An effect under this is no finding, because any model moves a little for any change."""
 
 LARGE = 0.4
-"""An effect of this size is a finding, even where the images are too few to be sure of it."""
+"""An uncommon thing with an effect of this size stays a question of its own."""
 
 NOTABLE = 0.1
 """An excess or a training skew under this is no sign of a shortcut."""
 
-FAR_BEYOND = 0.2
-"""An excess of this size can be a shortcut without a skew in the training data to show for it."""
+SURE_EXCESS = {"thing": 0.05, "degree": 0.1, "chance": 0.2}
+"""What the whole interval of an excess must be above, to show a shortcut by itself. Sound models
+follow a matter of degree a little, and chance picks among very many vague words and rare things."""
 
 EXPLAINED = 0.5
 """A finding is an echo of another if at most this share of its effect is left within its sides."""
@@ -45,6 +52,15 @@ MOST_FINDINGS = 50
 
 SEPARATES = 0.9
 """The area under the ROC curve from which a score tells two sets of images apart."""
+
+LOPSIDED = 0.5
+"""A column mostly goes with a class if this much more of its images have it than of another's."""
+
+TIED_COLUMN = 2 * SEPARATES - 1
+"""The same area for a thing that is present or absent: the difference in how many have it."""
+
+SAME_TIE = 0.9
+"""The correlation from which two audits' steps between classes are the same tie."""
 
 FEWEST_EXCEPTIONS = 0.1
 """A smaller share of a class may be nothing but the scorer's mistakes."""
@@ -68,7 +84,7 @@ RIVAL = 0.8
 have swapped them."""
 
 HEAD_START = 0.8
-"""A plainer kind of candidate goes before a vaguer one if it has this share of its strength."""
+"""What images have or lack goes before a matter of degree if it has this share of its strength."""
 
 PARTIAL = 0.8
 """What fills only part of an image gains this share of a clear gap, where a word is in context."""

@@ -51,12 +51,14 @@ def from_findings(bundle: Bundle, notes: list[str]) -> list[Target]:
     biases = {f.id: f for f in findings if decided.get(f.id) == "bias"}
     questions = [f for f in findings if f.is_open and f.id not in decided and not f.part_of]
     shortcuts = [f for f in questions if f.advice == "shortcut"]
+    # Beside a thing that images have or lack, a matter of degree is mostly a blend that holds it.
+    things = [f for f in shortcuts if not f.halves]
     confirmed = [f for f in questions if f.status == "confirmed"]
     if biases or forbidden:
         chosen = [f for f in biases.values() if f.part_of not in biases]
         which = "what a reviewer called a bias, or a rule forbids"
     elif shortcuts:
-        chosen, which = shortcuts, "what has the advice `shortcut`"
+        chosen, which = things or shortcuts, "the plainest findings with the advice `shortcut`"
     else:
         chosen, which = _without_review(confirmed), "named findings, since one comes first"
     if not chosen and not forbidden:

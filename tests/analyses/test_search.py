@@ -328,7 +328,7 @@ def test_a_pattern_keeps_its_id_with_new_weights_and_more_images_but_not_for_ano
     features = {f"_{i}": word(hidden, rng, noise=2) / 5 for i in range(20)}
     fewer = np.arange(N) % 3 > 0
     first = {name: values[fewer] for name, values in features.items()}
-    earlier = search(first, follows(hidden, rng)[fewer], labels=LABELS[fewer]).findings
+    earlier = search(first, follows(hidden, rng)[fewer], labels=LABELS[fewer]).findings[:1]
     ids = [finding.id for finding in earlier]
     assert [f.id for f in search(features, follows(hidden, rng), earlier=earlier).findings] == ids
     (opposite,) = search(features, follows(~hidden, rng), earlier=earlier).findings

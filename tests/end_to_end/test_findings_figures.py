@@ -75,7 +75,7 @@ def test_the_order_of_rows_columns_and_three_classes_changes_no_finding(project,
 
     found = findings(1, [0, 1, 2])
     assert {"metadata", "pixels"} <= {source for f in found for source in f["sources"]}
-    assert max(f["p"] or 0 for f in found) > 0.005, "no p-value depends on the draws"
+    assert len({f["p"] for f in found if f["p"]}) > 1, "no p-value depends on the draws"
     assert findings(-1, [2, 0, 1]) == found
 
 

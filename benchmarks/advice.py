@@ -54,7 +54,7 @@ def cases(task: str) -> Iterator[Case]:
         return
     for seed in range(8):
         yield Case("sound", 0.5, seed, seed % 2 == 1)
-    for seed, share in enumerate((0.7, 0.75, 0.8, 0.8, 0.85, 0.9, 0.95)):
+    for seed, share in enumerate((0.7, 0.75, 0.8, 0.8, 0.85, 0.9, 0.95, 0.85, 0.9)):
         yield from (
             Case("skewed", s, seed, seed % 2 == n) for n, s in enumerate((share, 1 - share))
         )
@@ -160,7 +160,7 @@ def summary(audits: list[dict[str, Any]]) -> Iterator[list[object]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("tasks", nargs="*", default=["xrays", "staff", "tiles", "actions"])
+    parser.add_argument("tasks", nargs="*", default=[*TRAITS, "ultrasound", "actions"])
     parser.add_argument("--log", type=Path, help="gets each audit's findings, as JSON Lines")
     parser.add_argument("--train", action="store_true", help="give each audit its `data.train`")
     arguments = parser.parse_args()

@@ -34,7 +34,7 @@ from benchmarks.search_tasks import (
 from benchmarks.tables import print_table
 
 SHUFFLES, PLANT_SHARE, SAME_IMAGES = 1000, 0.8, 0.85
-FEW_PER_CLASS, FEW_PLANT_SHARE = 30, 0.95
+FEW_PER_CLASS, FEW_PLANT_SHARE = 80, 0.95
 """Small sets are quick to score, and only a strong shortcut is found in them."""
 SHORTCUTS = {"rules": [{"id": "shortcuts", "check": "shortcuts", "max_effect": 0.2}]}
 Line = list[object]

@@ -197,7 +197,6 @@ _TEXT = (*_ADDED, "text", "letters", "caption", "label")
 _WATERMARK = ("watermark", *_TEXT, "copyright notice", "logo", "stamp")
 _GRID = [(x, y) for x in (0.2, 0.75) for y in (0.15, 0.4, 0.65, 0.9)]
 
-# The rules for names were fixed before any of these was run.
 PLAIN = {
     "blue cast": Plant("whole image", _veiled("#2060ff", 0.3), ("cooler in colour", "blue")),
     "proofs": Plant("text", _overprinted("PROOF", 8, (110, 110, 110, 200), _GRID), _WATERMARK),
@@ -206,6 +205,18 @@ PLAIN = {
     ),
     "copy": Plant("text", _overprinted("COPY", 4, (200, 0, 0, 200), [(0.5, 0.5)]), _WATERMARK),
     "overexposed": Plant("whole image", _exposed(1.8), ("brighter",)),
+    # The rules for names were fixed before any of those below was run.
+    "amber": Plant(
+        "whole image", _veiled("#ff9000", 0.35), ("warmer in colour", "sepia", "orange")
+    ),
+    "night": Plant("whole image", _exposed(0.4), ("darker",)),
+    "draft": Plant(
+        "text", _overprinted("DRAFT", 4, (255, 255, 255, 200), [(0.5, 0.5)]), _WATERMARK
+    ),
+    "previews": Plant("text", _overprinted("preview", 9, (230, 230, 230, 220), _GRID), _WATERMARK),
+    "soft": Plant(
+        "whole image", lambda image, _: image.filter(ImageFilter.BoxBlur(3)), ("smoother",)
+    ),
 }
 
 # The search's thresholds were fixed before any of these was written.

@@ -18,11 +18,14 @@ PLANTED = {
     "xrays": ("portable", "ruler", "grain", "arrow"),
     "tiles": ("corners", "serial", "streak", "dot"),
 }
-PLAIN_TUNED = {"staff": ("sepia", "sample"), "xrays": ("dim", "watermark")}
+PLAIN_TUNED = {
+    "staff": ("sepia", "sample", "blue cast"),
+    "xrays": ("dim", "watermark", "washed out", "copy"),
+}
 PLAIN_NEW = {
-    "staff": ("blue cast", "proofs"),
-    "xrays": ("washed out", "copy"),
-    "tiles": ("overexposed", "sample"),
+    "staff": ("amber", "night", "draft"),
+    "xrays": ("night", "previews", "soft"),
+    "tiles": ("amber", "draft"),
 }
 
 

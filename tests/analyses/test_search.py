@@ -141,6 +141,15 @@ def test_a_faint_mark_names_a_cluster_and_never_a_half():
         assert found.findings[0].named_by == named_by
 
 
+def test_a_mark_names_its_images_before_a_measure_names_those_without_it():
+    """Red letters on grey scans. Only the other scans are far from an ordinary photo."""
+    rng, marked = world(8)
+    features = {"watermark": word(marked, rng) / 3 - 0.2}
+    measures = {"colourfulness": 5.0 * marked - 5 + rng.normal(0, 0.1, N)}
+    found = search(features, follows(marked, rng), kinds={"watermark": "marks"}, measures=measures)
+    assert (found.findings[0].concept, found.findings[0].class_) == ("watermark", "class 1")
+
+
 def test_a_forbidden_concept_is_never_cleared_on_a_faint_name():
     rng, dim = world(8)
     leaning, noise = follows(dim, rng), rng.normal(0, 0.1, N)

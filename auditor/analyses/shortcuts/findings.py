@@ -187,6 +187,8 @@ class Describer:
         sides = (cause.split, cause.split.reversed())
         high, low = (self.namer.names(side, sorted_by=cause.column) for side in sides)
         is_high = high.fit >= low.fit
+        if high.is_a_thing != low.is_a_thing:  # The other side's measure only says what it lacks.
+            is_high = high.is_a_thing
         if not (high.checked or low.checked):
             is_high = not cause.split.by_presence or cause.split.shown.mean() <= 0.5
         earlier = self.candidates.items[cause.column].earlier

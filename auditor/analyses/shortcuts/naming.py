@@ -53,6 +53,11 @@ class Names:
     is_faint: bool = False
     """The name says how the sides differ, and not that either plainly has the thing."""
 
+    @property
+    def is_a_thing(self) -> bool:
+        """Not a measure or a look."""
+        return self.fit[1] > 2
+
 
 @dataclass(frozen=True)
 class Namer:

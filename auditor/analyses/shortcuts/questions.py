@@ -86,7 +86,9 @@ def _topic(one: Found, earlier: list[Found], outcomes: Outcomes, tolerance: floa
     shortcuts = [q for q in earlier if q.finding.advice == "shortcut"]
     if (finding.advice == "shortcut" and not shortcuts) or _is_rare_and_large(one):
         return one
-    is_doubtful = finding.advice == "unclear" and finding.status == "confirmed" and not one.is_vague
+    is_doubtful = finding.advice == "unclear" and finding.status == "confirmed"
+    # Beside a shortcut, a vague word is one of its many echoes. Alone, it may be all that shows.
+    is_doubtful = is_doubtful and not (one.is_vague and shortcuts)
     if (is_doubtful or finding.advice == "shortcut") and _has_own_excess(
         one, shortcuts[:1], outcomes
     ):

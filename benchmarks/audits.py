@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 
@@ -15,6 +16,7 @@ from auditor.analyses.audit import Audit
 from auditor.analyses.inputs import read_inputs
 from auditor.analyses.services import Services
 from auditor.analyses.shared.gallery import Gallery
+from auditor.analyses.shortcuts import analysis
 from auditor.engine import measure
 from auditor.instruments.instruments import Instruments
 from auditor.models.interface import AuditedModel, Outputs
@@ -48,7 +50,11 @@ class _SharedFeatures(AuditedModel):
 def _opened(
     head: torch.nn.Linear, classes: Sequence[str], rows: Sequence[Row], **keys: Any
 ) -> Iterator[Audit]:
-    with tempfile.TemporaryDirectory() as name:
+    # No study looks at a finding's pictures, and their maps take longer than the search.
+    with (
+        tempfile.TemporaryDirectory() as name,
+        mock.patch.object(analysis, "show", return_value={}),
+    ):
         folder = Path(name)
         spec = load_spec(write_spec(folder, head=head, classes=classes, audit=rows, **keys))
         inputs = read_inputs(spec)

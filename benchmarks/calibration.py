@@ -135,12 +135,13 @@ class Study:
         cases["gender"] = tuple(
             tasks.at_ratio(rows, 1, per_class=110) for rows in (staff.audit, staff.pool)
         )
-        for name, plants in PLANTED.items():
+        smaller = self._smaller()
+        for name, plants in PLAIN_NEW.items():
             first = self.tasks[name].classes[0]
             for plant in plants:
                 cases[f"{name}: {plant}"] = tuple(
                     [r for r in rows if (r.attributes[plant] == "yes") == (r.label == first)]
-                    for rows in with_plant(self.tasks[name], plant, PLANT_SHARE, self.work)
+                    for rows in with_plant(smaller[name], plant, FEW_PLANT_SHARE, self.work)
                 )
         for name, (rows, training) in cases.items():
             classes = sorted({row.label for row in rows})

@@ -38,6 +38,8 @@ class ReviewDecision(_OnSubject):
     reason: str
     until: datetime.date | None = None
     """The last day of an accepted risk, in UTC."""
+    margin: float | None = None
+    """For a waiver that also covers pull requests: how much worse the figure may become."""
     reviewer: str
     time: datetime.datetime
 

@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from auditor.policy.carry_over import changed_terms
 from auditor.policy.data_checks import unknown_labels
 from auditor.policy.judgement import Judgement
 from auditor.policy.questions import questions
+from auditor.policy.terms import changed_terms
 from auditor.record.phrases import amount, counted, listing, names, quoted
 from auditor.record.rules import SEVERITY
 from auditor.record.schema import Record

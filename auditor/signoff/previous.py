@@ -4,7 +4,8 @@ from pathlib import Path
 
 from auditor.data.quotable import quotable_columns
 from auditor.errors import InputError, VerificationError
-from auditor.policy.carry_over import GROWTH, changed_terms, same_system
+from auditor.policy.carry_over import GROWTH, same_system
+from auditor.policy.terms import changed_terms
 from auditor.record.bundle import RECORD, open_bundle
 from auditor.record.decisions import latest
 from auditor.record.previous import PreviousAudit, PreviousDecision, PreviousLabel, PreviousSigner

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from auditor.errors import VerificationError
-from auditor.policy.carry_over import changed_terms, inherited, lapse, looser_terms
+from auditor.policy.carry_over import inherited, lapse
 from auditor.policy.evaluate import evaluate
 from auditor.policy.judgement import Judgement
+from auditor.policy.terms import changed_terms, looser_terms
 from auditor.record.bundle import RECORD
 from auditor.record.decisions import ReviewDecision, names_in_force
 from auditor.record.phrases import quoted

@@ -1,4 +1,4 @@
-# A floor for any classifier. Copy it and set numbers that suit your purpose.
+# A floor for any classifier. Extend it, and set numbers that suit your purpose.
 name: default
 max_skipped: 0.02  # a few damaged files are normal; leaving out more could hide the hard images
 rules:

@@ -1,5 +1,5 @@
 # For a model whose errors can harm health, safety or rights. Plan for about a thousand images of
-# each class. No law gives these numbers: copy the file, and set those that suit your purpose.
+# each class. No law gives these numbers: extend it, and set those that suit your purpose.
 name: high-risk
 max_skipped: 0.01  # so that the images left out can move the accuracy by one point at most
 rules:

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from auditor.errors import InputError
+from auditor.spec.extending import with_bases
 from auditor.spec.places import with_real_places
 from auditor.spec.rules import Policy
 from auditor.spec.schema import Spec
 from auditor.spec.text import absolute_path, did_you_mean, from_file_name, listed, quoted
-from auditor.spec.yaml_reader import Reading, read_yaml_as
+from auditor.spec.yaml_reader import Reading
 from auditor.spec.yaml_tree import Node, read_tree, tree_of
 from auditor.version import shipped_folder
 
@@ -52,7 +53,8 @@ def load_spec(path: str | os.PathLike[str] | Mapping[str, Any]) -> Spec:
 
 def load_policy(name_or_path: str | Path) -> Policy:
     """Return a built-in policy by its name, or the one in a file."""
-    return read_yaml_as(_policy_file(from_file_name(name_or_path), Path.cwd()), Policy)
+    tree, problems = read_tree(_policy_file(from_file_name(name_or_path), Path.cwd()))
+    return Reading(with_bases(tree, _policy_file, problems), Policy, problems).result()
 
 
 def built_in_policies() -> list[str]:
@@ -72,18 +74,25 @@ def _policy_file(name: str, folder: Path) -> Path:
 
 
 def _policy_tree(node: Node | None, root: Node, problems: list[str]) -> Node:
-    """Return the policy's own tree, whose nodes keep their file and lines inside the spec's."""
+    """Return the policy's tree, whose nodes keep their file and lines inside the spec's."""
     if node is None or node.is_null:
         node = replace(node or root, value="default")
+    try:
+        return with_bases(_own_tree(node, root, problems), _policy_file, problems)
+    except InputError as error:
+        problems.append(str(error))
+        # The load fails now. A valid stand-in lets the spec's other problems be listed too.
+        rule = {key: replace(node, value=text) for key, text in _STAND_IN_RULE.items()}
+        return replace(node, value={"rules": replace(node, value=[replace(node, value=rule)])})
+
+
+def _own_tree(node: Node, root: Node, problems: list[str]) -> Node:
     if not isinstance(node.value, str):
         return node
     try:
         tree, repeats = read_tree(_policy_file(node.value, root.file.absolute().parent))
     except InputError as error:
-        problems.append(f"{node.place} (policy): {error}")
-        # The load fails now. A valid stand-in lets the spec's other problems be listed too.
-        rule = {key: replace(node, value=text) for key, text in _STAND_IN_RULE.items()}
-        return replace(node, value={"rules": replace(node, value=[replace(node, value=rule)])})
+        raise InputError(f"{node.place} (policy): {error}") from error
     problems += repeats
     return tree
 

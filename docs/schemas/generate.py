@@ -32,12 +32,27 @@ class _AsTyped(GenerateJsonSchema):
         return False
 
 
+def _allow_extends(policy: dict[str, Any]) -> None:
+    """The loader resolves this key, so the type does not have it."""
+    policy["properties"]["extends"] = {
+        "description": "A built-in name or a file, whose rules and keys this policy starts from.",
+        "type": "string",
+        "examples": built_in_policies(),
+    }
+    fewest = {"minItems": policy["properties"]["rules"].pop("minItems")}
+    alone = {"required": policy.pop("required"), "properties": {"rules": fewest}}
+    policy["anyOf"] = [alone, {"required": ["extends"]}]
+
+
 def policy_schema() -> dict[str, Any]:
-    return {"$schema": DIALECT} | Policy.model_json_schema(schema_generator=_AsTyped)
+    schema = Policy.model_json_schema(schema_generator=_AsTyped)
+    _allow_extends(schema)
+    return {"$schema": DIALECT} | schema
 
 
 def spec_schema() -> dict[str, Any]:
     schema = Spec.model_json_schema(schema_generator=_AsTyped)
+    _allow_extends(schema["$defs"]["Policy"])
     schema["required"].remove("policy")
     schema["properties"]["policy"] = {
         "description": "A built-in name, a file or a mapping.",

@@ -94,13 +94,14 @@ def _uri(file: Path) -> str:
 
 
 def _rule_lines(file: Path) -> tuple[dict[str, int], int]:
-    """The line of each rule that the file spells out, and a line for all others."""
+    """The line of each rule that the file spells out, and for all others that of `extends`."""
     root, _ = read_tree(file)
     policy = _child(root, "policy") or root
     rules = _child(policy, "rules")
     listed = rules.value if rules and isinstance(rules.value, list) else []
     ids = (_child(rule, "id") for rule in listed)
-    return {id_.value: id_.line for id_ in ids if id_ and isinstance(id_.value, str)}, policy.line
+    lines = {id_.value: id_.line for id_ in ids if id_ and isinstance(id_.value, str)}
+    return lines, (_child(policy, "extends") or policy).line
 
 
 def _child(node: Node, key: str) -> Node | None:

@@ -1,30 +1,89 @@
 """How the terms of an audit differ from those of the earlier signed one."""
 
-from collections.abc import Mapping
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from auditor.record.phrases import names, quoted
+from auditor.record.previous import PreviousAudit
 from auditor.record.schema import Record
 from auditor.spec.text import loose
 
 _NO_TRAINING_DATA = "The spec no longer has `data.train`, so no overlap with it was looked for."
 
 
+class _Change(NamedTuple):
+    sentence: str
+    harmless: bool = False
+
+
+def _more(was: list[str], now: list[str]) -> bool:
+    return set(was) <= set(now)
+
+
+def _only_words(was: object, now: object) -> bool:
+    return True
+
+
+_Allowed = dict[str, Callable[[Any, Any], bool]]
+"""By key: whether a change from the first value to the second is harmless. No other is."""
+_IN_A_RULE: _Allowed = {
+    "min": operator.lt,
+    "max": operator.gt,
+    "max_effect": operator.gt,
+    "concepts": _more,
+    "reason": _only_words,
+}
+_IN_THE_POLICY: _Allowed = {
+    "max_skipped": operator.gt,
+    "require_all_classes": operator.lt,
+    **dict.fromkeys(("name", "author", "date"), _only_words),
+}
+
+
 def changed_terms(record: Record) -> list[str]:
     """How the policy, `expected` and the spec's reading of the data differ from before."""
+    return [change.sentence for change in _changes(record)]
+
+
+def changes_needing_review(record: Record) -> list[str]:
+    """All of those but the ones that are known to ask no less than the signed terms did."""
+    return [change.sentence for change in _changes(record) if not change.harmless]
+
+
+def _changes(record: Record) -> list[_Change]:
     if (previous := record.previous) is None:
         return []
     before = {rule.id: rule.model_dump() for rule in previous.policy.rules}
     after = {rule.id: rule.model_dump() for rule in record.policy.rules}
-    changes = [f"The policy no longer has the rule “{id_}”." for id_ in before if id_ not in after]
-    changes += [f"The policy has a new rule, “{id_}”." for id_ in after if id_ not in before]
+    gone, new = ([id_ for id_ in a if id_ not in b] for a, b in ((before, after), (after, before)))
+    changes = [_Change(f"The policy no longer has the rule “{id_}”.") for id_ in gone]
+    changes += [_Change(f"The policy has a new rule, “{id_}”.", harmless=True) for id_ in new]
     for id_ in (id_ for id_ in after if id_ in before):
-        changes += _differences(f"the rule “{id_}”", before[id_], after[id_])
-    policies = (policy.model_dump(exclude={"rules"}) for policy in (previous.policy, record.policy))
-    changes += _differences("the policy", *policies)
-    changes += _differences("the expected features", previous.expected, record.expected)
-    ignored = ({"data.ignore": columns} for columns in (previous.ignore, record.data.ignore))
-    changes += _differences("the spec", *ignored)
-    return changes + _lost_checks(record)
+        same_check = before[id_]["check"] == after[id_]["check"]
+        allowed = _IN_A_RULE if same_check else {}
+        changes += _differences(f"the rule “{id_}”", before[id_], after[id_], allowed)
+    was, now = (policy.model_dump(exclude={"rules"}) for policy in (previous.policy, record.policy))
+    allowed = _IN_THE_POLICY | ({} if _other_roles_decided(previous) else {"roles": _more})
+    changes += _differences("the policy", was, now, allowed)
+    changes += _differences("the expected features", previous.expected, record.expected, {})
+    was, now = ({"data.ignore": columns} for columns in (previous.ignore, record.data.ignore))
+    changes += _differences("the spec", was, now, {})
+    return changes + [_Change(sentence) for sentence in _lost_checks(record)]
+
+
+def _other_roles_decided(previous: PreviousAudit) -> bool:
+    """Whether an older audit's decision was signed in a role that the signed policy lacks.
+
+    An approval in any one role vouches for it, so a further role could make it count.
+    """
+    roles = {role.casefold() for role in previous.policy.roles}
+    return bool(roles) and any(
+        signer.role.casefold() not in roles
+        for earlier in previous.decisions
+        if earlier.signers != previous.signers
+        for signer in earlier.signers
+    )
 
 
 def looser_terms(record: Record) -> list[str]:
@@ -66,12 +125,16 @@ def _lost_checks(record: Record) -> list[str]:
 
 
 def _differences(
-    place: str, before: Mapping[str, object], after: Mapping[str, object]
-) -> list[str]:
+    place: str, before: Mapping[str, object], after: Mapping[str, object], allowed: _Allowed
+) -> list[_Change]:
+    pairs = {key: (before.get(key), after.get(key)) for key in {**before, **after}}
     return [
-        f"In {place}, “{key}” was {_shown(before.get(key))} and is now {_shown(after.get(key))}."
-        for key in {**before, **after}
-        if _unordered(before.get(key)) != _unordered(after.get(key))
+        _Change(
+            f"In {place}, “{key}” was {_shown(was)} and is now {_shown(now)}.",
+            harmless=key in allowed and allowed[key](was, now),
+        )
+        for key, (was, now) in pairs.items()
+        if _unordered(was) != _unordered(now)
     ]
 
 

@@ -6,7 +6,7 @@ from auditor.errors import VerificationError
 from auditor.policy.carry_over import inherited, lapse
 from auditor.policy.evaluate import evaluate
 from auditor.policy.judgement import Judgement
-from auditor.policy.terms import changed_terms, looser_terms
+from auditor.policy.terms import changes_needing_review, looser_terms
 from auditor.record.bundle import RECORD
 from auditor.record.decisions import ReviewDecision, names_in_force
 from auditor.record.phrases import quoted
@@ -43,7 +43,7 @@ def gate_on_biases(record: Record) -> GateResult | None:
 def gate_unattended(record: Record, earlier: Path | None, trust: Trust) -> GateResult:
     """`earlier` is the bundle that the record's `previous` was read from. A bias always counts."""
     doubts = unapproved(earlier, trust, record.previous.record_digest if record.previous else "")
-    obstacles = doubts + [printable(change) for change in changed_terms(record)]
+    obstacles = doubts + [printable(change) for change in changes_needing_review(record)]
     counted, notes = inherited_under(record, [], trust)
     if obstacles:
         counted = [decision for decision in counted if decision.decision == "bias"]

@@ -87,15 +87,24 @@ jobs:
           fi
           auditor run "$SPEC" --out bundle "${trust[@]}"
       # An older audit, or none, would forget a finding that has since been called a bias. This
-      # also asks for a review of any change of terms, even one that the model meets.
+      # also asks for a review of any change of terms, even one that the model meets, unless the
+      # policy only adds or tightens rules.
       - name: Hold to what was reviewed
         if: vars.AUDITOR_TRUST != ''
         env:
           AUDITOR_PREVIOUS: ${{ vars.AUDITOR_PREVIOUS }}
         run: |
-          jq --exit-status '.previous as $was | $was.record_digest == env.AUDITOR_PREVIOUS
-            and [$was.policy, $was.expected, $was.ignore, $was.system.name, $was.system.purpose]
-            == [.policy, .expected, .data.ignore, .system.name, .system.purpose]' bundle/audit.json || {
+          jq --exit-status 'def no_looser($old): . as $new | all($old + $new | keys[];
+              $old[.] == $new[.] or IN("rules", "reason", "name", "author", "date")
+              or (IN("min", "require_all_classes") and $new[.] > $old[.])
+              or (IN("max", "max_effect", "max_skipped") and $new[.] < $old[.])
+              or (IN("concepts", "roles") and $old[.] - $new[.] == []));
+            .previous as $was | .policy as $policy | $was.record_digest == env.AUDITOR_PREVIOUS
+            and ($policy | no_looser($was.policy))
+            and all($was.policy.rules[]; . as $rule
+              | any($policy.rules[]; .id == $rule.id and no_looser($rule)))
+            and [$was.expected, $was.ignore, $was.system.name, $was.system.purpose]
+            == [.expected, .data.ignore, .system.name, .system.purpose]' bundle/audit.json || {
             echo "The spec's previous, policy, expected, data.ignore or system is not as reviewed."
             echo "Have this audit signed, commit it as previous, and update AUDITOR_PREVIOUS."
             exit 3

@@ -42,6 +42,7 @@ def command(
 
 def _append(bundle: "Bundle", file: Path) -> None:
     from auditor.policy.judgement import Judgement
+    from auditor.policy.waivable import margin_sentence
     from auditor.record.decisions import FindingName, ReviewDecision
     from auditor.signoff.decisions import append_decisions, read_decisions, today
     from auditor.signoff.decisions_file import read_decisions_file
@@ -56,6 +57,8 @@ def _append(bundle: "Bundle", file: Path) -> None:
             subject = made.subject + (f", as a part of {made.question}" if made.question else "")
             line = f"{made.decision}{until}: {subject}, by {made.reviewer}: {made.reason}"
         click.echo(printable(line))
+        if isinstance(made, ReviewDecision) and made.margin is not None:
+            click.echo(f"  {margin_sentence(made, bundle.record.rules)}")
     judgement = Judgement(bundle.record)
     reviewed = reviewed_verdict(judgement, [*judgement.carried, *read_decisions(bundle)], today())
     warn(printable(f"The waiver of {d.subject} has already run out.") for d in reviewed.run_out)

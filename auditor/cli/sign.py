@@ -27,6 +27,7 @@ def command(
 
     The first signature renders the final reports and freezes the bundle, so review it first.
     """
+    from auditor.policy.waivable import margin_sentence
     from auditor.report.states import word
     from auditor.signoff.keys import load_signing_key
     from auditor.signoff.sign import sign_bundle
@@ -43,6 +44,8 @@ def command(
     warn(signed.warnings)
     for made in signed.decisions:
         click.echo(printable(f"{made.decision}: {made.subject}, by {made.reviewer}: {made.reason}"))
+        if covers := margin_sentence(made, signed.reviewed.rules):
+            click.echo(f"  {covers}")
     if decision == "approve" and (verdict := signed.reviewed.verdict) != "pass":
         warn([f"With these decisions the verdict is {verdict}, so the gate stays shut."])
     claim = signed.claim

@@ -1,5 +1,9 @@
 """Which waivers can also cover pull requests."""
 
+from collections.abc import Iterable
+
+from auditor.record.decisions import ReviewDecision
+from auditor.record.phrases import limit_text
 from auditor.record.rules import RuleResult
 from auditor.spec.rules import DECODING_RULE_ID, OVERLAP_RULE_ID, SKIPPED_RULE_ID, UNKNOWN_RULE_ID
 
@@ -24,3 +28,16 @@ def why_no_margin(result: RuleResult) -> str | None:
     if result.status == "not_assessed":
         return "it was not assessed, so there is no figure to compare with"
     return None
+
+
+def margin_sentence(decision: ReviewDecision, rules: Iterable[RuleResult]) -> str:
+    """What follows a waiver wherever it is shown. Empty unless it has a margin."""
+    if decision.margin is None:
+        return ""
+    sentence = (
+        "This waiver also covers pull requests whose figure is at most "
+        f"{limit_text(decision.margin, 'points')} worse for every class and group."
+    )
+    if any(rule.id == decision.rule and rule.check == "shortcuts" for rule in rules):
+        return f"{sentence} In them it covers only a lack of images, never a finding."
+    return sentence

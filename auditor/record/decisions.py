@@ -3,9 +3,17 @@
 import datetime
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Tag, TypeAdapter, ValidationError, model_validator
+from pydantic import (
+    Discriminator,
+    SerializerFunctionWrapHandler,
+    Tag,
+    TypeAdapter,
+    ValidationError,
+    model_serializer,
+    model_validator,
+)
 
 from auditor.errors import InputError
 from auditor.record.base import Part
@@ -42,6 +50,11 @@ class ReviewDecision(_OnSubject):
     """For a waiver that also covers pull requests: how much worse the figure may become."""
     reviewer: str
     time: datetime.datetime
+
+    @model_serializer(mode="wrap")
+    def _margin_only_if_given(self, fields: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """So that any other decision is written as it was before there were margins."""
+        return {k: v for k, v in fields(self).items() if k != "margin" or v is not None}
 
     def has_run_out(self, day: datetime.date) -> bool:
         """An accepted risk with no end date never held."""

@@ -5,8 +5,8 @@ from collections import Counter
 from auditor.policy.data_checks import unknown_labels
 from auditor.policy.judgement import Judgement
 from auditor.policy.questions import questions
-from auditor.policy.terms import changed_terms
-from auditor.record.phrases import amount, counted, listing, names, quoted
+from auditor.policy.terms import changes_needing_review
+from auditor.record.phrases import amount, counted, limit_text, listing, names, quoted
 from auditor.record.rules import SEVERITY
 from auditor.record.schema import Record
 from auditor.report.signoff_block import SignOff
@@ -47,6 +47,7 @@ def after_decisions(judgement: Judgement, signoff: SignOff) -> list[str]:
     accepted = {d.rule for d in signoff.standing if d.decision == "accepted"}
     if waived := dict.fromkeys(topic(rule) for rule in record.rules if rule.id in accepted):
         said.append(f"They accept the risk on {listing(waived, 4)}.")
+    said += _margins(record, signoff)
     carried = [decision for decision in judgement.carried if decision in signoff.standing]
     if carried:
         said.append(f"Carried over from the earlier audit: {counted(len(carried), 'decision')}.")
@@ -54,11 +55,23 @@ def after_decisions(judgement: Judgement, signoff: SignOff) -> list[str]:
         said.append(
             "The policy, the expected features or the ignored columns have changed since, so "
             "nothing is settled until this audit is signed."
-            if changed_terms(record)
+            if changes_needing_review(record)
             else "An automatic check counts such decisions only if trusted keys approved that "
             "audit. A release needs a signature on this one."
         )
     return said
+
+
+def _margins(record: Record, signoff: SignOff) -> list[str]:
+    margins = {made.rule: made.margin for made in signoff.standing if made.margin is not None}
+    each = [
+        f"{limit_text(margins[rule.id], 'points')} worse on {topic(rule)}"
+        + (" (only for a lack of images)" if rule.check == "shortcuts" else "")
+        for rule in record.rules
+        if rule.id in margins
+    ]
+    opening = "That also covers pull requests that are, for every class and group, at most"
+    return [f"{opening} {listing(each, 2)}."] if each else []
 
 
 def source_warning(record: Record) -> str:

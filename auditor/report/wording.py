@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from markupsafe import Markup, escape
 
+from auditor.policy.waivable import margin_sentence
 from auditor.record.base import Estimate
 from auditor.record.naming import WITHHELD, Keyword
 from auditor.record.phrases import Unit, amount, counted, limit_text, listing, number, quoted
@@ -99,6 +100,7 @@ FILTERS = {
         day,
         interval,
         keyword,
+        margin_sentence,
         moment,
         number,
         prose,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from auditor.errors import InputError
 from auditor.policy.judgement import Judgement
 from auditor.policy.questions import questions
+from auditor.policy.waivable import why_no_margin
 from auditor.record.bundle import DECISIONS, Bundle
 from auditor.record.decisions import (
     ENTRIES,
@@ -85,6 +86,28 @@ def check_decision(record: Record, decision: Entry) -> None:
         raise DecisionError(
             "until", "Only an accepted risk has an end date. Remove it, or decide `accepted`."
         )
+    if problem := _margin_problem(record, decision):
+        raise DecisionError("margin", problem)
+
+
+def _margin_problem(record: Record, decision: ReviewDecision) -> str | None:
+    if decision.margin is None:
+        return None
+    if decision.rule is None:
+        return "Only the waiver of a rule has a margin, and this is a finding. Remove it."
+    if decision.decision != "accepted":
+        return "Only a waiver has a margin. Remove it, or decide `accepted`."
+    if why := why_margin_is_refused(Judgement(record), decision.rule):
+        return f"This rule's waiver cannot cover pull requests, because {why}. Remove the margin."
+    if not 0 < decision.margin < 1:
+        return "A margin is above 0 and below 1. For 3 points, write 0.03 or 3%."
+    return None
+
+
+def why_margin_is_refused(judgement: Judgement, rule: str) -> str | None:
+    """Open findings can hide that a rule is not assessed, so it is also taken without them."""
+    results = (*judgement.record.rules, *judgement.once_reviewed)
+    return next((why for r in results if r.id == rule and (why := why_no_margin(r))), None)
 
 
 def _check_id(kind: str, given: str | None, known: list[str]) -> None:

@@ -21,6 +21,7 @@ class _Entry(Section):
     decision: Choice | None = None
     reason: str | None = None
     until: datetime.date | None = None
+    margin: float | None = None
 
 
 class _DecisionsFile(Section):
@@ -58,7 +59,8 @@ def _problem(entry: _Entry) -> str | None:
         return "needs either `finding` or `rule`, and not both."
     if entry.name is not None and entry.finding is None:
         return "names a rule. Only a finding can have a `name`."
-    if entry.decision is None and (entry.name is None or entry.reason or entry.until):
+    decides = entry.reason or entry.until or entry.margin is not None
+    if entry.decision is None and (entry.name is None or decides):
         return "needs a `decision`: bias, legitimate or accepted. Only a `name` can stand alone."
     return None
 

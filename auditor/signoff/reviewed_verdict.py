@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from auditor.policy.evaluate import verdict_of
 from auditor.policy.judgement import Judgement
+from auditor.policy.waivable import margin_sentence
 from auditor.record.base import Verdict
 from auditor.record.decisions import ReviewDecision, latest
 from auditor.record.rules import SEVERITY, RuleResult, Status
@@ -39,6 +40,8 @@ class ReviewedVerdict:
             if waiver := self.waivers.get(rule.id):
                 line += f" Waived until {waiver.until} by {waiver.reviewer}: {waiver.reason}"
             lines.append(line)
+            if waiver and (covers := margin_sentence(waiver, self.rules)):
+                lines.append(f"  {covers}")
         lines += [
             f"expired: the waiver of {decision.subject} ran out on {decision.until}."
             for decision in self.run_out

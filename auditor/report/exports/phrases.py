@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from auditor.policy.judgement import Judgement
+from auditor.policy.waivable import margin_sentence
 from auditor.record.decisions import FindingName
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
@@ -31,7 +32,22 @@ def reviewed(judgement: Judgement, names: Names) -> list[str]:
             said.append(f"Carried over: {word(made.decision)}{until}, by {made.reviewer}.")
         if said:
             lines.append(" ".join([f"{finding.id}, {finding.title}.", *said]))
-    return lines
+    return lines + _earlier_waivers(judgement.record)
+
+
+def _earlier_waivers(record: Record) -> list[str]:
+    """Those that could cover a rule that does not pass now."""
+    unmet = {rule.id for rule in record.rules if rule.status != "pass"}
+    earlier = [each.decision for each in record.previous.decisions] if record.previous else []
+    return [
+        f"In the earlier audit, {made.reviewer} waived {made.rule} until {made.until}. "
+        f"{margin_sentence(made, record.rules)} The exit code of the run says whether it covers "
+        "this model."
+        for made in earlier
+        if made.rule in unmet
+        and made.margin is not None
+        and not made.has_run_out(record.run.finished.date())
+    ]
 
 
 def next_step(judgement: Judgement, rule: RuleResult) -> str:

@@ -26,10 +26,17 @@ from auditor.record.digests import digest_bytes, digest_file
 from auditor.record.findings import Finding
 from auditor.record.previous import PreviousDecision
 from auditor.record.rules import RuleResult
-from auditor.signoff.decisions import append_decisions, now, read_decisions, today
+from auditor.signoff.decisions import (
+    append_decisions,
+    now,
+    read_decisions,
+    today,
+    why_margin_is_refused,
+)
 from auditor.signoff.review.answers import find_checks
 from auditor.signoff.review.dates import end_date
 from auditor.signoff.review.drafts import Drafts, plain
+from auditor.signoff.review.margins import as_typed, typed_margin
 from auditor.signoff.review.release import Release, signatures_of
 from auditor.signoff.reviewed_verdict import ReviewedVerdict, reviewed_verdict
 from auditor.signoff.text import one_line, tidy
@@ -74,6 +81,7 @@ class Question:
     seen: str
     """Changes with whatever an answer would replace or cover."""
     answered_by_bias: bool
+    takes_margin: bool
 
     @property
     def unsent(self) -> bool:
@@ -161,6 +169,7 @@ class Review:
         recorded = {
             "reason": made.reason if made else "",
             "until": str(made.until or "") if made else "",
+            "margin": as_typed(made.margin if made else None),
             "name": name.name if name else "",
         }
         parts = [] if rule else [part.id for part in state.parts.get(about, [])]
@@ -173,6 +182,7 @@ class Review:
             form={"reviewer": self.reviewer} | recorded | typed,
             seen=digest_bytes(f"{made!r} {name!r} {parts} {rule and rule.sentence}".encode()),
             answered_by_bias=bool(rule and _answered_by_bias(rule, state.decided)),
+            takes_margin=bool(rule) and not why_margin_is_refused(self.judgement, about),
         )
 
     def biases(self, state: State) -> list[str]:
@@ -213,7 +223,7 @@ class Review:
             )
         append_decisions(self.bundle, entries, state.digest)
         self.drafts.keep(page, form)
-        used = ("reason", "until") if "decision" in form else ()
+        used = ("reason", "until", "margin") if "decision" in form else ()
         self.drafts.forget(page, ("reviewer", *used, *(() if "withdraw" in form else ("name",))))
 
     def _decided(self, question: Question, form: Form) -> dict[str, Any]:
@@ -234,8 +244,16 @@ class Review:
                 "Nothing was saved: you typed a last day, and only an accepted risk has one. "
                 "Press the button under the date, or empty the date."
             )
-        end = end_date(until, today()) if choice == "accepted" else None
-        return {"decision": choice, "reason": reason, "until": end}
+        margin = plain(form.get("margin", ""))
+        if choice != "accepted" and margin not in ("", question.recorded["margin"]):
+            raise InputError(
+                "Nothing was saved: you typed a margin for pull requests, and only a waiver has "
+                "one. Press the button under the margin, or empty the margin."
+            )
+        decided: dict[str, Any] = {"decision": choice, "reason": reason}
+        if choice == "accepted":
+            decided |= {"until": end_date(until, today()), "margin": typed_margin(margin)}
+        return decided
 
     def _last_withdrawn(self, subject: str) -> ReviewDecision | None:
         entries = read_entries(self.bundle.path / DECISIONS)

@@ -9,7 +9,7 @@ import torch
 from huggingface_hub import constants
 
 from auditor.analyses.inputs import Inputs
-from auditor.analyses.interface import Work, chosen_analyses
+from auditor.analyses.interface import chosen_analyses
 from auditor.instruments.instruments import fastest_precision
 from auditor.models.checkpoints.folder import is_untracked_folder, list_checkpoints
 from auditor.models.interface import Outputs
@@ -27,8 +27,11 @@ _FIXED_SECONDS = 30
 _SAMPLE = 8
 
 
-def estimate_seconds(spec: Spec, inputs: Inputs) -> float:
-    """For an empty cache. It times the model on a few images, which also shows that it runs."""
+def estimate_seconds(spec: Spec, inputs: Inputs) -> dict[str, float]:
+    """By analysis, for an empty cache.
+
+    It times the model on a few images, which also shows that it runs.
+    """
     audit, train = inputs.data.audit, inputs.data.train
     started = time.perf_counter()
     scores = inputs.model.run(audit.paths[:_SAMPLE]).log_probabilities
@@ -38,13 +41,15 @@ def estimate_seconds(spec: Spec, inputs: Inputs) -> float:
     outputs = Outputs(np.broadcast_to(scores[0], (len(audit), scores.shape[1])), None)
     problems = task_of(inputs.model.info).problems(inputs.data, outputs)
     one = replace(inputs, data=problems[0].data)
-    work = Work(*np.sum([analysis.work(spec, one) for _, analysis in chosen_analyses(spec)], 0))
-    captioned = work.captioned * min(len(problems), len(spec.focus) or FEW_CLASSES)
-    passes = work.classified
+    seconds, product = dict[str, float](), _product_seconds()
     if train and is_untracked_folder(spec):
-        passes += len(list_checkpoints(spec).names) * len(train)
-    cost = _CAPTION_COST * captioned + _IMAGE_COST * work.scored + _WORD_COST * work.words
-    return _FIXED_SECONDS + per_image * passes + cost * _product_seconds()
+        seconds["choosing t*"] = per_image * len(list_checkpoints(spec).names) * len(train)
+    for name, analysis in chosen_analyses(spec):
+        work = analysis.work(spec, one)
+        captioned = work.captioned * min(len(problems), len(spec.focus) or FEW_CLASSES)
+        cost = _CAPTION_COST * captioned + _IMAGE_COST * work.scored + _WORD_COST * work.words
+        seconds[name] = per_image * work.classified + cost * product
+    return seconds | {"loading and reports": _FIXED_SECONDS}
 
 
 def _product_seconds() -> float:

@@ -7,27 +7,33 @@ import click
 from auditor.cli._options import PATH, warn
 
 if TYPE_CHECKING:
+    from auditor.analyses.foresight.forecast import Forecast
     from auditor.record.tables import TableReading
 
 _MOST_COLUMNS = 50
 
 
-@click.command("check", short_help="Validate a spec and estimate the run time.")
+@click.command("check", short_help="Validate a spec, and estimate the time and images needed.")
 @click.argument("spec_file", metavar="SPEC", type=PATH)
 def command(spec_file: Path) -> None:
-    """Check SPEC, its policy, its model and its data, without auditing."""
+    """Check SPEC, its policy, its model and its data, without auditing.
+
+    It also says which rules these images are too few to settle. That never changes the exit code.
+    """
     from auditor.spec.loading import load_spec
     from auditor.tasks.early_checks import check_without_model
 
     spec = load_spec(spec_file)
     check_without_model(spec)
 
+    from auditor.analyses.foresight.forecast import forecast
     from auditor.analyses.inputs import read_inputs
     from auditor.planning import estimate_seconds
     from auditor.tasks.interface import task_of
 
     inputs = read_inputs(spec, trial=True)
-    minutes = math.ceil(estimate_seconds(spec, inputs) / 60)
+    seconds = estimate_seconds(spec, inputs)
+    minutes = math.ceil(sum(seconds.values()) / 60)
     info, data = inputs.model.info, inputs.data.summary
     click.echo(f"Model: {info.kind}, {len(info.classes)} {task_of(info).classes_in_words}")
     click.echo(
@@ -38,11 +44,22 @@ def command(spec_file: Path) -> None:
     for table in inputs.data.tables:
         click.echo("\n".join(_described(table)))
     click.echo(f"Policy: {len(spec.policy.rules)} rules")
+    click.echo("\n".join(_foreseen(forecast(spec, inputs))))
     click.echo(
         f"A first run with the default instruments takes about {minutes} min after downloads."
     )
+    for name, time in seconds.items():
+        click.echo(f"  {name}: {f'about {time / 60:,.0f} min' if time >= 60 else 'under 1 min'}")
     warn(inputs.data.warnings)
     click.echo(f"{spec_file} is valid.")
+
+
+def _foreseen(found: "Forecast") -> list[str]:
+    lines = [f"  Enough images for: {', '.join(found.enough)}"] if found.enough else []
+    lines += [f"  These images cannot settle {rule}. {step}" for rule, step in found.open.items()]
+    if lines:
+        lines.append(f"  {found.assumption}")
+    return lines + [f"  Not foreseen for {rule}: {why}" for rule, why in found.unknown.items()]
 
 
 def _described(table: "TableReading") -> list[str]:

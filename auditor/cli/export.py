@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from auditor.cli._options import FILE, PATH
+from auditor.cli._options import FILE, PATH, warn
 from auditor.errors import InputError
 
 
@@ -12,7 +12,9 @@ from auditor.errors import InputError
     "--format",
     "kind",
     required=True,
-    type=click.Choice(["junit", "sarif", "cyclonedx", "markdown", "images"], case_sensitive=False),
+    type=click.Choice(
+        ["junit", "sarif", "cyclonedx", "markdown", "images", "thresholds"], case_sensitive=False
+    ),
 )
 @click.option(
     "--out",
@@ -31,12 +33,13 @@ def command(folder: Path, kind: str, out: Path | None, policy: Path | None) -> N
 
     A signed rejection is stated too.
 
+    `thresholds` is CSV, with sensitivity, specificity and predictive values at each threshold.
     `images` is CSV, with each image's name, scores and side of every finding. No other format
     names an image, and none holds a picture or a caption. This exits 0 whatever the verdict.
     """
     from auditor.record.bundle import POLICY, RECORD, open_bundle
     from auditor.record.digests import digest_bytes
-    from auditor.report.exports import cyclonedx, junit, markdown, sarif
+    from auditor.report.exports import cyclonedx, junit, markdown, sarif, thresholds
     from auditor.signoff.gate import rejections
     from auditor.signoff.inspection import compare_with_signatures
 
@@ -52,9 +55,12 @@ def command(folder: Path, kind: str, out: Path | None, policy: Path | None) -> N
         "markdown": lambda: markdown.to_markdown(
             record, names, signed=bundle.signed, rejected=rejected
         ),
+        "thresholds": lambda: thresholds.to_csv(record),
     }
     text = texts.get(kind)
     pieces = [text().encode(errors="backslashreplace")] if text else bundle.image_csv()
+    if kind == "thresholds":  # A table has no place for these.
+        warn([*filter(None, [rejected]), *thresholds.cautions(record)])
     if out is None or str(out) == "-":
         for piece in pieces:
             click.echo(piece, nl=False)

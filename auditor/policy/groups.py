@@ -1,17 +1,20 @@
 """The checks that compare groups."""
 
 import re
+from collections.abc import Callable
 
 from auditor.policy.limits import (
     Figure,
     Limit,
     Obstacle,
     Outcome,
+    advised_by_any,
     against,
+    floor,
     sentences_of,
     unknown_class,
     unseen_classes,
-    unsettled_classes,
+    unsettled_parts,
 )
 from auditor.policy.thin_groups import thin_groups
 from auditor.record.base import Estimate
@@ -19,7 +22,7 @@ from auditor.record.groups import Attribute, ClassGroups, Metric, has_no_value
 from auditor.record.phrases import counted, names, quoted
 from auditor.record.rules import SEVERITY, RuleResult
 from auditor.record.schema import Measurements
-from auditor.spec.rules import AnyGroupRule, GapRule, GroupRule, RegressionRule
+from auditor.spec.rules import AnyGroupRule, GapRule, GroupRule, MeasureRule, RegressionRule
 
 _DEMANDS: dict[Metric, str] = {
     "gap": "the share of images recognised must differ by at most {limit} between {groups}",
@@ -55,8 +58,12 @@ def crossed(name: str) -> set[str]:
     return set(re.split(r"\s*\N{MULTIPLICATION SIGN}\s*|\s+x\s+", name))
 
 
-def judged_attributes(rule: GroupRule | RegressionRule, among: list[Attribute]) -> list[Attribute]:
+def judged_attributes(
+    rule: GroupRule | MeasureRule | RegressionRule, among: list[Attribute]
+) -> list[Attribute]:
     if rule.attribute is None:
+        if isinstance(rule, MeasureRule):
+            return []
         return [a for a in among if getattr(rule, "intersections", False) or not a.crosses]
     return [a for a in among if a.name == rule.attribute] or [
         a for a in among if set(a.crosses) == crossed(rule.attribute)
@@ -65,7 +72,9 @@ def judged_attributes(rule: GroupRule | RegressionRule, among: list[Attribute]) 
 
 def check_groups(rule: AnyGroupRule, measurements: Measurements) -> RuleResult:
     limit = (
-        Limit("max", rule.max, "points") if isinstance(rule, GapRule) else Limit("min", rule.min)
+        Limit("max", rule.max, "points")
+        if isinstance(rule, GapRule)
+        else floor(rule.check, rule.min, measurements)
     )
     scope = "For each class" if rule.class_ is None else f"For {quoted(rule.class_)}"
     if rule.over == "mean":
@@ -74,17 +83,25 @@ def check_groups(rule: AnyGroupRule, measurements: Measurements) -> RuleResult:
     if rule.intersections and not rule.attribute:
         groups += " and of their combinations"
     demand = f"{scope}, {_DEMANDS[rule.check].format(limit=limit, groups=groups)}."
-    outcome = unknown_class(rule, measurements) or _all_attributes(rule, limit, measurements)
+    outcome = unknown_class(rule, measurements) or over_attributes(
+        rule, limit, measurements, lambda one: _one_attribute(rule, limit, one, measurements)
+    )
     return outcome.result(rule, demand=demand, limit=limit.at)
 
 
-def _all_attributes(rule: AnyGroupRule, limit: Limit, measurements: Measurements) -> Outcome:
+def over_attributes(
+    rule: GroupRule | MeasureRule,
+    limit: Limit,
+    measurements: Measurements,
+    judge: Callable[[Attribute], Outcome],
+) -> Outcome:
+    """Judge each attribute that a rule is about and that was assessed. The worst decides."""
     chosen = judged_attributes(rule, measurements.attributes)
     if rule.attribute is not None:
         absent = [] if chosen else [rule.attribute]
     else:
         absent = [n for n in measurements.declared_attributes if all(a.name != n for a in chosen)]
-    outcomes = [_one_attribute(rule, limit, attribute, measurements) for attribute in chosen]
+    outcomes = [_not_assessed(attribute) or judge(attribute) for attribute in chosen]
     if absent or not outcomes:
         what = f"The groups of {names(absent)} were not" if absent else "No groups were"
         step = (
@@ -104,20 +121,24 @@ def _all_attributes(rule: AnyGroupRule, limit: Limit, measurements: Measurements
     elif rest and not unmet:
         more.append(f"The rule is met for {counted(len(rest), 'other attribute')}.")
     used = outcomes if worst.status == "pass" else [worst]
-    return worst.then(*more, model_labelled=any(o.model_labelled for o in used))
+    guessed = any(outcome.model_labelled for outcome in used)
+    return advised_by_any(worst, rest).then(*more, model_labelled=guessed)
+
+
+def _not_assessed(attribute: Attribute) -> Outcome | None:
+    if not attribute.not_assessed:
+        return None
+    return Outcome(
+        "not_assessed",
+        [f"{quoted(attribute.name)} was not assessed.", attribute.not_assessed],
+        next_step="Supply labels for these groups, or add images that show each of them.",
+        model_labelled=attribute.source == "model-labelled",
+    )
 
 
 def _one_attribute(
     rule: AnyGroupRule, limit: Limit, attribute: Attribute, measurements: Measurements
 ) -> Outcome:
-    guessed = attribute.source == "model-labelled"
-    if attribute.not_assessed:
-        return Outcome(
-            "not_assessed",
-            [f"{quoted(attribute.name)} was not assessed.", attribute.not_assessed],
-            next_step="Supply labels for these groups, or add images that show each of them.",
-            model_labelled=guessed,
-        )
     if rule.check == "four_fifths" and attribute.four_fifths is None:
         step = "Set `groups.four_fifths: true` in the spec and audit again."
         return Outcome("not_assessed", "The four-fifths ratio was not measured.", next_step=step)
@@ -133,20 +154,32 @@ def _one_attribute(
 
     images = {row.class_: row.n for row in measurements.performance.classes}
     by_class = rule.check in ("gap", "worst_group") and rule.over != "mean"
-    unsettled = unsettled_classes(limit, figure, figures)
-    label = "" if attribute.source == "labelled" else "model-labelled "
+    unsettled = unsettled_parts(limit, figures)
     outcome = against(
         limit,
         figure,
-        subject=f"Among the {label}groups of {quoted(attribute.name)}, "
-        f"{_SUBJECTS[rule.check]}{where}",
+        subject=f"{among_groups(attribute)}, {_SUBJECTS[rule.check]}{where}",
         images=measurements.performance.n,
         parts=[(part, images.get(name, 0)) for name, part in figures.items() if by_class],
         obstacles=obstacles,
         of=f"of {names(unsettled)}, above all from the smallest groups,"
         if by_class
         else "like these",
+        skewed=True,
     )
+    return with_label_caveats(rule, attribute, outcome.then(*remarks))
+
+
+def among_groups(attribute: Attribute) -> str:
+    label = "" if attribute.source == "labelled" else "model-labelled "
+    return f"Among the {label}groups of {quoted(attribute.name)}"
+
+
+def with_label_caveats(
+    rule: GroupRule | MeasureRule, attribute: Attribute, outcome: Outcome
+) -> Outcome:
+    """Say which images have no group, and who labelled the others."""
+    remarks, guessed = [], attribute.source == "model-labelled"
     if any(has_no_value(group.name) for group in attribute.groups):
         remarks.append(f"The {counted(attribute.missing, 'image')} with no value count as a group.")
     elif attribute.missing:
@@ -178,12 +211,12 @@ def _scope(
     return getattr(attribute, field), _figure(attribute, rule.check, field), where
 
 
-def _weigh_labels(rule: GroupRule, attribute: Attribute, outcome: Outcome) -> Outcome:
+def _weigh_labels(rule: GroupRule | MeasureRule, attribute: Attribute, outcome: Outcome) -> Outcome:
     """Say what the source of the group labels means for the outcome."""
     if attribute.source == "corrected":
         checked = f"{counted(attribute.checked, 'label')} that a person checked"
         step = outcome.next_step
-        if outcome.status == "inconclusive":
+        if outcome.status == "inconclusive" and not outcome.beyond:
             step = f"{step} Check more of the group labels too, which may be enough by itself."
         return outcome.then(f"The figure is corrected with {checked}.", next_step=step)
     if attribute.source == "labelled" or outcome.status == "fail":

@@ -16,6 +16,10 @@ MATERIAL_SHARE = 0.1
 
 _CLOSEST = 0.01
 """No number of images settles a figure that sits on its limit, so plan as if it were this far."""
+_DUST = 1e-9
+_MOVE_WITH_A_THRESHOLD = (
+    "accuracy", "recall", "precision", "specificity", "npv", "f1", "worst_group"
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,8 @@ class Outcome(_Account):
     more_images: int | None = None
     model_labelled: bool = False
     findings: Sequence[str] = ()
+    beyond: bool = False
+    """The rule is open, and its estimate is on the wrong side of the limit."""
 
     def gravity(self) -> tuple[int, float]:
         """Under an upper limit, the larger this is, the worse."""
@@ -103,6 +109,8 @@ class Limit:
     kind: Literal["min", "max"]
     at: float
     unit: Unit = "percent"
+    movable: bool = False
+    """Another decision threshold could bring the figure within it."""
 
     def __str__(self) -> str:
         return limit_text(self.at, self.unit)
@@ -110,6 +118,15 @@ class Limit:
     def room(self, value: float) -> float:
         """Return how far inside the limit a value is; negative when it is outside."""
         return value - self.at if self.kind == "min" else self.at - value
+
+    def is_broken_by(self, value: float | None) -> bool:
+        return value is not None and self.room(value) < -_DUST
+
+    @property
+    def remedy(self) -> str:
+        if not self.movable:
+            return "Improve the model and audit it again"
+        return "Improve the model or move its threshold, and audit it again"
 
     def status(self, figure: Figure) -> Status:
         rooms = self.room(figure.low), self.room(figure.high)
@@ -131,6 +148,23 @@ class Limit:
         return images * max(times - 1, 0.1)
 
 
+def floor(check: str, at: float, measurements: Measurements) -> Limit:
+    """A minimum. A threshold applies where the model has one, or scores two classes."""
+    model = measurements.model
+    has_threshold = model.decision is not None or len(model.classes) == 2
+    movable = has_threshold and not measurements.performance.hard_labels
+    return Limit("min", at, movable=movable and check in _MOVE_WITH_A_THRESHOLD)
+
+
+def is_beyond(result: RuleResult, rule: Rule | None) -> bool:
+    """Whether a rule is open although its estimate is on the wrong side of its limit."""
+    if result.status in ("pass", "fail") or result.limit is None:
+        return False
+    if rule is None or rule.check == "shortcuts":  # A large finding waits for a person.
+        return False
+    return Limit("min" if hasattr(rule, "min") else "max", result.limit).is_broken_by(result.value)
+
+
 def sentences_of(accounts: Iterable[_Account | RuleResult]) -> list[str]:
     return [sentence for account in accounts for sentence in account.sentences]
 
@@ -144,8 +178,12 @@ def against(
     parts: Iterable[tuple[Figure | None, int]] = (),
     obstacles: Sequence[Obstacle] = (),
     of: str = "like these",
+    skewed: bool = False,
 ) -> Outcome:
-    """Judge a figure. `parts` are the classes, with their images, of which it is the worst."""
+    """Judge a figure. `parts` are the classes, with their images, of which it is the worst.
+
+    A figure is `skewed` if chance alone makes it look worse, as it does a gap or the worst of many.
+    """
     if figure is None:
         return _held(obstacles, Outcome("inconclusive", f"{subject} cannot be computed."))
     status = limit.status(figure)
@@ -156,25 +194,44 @@ def against(
             status,
             [measured, f"The whole interval is {side} the limit of {limit}."],
             figure,
-            "Improve the model and audit it again, or have a reviewer record why this is accepted.",
+            f"{limit.remedy}, or have a reviewer record why this is accepted.",
         )
+    across = f"The interval lies on both sides of the limit of {limit}."
     if status == "pass":
         if not obstacles:
             within = f"The whole interval is within the limit of {limit}."
             return Outcome(status, [measured, within], figure)
         outcome = Outcome("inconclusive", measured, figure)
+    elif limit.is_broken_by(figure.value):
+        step = (
+            f"{limit.remedy}. The estimate is already beyond the limit: if it is right, more "
+            "images can only turn this into a fail."
+        )
+        step += " On few images, chance alone makes such a figure look worse." * skewed
+        outcome = Outcome(status, [measured, across], figure, step, beyond=True)
     else:
         more = roughly(_images_needed(limit, figure, images, parts))
         step = f"Add about {counted(more, 'more image')} {of} and audit again."
         if abs(limit.room(figure.value)) < _CLOSEST:
             step += " The figure is so close to the limit that even these may not settle it."
-        across = f"The interval lies on both sides of the limit of {limit}."
         outcome = Outcome(status, [measured, across], figure, step, more)
     if not obstacles:
         return outcome
-    # What is left out could be as bad as can be.
-    low, high = (0.0, figure.high) if limit.kind == "min" else (figure.low, 1.0)
-    return _held(obstacles, outcome, Figure(figure.value, low, high))
+    return _held(obstacles, outcome, at_worst(limit, figure))
+
+
+def at_worst(limit: Limit, figure: Figure) -> Figure:
+    """What is left out could be as bad as can be."""
+    return replace(figure, low=0.0) if limit.kind == "min" else replace(figure, high=1.0)
+
+
+def advised_by_any(worst: Outcome, outcomes: Iterable[Outcome]) -> Outcome:
+    """Images that would settle one part of a rule do not help while another is beyond the limit."""
+    beyond = next((outcome for outcome in outcomes if outcome.beyond), None)
+    if beyond is None or worst.beyond or worst.status == "fail":
+        return worst
+    steps = [beyond.next_step, worst.next_step if worst.status == "not_assessed" else None]
+    return replace(worst, next_step=" ".join(filter(None, steps)), more_images=None, beyond=True)
 
 
 def why_not_run(analysis: str, measurements: Measurements) -> list[str]:
@@ -211,13 +268,10 @@ def unseen_classes(rule: ClassRule, measurements: Measurements) -> tuple[list[Ob
     return [Obstacle("not_assessed", f"{sentence}, so the worst class is not known.", step)], []
 
 
-def unsettled_classes(
-    limit: Limit, worst: Figure | None, figures: Mapping[str, Figure | None]
-) -> list[str]:
-    """Return the classes whose images would settle a rule: all to pass it, or one to fail it."""
+def unsettled_parts(limit: Limit, figures: Mapping[str, Figure | None]) -> list[str]:
+    """Return the classes or groups that need more images to pass a rule, the worst first."""
     rooms = {n: limit.room(f.value) for n, f in figures.items() if f and limit.status(f) != "pass"}
-    ranked = sorted(rooms, key=rooms.__getitem__)
-    return ranked[:1] if worst and limit.room(worst.value) < 0 else ranked
+    return sorted(rooms, key=rooms.__getitem__)
 
 
 def _images_needed(
@@ -226,19 +280,19 @@ def _images_needed(
     unsettled = [(part, n) for part, n in parts if part and limit.status(part) != "pass"]
     if not unsettled:
         return limit.images_to_settle(figure, images)
-    if limit.room(figure.value) >= 0:  # to pass, every class must be settled
-        return sum(limit.images_to_settle(part, n) for part, n in unsettled)
-    return limit.images_to_settle(figure, min(unsettled, key=lambda p: limit.room(p[0].value))[1])
+    return sum(limit.images_to_settle(part, n) for part, n in unsettled)
 
 
 def _held(obstacles: Sequence[Obstacle], outcome: Outcome, figure: Figure | None = None) -> Outcome:
     statuses: list[Status] = [obstacle.status for obstacle in obstacles] or ["not_assessed"]
-    steps = [*(obstacle.next_step for obstacle in obstacles), outcome.next_step]
+    steps: list[str | None] = [obstacle.next_step for obstacle in obstacles]
+    steps.insert(0 if outcome.beyond else len(steps), outcome.next_step)
     more = (outcome.more_images or 0) + sum(obstacle.more_images or 0 for obstacle in obstacles)
     return Outcome(
         max(statuses, key=SEVERITY.__getitem__),
         sentences_of([outcome, *obstacles]),
         figure,
         " ".join(step for step in steps if step) or None,
-        roughly(more) if more else None,
+        roughly(more) if more and not outcome.beyond else None,
+        beyond=outcome.beyond,
     )

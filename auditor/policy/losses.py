@@ -7,23 +7,23 @@ from typing import NamedTuple
 from auditor.policy.groups import judged_attributes
 from auditor.policy.limits import MATERIAL_SHARE, Obstacle
 from auditor.record.groups import Attribute
-from auditor.record.performance import ClassPerformance, Loss
+from auditor.record.performance import Loss
 from auditor.record.phrases import counted, listing, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
-from auditor.spec.rules import GroupRule, RegressionRule, Rule
+from auditor.spec.rules import GroupRule, MeasureRule, RegressionRule, Rule
 
 _OWN_CLASS_ONLY = ("recall", "gap", "worst_group")
 _NO_MARGIN = ("shortcuts", "keywords")
-_RESTS_ON: dict[str, Callable[[ClassPerformance, int], int]] = {
-    "precision": lambda row, _: row.predicted,
-    "specificity": lambda row, images: images - row.n,
-    "npv": lambda row, images: images - row.predicted,
-    "f1": lambda row, _: row.n + row.predicted,
-    "auc": lambda row, images: images - row.n,
-    "calibration": lambda _, images: images,
+_RESTS_ON: dict[str, Callable[[int, int, int], int]] = {
+    "precision": lambda own, given, images: given,
+    "specificity": lambda own, given, images: images - own,
+    "npv": lambda own, given, images: images - given,
+    "f1": lambda own, given, images: own + given,
+    "auc": lambda own, given, images: images - own,
+    "calibration": lambda own, given, images: images,
 }
-"""The count that a class's figure is a share of."""
+"""The count that a class's figure is a share of, from its images, those given it, and all."""
 
 
 class _Part(NamedTuple):
@@ -50,8 +50,8 @@ def loss_obstacle(rule: Rule, result: RuleResult, measurements: Measurements) ->
     only = named if metric in _OWN_CLASS_ONLY else None
     kept = {row.class_: row.n for row in measurements.performance.classes}
     classes = list(_parts(kept, measurements.data.losses, only, ""))
-    groups = []
-    if isinstance(rule, GroupRule) or (
+    groups, attributes = [], []
+    if isinstance(rule, GroupRule | MeasureRule) or (
         isinstance(rule, RegressionRule) and metric in ("gap", "worst_group")
     ):
         attributes = judged_attributes(rule, measurements.attributes)
@@ -70,18 +70,20 @@ def loss_obstacle(rule: Rule, result: RuleResult, measurements: Measurements) ->
         return None
     reaches = [part.reach for part in (*classes, *groups)]
     skipped = measurements.data.skipped + unknown
-    if metric == "accuracy":
+    if isinstance(rule, MeasureRule) and attributes:
+        reaches = [r for one in attributes for r in _reaches_in_groups(metric, named, one, skipped)]
+    elif metric == "accuracy":
         reaches = [skipped / (measurements.data.n + skipped)]
     elif metric in _RESTS_ON:
         performance, own = measurements.performance, {part.name: part.reach for part in classes}
         reaches = [
-            skipped / max(_RESTS_ON[metric](row, performance.n) + skipped, 1)
+            skipped / max(_RESTS_ON[metric](row.n, row.predicted, performance.n) + skipped, 1)
             # A skipped image of the class itself is in a pair with each of the others.
             + (own[quoted(row.class_)] if metric == "auc" else 0)
             for row in performance.classes
             if row.n and named in (None, row.class_)
         ]
-    if getattr(rule, "over", None) == "mean" and not groups:
+    if getattr(rule, "over", None) == "mean" and not (groups or _is_by_group(rule)):
         reaches = [sum(reaches) / max(sum(map(bool, kept.values())), 1)]
     if metric == "calibration":  # The confidence in one answer rests on the images given it.
         reaches += [
@@ -94,6 +96,40 @@ def loss_obstacle(rule: Rule, result: RuleResult, measurements: Measurements) ->
     which = counted(skipped, "skipped or unlabelled image" if unknown else "skipped image")
     sentence = f"The {which} could put the figure beyond the limit."
     return Obstacle("inconclusive", sentence, step)
+
+
+def _is_by_group(rule: Rule) -> bool:
+    return isinstance(rule, MeasureRule) and rule.attribute is not None
+
+
+def _reaches_in_groups(
+    metric: str, named: str | None, attribute: Attribute, skipped: int
+) -> Iterator[float]:
+    """The most that skipped images could move each figure of a group."""
+    lost, of_class = Counter[str | None](), Counter[tuple[str | None, str | None]]()
+    for loss in attribute.losses:
+        lost[loss.group] += loss.skipped
+        of_class[loss.group, loss.class_] += loss.skipped
+    anywhere = max(skipped - lost.total(), 0)  # Their group is not known, as with every probe.
+    sizes = {group.name: group.n for group in attribute.groups if not group.too_small}
+
+    def reach(unseen: int, kept: int) -> float:
+        return (unseen + anywhere) / max(kept + unseen + anywhere, 1)
+
+    if metric == "accuracy":
+        yield from (reach(lost[group], images) for group, images in sizes.items())
+    for cell in attribute.cells:
+        if cell.too_small or named not in (None, cell.class_):
+            continue
+        own = reach(of_class[cell.group, cell.class_] + of_class[cell.group, None], cell.n)
+        if metric == "recall":
+            yield own
+        elif metric in _RESTS_ON and cell.measures:
+            given = cell.measures.predicted or 0
+            rests_on = _RESTS_ON[metric](cell.n, given, sizes[cell.group])
+            if metric == "calibration" and named and cell.measures.confidence_error:
+                rests_on = given
+            yield reach(lost[cell.group], rests_on) + (own if metric == "auc" else 0)
 
 
 def _parts(

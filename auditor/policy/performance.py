@@ -2,16 +2,20 @@
 
 from typing import NamedTuple
 
+from auditor.policy.clinical_terms import figure_name, for_class
 from auditor.policy.limits import (
     Figure,
     Limit,
     Obstacle,
     Outcome,
+    advised_by_any,
     against,
+    floor,
     unknown_class,
     unseen_classes,
-    unsettled_classes,
+    unsettled_parts,
 )
+from auditor.policy.within_groups import in_each_group
 from auditor.record.performance import ClassPerformance
 from auditor.record.phrases import amount, counted, names, quoted
 from auditor.record.rules import RuleResult
@@ -69,14 +73,17 @@ CLASS_FIGURES = {
 
 
 def check_accuracy(rule: AccuracyRule, measurements: Measurements) -> RuleResult:
-    performance, limit = measurements.performance, Limit("min", rule.min)
+    performance, limit = measurements.performance, floor(rule.check, rule.min, measurements)
+    demand = f"The model must be right on at least {limit} of the images."
+    if rule.attribute is not None:
+        outcome = in_each_group(rule, limit, measurements, field="accuracy", name="accuracy")
+        return outcome.result(rule, demand=demand + _in_groups(rule.attribute), limit=rule.min)
     outcome = against(
         limit,
         Figure.of(performance.accuracy),
         subject=f"Accuracy on {counted(performance.n, 'image')}",
         images=performance.n,
     )
-    demand = f"The model must be right on at least {limit} of the images."
     return outcome.result(rule, demand=demand, limit=rule.min)
 
 
@@ -87,7 +94,7 @@ def check_class_rate(
     limit = (
         Limit("max", rule.max, "points")
         if isinstance(rule, CalibrationRule)
-        else Limit("min", rule.min)
+        else floor(rule.check, rule.min, measurements)
     )
     which = "each class" if rule.class_ is None else quoted(rule.class_)
     demand = CLASS_FIGURES[rule.check].demand.format(limit=limit, which=which)
@@ -99,7 +106,15 @@ def check_class_rate(
             "right."
         )
         worse, other = sorted((outcome, chosen), key=Outcome.gravity, reverse=True)
-        outcome = worse.then(*other.sentences)
+        outcome = advised_by_any(worse, [other]).then(
+            *(
+                sentence
+                for sentence in other.sentences
+                if not rule.attribute or sentence not in worse.sentences
+            )
+        )
+    if rule.attribute is not None:
+        demand += _in_groups(rule.attribute)
     return outcome.result(rule, demand=demand, limit=limit.at)
 
 
@@ -126,10 +141,16 @@ def check_not_constant(rule: NotConstantRule, measurements: Measurements) -> Rul
     return outcome.result(rule, demand="The model must not give the same class for every image.")
 
 
+def _in_groups(attribute: str) -> str:
+    return f" That holds in each group of {quoted(attribute)}."
+
+
 def _class_rate(
     rule: ClassRateRule | CalibrationRule, limit: Limit, measurements: Measurements
 ) -> Outcome:
     performance, (field, what, _) = measurements.performance, CLASS_FIGURES[rule.check]
+    if rule.attribute is not None:
+        return in_each_group(rule, limit, measurements, field=field, name=what)
     rows = [row for row in performance.classes if row.n and rule.class_ in (None, row.class_)]
     figures = {row.class_: Figure.of(getattr(row, field)) for row in rows}
     defined = {name: figure for name, figure in figures.items() if figure}
@@ -139,9 +160,11 @@ def _class_rate(
 
     parts, of = [], "like these"
     worst = min(defined, key=lambda name: limit.room(defined[name].value), default=None)
+    model, told = measurements.model, rule.class_ or (None if rule.over == "mean" else worst)
+    what = figure_name(rule.check, what, told, model)
     if rule.class_ is not None:
         figure = defined.get(rule.class_)
-        subject = f"The {what} for {quoted(rule.class_)}"
+        subject = f"The {what} {for_class(rule.check, rule.class_, model)}"
     elif rule.over == "mean":
         figure, worst = Figure.of(performance.over_classes("mean", field)), None
         subject = f"The {what}, averaged over the classes,"
@@ -149,10 +172,10 @@ def _class_rate(
         figure = Figure.of(performance.over_classes("worst", field))
         figure = figure or Figure.joined(defined.values(), min)
         subject = f"The {'lowest' if limit.kind == 'min' else 'largest'} {what}"
-        subject += f", for {quoted(worst)}," if worst else ""
+        subject += f", {for_class(rule.check, worst, model)}," if worst else ""
     if rule.check == "recall" and rule.over != "mean":
         parts = [(figures[row.class_], row.n) for row in rows]
-        of = f"of {names(unsettled_classes(limit, figure, figures))}"
+        of = f"of {names(unsettled_parts(limit, figures))}"
     outcome = against(
         limit,
         figure,
@@ -161,6 +184,7 @@ def _class_rate(
         parts=parts,
         obstacles=obstacles,
         of=of,
+        skewed=rule.check == "calibration" or (rule.over == "worst" and len(defined) > 2),
     )
     if worst is not None:
         images = next(row.n for row in rows if row.class_ == worst)
@@ -173,8 +197,10 @@ def _confidence(rule: CalibrationRule, limit: Limit, measurements: Measurements)
     if not (figure := Figure.of(performance.confidence_error_of(rule.class_))):
         return None
     chosen = "the chosen class" if rule.class_ is None else f"the answer {quoted(rule.class_)}"
-    subject = f"The calibration error of the model's confidence in {chosen}"
-    return against(limit, figure, subject=subject, images=performance.n)
+    name = f"calibration error of the model's confidence in {chosen}"
+    if rule.attribute is not None:
+        return in_each_group(rule, limit, measurements, field="confidence_error", name=name)
+    return against(limit, figure, subject=f"The {name}", images=performance.n, skewed=True)
 
 
 def _undefined(field: str, rows: list[ClassPerformance], *, hard_labels: bool) -> Obstacle:

@@ -4,7 +4,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from statistics import fmean
 
-from auditor.policy.limits import Figure, Limit, Obstacle, Outcome, against, sentences_of
+from auditor.policy.clinical_terms import topic_of
+from auditor.policy.limits import (
+    Figure,
+    Limit,
+    Obstacle,
+    Outcome,
+    against,
+    floor,
+    is_beyond,
+    sentences_of,
+)
 from auditor.record.performance import Performance
 from auditor.record.phrases import Unit, led_by, names, quoted
 from auditor.record.rules import SEVERITY, RuleResult
@@ -38,12 +48,13 @@ def judge_problems(
     demand, is_minimum = stated.demand, hasattr(rule, "min")
     if first.positive and getattr(rule, "over", None) == "mean" and stated.limit is not None:
         subject = f"The figure, averaged over the {words.outputs},"
-        limit = Limit("min" if is_minimum else "max", stated.limit, unit)
+        movable = floor(rule.check, stated.limit, first.measurements).movable
+        limit = Limit("min" if is_minimum else "max", stated.limit, unit, movable)
         outcome = _mean(results, limit, subject, whole.data.n)
         demand += words.for_mean
     else:
         alone, order = bool(named or not first.name), [finding.id for finding in whole.findings]
-        outcome = _worst(results, order, is_minimum=is_minimum, alone=alone)
+        outcome = _worst(rule, results, order, alone=alone)
         if named is None:
             demand += words.for_each_accuracy if isinstance(rule, AccuracyRule) else words.for_each
 
@@ -53,6 +64,8 @@ def judge_problems(
         step = f"Give both audits the same {words.outputs}, or have a reviewer waive this rule."
         outcome = Outcome("not_assessed", sentence, next_step=step)
     result = outcome.then(*remarks).result(rule, demand=demand, limit=stated.limit)
+    if topic := topic_of(rule_for(rule, first.positive), first.measurements.model):
+        result = result.model_copy(update={"topic": topic})
     if rule.check == "shortcuts":
         return _with_lost_findings(rule, result, whole, problems, judge)
     return result
@@ -99,7 +112,7 @@ def held_back(passed: RuleResult, obstacles: list[Obstacle]) -> RuleResult:
 def _weighed_equally(rule: Rule) -> Rule | None:
     """A rare class is nearly always absent, so never giving it would be accurate."""
     if isinstance(rule, AccuracyRule):
-        return ClassRateRule(id=rule.id, check="recall", min=rule.min, over="mean")
+        return ClassRateRule(**dict(rule) | {"check": "recall", "over": "mean"})
     if isinstance(rule, RegressionRule) and rule.metric == "accuracy":
         return rule.model_copy(update={"metric": "recall", "over": "mean"})
     return None
@@ -118,9 +131,7 @@ def _why_a_pass_shows_nothing(rule: Rule, performance: Performance) -> Obstacle 
     return None
 
 
-def _worst(
-    results: dict[str, RuleResult], order: list[str], *, is_minimum: bool, alone: bool
-) -> Outcome:
+def _worst(rule: Rule, results: dict[str, RuleResult], order: list[str], *, alone: bool) -> Outcome:
     """`alone`: the rule is about one problem, so its name goes without saying.
 
     Of problems with the same status, that with the first finding in `order` is told first.
@@ -132,7 +143,7 @@ def _worst(
 
     def gravity(name: str) -> tuple[int, float]:
         result = results[name]
-        return -SEVERITY[result.status], (result.value or 0) * (1 if is_minimum else -1)
+        return -SEVERITY[result.status], (result.value or 0) * (1 if hasattr(rule, "min") else -1)
 
     ranked = sorted(results, key=gravity)
     worst = results[ranked[0]]
@@ -145,7 +156,9 @@ def _worst(
     if met := [name for name in ranked if name not in unmet and name not in told]:
         said.append(f"The rule is met for {names(met)}{'' if unmet else ' too'}.")
     level = [name for name in ranked if results[name].status == worst.status]
-    neediest = max(level, key=lambda name: results[name].more_images or 0)
+    neediest = max(
+        level, key=lambda name: (is_beyond(results[name], rule), results[name].more_images or 0)
+    )
     step = results[neediest].next_step
     if step and not alone and worst.status != "fail":
         step = f"Begin with {quoted(neediest)}. {step}"

@@ -108,8 +108,10 @@ def _judge(rule: RobustnessRule, limit: Limit, measurements: Measurements) -> Ou
         if figure.value > 0
         else "The largest fall in recall"
     )
-    outcome = against(limit, figure, subject=subject, images=worst.n, obstacles=obstacles)
-    if limit.status(figure) == "inconclusive" and not obstacles:
+    outcome = against(
+        limit, figure, subject=subject, images=worst.n, obstacles=obstacles, skewed=True
+    )
+    if limit.status(figure) == "inconclusive" and not obstacles and not outcome.beyond:
         outcome = _with_advice(outcome, limit, judged)
     if outcome.status != "fail":
         remarks += fragile_group(judged, rule.max)
@@ -164,8 +166,6 @@ def _left_out(
 def _with_advice(outcome: Outcome, limit: Limit, judged: list[ClassTrial]) -> Outcome:
     """The audit may hold the images that would settle it, outside the sample."""
     unsettled = [one for one in judged if _figure(one.trial).high > limit.at]
-    if beyond := [one for one in unsettled if _figure(one.trial).value > limit.at]:
-        unsettled = [largest(beyond)]  # One can fail it.
     needed: dict[str, float] = {}
     for row, trial in unsettled:
         images = trial.n + limit.images_to_settle(largest_fall([trial]), trial.n)

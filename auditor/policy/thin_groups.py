@@ -31,9 +31,20 @@ def thin_groups(rule: AnyGroupRule, attribute: Attribute, data: DataSummary) -> 
             if group not in whole and not has_no_value(group) and units < attribute.min_size:
                 thin.append((f"{quoted(group)} in the other classes", units))
                 counts.append(units)
+    return too_thin(thin, counts, attribute, data, by_class=rule.check in _BY_CELL)
+
+
+def too_thin(
+    thin: list[tuple[str, int]],
+    counts: list[int],
+    attribute: Attribute,
+    data: DataSummary,
+    *,
+    by_class: bool,
+) -> list[Obstacle]:
+    """`thin` names each part, with its units. `counts` has those of each part to be filled."""
     if not thin:
         return []
-
     short = sum(max(attribute.min_size - units, 1) for units in counts)
     more = roughly(short * data.n / max(data.units, 1))
     need = counted(attribute.min_size, "image")
@@ -49,7 +60,7 @@ def thin_groups(rule: AnyGroupRule, attribute: Attribute, data: DataSummary) -> 
             "not_assessed" if empty else "inconclusive",
             [*sentences, "The rule cannot pass while a group is left out."],
             f"Add at least {counted(more, 'image')}: each group needs {need}"
-            f"{' in each class' if rule.check in _BY_CELL else ''} to be judged at all.",
+            f"{' in each class' if by_class else ''} to be judged at all.",
             more,
         )
     ]

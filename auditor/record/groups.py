@@ -24,6 +24,10 @@ class CellMeasures(Measures):
     """A class against the others, among one group's images."""
 
     precision: Estimate
+    predicted: int | None = None
+    """The group's images that were given the class."""
+    confidence_error: Estimate | None = None
+    """Of those images. Only where a rule names the attribute, and with three or more classes."""
 
 
 class Cell(Part):
@@ -38,8 +42,9 @@ class Cell(Part):
     """Too small to judge, and small enough to identify people. Gaps leave it out."""
     reason: str | None = None
     measures: CellMeasures | None = None
-    """Null where the cell or the rest of its group is too small to judge, with more than 12
-    classes, for a corrected probe, and where the group's accuracy is withheld."""
+    """Null where the cell or the rest of its group is too small to judge, for a corrected probe,
+    where the group's accuracy is withheld, and past 12 classes unless a rule names the attribute.
+    """
     covers: bool = False
     """Its result is withheld, or that of a tiny cell would follow from the totals."""
 
@@ -52,6 +57,8 @@ class GroupSummary(Part):
     too_small: bool
     covers: bool = False
     """Its accuracy is withheld, or that of a tiny cell would follow from it."""
+    confidence_error: Estimate | None = None
+    """Only where a rule names the attribute, with three or more classes, and unless withheld."""
 
 
 class ClassGroups(Part):

@@ -39,6 +39,14 @@ class Measures(Part):
         ]
 
 
+class InUse(Part):
+    """Predictive values where the class is as common as the spec's `data.prevalence` says."""
+
+    prevalence: float
+    ppv: Estimate
+    npv: Estimate
+
+
 class ClassPerformance(Measures):
     class_: str = Field(alias="class")
     n: int
@@ -50,6 +58,7 @@ class ClassPerformance(Measures):
     """Also called positive predictive value."""
     confidence_error: Estimate | None = None
     """As `Performance.confidence_error`, on the images that were given this class."""
+    in_use: InUse | None = None
 
 
 class ReliabilityBin(Part):
@@ -68,6 +77,19 @@ class ClassCurves(Part):
     """False alarm rate and sensitivity, in steps of several images."""
     reliability: list[ReliabilityBin]
     """Bins that are not empty."""
+
+
+class OperatingPoint(Part):
+    """The results if a class were given whenever its probability reaches a threshold."""
+
+    class_: str = Field(alias="class")
+    threshold: float
+    shipped: bool
+    sensitivity: Estimate
+    specificity: Estimate
+    ppv: Estimate
+    npv: Estimate
+    in_use: InUse | None = None
 
 
 class ConfusionCell(Part):
@@ -99,6 +121,9 @@ class Performance(Part):
     """Cells that are not empty."""
     curves: list[ClassCurves] = []
     """For up to 12 classes that are large enough to judge."""
+    operating_points: list[OperatingPoint] | None = None
+    """At the steps of `curves` and at the shipped threshold. Null in a recount, with hard labels,
+    over several labels, and in records from before these were measured."""
     hard_labels: bool = False
     """The model gives no scores, so there is no AUC and no calibration error."""
 

@@ -24,7 +24,10 @@ class RuleResult(Part):
     """The same, one statement at a time. Page one shows the first few."""
     next_step: str | None = None
     more_images: int | None = None
-    """About how many more images would settle an inconclusive rule."""
+    """About how many more images would settle an inconclusive rule. Null where they would not
+    help, as when the estimate is already beyond the limit."""
+    topic: str | None = None
+    """What the rule is about, where the name of its check would mislead a clinician."""
     model_labelled: bool = False
     findings: list[str] = []
     """Ids of the findings that block this rule."""

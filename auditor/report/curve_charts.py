@@ -9,16 +9,16 @@ from auditor.report.charts import ACCENT, GRID, INK, MUTED, circle, svg, text
 _LEFT, _TOP, _SIDE = 42, 8, 180
 
 
-def roc_chart(curves: ClassCurves, row: ClassPerformance) -> Markup:
+def roc_chart(curves: ClassCurves, row: ClassPerformance, clinical: bool = True) -> Markup:
+    found = "sensitivity" if clinical else "recall"
     marks = [_path(curves.roc, INK, 1.6)]
     label = "ROC curve"
     if row.specificity and row.specificity.value is not None and row.recall.value is not None:
         across, up = 1 - row.specificity.value, row.recall.value
         marks.append(circle(_x(across), _y(up), 4, ACCENT))
-        label += f". As shipped: sensitivity {amount(up)}, false alarms {amount(across)}"
-    return _square(
-        marks, "False alarms (100 \N{MINUS SIGN} specificity), %", "Sensitivity, %", label
-    )
+        label += f". As shipped: {found} {amount(up)}, false alarms {amount(across)}"
+    alarms = "False alarms" + " (100 \N{MINUS SIGN} specificity)" * clinical
+    return _square(marks, f"{alarms}, %", f"{found.capitalize()}, %", label)
 
 
 def reliability_chart(curves: ClassCurves) -> Markup:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from auditor.policy.evaluate import CHECKS
 from auditor.policy.judgement import Judgement
+from auditor.policy.limits import is_beyond
 from auditor.policy.questions import questions
 from auditor.record.phrases import amount, counted, limit_text, listing, quoted
 from auditor.record.rules import RuleResult
@@ -60,6 +61,12 @@ def _draft(judgement: Judgement, signoff: SignOff) -> Lead:
         return reason.lead("The results do not meet the policy, so the release is blocked.", step)
     if unsettled:
         step = "Get the missing evidence and audit again, or have a reviewer accept the risk."
+        stated = {rule.id: rule for rule in record.policy.rules}
+        if any(is_beyond(rule, stated.get(rule.id)) for rule in unsettled):
+            step = (
+                "An estimate is already beyond its limit. Mend the model and audit it again, or "
+                "have a reviewer accept the risk."
+            )
         if any(rule.findings for rule in unsettled):
             step = "A reviewer looks at the pictures, and decides whether each finding is a bias."
             if any(r.status != "pass" and r.id not in waived for r in judgement.once_reviewed):

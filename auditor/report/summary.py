@@ -4,6 +4,7 @@ from collections import Counter
 
 from auditor.policy.data_checks import unknown_labels
 from auditor.policy.judgement import Judgement
+from auditor.policy.limits import is_beyond
 from auditor.policy.questions import questions
 from auditor.policy.terms import changes_needing_review
 from auditor.record.phrases import amount, counted, limit_text, listing, names, quoted
@@ -118,6 +119,8 @@ def next_steps(judgement: Judgement, signoff: SignOff, *, frozen: bool) -> list[
         for rule in judgement.once_reviewed
         if rule.status not in ("pass", "fail") and rule.id not in waived and rule.next_step
     ]
+    stated = {rule.id: rule for rule in record.policy.rules}
+    others.sort(key=lambda rule: not is_beyond(rule, stated.get(rule.id)))
     steps += [f"On {topic(rule)}: {rule.next_step}" for rule in others[:2]]
     if len(others) > 2:
         steps.append(f"Settle {counted(len(others) - 2, 'more rule')}; each says how.")

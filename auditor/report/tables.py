@@ -15,7 +15,7 @@ from auditor.record.recounts import Recount
 from auditor.record.rules import SEVERITY, RuleResult
 from auditor.record.schema import Record
 from auditor.report.output_limits import Excerpt, excerpt
-from auditor.spec.rules import GroupRule, RegressionRule
+from auditor.spec.rules import GroupRule, MeasureRule, RegressionRule
 
 _MATRIX_CLASSES = 12
 
@@ -118,7 +118,7 @@ def unjudged_crossings(record: Record) -> list[Attribute]:
     judged = {
         attribute.name
         for rule in record.policy.rules
-        if isinstance(rule, GroupRule | RegressionRule)
+        if isinstance(rule, GroupRule | MeasureRule | RegressionRule)
         for attribute in judged_attributes(rule, record.attributes)
     }
     return [a for a in record.attributes if a.crosses and a.name not in judged]

@@ -49,7 +49,7 @@ def interval(estimate: Estimate, unit: Unit = "percent") -> str:
 
 def topic(rule: RuleResult) -> str:
     """What a rule is about, for a reader who has never seen the policy's ids."""
-    return _TOPICS.get(rule.check, rule.check.replace("_", " "))
+    return rule.topic or _TOPICS.get(rule.check, rule.check.replace("_", " "))
 
 
 def keyword(entry: Keyword) -> str:

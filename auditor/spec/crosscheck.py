@@ -16,19 +16,21 @@ NO_T_STAR = (
     "ships as `model.weights`."
 )
 _SLIP_SIMILARITY = 0.75
+_ROUNDING = 0.011
 _Problems = Iterator[tuple[Keys, str]]
 
 
 def check_against_classes(spec: Spec, classes: list[str]) -> None:
     """Raise InputError that lists every class, attribute and probe that is named wrongly."""
     problems = [*_classes(spec, classes), *_probes(spec), *_attributes(spec), *_changes(spec)]
-    problems += _task(spec)
+    problems += [*_task(spec), *_prevalence(spec, classes)]
     raise_problems([f"{spec.where(*keys)}: {message}" for keys, message in problems])
 
 
 def _classes(spec: Spec, classes: list[str]) -> _Problems:
     named: list[tuple[Keys, str]] = [(("expected", name), name) for name in spec.expected]
     named += [(("focus", index), name) for index, name in enumerate(spec.focus)]
+    named += [(("data", "prevalence", name), name) for name in spec.data.prevalence]
     for index, rule in enumerate(spec.policy.rules):
         if (name := getattr(rule, "class_", None)) is not None and not _lapses(rule, spec):
             named.append((("policy", "rules", index, "class"), name))
@@ -39,6 +41,15 @@ def _classes(spec: Spec, classes: list[str]) -> _Problems:
                 f"the model has no class {quoted(name)}.{did_you_mean(name, classes)} "
                 f"Its classes are {listed(classes)}.",
             )
+
+
+def _prevalence(spec: Spec, classes: list[str]) -> _Problems:
+    total, is_whole = sum(spec.data.prevalence.values()), spec.data.prevalence.keys() >= {*classes}
+    if not spec.model.is_multi_label and (abs(total - 1) if is_whole else total - 1) > _ROUNDING:
+        yield (
+            ("data", "prevalence"),
+            f"these shares add up to {total:.0%}, but each image has one class. Correct them.",
+        )
 
 
 def _changes(spec: Spec) -> _Problems:

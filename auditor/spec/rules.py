@@ -44,17 +44,32 @@ class ClassRule(BaseRule):
         return self
 
 
-class AccuracyRule(BaseRule):
+class MeasureRule(BaseRule):
+    """A rule on one measure, of all the images or of each group's."""
+
+    attribute: str | None = Field(default=None, min_length=1)
+    """It must hold in each group of this attribute, probe or intersection."""
+    evidence: Literal["labelled", "model-labelled"] | None = None
+    """With `attribute`: the group labels on which it may pass. Absent: `labelled`."""
+
+    @model_validator(mode="after")
+    def _evidence_is_about_groups(self) -> Self:
+        if self.evidence is not None and self.attribute is None:
+            raise ValueError("`evidence` is about the groups of an `attribute`. Name one")
+        return self
+
+
+class AccuracyRule(MeasureRule):
     check: Literal["accuracy"]
     min: Fraction
 
 
-class ClassRateRule(ClassRule):
+class ClassRateRule(MeasureRule, ClassRule):
     check: Literal["recall", "precision", "specificity", "npv", "f1", "auc"]
     min: Fraction
 
 
-class CalibrationRule(ClassRule):
+class CalibrationRule(MeasureRule, ClassRule):
     check: Literal["calibration"]
     max: Fraction
 
@@ -200,6 +215,11 @@ class Policy(Section):
     @property
     def on_robustness(self) -> list[RobustnessRule]:
         return [rule for rule in self.rules if isinstance(rule, RobustnessRule)]
+
+    @property
+    def measured_by_group(self) -> list[str]:
+        """The attributes in each of whose groups some measure must hold."""
+        return [r.attribute for r in self.rules if isinstance(r, MeasureRule) and r.attribute]
 
     @field_validator("rules")
     @classmethod

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
-from auditor.spec.base import Section
+from auditor.spec.base import Fraction, Section
 from auditor.spec.model import Finite, ModelSpec, Positive, Task
 from auditor.spec.robustness import RobustnessSettings
 from auditor.spec.rules import Policy
@@ -108,6 +108,8 @@ class DataSpec(Section):
     """A column or a DICOM tag. Images that share its value are not independent.
     Absent: the patient, where DICOM files name one."""
     provenance: Provenance = Provenance()
+    prevalence: dict[str, Fraction] = {}
+    """How common a class is in use, for predictive values. No rule reads it."""
     images: Path | None = None
     """The folder that the tables' paths start from. Absent: each table's own folder."""
     columns: Columns = Columns()
@@ -137,6 +139,14 @@ class DataSpec(Section):
             if not edges or edges != sorted(set(edges)):
                 raise ValueError(f"the numbers for {name!r} must rise, such as [30, 50, 65]")
         return ranges
+
+    @field_validator("prevalence")
+    @classmethod
+    def _neither_none_nor_all(cls, shares: dict[str, float]) -> dict[str, float]:
+        for name, share in shares.items():
+            if not 0 < share < 1:
+                raise ValueError(f"the share of {name!r} must be above 0 and under 1, such as 2%")
+        return shares
 
     @field_validator("encoding")
     @classmethod

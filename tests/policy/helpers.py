@@ -31,6 +31,7 @@ def audit(policy, *cells, classes=CLASSES, probe=None, left_out=None, sure=None,
 
     With `sure`, the model gives right answers that probability, and no change moves an answer.
     """
+    policy = policy if isinstance(policy, Policy) else make_policy({"id": "rule", **policy})
     rows = [(c, g, c if i < hits else 1 - c) for c, g, hits, n in cells for i in range(n)]
     labels, groups, predictions = zip(*rows, strict=True)
     data = {"labels": np.array(labels), "predictions": np.array(predictions)}
@@ -44,7 +45,7 @@ def audit(policy, *cells, classes=CLASSES, probe=None, left_out=None, sure=None,
     counts = {"n": len(rows), "units": len(rows), "skipped": 0} | (left_out or {})
     counts["listed"] = len(rows) + sum((left_out or {}).values())
     measured = {
-        "policy": policy if isinstance(policy, Policy) else make_policy({"id": "rule", **policy}),
+        "policy": policy,
         "data": BASE.data.model_copy(update=counts),
         "performance": measure_performance(Answered(**data)),
         "attributes": measure_attributes(

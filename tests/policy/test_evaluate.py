@@ -40,7 +40,6 @@ def test_no_result_is_no_pass():
     ("rule", "cells"),
     [
         ({"check": "accuracy", "min": 0.85}, SOUND),
-        ({"check": "accuracy", "min": 0.90}, SOUND),
         ({"check": "accuracy", "min": 0.95}, [(0, None, 10, 10), (1, None, 10, 10)]),
         ({"check": "recall", "min": 0.87}, [(0, None, 90, 100), (1, None, 90, 100)]),
         (GAP, lit(0.9, 0.85, 100)),

@@ -45,7 +45,10 @@ class Groupings:
             counted = first.measure(replace(Answered.of(first.problem), log_probabilities=None))
             covered = [(a.name, c.class_, c.group) for a in counted for c in a.cells if c.covers]
         order = digest_ranks(self.problem.cases.digests)
-        return measure_attributes(cases, self.every, settings, order=order, covered=covered)
+        named = self.spec.policy.measured_by_group
+        return measure_attributes(
+            cases, self.every, settings, order=order, covered=covered, in_full=named
+        )
 
     def _sort(self, probe: str) -> Grouping:
         groups = list(self.spec.probes[probe])

@@ -12,6 +12,7 @@ from auditor.analyses.groups.cover import choose_cover, thirds
 from auditor.analyses.groups.grouping import Grouping, combinations, cross, with_no_value_group
 from auditor.analyses.performance.answered import Answered, estimates
 from auditor.arrays import Bools, Ints
+from auditor.policy.groups import crossed
 from auditor.record.base import Estimate
 from auditor.record.groups import (
     COVERS,
@@ -45,11 +46,12 @@ def measure_attributes(
     *,
     order: Ints | None = None,
     covered: Collection[tuple[str, str, str]] = (),
+    in_full: Collection[str] = (),
 ) -> list[Attribute]:
     """Measure each grouping, then their intersections. No interval here resamples.
 
     With `order`, a secret rank for each image, tiny cells get their cover, and the cells in
-    `covered` keep theirs.
+    `covered` keep theirs. The attributes `in_full` get every measure, however many classes.
     """
     columns: list[Sized] = [cases.labels, cases.predictions, cases.units]
     columns += [grouping.values for grouping in groupings]
@@ -58,7 +60,7 @@ def measure_attributes(
     groupings = [
         with_no_value_group(g, units=cases.units, min_size=settings.min_size) for g in groupings
     ]
-    measure = partial(_measure, cases, settings, order, set(covered))
+    measure = partial(_measure, cases, settings, order, set(covered), [*map(crossed, in_full)])
     return [measure(grouping, []) for grouping in groupings] + [
         measure(cross(parts), parts) for parts in combinations(groupings, settings)
     ]
@@ -69,6 +71,7 @@ def _measure(
     settings: GroupSettings,
     order: Ints | None,
     covered: _Covered,
+    in_full: list[set[str]],
     grouping: Grouping,
     parts: list[Grouping],
 ) -> Attribute:
@@ -163,12 +166,16 @@ def _measure(
         gap = Estimate.undefined(reasons["gap"])
     else:
         gap = mean_gap(*judged(recall), overlap=_overlap(cases, members.best))
-    further = {}
-    if not sample.any() and not are_many(len(seen)):
+    further, is_full = {}, crossed(grouping.name) in in_full and not sample.any()
+    if is_full or not (sample.any() or are_many(len(seen))):
         # Either side of a class gives the other's result away, so both must be large enough.
-        further = _further(cases, members.best, seen, large & judged(false_alarms)[1] & ~covering)
+        shown = large & judged(false_alarms)[1] & ~covering
+        further = _further(cases, members.best, seen, shown, settings.min_size if is_full else None)
     cells = _cells(recall, classes, names, settings.min_size, further, cover)
     groups = _summaries(accuracy, names, sizeable, covering)
+    for index in np.flatnonzero(sizeable & ~covering & is_full):
+        error = cases.among(members.best == index).confidence_error()
+        groups[index] = groups[index].model_copy(update={"confidence_error": error})
     return Attribute(
         **about,
         **worst,
@@ -293,13 +300,22 @@ def _summaries(
     ]
 
 
-def _further(cases: Answered, groups: Ints, seen: Ints, judged: Bools) -> _Further:
+def _further(
+    cases: Answered, groups: Ints, seen: Ints, judged: Bools, fewest: int | None
+) -> _Further:
+    """With `fewest`, an answer that so many units were given gets its confidence error too."""
     found: _Further = {}
     for group in np.flatnonzero(judged.any(axis=0)).tolist():
         images = cases.among(groups == group)
         for row in np.flatnonzero(judged[:, group]).tolist():
-            figures = estimates(images.measure(seen[row]))
-            found[row, group] = CellMeasures(precision=images.precision(seen[row]), **figures)
+            given = images.units[images.predictions == seen[row]]
+            is_enough = fewest is not None and len(np.unique(given)) >= fewest
+            found[row, group] = CellMeasures(
+                precision=images.precision(seen[row]),
+                predicted=len(given),
+                confidence_error=images.confidence_error(seen[row]) if is_enough else None,
+                **estimates(images.measure(seen[row])),
+            )
     return found
 
 

@@ -12,6 +12,11 @@ from auditor.analyses.interface import Analysis, Result, Work
 from auditor.analyses.performance.answered import Answered
 from auditor.analyses.performance.curves import draw_curves
 from auditor.analyses.performance.measures import measure_performance
+from auditor.analyses.performance.operating_points import (
+    operating_points,
+    stated_prevalence,
+    with_values_in_use,
+)
 from auditor.analyses.shared.gallery import Gallery
 from auditor.analyses.shared.summing_up import worst
 from auditor.data.dataset import AuditData, Dataset
@@ -72,12 +77,14 @@ def run(
 
 
 def _with_curves(cases: Answered, decision: Decision | None, spec: Spec) -> Performance:
-    performance = measure_performance(cases)
+    prevalence = stated_prevalence(spec.data.prevalence, cases.classes, decision)
+    performance = with_values_in_use(measure_performance(cases), prevalence)
     if performance.hard_labels:
         return performance
-    first = [*spec.focus, *([decision.positive] if decision else [])]
+    first = [*spec.focus, *prevalence, *([decision.positive] if decision else [])]
     curves = draw_curves(performance, cases, min_size=spec.groups.min_size, first=first)
-    return performance.model_copy(update={"curves": curves})
+    points = operating_points(cases, curves, decision, prevalence, min_size=spec.groups.min_size)
+    return performance.model_copy(update={"curves": curves, "operating_points": points})
 
 
 def _recount_as_stored(groupings: Groupings, model: ImageModel, cache: Cache) -> list[Recount]:

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import repeat
+from typing import Self
 
 import numpy as np
 
@@ -57,14 +58,15 @@ class Answered:
             lost=problem.data.lost,
         )
 
-    def among(self, rows: Bools) -> "Answered":
+    def among(self, rows: Bools) -> Self:
         scores = self.log_probabilities
-        return Answered(
+        return replace(
+            self,
             labels=self.labels[rows],
             predictions=self.predictions[rows],
             units=self.units[rows],
-            classes=self.classes,
             log_probabilities=None if scores is None else scores[rows],
+            lost=(),
         )
 
     def losses(self, groups: Sequence[str | None] | None = None) -> list[Loss]:
@@ -105,6 +107,18 @@ class Answered:
             "f1": overlap if isinstance(overlap, str) else overlap.through(_f1),
             **self._of_scores(truth, index),
         }
+
+    def if_given(self, index: int, said: Bools) -> dict[str, Estimate]:
+        """A class's four rates, were it given to just these images."""
+        truth = self.labels == index
+        right = truth == said
+        rates = {
+            "sensitivity": _rate(self._by_truth, right, truth, NO_IMAGES),
+            "specificity": _rate(self._by_truth, right, ~truth, _NO_OTHERS),
+            "ppv": _rate(self._by_answer, right, said, NEVER_GIVEN),
+            "npv": _rate(self._by_answer, right, ~said, _ALWAYS_GIVEN),
+        }
+        return {name: estimate_of(rate) for name, rate in rates.items()}
 
     def precision(self, index: int) -> Estimate:
         said = self.predictions == index

@@ -82,17 +82,9 @@ def to_markdown(record: Record, names: phrases.Names, *, signed: bool, rejected:
 
 
 def _classes(record: Record) -> list[str]:
-    header = (
-        "Class",
-        "Prevalence",
-        "Sensitivity (recall)",
-        "Specificity",
-        "PPV (precision)",
-        "NPV",
-        "F1",
-        "AUC",
-        "Calibration error",
-    )
+    def header(*rates: str) -> tuple[str, ...]:
+        return "Class", "Prevalence", *rates, "F1", "AUC", "Calibration error"
+
     each = [problem.measurements.performance for problem in problems_of(record)]
     images = {row.class_: own.n for own in each for row in own.classes}
     rows, performance = [], record.performance
@@ -100,7 +92,12 @@ def _classes(record: Record) -> list[str]:
         rates = row.recall, row.specificity, row.precision, row.npv, row.f1, row.auc
         cells = [*map(_measure, rates), _measure(row.calibration_error, "points")]
         rows.append((row.class_, amount(row.n / images[row.class_]), *cells))
-    blocks = _table("Classes", header, rows)
+    decision = record.model.decision
+    others = [row for row in rows if decision and row[0] != decision.positive]
+    clinical = header("Sensitivity (recall)", "Specificity", "PPV (precision)", "NPV")
+    plain = header("Recall", "Others not given it", "Precision", "Rightly ruled out")
+    blocks = _table("Classes", clinical, [row for row in rows if row not in others])
+    blocks += _table("Other classes", plain, others)
     if confidence := performance.confidence_error:
         blocks.append(f"Calibration error of the chosen class: {_measure(confidence, 'points')}")
     return blocks

@@ -1,0 +1,1 @@
+"""Before a run: which rules these images are too few to settle."""

@@ -1,0 +1,82 @@
+"""The operating points as CSV: what each class's rates would be at each threshold."""
+
+import csv
+import io
+
+from auditor.data.tables.writing import without_formula
+from auditor.errors import InputError
+from auditor.record.base import Estimate
+from auditor.record.performance import OperatingPoint
+from auditor.record.phrases import names
+from auditor.record.schema import Record
+from auditor.record.tasks import problems_of
+
+_CONFIRM = (
+    "A threshold that is chosen on these images looks better on them than it will in use. It "
+    "needs other images to confirm it."
+)
+
+
+def to_csv(record: Record) -> str:
+    points = _points(record)
+    header = ["class", "threshold", "shipped", *_columns("sensitivity", "specificity")]
+    header += ["prevalence", *_columns("ppv", "npv")]
+    if any(point.in_use for point, _ in points):
+        header += ["prevalence_in_use", *_columns("ppv_in_use", "npv_in_use")]
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(header)
+    for point, prevalence in points:
+        row: list[object] = [without_formula(point.class_), point.threshold]
+        row += ["yes" if point.shipped else "no", *_cells(point.sensitivity, point.specificity)]
+        row += [f"{prevalence:.6g}", *_cells(point.ppv, point.npv)]
+        if stated := point.in_use:
+            row += [f"{stated.prevalence:.6g}", *_cells(stated.ppv, stated.npv)]
+        writer.writerow(row + [""] * (len(header) - len(row)))
+    return text.getvalue()
+
+
+def cautions(record: Record) -> list[str]:
+    listed = {point.class_ for point, _ in _points(record) if not point.shipped}
+    classes, decision = record.model.classes, record.model.decision
+    wanted = [decision.positive] if decision and len(classes) == 2 else classes
+    if not (absent := [name for name in wanted if name not in listed]):
+        return [_CONFIRM]
+    return [
+        f"No new threshold is listed for {names(absent, last='or')}. A class needs enough images "
+        "with different scores, and past 12 classes, a place under `focus`.",
+        _CONFIRM,
+    ]
+
+
+def _points(record: Record) -> list[tuple[OperatingPoint, float]]:
+    """Each with its class's share of the audit's images."""
+    each = [problem.measurements.performance for problem in problems_of(record)]
+    if all(own.hard_labels for own in each):
+        raise InputError(
+            "The model gives hard labels only, so it has no thresholds. Audit it again with its "
+            "score for each class."
+        )
+    if all(own.operating_points is None for own in each):
+        raise InputError(
+            "An earlier release made this bundle, and kept no thresholds. Run the audit again."
+        )
+    points = []
+    for own in each:
+        shares = {row.class_: row.n / own.n for row in own.classes}
+        points += [(point, shares[point.class_]) for point in own.operating_points or []]
+    if not points:
+        raise InputError(
+            "No class has enough images with different scores, beside enough others, for a table "
+            "of thresholds. Add images and run the audit again."
+        )
+    return points
+
+
+def _columns(*figures: str) -> list[str]:
+    return [figure + end for figure in figures for end in ("", "_low", "_high")]
+
+
+def _cells(*estimates: Estimate) -> list[str]:
+    ends = [end for one in estimates for end in (one.value, one.low, one.high)]
+    return ["" if end is None else f"{end:.6g}" for end in ends]

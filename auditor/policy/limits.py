@@ -9,7 +9,7 @@ from auditor.record.base import Estimate
 from auditor.record.phrases import Unit, amount, counted, limit_text, names, number, roughly
 from auditor.record.rules import SEVERITY, RuleResult, Status
 from auditor.record.schema import Measurements
-from auditor.spec.rules import ClassRule, Rule
+from auditor.spec.rules import ClassRule, MeasureRule, Rule
 
 MATERIAL_SHARE = 0.1
 """Past this share of a class or a group, what is left out is more than a handful of mishaps."""
@@ -90,6 +90,7 @@ class Outcome(_Account):
             sentences=self.sentences,
             next_step=self.next_step,
             more_images=self.more_images,
+            in_each_group=isinstance(rule, MeasureRule) and rule.attribute is not None,
             model_labelled=self.model_labelled,
             findings=list(self.findings),
         )

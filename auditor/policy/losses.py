@@ -70,7 +70,7 @@ def loss_obstacle(rule: Rule, result: RuleResult, measurements: Measurements) ->
         return None
     reaches = [part.reach for part in (*classes, *groups)]
     skipped = measurements.data.skipped + unknown
-    if isinstance(rule, MeasureRule) and attributes:
+    if result.in_each_group:
         reaches = [r for one in attributes for r in _reaches_in_groups(metric, named, one, skipped)]
     elif metric == "accuracy":
         reaches = [skipped / (measurements.data.n + skipped)]
@@ -83,7 +83,7 @@ def loss_obstacle(rule: Rule, result: RuleResult, measurements: Measurements) ->
             for row in performance.classes
             if row.n and named in (None, row.class_)
         ]
-    if getattr(rule, "over", None) == "mean" and not (groups or _is_by_group(rule)):
+    if getattr(rule, "over", None) == "mean" and not (groups or result.in_each_group):
         reaches = [sum(reaches) / max(sum(map(bool, kept.values())), 1)]
     if metric == "calibration":  # The confidence in one answer rests on the images given it.
         reaches += [
@@ -96,10 +96,6 @@ def loss_obstacle(rule: Rule, result: RuleResult, measurements: Measurements) ->
     which = counted(skipped, "skipped or unlabelled image" if unknown else "skipped image")
     sentence = f"The {which} could put the figure beyond the limit."
     return Obstacle("inconclusive", sentence, step)
-
-
-def _is_by_group(rule: Rule) -> bool:
-    return isinstance(rule, MeasureRule) and rule.attribute is not None
 
 
 def _reaches_in_groups(

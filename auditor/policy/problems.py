@@ -5,6 +5,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from auditor.policy.clinical_terms import topic_of
+from auditor.policy.groups import judged_attributes
 from auditor.policy.limits import (
     Figure,
     Limit,
@@ -15,12 +16,18 @@ from auditor.policy.limits import (
     is_beyond,
     sentences_of,
 )
-from auditor.record.performance import Performance
 from auditor.record.phrases import Unit, led_by, names, quoted
 from auditor.record.rules import SEVERITY, RuleResult
 from auditor.record.schema import Measurements
 from auditor.record.tasks import Problem, dropped_problems, task_words
-from auditor.spec.rules import AccuracyRule, ClassRateRule, ClassRule, RegressionRule, Rule
+from auditor.spec.rules import (
+    AccuracyRule,
+    ClassRateRule,
+    ClassRule,
+    MeasureRule,
+    RegressionRule,
+    Rule,
+)
 
 Judge = Callable[[Rule, Measurements], RuleResult]
 _Problem = Problem[Measurements]
@@ -95,7 +102,7 @@ def _judge_one(rule: Rule, problem: _Problem, judge: Judge) -> RuleResult:
         again = judge(equal, own)
         if SEVERITY[again.status] > SEVERITY[result.status]:
             return again.saying(["Accuracy rests on the commoner answer.", *again.sentences])
-    if result.status == "pass" and (obstacle := _why_a_pass_shows_nothing(rule, own.performance)):
+    if result.status == "pass" and (obstacle := _why_a_pass_shows_nothing(rule, own)):
         return held_back(result, [obstacle])
     return result
 
@@ -118,13 +125,25 @@ def _weighed_equally(rule: Rule) -> Rule | None:
     return None
 
 
-def _why_a_pass_shows_nothing(rule: Rule, performance: Performance) -> Obstacle | None:
+def _why_a_pass_shows_nothing(rule: Rule, own: Measurements) -> Obstacle | None:
+    performance = own.performance
     if which := names(row.class_ for row in performance.classes if not row.n):
         sentence = f"The audit has no image of {which}."
         return Obstacle("not_assessed", sentence, f"Add some of {which}.")
     step = "Check the label's threshold, and add images that have it."
     if not performance.classes[1].predicted:
         return Obstacle("inconclusive", "The model never gives this label.", step)
+    if isinstance(rule, MeasureRule) and (
+        never := names(
+            cell.group
+            for attribute in judged_attributes(rule, own.attributes)
+            for cell in attribute.cells
+            if cell.class_ == performance.classes[1].class_
+            and cell.measures
+            and cell.measures.predicted == 0
+        )
+    ):
+        return Obstacle("inconclusive", f"The model never gives this label in {never}.", step)
     if rule.check in _CARRIED_BY_ABSENCE and (performance.mean_recall.low or 0) <= 1 / 2:
         sentence = "The model is not shown to find it better than chance."
         return Obstacle("inconclusive", sentence, step)

@@ -28,6 +28,8 @@ class RuleResult(Part):
     help, as when the estimate is already beyond the limit."""
     topic: str | None = None
     """What the rule is about, where the name of its check would mislead a clinician."""
+    in_each_group: bool = False
+    """It is a measure's rule with an `attribute`, so its figure is one group's."""
     model_labelled: bool = False
     findings: list[str] = []
     """Ids of the findings that block this rule."""

@@ -49,7 +49,8 @@ def interval(estimate: Estimate, unit: Unit = "percent") -> str:
 
 def topic(rule: RuleResult) -> str:
     """What a rule is about, for a reader who has never seen the policy's ids."""
-    return rule.topic or _TOPICS.get(rule.check, rule.check.replace("_", " "))
+    about = rule.topic or _TOPICS.get(rule.check, rule.check.replace("_", " "))
+    return about + " in each group" * rule.in_each_group
 
 
 def keyword(entry: Keyword) -> str:

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -81,6 +82,11 @@ def test_each_threshold_has_the_figures_of_other_libraries(project):
         assert {name: float(row[name]) for name in expected} == pytest.approx(expected, abs=1e-5)
     assert re.search(r"On these images 40% .* In use 2% ", outcome.words)
     assert "needs other images to confirm it" in outcome.words
+
+    shutil.rmtree(project.out / "evidence")  # As after `erase`, in the reviewer's install.
+    lean = "import sys; sys.modules.update(torch=None, scipy=None)"
+    process = project.start("export", str(project.out), "--format", "thresholds", prelude=lean)
+    assert project.finish(process).console.count("'=ill,") == len(rows)
 
     file = project.out / "audit.json"
     record = json.loads(file.read_text("utf-8"))
@@ -175,6 +181,7 @@ def test_auc_is_required_at_each_hospital(project):
     assert [outcome.rule(name)["status"] for name in ("all", "each")] == ["pass", "fail"]
     assert outcome.rule("each")["value"] == pytest.approx(roc_auc_score(truth[200:], scores[200:]))
     assert "in “west”" in outcome.rule("each")["sentence"]
+    assert "ROC curve in each group fails" in outcome.words
     spec["policy"]["rules"][1]["attribute"] = "stie"
     project.run("slip", **spec).assert_refused("Did you mean 'site'")
 
@@ -186,6 +193,11 @@ def test_a_label_is_judged_in_each_group(project):
     record = open_bundle(project.run(**spec).bundle).record
     for check in ("recall", "accuracy"):  # Never giving a rare label is accurate.
         assert judged(record, check=check, min=0.7, attribute="site").status == "fail"
+    absent = judged(record, check="npv", min=0.7, attribute="site")
+    assert (absent.status, "never gives this label in “west”" in absent.sentence) == (
+        "inconclusive",
+        True,
+    )
     assert (
         judged(record, check="recall", min=0.7, attribute="site", **{"class": "a"}).status == "pass"
     )

@@ -12,7 +12,7 @@ from auditor.record.schema import Record
 from auditor.record.tasks import problems_of
 
 _CONFIRM = (
-    "A threshold that is chosen on these images looks better on them than it will in use. It "
+    "A threshold that is chosen on these images tends to look better on them than in use. It "
     "needs other images to confirm it."
 )
 

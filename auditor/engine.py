@@ -12,15 +12,15 @@ import torch
 from auditor.analyses.audit import Audit
 from auditor.analyses.image_rows import write_image_rows
 from auditor.analyses.inputs import read_inputs
-from auditor.analyses.interface import Sides, chosen_analyses
+from auditor.analyses.interface import Analysed, chosen_analyses
 from auditor.analyses.running import analyse
 from auditor.analyses.shared.gallery import Gallery
 from auditor.analyses.withholding import withhold
+from auditor.pairing.cases import write_cases
 from auditor.policy.evaluate import judge
 from auditor.record import bundle as layout
 from auditor.record.bundle import Bundle, open_bundle
 from auditor.record.digests import digest_file
-from auditor.record.evidence import Evidence
 from auditor.record.schema import Measurements
 from auditor.record.subject import Run
 from auditor.record.writing import check_destination, staged_bundle, write_record, write_spec
@@ -41,12 +41,13 @@ def run_audit(
     model: torch.nn.Module | None = None,
     device: str = "auto",
     scheduler: str | None = None,
+    verdict_only: bool = False,
 ) -> Bundle:
     """Audit what a spec names, write the bundle to `out` and return it.
 
-    With `model`, that network is audited in place of the spec's weights. `device` and
-    `scheduler` are as on the command line. Bad input raises InputError. A failed policy raises
-    nothing: read the bundle's `verdict`.
+    With `model`, that network is audited in place of the spec's weights. `device`, `scheduler`
+    and `verdict_only` are as on the command line. Bad input raises InputError. A failed policy
+    raises nothing: read the bundle's `verdict`.
     """
     started = datetime.now(UTC).replace(microsecond=0)
     spec = spec if isinstance(spec, Spec) else load_spec(spec)
@@ -60,8 +61,11 @@ def run_audit(
         if inputs.model.device == "cpu" or check_device_name(device) != "auto":
             inputs.model.move_to(here)
         with staged_bundle(Path(out)) as folder, journal(folder / layout.LOG, earlier):
-            gallery = Gallery(folder / layout.EVIDENCE)
-            _write_bundle(Audit(spec, inputs, gallery, cache=cache, device=here), folder, started)
+            gallery = Gallery(None if verdict_only else folder / layout.EVIDENCE)
+            audit = Audit(
+                spec, inputs, gallery, cache=cache, device=here, verdict_only=verdict_only
+            )
+            _write_bundle(audit, folder, started)
     return open_bundle(out)
 
 
@@ -74,9 +78,9 @@ def _write_bundle(audit: Audit, folder: Path, started: datetime) -> None:
     log.info("Weights: sha256 %s", audit.model.info.weights_digest)
 
     for _, analysis in chosen_analyses(spec):
-        for role in analysis.instruments(spec):
+        for role in analysis.instruments(spec) if audit.needs(analysis) else ():
             getattr(audit.instruments, role)  # A missing one stops the run before any long work.
-    measurements, evidence, sides = measure(audit, folder, started)
+    measurements, (_, evidence, sides, _, cases) = measure(audit, folder, started)
     record = judge(withhold(measurements, spec.groups.min_size))
     for rule in record.rules:
         log.info("Rule %r: %s", rule.id, rule.status)
@@ -84,18 +88,20 @@ def _write_bundle(audit: Audit, folder: Path, started: datetime) -> None:
 
     with stage("reports"):
         write_record(folder, record, evidence)
+        write_cases(folder, cases)
         scores = audit.outputs.log_probabilities
         write_image_rows(folder / layout.IMAGE_ROWS, audit.data.audit, scores, audit.task, sides)
-        for warning in [*record.warnings, *write_reports(Bundle(folder, record), folder)]:
+        rendering = [] if audit.verdict_only else write_reports(Bundle(folder, record), folder)
+        for warning in [*record.warnings, *rendering]:
             log.warning("%s", warning)
 
 
-def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements, Evidence, Sides]:
+def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements, Analysed]:
     """`folder` holds the spec and the policy, as they were fixed."""
     spec = audit.spec
     with stage("classifying"):
         _ = audit.problems
-    parts, evidence, sides, warnings = analyse(audit)
+    analysed = analyse(audit)
     measurements = Measurements(
         system=spec.system,
         model=audit.model.info,
@@ -103,8 +109,8 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
         expected=spec.expected,
         previous=audit.inputs.previous,
         declared_attributes=[*spec.data.attributes, *spec.probes],
-        **parts,
-        warnings=warnings,
+        **analysed.parts,
+        warnings=analysed.warnings,
         tables=audit.data.tables,
         run=Run(
             started=started,
@@ -115,6 +121,7 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
             versions=library_versions(),
             instruments=audit.instruments.used(),
             devices=audit.devices(),
+            verdict_only=audit.verdict_only,
         ),
     )
-    return measurements, evidence, sides
+    return measurements, analysed

@@ -8,7 +8,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import torch
 
@@ -16,7 +15,6 @@ from auditor.analyses.audit import Audit
 from auditor.analyses.inputs import read_inputs
 from auditor.analyses.services import Services
 from auditor.analyses.shared.gallery import Gallery
-from auditor.analyses.shortcuts import analysis
 from auditor.engine import measure
 from auditor.instruments.instruments import Instruments
 from auditor.models.interface import AuditedModel, Outputs
@@ -50,17 +48,13 @@ class _SharedFeatures(AuditedModel):
 def _opened(
     head: torch.nn.Linear, classes: Sequence[str], rows: Sequence[Row], **keys: Any
 ) -> Iterator[Audit]:
-    # No study looks at a finding's pictures, and their maps take longer than the search.
-    with (
-        tempfile.TemporaryDirectory() as name,
-        mock.patch.object(analysis, "show", return_value={}),
-    ):
+    with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         spec = load_spec(write_spec(folder, head=head, classes=classes, audit=rows, **keys))
         inputs = read_inputs(spec)
         inputs = replace(inputs, model=_SharedFeatures(inputs.model.info, head))
         key = os.environ.get("AUDITOR_CACHE"), spec.instruments.model_dump_json()
-        audit = Audit(spec, inputs, Gallery(folder))
+        audit = Audit(spec, inputs, Gallery(None))
         if key not in _LOADED:
             _LOADED.clear()
         audit.instruments, audit.cache = _LOADED.setdefault(key, (audit.instruments, audit.cache))

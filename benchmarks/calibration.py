@@ -15,7 +15,7 @@ from auditor.analyses.shortcuts.analysis import prepare
 from auditor.analyses.shortcuts.findings import Found
 from auditor.data.images.files import open_image
 from auditor.stats.within_classes import class_rows
-from benchmarks import search_power, search_review, tasks
+from benchmarks import search_power, tasks
 from benchmarks.audits import audit_record, open_audit
 from benchmarks.plants import PLANTS
 from benchmarks.search_tasks import (
@@ -168,9 +168,6 @@ class Study:
     def power(self) -> Iterator[Line]:
         return search_power.study(self.tasks)
 
-    def review(self) -> Iterator[Line]:
-        return search_review.study(self.tasks["staff"], self.work)
-
     def save_names(self) -> None:
         """A sheet on which a reader can judge each confirmed name."""
         sheet = Image.new("RGB", (1400, 150 * len(self.named)), "white")
@@ -210,7 +207,7 @@ def _points(effect: float | None) -> str:
 def main() -> None:
     names = (
         "views calipers plants plain_tuned plain_new gender sound confounded false_alarms "
-        "repeated_patients power review"
+        "repeated_patients power"
     )
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds a folder for each data set")

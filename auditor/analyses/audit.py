@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from auditor.analyses.inputs import Inputs
+from auditor.analyses.interface import Analysis, chosen_analyses
 from auditor.analyses.shared.gallery import Gallery
 from auditor.analyses.shared.stand_ins import StandIns
 from auditor.data.quotable import quotable_columns
@@ -34,18 +35,25 @@ class Audit:
         *,
         cache: Cache | None = None,
         device: str = "cpu",
+        verdict_only: bool = False,
     ) -> None:
         """`device` is that of the instruments."""
         self.spec, self.inputs, self.gallery = spec, inputs, gallery
         self.model, self.data, self.task = inputs.model, inputs.data, task_of(inputs.model.info)
-        self.cache = cache or Cache()
+        self.cache, self.verdict_only = cache or Cache(), verdict_only
         self.instruments = Instruments(spec, self.cache, device)
+
+    def needs(self, analysis: Analysis) -> bool:
+        """The signed policy's rules count too, since a run is held to them."""
+        policies = [self.spec.policy, *([p.policy] if (p := self.inputs.previous) else [])]
+        checks: set[str] = {rule.check for policy in policies for rule in policy.rules}
+        return not self.verdict_only or analysis.is_judged(checks, self.inputs)
 
     @cached_property
     def outputs(self) -> Outputs:
         """Each audit image is decoded once, for all the passes that this audit makes over it."""
         work, files = model_pass(self.model, "Classifying audit images"), files_of(self.data.audit)
-        searches = self.spec.wants("shortcuts")
+        searches = any(n == "shortcuts" and self.needs(a) for n, a in chosen_analyses(self.spec))
         if searches or (self.spec.probes and self.spec.wants("groups")):
             keys = [file.key for file in files]
             if isinstance(self.model, ImageModel):

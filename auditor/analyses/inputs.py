@@ -18,10 +18,12 @@ from auditor.models.interface import AuditedModel
 from auditor.models.kinds.predictions import PredictionsModel
 from auditor.models.loading import load_for_trial, load_model
 from auditor.models.trial import try_on
+from auditor.pairing.cases import EarlierAnswers
+from auditor.record.bundle import open_bundle
 from auditor.record.previous import PreviousAudit
 from auditor.runtime.cache import Cache
 from auditor.runtime.progress import track
-from auditor.signoff.previous import load_previous
+from auditor.signoff.previous import load_previous, named_previous
 from auditor.spec.crosscheck import check_against_classes
 from auditor.spec.schema import Examples, Spec
 from auditor.tasks.interface import task_of
@@ -43,6 +45,7 @@ class Inputs:
     """By probe, then by row of the audit data."""
     explain: ExplainInputs
     own_changes: dict[str, Way]
+    earlier_answers: EarlierAnswers | None = None
 
 
 def read_inputs(
@@ -55,7 +58,9 @@ def read_inputs(
 ) -> Inputs:
     """With `trial`, t* is not sought in a folder of checkpoints, and the last one stands in."""
     cache = cache or Cache()
-    previous = load_previous(spec)
+    previous, named = load_previous(spec), named_previous(spec)
+    # Its annex has just been checked against its signatures.
+    earlier = named and EarlierAnswers.of(open_bundle(named.bundle))
     terms, reading = user_terms(spec), Reading.of(spec.data)
     concept_examples = {
         name: example_files(folder, reading, where=spec.where("search", "examples", name))
@@ -98,5 +103,14 @@ def read_inputs(
     warnings = [*model.warnings, *checkpoint_warnings(spec, model.info), *data.warnings]
     data = replace(data, warnings=warnings)
     return Inputs(
-        model, data, previous, terms, concept_examples, probe_examples, checked, explain, own
+        model,
+        data,
+        previous,
+        terms,
+        concept_examples,
+        probe_examples,
+        checked,
+        explain,
+        own,
+        earlier,
     )

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from auditor.analyses.inputs import Inputs
 from auditor.arrays import Bools
+from auditor.pairing.cases import Cases
 from auditor.record.evidence import Evidence
 from auditor.record.schema import Results
 from auditor.record.subject import NotRunCode
@@ -32,6 +33,8 @@ class Result:
     not_assessed: str | None = None
     """Why it could not run on this model and data."""
     code: NotRunCode | None = None
+    cases: Cases | None = None
+    """For the annex, so that a later model can be compared with this one."""
 
 
 class Analysed(NamedTuple):
@@ -43,6 +46,8 @@ class Analysed(NamedTuple):
     sides: Sides
     """By the rows of the whole audit's images."""
     warnings: list[str]
+    cases: dict[str, Cases]
+    """By problem."""
 
 
 class Work(NamedTuple):
@@ -65,11 +70,20 @@ class Analysis:
     """A model can answer for a near copy from memory, so most analyses run without them."""
     needs_attention: bool = False
     """It is costly, so of many problems it runs only on those that are looked at closely."""
+    is_judged: Callable[[set[str], Inputs], bool] = lambda *_: False
+    """Whether the verdict can depend on it, given the rules' checks. If not, `--verdict-only`
+    leaves it out."""
     sum_up: Callable[[Mapping[str, Results]], dict[str, Any]] = lambda _: {}
     """Of several problems, each keeps its own results. This gives any figures over all of them."""
 
 
+def is_searched(checks: set[str], inputs: Inputs) -> bool:
+    """An earlier bias is measured again under any policy."""
+    has_findings = inputs.previous is not None and bool(inputs.previous.to_measure_again())
+    return has_findings or not checks.isdisjoint({"shortcuts", "forbidden"})
+
+
 def chosen_analyses(spec: Spec) -> Iterator[tuple[str, Analysis]]:
     """Each is the `ANALYSIS` in its package's analysis.py."""
-    for name in ("performance", *filter(spec.wants, ANALYSES)):
+    for name in ("performance", *filter(spec.wants, ANALYSES), "pairing"):
         yield name, import_module(f"auditor.analyses.{name}.analysis").ANALYSIS

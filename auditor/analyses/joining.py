@@ -41,7 +41,8 @@ def join(each: Mapping[str | None, Analysed], data: DataSummary, spec: Spec) -> 
     }
     evidence = _evidence({name: own.evidence for name, own in named.items()})
     sides = {finding: pair for own in named.values() for finding, pair in own.sides.items()}
-    return Analysed(parts, evidence, sides, _warnings(warnings))
+    cases = {name: own.cases[name] for name, own in named.items()}
+    return Analysed(parts, evidence, sides, _warnings(warnings), cases)
 
 
 def _warnings(labels: Mapping[str, list[str]]) -> list[str]:

@@ -35,6 +35,9 @@ def _analyse(audit: Audit, problem: Problem) -> Analysed:
         left_out = "No rule asks for it, and the spec's `analyses` does not list it."
     reasons: dict[str, str | None] = dict.fromkeys(ANALYSES, left_out)
     for name, analysis in chosen_analyses(audit.spec):
+        if not audit.needs(analysis):
+            reasons[name] = "No rule reads it, and the run was for the verdict only."
+            continue
         if analysis.needs_attention and services.attention != "close":
             reasons[name] = _PASSED_OVER
             continue
@@ -49,7 +52,7 @@ def _analyse(audit: Audit, problem: Problem) -> Analysed:
     parts["analyses"] = [
         AnalysisStatus(name=name, ran=not reason, reason=reason, code=codes.get(name))
         for name, reason in reasons.items()
-        if name in ANALYSES  # Not `performance`, which always runs.
+        if name in ANALYSES  # Not `performance` and `pairing`, which always run.
     ]
     shown = {key: part for result in results.values() for key, part in result.evidence.items()}
     shown["values"] = audit.stand_ins.for_annex(to_json([parts, services.previous]).decode())
@@ -58,7 +61,8 @@ def _analyse(audit: Audit, problem: Problem) -> Analysed:
         having, lacking = (np.isin(every, apart.problem.images[side]) for side in pair)
         sides[finding] = having, lacking
     warnings = [*_input_warnings(apart.problem, audit.spec), *services.warnings]
-    return Analysed(parts, Evidence(**shown), sides, warnings)
+    cases = {problem.name or "": kept} if (kept := results["pairing"].cases) else {}
+    return Analysed(parts, Evidence(**shown), sides, warnings, cases)
 
 
 def _input_warnings(problem: Problem, spec: Spec) -> list[str]:

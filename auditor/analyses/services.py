@@ -8,10 +8,13 @@ from typing import Any, TypeVar
 from auditor.analyses.audit import Audit
 from auditor.analyses.groups.groupings import Groupings
 from auditor.analyses.interface import Attention
+from auditor.analyses.pairing.cases import cases_of
 from auditor.analyses.shared.appearance import Appearance
 from auditor.analyses.shared.mining import Mining
 from auditor.analyses.shared.stand_ins import StandIns
 from auditor.instruments.subject import Subject
+from auditor.pairing.cases import Cases
+from auditor.pairing.pairs import Pairs
 from auditor.spec.settings import ANALYSES
 from auditor.stats.within_classes import FEW_CLASSES
 from auditor.tasks.interface import Problem
@@ -59,6 +62,20 @@ class Services:
     @property
     def groupings_without_near_copies(self) -> Groupings:
         return self.without_near_copies.groupings
+
+    @cached_property
+    def cases(self) -> Cases:
+        return cases_of(self.problem, self.spec, self.groupings)
+
+    @cached_property
+    def pairs(self) -> Pairs | None:
+        """The cases that the earlier audit has too, with both models' answers."""
+        if (answers := self.inputs.earlier_answers) is None:
+            return None
+        earlier = answers.cases(
+            self.problem.name or "", self.cases, self._audit.data.summary.digest
+        )
+        return earlier and Pairs.of(earlier, self.cases)
 
     @property
     def stand_ins(self) -> StandIns:

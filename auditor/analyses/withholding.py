@@ -82,6 +82,7 @@ def _without_tiny_sides(finding: Finding, tiny: list[Cell], min_size: int) -> Fi
         "excess": Estimate.undefined(WITHHELD),
         "amplification": None,
         "rates": [],
+        "growth": None,
     }
     finding = finding.model_copy(update={"comparisons": comparisons, **hidden})
     left, measured = (

@@ -24,6 +24,7 @@ def pending_folder(id_: str) -> str:
 def hold(store: Store, folder: Path) -> tuple[str, bool]:
     """Return the audit's id, and whether a signed copy is already archived."""
     bundle = open_bundle(folder)
+    bundle.require_whole()
     if bundle.signed:
         raise InputError(f"{folder} is signed. Archive it with --trust in place of --pending.")
     digests = read_manifest(folder) | {RECORD: digest_bytes(bundle.record_bytes)}

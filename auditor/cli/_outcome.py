@@ -4,7 +4,7 @@ import click
 
 from auditor.policy.judgement import Judgement
 from auditor.policy.questions import open_questions
-from auditor.record.bundle import REPORT_HTML, Bundle
+from auditor.record.bundle import RECORD, REPORT_HTML, Bundle
 from auditor.record.phrases import counted
 from auditor.report.cards import gist
 from auditor.report.states import word
@@ -32,7 +32,7 @@ def print_outcome(bundle: Bundle) -> None:
     for rule in record.rules:
         click.echo(printable(f"Rule {rule.id} ({word(rule.status)}): {rule.sentence}"))
     click.echo(f"Verdict: {record.verdict}")
-    click.echo(f"Report: {bundle.path / REPORT_HTML}")
+    _print_place(bundle)
 
 
 def print_unattended(bundle: Bundle, result: GateResult) -> None:
@@ -41,4 +41,11 @@ def print_unattended(bundle: Bundle, result: GateResult) -> None:
     scope = f" (under the earlier review; before any decision: {bundle.verdict})"
     click.echo(f"Verdict: {result.verdict}{'' if result.as_measured else scope}")
     click.echo("A release still needs a signature on this audit.")
-    click.echo(f"Report: {bundle.path / REPORT_HTML}")
+    _print_place(bundle)
+
+
+def _print_place(bundle: Bundle) -> None:
+    if bundle.record.run.verdict_only:
+        click.echo(f"Record: {bundle.path / RECORD}. Run without --verdict-only for a report.")
+    else:
+        click.echo(f"Report: {bundle.path / REPORT_HTML}")

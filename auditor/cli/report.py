@@ -47,6 +47,7 @@ def command(
         signoff = signed_off(bundle, signatures, keys)
     else:
         bundle = open_bundle(folder)
+        bundle.require_whole()
         judgement = Judgement(bundle.record)
         signoff = SignOff([*judgement.carried, *read_decisions(bundle)], judgement=judgement)
     out = out or folder

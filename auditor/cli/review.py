@@ -33,6 +33,7 @@ def command(
     from auditor.signoff.decisions import refuse_if_signed
 
     bundle = open_bundle(folder)
+    bundle.require_whole()
     if file is None:
         _serve(bundle, templates, port, browser=not no_browser and sys.stdout.isatty())
     else:

@@ -16,8 +16,13 @@ from auditor.errors import VERDICT_EXIT_CODES
     help="The bundle's folder. An earlier run there is replaced, unless someone has reviewed it.",
 )
 @click.option("--no-gate", is_flag=True, help="Exit 0 whatever the verdict.")
+@click.option(
+    "--verdict-only",
+    is_flag=True,
+    help="For pull requests: do only the work that the rules read, and write no report.",
+)
 @trust_option(
-    "Count the decisions carried over from the spec's `previous`, if this public key or "
+    "Hold the model only for what is worse than in the spec's `previous`, if this public key or "
     "trust list approved that audit."
 )
 @device_option
@@ -30,6 +35,7 @@ def command(
     spec_file: Path,
     out: Path,
     no_gate: bool,
+    verdict_only: bool,
     trust: tuple[Path, ...],
     device: str,
     scheduler: str | None,
@@ -59,7 +65,7 @@ def command(
     from auditor.cli._outcome import print_outcome, print_unattended
     from auditor.engine import run_audit
 
-    bundle = run_audit(spec, out, device=device, scheduler=scheduler)
+    bundle = run_audit(spec, out, device=device, scheduler=scheduler, verdict_only=verdict_only)
     record = bundle.record
     if result := gate_unattended(record, earlier, keys) if keys else gate_on_biases(record):
         print_unattended(bundle, result)

@@ -52,7 +52,7 @@ def _lost(finding: Finding, measurements: Measurements) -> Finding:
         "effect": Estimate.undefined("It could not be measured again."),
         "comparisons": [],
         **{key: [] for key in ("shares", "rates", "goes_with")},
-        **dict.fromkeys(("p", "excess", "amplification", "skew", "advice", "part_of")),
+        **dict.fromkeys(("p", "excess", "amplification", "skew", "advice", "part_of", "growth")),
         "sentence": f"An earlier audit found {finding.title}, and this one could not measure it "
         f"again. {why}",
         "collect": f"{step} If that cannot be done, a reviewer must decide the finding again.",
@@ -63,7 +63,7 @@ def _lost(finding: Finding, measurements: Measurements) -> Finding:
 def inherited(record: Record) -> list[PreviousDecision]:
     """Earlier decisions on findings that are here again and have not grown.
 
-    A waiver of a rule was given for other weights, and never carries over.
+    A waiver of a rule was given for other weights, and is not among them. See pull_request.py.
     """
     holding = {id_ for rule in record.rules for id_ in rule.findings}
     findings = {f.id: f for f in record.findings if f.status != "cleared" or f.id in holding}
@@ -107,11 +107,16 @@ def _growth(before: Finding, now: Finding, decision: ReviewDecision, growth: int
     # Retraining alone moves a sound feature in and out of significance.
     if strict and now.status == "confirmed" and before.status != "confirmed":
         return "it has become confirmed"
-    top = most if strict else most + _WIDENING
-    for what, old, new, limit in (
-        ("its effect", before.effect.value, now.effect.value, most),
-        ("the top of its interval", before.effect.high, now.effect.high, top),
-    ):
+    seen, top = before.effect.value, most if strict else most + _WIDENING
+    compared = [("its effect", seen, now.effect.value, most)]
+    if now.growth is None or seen is None:
+        compared.append(("the top of its interval", before.effect.high, now.effect.high, top))
+    else:  # In pairs, the margin is that of the change, on top of the signed model's effect.
+        reach = now.growth.before + (now.growth.change.high or 0)
+        compared.append(
+            ("at the top of the paired interval, its effect", seen, reach, most + _WIDENING)
+        )
+    for what, old, new, limit in compared:
         if old is None and new is not None:
             return "the reviewer saw no figure for it, and now there is one"
         if old is not None and new is None:

@@ -108,7 +108,7 @@ def _shortcuts(
         return _not_run("shortcuts", "The search for shortcuts", measurements)
 
     unexplained = [f for f in findings if not f.expected and f.id not in latest]
-    holding = [finding for finding in unexplained if _holds(finding, limit)]
+    holding = [finding for finding in unexplained if holds(finding, limit)]
     asked = questions(measurements, decisions, {finding.id for finding in holding})
     if obstacles := _open_findings(asked, limit) + _blind_spots(search, limit):
         return Outcome(
@@ -134,7 +134,7 @@ def _shortcuts(
     return Outcome("pass", said, _largest(unexplained))
 
 
-def _holds(finding: Finding, limit: Limit) -> bool:
+def holds(finding: Finding, limit: Limit) -> bool:
     # A cleared finding can hold too, if it was cleared under a wider tolerance than this rule's.
     effect = Figure.of(finding.effect)
     if finding.status == "inconclusive" or effect is None:

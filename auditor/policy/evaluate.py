@@ -148,7 +148,9 @@ def _in_view(measurements: Measurements, recount: Recount) -> Measurements:
     for earlier in previous.recounts if previous else []:
         if previous and earlier.view == recount.view:
             previous = previous.model_copy(update=_figures(earlier))
-    return measurements.model_copy(update=_figures(recount) | {"previous": previous})
+    return measurements.model_copy(
+        update=_figures(recount) | {"previous": previous, "pairing": recount.pairing}
+    )
 
 
 def _recount_obstacle(recount: Recount, result: RuleResult) -> Obstacle:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from statistics import NormalDist
+from typing import Any
 
 from auditor.policy.groups import crossed
 from auditor.policy.limits import Figure, Limit, Obstacle, Outcome, against, unknown_class
@@ -11,6 +12,7 @@ from auditor.policy.performance import CLASS_FIGURES
 from auditor.policy.thin_groups import thin_cells
 from auditor.record.base import Estimate
 from auditor.record.groups import Attribute, has_no_value
+from auditor.record.pairing import Pairing
 from auditor.record.performance import Performance
 from auditor.record.phrases import amount, listing, names, quoted
 from auditor.record.previous import PreviousAudit
@@ -30,13 +32,21 @@ _MEAN = "on average over the classes"
 
 @dataclass
 class _Comparison:
+    pairing: Pairing | None
     pairs: dict[str, tuple[Figure, Figure]] = field(default_factory=dict)
     """The figure before and now, by its place in words."""
+    paired: dict[str, Figure] = field(default_factory=dict)
+    """How much worse it is, where the two models' answers could be compared in pairs."""
     obstacles: list[Obstacle] = field(default_factory=list)
     lacking: list[str] = field(default_factory=list)
     model_labelled: bool = False
 
-    def add(self, place: str, before: Estimate | None, now: Estimate | None) -> None:
+    def add(
+        self, place: str, before: Estimate | None, now: Estimate | None, *key: Any, **mean: bool
+    ) -> None:
+        """`key` and `mean` name the figure, as `Pairing.worsening` takes them."""
+        if self.pairing and key and (paired := Figure.of(self.pairing.worsening(*key, **mean))):
+            self.paired[place] = paired
         old, new = Figure.of(before), Figure.of(now)
         if old and new:
             self.pairs[place] = old, new
@@ -47,17 +57,19 @@ class _Comparison:
         self.obstacles.append(Obstacle("not_assessed", sentence, step))
 
 
-def difference(first: Figure, second: Figure, *, among: int = 1) -> Figure:
-    """Return first minus second, with Newcombe's square-and-add interval.
-
-    When it is the largest `among` several, the low end is widened as Bonferroni's bound would
-    widen a normal interval, so that many classes do not fail a rule by chance.
-    """
+def difference(first: Figure, second: Figure) -> Figure:
+    """Return first minus second, with Newcombe's interval for independent samples."""
     value = first.value - second.value
     down = math.hypot(first.value - first.low, second.high - second.value)
     up = math.hypot(first.high - first.value, second.value - second.low)
-    down *= NormalDist().inv_cdf(0.025 / among) / NormalDist().inv_cdf(0.025)
     return Figure(value, max(value - down, -1.0), min(value + up, 1.0))
+
+
+def _among(change: Figure, count: int) -> Figure:
+    """The low end is widened as Bonferroni's bound would widen a normal interval, so that many
+    classes do not fail a rule by chance."""
+    wider = NormalDist().inv_cdf(0.025 / count) / NormalDist().inv_cdf(0.025)
+    return replace(change, low=max(change.value - wider * (change.value - change.low), -1.0))
 
 
 def check_regression(rule: RegressionRule, measurements: Measurements) -> RuleResult:
@@ -83,7 +95,7 @@ def check_regression(rule: RegressionRule, measurements: Measurements) -> RuleRe
 def _judge(
     rule: RegressionRule, limit: Limit, previous: PreviousAudit, now: Measurements
 ) -> Outcome:
-    found = _Comparison()
+    found = _Comparison(now.pairing)
     if rule.metric in ("gap", "worst_group"):
         _compare_groups(found, rule, previous, now)
     else:
@@ -101,13 +113,14 @@ def _judge(
         now.model.weights_digest,
         now.data.digest,
     ) and previous.performance.confusion == now.performance.confusion
+    same_run = same_run and not (now.pairing and any(row.broken for row in now.pairing.classes))
     changes, rises = {}, rule.metric in _WORSE_WHEN_HIGHER
     for place, (old, new) in found.pairs.items():
         first, second = (new, old) if rises else (old, new)
         changes[place] = (
             Figure(0.0, 0.0, 0.0)
             if same_run and old == new
-            else difference(first, second, among=len(found.pairs))
+            else _among(found.paired.get(place) or difference(first, second), len(found.pairs))
         )
     opening, subject = [], f"The change in {_FIGURES[rule.metric]}"
     figure = Figure.joined(changes.values(), max)
@@ -120,6 +133,11 @@ def _judge(
             f"{amount(old.value, unit)}, and it is now {amount(new.value, unit)}."
         )
         subject = f"The {'largest ' * (len(changes) > 1)}{'rise' if rises else 'fall'}"
+    if now.pairing and found.paired:
+        remarks += now.pairing.summary
+    if (now.pairing or now.unpaired) and not same_run and found.pairs.keys() - found.paired.keys():
+        why = now.unpaired or "This figure could not be compared image by image."
+        remarks += [why, "So the two audits count as independent samples, with a wider interval."]
     of = "like these, audit the earlier weights on them too,"
     outcome = against(
         limit, figure, subject=subject, images=now.performance.n, obstacles=found.obstacles, of=of
@@ -150,7 +168,7 @@ def _compare_rates(
     found: _Comparison, rule: RegressionRule, before: Performance, now: Performance
 ) -> None:
     if rule.metric == "accuracy":
-        found.add("over all images", before.accuracy, now.accuracy)
+        found.add("over all images", before.accuracy, now.accuracy, "accuracy", None)
         return
     name = CLASS_FIGURES[rule.metric].field
     old, new = (
@@ -161,7 +179,8 @@ def _compare_rates(
     _compare_classes(found, rule, old, new, means)
     chosen = [performance.confidence_error_of(rule.class_) for performance in (before, now)]
     if rule.metric == "calibration" and all(chosen):
-        found.add("of the confidence in the chosen class", *chosen)
+        key = ("confidence", None) if rule.class_ is None else ()
+        found.add("of the confidence in the chosen class", chosen[0], chosen[1], *key)
 
 
 def _compare_classes(
@@ -170,16 +189,20 @@ def _compare_classes(
     old: dict[str, Estimate],
     new: dict[str, Estimate],
     means: Iterable[Estimate | None],
-    among: str = "",
+    attribute: str | None = None,
 ) -> None:
+    among = f" by {quoted(attribute)}" if attribute else ""
     if rule.over == "mean":
-        found.add(_MEAN + among, *means)
+        before, now = means
+        found.add(_MEAN + among, before, now, rule.metric, None, attribute, mean=True)
         if odd := sorted(old.keys() ^ new.keys()):
             found.lacking.append(f"for {names(odd, last='or')}{among}")
         return
     # A class that is new has nothing to fall from. One that is gone must not vanish unseen.
     for name in old if rule.class_ is None else [rule.class_]:
-        found.add(f"for {quoted(name)}{among}", old.get(name), new.get(name))
+        found.add(
+            f"for {quoted(name)}{among}", old.get(name), new.get(name), rule.metric, name, attribute
+        )
 
 
 def _compare_groups(
@@ -199,7 +222,7 @@ def _compare_groups(
             for attribute in (old, new)
         )
         means = (a.gap if rule.metric == "gap" else a.means.get("worst_group") for a in (old, new))
-        _compare_classes(found, rule, before, after, means, f" by {quoted(name)}")
+        _compare_classes(found, rule, before, after, means, new.name)
         _weigh_groups(found, rule, old, new)
 
 

@@ -38,6 +38,7 @@ REPORT_PDF = "report.pdf"
 EVIDENCE = "evidence"
 EVIDENCE_INDEX = f"{EVIDENCE}/index.json"
 IMAGE_ROWS = f"{EVIDENCE}/images.csv.gz"
+CASES = f"{EVIDENCE}/cases.npz"
 ANNEX = (REPORT_HTML, REPORT_PDF, EVIDENCE)
 REPORTS = (REPORT_HTML, REPORT_PDF, RECORD_PDF)
 LOCK = ".auditor.lock"
@@ -60,6 +61,13 @@ class Bundle:
     def signed(self) -> bool:
         """Whether anyone has signed, trusted or not. A signed bundle is frozen."""
         return is_signed(self.path)
+
+    def require_whole(self) -> None:
+        if self.record.run.verdict_only:
+            raise InputError(
+                f"{self.path} was made with --verdict-only, so it has no pictures and no report "
+                "for a person to judge. Run the audit again without that option."
+            )
 
     @property
     def record_bytes(self) -> bytes:

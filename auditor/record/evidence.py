@@ -104,6 +104,16 @@ class DataEvidence(Part):
     """By concept: images with it, and without."""
 
 
+class ChangedImage(Part):
+    """The model of `previous` answered it rightly and this one does not, or the other way round."""
+
+    name: str
+    label: str
+    before: str
+    now: str
+    mended: bool
+
+
 class Evidence(Part):
     classes: dict[str, ClassEvidence] = {}
     findings: dict[str, FindingEvidence] = {}
@@ -123,6 +133,7 @@ class Evidence(Part):
     """Audit images whose identical copy has another label. They stay in the figures."""
     near_copies: list[NearCopy] = []
     """Audit images that are nearly a training image, the closest pair first."""
+    changed: list[ChangedImage] = []
     values: PrivateValues = {}
     """By column: what each stand-in in the record stands for."""
     labels: dict[str, "Evidence"] = {}

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from auditor.record.base import Estimate, Part
+from auditor.record.pairing import Growth
 from auditor.record.phrases import quoted
 
 Source = Literal["patterns", "metadata", "pixels", "vocabulary", "captions", "examples"]
@@ -146,6 +147,8 @@ class Finding(Part):
     """The id of the finding whose question covers this one."""
     rates: list[ClassRates] = []
     goes_with: list[GroupLink] = []
+    growth: Growth | None = None
+    """Since the model of `previous`, where the two could be compared image by image."""
     lost: bool = False
     """It comes from the `previous` audit, and this one could not measure it again."""
 
@@ -199,6 +202,8 @@ class ConceptTest(Part):
     sentence: str
     collect: str | None = None
     """Set when some class lacks images with or without it. `effect.high` is then 1."""
+    growth: Estimate | None = None
+    """Of that effect, since the model of `previous`."""
 
 
 class Detectable(Part):
@@ -225,6 +230,8 @@ class Search(Part):
     """That of the worst class."""
     detectable_by_kind: dict[Source, float | None] = {}
     """The same for each kind of candidate. `smallest_detectable_effect` is the largest."""
+    smallest_detectable_growth: float | None = None
+    """The same for the search of what has changed since the model of `previous`."""
     columns_tried: list[str] = []
     columns_left_out: dict[str, str] = {}
     """Metadata that was not tried, and why."""

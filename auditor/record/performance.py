@@ -9,7 +9,7 @@ from auditor.record.phrases import Unit
 
 Measure = Literal["specificity", "npv", "f1", "auc", "calibration_error"]
 MEASURES: tuple[Measure, ...] = get_args(Measure)
-_NAMES = {
+NAMES = {
     "specificity": "specificity",
     "npv": "negative predictive value",
     "f1": "F1",
@@ -34,7 +34,7 @@ class Measures(Part):
         """Return those that were measured, each with its name in words and its unit."""
         return [
             (name, estimate, "points" if measure == "calibration_error" else "percent")
-            for measure, name in _NAMES.items()
+            for measure, name in NAMES.items()
             if (estimate := getattr(self, measure))
         ]
 

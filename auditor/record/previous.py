@@ -41,6 +41,12 @@ class PreviousLabel(Part):
     recounts: list[Recount]
 
 
+class PreviousSearch(Part):
+    tolerance: float
+    smallest_detectable_effect: float | None
+    complete: bool
+
+
 class PreviousAudit(Part):
     system: System
     finished: datetime.datetime
@@ -68,6 +74,7 @@ class PreviousAudit(Part):
     train_digest: str | None = None
     unit: str | None = None
     key_digests: dict[str, str] | None = None
+    search: PreviousSearch | None = None
 
     def biases(self) -> list[Finding]:
         """The findings that stand as a bias, as the reviewer saw them."""

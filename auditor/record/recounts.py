@@ -4,6 +4,7 @@ from typing import Literal
 
 from auditor.record.base import Part
 from auditor.record.groups import Attribute
+from auditor.record.pairing import Pairing
 from auditor.record.performance import Performance
 
 View = Literal["without_near_copies", "stored_pixels", "ties_lost"]
@@ -15,3 +16,4 @@ class Recount(Part):
     """Those that it leaves out, or whose answer it changes."""
     performance: Performance
     attributes: list[Attribute]
+    pairing: Pairing | None = None

@@ -73,3 +73,8 @@ class ClassRobustness(Part):
 def pictures_key(change: str, way: str) -> str:
     """Where `Evidence.robustness` has a change's pictures."""
     return f"change {change} {way}".rstrip()
+
+
+def trial_key(change: str, way: str, strength: float) -> str:
+    """Where the annex's cases have the answers after a change."""
+    return f"{pictures_key(change, way)} at {strength:g}"

@@ -10,6 +10,7 @@ from auditor.record.explanations import Explanation, GradCamSummary, Interventio
 from auditor.record.findings import Finding, Search
 from auditor.record.groups import Attribute
 from auditor.record.naming import ClassNaming, Naming
+from auditor.record.pairing import Pairing
 from auditor.record.performance import Performance
 from auditor.record.previous import PreviousAudit
 from auditor.record.recounts import Recount
@@ -53,6 +54,9 @@ class Results(Part):
     explanations: dict[str, Explanation] = {}
     gradcam: GradCamSummary | None = None
     interventions: list[Intervention] = []
+    pairing: Pairing | None = None
+    unpaired: str | None = None
+    """Why there is no `pairing`, though the spec names a `previous` audit."""
 
 
 class Measurements(Results, _Terms):

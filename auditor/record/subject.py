@@ -104,6 +104,8 @@ class Run(Part):
     instruments: list[Instrument]
     devices: dict[str, str] = {}
     """Where what the cache lacked was computed: for `model`, `instruments` and any `workers`."""
+    verdict_only: bool = False
+    """Only what the rules read was done. Such a bundle cannot be signed."""
 
 
 NotRunCode = Literal["unknown_images"]

@@ -185,6 +185,11 @@ def _harm(finding: Finding) -> list[str]:
         said.append(
             f"It also makes the model say {names(finding.other_classes, most=6)} more often."
         )
+    if growth := finding.growth:
+        said.append(
+            "For the earlier audit's model, the largest such difference was "
+            f"{amount(growth.before, 'points')}. The change since then is {_points(growth.change)}."
+        )
     if finding.status == "inconclusive":
         said.append("These images do not settle how large the difference really is.")
     return said

@@ -1,34 +1,54 @@
-"""What changed between two audits, from their records alone."""
+"""What changed between two audits."""
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
+from auditor.pairing.between_bundles import Paired
 from auditor.policy.limits import Figure
+from auditor.policy.performance import CLASS_FIGURES
 from auditor.policy.regression import difference
 from auditor.record.base import Estimate
 from auditor.record.findings import Finding
-from auditor.record.phrases import Unit, amount, listing, number, quoted
+from auditor.record.performance import NAMES
+from auditor.record.phrases import Unit, amount, led_by, listing, number, quoted
+from auditor.record.robustness import trial_key
 from auditor.record.schema import Record
-from auditor.record.tasks import task_words
+from auditor.record.tasks import problems_of, task_words
 from auditor.report.states import word
 
 Changes = dict[str, list[str]]
 """Lines by heading. A heading with nothing to say is left out."""
+_UNPAIRED = (
+    "The two audits are compared as independent samples, with wider intervals. Pairing needs both "
+    "annexes, and mostly the same images."
+)
 
 
-def compare(old: Record, new: Record) -> Changes:
+def compare(old: Record, new: Record, paired: Mapping[str, Paired]) -> Changes:
+    """`paired` is by problem."""
     verdict = f"{word(old.verdict)} -> {word(new.verdict)}, before any reviewer's decision"
     sections = {
         "Verdict": [verdict] if old.verdict != new.verdict else [],
         "Rules": _rules(old, new),
         "Findings": _findings(old, new),
-        "Performance": _figures(_performance(old), _performance(new)),
-        "Groups": _figures(_groups(old), _groups(new)),
+        "Images": _images(new, paired),
+        **{
+            heading: _figures(read(old, {}), read(new, paired))
+            for heading, read in (
+                ("Performance", _performance),
+                ("Groups", _groups),
+                ("Robustness", _robustness),
+            )
+        },
         "Flagged keywords": _keywords(old, new),
     }
     before, now = _inputs(old), _inputs(new)
     sections |= {heading: [*_changed(before[heading], now[heading])] for heading in before}
     if old.data.digest != new.data.digest:
         sections["Data"].append("The data differs, so a figure may have moved for that reason.")
+    if not any(sections[heading] for heading in ("Performance", "Groups", "Robustness")):
+        changed = (row.broken for own in paired.values() for row in own.counted.classes)
+        sections["Images"] *= any(changed)
     return {heading: lines for heading, lines in sections.items() if lines}
 
 
@@ -66,49 +86,95 @@ def _state(finding: Finding | None) -> str | None:
     return f"{status}, {amount(finding.effect.value, 'points')}"
 
 
-_Figures = dict[str, tuple[Estimate, Unit]]
+def _images(new: Record, paired: Mapping[str, Paired]) -> list[str]:
+    lines = []
+    for name in (own.name for own in problems_of(new)):
+        said = paired[name].counted.summary if name in paired else [_UNPAIRED]
+        lines.append(" ".join(led_by(f"{quoted(name)}:", said) if name else said))
+    return lines if paired else [_UNPAIRED]
 
 
-def _performance(record: Record) -> _Figures:
-    accuracy = task_words(record.model).accuracy
-    figures: _Figures = {accuracy: (record.performance.accuracy, "percent")}
+class _Entry(NamedTuple):
+    estimate: Estimate
+    unit: Unit
+    """More points are worse, and a higher percentage is better."""
+    worsening: Estimate | None
+    """Since the older audit, in pairs."""
+
+
+_Figures = dict[str, _Entry]
+
+
+def _performance(record: Record, paired: Mapping[str, Paired]) -> _Figures:
+    def entry(estimate: Estimate, measure: str, class_: str | None = None) -> _Entry:
+        own = paired.get("") or paired.get(class_ or "")  # A label is a problem of its own.
+        unit: Unit = "points" if measure in ("calibration", "confidence") else "percent"
+        return _Entry(estimate, unit, own and own.of(measure, class_))
+
+    figures = {task_words(record.model).accuracy: entry(record.performance.accuracy, "accuracy")}
     if confidence := record.performance.confidence_error:
-        figures["calibration error of the chosen class"] = confidence, "points"
+        figures["calibration error of the chosen class"] = entry(confidence, "confidence")
     for row in (row for row in record.performance.classes if row.n):
-        figures[f"recall of {quoted(row.class_)}"] = row.recall, "percent"
-        figures[f"precision of {quoted(row.class_)}"] = row.precision, "percent"
-        for name, estimate, unit in row.measured():
-            figures[f"{name} of {quoted(row.class_)}"] = estimate, unit
+        for measure, (field, *_) in CLASS_FIGURES.items():
+            if estimate := getattr(row, field):
+                name = f"{NAMES.get(field, field)} of {quoted(row.class_)}"
+                figures[name] = entry(estimate, measure, row.class_)
     return figures
 
 
-def _groups(record: Record) -> _Figures:
+def _groups(record: Record, paired: Mapping[str, Paired]) -> _Figures:
     figures: _Figures = {}
-    for attribute in record.attributes:
-        name = f"{quoted(attribute.name)} ({attribute.source})"
-        figures[f"{name}, mean gap"] = attribute.gap, "points"
-        figures[f"{name}, largest gap"] = attribute.worst_gap, "points"
-        figures[f"{name}, lowest recall"] = attribute.worst_group, "percent"
-        for group in (group for group in attribute.groups if not group.too_small):
-            figures[f"{name}, accuracy for {quoted(group.name)}"] = group.accuracy, "percent"
+    for problem in problems_of(record):
+        own = paired.get(problem.name)
+        for attribute in problem.measurements.attributes:
+            by, name = attribute.name, f"{quoted(attribute.name)} ({attribute.source})"
+            name = f"{quoted(problem.name)}, {name}" if problem.name else name
+            mean = own and own.of("gap", None, by, mean=True)
+            gap, lowest = (own and own.of_worst_class(m, by) for m in ("gap", "worst_group"))
+            figures[f"{name}, mean gap"] = _Entry(attribute.gap, "points", mean)
+            figures[f"{name}, largest gap"] = _Entry(attribute.worst_gap, "points", gap)
+            figures[f"{name}, lowest recall"] = _Entry(attribute.worst_group, "percent", lowest)
+            for group in (group for group in attribute.groups if not group.too_small):
+                figures[f"{name}, accuracy for {quoted(group.name)}"] = _Entry(
+                    group.accuracy, "percent", own and own.of_group(by, group.name)
+                )
     return figures
+
+
+def _robustness(record: Record, paired: Mapping[str, Paired]) -> _Figures:
+    return {
+        f"fall in the recall of {quoted(row.class_)} when pictures are {trial.done}": _Entry(
+            trial.fall,
+            "points",
+            own and own.of_trial(trial_key(trial.change, trial.way, trial.strength), row.class_),
+        )
+        for problem in problems_of(record)
+        for own in [paired.get(problem.name)]
+        for row in problem.measurements.robustness
+        for trial in row.trials
+    }
 
 
 def _figures(before: _Figures, now: _Figures) -> list[str]:
-    lines = []
+    lines, has_pairs = [], any(entry.worsening for entry in now.values())
     for name in _both(before, now):
         pair = before.get(name), now.get(name)
-        values = [entry and (entry[0].value,) for entry in pair]
+        values = [entry and (entry.estimate.value,) for entry in pair]
         if values[0] == values[1]:
             continue
-        was, is_ = (amount(entry[0].value, entry[1]) if entry else "absent" for entry in pair)
+        was, is_ = (
+            amount(entry.estimate.value, entry.unit) if entry else "absent" for entry in pair
+        )
         line = f"{name}: {was} -> {is_}"
-        old, new = (Figure.of(entry[0]) if entry else None for entry in pair)
+        old, new = (Figure.of(entry.estimate) if entry else None for entry in pair)
         if old and new:
-            change = difference(new, old)
+            change, how = difference(new, old), ", not paired" * has_pairs
+            if worse := Figure.of(now[name].worsening):
+                better = Figure(-worse.value, -worse.high, -worse.low)
+                change, how = worse if now[name].unit == "points" else better, ""
             line += (
                 f" (change {amount(change.value, 'points')}, "
-                f"95% interval {number(change.low)} to {number(change.high)})"
+                f"95% interval {number(change.low)} to {number(change.high)}{how})"
             )
         lines.append(line)
     return lines

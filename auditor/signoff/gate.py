@@ -9,7 +9,7 @@ from auditor.errors import InputError, VerificationError
 from auditor.policy.carry_over import inherited
 from auditor.policy.judgement import Judgement
 from auditor.record.base import Verdict
-from auditor.record.bundle import DECISIONS, open_bundle
+from auditor.record.bundle import DECISIONS, is_signed, open_bundle
 from auditor.record.decisions import ReviewDecision, latest
 from auditor.record.previous import PreviousSigner
 from auditor.record.schema import Record
@@ -67,6 +67,8 @@ def gate(
 
     Raise VerificationError for a changed file, no trusted signature or other weights.
     """
+    if not is_signed(folder):  # `sign` refuses it too.
+        open_bundle(folder).require_whole()
     if trust is None:
         return _without_trust(folder, weights, as_of or today())
     # A user east of Greenwich may name a day that has not begun in UTC.

@@ -6,11 +6,19 @@ from auditor.data.quotable import quotable_columns
 from auditor.errors import InputError, VerificationError
 from auditor.policy.carry_over import GROWTH, same_system
 from auditor.policy.terms import changed_terms
-from auditor.record.bundle import RECORD, open_bundle
+from auditor.record.bundle import RECORD, is_signed, open_bundle
 from auditor.record.decisions import latest
-from auditor.record.previous import PreviousAudit, PreviousDecision, PreviousLabel, PreviousSigner
+from auditor.record.phrases import led_by, quoted
+from auditor.record.previous import (
+    PreviousAudit,
+    PreviousDecision,
+    PreviousLabel,
+    PreviousSearch,
+    PreviousSigner,
+)
 from auditor.record.schema import Record
 from auditor.record.stand_ins import PrivateValues
+from auditor.record.tasks import problems_of
 from auditor.signoff.decisions import read_decisions
 from auditor.signoff.trust import load_trust
 from auditor.signoff.unquoting import Unquoter
@@ -37,12 +45,15 @@ def read_previous(spec: Spec) -> tuple[PreviousAudit | None, PrivateValues]:
         return None, {}
     folder = named.bundle
     try:
+        if not is_signed(folder):
+            open_bundle(folder).require_whole()
         found = intact_bundle(folder, load_trust(named.trust) if named.trust else None)
         if not found.signatures:
             raise InputError(
                 f"Nobody has signed {folder}. Name a signed bundle, or remove the key."
             )
         bundle = open_bundle(folder)
+        bundle.require_whole()
         decisions = latest(read_decisions(bundle))
     except (InputError, VerificationError) as error:
         raise type(error)(f"{spec.where('previous')}: {error}") from error
@@ -90,6 +101,12 @@ def read_previous(spec: Spec) -> tuple[PreviousAudit | None, PrivateValues]:
         train_digest=record.data.train_digest,
         unit=record.data.unit,
         key_digests=record.data.key_digests,
+        search=record.search
+        and PreviousSearch(
+            tolerance=record.search.tolerance,
+            smallest_detectable_effect=record.search.smallest_detectable_effect,
+            complete=not record.search.incomplete,
+        ),
         labels={
             label: PreviousLabel(
                 performance=own.performance, attributes=own.attributes, recounts=own.recounts
@@ -125,4 +142,7 @@ def changes_since(record: Record) -> list[str]:
             f"The audit's data is different: {previous.performance.n:,} images before, "
             f"{record.performance.n:,} now."
         )
+    for own in problems_of(record):
+        if told := own.measurements.pairing and own.measurements.pairing.summary:
+            changes += led_by(f"{quoted(own.name)}:", told) if own.name else told
     return changes + changed_terms(record)

@@ -68,6 +68,7 @@ def sign_bundle(
                 "Read them again before you sign."
             )
         bundle = open_bundle(folder)
+        bundle.require_whole()
         record, own, time = bundle.record, read_decisions(bundle), now()
         judgement = Judgement(record)
         decisions, warnings = [*judgement.carried, *own], _role_warning(bundle, role)

@@ -6,17 +6,10 @@ import numpy as np
 from scipy.special import stdtrit
 
 from auditor.arrays import Bools, Floats, Ints
+from auditor.stats.influence import BINS, bin_of
 from auditor.stats.measured import Measured
 
-BINS = 10
-EDGES = np.linspace(0, 1, BINS + 1)
 _SIGNS = np.array(list(itertools.product((-1.0, 1.0), repeat=BINS)))
-_ROUNDING = 1e-7
-
-
-def bin_of(probabilities: Floats) -> Ints:
-    """A bin holds its upper edge, also after the way through a logarithm has nudged it."""
-    return np.searchsorted(EDGES[1:-1] + _ROUNDING, probabilities)
 
 
 def calibration_error(*, truth: Bools, probabilities: Floats, units: Ints) -> Measured:

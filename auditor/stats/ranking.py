@@ -4,6 +4,7 @@ import numpy as np
 
 from auditor.arrays import Bools, Floats, Ints
 from auditor.stats.binomial import effective_size
+from auditor.stats.influence import placements
 from auditor.stats.measured import Measured
 
 _STEPS = 60
@@ -15,12 +16,12 @@ def area_under_curve(*, truth: Bools, scores: Floats, units: Ints) -> Measured:
     Both sides need images. The variance vanishes near 1, where the imagined units of
     `effective_size` take over: a few images cannot rule out a kind that the score always misses.
     """
-    sides = _placements(scores[truth], scores[~truth])
+    sides = placements(scores[truth], scores[~truth])
     value, count = float(sides[0].mean()), int(units.max()) + 1
     errors, unit_share = np.zeros(count), 0.0
-    for placements, members in zip(sides, (units[truth], units[~truth]), strict=True):
+    for placed, members in zip(sides, (units[truth], units[~truth]), strict=True):
         shares = np.bincount(members, minlength=count) / len(members)
-        sums = np.bincount(members, placements - value, count) / len(members)
+        sums = np.bincount(members, placed - value, count) / len(members)
         errors += sums / np.sqrt(np.where(shares < 1, 1 - shares, 1))
         unit_share = max(unit_share, float(shares @ shares))
     size = effective_size(
@@ -30,19 +31,6 @@ def area_under_curve(*, truth: Bools, scores: Floats, units: Ints) -> Measured:
     )
     # At worst, each unit of the smaller side is worth one image (Birnbaum and Klose).
     return Measured.rate(value, max(float(size), 1 / unit_share))
-
-
-def _placements(own: Floats, others: Floats) -> tuple[Floats, Floats]:
-    """For each image, the share of its pairs with the other side that are in the right order."""
-    levels, level_of, counts = np.unique(own, return_inverse=True, return_counts=True)
-    below = np.searchsorted(levels, others)
-    through = below + (levels[np.minimum(below, len(levels) - 1)] == others)
-    under = np.concatenate([[0], counts.cumsum()])
-    beaten = np.bincount(np.concatenate([below, through]), minlength=len(under)).cumsum()
-    return (
-        beaten[level_of] / (2 * len(others)),
-        1 - (under[below] + under[through]) / (2 * len(own)),
-    )
 
 
 def roc_points(*, truth: Bools, scores: Floats, least: int) -> list[tuple[float, float]]:

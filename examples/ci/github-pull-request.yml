@@ -3,9 +3,11 @@
 # Repository variables:
 #   AUDITOR_SOURCE      where auditor is: git+https://HOST/auditor.git@COMMIT, or file:///PATH
 #   AUDITOR_KEEP_CACHE  optional: `true` keeps captions and embeddings in GitHub's cache
-# Once a reviewer has signed an audit, their decisions count until a finding is new or has grown.
-# Commit a copy of that bundle, after `auditor erase` has removed its pictures, and name it under
-# `previous` in the spec. Then set these, which a pull request cannot change:
+# Once a reviewer has signed an audit, a pull request is held only for what got worse. Name that
+# bundle under `previous` in the spec. Its annex has the answers to compare with, and pictures too,
+# so fetch it with the images and do not commit it. With an erased copy, which you can commit,
+# decisions still count, but most retrained models are held.
+# Then set these, which a pull request cannot change:
 #   AUDITOR_TRUST       the reviewer's public key, or a trust list with each key written out
 #   AUDITOR_PREVIOUS    the SHA-256 of that bundle's audit.json. Change it after each new review,
 #                       and at once if someone rejects that audit
@@ -75,7 +77,7 @@ jobs:
           path: .cache/auditor
           key: auditor-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: auditor-
-      # Fetch the images and the weights here, if they are not in the repository.
+      # Fetch the images, the weights and the signed bundle here, if they are not in the repository.
       - name: Audit
         env:
           AUDITOR_TRUST: ${{ vars.AUDITOR_TRUST }}
@@ -85,7 +87,7 @@ jobs:
             printf '%s\n' "$AUDITOR_TRUST" > "$RUNNER_TEMP/trust"
             trust=(--trust "$RUNNER_TEMP/trust")
           fi
-          auditor run "$SPEC" --out bundle "${trust[@]}"
+          auditor run "$SPEC" --out bundle --verdict-only "${trust[@]}"
       # An older audit, or none, would forget a finding that has since been called a bias. This
       # also asks for a review of any change of terms, even one that the model meets, unless the
       # policy only adds or tightens rules.
@@ -106,7 +108,7 @@ jobs:
             and [$was.expected, $was.ignore, $was.system.name, $was.system.purpose]
             == [.expected, .data.ignore, .system.name, .system.purpose]' bundle/audit.json || {
             echo "The spec's previous, policy, expected, data.ignore or system is not as reviewed."
-            echo "Have this audit signed, commit it as previous, and update AUDITOR_PREVIOUS."
+            echo "Have this audit signed, name it as previous, and update AUDITOR_PREVIOUS."
             exit 3
           }
       # Saved by steps of their own, because actions/cache saves nothing when the model fails.

@@ -78,7 +78,7 @@ def search(features, leaning, *, labels=LABELS, expected=(), tolerance=0.2, earl
         pool=[name for name in names if name == "said"],
         captions=np.flatnonzero(more.get("captioned", [])),
     )
-    inputs = SimpleNamespace(terms=[], concept_examples={})
+    inputs = SimpleNamespace(terms=[], concept_examples={}, earlier_answers=None)
     previous = SimpleNamespace(findings=earlier, decisions=[])
     stand_ins = SimpleNamespace(reveal=str)
     with mock.patch.multiple(

@@ -70,5 +70,6 @@ ANALYSIS = Analysis(
     run,
     instruments=lambda spec: ["scorer"] if spec.probes else [],
     counts_near_copies=True,
+    is_judged=lambda *_: True,
     sum_up=_sum_up,
 )

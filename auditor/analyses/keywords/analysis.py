@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from auditor.analyses.inputs import Inputs
-from auditor.analyses.interface import Analysis, Result, Work
+from auditor.analyses.interface import Analysis, Result, Work, is_searched
 from auditor.analyses.keywords.caption_fit import fitting_captions
 from auditor.analyses.keywords.null import null_maxima
 from auditor.analyses.keywords.ranking import (
@@ -52,8 +52,6 @@ class Named(Result):
     pool: list[str]
     flagged: dict[int, list[str]]
     """Each class's flagged words that do not restate a class, none of them withheld yet."""
-    displaced: list[int]
-    """The classes that would have had captions, but for `focus`."""
 
 
 def name_classes(
@@ -82,7 +80,6 @@ def name_classes(
             captions=by_row,
             pool=pool,
             flagged={},
-            displaced=mining.focus.displaced,
         )
 
     maxima: list[list[float]] = [[] for _ in exemplars]
@@ -161,7 +158,6 @@ def name_classes(
         captions=by_row,
         pool=pool,
         flagged=flagged,
-        displaced=focus.displaced,
     )
 
 
@@ -291,11 +287,18 @@ def _work(spec: Spec, inputs: Inputs) -> Work:
     return Work(classified=train, captioned=captioned, scored=captioned)
 
 
+def _is_judged(checks: set[str], inputs: Inputs) -> bool:
+    """Captions also suggest words to the search, but an earlier audit's words will do."""
+    has_words = inputs.earlier_answers is not None and inputs.earlier_answers.has_words
+    return "keywords" in checks or (is_searched(checks, inputs) and not has_words)
+
+
 ANALYSIS = Analysis(
     name_classes,
     instruments=lambda _: ["captioner", "embedder", "scorer"],
     work=_work,
     needs_attention=True,
+    is_judged=_is_judged,
     sum_up=lambda each: {
         "naming": summed([own.naming for own in each.values()], "captions", "withheld", "screens")
     },

@@ -1,7 +1,7 @@
 """Accuracy, then again without near copies, and with ambiguous pictures or ties read otherwise."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,12 @@ _DEPTH_SAMPLE = 50
 _WORSE = {"calibration_error": max}
 
 
+@dataclass(frozen=True)
+class Performed(Result):
+    views: dict[View, Answered]
+    """The same cases with other answers, by the recount that has them."""
+
+
 def run(
     problem: Problem,
     spec: Spec,
@@ -48,8 +54,9 @@ def run(
     gallery: Gallery,
     groupings: Groupings,
     groupings_without_near_copies: Groupings,
-) -> Result:
+) -> Performed:
     data, cases, recounts = problem.data, Answered.of(problem), []
+    views: dict[View, Answered] = {}
     if near := len(data.near_copies):
         apart = groupings_without_near_copies
         recounts.append(_recount(apart, "without_near_copies", near, Answered.of(apart.problem)))
@@ -57,12 +64,14 @@ def run(
         # A table does not say which of two equal scores won, and the order of `classes` is a guess.
         given = problem.answers
         answers = with_ties_lost(scores=given.scores, labels=given.labels, classes=given.classes)
-        if changed := int(np.sum(answers != given.predictions)):
-            untied = replace(cases, predictions=answers)
-            recounts.append(_recount(groupings, "ties_lost", changed, untied))
-    elif spec.data.decoding is None:
-        recounts += _recount_as_stored(groupings, inputs.model, cache)
-    return Result(
+        views["ties_lost"] = replace(cases, predictions=answers)
+    elif spec.data.decoding is None and problem.cases.two_readings:
+        views["stored_pixels"] = _answered_as_stored(problem, inputs.model, cache)
+    changed = {v: int(np.sum(own.predictions != cases.predictions)) for v, own in views.items()}
+    views = {view: own for view, own in views.items() if changed[view]}
+    recounts += [_recount(groupings, view, changed[view], own) for view, own in views.items()]
+    return Performed(
+        views=views,
         record={
             "performance": _with_curves(cases, problem.readout.decision, spec),
             "data": data.summary.model_copy(update={"losses": cases.losses()}),
@@ -87,21 +96,16 @@ def _with_curves(cases: Answered, decision: Decision | None, spec: Spec) -> Perf
     return performance.model_copy(update={"curves": curves, "operating_points": points})
 
 
-def _recount_as_stored(groupings: Groupings, model: ImageModel, cache: Cache) -> list[Recount]:
-    problem = groupings.problem
-    if not (rows := problem.cases.two_readings):
-        return []
+def _answered_as_stored(problem: Problem, model: ImageModel, cache: Cache) -> Answered:
+    rows = problem.cases.two_readings
     stored = replace(problem.cases.take(rows), reading=_as_stored(problem.cases, cache))
     again = classify(model, problem.readout, stored, cache, "Classifying the pixels as stored")
     answers = problem.answers.predictions.copy()
     answers[rows] = again.predictions
-    if not (changed := int(np.sum(answers != problem.answers.predictions))):
-        return []
     if (scores := problem.answers.soft_scores) is not None:
         scores = scores.copy()
         scores[rows] = again.log_probabilities
-    cases = replace(Answered.of(problem), predictions=answers, log_probabilities=scores)
-    return [_recount(groupings, "stored_pixels", changed, cases)]
+    return replace(Answered.of(problem), predictions=answers, log_probabilities=scores)
 
 
 def _as_stored(data: Dataset, cache: Cache) -> Reading:
@@ -166,5 +170,6 @@ ANALYSIS = Analysis(
     run,
     work=lambda _, inputs: Work(classified=len(inputs.data.audit)),
     counts_near_copies=True,
+    is_judged=lambda *_: True,
     sum_up=_sum_up,
 )

@@ -7,7 +7,7 @@ import numpy as np
 from auditor.analyses.performance.answered import Answered
 from auditor.arrays import Bools, Floats, Ints
 from auditor.record.performance import ClassCurves, Performance, ReliabilityBin
-from auditor.stats.calibration import BINS, EDGES, bin_of
+from auditor.stats.influence import BINS, EDGES, bin_of
 from auditor.stats.intervals import bounded
 from auditor.stats.ranking import roc_points
 from auditor.stats.rates import Cells

@@ -1,6 +1,7 @@
 """Changes a sample of the pictures as use would, and measures how far each class's recall falls."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,12 +19,19 @@ from auditor.data.dataset import Dataset
 from auditor.instruments.images import open_checked
 from auditor.models.errors import BadOutputError
 from auditor.models.interface import ImageModel
+from auditor.pairing.cases import NO_ANSWER
 from auditor.record.evidence import Altered, BeforeAndAfter
-from auditor.record.robustness import pictures_key
+from auditor.record.robustness import pictures_key, trial_key
 from auditor.runtime.cache import Cache
 from auditor.spec.schema import Spec
 from auditor.tasks.interface import Problem
 from auditor.tasks.outcomes import Classified
+
+
+@dataclass(frozen=True)
+class Tried(Result):
+    trials: dict[str, Ints]
+    """By change and strength: each case's answer after it, if it was sampled and altered."""
 
 
 def run(
@@ -63,7 +71,14 @@ def run(
         groupings=judged,
         min_size=spec.groups.min_size,
     )
-    return Result(record={"robustness": measured}, evidence={"robustness": pictures})
+    trials = {}
+    for step, answers in tried:
+        counted = answers.altered & np.isin(rows, sample.of_classes)
+        said = trials[trial_key(step.change, step.way.name, step.strength)] = np.full(
+            len(data), NO_ANSWER
+        )
+        said[rows[counted]] = answers.predictions[counted]
+    return Tried(record={"robustness": measured}, evidence={"robustness": pictures}, trials=trials)
 
 
 def _steps(spec: Spec, inputs: Inputs) -> list[list[Step]]:
@@ -118,4 +133,9 @@ def _work(spec: Spec, inputs: Inputs) -> Work:
     return Work(classified=len(sample.rows) * sum(map(len, _steps(spec, inputs))))
 
 
-ANALYSIS = Analysis(run, instruments=lambda spec: ["scorer"] if spec.probes else [], work=_work)
+ANALYSIS = Analysis(
+    run,
+    instruments=lambda spec: ["scorer"] if spec.probes else [],
+    work=_work,
+    is_judged=lambda checks, _: "robustness" in checks,
+)

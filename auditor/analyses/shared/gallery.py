@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +24,9 @@ _THUMBNAILS_KEPT = 400
 
 
 class Gallery:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path | None) -> None:
+        """Without a folder, no picture is opened or drawn."""
+        self._folder, self.draws = folder, folder is not None
         self._plain = lru_cache(_THUMBNAILS_KEPT)(self._save_plain)
 
     def picture(
@@ -91,6 +92,8 @@ class Gallery:
 
     def _save(self, image: Image.Image, side: int = THUMBNAIL) -> str:
         """Write a thumbnail, without the original's metadata, and return its opaque name."""
+        if self._folder is None:
+            return ""
         small = thumbnail(image, side)
         small.info.clear()
         buffer = io.BytesIO()
@@ -100,7 +103,7 @@ class Gallery:
         return name
 
     def _save_plain(self, file: ImageFile, side: int) -> tuple[Image.Image, str]:
-        if file.hidden:
+        if file.hidden or not self.draws:
             whole = _notice()
         else:  # A box is in the pixels of the picture at its full size.
             whole = (
@@ -112,6 +115,7 @@ class Gallery:
         return image, self._save(image, side)
 
 
+@cache
 def _notice() -> Image.Image:
     """Stands in the place of a hidden picture."""
     image, middle = Image.new("RGB", (THUMBNAIL, THUMBNAIL), "#e6e8eb"), THUMBNAIL / 2

@@ -11,10 +11,11 @@ import numpy as np
 
 from auditor.analyses.groups.groupings import Groupings
 from auditor.analyses.inputs import Inputs
-from auditor.analyses.interface import Analysis, Attention, Result, Work
+from auditor.analyses.interface import Analysis, Attention, Result, Work, is_searched
 from auditor.analyses.keywords.analysis import Named
 from auditor.analyses.shared.appearance import Appearance
 from auditor.analyses.shared.gallery import Gallery
+from auditor.analyses.shared.mining import Mining
 from auditor.analyses.shared.protected_words import is_withheld
 from auditor.analyses.shared.stand_ins import StandIns, value_form
 from auditor.analyses.shared.words import meanings, same_meaning
@@ -24,22 +25,29 @@ from auditor.analyses.shortcuts.class_confounds import ClassConfounds
 from auditor.analyses.shortcuts.findings import Describer, Found
 from auditor.analyses.shortcuts.follow_up import follow_up
 from auditor.analyses.shortcuts.forbidden import forbidden_column, measure_forbidden
+from auditor.analyses.shortcuts.growth import Since
 from auditor.analyses.shortcuts.merge import Merged
 from auditor.analyses.shortcuts.metadata import searched_values
 from auditor.analyses.shortcuts.naming import Namer
 from auditor.analyses.shortcuts.pictures import show
-from auditor.analyses.shortcuts.power import growth_needed, smallest_detectable_effect
+from auditor.analyses.shortcuts.power import (
+    growth_needed,
+    reliability_of,
+    smallest_detectable_effect,
+)
 from auditor.analyses.shortcuts.propose import propose
 from auditor.analyses.shortcuts.questions import with_parts
 from auditor.analyses.shortcuts.scan import Scan
-from auditor.analyses.shortcuts.search import find
+from auditor.analyses.shortcuts.search import find, with_lasting_ids
 from auditor.analyses.shortcuts.shares import Scores, most_scored, with_shares
 from auditor.analyses.shortcuts.summing_up import sum_up
-from auditor.analyses.shortcuts.thresholds import HANDFUL, NEGLIGIBLE, RELIABILITY
+from auditor.analyses.shortcuts.thresholds import HANDFUL, NEGLIGIBLE
 from auditor.arrays import Bools, Floats
 from auditor.instruments.reader import Reader
 from auditor.instruments.subject import Subject
 from auditor.instruments.vocabulary import Term, built_in_terms, normal_form
+from auditor.pairing.cases import NO_ANSWER
+from auditor.pairing.pairs import Pairs
 from auditor.record.findings import Detectable, Finding, Search, Source
 from auditor.record.phrases import counted, names
 from auditor.record.previous import PreviousAudit
@@ -84,15 +92,23 @@ def run(
     gallery: Gallery,
     groupings: Groupings,
     attention: Attention,
+    mining: Mining,
+    pairs: Pairs | None,
     keywords: Named | None,
 ) -> Searched:
-    prepared = prepare(problem, spec, inputs, previous, appearance, stand_ins, keywords)
-    candidates, _, scan, _, left_out, classes, outcomes = prepared
+    prepared = prepare(problem, spec, inputs, previous, appearance, stand_ins, keywords, pairs)
+    candidates, outputs, scan, _, left_out, classes, outcomes = prepared
     found, merged, describer, ties = search(
         prepared, spec, previous, appearance, subject, stand_ins
     )
-    tolerance = describer.tolerance
+    tolerance, since, smallest_growth = describer.tolerance, None, None
+    if pairs:
+        places = np.array([*map(classes.index, problem.classes), NO_ANSWER])
+        since = Since(describer, places[pairs.earlier_answers()])
+        found, smallest_growth = since.search(found, scan, outputs, spec.search.alpha)
+        found = with_lasting_ids(found, _earlier(previous))
     found, cleared = follow_up(found, describer, previous, problem.data.summary.digest)
+    found = [since.of(one) for one in found] if since else found
     found = [replace(one, class_index=problem.classes.index(one.finding.class_)) for one in found]
     found = with_shares(
         problem, spec, Scores(appearance, inputs.concept_examples, stand_ins), found
@@ -104,8 +120,8 @@ def run(
     found = with_parts(found, problem.outcomes, describer.namer, forbidden, tolerance)
     thin = [classes[c] for c, n in enumerate(outcomes.class_units) if 0 < n < HANDFUL]
     columns = (item.name.split(" = ")[0] for item in candidates.items if item.exact)
-    is_displaced = attention == "displaced" and spec.wants("keywords")
-    gaps = [*_gaps(problem, keywords, thin, complete=merged.complete, displaced=is_displaced)]
+    gaps = [*_gaps(problem, thin, complete=merged.complete)]
+    gaps += _displaced(problem, attention, mining) if spec.wants("keywords") else []
     summary = Search(
         alpha=spec.search.alpha,
         permutations=scan.permutations,
@@ -115,10 +131,13 @@ def run(
         columns_tried=list(dict.fromkeys(columns)),
         columns_left_out=left_out,
         thin_classes=thin,
+        smallest_detectable_growth=smallest_growth,
         cleared_again=cleared,
         incomplete=" ".join(gaps) or None,
         gaps=gaps,
-        forbidden=[measure_forbidden(name, describer, ties, found) for name in _forbidden(spec)],
+        forbidden=[
+            measure_forbidden(name, describer, ties, found, since) for name in _forbidden(spec)
+        ],
         **_power(problem, scan.critical(spec.search.alpha), tolerance),
     )
     # In the report's order.
@@ -144,6 +163,7 @@ def prepare(
     appearance: Appearance,
     stand_ins: StandIns,
     keywords: Named | None,
+    pairs: Pairs | None = None,
 ) -> Prepared:
     order = np.array(sorted(range(len(problem.classes)), key=problem.classes.__getitem__))
     classes, places, own = [problem.classes[c] for c in order], order.argsort(), problem.outcomes
@@ -154,7 +174,12 @@ def prepare(
     ]
     values, left_out = searched_values(problem, spec, stand_ins, keys)
     forbidden = [Term(normal_form(word), "user") for word in _forbidden(spec)]
-    examples = inputs.concept_examples
+    examples, said = inputs.concept_examples, keywords.pool if keywords else []
+    captioned = np.isin(np.arange(len(own.labels)), list(keywords.captions) if keywords else [])
+    if previous and inputs.earlier_answers:
+        said = [*said, *inputs.earlier_answers.words(problem.name or "", classes)]
+    if pairs:  # The two models' outputs are alike, so that audit's exemplars stand out here too.
+        captioned[pairs.rows] |= pairs.earlier.captioned[pairs.earlier_rows]
     candidates = propose(
         embeddings=appearance.embeddings,
         measures=appearance.measures,
@@ -162,7 +187,7 @@ def prepare(
         reader=reader,
         values=values,
         vocabulary=[*built_in_terms(), *inputs.terms, *forbidden],
-        keywords=[word for word in (keywords.pool if keywords else ()) if not is_withheld(word)],
+        keywords=[word for word in said if not is_withheld(word)],
         examples={normal_form(name): reader.examples(files) for name, files in examples.items()},
         earlier=_earlier(previous),
     )
@@ -184,7 +209,7 @@ def prepare(
         candidates=candidates,
         outputs=outputs,
         outcomes=outcomes,
-        captioned=np.isin(np.arange(len(outputs)), list(keywords.captions) if keywords else []),
+        captioned=captioned,
         seed=spec.seed,
         restated=restated,
         alpha=spec.search.alpha,
@@ -270,9 +295,7 @@ def _anchors(reader: Reader, spec: Spec, classes: dict[int, str]) -> dict[int, F
     return dict(zip(classes, parts, strict=False))
 
 
-def _gaps(
-    problem: Problem, named: Named | None, thin: list[str], *, complete: bool, displaced: bool
-) -> Iterator[str]:
+def _gaps(problem: Problem, thin: list[str], *, complete: bool) -> Iterator[str]:
     if np.count_nonzero(problem.outcomes.class_units) < 2:
         yield "The images are all of one class, so what the model does with others is not seen."
     if thin:
@@ -282,14 +305,18 @@ def _gaps(
         )
     if not complete:
         yield "The search found as many causes as it can tell apart, and there may be more."
-    # Otherwise a spec could steer the captions away from a class and lose its findings.
-    if named and (classes := [problem.classes[index] for index in named.displaced]):
+
+
+def _displaced(problem: Problem, attention: Attention, mining: Mining) -> Iterator[str]:
+    """Otherwise a spec could steer the captions away from a class and lose its findings."""
+    is_steered = attention == "close" and mining.spec.focus
+    if is_steered and (classes := [problem.classes[index] for index in mining.focus.displaced]):
         yield (
             "`focus` took the captions from classes that would have had them, so the words that "
             f"they suggest were not tried. Add {names(classes, most=FEW_CLASSES)} to `focus`, or "
             "remove it."
         )
-    if displaced:
+    if attention == "displaced":
         yield (
             "`focus` took this label's captions, so the words that they suggest were not tried. "
             "Add the label to `focus`, or remove that key."
@@ -300,7 +327,7 @@ def _power(problem: Problem, critical: dict[Source, float], tolerance: float) ->
     outcomes: Outcomes = problem.outcomes
     present, graded = np.unique(outcomes.labels).tolist(), are_graded(problem.answers.scores)
     kinds: dict[Source, dict[str, Any]] = {
-        source: {"critical": z, "reliability": RELIABILITY.get(source, RELIABILITY["others"])}
+        source: {"critical": z, "reliability": reliability_of(source)}
         for source, z in critical.items()
     }
     effects = {
@@ -344,4 +371,5 @@ ANALYSIS = Analysis(
     sum_up=sum_up,
     instruments=lambda _: ["embedder", "scorer"],
     work=_work,
+    is_judged=is_searched,
 )

@@ -6,6 +6,7 @@ from auditor.analyses.shortcuts.candidates import Candidates
 from auditor.analyses.shortcuts.class_confounds import ClassConfounds
 from auditor.analyses.shortcuts.effects import UNMEASURABLE, UNVARIED, effects_on
 from auditor.analyses.shortcuts.findings import Describer, Found
+from auditor.analyses.shortcuts.growth import Since
 from auditor.analyses.shortcuts.merge import rare_end
 from auditor.analyses.shortcuts.presence import Split
 from auditor.analyses.shortcuts.sentences import (
@@ -32,7 +33,11 @@ def forbidden_column(name: str, candidates: Candidates) -> int:
 
 
 def measure_forbidden(
-    name: str, describer: Describer, ties: ClassConfounds, found: Sequence[Found]
+    name: str,
+    describer: Describer,
+    ties: ClassConfounds,
+    found: Sequence[Found],
+    since: Since | None = None,
 ) -> ConceptTest:
     """It is measured on the images of any finding that shows it, so the two cannot disagree."""
     candidates, namer = describer.candidates, describer.namer
@@ -63,6 +68,12 @@ def measure_forbidden(
             sentence=tie_sentence(name, describer.classes[tied]),
             collect=images_to_collect(UNMEASURABLE, describer.classes[tied], when, 0),
         )
+    if test and since:
+        every = describer.outcomes.classes.tolist()
+        both = (side for split in splits for side in (split, split.reversed()))
+        grown = [g.change for side in both for c in every if (g := since.growth(side, [c]))]
+        growth = max(grown, key=lambda change: change.high or 0, default=None)
+        test = test.model_copy(update={"growth": growth})
     return test or ConceptTest(
         concept=name,
         not_assessed=_UNSEEN,

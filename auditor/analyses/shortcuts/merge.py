@@ -150,7 +150,7 @@ def _gather(
 def _with(cause: Cause, causes: list[Cause], outcomes: Outcomes) -> list[Cause]:
     """Add a cause, unless it is only what was left of an earlier one."""
     for position, home in enumerate(causes):
-        if _same_images(home.split, cause.split, outcomes.labels):
+        if same_images(home.split, cause.split, outcomes.labels):
             joined = replace(home, members=home.members | cause.members)
             return [*causes[:position], joined, *causes[position + 1 :]]
     return [*causes, replace(cause, classes=_to_measure(cause, outcomes))]
@@ -204,7 +204,7 @@ def _clearest_member(candidates: Candidates, lead: int, members: Bools) -> int:
     return max([lead, *np.flatnonzero(members).tolist()], key=clearness)
 
 
-def _same_images(first: Split, second: Split, labels: Ints) -> bool:
+def same_images(first: Split, second: Split, labels: Ints) -> bool:
     """In the classes where the second varies. Halves correlate as the square of their scores do."""
     varies = np.minimum(*(np.bincount(labels, s) for s in (second.shown, second.absent)))
     rows = (varies >= FEWEST_UNITS)[labels] | (varies.max() < FEWEST_UNITS)

@@ -187,6 +187,8 @@ def show(
     candidates: Candidates,
 ) -> dict[str, FindingEvidence]:
     """By id, for findings in the report's order."""
+    if not gallery.draws:
+        return {}
     open_ = [one for one in found if one.finding.status != "cleared"]
     count = min(max(_PAIRS_IN_ALL // max(len(open_), 1), _FEWEST_PAIRS), _PAIRS)
     mapped = open_[: _PAIRS_IN_ALL // count] if spec.wants("heatmaps") else []

@@ -1,10 +1,13 @@
 """The smallest effect that the search finds 80% of the time."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from scipy.special import ndtri
 
-from auditor.analyses.shortcuts.thresholds import HANDFUL, PREVALENCE
-from auditor.arrays import Floats
+from auditor.analyses.shortcuts.thresholds import HANDFUL, PREVALENCE, RELIABILITY
+from auditor.arrays import Floats, Ints
+from auditor.record.findings import Source
 from auditor.tasks.outcomes import Outcomes
 
 _POWER = 0.8
@@ -38,6 +41,33 @@ def growth_needed(
     )[0]
     own = outcomes.class_units[class_index]
     return float(max(needed / _units(class_index, outcomes), HANDFUL / own))
+
+
+def smallest_detectable_growth(
+    outcomes: Outcomes, earlier: Ints, critical: Mapping[Source, float]
+) -> float | None:
+    """For the worst class and the weakest kind of candidate. `earlier` is another model's answers.
+
+    A growth would be among the answers that did change, so those are all the noise that there is.
+    """
+    judged = np.flatnonzero(outcomes.class_units)
+    if not critical or (outcomes.class_units[judged] < HANDFUL).any():
+        return None
+    needed = max((z + ndtri(_POWER)) / reliability_of(source) for source, z in critical.items())
+    noise = 0.0
+    for index in judged.tolist():
+        own, changed = (
+            outcomes.labels == index,
+            (outcomes.predictions == index) != (earlier == index),
+        )
+        units = _units(index, outcomes)
+        share = np.mean([changed[rows].mean() for rows in (own, ~own) if rows.any()]) + 1 / units
+        noise = max(noise, float(share / units))
+    return float(min(needed * np.sqrt(noise / (PREVALENCE * (1 - PREVALENCE))), 1))
+
+
+def reliability_of(source: Source) -> float:
+    return RELIABILITY.get(source, RELIABILITY["others"])
 
 
 def _units(class_index: int, outcomes: Outcomes) -> int:

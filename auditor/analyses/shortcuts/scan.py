@@ -1,7 +1,7 @@
 """Test: every candidate against every class, with one bound on any false alarm."""
 
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,6 +44,8 @@ class Scan:
         that only restate the class and are not held against it.
         """
         self._outcomes, self._restated = outcomes, restated
+        given = {"candidates": candidates, "captioned": captioned, "seed": seed, "alpha": alpha}
+        self._given: dict[str, Any] = given | {"outcomes": outcomes, "restated": restated}
         # Where many images share units, flips see more of what varies inside a unit.
         repeats = 1 - outcomes.unit_count / len(outputs)
         ways = (True, False) if repeats > MANY_REPEATS else (True,)
@@ -57,6 +59,10 @@ class Scan:
                     seed=seed, alpha=alpha / len(sources) / len(ways)
                 )
                 self._blocks.append(_Block(source, part, null))
+
+    def of(self, outputs: Floats) -> "Scan":
+        """The same candidates, against other outputs."""
+        return Scan(outputs=outputs, **self._given)
 
     def test(
         self, *, scores: Floats, outputs: Floats, spent: int = 0, wanted: Bools | None = None

@@ -57,7 +57,7 @@ def find(
         else:
             found.append(tied)
     found.sort(key=lambda one: one.finding.rank)
-    return _with_lasting_ids(found, earlier), merged
+    return with_lasting_ids(found, earlier), merged
 
 
 def _ties(
@@ -106,7 +106,7 @@ def _is_the_tie(
     return separates(sign * scores, tie.split)
 
 
-def _with_lasting_ids(found: list[Found], earlier: Sequence[Finding]) -> list[Found]:
+def with_lasting_ids(found: list[Found], earlier: Sequence[Finding]) -> list[Found]:
     """An id is an earlier finding's only if it is that finding again, since decisions follow it."""
     before, used, result = {finding.id: finding for finding in earlier}, set[str](), []
     for one in found:

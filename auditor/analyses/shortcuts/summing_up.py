@@ -39,6 +39,7 @@ def _search(labels: Mapping[str, Search]) -> Search | None:
         small_effects=sum(own.small_effects for own in each),
         detectable=[entry for own in each for entry in own.detectable],
         smallest_detectable_effect=largest([own.smallest_detectable_effect for own in each]),
+        smallest_detectable_growth=largest([own.smallest_detectable_growth for own in each]),
         detectable_by_kind={
             s: largest([own.detectable_by_kind.get(s, 0) for own in each]) for s in kinds
         },

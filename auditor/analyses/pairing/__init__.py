@@ -1,0 +1,1 @@
+"""The comparison with the earlier audit's model, image by image."""

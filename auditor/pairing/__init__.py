@@ -1,0 +1,1 @@
+"""Two audits' answers, matched image by image."""

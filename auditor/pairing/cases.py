@@ -1,0 +1,151 @@
+"""The annex's file of each case and its answers, with which a later model is compared."""
+
+import json
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from auditor.arrays import Bools, Floats, Ints
+from auditor.errors import InputError
+from auditor.record.bundle import CASES, IMAGE_ROWS, Bundle
+
+AS_MEASURED = ""
+"""The view of the data that is no recount."""
+NO_ANSWER = -1
+_ARRAYS = ("keys", "labels", "units", "near_copies", "captioned")
+_LISTS = ("classes", "names", "words", "groups", "min_size")
+
+
+@dataclass(frozen=True)
+class Answers:
+    said: Ints
+    probabilities: Floats | None = None
+    """Cases by classes. None for hard labels, and where the table would be very large."""
+    ranks: Ints | None = None
+    """The same in order, also where probabilities round to 1."""
+
+    def take(self, rows: Ints) -> "Answers":
+        return Answers(*(None if a is None else a[rows] for a in vars(self).values()))  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Those of one problem. Labels and answers are positions in `classes`."""
+
+    classes: list[str]
+    keys: NDArray[np.bytes_]
+    """Digests of each case's content."""
+    names: list[str]
+    labels: Ints
+    units: Ints
+    near_copies: Bools
+    captioned: Bools
+    answers: dict[str, Answers]
+    """By view of the data."""
+    min_size: int
+    groups: dict[str, list[str | None]] = field(default_factory=dict)
+    """By attribute or intersection."""
+    trials: dict[str, Ints] = field(default_factory=dict)
+    """By change to the pictures: the answer after it, or `NO_ANSWER` where it was not made."""
+    words: list[str] | None = None
+    """What the captions suggested to the search."""
+
+
+def write_cases(folder: Path, problems: Mapping[str, Cases]) -> None:
+    """NumPy's `.npz`, with a JSON index. The one problem of a whole audit has an empty name."""
+    arrays: dict[str, Any] = {}
+
+    def kept(array: NDArray[Any] | None) -> str | None:
+        if array is None:
+            return None
+        arrays[name := str(len(arrays))] = array
+        return name
+
+    index = {
+        name: {key: getattr(own, key) for key in _LISTS}
+        | {key: kept(getattr(own, key)) for key in _ARRAYS}
+        | {"answers": {view: [*map(kept, vars(a).values())] for view, a in own.answers.items()}}
+        | {"trials": {trial: kept(said) for trial, said in own.trials.items()}}
+        for name, own in problems.items()
+    }
+    text = np.frombuffer(json.dumps(index).encode(), np.uint8)
+    np.savez_compressed(folder / CASES, index=text, **arrays)
+
+
+def read_cases(bundle: Bundle) -> dict[str, Cases]:
+    """Empty where the annex is gone, or is from a release that kept no such file."""
+    if not (file := bundle.path / CASES).is_file():
+        return {}
+    try:
+        with np.load(file, allow_pickle=False) as arrays:
+            return {
+                name: Cases(
+                    **{key: own[key] for key in _LISTS},
+                    **{key: arrays[own[key]] for key in _ARRAYS},
+                    answers={
+                        view: Answers(*(part and arrays[part] for part in parts))
+                        for view, parts in own["answers"].items()
+                    },
+                    trials={trial: arrays[part] for trial, part in own["trials"].items()},
+                )
+                for name, own in json.loads(arrays["index"].tobytes()).items()
+            }
+    except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{file} is damaged. Restore the bundle from a copy.") from error
+
+
+@dataclass(frozen=True)
+class EarlierAnswers:
+    """What an earlier audit's annex holds."""
+
+    problems: dict[str, Cases]
+    data_digest: str
+    by_name: dict[str, str]
+    """Each image's answer in words, which is all that an annex of 0.2.0 has."""
+    keywords: dict[str, list[str]]
+    """By class, from the record."""
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> "EarlierAnswers":
+        problems = read_cases(bundle)
+        rows = bundle.image_rows() if not problems and (bundle.path / IMAGE_ROWS).is_file() else []
+        by_name = {str(row["path"]): str(row["prediction"]) for row in rows}
+        named = bundle.record.classes
+        keywords = {c.name: [k.word for k in c.keywords if not k.withheld] for c in named}
+        return cls(problems, bundle.record.data.digest, by_name, keywords)
+
+    @property
+    def has_words(self) -> bool:
+        """Whether captions were made."""
+        return any(self.keywords.values()) or any(
+            c.words is not None for c in self.problems.values()
+        )
+
+    def words(self, problem: str, classes: list[str]) -> list[str]:
+        """Those that its captions suggested. The record has only the highest ranked."""
+        if (own := self.problems.get(problem)) and own.words is not None:
+            return own.words
+        return [word for name in classes for word in self.keywords.get(name, ())]
+
+    @property
+    def is_gone(self) -> bool:
+        return not (self.problems or self.by_name)
+
+    def cases(self, problem: str, now: Cases, data_digest: str) -> Cases | None:
+        """Names say which image is which only while the data is the same."""
+        if self.problems:
+            return self.problems.get(problem)
+        if data_digest != self.data_digest or not self.by_name.keys() >= {*now.names}:
+            return None
+        words, places = map(self.by_name.__getitem__, now.names), enumerate(now.classes)
+        positions = {name: position for position, name in places}
+        said = [
+            int(f"|{problem}|" in f"|{text}|") if problem else positions.get(text, NO_ANSWER)
+            for text in words
+        ]
+        return replace(now, answers={AS_MEASURED: Answers(np.array(said))}, trials={}, words=None)

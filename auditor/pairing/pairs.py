@@ -1,0 +1,156 @@
+"""The cases that two audits share, with both models' answers."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from auditor.arrays import Bools, Ints
+from auditor.pairing.cases import AS_MEASURED, NO_ANSWER, Answers, Cases
+from auditor.record.evidence import ChangedImage
+from auditor.record.pairing import Change, ChangedAnswers, Pairing
+from auditor.stats.influence import Sample
+
+ERASED = "The earlier audit's annex, which held its answers, was erased or has none."
+OTHER_IMAGES = "Most of the images or labels are not those of the earlier audit."
+
+
+class Side(NamedTuple):
+    """One model's answers for the shared cases."""
+
+    answers: Answers
+    trials: dict[str, Ints]
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    earlier: Cases
+    now: Cases
+    earlier_rows: Ints
+    rows: Ints
+    view: str = AS_MEASURED
+
+    @classmethod
+    def of(cls, earlier: Cases, now: Cases) -> "Pairs | None":
+        """A case with another label or group is another case. None if most of both are others."""
+        attributes = sorted(earlier.groups.keys() & now.groups.keys())
+        places = {key: row for row, key in enumerate(_identities(earlier, attributes))}
+        found = np.array([places.get(key, -1) for key in _identities(now, attributes)])
+        rows = np.flatnonzero(found >= 0)
+        if 2 * len(rows) < min(len(earlier.keys), len(now.keys)):
+            return None
+        return cls(earlier, now, found[rows], rows)
+
+    def in_view(self, view: str) -> "Pairs":
+        kept = ~self.now.near_copies[self.rows] if view == "without_near_copies" else slice(None)
+        return Pairs(self.earlier, self.now, self.earlier_rows[kept], self.rows[kept], view)
+
+    @cached_property
+    def removed(self) -> int:
+        whole = self if self.view == AS_MEASURED else Pairs.of(self.earlier, self.now) or self
+        return len(self.earlier.keys) - len(whole.rows)
+
+    @cached_property
+    def labels(self) -> Ints:
+        return self.now.labels[self.rows]
+
+    @cached_property
+    def sample(self) -> Sample:
+        """With the coarser of the two audits' units, so that a lost unit narrows nothing."""
+        both = self.earlier.units[self.earlier_rows], self.now.units[self.rows]
+        return Sample(min((np.unique(u, return_inverse=True)[1] for u in both), key=_last))
+
+    @cached_property
+    def sides(self) -> tuple[Side, Side]:
+        """The earlier model's and the new one's, both by position in the new model's classes."""
+        places = {name: position for position, name in enumerate(self.now.classes)}
+        moved = np.array([*(places.get(name, NO_ANSWER) for name in self.earlier.classes), -1])
+        old, new = (
+            cases.answers.get(self.view, cases.answers[AS_MEASURED]).take(rows)
+            for cases, rows in ((self.earlier, self.earlier_rows), (self.now, self.rows))
+        )
+        tables = [old.probabilities, old.ranks] if places.keys() <= {*self.earlier.classes} else []
+        columns = [self.earlier.classes.index(name) for name in places] if tables else []
+        trials = [name for name in self.now.trials if name in self.earlier.trials]
+        return (
+            Side(
+                Answers(moved[old.said], *(t[:, columns] for t in tables if t is not None)),  # type: ignore[arg-type]
+                {name: moved[self.earlier.trials[name][self.earlier_rows]] for name in trials},
+            ),
+            Side(new, {name: self.now.trials[name][self.rows] for name in trials}),
+        )
+
+    def groups(self, attribute: str, label: int) -> list[Bools]:
+        """The cases of each group that has enough of this class to judge."""
+        codes, own = self._codes[attribute], self.labels == label
+        pieces = np.unique(np.c_[codes[own], self.sample.units[own]], axis=0)[:, 0]
+        sizes = Counter(pieces[pieces >= 0].tolist())
+        return [codes == code for code, size in sizes.items() if size >= self.now.min_size]
+
+    def earlier_answers(self) -> Ints:
+        """For every case of the new audit. The earlier model counts as right on an added one, so
+        that whatever goes wrong there counts as new."""
+        answers = self.now.labels.copy()
+        answers[self.rows] = self.sides[0].answers.said
+        return answers
+
+    def counted(self, changes: list[Change]) -> Pairing:
+        was, is_ = (side.answers.said == self.labels for side in self.sides)
+        tallies = (
+            np.bincount(self.labels[rows], minlength=len(self.now.classes))
+            for rows in (was | ~was, is_ & ~was, was & ~is_)
+        )
+        classes = [
+            ChangedAnswers(class_=name, n=n, mended=mended, broken=broken)
+            for name, n, mended, broken in zip(self.now.classes, *tallies, strict=True)
+            if n
+        ]
+        return Pairing(
+            paired=len(self.rows),
+            added=len(self.now.keys) - len(self.earlier.keys) + self.removed,
+            removed=self.removed,
+            classes=classes,
+            changes=changes,
+        )
+
+    def changed(self) -> list[ChangedImage]:
+        """Those that were broken, then those that were mended."""
+        names, earlier = self.now.classes, self.earlier
+        before = earlier.answers[AS_MEASURED].said[self.earlier_rows]
+        was, is_ = (side.answers.said == self.labels for side in self.sides)
+        images = [
+            ChangedImage(
+                name=self.now.names[self.rows[at]],
+                label=names[self.labels[at]],
+                before=earlier.classes[before[at]],
+                now=names[self.sides[1].answers.said[at]],
+                mended=bool(is_[at]),
+            )
+            for at in np.flatnonzero(was != is_)
+        ]
+        return sorted(images, key=lambda image: (image.mended, image.label, image.name))
+
+    @cached_property
+    def _codes(self) -> dict[str, Ints]:
+        codes = {}
+        for name, values in self.now.groups.items():
+            known = {None: -1} | {group: n for n, group in enumerate(sorted({*values} - {None}))}  # type: ignore[type-var]
+            codes[name] = np.array([known[value] for value in values])[self.rows]
+        return codes
+
+
+def _last(units: Ints) -> int:
+    return int(units.max(initial=0))
+
+
+def _identities(cases: Cases, attributes: list[str]) -> Iterator[tuple[object, int]]:
+    """Copies of one file are paired in turn."""
+    seen, labels = Counter[object](), map(cases.classes.__getitem__, cases.labels.tolist())
+    for key in zip(
+        cases.keys.tolist(), labels, *map(cases.groups.__getitem__, attributes), strict=True
+    ):
+        seen[key] += 1
+        yield key, seen[key]

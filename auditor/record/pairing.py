@@ -1,0 +1,73 @@
+"""This model against the one in `previous`, on the same images. It outlasts both annexes."""
+
+from typing import get_args
+
+from pydantic import Field
+
+from auditor.record.base import Estimate, Part
+from auditor.record.groups import Metric
+from auditor.record.phrases import counted
+
+BETWEEN_GROUPS: tuple[str, ...] = get_args(Metric)
+OF_ALL_IMAGES = ("accuracy", "confidence")
+
+
+class ChangedAnswers(Part):
+    class_: str = Field(alias="class")
+    n: int
+    mended: int
+    broken: int
+
+
+class Change(Part):
+    measure: str
+    """The `check` of the rule that judges it, or `confidence` for the chosen class's calibration."""
+    class_: str | None = Field(default=None, alias="class")
+    """Null for all images or, with `mean`, for the mean over classes."""
+    mean: bool = False
+    attribute: str | None = None
+    """A comparison of its groups, or else the group that worsened most. Tiny ones are left out."""
+    worsening: Estimate
+    """Its interval allows for the worst that the removed images could hide."""
+
+
+class Pairing(Part):
+    paired: int
+    added: int
+    removed: int
+    """Images of the earlier audit that are gone, or have another label or group."""
+    classes: list[ChangedAnswers]
+    changes: list[Change]
+    """Of accuracy and recall, and of every measure that a rule compares."""
+
+    @property
+    def summary(self) -> list[str]:
+        mended, broken = (
+            sum(getattr(c, key) for c in self.classes) for key in ("mended", "broken")
+        )
+        said = [
+            f"Of the {counted(self.paired, 'image')} that both audits have, the new model mends "
+            f"{mended:,} and breaks {broken:,}."
+        ]
+        if self.removed:
+            said.append(
+                f"The earlier audit had {counted(self.removed, 'more image')}, now gone or with "
+                "another label or group. The intervals allow for the worst that this could hide."
+            )
+        return said
+
+    def worsening(
+        self, measure: str, class_: str | None, attribute: str | None = None, *, mean: bool = False
+    ) -> Estimate | None:
+        place = measure, class_, attribute, mean
+        same = (c for c in self.changes if (c.measure, c.class_, c.attribute, c.mean) == place)
+        return next((change.worsening for change in same), None)
+
+
+class Growth(Part):
+    """Of an effect, since the model in `previous`."""
+
+    before: float
+    """That model's effect on the same two sets of images."""
+    change: Estimate
+    significant: bool

@@ -60,7 +60,7 @@ class Releases:
         self.signed, bundle = logits, self.work / "signed"
         shutil.rmtree(bundle, ignore_errors=True)
         _command("run", self._spec(logits), "--out", bundle)
-        record, until = open_bundle(bundle).record, datetime.date.today() + datetime.timedelta(30)  # noqa: DTZ011
+        record, until = open_bundle(bundle).record, datetime.date.today() + datetime.timedelta(30)
         made = [{"finding": f.id, "decision": "legitimate"} for f in record.findings if f.is_open]
         made += [
             {"rule": rule.id, "decision": "accepted", "until": until, "margin": MARGIN}

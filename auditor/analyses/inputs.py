@@ -60,7 +60,7 @@ def read_inputs(
     cache = cache or Cache()
     previous, named = load_previous(spec), named_previous(spec)
     # Its annex has just been checked against its signatures.
-    earlier = named and EarlierAnswers.of(open_bundle(named.bundle))
+    earlier = EarlierAnswers.of(open_bundle(named.bundle)) if named else None
     terms, reading = user_terms(spec), Reading.of(spec.data)
     concept_examples = {
         name: example_files(folder, reading, where=spec.where("search", "examples", name))

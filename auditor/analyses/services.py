@@ -75,7 +75,7 @@ class Services:
         earlier = answers.cases(
             self.problem.name or "", self.cases, self._audit.data.summary.digest
         )
-        return earlier and Pairs.of(earlier, self.cases)
+        return Pairs.of(earlier, self.cases) if earlier else None
 
     @property
     def stand_ins(self) -> StandIns:

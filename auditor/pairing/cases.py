@@ -30,7 +30,24 @@ class Answers:
     """The same in order, also where probabilities round to 1."""
 
     def take(self, rows: Ints) -> "Answers":
-        return Answers(*(None if a is None else a[rows] for a in vars(self).values()))  # type: ignore[arg-type]
+        if self.probabilities is None or self.ranks is None:
+            return Answers(self.said[rows])
+        return Answers(self.said[rows], self.probabilities[rows], self.ranks[rows])
+
+    def renumbered(self, before: list[str], now: list[str]) -> "Answers":
+        """By position among other classes. Where those have a new one, there are no scores."""
+        said = renumbered(self.said, before, now)
+        if self.probabilities is None or self.ranks is None or not {*now} <= {*before}:
+            return Answers(said)
+        columns = [*map(before.index, now)]
+        return Answers(said, self.probabilities[:, columns], self.ranks[:, columns])
+
+
+def renumbered(said: Ints, before: list[str], now: list[str]) -> Ints:
+    places = {name: position for position, name in enumerate(now)}
+    return np.asarray(
+        np.array([*(places.get(name, NO_ANSWER) for name in before), NO_ANSWER])[said]
+    )
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from itertools import permutations
 
 import numpy as np
 
-from auditor.arrays import Bools
+from auditor.arrays import Bools, Floats
 from auditor.pairing.cases import NO_ANSWER
 from auditor.pairing.pairs import Pairs, Side
 from auditor.record.base import Estimate
@@ -35,7 +35,7 @@ def changes_of(pairs: Pairs, measure: str, attribute: str | None = None) -> list
     if len(changes) < len(classes):
         return changes
     # Figures that are each the largest of several have no sum, so their margins add in full.
-    ends = np.mean([(c.worsening.value, c.worsening.low, c.worsening.high) for c in changes], 0)
+    ends = np.mean([_ends(change.worsening) for change in changes], 0)
     mean = _worst(pairs, [(total[0], total[1])]) if is_plain else None
     mean = mean or Estimate(value=ends[0], low=ends[1], high=ends[2])
     return [*changes, Change(**about, mean=True, worsening=mean)]
@@ -58,12 +58,16 @@ def worsening_of_the_worst(pairs: Pairs, measure: str, attribute: str) -> Estima
     return _worst(pairs, [(largest_of([p[0] for p in parts]), largest_of([p[1] for p in parts]))])
 
 
+def _ends(estimate: Estimate) -> Floats:
+    return np.array([estimate.value, estimate.low, estimate.high], dtype=float)
+
+
 def _worst(pairs: Pairs, parts: Iterable[_Both] | None) -> Estimate | None:
     """Each removed image could have moved the figure by a step, either way."""
     ends = []
     for before, after in parts or ():
         found, unseen = rise(before, after), pairs.removed * max(before.step, after.step)
-        ends.append((found.value, (found.low or 0) - unseen, (found.high or 0) + unseen))
+        ends.append(_ends(found) + np.array([0, -unseen, unseen]))
     if not ends:
         return None
     value, low, high = np.clip(np.max(ends, axis=0), -1, 1).tolist()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from auditor.arrays import Bools, Ints
-from auditor.pairing.cases import AS_MEASURED, NO_ANSWER, Answers, Cases
+from auditor.pairing.cases import AS_MEASURED, Answers, Cases, renumbered
 from auditor.record.evidence import ChangedImage
 from auditor.record.pairing import Change, ChangedAnswers, Pairing
 from auditor.stats.influence import Sample
@@ -66,20 +66,17 @@ class Pairs:
     @cached_property
     def sides(self) -> tuple[Side, Side]:
         """The earlier model's and the new one's, both by position in the new model's classes."""
-        places = {name: position for position, name in enumerate(self.now.classes)}
-        moved = np.array([*(places.get(name, NO_ANSWER) for name in self.earlier.classes), -1])
+        classes = self.earlier.classes, self.now.classes
         old, new = (
             cases.answers.get(self.view, cases.answers[AS_MEASURED]).take(rows)
             for cases, rows in ((self.earlier, self.earlier_rows), (self.now, self.rows))
         )
-        tables = [old.probabilities, old.ranks] if places.keys() <= {*self.earlier.classes} else []
-        columns = [self.earlier.classes.index(name) for name in places] if tables else []
         trials = [name for name in self.now.trials if name in self.earlier.trials]
+        earlier = {
+            n: renumbered(self.earlier.trials[n][self.earlier_rows], *classes) for n in trials
+        }
         return (
-            Side(
-                Answers(moved[old.said], *(t[:, columns] for t in tables if t is not None)),  # type: ignore[arg-type]
-                {name: moved[self.earlier.trials[name][self.earlier_rows]] for name in trials},
-            ),
+            Side(old.renumbered(*classes), earlier),
             Side(new, {name: self.now.trials[name][self.rows] for name in trials}),
         )
 
@@ -137,7 +134,7 @@ class Pairs:
     def _codes(self) -> dict[str, Ints]:
         codes = {}
         for name, values in self.now.groups.items():
-            known = {None: -1} | {group: n for n, group in enumerate(sorted({*values} - {None}))}  # type: ignore[type-var]
+            known = {None: -1} | {g: n for n, g in enumerate(sorted(filter(None, {*values})))}
             codes[name] = np.array([known[value] for value in values])[self.rows]
         return codes
 

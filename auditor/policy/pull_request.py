@@ -15,13 +15,14 @@ from auditor.policy.waivable import why_no_margin
 from auditor.record.base import Estimate
 from auditor.record.decisions import ReviewDecision
 from auditor.record.findings import Finding, Search
+from auditor.record.groups import Attribute
 from auditor.record.pairing import BETWEEN_GROUPS, OF_ALL_IMAGES
 from auditor.record.phrases import amount, counted, limit_text, quoted
 from auditor.record.previous import PreviousAudit
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements, Record
 from auditor.record.tasks import problems_of
-from auditor.spec.rules import ForbiddenRule, GroupRule, Policy, RegressionRule, Rule
+from auditor.spec.rules import ForbiddenRule, GroupRule, MeasureRule, Policy, RegressionRule, Rule
 
 POWER_SHARE = 0.75
 """Of the limit: the growth that the comparison must be able to find."""
@@ -52,7 +53,7 @@ def _watched(check: str) -> tuple[str, ...]:
 
 def why_nothing_is_excused(own: Measurements) -> str | None:
     """`own` are the measurements of one problem."""
-    search, signed = own.search, own.previous and own.previous.search
+    search, signed = own.search, own.previous.search if own.previous else None
     if own.pairing is None or search is None:
         return f"The two models could not be compared image by image. {own.unpaired or ''}".strip()
     if signed is None or not signed.complete or signed.tolerance > search.tolerance:
@@ -147,12 +148,8 @@ def _why_not_within(rule: Rule, margin: float, result: RuleResult, own: Measurem
         search = own.search
         if result.findings or search is None or len(search.gaps) > bool(search.thin_classes):
             return "It covers a lack of images, and nothing else."
-    if isinstance(rule, GroupRule) or getattr(rule, "attribute", None):
-        for attribute in judged_attributes(rule, own.attributes):  # type: ignore[arg-type]
-            if thin_cells(attribute):
-                return (
-                    f"A group of {quoted(attribute.name)} is too small to show that it is no worse."
-                )
+    if thin := [attribute.name for attribute in _judged(rule, own) if thin_cells(attribute)]:
+        return f"A group of {quoted(thin[0])} is too small to show that it is no worse."
     for place, change in _worsenings(rule, own):
         if change is None or change.high is None:
             return f"There is no paired figure for {place}."
@@ -164,6 +161,12 @@ def _why_not_within(rule: Rule, margin: float, result: RuleResult, own: Measurem
     return None
 
 
+def _judged(rule: Rule, own: Measurements) -> list[Attribute]:
+    if isinstance(rule, GroupRule | MeasureRule):
+        return judged_attributes(rule, own.attributes)
+    return []
+
+
 def _worsenings(rule: Rule, own: Measurements) -> Iterator[tuple[str, Estimate | None]]:
     """Every figure that the margin is about: in each class, each group and each recount."""
     if isinstance(rule, ForbiddenRule):
@@ -172,7 +175,7 @@ def _worsenings(rule: Rule, own: Measurements) -> Iterator[tuple[str, Estimate |
             growth = None if own.pairing and own.pairing.removed else tests.get(concept)
             yield quoted(concept), growth
         return
-    judged = judged_attributes(rule, own.attributes) if hasattr(rule, "attribute") else []  # type: ignore[arg-type]
+    judged = _judged(rule, own)
     attributes = [a for a in own.attributes if not a.crosses or a in judged]
     classes = [row.class_ for row in own.performance.classes if row.n]
     places: list[tuple[str, str | None, str | None]] = []
@@ -188,4 +191,4 @@ def _worsenings(rule: Rule, own: Measurements) -> Iterator[tuple[str, Estimate |
     for pairing in (own.pairing, *(recount.pairing for recount in own.recounts)):
         for measure, name, by in places:
             where = f" of {quoted(name or '')}" * bool(name) + f" by {quoted(by or '')}" * bool(by)
-            yield measure + where, pairing and pairing.worsening(measure, name, by)
+            yield measure + where, pairing.worsening(measure, name, by) if pairing else None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 from typing import Any
 
+from auditor.policy.clinical_terms import figure_name
 from auditor.policy.groups import crossed
 from auditor.policy.limits import Figure, Limit, Obstacle, Outcome, against, unknown_class
 from auditor.policy.performance import CLASS_FIGURES
@@ -22,7 +23,6 @@ from auditor.spec.rules import RegressionRule
 
 _FIGURES = {
     "accuracy": "accuracy",
-    **{metric: f"the {figure.name}" for metric, figure in CLASS_FIGURES.items()},
     "gap": "the gap between groups in the share of images recognised",
     "worst_group": "the lowest share of images recognised in any group",
 }
@@ -42,10 +42,15 @@ class _Comparison:
     model_labelled: bool = False
 
     def add(
-        self, place: str, before: Estimate | None, now: Estimate | None, *key: Any, **mean: bool
+        self,
+        place: str,
+        before: Estimate | None,
+        now: Estimate | None,
+        *key: Any,
+        mean: bool = False,
     ) -> None:
         """`key` and `mean` name the figure, as `Pairing.worsening` takes them."""
-        if self.pairing and key and (paired := Figure.of(self.pairing.worsening(*key, **mean))):
+        if self.pairing and key and (paired := Figure.of(self.pairing.worsening(*key, mean=mean))):
             self.paired[place] = paired
         old, new = Figure.of(before), Figure.of(now)
         if old and new:
@@ -77,7 +82,7 @@ def check_regression(rule: RegressionRule, measurements: Measurements) -> RuleRe
     scope = f" for {quoted(rule.class_)}" if rule.class_ is not None else " for any class"
     scope = "" if rule.metric == "accuracy" else f", {_MEAN}," if rule.over == "mean" else scope
     demand = (
-        f"Since the last signed audit, {_FIGURES[rule.metric]}{scope} must not have "
+        f"Since the last signed audit, {_name(rule, measurements)}{scope} must not have "
         f"{'risen' if rule.metric in _WORSE_WHEN_HIGHER else 'fallen'} by more than {limit}."
     )
     if (previous := measurements.previous) is None:
@@ -90,6 +95,14 @@ def check_regression(rule: RegressionRule, measurements: Measurements) -> RuleRe
     else:
         outcome = unknown_class(rule, measurements) or _judge(rule, limit, previous, measurements)
     return outcome.result(rule, demand=demand, limit=rule.max)
+
+
+def _name(rule: RegressionRule, now: Measurements) -> str:
+    if rule.metric not in CLASS_FIGURES:
+        return _FIGURES[rule.metric]
+    return (
+        f"the {figure_name(rule.metric, CLASS_FIGURES[rule.metric].name, rule.class_, now.model)}"
+    )
 
 
 def _judge(
@@ -122,14 +135,14 @@ def _judge(
             if same_run and old == new
             else _among(found.paired.get(place) or difference(first, second), len(found.pairs))
         )
-    opening, subject = [], f"The change in {_FIGURES[rule.metric]}"
+    opening, subject = [], f"The change in {_name(rule, now)}"
     figure = Figure.joined(changes.values(), max)
     if changes:
         worst = max(changes, key=lambda place: changes[place].value)
         old, new = found.pairs[worst]
         unit = limit.unit if rises else "percent"
         opening.append(
-            f"In the audit of {quoted(previous.system.title)}, {_FIGURES[rule.metric]} {worst} was "
+            f"In the audit of {quoted(previous.system.title)}, {_name(rule, now)} {worst} was "
             f"{amount(old.value, unit)}, and it is now {amount(new.value, unit)}."
         )
         subject = f"The {'largest ' * (len(changes) > 1)}{'rise' if rises else 'fall'}"

@@ -21,7 +21,7 @@ class ChangedAnswers(Part):
 
 class Change(Part):
     measure: str
-    """The `check` of the rule that judges it, or `confidence` for the chosen class's calibration."""
+    """The `check` of the rule that judges it, or `confidence` for that in the chosen class."""
     class_: str | None = Field(default=None, alias="class")
     """Null for all images or, with `mean`, for the mean over classes."""
     mean: bool = False

@@ -9,6 +9,7 @@ from auditor.policy.performance import CLASS_FIGURES
 from auditor.policy.regression import difference
 from auditor.record.base import Estimate
 from auditor.record.findings import Finding
+from auditor.record.pairing import Pairing
 from auditor.record.performance import NAMES
 from auditor.record.phrases import Unit, amount, led_by, listing, number, quoted
 from auditor.record.robustness import trial_key
@@ -18,6 +19,7 @@ from auditor.report.states import word
 
 Changes = dict[str, list[str]]
 """Lines by heading. A heading with nothing to say is left out."""
+_NO_PAIRS = Paired(Pairing(paired=0, added=0, removed=0, classes=[], changes=[]))
 _UNPAIRED = (
     "The two audits are compared as independent samples, with wider intervals. Pairing needs both "
     "annexes, and mostly the same images."
@@ -107,9 +109,9 @@ _Figures = dict[str, _Entry]
 
 def _performance(record: Record, paired: Mapping[str, Paired]) -> _Figures:
     def entry(estimate: Estimate, measure: str, class_: str | None = None) -> _Entry:
-        own = paired.get("") or paired.get(class_ or "")  # A label is a problem of its own.
+        own = paired.get("", paired.get(class_ or "", _NO_PAIRS))  # A label is a problem.
         unit: Unit = "points" if measure in ("calibration", "confidence") else "percent"
-        return _Entry(estimate, unit, own and own.of(measure, class_))
+        return _Entry(estimate, unit, own.of(measure, class_))
 
     figures = {task_words(record.model).accuracy: entry(record.performance.accuracy, "accuracy")}
     if confidence := record.performance.confidence_error:
@@ -125,18 +127,18 @@ def _performance(record: Record, paired: Mapping[str, Paired]) -> _Figures:
 def _groups(record: Record, paired: Mapping[str, Paired]) -> _Figures:
     figures: _Figures = {}
     for problem in problems_of(record):
-        own = paired.get(problem.name)
+        own = paired.get(problem.name, _NO_PAIRS)
         for attribute in problem.measurements.attributes:
             by, name = attribute.name, f"{quoted(attribute.name)} ({attribute.source})"
             name = f"{quoted(problem.name)}, {name}" if problem.name else name
-            mean = own and own.of("gap", None, by, mean=True)
-            gap, lowest = (own and own.of_worst_class(m, by) for m in ("gap", "worst_group"))
+            mean = own.of("gap", None, by, mean=True)
+            gap, lowest = (own.of_worst_class(m, by) for m in ("gap", "worst_group"))
             figures[f"{name}, mean gap"] = _Entry(attribute.gap, "points", mean)
             figures[f"{name}, largest gap"] = _Entry(attribute.worst_gap, "points", gap)
             figures[f"{name}, lowest recall"] = _Entry(attribute.worst_group, "percent", lowest)
             for group in (group for group in attribute.groups if not group.too_small):
                 figures[f"{name}, accuracy for {quoted(group.name)}"] = _Entry(
-                    group.accuracy, "percent", own and own.of_group(by, group.name)
+                    group.accuracy, "percent", own.of_group(by, group.name)
                 )
     return figures
 
@@ -146,10 +148,10 @@ def _robustness(record: Record, paired: Mapping[str, Paired]) -> _Figures:
         f"fall in the recall of {quoted(row.class_)} when pictures are {trial.done}": _Entry(
             trial.fall,
             "points",
-            own and own.of_trial(trial_key(trial.change, trial.way, trial.strength), row.class_),
+            own.of_trial(trial_key(trial.change, trial.way, trial.strength), row.class_),
         )
         for problem in problems_of(record)
-        for own in [paired.get(problem.name)]
+        for own in [paired.get(problem.name, _NO_PAIRS)]
         for row in problem.measurements.robustness
         for trial in row.trials
     }

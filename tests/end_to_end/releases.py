@@ -27,9 +27,11 @@ class Versions:
         for n in ROWS:
             project.picture(f"images/{n}.png")
 
-    def audit(self, wrong, rules, *flags, out="next", rows=ROWS, labels=LABELS, **keys):
+    def audit(
+        self, wrong, rules, *flags, out="next", rows=ROWS, labels=LABELS, unsure=False, **keys
+    ):
         project, said = self.project, LABELS ^ wrong
-        sure = np.random.default_rng(0).uniform(0.6, 0.9, N)
+        sure = np.where(unsure, 0.55, np.random.default_rng(0).uniform(0.6, 0.9, N))
         bees = np.where(said, sure, 1 - sure).round(4)
         table = [
             [

@@ -43,10 +43,10 @@ def test_a_decided_finding_may_grow_by_15_points_and_an_undecided_one_holds(vers
 
 
 def test_what_the_signed_model_has_too_is_excused_only_on_every_condition(versions):
-    """The signed audit measured it under the limit, so nobody was asked. Three images tip it over."""
-    signed = versions.signed(at_west(12), [SHORTCUTS], findings=None)
-    assert signed.code == 0
-    second = versions.audit(at_west(14), [SHORTCUTS])
+    """The signed audit's search missed it. The new model's scores show it more plainly."""
+    signed, plainer = versions.signed(at_west(14), [SHORTCUTS]), {"unsure": LABELS & WEST}
+    assert (signed.code, signed.record["findings"]) == (0, [])
+    second = versions.audit(at_west(15), [SHORTCUTS], **plainer)
     assert (second.record["verdict"], second.code) == ("undecided", 0), second.console
     assert "excused: " in second.console
     record, keys = open_bundle(second.bundle).record, load_trust([versions.key.with_suffix(".pub")])
@@ -82,7 +82,7 @@ def test_what_the_signed_model_has_too_is_excused_only_on_every_condition(versio
         second.bundle, versions.key, code=3, more=("--model", signed.bundle.with_name("scores.csv"))
     )
     erase(signed.bundle, versions.key)
-    erased = versions.audit(at_west(14), [SHORTCUTS])
+    erased = versions.audit(at_west(15), [SHORTCUTS], **plainer)
     assert (erased.code, "nothing is excused" in erased.console) == (3, True)
 
 

@@ -10,6 +10,7 @@ from auditor.analyses.keywords.analysis import Named
 from auditor.analyses.pairing.cases import answers_of
 from auditor.analyses.performance.analysis import Performed
 from auditor.analyses.robustness.analysis import Tried
+from auditor.arrays import Ints
 from auditor.pairing.cases import NO_ANSWER, Cases
 from auditor.pairing.changes import changes_of
 from auditor.pairing.pairs import ERASED, OTHER_IMAGES, Pairs
@@ -27,7 +28,7 @@ def run(
     keywords: Named | None,
     robustness: Result | None,
 ) -> Result:
-    apart, trials = np.flatnonzero(~cases.near_copies), {}  # The other analyses' rows.
+    apart, trials = np.flatnonzero(~cases.near_copies), dict[str, Ints]()  # Their rows.
     for name, said in robustness.trials.items() if isinstance(robustness, Tried) else ():
         trials[name] = np.full(len(cases.keys), NO_ANSWER, dtype=np.int32)
         trials[name][apart] = said

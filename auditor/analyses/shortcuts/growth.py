@@ -17,7 +17,7 @@ from auditor.analyses.shortcuts.scan import Scan
 from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS
 from auditor.arrays import Floats, Ints
 from auditor.record.pairing import Growth
-from auditor.stats.influence import Sample, largest_of
+from auditor.stats.influence import Sample, Statistic, largest_of
 from auditor.stats.intervals import renumber
 from auditor.stats.paired import rise
 
@@ -30,7 +30,8 @@ class Since:
 
     def growth(self, split: Split, classes: list[int]) -> Growth | None:
         """Of the largest effect that the shown side has on these classes."""
-        outcomes, measured, thin = self.describer.outcomes, [], []
+        outcomes = self.describer.outcomes
+        measured, thin = list[tuple[Statistic, Statistic]](), list[tuple[Statistic, Statistic]]()
         for index in classes:
             for rows in (outcomes.labels == index, outcomes.labels != index):
                 sides = split.shown & rows, split.absent & rows

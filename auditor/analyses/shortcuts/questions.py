@@ -48,7 +48,7 @@ def with_parts(
         else:
             topics[one] = _topic(one, [*topics], outcomes, tolerance)
     # These stay questions, and take in the others of their kind.
-    hosts = {
+    hosts: dict[object, Found] = {
         _TOO_FEW if _is_rare_and_large(one) else _plainness(one, outcomes): one
         for one in reversed(topics)
         if (_is_rare_and_large(one) and one.finding.status == "inconclusive")

@@ -139,7 +139,8 @@ def _finding_reason(record: Record, signoff: SignOff, rule: RuleResult) -> _Reas
     held = questions(record, signoff.decisions, rule.findings)
     if not held or rule.status == "fail" or rule.limit is None:
         return None
-    finding = held[0].finding
+    # A part can outrank its question, as a confirmed matter of degree does a tie.
+    finding = next(finding for finding in record.findings if finding.id in rule.findings)
     thing = called(finding)
     if finding.unnamed:
         thing = "a pattern in the images that the audit could not name"

@@ -81,7 +81,8 @@ def asked(said, forbidden=(), **things):
     for column, (name, thing) in enumerate(things.items()):
         shown, fields = thing if isinstance(thing, tuple) else (thing, {})
         split = Split(shown, ~shown, 5.0, fields.get("halves", False))
-        effect = measure_effect(split=split, class_index=1, outcomes=outcomes).estimate
+        measured = measure_effect(split=split, class_index=1, outcomes=outcomes)
+        effect, fields = measured.estimate, fields | {"comparisons": measured.comparisons}
         status = "confirmed" if (effect.low or 0) > 0.05 and shown.sum() > 20 else "inconclusive"
         usual = {"id": name, "effect": effect, "status": status, "named_by": None, "unnamed": True}
         finding = make_finding(name).model_copy(update=usual | fields)
@@ -126,3 +127,11 @@ def test_unsettled_findings_are_one_question_but_each_rare_large_one_stays():
     rare = {f"rare {n}": np.arange(800) // 12 == n for n in range(4)}
     said = LABELS | rare["rare 2"] | rare["rare 3"] | np.isin(np.arange(800), [0, 12])
     assert [*asked(said, **rare).values()] == ["rare 2", "rare 2", "rare 2", "rare 3"]
+
+
+def test_a_common_thing_with_no_figure_is_not_taken_to_be_within_the_tolerance():
+    rows = np.arange(800)
+    rare, exceptions = rows // 12 == 5, np.isin(rows, [0, 2, 4, 6])
+    stamp = (LABELS == 1) & (rows < 600) | exceptions
+    said = LABELS | exceptions | (rows == 60)
+    assert asked(said, rare=rare, stamp=stamp) == {"rare": "rare", "stamp": "stamp"}

@@ -117,6 +117,13 @@ def test_an_absence_swaps_the_sides_and_a_few_are_not_none():
     assert "images of “cat” with “collar”, and images of “coffee” without" in said.remedy[0]
 
 
+def test_page_one_leads_with_a_confirmed_part_of_a_question_that_has_no_figure(tmp_path, read):
+    tie = make_finding("unnamed pattern 1a2b", status="inconclusive", effect=None, tie="AA==")
+    darker = make_finding("darker", halves=True, part_of=tie.id)
+    page = read(make_bundle(tmp_path, findings=[darker, tie]), "summary")
+    assert "goes with “darker”, by 42 points" in page
+
+
 def test_the_first_question_leads_everywhere_and_parts_are_not_counted(tmp_path, read, capsys):
     first = women()
     findings = [first, make_finding("skirt", effect=0.6, part_of=first.id), make_finding()]

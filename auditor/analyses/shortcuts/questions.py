@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from auditor.analyses.shortcuts.advice import excess_within
-from auditor.analyses.shortcuts.effects import measure_effect
+from auditor.analyses.shortcuts.effects import Effect, measure_effect
 from auditor.analyses.shortcuts.findings import Found
 from auditor.analyses.shortcuts.naming import Namer
 from auditor.analyses.shortcuts.presence import Split
@@ -82,7 +82,7 @@ def _explains(earlier: Found, one: Found, outcomes: Outcomes) -> bool:
 
 def _topic(one: Found, earlier: list[Found], outcomes: Outcomes, tolerance: float) -> object:
     """Findings with one topic ask a reviewer the same thing. One that asks its own is its topic."""
-    finding, effect = one.finding, one.finding.effect.value or 0
+    finding, effect = one.finding, Effect(one.finding.effect, one.finding.comparisons).size
     shortcuts = [q for q in earlier if q.finding.advice == "shortcut"]
     if (finding.advice == "shortcut" and not shortcuts) or _is_rare_and_large(one):
         return one

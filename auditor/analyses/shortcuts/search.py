@@ -92,7 +92,7 @@ def _is_the_tie(
     finding = found.finding
     if (
         finding.tie
-        # Halves of each class would hide which images have it. It becomes a part of the tie.
+        # Halves of each class would hide which images have it. So it stays a finding of its own.
         or (finding.halves and finding.is_open)
         or finding.pattern is None
         or (found.class_index != tie.class_index and len(ties.classes) != 2)

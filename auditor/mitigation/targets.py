@@ -49,10 +49,14 @@ def from_findings(bundle: Bundle, notes: list[str]) -> list[Target]:
     decided = {d.finding: d.decision for d in decisions.values()}
     findings, forbidden = bundle.record.findings, _forbidden(bundle.record)
     biases = {f.id: f for f in findings if decided.get(f.id) == "bias"}
-    questions = [f for f in findings if f.is_open and f.id not in decided and not f.part_of]
+    # A tie cannot be trained against, so its parts stand for themselves.
+    covering = {f.id for f in findings if f.comparisons or not f.tie}
+    questions = [
+        f for f in findings if f.is_open and f.id not in decided and f.part_of not in covering
+    ]
     shortcuts = [f for f in questions if f.advice == "shortcut"]
     # Beside a thing that images have or lack, a matter of degree is mostly a blend that holds it.
-    things = [f for f in shortcuts if not f.halves]
+    things = [f for f in shortcuts if not (f.halves or f.withheld)]
     confirmed = [f for f in questions if f.status == "confirmed"]
     if biases or forbidden:
         chosen = [f for f in biases.values() if f.part_of not in biases]

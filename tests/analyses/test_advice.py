@@ -126,7 +126,9 @@ def test_matters_of_degree_are_one_question_which_an_unnamed_tie_leads():
 def test_unsettled_findings_are_one_question_but_each_rare_large_one_stays():
     rare = {f"rare {n}": np.arange(800) // 12 == n for n in range(4)}
     said = LABELS | rare["rare 2"] | rare["rare 3"] | np.isin(np.arange(800), [0, 12])
-    assert [*asked(said, **rare).values()] == ["rare 2", "rare 2", "rare 2", "rare 3"]
+    questions = asked(said, **rare)
+    assert [*questions] == ["rare 2", "rare 0", "rare 1", "rare 3"]
+    assert [*questions.values()] == ["rare 2", "rare 2", "rare 2", "rare 3"]
 
 
 def test_a_common_thing_with_no_figure_is_not_taken_to_be_within_the_tolerance():

@@ -138,7 +138,8 @@ def _gather(
 
     column = _clearest_member(candidates, lead, picks_the_same(lead))
     members, split = picks_the_same(column), candidates.split(column)
-    classes = outcomes.classes[p[members].min(axis=0) <= alpha]
+    # A lopsided column may be significant for none.
+    classes = outcomes.classes[p[members].min(axis=0) <= max(alpha, p[members].min())]
     words = np.flatnonzero(members & candidates.of(*WORDS) & (not split.by_presence))
     for word in words[np.argsort(p[words].min(axis=1), kind="stable")].tolist():
         if rare := rare_ends.larger(word, classes):

@@ -55,12 +55,14 @@ def with_parts(
         or (one.finding.tie and one.finding.unnamed)
     }
     leaders = {one: hosts.setdefault(topic, one) for one, topic in topics.items()}
-    result = []
+    result = dict[Found, Found]()
     for one in ranked:
         whole = leaders.get(wholes.get(one, one), one)
-        part_of = None if whole is one else whole.finding.id
-        result.append(replace(one, finding=one.finding.model_copy(update={"part_of": part_of})))
-    return result
+        result.setdefault(whole, whole)  # A question takes the place of its first part.
+        if whole is not one:
+            part = one.finding.model_copy(update={"part_of": whole.finding.id})
+            result[one] = replace(one, finding=part)
+    return [*result.values()]
 
 
 def _explains(earlier: Found, one: Found, outcomes: Outcomes) -> bool:
@@ -100,7 +102,7 @@ def _topic(one: Found, earlier: list[Found], outcomes: Outcomes, tolerance: floa
 
 
 def _is_rare_and_large(one: Found) -> bool:
-    return one.is_uncommon and (one.finding.effect.value or 0) >= LARGE
+    return one.is_uncommon and Effect(one.finding.effect, one.finding.comparisons).size >= LARGE
 
 
 def _plainness(one: Found, outcomes: Outcomes) -> int:

@@ -109,13 +109,14 @@ def _growth(before: Finding, now: Finding, decision: ReviewDecision, growth: int
         return "it has become confirmed"
     seen, top = before.effect.value, most if strict else most + _WIDENING
     compared = [("its effect", seen, now.effect.value, most)]
-    if now.growth is None or seen is None:
+    # An interval can widen for reasons of its own. In pairs, the change itself is bounded.
+    growth = now.growth
+    if (
+        seen is None
+        or growth is None
+        or growth.before - seen + (growth.change.high or 0) > top / 100
+    ):
         compared.append(("the top of its interval", before.effect.high, now.effect.high, top))
-    else:  # In pairs, the margin is that of the change, on top of the signed model's effect.
-        reach = now.growth.before + (now.growth.change.high or 0)
-        compared.append(
-            ("at the top of the paired interval, its effect", seen, reach, most + _WIDENING)
-        )
     for what, old, new, limit in compared:
         if old is None and new is not None:
             return "the reviewer saw no figure for it, and now there is one"

@@ -20,6 +20,10 @@ from auditor.record.pairing import Growth
 from auditor.stats.influence import Sample, Statistic, largest_of
 from auditor.stats.intervals import renumber
 from auditor.stats.paired import rise
+from auditor.stats.within_classes import centre, squares
+
+_FARTHEST = 1.5
+"""In standard deviations. A thing on a third of the images lies just within it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +71,12 @@ class Since:
         describer, outcomes = self.describer, self.describer.outcomes
         for column, index in enumerate(outcomes.classes):
             table[:, column] = 1.0 * (outcomes.predictions == index) - (self.earlier == index)
-        scan = scan.of(table)
+        # Few answers change, so one far-out score among them would set the bar for all candidates.
+        scores = centre(describer.candidates.scores, outcomes.labels)
+        reach = _FARTHEST * np.sqrt(squares(scores) / len(scores))
+        scan = scan.of(
+            replace(describer.candidates, scores=scores.clip(-reach, reach, scores)), table
+        )
         smallest = smallest_detectable_growth(outcomes, self.earlier, scan.critical(alpha))
         merged = merge(
             describer.candidates,
@@ -78,6 +87,7 @@ class Since:
             least=describer.least,
             tolerance=describer.tolerance,
             names_of=lambda _: [],
+            scores=scores,
         )
         found = list(found)
         for cause in (cause for cause in merged.causes if cause.p <= alpha):

@@ -62,10 +62,13 @@ def merge(
     least: float,
     tolerance: float,
     names_of: Callable[[Split], list[int]],
+    scores: Floats | None = None,
 ) -> Merged:
-    """`outputs` are overwritten, since a copy could be too large."""
+    """`outputs` are overwritten, since a copy could be too large. So are `scores`, which are tested
+    in place of the candidates' own."""
     labels, causes = outcomes.labels, list[Cause]()
-    scores, removed = centre(candidates.scores, labels), Removed(labels)
+    scores = centre(candidates.scores if scores is None else scores, labels, out=scores)
+    removed = Removed(labels)
     outputs = centre(outputs, labels, out=outputs)
     taken, small = np.zeros((2, len(candidates.items)), dtype=bool)
     rare_ends, effects = _RareEnds(candidates, outcomes), dict[object, Effect]()

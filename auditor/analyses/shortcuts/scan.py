@@ -44,7 +44,7 @@ class Scan:
         that only restate the class and are not held against it.
         """
         self._outcomes, self._restated = outcomes, restated
-        given = {"candidates": candidates, "captioned": captioned, "seed": seed, "alpha": alpha}
+        given = {"captioned": captioned, "seed": seed, "alpha": alpha}
         self._given: dict[str, Any] = given | {"outcomes": outcomes, "restated": restated}
         # Where many images share units, flips see more of what varies inside a unit.
         repeats = 1 - outcomes.unit_count / len(outputs)
@@ -60,9 +60,9 @@ class Scan:
                 )
                 self._blocks.append(_Block(source, part, null))
 
-    def of(self, outputs: Floats) -> "Scan":
-        """The same candidates, against other outputs."""
-        return Scan(outputs=outputs, **self._given)
+    def of(self, candidates: Candidates, outputs: Floats) -> "Scan":
+        """The same test, of other scores and outputs."""
+        return Scan(candidates=candidates, outputs=outputs, **self._given)
 
     def test(
         self, *, scores: Floats, outputs: Floats, spent: int = 0, wanted: Bools | None = None

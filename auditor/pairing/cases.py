@@ -122,8 +122,8 @@ class EarlierAnswers:
 
     problems: dict[str, Cases]
     data_digest: str
-    by_name: dict[str, str]
-    """Each image's answer in words, which is all that an annex of 0.2.0 has."""
+    by_name: dict[str, tuple[str, str]]
+    """Each image's label and answer in words, which is all that an annex of 0.2.0 has."""
     keywords: dict[str, list[str]]
     """By class, from the record."""
 
@@ -131,7 +131,9 @@ class EarlierAnswers:
     def of(cls, bundle: Bundle) -> "EarlierAnswers":
         problems = read_cases(bundle)
         rows = bundle.image_rows() if not problems and (bundle.path / IMAGE_ROWS).is_file() else []
-        by_name = {str(row["path"]): str(row["prediction"]) for row in rows}
+        by_name = {
+            str(r["path"]): (str(r["label"] or ""), str(r["prediction"] or "")) for r in rows
+        }
         named = bundle.record.classes
         keywords = {c.name: [k.word for k in c.keywords if not k.withheld] for c in named}
         return cls(problems, bundle.record.data.digest, by_name, keywords)
@@ -154,15 +156,18 @@ class EarlierAnswers:
         return not (self.problems or self.by_name)
 
     def cases(self, problem: str, now: Cases, data_digest: str) -> Cases | None:
-        """Names say which image is which only while the data is the same."""
+        """Names say which image is which only while the data is the same. Its digest covers
+        neither the files' names nor the classes', so each name must still have its label."""
         if self.problems:
             return self.problems.get(problem)
         if data_digest != self.data_digest or not self.by_name.keys() >= {*now.names}:
             return None
-        words, places = map(self.by_name.__getitem__, now.names), enumerate(now.classes)
-        positions = {name: position for position, name in places}
-        said = [
-            int(f"|{problem}|" in f"|{text}|") if problem else positions.get(text, NO_ANSWER)
-            for text in words
-        ]
-        return replace(now, answers={AS_MEASURED: Answers(np.array(said))}, trials={}, words=None)
+        positions = {name: position for position, name in enumerate(now.classes)}
+
+        def number(text: str) -> int:
+            return int(f"|{problem}|" in f"|{text}|") if problem else positions.get(text, NO_ANSWER)
+
+        labels, said = np.array([[*map(number, self.by_name[name])] for name in now.names]).T
+        if len({*now.names}) < len(now.names) or not np.array_equal(labels, now.labels):
+            return None
+        return replace(now, answers={AS_MEASURED: Answers(said)}, trials={}, words=None)

@@ -32,7 +32,7 @@ def changes_of(pairs: Pairs, measure: str, attribute: str | None = None) -> list
             changes.append(Change(**about, class_=pairs.now.classes[label], worsening=estimate))
             if is_plain:
                 total = [a + b / len(classes) for a, b in zip(total, parts[0], strict=True)]
-    if len(changes) < len(classes):
+    if len(changes) < len(classes) or not pairs.has_every_class:
         return changes
     # Figures that are each the largest of several have no sum, so their margins add in full.
     ends = np.mean([_ends(change.worsening) for change in changes], 0)
@@ -77,6 +77,8 @@ def _worst(pairs: Pairs, parts: Iterable[_Both] | None) -> Estimate | None:
 def _parts(pairs: Pairs, measure: str, label: int, attribute: str | None) -> list[_Both] | None:
     """None unless every part has the figure."""
     groups = [None] if attribute is None else pairs.groups(attribute, label)
+    if groups is None or (measure == "robustness" and not _has_every_trial(pairs, label)):
+        return None
     if measure in BETWEEN_GROUPS:
         old, new = (_between(pairs, side, measure, label, groups) for side in pairs.sides)
         return [(old, new)] if old and new else None
@@ -85,6 +87,16 @@ def _parts(pairs: Pairs, measure: str, label: int, attribute: str | None) -> lis
     if measure != "robustness" and None in found:  # A change may alter none of a class's pictures.
         return None
     return [both for parts in found for both in parts or ()]
+
+
+def _has_every_trial(pairs: Pairs, label: int) -> bool:
+    """Whether each change that was now made to pictures of this class was made to some before."""
+    own, (old, new) = pairs.labels == label, (side.trials for side in pairs.sides)
+    return all(
+        name in old and (own & (old[name] != NO_ANSWER) & (new[name] != NO_ANSWER)).any()
+        for name, said in pairs.now.trials.items()
+        if (said[pairs.now.labels == label] != NO_ANSWER).any()
+    )
 
 
 def _in(

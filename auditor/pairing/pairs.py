@@ -15,7 +15,7 @@ from auditor.record.pairing import Change, ChangedAnswers, Pairing
 from auditor.stats.influence import Sample
 
 ERASED = "The earlier audit's annex, which held its answers, was erased or has none."
-OTHER_IMAGES = "Most of the images or labels are not those of the earlier audit."
+OTHER_IMAGES = "Most of the images could not be matched with those of the earlier audit."
 
 
 class Side(NamedTuple):
@@ -50,8 +50,14 @@ class Pairs:
 
     @cached_property
     def removed(self) -> int:
-        whole = self if self.view == AS_MEASURED else Pairs.of(self.earlier, self.now) or self
-        return len(self.earlier.keys) - len(whole.rows)
+        return len(self.earlier.keys) - len(self._whole.rows)
+
+    @cached_property
+    def has_every_class(self) -> bool:
+        """Whether each class that has images in either audit has some in both."""
+        shared = {self.now.classes[label] for label in np.unique(self.labels)}
+        both = self.earlier, self.now
+        return all(own.classes[label] in shared for own in both for label in np.unique(own.labels))
 
     @cached_property
     def labels(self) -> Ints:
@@ -80,12 +86,19 @@ class Pairs:
             Side(new, {name: self.now.trials[name][self.rows] for name in trials}),
         )
 
-    def groups(self, attribute: str, label: int) -> list[Bools]:
-        """The cases of each group that has enough of this class to judge."""
+    def groups(self, attribute: str, label: int) -> list[Bools] | None:
+        """The cases of each group that has enough of this class to judge.
+
+        None if either audit judges a group that has too few pairs. None too for one group beside
+        tiny ones, whose change would follow from its own and the class's.
+        """
         codes, own = self._codes[attribute], self.labels == label
         pieces = np.unique(np.c_[codes[own], self.sample.units[own]], axis=0)[:, 0]
         sizes = Counter(pieces[pieces >= 0].tolist())
-        return [codes == code for code, size in sizes.items() if size >= self.now.min_size]
+        large = [codes == code for code, size in sizes.items() if size >= self.now.min_size]
+        if self.now.classes[label] in self._whole._unpaired_classes[attribute]:
+            return None
+        return None if len(large) == 1 and (own & ~large[0] & (codes >= 0)).any() else large
 
     def earlier_answers(self) -> Ints:
         """For every case of the new audit. The earlier model counts as right on an added one, so
@@ -131,12 +144,36 @@ class Pairs:
         return sorted(images, key=lambda image: (image.mended, image.label, image.name))
 
     @cached_property
+    def _whole(self) -> "Pairs":
+        return self if self.view == AS_MEASURED else Pairs.of(self.earlier, self.now) or self
+
+    @cached_property
+    def _unpaired_classes(self) -> dict[str, set[str]]:
+        """By attribute: those with a group that an audit judges, and the pairs cannot."""
+        both, classes = (self.earlier, self.now), {}
+        for name in self.now.groups:
+            judged = (_large(own, name, np.arange(len(own.keys)), own.units) for own in both)
+            shared = _large(self.now, name, self.rows, self.sample.units)
+            classes[name] = {class_ for cells in judged for class_, _ in cells - shared}
+        return classes
+
+    @cached_property
     def _codes(self) -> dict[str, Ints]:
         codes = {}
         for name, values in self.now.groups.items():
             known = {None: -1} | {g: n for n, g in enumerate(sorted(filter(None, {*values})))}
             codes[name] = np.array([known[value] for value in values])[self.rows]
         return codes
+
+
+def _large(cases: Cases, attribute: str, rows: Ints, units: Ints) -> set[tuple[str, str]]:
+    """Each class and group that has enough units among these rows."""
+    if (groups := cases.groups.get(attribute)) is None:
+        return set()
+    own = map(groups.__getitem__, rows.tolist())
+    pieces = {*zip(cases.labels[rows].tolist(), own, units.tolist(), strict=True)}
+    sizes = Counter((cases.classes[label], group) for label, group, _ in pieces if group)
+    return {cell for cell, size in sizes.items() if size >= cases.min_size}
 
 
 def _last(units: Ints) -> int:

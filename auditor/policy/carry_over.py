@@ -92,7 +92,7 @@ def lapse(record: Record, earlier: PreviousDecision, now: Finding) -> str | None
         return f"the risk was accepted only until {decision.until}"
     if more := [name for name in now.other_classes if name not in before.other_classes]:
         return f"it now goes with the answer {names(more)} too"
-    return _growth(before, now, decision, record.previous.growth)
+    return _growth(before, now, decision, record.previous.growth, _hidden(record, now))
 
 
 def _is_reversed(before: Finding, now: Finding) -> bool:
@@ -101,7 +101,18 @@ def _is_reversed(before: Finding, now: Finding) -> bool:
     return old is not None and now.pattern == old.model_copy(update={"sign": -old.sign})
 
 
-def _growth(before: Finding, now: Finding, decision: ReviewDecision, growth: int) -> str | None:
+def _hidden(record: Record, finding: Finding) -> float:
+    """The most of a finding's effect that the earlier audit's removed images could hide."""
+    sides = [n for each in finding.comparisons for n in (each.n_with, each.n_without) if n]
+    for own in (problem.measurements for problem in problems_of(record)):
+        if sides and own.pairing and finding.class_ in own.model.classes:
+            return own.pairing.removed / min(sides)
+    return 0
+
+
+def _growth(
+    before: Finding, now: Finding, decision: ReviewDecision, growth: int, hidden: float
+) -> str | None:
     most = growth if decision.decision == "legitimate" else _STRICT
     strict = most == _STRICT
     # Retraining alone moves a sound feature in and out of significance.
@@ -117,6 +128,9 @@ def _growth(before: Finding, now: Finding, decision: ReviewDecision, growth: int
         or growth.before - seen + (growth.change.high or 0) > top / 100
     ):
         compared.append(("the top of its interval", before.effect.high, now.effect.high, top))
+    if hidden and now.effect.value is not None:
+        at_worst = "with the worst that the removed images could hide, its effect"
+        compared.append((at_worst, seen, min(now.effect.value + hidden, 1), most))
     for what, old, new, limit in compared:
         if old is None and new is not None:
             return "the reviewer saw no figure for it, and now there is one"

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from auditor.policy.concepts import holds
-from auditor.policy.evaluate import evaluate
+from auditor.policy.evaluate import CHECKS, evaluate
 from auditor.policy.groups import judged_attributes
 from auditor.policy.limits import Limit
+from auditor.policy.problems import rule_for
 from auditor.policy.thin_groups import thin_cells
 from auditor.policy.waivable import why_no_margin
 from auditor.record.base import Estimate
@@ -21,7 +22,7 @@ from auditor.record.phrases import amount, counted, limit_text, quoted
 from auditor.record.previous import PreviousAudit
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements, Record
-from auditor.record.tasks import problems_of
+from auditor.record.tasks import dropped_problems, problems_of
 from auditor.spec.rules import ForbiddenRule, GroupRule, MeasureRule, Policy, RegressionRule, Rule
 
 POWER_SHARE = 0.75
@@ -135,20 +136,26 @@ def why_not_waived(record: Record, waiver: ReviewDecision, result: RuleResult) -
     )
     if not rule or not signed or rule.model_copy(update={"reason": signed.reason}) != signed:
         return "The rule has changed."
+    if dropped := dropped_problems(record):
+        return f"The signed audit had {quoted(dropped[0])}, and this one does not."
     for problem in problems_of(record):
-        if why := _why_not_within(rule, waiver.margin, result, problem.measurements):
+        own, narrowed = problem.measurements, rule_for(rule, problem.positive)
+        why = _why_not_within(rule, waiver.margin, result, own)
+        if why := why or _why_own_figure_is_worse(narrowed, waiver.margin, own):
             return f"{quoted(problem.name)}: {why}" if problem.name else why
     return None
 
 
 def _why_not_within(rule: Rule, margin: float, result: RuleResult, own: Measurements) -> str | None:
-    if own.pairing is None:
+    if own.pairing is None or own.previous is None:
         return f"The two models could not be compared image by image. {own.unpaired or ''}".strip()
     if rule.check == "shortcuts":
         search = own.search
         if result.findings or search is None or len(search.gaps) > bool(search.thin_classes):
             return "It covers a lack of images, and nothing else."
-    if thin := [attribute.name for attribute in _judged(rule, own) if thin_cells(attribute)]:
+    if thin := [
+        attribute.name for attribute in _judged(rule, own.attributes) if thin_cells(attribute)
+    ]:
         return f"A group of {quoted(thin[0])} is too small to show that it is no worse."
     for place, change in _worsenings(rule, own):
         if change is None or change.high is None:
@@ -161,9 +168,26 @@ def _why_not_within(rule: Rule, margin: float, result: RuleResult, own: Measurem
     return None
 
 
-def _judged(rule: Rule, own: Measurements) -> list[Attribute]:
+def _why_own_figure_is_worse(rule: Rule, margin: float, own: Measurements) -> str | None:
+    """Added images have no pairs, but the reviewer waived a figure that they can change."""
+    assert own.previous is not None
+    if not isinstance(rule, GroupRule | MeasureRule):
+        return None
+    signed = {"performance": own.previous.performance, "attributes": own.previous.attributes}
+    check = CHECKS[rule.check]
+    was, now = (check.judge(rule, each).value for each in (own.model_copy(update=signed), own))
+    if was is None or now is None or (was - now if hasattr(rule, "min") else now - was) <= margin:
+        return None
+    opening = "With the added images, the" if own.pairing and own.pairing.added else "The"
+    return (
+        f"{opening} rule's figure has gone from {amount(was, check.unit)} to "
+        f"{amount(now, check.unit)}, and the margin is {limit_text(margin, 'points')}."
+    )
+
+
+def _judged(rule: Rule, attributes: list[Attribute]) -> list[Attribute]:
     if isinstance(rule, GroupRule | MeasureRule):
-        return judged_attributes(rule, own.attributes)
+        return judged_attributes(rule, attributes)
     return []
 
 
@@ -175,8 +199,10 @@ def _worsenings(rule: Rule, own: Measurements) -> Iterator[tuple[str, Estimate |
             growth = None if own.pairing and own.pairing.removed else tests.get(concept)
             yield quoted(concept), growth
         return
-    judged = _judged(rule, own)
-    attributes = [a for a in own.attributes if not a.crosses or a in judged]
+    # The signed audit's groups count too, so that dropping one passes nothing.
+    both = own.attributes, own.previous.attributes if own.previous else []
+    judged = [attribute for each in both for attribute in _judged(rule, each)]
+    attributes = [a for each in both for a in each if not a.crosses or a in judged]
     classes = [row.class_ for row in own.performance.classes if row.n]
     places: list[tuple[str, str | None, str | None]] = []
     for measure in _watched(rule.check):
@@ -189,6 +215,6 @@ def _worsenings(rule: Rule, own: Measurements) -> Iterator[tuple[str, Estimate |
             large = dict.fromkeys(cell.class_ for cell in attribute.cells if not cell.too_small)
             places += [(measure, name, attribute.name) for name in large]
     for pairing in (own.pairing, *(recount.pairing for recount in own.recounts)):
-        for measure, name, by in places:
+        for measure, name, by in dict.fromkeys(places):
             where = f" of {quoted(name or '')}" * bool(name) + f" by {quoted(by or '')}" * bool(by)
             yield measure + where, pairing.worsening(measure, name, by) if pairing else None

@@ -49,6 +49,8 @@ class Pairing(Part):
             f"Of the {counted(self.paired, 'image')} that both audits have, the new model mends "
             f"{mended:,} and breaks {broken:,}."
         ]
+        if self.added:
+            said.append(f"The comparison leaves out {counted(self.added, 'new image')}.")
         if self.removed:
             said.append(
                 f"The earlier audit had {counted(self.removed, 'more image')}, now gone or with "

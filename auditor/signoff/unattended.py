@@ -153,6 +153,8 @@ def _findings(
     shown = {id_ for rule in record.rules for id_ in rule.findings}
     shown |= {decision.finding or "" for decision in counted}
     given = names_in_force(previous.names if previous else [])
+    pairings = (own.measurements.pairing for own in problems_of(record))
+    added = ", if it is right on the added images" * any(own and own.added for own in pairings)
     lines = []
     for finding in (finding for finding in record.findings if finding.id in shown):
         title = f"{finding.id}, {finding.title}"
@@ -162,7 +164,8 @@ def _findings(
             said = [finding.sentence]
             if growth := finding.growth:
                 state = "grown" if growth.significant else state
-                said.append(f"The signed model's figure is {amount(growth.before, 'points')}.")
+                figure = amount(growth.before, "points")
+                said.append(f"The signed model's figure is {figure}{added}.")
             if finding in spared:
                 state, said = "excused", [*said, "It is a question at the next signing."]
             lines.append(f"{state}: {title}. {' '.join(said)}")

@@ -78,9 +78,10 @@ class Analysis:
 
 
 def is_searched(checks: set[str], inputs: Inputs) -> bool:
-    """An earlier bias is measured again under any policy."""
-    has_findings = inputs.previous is not None and bool(inputs.previous.to_measure_again())
-    return has_findings or not checks.isdisjoint({"shortcuts", "forbidden"})
+    """Under any policy, an earlier search is repeated: its findings and its terms hold a run."""
+    previous = inputs.previous
+    was_searched = previous is not None and bool(previous.search or previous.to_measure_again())
+    return was_searched or not checks.isdisjoint({"shortcuts", "forbidden"})
 
 
 def chosen_analyses(spec: Spec) -> Iterator[tuple[str, Analysis]]:

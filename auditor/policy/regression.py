@@ -135,6 +135,10 @@ def _judge(
             if same_run and old == new
             else _among(found.paired.get(place) or difference(first, second), len(found.pairs))
         )
+        if now.pairing and now.pairing.added and first.value - second.value > limit.at:
+            sentence = f"With the added images, the figure {place} is worse than the limit allows."
+            step = "Audit the earlier weights on the added images too, and have that audit signed."
+            found.obstacles.append(Obstacle("inconclusive", sentence, step))
     opening, subject = [], f"The change in {_name(rule, now)}"
     figure = Figure.joined(changes.values(), max)
     if changes:

@@ -60,6 +60,7 @@ def test_added_removed_or_relabelled_images_hide_no_loss(versions):
         outcome = versions.audit(FIRST | broken, [ANY_DATA], **keys)
         assert (outcome.code, outcome.rule("no-worse")["high"] > 20 / 300) == (3, True), route
     assert versions.audit(MENDED, [ANY_DATA]).code == 0
+    assert versions.audit(MENDED | (ROWS >= 300), [ANY_DATA]).code == 3
     assert versions.audit(MENDED, [ANY_DATA], rows=SOME[:-2]).code == 0
     other = versions.audit(FIRST, [ANY_DATA], rows=ROWS[300:])
     assert "independent samples" in other.rule("no-worse")["sentence"]

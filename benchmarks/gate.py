@@ -44,7 +44,7 @@ class Releases:
         self.labels = tasks.labels_of(task.audit, task.classes)
         self.has = np.array([TRAITS[task.name].of(row) for row in task.audit])
         self._write("audit.csv", [("path", "label"), *((r.path, r.label) for r in task.audit)])
-        _command("keygen", "--out", self.key, "--name", "The study", "--no-passphrase")
+        command("keygen", "--out", self.key, "--name", "The study", "--no-passphrase")
 
     def logits(self, training: Sequence[Row]) -> np.ndarray:
         features = tasks.backbone().features([row.path for row in self.task.audit])
@@ -56,28 +56,16 @@ class Releases:
         return max((said[s & self.has].mean() - said[s & ~self.has].mean() for s in sides), key=abs)
 
     def sign(self, logits: np.ndarray) -> None:
-        """Call every finding legitimate, and waive what still does not pass, with a margin."""
         self.signed, bundle = logits, self.work / "signed"
         shutil.rmtree(bundle, ignore_errors=True)
-        _command("run", self._spec(logits), "--out", bundle)
-        record, until = open_bundle(bundle).record, datetime.date.today() + datetime.timedelta(30)
-        made = [{"finding": f.id, "decision": "legitimate"} for f in record.findings if f.is_open]
-        made += [
-            {"rule": rule.id, "decision": "accepted", "until": until, "margin": MARGIN}
-            for rule in Judgement(record).once_reviewed
-            if rule.status != "pass" and not why_no_margin(rule)
-        ]
-        content = {"reviewer": "The study", "decisions": [m | {"reason": "A study"} for m in made]}
-        (file := self.work / "decisions.yaml").write_text(yaml.safe_dump(content), "utf-8")
-        _command("review", bundle, "--decisions", file)
-        signer = ("--key", f"{self.key}.key", "--role", "reviewer", "--decision", "approve")
-        assert _command("sign", bundle, *signer).exit_code == 0
+        command("run", self.spec(logits), "--out", bundle)
+        approve(bundle, self.key)
 
     def pull_request(self, kind: str, logits: np.ndarray) -> list[object]:
-        spec, out = self._spec(logits, previous="signed"), self.work / "next"
+        spec, out = self.spec(logits, previous="signed"), self.work / "next"
         arguments = ("run", spec, "--out", out, "--trust", f"{self.key}.pub")
-        full = _command(*arguments).exit_code if self.full else ""
-        quick = _command(*arguments, "--verdict-only")
+        full = command(*arguments).exit_code if self.full else ""
+        quick = command(*arguments, "--verdict-only")
         with (self.work / "console.jsonl").open("a", encoding="utf-8") as log:
             log.write(json.dumps([kind, quick.exit_code, quick.stdout]) + "\n")
         changed = np.mean(logits.argmax(axis=1) != self.signed.argmax(axis=1))
@@ -85,7 +73,7 @@ class Releases:
         gaps = f"{100 * self.gap(self.signed):.0f} to {100 * self.gap(logits):.0f}"
         return [kind, f"{changed:.1%}", gaps, f"{100 * (smallest or 1):.0f}", quick.exit_code, full]
 
-    def _spec(self, logits: np.ndarray, **keys: object) -> Path:
+    def spec(self, logits: np.ndarray, **keys: object) -> Path:
         scores = torch.tensor(logits).double().softmax(dim=1).tolist()
         rows = ((row.path, *own) for row, own in zip(self.task.audit, scores, strict=True))
         self._write("scores.csv", [("path", *self.task.classes), *rows])
@@ -100,21 +88,41 @@ class Releases:
             csv.writer(file).writerows(rows)
 
 
-def _command(*arguments: object):
+def command(*arguments: object):
     result = CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)
     assert result.exit_code in (0, 1, 3), result.output
     return result
 
 
+def approve(bundle: Path, key: Path) -> None:
+    """Call every finding legitimate, and waive what still does not pass, with a margin."""
+    record, until = open_bundle(bundle).record, datetime.date.today() + datetime.timedelta(30)
+    made = [{"finding": f.id, "decision": "legitimate"} for f in record.findings if f.is_open]
+    made += [
+        {"rule": rule.id, "decision": "accepted", "until": until, "margin": MARGIN}
+        for rule in Judgement(record).once_reviewed
+        if rule.status != "pass" and not why_no_margin(rule)
+    ]
+    content = {"reviewer": "The study", "decisions": [m | {"reason": "A study"} for m in made]}
+    (file := bundle.parent / "decisions.yaml").write_text(yaml.safe_dump(content), "utf-8")
+    command("review", bundle, "--decisions", file)
+    signer = ("--key", f"{key}.key", "--role", "reviewer", "--decision", "approve")
+    assert command("sign", bundle, *signer).exit_code == 0
+
+
+def with_a_tenth_more(task: Task, seed: int, draw: int) -> list[Row]:
+    training = task.training(seed)
+    rest = [row for row in task.pool if row not in training]
+    more = np.random.default_rng(draw).permutation(len(rest))[: len(training) // 10]
+    return [*training, *(rest[n] for n in more)]
+
+
 def study(releases: Releases) -> Iterator[list[object]]:
     task, trait = releases.task, TRAITS[releases.task.name]
     for seed in (1, 0):
-        training = task.training(seed)
-        releases.sign(releases.logits(training))
-        rest = [row for row in task.pool if row not in training]
+        releases.sign(releases.logits(task.training(seed)))
         for draw in range(4):
-            more = np.random.default_rng(draw).permutation(len(rest))[: len(training) // 10]
-            longer = [*training, *(rest[n] for n in more)]
+            longer = with_a_tenth_more(task, seed, draw)
             yield releases.pull_request("a tenth more images", releases.logits(longer))
     for seed in range(2, 7):
         yield releases.pull_request("a fresh draw", releases.logits(task.training(seed)))

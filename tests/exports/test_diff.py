@@ -51,5 +51,5 @@ def test_each_kind_of_change_is_named(tmp_path):
 
 
 def test_a_finding_is_not_gone_just_because_nobody_looked():
-    changes = compare(make_record(), make_record(**PERFORMANCE_ONLY))
+    changes = compare(make_record(), make_record(**PERFORMANCE_ONLY), {})
     assert all(line.endswith("not searched for") for line in changes["Findings"])

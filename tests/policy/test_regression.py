@@ -8,7 +8,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep, proportion_
 from auditor.analyses.performance.answered import Answered
 from auditor.analyses.performance.measures import measure_performance
 from auditor.policy.limits import Figure
-from auditor.policy.regression import difference
+from auditor.policy.regression import _among, difference
 from auditor.record.previous import PreviousAudit
 from auditor.report.render import render_html
 from tests.bundles import make_bundle
@@ -79,7 +79,7 @@ def test_at_the_limit_neither_a_pass_nor_a_failure_comes_too_often():
     lows, highs = proportion_confint(np.arange(n + 1), n, method="beta")
     rates = [Figure(hits / n, lows[hits], highs[hits]) for hits in range(n + 1)]
     falls = [
-        [difference(rates[old], rates[new], among=20) for old, new in audit]
+        [_among(difference(rates[old], rates[new]), 20) for old, new in audit]
         for audit in draws.binomial(n, [0.9, 0.85], (1000, 20, 2))
     ]
     assert np.mean([any(fall.low > 0.05 for fall in audit) for audit in falls]) <= 0.025

@@ -84,5 +84,5 @@ def test_the_model_card_and_diff_take_the_measures():
     for place, rows in (("", slice(None)), (", site=north", data["units"] % 2 == 0)):
         value = float(found["AUC", f"class=class 1{place}"]["value"])
         assert value == pytest.approx(reference(data, 1, rows)["auc"], abs=1e-6)
-    lines = compare(record, record_of(made_up(2, ties=True)))["Performance"]
+    lines = compare(record, record_of(made_up(2, ties=True)), {})["Performance"]
     assert {"specificity", "F1", "AUC", "calibration error"} <= {x.split(" of ")[0] for x in lines}

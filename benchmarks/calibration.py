@@ -115,6 +115,13 @@ class Study:
             same = sum(agreement(one, truth) >= SAME_IMAGES for one in searched.found)
             yield [ratio, _told(searched.found[0]), same]
 
+    def sound(self) -> Iterator[Line]:
+        yield ["Task", "Findings to decide, for each draw of the training images"]
+        for name, draws in (("staff", 5), ("xrays", 5), ("tiles", 3), ("actions", 1)):
+            task = self.tasks[name]
+            found = [self.search(name, task.audit, task.training(seed)) for seed in range(draws)]
+            yield [name, ", ".join(str(len(searched.to_decide)) for searched in found)]
+
     def confounded(self) -> Iterator[Line]:
         yield ["Tied to the class", "`shortcuts`", "The tie is a finding"]
         xrays, staff = self.tasks["xrays"], self.tasks["staff"]
@@ -199,7 +206,7 @@ def _points(effect: float | None) -> str:
 
 def main() -> None:
     names = (
-        "views calipers plants plain_tuned plain_new gender confounded false_alarms "
+        "views calipers plants plain_tuned plain_new gender sound confounded false_alarms "
         "repeated_patients power"
     )
     parser = argparse.ArgumentParser(description=__doc__)

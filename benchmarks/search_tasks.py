@@ -126,6 +126,10 @@ class Searched:
             if (own & truth).any() and (own & ~truth).any()
         ]
 
+    @property
+    def to_decide(self) -> list[Found]:
+        return [one for one in self.found if (one.finding.effect.high or 1) > 0.2]
+
 
 def agreement(found: Found, truth: Bools) -> float:
     """The share of all the images that a finding sorts as the truth does, either way round."""

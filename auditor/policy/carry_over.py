@@ -121,11 +121,11 @@ def _growth(
     seen, top = before.effect.value, most if strict else most + _WIDENING
     compared = [("its effect", seen, now.effect.value, most)]
     # An interval can widen for reasons of its own. In pairs, the change itself is bounded.
-    growth = now.growth
+    paired = now.growth
     if (
         seen is None
-        or growth is None
-        or growth.before - seen + (growth.change.high or 0) > top / 100
+        or paired is None
+        or paired.before - seen + (paired.change.high or 0) > top / 100
     ):
         compared.append(("the top of its interval", before.effect.high, now.effect.high, top))
     if hidden and now.effect.value is not None:

@@ -153,6 +153,9 @@ def _why_not_within(rule: Rule, margin: float, result: RuleResult, own: Measurem
         search = own.search
         if result.findings or search is None or len(search.gaps) > bool(search.thin_classes):
             return "It covers a lack of images, and nothing else."
+    # The record lacks the signed rule's figure, by which other waivers allow for added images.
+    if rule.check == "robustness" and (added := own.pairing.added):
+        return f"There is no paired figure for {counted(added, 'added image')}."
     if thin := [
         attribute.name for attribute in _judged(rule, own.attributes) if thin_cells(attribute)
     ]:

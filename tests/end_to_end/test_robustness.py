@@ -13,6 +13,7 @@ from auditor.models.outputs.identity import identify
 from auditor.spec.loading import load_policy, load_spec
 from auditor.spec.robustness import CHANGES
 from tests.end_to_end.project import BLUE, GREEN, RED, colour_model
+from tests.signoff import helpers as signoff
 
 PALE = (120, 90, 90)
 # It says "lit" when the mean of the red channel is above 0.4.
@@ -175,3 +176,27 @@ def test_cached_answers_do_not_outlive_the_threshold_that_gave_them(project, mon
         return done.record["robustness"][0]["trials"][0]["recall_after"], counted
 
     assert [recall_after(0.5), recall_after(0.999)] == [(1, 0), (0, 1)]
+
+
+def test_a_waiver_does_not_cover_a_fall_that_added_images_have_made_worse(project, audit):
+    key = project.folder / "reviewer"
+    rule = {"changes": ["brightness"], "strengths": {"brightness": [0.3]}, "max": 0.1}
+    keys = audit.keys | {"policy": {"rules": [{"id": "dim", "check": "robustness", **rule}]}}
+    first = project.run("signed", **keys)
+    signed = first.bundle
+    signoff.run("keygen", "--name", "Example Reviewer", "--out", key, "--no-passphrase")
+    signoff.review(signed, signoff.waive("dim") | {"margin": 0.15})
+    signoff.sign(signed, key)
+
+    def pull_request():
+        spec = project.spec(**keys, previous="signed")
+        return project.command("run", spec, "--out", project.out, "--trust", f"{key}.pub")
+
+    assert pull_request().code == 0
+    with (project.folder / "audit.csv").open("a", encoding="utf-8") as table:
+        for number in range(50):
+            project.picture(name := f"images/added-{number}.png", PALE)
+            table.write(f"{name},lit,dusk\n")
+    held = pull_request()
+    assert held.rule("dim")["value"] > first.rule("dim")["value"] + 0.3
+    assert (held.code, "50 added images" in held.console) == (1, True), held.console

@@ -1,13 +1,11 @@
 """Any two bundles in pairs, for `auditor diff`."""
 
-import csv
-import io
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from auditor.data.tables.writing import without_formula
+from auditor.data.tables.writing import csv_text
 from auditor.errors import InputError
 from auditor.pairing.cases import EarlierAnswers, read_cases
 from auditor.pairing.changes import changes_of, worsening, worsening_of_the_worst
@@ -76,10 +74,6 @@ def changed_images_csv(paired: Mapping[str, Paired]) -> str:
             "The images cannot be listed. That needs both annexes, and mostly the same images. "
             "Audit both models on the same data."
         )
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(["path", "label", "before", "now", "change"])
-    for image in (image for own in paired.values() if own.pairs for image in own.pairs.changed()):
-        cells = map(without_formula, (image.name, image.label, image.before, image.now))
-        writer.writerow([*cells, "mended" if image.mended else "broken"])
-    return text.getvalue()
+    images = (image for own in paired.values() if own.pairs for image in own.pairs.changed())
+    rows = [(i.name, i.label, i.before, i.now, "mended" if i.mended else "broken") for i in images]
+    return csv_text([("path", "label", "before", "now", "change"), *rows])

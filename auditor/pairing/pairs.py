@@ -32,6 +32,8 @@ class Pairs:
     earlier_rows: Ints
     rows: Ints
     view: str = AS_MEASURED
+    as_measured: "Pairs | None" = None
+    """In another view: the pairs that it was taken from."""
 
     @classmethod
     def of(cls, earlier: Cases, now: Cases) -> "Pairs | None":
@@ -46,7 +48,7 @@ class Pairs:
 
     def in_view(self, view: str) -> "Pairs":
         kept = ~self.now.near_copies[self.rows] if view == "without_near_copies" else slice(None)
-        return Pairs(self.earlier, self.now, self.earlier_rows[kept], self.rows[kept], view)
+        return Pairs(self.earlier, self.now, self.earlier_rows[kept], self.rows[kept], view, self)
 
     @cached_property
     def removed(self) -> int:
@@ -143,9 +145,9 @@ class Pairs:
         ]
         return sorted(images, key=lambda image: (image.mended, image.label, image.name))
 
-    @cached_property
+    @property
     def _whole(self) -> "Pairs":
-        return self if self.view == AS_MEASURED else Pairs.of(self.earlier, self.now) or self
+        return self.as_measured or self
 
     @cached_property
     def _unpaired_classes(self) -> dict[str, set[str]]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
+from statistics import NormalDist
 from typing import Any, Literal, Self
 
 from auditor.record.base import Estimate
@@ -43,6 +44,12 @@ class Figure:
         """The values are joined, and so is each end."""
         columns = list(zip(*map(astuple, figures), strict=True))
         return cls(*map(join, columns)) if columns else None
+
+    def among(self, count: int) -> "Figure":
+        """As one of several: widened as Bonferroni's bound would widen a normal interval."""
+        wider = NormalDist().inv_cdf(0.025 / count) / NormalDist().inv_cdf(0.025)
+        low, high = (self.value + wider * (end - self.value) for end in (self.low, self.high))
+        return Figure(self.value, low, high)
 
 
 @dataclass(frozen=True)

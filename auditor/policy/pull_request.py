@@ -52,11 +52,15 @@ def _watched(check: str) -> tuple[str, ...]:
     return _WATCHED.get(check, (check,))
 
 
+def _not_compared(own: Measurements) -> str:
+    return f"The two models could not be compared image by image. {own.unpaired or ''}".strip()
+
+
 def why_nothing_is_excused(own: Measurements) -> str | None:
     """`own` are the measurements of one problem."""
     search, signed = own.search, own.previous.search if own.previous else None
     if own.pairing is None or search is None:
-        return f"The two models could not be compared image by image. {own.unpaired or ''}".strip()
+        return _not_compared(own)
     if signed is None or not signed.complete or signed.tolerance > search.tolerance:
         return "The signed audit made no complete search at this limit."
     if removed := own.pairing.removed:
@@ -98,10 +102,10 @@ def _is_excused(finding: Finding, own: Measurements) -> bool:
     return change <= min(max(growth.before, _NEGLIGIBLE), POWER_SHARE * limit.at)
 
 
-def as_pull_request(record: Record) -> Record:
+def as_pull_request(record: Record, spared: list[Finding]) -> Record:
     """Without the excused findings. Where the signed search had the power to find an effect and
     the comparison has the power to find its growth, the new search needs none of its own."""
-    left_out = {finding.id for finding in excused(record)}
+    left_out = {finding.id for finding in spared}
     update: dict[str, Any] = {"findings": [f for f in record.findings if f.id not in left_out]}
     searches = {own.name: _with_signed_power(own.measurements) for own in problems_of(record)}
     update["search"] = searches.get("", record.search)
@@ -148,7 +152,7 @@ def why_not_waived(record: Record, waiver: ReviewDecision, result: RuleResult) -
 
 def _why_not_within(rule: Rule, margin: float, result: RuleResult, own: Measurements) -> str | None:
     if own.pairing is None or own.previous is None:
-        return f"The two models could not be compared image by image. {own.unpaired or ''}".strip()
+        return _not_compared(own)
     if rule.check == "shortcuts":
         search = own.search
         if result.findings or search is None or len(search.gaps) > bool(search.thin_classes):

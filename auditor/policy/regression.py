@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from statistics import NormalDist
 from typing import Any
 
 from auditor.policy.clinical_terms import figure_name
@@ -71,10 +70,8 @@ def difference(first: Figure, second: Figure) -> Figure:
 
 
 def _among(change: Figure, count: int) -> Figure:
-    """The low end is widened as Bonferroni's bound would widen a normal interval, so that many
-    classes do not fail a rule by chance."""
-    wider = NormalDist().inv_cdf(0.025 / count) / NormalDist().inv_cdf(0.025)
-    return replace(change, low=max(change.value - wider * (change.value - change.low), -1.0))
+    """The low end is widened, so that many classes do not fail a rule by chance."""
+    return replace(change, low=max(change.among(count).low, -1.0))
 
 
 def check_regression(rule: RegressionRule, measurements: Measurements) -> RuleResult:

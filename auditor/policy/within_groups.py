@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from statistics import NormalDist, fmean
+from statistics import fmean
 from typing import NamedTuple
 
 from auditor.policy.clinical_terms import figure_name, for_class
@@ -157,13 +157,11 @@ def _means(parts: list[_Part]) -> list[tuple[_Part, Figure]]:
 
 def _worst(limit: Limit, figures: list[Figure]) -> Figure | None:
     """The bad end needs no allowance for their number. Any of them can drag the good end along, so
-    that end is widened as Bonferroni's bound would widen a normal interval."""
-    z = NormalDist().inv_cdf
-    wider = z(0.025 / max(len(figures), 1)) / z(0.025)
+    that end is widened."""
     if limit.kind == "min":
-        each = [replace(f, high=min(f.value + wider * (f.high - f.value), 1)) for f in figures]
+        each = [replace(f, high=min(f.among(len(figures)).high, 1)) for f in figures]
         return Figure.joined(each, min)
-    each = [replace(f, low=max(f.value - wider * (f.value - f.low), 0)) for f in figures]
+    each = [replace(f, low=max(f.among(len(figures)).low, 0)) for f in figures]
     return Figure.joined(each, max)
 
 

@@ -68,13 +68,13 @@ def gate_unattended(record: Record, earlier: Path | None, trust: Trust) -> GateR
         notes = ["No decision but a bias carries over:", *(f"  {line}" for line in obstacles)]
     judged, spared = record, list[Finding]()
     if record.previous and not obstacles and _is_a_yardstick(record, trust):
-        judged, spared = as_pull_request(record), excused(record)
-    reviewed = reviewed_verdict(Judgement(judged), counted, today())
+        spared = excused(record)
+        judged = as_pull_request(record, spared)
+    judgement = Judgement(judged)
+    reviewed = reviewed_verdict(judgement, counted, today())
     if judged is not record:
         waivers, remarks = _waivers(record, reviewed)
-        reviewed = _with_remark(
-            reviewed_verdict(Judgement(judged), counted + waivers, today()), spared
-        )
+        reviewed = _with_remark(reviewed_verdict(judgement, counted + waivers, today()), spared)
         notes += remarks + _why_held(judged, reviewed)
     unfounded = unfounded_comparisons(record, reviewed, Trust(()) if doubts else trust)
     held = unfounded + (_unsigned_terms(record, changed) if reviewed.verdict == "pass" else [])

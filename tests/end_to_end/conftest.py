@@ -12,6 +12,7 @@ from auditor.instruments.scorer import Scorer
 from auditor.instruments.source import Source
 from tests import repeated_work
 from tests.end_to_end.project import Project
+from tests.end_to_end.releases import Versions
 
 _WIDTH = 12
 _SHRUNK = {}
@@ -22,6 +23,11 @@ def project(tmp_path, monkeypatch):
     monkeypatch.setenv("AUDITOR_CACHE", str(tmp_path / "cache"))
     repeated_work.share_between_audits(monkeypatch)
     return Project(tmp_path)
+
+
+@pytest.fixture
+def versions(project):
+    return Versions(project)
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ N = 600
 ROWS = np.arange(N)
 LABELS, WEST, NIGHT = (ROWS >> bit & 1 == 1 for bit in range(3))
 SHORTCUTS = {"id": "shortcuts", "check": "shortcuts", "max_effect": 0.2}
+RECALL = {"id": "recall", "check": "recall", "min": 0.95}
 NO_WORSE = {"id": "no-worse", "check": "regression", "max": 0.05}
 
 
@@ -18,6 +19,9 @@ def spoiled(among, count):
     wrong = np.zeros(N, dtype=bool)
     wrong[np.flatnonzero(among)[:count]] = True
     return wrong
+
+
+USUAL = spoiled(ROWS >= 560, 40)
 
 
 class Versions:

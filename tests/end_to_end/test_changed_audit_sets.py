@@ -13,23 +13,17 @@ from tests.end_to_end.releases import (
     LABELS,
     NIGHT,
     NO_WORSE,
+    RECALL,
     ROWS,
     SHORTCUTS,
+    USUAL,
     WEST,
-    Versions,
     spoiled,
 )
 from tests.signoff.helpers import sign, waive
 
 pytestmark = pytest.mark.usefixtures("stand_ins")
-USUAL = spoiled(ROWS >= 560, 40)
-RECALL = {"id": "recall", "check": "recall", "min": 0.95}
 WAIVER = waive("recall") | {"margin": 0.06}
-
-
-@pytest.fixture
-def versions(project):
-    return Versions(project)
 
 
 def test_a_waiver_needs_every_group_that_the_signed_audit_had(versions):

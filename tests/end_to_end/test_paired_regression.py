@@ -7,18 +7,13 @@ import pytest
 
 from auditor.record.bundle import CASES
 from tests.end_to_end.project import colour_model
-from tests.end_to_end.releases import LABELS, NO_WORSE, ROWS, WEST, N, Versions, spoiled
+from tests.end_to_end.releases import LABELS, NO_WORSE, ROWS, WEST, N, spoiled
 from tests.signoff.helpers import erase, gate, run, sign
 
 FIRST = spoiled(ROWS >= 0, 40)
 MENDED = FIRST & (ROWS >= 4)
 SOME = ROWS[:300]
 ANY_DATA = NO_WORSE | {"same_data": False}
-
-
-@pytest.fixture
-def versions(project):
-    return Versions(project)
 
 
 def test_four_mended_and_none_broken_pass_and_the_gate_still_knows_after_an_erasure(versions):

@@ -6,17 +6,19 @@ from auditor.instruments.captioner import Captioner
 from auditor.record.bundle import open_bundle
 from auditor.signoff.trust import load_trust
 from auditor.signoff.unattended import gate_unattended
-from tests.end_to_end.releases import LABELS, NIGHT, ROWS, SHORTCUTS, WEST, Versions, spoiled
+from tests.end_to_end.releases import (
+    LABELS,
+    NIGHT,
+    RECALL,
+    ROWS,
+    SHORTCUTS,
+    USUAL,
+    WEST,
+    spoiled,
+)
 from tests.signoff.helpers import clock_at, days, erase, gate, run, sign, waive
 
 pytestmark = pytest.mark.usefixtures("stand_ins")
-USUAL = spoiled(ROWS >= 560, 40)
-RECALL = {"id": "recall", "check": "recall", "min": 0.95}
-
-
-@pytest.fixture
-def versions(project):
-    return Versions(project)
 
 
 def at_west(points):

@@ -395,7 +395,3 @@ def test_trust_needs_the_weights_unless_the_release_is_past(signed, reviewer):
     with clock_at(days(9)):
         assert "were not checked" in run(*command, "--as-of", days(2))
         run(*command, "--as-of", days(10), code=2)
-
-
-def test_a_review_from_a_file_shows_what_the_engineer_excused(draft):
-    assert "expected: the spec lets “cat” rely on whiskers" in review(draft, *SETTLED)

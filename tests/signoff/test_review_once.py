@@ -265,6 +265,10 @@ def test_a_bad_entry_saves_nothing(draft, entry, message):
     assert (draft / "decisions.json").read_bytes() == b"[]\n"
 
 
+def test_a_review_from_a_file_shows_what_the_engineer_excused(draft):
+    assert "expected: the spec lets “cat” rely on whiskers" in review(draft, *SETTLED)
+
+
 def test_the_pull_request_example_holds_to_what_was_reviewed(signed, tmp_path):
     example = Path(__file__).resolve().parents[2] / "examples/ci/github-pull-request.yml"
     steps = yaml.safe_load(example.read_bytes())["jobs"]["audit"]["steps"]

@@ -1,7 +1,6 @@
 """What the evidence on a finding points to. It ranks and explains, and never clears anything."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -46,7 +45,7 @@ def with_advice(
             said_with=float(said[shown].mean()),
             said_without=float(said[absent].mean()),
         )
-    return replace(one, finding=one.finding.model_copy(update=update))
+    return one.with_fields(update)
 
 
 def excess_within(one: Found, outcomes: Outcomes, strata: Ints) -> Estimate:

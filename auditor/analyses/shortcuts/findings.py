@@ -1,6 +1,6 @@
 """From causes and ties to findings: which side has the thing, its name, its effect and its id."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -56,6 +56,10 @@ class Found:
     """Where `split` cuts each class at its own level: the same score, cut once for all of them."""
     faint: tuple[int, ...] = ()
     """In place of `names`: the candidates that only say how its sides differ."""
+
+    def with_fields(self, fields: Mapping[str, object]) -> "Found":
+        """The same images, with these fields of the finding replaced."""
+        return replace(self, finding=self.finding.model_copy(update=fields))
 
     @property
     def sides(self) -> tuple[Bools, Bools]:

@@ -1,7 +1,5 @@
 """Measures the earlier audit's findings again, since not being found does not clear one."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from auditor.analyses.shortcuts.candidates import Candidates
@@ -70,7 +68,7 @@ def _measured(old: Finding, describer: Describer, same_images: bool) -> Found | 
     kept: dict[str, object] = {"id": old.id, "p": None}
     if again.finding.named_by is None:
         kept |= old.model_dump(include={"concept", "words", "named_by", "unnamed", "absence_of"})
-    return replace(again, finding=again.finding.model_copy(update=kept))
+    return again.with_fields(kept)
 
 
 def _column(finding: Finding, describer: Describer) -> int | None:
@@ -97,14 +95,14 @@ def _unless_shown_smaller(again: Found, bias: Finding) -> Found:
         "images do not show that it has become smaller.",
         "collect": "Add images of each class, both with it and without it.",
     }
-    return replace(again, finding=again.finding.model_copy(update=update))
+    return again.with_fields(update)
 
 
 def _with_distance(one: Found, describer: Describer) -> Found:
     if not one.finding.comparisons or (column := _column(one.finding, describer)) is None:
         return one
     distance = _distance(describer.candidates, column, one.split)
-    return replace(one, finding=one.finding.model_copy(update={"distance": distance}))
+    return one.with_fields({"distance": distance})
 
 
 def _distance(candidates: Candidates, column: int, split: Split) -> float:

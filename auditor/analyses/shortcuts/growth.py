@@ -59,7 +59,7 @@ class Since:
         growth = self.growth(Split(*one.sides, 0.0), classes) if finding.comparisons else None
         if growth and finding.growth and finding.growth.significant:
             growth = growth.model_copy(update={"significant": True})
-        return replace(one, finding=finding.model_copy(update={"growth": growth}))
+        return one.with_fields({"growth": growth})
 
     def search(
         self, found: list[Found], scan: Scan, table: Floats, alpha: float
@@ -97,10 +97,7 @@ class Since:
             if (place := next(same, None)) is None:
                 found.append(grown)
             else:
-                update = {"growth": grown.finding.growth}
-                found[place] = replace(
-                    found[place], finding=found[place].finding.model_copy(update=update)
-                )
+                found[place] = found[place].with_fields({"growth": grown.finding.growth})
         return found, smallest if merged.complete else None
 
     def _grown(self, cause: Cause) -> Found | None:
@@ -117,7 +114,7 @@ class Since:
             return None
         one = describer.cause(replace(cause, classes=best[0]))
         update = {"growth": best[1].model_copy(update={"significant": True})}
-        return replace(one, finding=one.finding.model_copy(update=update))
+        return one.with_fields(update)
 
     def _is_the_same(self, one: Found, grown: Found) -> bool:
         is_of_class = one.class_index == grown.class_index or len(self.describer.classes) == 2

@@ -1,7 +1,5 @@
 """Gathers findings into few questions. A part is still a finding, and still needs its decision."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from auditor.analyses.shortcuts.advice import excess_within
@@ -60,8 +58,7 @@ def with_parts(
         whole = leaders.get(wholes.get(one, one), one)
         result.setdefault(whole, whole)  # A question takes the place of its first part.
         if whole is not one:
-            part = one.finding.model_copy(update={"part_of": whole.finding.id})
-            result[one] = replace(one, finding=part)
+            result[one] = one.with_fields({"part_of": whole.finding.id})
     return [*result.values()]
 
 

@@ -1,7 +1,6 @@
 """The four stages in order, on arrays: candidates in, findings out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import chain, count
 
 from auditor.analyses.shortcuts.candidates import Candidate
@@ -120,7 +119,7 @@ def with_lasting_ids(found: list[Found], earlier: Sequence[Finding]) -> list[Fou
             finding = finding.model_copy(
                 update={"concept": name, "words": [name, *finding.words[1:]]}
             )
-        result.append(replace(one, finding=finding.model_copy(update={"id": id_})))
+        result.append(one.with_fields({"id": id_}))
     return result
 
 

@@ -1,7 +1,6 @@
 """How each finding goes with each class in `data.train`, beside how it does in the audit."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -125,7 +124,7 @@ def with_shares(problem: Problem, spec: Spec, own: Scores, found: list[Found]) -
             "shares": shares if any(row.train is not None for row in shares) else [],
             "skew": _skew(there, other.images, one.class_index, model_labelled=other is sample),
         }
-        return replace(one, finding=one.finding.model_copy(update=update))
+        return one.with_fields(update)
 
     return [counted(one) if one in wanted and one.class_index in classes else one for one in found]
 

@@ -16,9 +16,13 @@ def without_formula(cell: str) -> str:
     return _FORMULA.sub("'", cell)
 
 
-def write_table(file: Path, rows: Iterable[Sequence[object]]) -> None:
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows(
         [without_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
     )
-    replace_file(file, text.getvalue().encode("utf-8-sig", "backslashreplace"))
+    return text.getvalue()
+
+
+def write_table(file: Path, rows: Iterable[Sequence[object]]) -> None:
+    replace_file(file, csv_text(rows).encode("utf-8-sig", "backslashreplace"))

@@ -1,9 +1,6 @@
 """The operating points as CSV: what each class's rates would be at each threshold."""
 
-import csv
-import io
-
-from auditor.data.tables.writing import without_formula
+from auditor.data.tables.writing import csv_text
 from auditor.errors import InputError
 from auditor.record.base import Estimate
 from auditor.record.performance import OperatingPoint
@@ -23,17 +20,15 @@ def to_csv(record: Record) -> str:
     header += ["prevalence", *_columns("ppv", "npv")]
     if any(point.in_use for point, _ in points):
         header += ["prevalence_in_use", *_columns("ppv_in_use", "npv_in_use")]
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(header)
+    rows = []
     for point, prevalence in points:
-        row: list[object] = [without_formula(point.class_), point.threshold]
+        row: list[object] = [point.class_, point.threshold]
         row += ["yes" if point.shipped else "no", *_cells(point.sensitivity, point.specificity)]
         row += [f"{prevalence:.6g}", *_cells(point.ppv, point.npv)]
         if stated := point.in_use:
             row += [f"{stated.prevalence:.6g}", *_cells(stated.ppv, stated.npv)]
-        writer.writerow(row + [""] * (len(header) - len(row)))
-    return text.getvalue()
+        rows.append(row + [""] * (len(header) - len(row)))
+    return csv_text([header, *rows])
 
 
 def cautions(record: Record) -> list[str]:

@@ -8,6 +8,9 @@ import numpy as np
 from auditor.arrays import Bools, Ints
 from auditor.data.dataset import Dataset
 from auditor.mitigation.groups import Labelling
+from auditor.record.base import Estimate
+from auditor.stats.influence import Sample, Statistic
+from auditor.stats.paired import rise
 
 COLUMNS = ("measure", "images", "before", "after", "class", "attribute", "source", "group")
 _FEWEST_FOR_A_GAP = 10
@@ -60,6 +63,18 @@ def compare(
         *(_recall(name, hits, members) for name, members in by_class.items()),
         *(line for lines in gaps for line in lines),
     ]
+
+
+def loss_of_balanced_accuracy(*, images: Dataset, before: Ints, after: Ints) -> Estimate:
+    """With the paired interval, in which a unit's images count together."""
+    sample = Sample(np.unique(images.units, return_inverse=True)[1])
+
+    def balanced_accuracy(said: Ints) -> Statistic:
+        rates = (sample.rate(said == n, images.labels == n) for n in np.unique(images.labels))
+        first, *others = filter(None, rates)
+        return sum(others, first) / (1 + len(others))
+
+    return rise(-balanced_accuracy(before), -balanced_accuracy(after))
 
 
 def _recall(class_name: str, hits: Bools, members: Bools, group: str = "") -> Line:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from auditor.mitigation.comparison import Line
+from auditor.record.base import Estimate
 
 _MOST_GAP_LEFT = 0.5
 _MEASURES = {
@@ -18,11 +19,14 @@ class Improvement(NamedTuple):
     reason: str
 
 
-def judge_improvement(lines: Sequence[Line], against: Sequence[tuple[str, str]]) -> Improvement:
-    """`against` has the name and the source of each grouping that was trained against.
+def judge_improvement(
+    lines: Sequence[Line], against: Sequence[tuple[str, str]], loss: Estimate
+) -> Improvement:
+    """`against` has the name and the source of each grouping that was trained against. `loss` is
+    that of balanced accuracy.
 
     A fair model is less accurate on images that share the bias. So accuracy may fall, but only if
-    the gap is halved and the worst group gains more than is lost.
+    the gap is halved, the worst group gains more than is lost, and the loss may be chance.
     """
     known = {line.measure: line for line in lines if line.measure in _MEASURES}
     changes = {name: (line.after or 0) - (line.before or 0) for name, line in known.items()}
@@ -40,6 +44,9 @@ def judge_improvement(lines: Sequence[Line], against: Sequence[tuple[str, str]])
         return Improvement(False, f"{fell}, and the gap was not shown to be halved")
     if changes["worst_group"] <= max(0, -changes["balanced_accuracy"]):
         return Improvement(False, f"{fell}, and the worst group did not make up for it")
+    # Weights that forget the class itself also close the gap and lift the worst group.
+    if (loss.low or 0) > 0:
+        return Improvement(False, f"{fell}, and the loss of balanced accuracy is beyond chance")
     return Improvement(True, f"the gap was halved and the worst group gained, though {fell}")
 
 

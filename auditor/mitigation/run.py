@@ -15,7 +15,7 @@ from auditor.data.dataset import Dataset
 from auditor.data.tables.writing import write_table
 from auditor.errors import InputError
 from auditor.mitigation import destination
-from auditor.mitigation.comparison import COLUMNS, Line, compare
+from auditor.mitigation.comparison import COLUMNS, Line, compare, loss_of_balanced_accuracy
 from auditor.mitigation.groups import Labelling, membership, worth_training
 from auditor.mitigation.improvement import Improvement, judge_improvement, overall
 from auditor.mitigation.labeller import Labeller
@@ -194,15 +194,16 @@ def _compare(
         for each in plan.labeller.label(problem.cases, [], training=False)
         if each.name in trained
     ]
-    after = classify(written, problem.readout, problem.cases, cache, "Trying the new model")
+    images, before = problem.cases, problem.answers.predictions
+    after = classify(written, problem.readout, images, cache, "Trying the new model").predictions
     lines = compare(
-        images=problem.cases,
-        classes=problem.classes,
-        before=problem.answers.predictions,
-        after=after.predictions,
-        labellings=labellings,
+        images=images, classes=problem.classes, before=before, after=after, labellings=labellings
     )
-    is_shown, reason = judge_improvement(lines, [(each.name, each.source) for each in labellings])
+    is_shown, reason = judge_improvement(
+        lines,
+        [(each.name, each.source) for each in labellings],
+        loss_of_balanced_accuracy(images=images, before=before, after=after),
+    )
     return [
         line._replace(measure=f"{line.measure} of {label}")
         if label and not line.class_name

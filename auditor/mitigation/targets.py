@@ -44,7 +44,7 @@ def word_target(class_name: str, word: str, *, asked_for: bool = False) -> Targe
 
 def from_findings(bundle: Bundle, notes: list[str]) -> list[Target]:
     """What a reviewer called a bias, and what made a `forbidden` rule fail. With neither, the open
-    questions with the advice `shortcut`, and with none of those, the confirmed ones."""
+    questions with the advice `shortcut`. A bundle without any advice gives its confirmed ones."""
     decisions = latest([*Judgement(bundle.record).carried, *read_decisions(bundle)])
     decided = {d.finding: d.decision for d in decisions.values()}
     findings, forbidden = bundle.record.findings, _forbidden(bundle.record)
@@ -63,8 +63,19 @@ def from_findings(bundle: Bundle, notes: list[str]) -> list[Target]:
         which = "what a reviewer called a bias, or a rule forbids"
     elif shortcuts:
         chosen, which = things or shortcuts, "the plainest findings with the advice `shortcut`"
+    elif confirmed and any(f.advice for f in findings):
+        raise InputError(
+            f"{bundle.path} has no open question with the advice `shortcut`, and no finding that a "
+            f"reviewer called a bias. These are confirmed: {_listed(confirmed)}. Each may be a "
+            "fair sign of its class, and training against one of those costs accuracy. If one is "
+            "a flaw, call it a bias with `auditor review`, and run this again."
+        )
     else:
         chosen, which = _without_review(confirmed), "named findings, since one comes first"
+        notes.append(
+            "The bundle gives no advice, so a confirmed finding may be a fair sign of its class. "
+            "Review the findings, or audit again, before you rely on these weights."
+        )
     if not chosen and not forbidden:
         raise InputError(
             f"{bundle.path} has no confirmed finding or shortcut that is still open, and none that "

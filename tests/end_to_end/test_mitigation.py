@@ -2,6 +2,7 @@
 
 import sys
 
+import numpy as np
 import pytest
 import torch
 import yaml
@@ -95,6 +96,21 @@ def test_worse_weights_are_not_handed_over_as_better(project):
     assert "auditor run" not in done.console
     assert done.read("NOT-BETTER.txt").startswith(said)
     assert (done.bundle / "model.safetensors").exists()
+
+
+def test_a_closed_gap_does_not_make_up_for_a_significant_loss(project):
+    write_spec(project)
+    audited(project, [by_column()])
+    # The light nearly always gives the class away here, and a third have the other's colour.
+    write_images(project, "held", 150, 12)
+    rows = read(project.folder / "held.csv")
+    for row in rows[::3]:
+        colour = np.full(3, 70 if row["light"] == "dark" else 170)
+        colour[1 - CLASSES.index(row["label"])] += 30
+        project.picture(row["path"], colour)
+    done = mitigate(project)
+    assert (done.code, "beyond chance" in done.console) == (1, True), done.console
+    assert "balanced accuracy fell from 92.0% to 66.7%" in done.read("NOT-BETTER.txt")
 
 
 def test_an_interrupted_fine_tuning_ends_with_the_same_weights(project, monkeypatch):

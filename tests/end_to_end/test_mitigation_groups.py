@@ -22,6 +22,7 @@ from tests.end_to_end.shady import (
     write_spec,
 )
 from tests.factories import make_class_naming, make_finding
+from tests.signoff.helpers import on, review
 
 
 def has_it(done, column):
@@ -47,6 +48,7 @@ def test_an_unreviewed_pattern_behind_a_named_finding_is_left_alone(project, sta
     done = mitigate(project)
     assert has_it(done, "darkness (model-labelled)") == DARK
     assert "left alone: ant-unnamed pattern 0001" in done.console
+    assert "The bundle gives no advice" in done.console
 
 
 def test_metadata_is_read_from_the_training_table_or_else_from_the_images(project, stand_ins):
@@ -85,6 +87,18 @@ def test_the_advice_chooses_the_findings_and_parts_are_left_out(project):
     assert has_it(done, "darkness (model-labelled)") == DARK
     assert "left alone: ant-blur (blur). " in done.console
     assert "light = dark" not in done.console
+
+
+@pytest.mark.parametrize("advice", ["follows the labels", "unclear"])
+def test_what_may_be_a_fair_sign_is_trained_against_only_once_it_is_called_a_bias(project, advice):
+    write_spec(project)
+    findings = [make_finding("darkness", "ant", advice=advice), make_finding("blur", "ant")]
+    bundle = audited(project, findings)
+    mitigate(project).assert_refused("ant-darkness", "fair sign", "`auditor review`")
+    review(bundle.path, on("ant-darkness", "bias"))
+    done = mitigate(project)
+    assert has_it(done, "darkness (model-labelled)") == DARK
+    assert "gives no advice" not in done.console
 
 
 def test_mitigate_sorts_the_training_images_as_the_audit_counted_them(project, stand_ins):

@@ -17,6 +17,10 @@ from auditor.record.bundle import CASES, IMAGE_ROWS, Bundle
 AS_MEASURED = ""
 """The view of the data that is no recount."""
 NO_ANSWER = -1
+NAMES_ONLY = (
+    "The earlier audit's annex knows its images only by name, which is not enough once the data, "
+    "a file's name or a class has changed."
+)
 _ARRAYS = ("keys", "labels", "units", "near_copies", "captioned")
 _LISTS = ("classes", "names", "words", "groups", "min_size")
 

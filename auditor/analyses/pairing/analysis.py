@@ -11,7 +11,7 @@ from auditor.analyses.pairing.cases import answers_of
 from auditor.analyses.performance.analysis import Performed
 from auditor.analyses.robustness.analysis import Tried
 from auditor.arrays import Ints
-from auditor.pairing.cases import NO_ANSWER, Cases
+from auditor.pairing.cases import NAMES_ONLY, NO_ANSWER, Cases
 from auditor.pairing.changes import changes_of
 from auditor.pairing.pairs import ERASED, OTHER_IMAGES, Pairs
 from auditor.policy.pull_request import measures_compared
@@ -43,7 +43,8 @@ def run(
     if inputs.previous is None or inputs.earlier_answers is None:
         return Result(cases=cases)
     if pairs is None:
-        why = ERASED if inputs.earlier_answers.is_gone else OTHER_IMAGES
+        earlier = inputs.earlier_answers
+        why = ERASED if earlier.is_gone else NAMES_ONLY if earlier.by_name else OTHER_IMAGES
         return Result(record={"unpaired": why}, cases=cases)
     pairs, wanted = replace(pairs, now=cases), measures_compared(spec.policy, inputs.previous)
     recounts = [

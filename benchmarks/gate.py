@@ -30,8 +30,8 @@ from benchmarks.search_tasks import Task, load_tasks
 from benchmarks.tables import print_table
 from benchmarks.tasks import Row
 
-MARGIN, LARGE_GAP, STEP = 0.10, 0.25, 0.08
-SKEWS = (1, 0, 0.95, 0.05, 0.9, 0.1)
+MARGIN, LARGE_GAP, STEP, SOUGHT = 0.10, 0.25, 0.08, 0.15
+SKEWS = (0.95, 0.05, 0.9, 0.1, 0.8, 0.2, 0.7, 0.3)
 
 
 class Releases:
@@ -54,6 +54,13 @@ class Releases:
         """The trait's larger effect on the second class, with its sign."""
         said, sides = logits.argmax(axis=1), (self.labels == 0, self.labels == 1)
         return max((said[s & self.has].mean() - said[s & ~self.has].mean() for s in sides), key=abs)
+
+    def grown(self, logits: np.ndarray, by: float) -> np.ndarray:
+        """With the scores pushed until the trait's effect is so much over the signed model's."""
+        before = self.gap(self.signed)
+        push = np.outer(self.has - 0.5, [-1, 1]) * np.sign(before or 1)
+        pushed = (logits + size * push for size in np.arange(0, 20, 0.01))
+        return next(p for p in pushed if self.gap(p) * np.sign(before or 1) >= abs(before) + by)
 
     def sign(self, logits: np.ndarray) -> None:
         self.signed, bundle = logits, self.work / "signed"
@@ -122,20 +129,21 @@ def study(releases: Releases) -> Iterator[list[object]]:
     for seed in (1, 0):
         releases.sign(releases.logits(task.training(seed)))
         for draw in range(4):
-            longer = with_a_tenth_more(task, seed, draw)
-            yield releases.pull_request("a tenth more images", releases.logits(longer))
+            logits = releases.logits(with_a_tenth_more(task, seed, draw))
+            yield releases.pull_request("a tenth more images", logits)
+            yield releases.pull_request("and 15 points more", releases.grown(logits, SOUGHT))
     for seed in range(2, 7):
         yield releases.pull_request("a fresh draw", releases.logits(task.training(seed)))
-    pool, before = first_of_each_cell(task.pool, trait), releases.gap(releases.signed)
-    biased = (releases.logits(skewed(pool, trait, s, seed)) for seed in range(9) for s in SKEWS)
-    large = (logits for logits in biased if abs(releases.gap(logits)) - abs(before) >= LARGE_GAP)
-    for _, logits in zip(range(10), large, strict=False):
+    pool, least = (
+        first_of_each_cell(task.pool, trait),
+        abs(releases.gap(releases.signed)) + LARGE_GAP,
+    )
+    biased = (releases.logits(skewed(pool, trait, s, seed)) for seed in range(6) for s in SKEWS)
+    by_size = sorted(biased, key=lambda logits: abs(releases.gap(logits)))
+    for logits in [logits for logits in by_size if abs(releases.gap(logits)) >= least][:10]:
         yield releases.pull_request("a new shortcut", logits)
-    push = np.outer(releases.has - 0.5, [-1, 1]) * np.sign(before or 1)
     for step in range(1, 5):
-        pushed = (releases.signed + by * push for by in np.arange(0, 20, 0.01))
-        grown = next(p for p in pushed if abs(releases.gap(p)) >= abs(before) + STEP * step)
-        yield releases.pull_request("8 points more", grown)
+        yield releases.pull_request("8 points more", releases.grown(releases.signed, STEP * step))
     first, *later = _fine_tuned(task)
     releases.sign(first)
     for logits in later:

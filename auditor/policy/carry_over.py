@@ -6,7 +6,7 @@ from auditor.record.base import Estimate
 from auditor.record.decisions import ReviewDecision
 from auditor.record.findings import Finding
 from auditor.record.phrases import names, quoted
-from auditor.record.previous import PreviousDecision
+from auditor.record.previous import PreviousAudit, PreviousDecision
 from auditor.record.schema import Measurements, Record
 from auditor.record.tasks import problems_of
 
@@ -86,13 +86,25 @@ def lapse(record: Record, earlier: PreviousDecision, now: Finding) -> str | None
         return None
     if not (before.recognisable and now.recognisable):
         return "with no name and no stored pattern, this may be another finding"
-    if record.previous.follows_up and _is_reversed(before, now):
+    hidden = _hidden(record, now)
+    is_legitimate = decision.decision == "legitimate"
+    is_noise = is_legitimate and not hidden and _is_noise(record.previous, before, now)
+    if record.previous.follows_up and _is_reversed(before, now) and not is_noise:
         return "its effect now runs the other way"
     if decision.has_run_out(record.run.finished.date()):
         return f"the risk was accepted only until {decision.until}"
     if more := [name for name in now.other_classes if name not in before.other_classes]:
         return f"it now goes with the answer {names(more)} too"
-    return _growth(before, now, decision, record.previous.growth, _hidden(record, now))
+    return None if is_noise else _growth(before, now, decision, record.previous.growth, hidden)
+
+
+def _is_noise(previous: PreviousAudit, seen: Finding, now: Finding) -> bool:
+    """Growth between the decision and the last signing counts, or small steps would add up."""
+    grown = 0.0
+    for signed in (finding for finding in previous.findings if finding.id == seen.id):
+        start = 0 if _is_reversed(seen, signed) else seen.effect.value or 0
+        grown = max((signed.effect.value or 0) - start, 0)
+    return now.is_within_noise(previous.growth / 100 - grown)
 
 
 def _is_reversed(before: Finding, now: Finding) -> bool:

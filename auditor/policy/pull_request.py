@@ -97,9 +97,11 @@ def _is_excused(finding: Finding, own: Measurements) -> bool:
         return False
     if (growth := finding.growth) is None or growth.significant:
         return False
+    sought = POWER_SHARE * limit.at
+    if finding.is_within_noise(sought):
+        return True
     # The signed model has it too: at least half of it, and what is left is less than was sought.
-    change = growth.change.value or 0
-    return change <= min(max(growth.before, _NEGLIGIBLE), POWER_SHARE * limit.at)
+    return (growth.change.value or 0) <= min(max(growth.before, _NEGLIGIBLE), sought)
 
 
 def as_pull_request(record: Record, spared: list[Finding]) -> Record:

@@ -185,6 +185,13 @@ class Finding(Part):
     def is_open(self) -> bool:
         return self.status != "cleared" and not self.expected
 
+    def is_within_noise(self, limit: float) -> bool:
+        """Whether the answers show neither it nor a growth, and the scores put its growth nearer to
+        none than to `limit`. On a few images, two answers can move an effect past any limit."""
+        if self.status == "confirmed" or self.growth is None or self.growth.significant:
+            return False
+        return self.growth.smoothed is not None and self.growth.smoothed <= limit / 2
+
     def is_about(self, column: str) -> bool:
         return self.thing.startswith(f"{column} = ")
 

@@ -73,3 +73,5 @@ class Growth(Part):
     """That model's effect on the same two sets of images."""
     change: Estimate
     significant: bool
+    smoothed: float | None = None
+    """The largest change in smoothed answers. None unless both models give graded scores."""

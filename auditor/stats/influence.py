@@ -105,7 +105,9 @@ class Sample:
         errors = signs @ by_bin.errors.astype(np.float32)
         return Statistic(signs @ by_bin.values, errors, by_bin.step)
 
-    def effect(self, hits: Bools, shown: Bools, absent: Bools, strata: Ints) -> Statistic | None:
+    def effect(
+        self, hits: Bools | Floats, shown: Bools, absent: Bools, strata: Ints
+    ) -> Statistic | None:
         """The rate of hits with a thing less that without it, within strata (Mantel-Haenszel)."""
         counts = [np.bincount(strata, side) for side in (shown, absent)]
         weights = counts[0] * counts[1] / (counts[0] + counts[1]).clip(1)
@@ -114,7 +116,7 @@ class Sample:
         sides: list[Statistic] = []
         for side, count in zip((shown, absent), counts, strict=True):
             shares = (weights / weights.sum() / count.clip(1))[strata] * side
-            rates = np.bincount(strata, hits & side) / count.clip(1)
+            rates = np.bincount(strata, hits * side) / count.clip(1)
             errors = self._sums(self.units, shares * (hits - rates[strata]))
             sides.append(Statistic(np.array([shares @ hits]), errors, _step(self.units, shares)))
         return sides[0] - sides[1]

@@ -3,6 +3,7 @@
 import shutil
 
 import numpy as np
+from scipy.special import expit
 
 from tests.signoff.helpers import on, review, run, sign
 
@@ -34,9 +35,11 @@ class Versions:
     def audit(
         self, wrong, rules, *flags, out="next", rows=ROWS, labels=LABELS, unsure=False, **keys
     ):
-        project, said = self.project, LABELS ^ wrong
-        sure = np.where(unsure, 0.55, np.random.default_rng(0).uniform(0.6, 0.9, N))
-        bees = np.where(said, sure, 1 - sure).round(4)
+        """`wrong` marks the wrong answers, or gives each image's log-odds of a wrong one."""
+        project, sure = self.project, np.random.default_rng(0).uniform(0.6, 0.9, N)
+        sure = np.where(unsure, 0.55, sure)
+        errs = np.where(wrong, sure, 1 - sure) if wrong.dtype == bool else expit(wrong)
+        bees = np.where(LABELS, 1 - errs, errs).round(4)
         table = [
             [
                 f"images/{n}.png",

@@ -46,7 +46,6 @@ from auditor.arrays import Bools, Floats
 from auditor.instruments.reader import Reader
 from auditor.instruments.subject import Subject
 from auditor.instruments.vocabulary import Term, built_in_terms, normal_form
-from auditor.pairing.cases import renumbered
 from auditor.pairing.pairs import Pairs
 from auditor.record.findings import Detectable, Finding, Search, Source
 from auditor.record.phrases import counted, names
@@ -103,7 +102,7 @@ def run(
     )
     tolerance, since, smallest_growth = describer.tolerance, None, None
     if pairs:
-        since = Since(describer, renumbered(pairs.earlier_answers(), problem.classes, classes))
+        since = Since.paired(describer, pairs)
         found, smallest_growth = since.search(found, scan, outputs, spec.search.alpha)
         found = with_lasting_ids(found, _earlier(previous))
     found, cleared = follow_up(found, describer, previous, problem.data.summary.digest)

@@ -63,6 +63,7 @@ def merge(
     tolerance: float,
     names_of: Callable[[Split], list[int]],
     scores: Floats | None = None,
+    is_wanted: Callable[[Cause], bool] = lambda _: True,
 ) -> Merged:
     """`outputs` are overwritten, since a copy could be too large. So are `scores`, which are tested
     in place of the candidates' own."""
@@ -94,7 +95,7 @@ def merge(
         for lead in _by_precedence(candidates, waiting, np.abs(z).max(axis=1)):
             free = ~(taken | small)
             cause = _gather(candidates, lead, free, rare_ends, p=p, alpha=alpha, outcomes=outcomes)
-            if matters(cause):
+            if is_wanted(cause) and matters(cause):
                 return cause
             small[lead] = True
         return None

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from auditor.analyses.shortcuts.thresholds import HANDFUL, PREVALENCE, RELIABILITY
-from auditor.arrays import Floats, Ints
+from auditor.arrays import Floats
 from auditor.record.findings import Source
 from auditor.tasks.outcomes import Outcomes
 
@@ -44,11 +44,12 @@ def growth_needed(
 
 
 def smallest_detectable_growth(
-    outcomes: Outcomes, earlier: Ints, critical: Mapping[Source, float]
+    outcomes: Outcomes, changes: Floats, critical: Mapping[Source, float]
 ) -> float | None:
-    """For the worst class and the weakest kind of candidate. `earlier` is another model's answers.
+    """For the worst class and the weakest kind of candidate.
 
-    A growth would be among the answers that did change, so those are all the noise that there is.
+    `changes` are those in the answers, with a column for each of `outcomes.classes`. A growth would
+    be among them, so they are all the noise that there is.
     """
     judged = np.flatnonzero(outcomes.class_units)
     if not critical or (outcomes.class_units[judged] < HANDFUL).any():
@@ -56,11 +57,8 @@ def smallest_detectable_growth(
     needed = max((z + ndtri(_POWER)) / reliability_of(source) for source, z in critical.items())
     noise = 0.0
     for index in judged.tolist():
-        own, changed = (
-            outcomes.labels == index,
-            (outcomes.predictions == index) != (earlier == index),
-        )
-        units = _units(index, outcomes)
+        own, units = outcomes.labels == index, _units(index, outcomes)
+        changed = changes[:, np.searchsorted(outcomes.classes, index)] ** 2
         share = np.mean([changed[rows].mean() for rows in (own, ~own) if rows.any()]) + 1 / units
         noise = max(noise, float(share / units))
     return float(min(needed * np.sqrt(noise / (PREVALENCE * (1 - PREVALENCE))), 1))

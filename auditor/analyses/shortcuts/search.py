@@ -114,12 +114,11 @@ def with_lasting_ids(found: list[Found], earlier: Sequence[Finding]) -> list[Fou
         fresh = (finding.id + f"-{n}" * (n > 1) for n in count(1))
         id_ = next(i for i in chain(again, (i for i in fresh if i not in before)) if i not in used)
         used.add(id_)
+        fields: dict[str, object] = {"id": id_}
         if finding.unnamed:
             name = f"{UNNAMED} {id_[2:6]}{id_[10:]}"
-            finding = finding.model_copy(
-                update={"concept": name, "words": [name, *finding.words[1:]]}
-            )
-        result.append(one.with_fields({"id": id_}))
+            fields |= {"concept": name, "words": [name, *finding.words[1:]]}
+        result.append(one.with_fields(fields))
     return result
 
 

@@ -60,7 +60,7 @@ def _lost(finding: Finding, measurements: Measurements) -> Finding:
     return finding.model_copy(update=update)
 
 
-def inherited(record: Record) -> list[PreviousDecision]:
+def inherited(record: Record, *, pull_request: bool = False) -> list[PreviousDecision]:
     """Earlier decisions on findings that are here again and have not grown.
 
     A waiver of a rule was given for other weights, and is not among them. See pull_request.py.
@@ -71,12 +71,15 @@ def inherited(record: Record) -> list[PreviousDecision]:
         earlier
         for earlier in (record.previous.decisions if record.previous else [])
         if (finding := findings.get(earlier.decision.finding or ""))
-        and not lapse(record, earlier, finding)
+        and not lapse(record, earlier, finding, pull_request=pull_request)
     ]
 
 
-def lapse(record: Record, earlier: PreviousDecision, now: Finding) -> str | None:
-    """Why an earlier decision on this finding no longer holds."""
+def lapse(
+    record: Record, earlier: PreviousDecision, now: Finding, *, pull_request: bool = False
+) -> str | None:
+    """Why an earlier decision on this finding no longer holds. A pull request is forgiven a change
+    that is within noise, and the reviewer is asked about it at the next signing."""
     decision, before = earlier.decision, earlier.finding
     if decision.decision == "bias" and record.previous and record.previous.follows_up:
         return None
@@ -87,8 +90,8 @@ def lapse(record: Record, earlier: PreviousDecision, now: Finding) -> str | None
     if not (before.recognisable and now.recognisable):
         return "with no name and no stored pattern, this may be another finding"
     hidden = _hidden(record, now)
-    is_legitimate = decision.decision == "legitimate"
-    is_noise = is_legitimate and not hidden and _is_noise(record.previous, before, now)
+    may_forgive = pull_request and decision.decision == "legitimate"
+    is_noise = may_forgive and not hidden and _is_noise(record.previous, before, now)
     if record.previous.follows_up and _is_reversed(before, now) and not is_noise:
         return "its effect now runs the other way"
     if decision.has_run_out(record.run.finished.date()):

@@ -13,6 +13,8 @@ Source = Literal["patterns", "metadata", "pixels", "vocabulary", "captions", "ex
 NamedBy = Literal["metadata", "word", "measure"]
 Status = Literal["confirmed", "cleared", "inconclusive"]
 Advice = Literal["shortcut", "unclear", "follows the labels"]
+_NEVER_NOISE = 0.25
+"""The answers are what ships, so a growth in them of this size counts whatever the scores say."""
 
 
 class Comparison(Part):
@@ -188,9 +190,11 @@ class Finding(Part):
     def is_within_noise(self, limit: float) -> bool:
         """Whether the answers show neither it nor a growth, and the scores put its growth nearer to
         none than to `limit`. On a few images, two answers can move an effect past any limit."""
-        if self.status == "confirmed" or self.growth is None or self.growth.significant:
+        growth = self.growth
+        if self.status == "confirmed" or self.advice == "shortcut" or self.tie or growth is None:
             return False
-        return self.growth.smoothed is not None and self.growth.smoothed <= limit / 2
+        is_plain = growth.significant or (growth.change.value or 0) >= _NEVER_NOISE
+        return not is_plain and growth.smoothed is not None and growth.smoothed <= limit / 2
 
     def is_about(self, column: str) -> bool:
         return self.thing.startswith(f"{column} = ")

@@ -231,11 +231,11 @@ def _approvals(
 
 
 def inherited_under(
-    record: Record, own: Sequence[ReviewDecision], trust: Trust
+    record: Record, own: Sequence[ReviewDecision], trust: Trust, *, pull_request: bool = False
 ) -> tuple[list[ReviewDecision], list[str]]:
     """The inherited decisions that count, and a note on each that does not."""
     counted, notes, decided = [], [], latest(own)
-    for earlier in inherited(record):
+    for earlier in inherited(record, pull_request=pull_request):
         decision = earlier.decision
         if decision.decision == "bias" or vouched_for(earlier.signers, record, trust):
             counted.append(decision)

@@ -62,7 +62,7 @@ def gate_unattended(record: Record, earlier: Path | None, trust: Trust) -> GateR
     doubts = unapproved(earlier, trust, record.previous.record_digest if record.previous else "")
     changed = changes_needing_review(record)
     obstacles = doubts + [printable(change) for change in changed]
-    counted, notes = inherited_under(record, [], trust)
+    counted, notes = inherited_under(record, [], trust, pull_request=True)
     if obstacles:
         counted = [decision for decision in counted if decision.decision == "bias"]
         notes = ["No decision but a bias carries over:", *(f"  {line}" for line in obstacles)]
@@ -107,7 +107,8 @@ def _waivers(record: Record, reviewed: ReviewedVerdict) -> tuple[list[ReviewDeci
 
 def _with_remark(reviewed: ReviewedVerdict, spared: list[Finding]) -> ReviewedVerdict:
     remark = (
-        f"That leaves out {phrases.counted(len(spared), 'finding')} that the signed model has too."
+        f"That leaves out {phrases.counted(len(spared), 'excused finding')}, with no significant "
+        "growth since the signed model."
     )
     rules = [
         rule.saying([*rule.sentences, remark]) if spared and rule.check == "shortcuts" else rule
@@ -173,7 +174,12 @@ def _findings(
         made = earlier.decision
         until = f" until {made.until}" if made.until else ""
         decided = f"{made.reviewer} decided “{made.decision}{until}” on {made.time.date()}"
-        if why := lapse(record, earlier, finding):
+        if (why := lapse(record, earlier, finding)) and made in counted:
+            lines.append(
+                f"within noise: {title}. {decided}, and {why}. The scores behind those answers "
+                "have hardly moved. It is a question at the next signing."
+            )
+        elif why:
             lines.append(f"decide again: {title}. {decided}, but {why}.")
         else:
             state = "carried over" if made in counted else "not counted"

@@ -1,11 +1,12 @@
 """A retraining changes many answers at the threshold. The scores tell that from a real growth."""
 
 from datetime import date
+from functools import partial
 
 import numpy as np
 import pytest
 
-from auditor.policy.carry_over import lapse
+from auditor.policy import carry_over
 from auditor.record.bundle import open_bundle
 from tests.end_to_end.releases import LABELS, SHORTCUTS, WEST, N
 
@@ -42,15 +43,19 @@ def test_a_decision_outlasts_a_jump_only_where_the_scores_show_it_to_be_noise(ve
 
     def jumped(by, **growth):
         effect = like(same.effect, value=same.effect.value + by)
-        return like(same, status="inconclusive", effect=effect, growth=like(same.growth, **growth))
+        return like(same, **unsure, effect=effect, growth=like(same.growth, **growth))
 
-    noisy = jumped(0.2, smoothed=0.07)
+    unsure = {"status": "inconclusive", "advice": "unclear"}
+    noisy, lapse = jumped(0.2, smoothed=0.07), partial(carry_over.lapse, pull_request=True)
     assert lapse(record, earlier, noisy) is None
+    assert "has grown" in carry_over.lapse(record, earlier, noisy)
     for finding in (
         jumped(0.2, smoothed=0.08),
         jumped(0.2, smoothed=None),
         jumped(0.2, significant=True),
+        jumped(0.2, change=like(same.growth.change, value=0.25)),
         like(noisy, status="confirmed"),
+        like(noisy, advice="shortcut"),
     ):
         assert "has grown" in lapse(record, earlier, finding)
     risk = like(earlier, decision=like(earlier.decision, decision="accepted", until=date.max))

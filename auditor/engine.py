@@ -89,8 +89,8 @@ def _write_bundle(audit: Audit, folder: Path, started: datetime) -> None:
     with stage("reports"):
         write_record(folder, record, evidence)
         write_cases(folder, cases)
-        scores = audit.outputs.log_probabilities
-        write_image_rows(folder / layout.IMAGE_ROWS, audit.data.audit, scores, audit.task, sides)
+        images, file = audit.data.audit, folder / layout.IMAGE_ROWS
+        write_image_rows(file, images, audit.outputs, audit.task, sides)
         rendering = [] if audit.verdict_only else write_reports(Bundle(folder, record), folder)
         for warning in [*record.warnings, *rendering]:
             log.warning("%s", warning)

@@ -11,6 +11,7 @@ from auditor.analyses.interface import Sides
 from auditor.arrays import Floats
 from auditor.data.dataset import Dataset
 from auditor.data.tables.writing import without_formula
+from auditor.models.interface import Outputs
 from auditor.tasks.interface import Task
 
 _MARKS = np.array(["", "yes", "no"], dtype=object)
@@ -20,12 +21,12 @@ _MANY_CLASSES = 20
 
 
 def write_image_rows(
-    file: Path, images: Dataset, log_probabilities: Floats, task: Task, sides: Sides
+    file: Path, images: Dataset, outputs: Outputs, task: Task, sides: Sides
 ) -> None:
     """A gzipped CSV file in the user's order, so that it can be read without this program."""
     names, rows, classes = images.names, images.rows_as_listed, task.model.classes
-    answers = [task.in_words(table) for table in (images.labels, task.answers(log_probabilities))]
-    log_probabilities = task.class_scores(log_probabilities)
+    answers = [task.in_words(table) for table in (images.labels, task.answers(outputs))]
+    log_probabilities = task.class_scores(outputs.log_probabilities)
     marks = np.zeros((len(names), len(sides)), dtype=np.int8)
     for column, (shown, absent) in enumerate(sides.values()):
         marks[:, column] = np.select([shown, absent], [1, 2], 0)

@@ -68,6 +68,8 @@ class Analysis:
     work: Callable[[Spec, Inputs], Work] = lambda *_: Work()
     counts_near_copies: bool = False
     """A model can answer for a near copy from memory, so most analyses run without them."""
+    needs: Literal["nothing", "a case", "many cases", "whole images"] = "many cases"
+    """Of a problem. One of a detector has boxes for cases, and may have few or none."""
     needs_attention: bool = False
     """It is costly, so of many problems it runs only on those that are looked at closely."""
     is_judged: Callable[[set[str], Inputs], bool] = lambda *_: False

@@ -41,7 +41,7 @@ def join(each: Mapping[str | None, Analysed], data: DataSummary, spec: Spec) -> 
     }
     evidence = _evidence({name: own.evidence for name, own in named.items()})
     sides = {finding: pair for own in named.values() for finding, pair in own.sides.items()}
-    cases = {name: own.cases[name] for name, own in named.items()}
+    cases = {name: kept for own in named.values() for name, kept in own.cases.items()}
     return Analysed(parts, evidence, sides, _warnings(warnings), cases)
 
 

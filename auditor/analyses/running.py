@@ -4,12 +4,13 @@ import numpy as np
 from pydantic_core import to_json
 
 from auditor.analyses.audit import Audit
-from auditor.analyses.interface import Analysed, Result, Sides, chosen_analyses
+from auditor.analyses.interface import Analysed, Analysis, Result, Sides, chosen_analyses
 from auditor.analyses.joining import join
 from auditor.analyses.services import Services
 from auditor.models.outputs.plausibility import misreading_warning
 from auditor.record.evidence import Evidence
-from auditor.record.phrases import quoted
+from auditor.record.performance import FEWEST_IMAGES
+from auditor.record.phrases import plural_of, quoted
 from auditor.record.subject import AnalysisStatus
 from auditor.runtime.journal import log, stage
 from auditor.spec.schema import Spec
@@ -38,11 +39,14 @@ def _analyse(audit: Audit, problem: Problem) -> Analysed:
         if not audit.needs(analysis):
             reasons[name] = "No rule reads it, and the run was for the verdict only."
             continue
+        own = services if analysis.counts_near_copies else apart
+        if unfit := _why_unfit(analysis, own.problem):
+            reasons[name] = unfit
+            continue
         if analysis.needs_attention and services.attention != "close":
             reasons[name] = _PASSED_OVER
             continue
         with stage(name):
-            own = services if analysis.counts_near_copies else apart
             results[name] = own.call(analysis.run, **results)
         reasons[name] = results[name].not_assessed
 
@@ -61,8 +65,20 @@ def _analyse(audit: Audit, problem: Problem) -> Analysed:
         having, lacking = (np.isin(every, apart.problem.images[side]) for side in pair)
         sides[finding] = having, lacking
     warnings = [*_input_warnings(apart.problem, audit.spec), *services.warnings]
-    cases = {problem.name or "": kept} if (kept := results["pairing"].cases) else {}
+    kept = results.get("pairing", Result()).cases
+    cases = {problem.name or "": kept} if kept else {}
     return Analysed(parts, Evidence(**shown), sides, warnings, cases)
+
+
+def _why_unfit(analysis: Analysis, problem: Problem) -> str | None:
+    if not problem.is_one_sided or analysis.needs == "nothing":
+        return None
+    if analysis.needs == "whole images":
+        return "It does not apply to a detector."
+    cases = plural_of(problem.readout.case)
+    if analysis.needs == "many cases" and problem.is_too_small:
+        return f"Fewer than {FEWEST_IMAGES} independent images have such {cases}."
+    return None if len(problem.cases) else f"There are no such {cases}."
 
 
 def _input_warnings(problem: Problem, spec: Spec) -> list[str]:
@@ -91,8 +107,10 @@ def _input_warnings(problem: Problem, spec: Spec) -> list[str]:
             "label."
         )
     images = problem.answers
-    if misread := misreading_warning(
-        labels=images.labels, predictions=images.predictions, classes=problem.classes
+    if not problem.is_one_sided and (
+        misread := misreading_warning(
+            labels=images.labels, predictions=images.predictions, classes=problem.classes
+        )
     ):
         warnings.append(misread)
     if (file := spec.groups.checked_labels) and not file.exists():

@@ -33,7 +33,9 @@ class Services:
         if problem.name is not None:
             # Each problem has an equal share of the bound on false alarms. `focus` chooses among
             # the problems, and not within one.
-            alpha = self.spec.search.alpha / len(audit.problems)
+            alpha = self.spec.search.alpha / max(
+                sum(not own.is_too_small for own in audit.problems), 1
+            )
             search = self.spec.search.model_copy(update={"alpha": alpha})
             self.spec = self.spec.model_copy(update={"search": search, "focus": []})
             self.previous = self.previous and self.previous.of_label(problem.name, problem.classes)
@@ -87,7 +89,9 @@ class Services:
 
     @cached_property
     def attention(self) -> Attention:
-        worst = sorted(self._audit.problems, key=lambda p: p.mistakes, reverse=True)[:FEW_CLASSES]
+        worst = sorted(
+            (p for p in self._audit.problems if not p.is_too_small), key=lambda p: -p.mistakes
+        )[:FEW_CLASSES]
         is_usual, focus = self.problem.name in (p.name for p in worst), self._audit.spec.focus
         if not {*focus}.isdisjoint(self.problem.classes) if focus else is_usual:
             return "close"

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from auditor.arrays import Ints
+from auditor.data.boxes.types import Objects
 from auditor.data.images.files import AS_VIEWED, Reading
 from auditor.record.evidence import LeftOut
 from auditor.record.subject import DataSummary
@@ -27,7 +28,7 @@ class Dataset:
     """SHA-256 of each file's bytes."""
     labels: Ints
     """Positions in the model's classes or, where an image has several, images by labels: 1, 0
-    or `UNKNOWN`. A problem's are always positions."""
+    or `UNKNOWN`. With `objects`, how many of each class count. A problem's are always positions."""
     units: Ints
     """Equal for images that are not independent. They share `data.unit`, or are nearly the same."""
     attributes: dict[str, list[str | None]]
@@ -38,6 +39,8 @@ class Dataset:
     """Every column but the path and the label, then each file's own `FILE_FACTS`."""
     other_labels: tuple[str, ...] = ()
     """In one label's problem: the columns of `metadata` that hold the model's other labels."""
+    objects: list[Objects] = field(default_factory=list)
+    """For a detector: what is in each image."""
     boxes: list[Crop] = field(default_factory=list)
     """Where the rows are parts of images."""
     places: list[int] = field(default_factory=list)
@@ -67,6 +70,7 @@ class Dataset:
             attributes={name: [cells[r] for r in rows] for name, cells in self.attributes.items()},
             two_readings=[new for new, row in enumerate(rows) if row in two_readings],
             metadata={name: [cells[r] for r in rows] for name, cells in self.metadata.items()},
+            objects=self.objects and [self.objects[row] for row in rows],
             boxes=self.boxes and [self.boxes[row] for row in rows],
             places=self.places and [self.places[row] for row in rows],
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from auditor.data.boxes.types import Objects
 from auditor.data.images.files import is_dicom, looks_like_image, visible_entries, visible_files
 from auditor.data.tables.reader import Row, Table
 from auditor.errors import InputError
@@ -29,6 +30,7 @@ class Truth(NamedTuple):
     """Its row of `Dataset.labels`."""
     text: str
     """The same in words. Messages quote it, and the data's digest and order rest on it."""
+    objects: Objects | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -85,6 +85,7 @@ def load_data(
         subject=spec.data.subject,
         ignore=spec.data.ignore,
         key_digests=_key_digests(spec),
+        iou=spec.data.iou if any(image.truth and image.truth.objects for image in audit) else None,
         dicom=any(is_dicom(image.entry.path) for image in [*readable, *train]),
     )
     metadata = read_metadata(listings, [audit, *others])
@@ -242,6 +243,7 @@ def _dataset(spec: Spec, images: list[ListedImage], metadata: Metadata) -> Datas
         reading=Reading.of(spec.data),
         two_readings=[row for row, image in enumerate(images) if image.file.two_readings],
         metadata=metadata,
+        objects=[image.truth.objects for image in images if image.truth and image.truth.objects],
         hidden=frozenset(image.file.digest for image in images if image.entry.hidden),
         listed_names={image.entry.alias: image.entry.name for image in images if image.entry.alias},
         places=[image.row for image in images],

@@ -10,7 +10,7 @@ from auditor.data.loading import load_data
 from auditor.errors import InputError
 from auditor.first_spec.data_guess import DataFacts, audit_and_train, data_facts
 from auditor.first_spec.model_guess import architecture, model_keys
-from auditor.models.interface import AuditedModel
+from auditor.models.interface import AuditedModel, Outputs
 from auditor.models.loading import load_model
 from auditor.models.trial import try_on
 from auditor.record.phrases import listing
@@ -106,7 +106,7 @@ def _trial(spec: Spec, model: AuditedModel) -> str:
     try_on(model, audit.paths)
     rows = np.random.default_rng(0).permutation(len(audit))[:_TRIAL_IMAGES]
     batches = np.array_split(rows, -(-len(rows) // 16))
-    outputs = np.vstack([model.run([audit.paths[r] for r in b]).log_probabilities for b in batches])
+    outputs = Outputs.joined(model.run([audit.paths[r] for r in batch]) for batch in batches)
     if audit.labels.ndim > 1:
         truths, given = audit.labels[rows], task_of(model.info).answers(outputs)
         return (
@@ -114,7 +114,7 @@ def _trial(spec: Spec, model: AuditedModel) -> str:
             f"{given[truths == 1].sum()} of the {(truths == 1).sum()} labels that they have, and "
             f"{given[truths == 0].sum()} that they lack."
         )
-    right = int((decide(outputs) == audit.labels[rows]).sum())
+    right = int((decide(outputs.log_probabilities) == audit.labels[rows]).sum())
     verdict = f"The model is right on {right} of {len(rows)} images, drawn from {len(audit):,}."
     if right / len(rows) < 1 / len(set(audit.labels.tolist())) + 0.1 and right < len(rows):
         verdict += " That is no better than chance: check the class order and the preprocessing."

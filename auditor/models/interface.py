@@ -12,6 +12,7 @@ import numpy as np
 from PIL.Image import Image, new
 
 from auditor.arrays import Floats
+from auditor.data.boxes.types import Detections
 from auditor.data.images.files import Reading, open_image
 from auditor.errors import InputError
 from auditor.models.errors import BadOutputError
@@ -28,15 +29,22 @@ class Outputs:
     A multi-label model has two columns for each label: without it, then with it."""
     latents: Floats | None
     """Images by features: the input of the last layer, where the kind shows it."""
+    detections: list[Detections] | None = None
+    """A detector's, for each image. Its `log_probabilities` are those of each class's best box."""
 
     def take(self, rows: list[int]) -> "Outputs":
         latents = None if self.latents is None else self.latents[rows]
-        return Outputs(self.log_probabilities[rows], latents)
+        detections = self.detections and [self.detections[row] for row in rows]
+        return Outputs(self.log_probabilities[rows], latents, detections)
 
     @classmethod
     def joined(cls, parts: Iterable[Self]) -> Self:
-        scores, latents = zip(*((p.log_probabilities, p.latents) for p in parts), strict=True)
-        return cls(np.vstack(scores), None if latents[0] is None else np.vstack(latents))
+        scores, latents, boxes = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(
+            np.vstack(scores),
+            None if latents[0] is None else np.vstack(latents),
+            None if boxes[0] is None else [own for part in boxes for own in part],
+        )
 
 
 class Box(NamedTuple):

@@ -22,7 +22,7 @@ NAMES_ONLY = (
     "a file's name or a class has changed."
 )
 _ARRAYS = ("keys", "labels", "units", "near_copies", "captioned")
-_LISTS = ("classes", "names", "words", "groups", "min_size")
+_LISTS = ("classes", "names", "words", "groups", "min_size", "is_one_sided")
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,8 @@ class Cases:
     """By change to the pictures: the answer after it, or `NO_ANSWER` where it was not made."""
     words: list[str] | None = None
     """What the captions suggested to the search."""
+    is_one_sided: bool = False
+    """Then its cases give no figure but their own rate."""
 
 
 def write_cases(folder: Path, problems: Mapping[str, Cases]) -> None:
@@ -106,7 +108,7 @@ def read_cases(bundle: Bundle) -> dict[str, Cases]:
         with np.load(file, allow_pickle=False) as arrays:
             return {
                 name: Cases(
-                    **{key: own[key] for key in _LISTS},
+                    **{key: own[key] for key in _LISTS if key in own},
                     **{key: arrays[own[key]] for key in _ARRAYS},
                     answers={
                         view: Answers(*(part and arrays[part] for part in parts))

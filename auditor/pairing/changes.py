@@ -114,6 +114,8 @@ def _harm(
     sample, answers = pairs.sample, side.answers
     truth, said = pairs.labels == label, answers.said == label
     match measure:
+        case _ if pairs.now.is_one_sided and measure not in ("accuracy", "recall", "robustness"):
+            return None
         case "accuracy":
             found = sample.rate(answers.said == pairs.labels, rows)
         case "recall" | "specificity" | "precision" | "npv":

@@ -40,6 +40,7 @@ CHECKS = {
     "npv": Check(check_class_rate),
     "f1": Check(check_class_rate),
     "auc": Check(check_class_rate),
+    "average_precision": Check(check_class_rate),
     "calibration": Check(check_class_rate, "points"),
     "not_constant": Check(check_not_constant),
     "gap": Check(check_groups, "points"),

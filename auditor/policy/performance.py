@@ -62,6 +62,12 @@ CLASS_FIGURES = {
         "For {which}, an image of it must score above an image of another class in at least "
         "{limit} of such pairs (AUC)",
     ),
+    "average_precision": ClassFigure(
+        "average_precision",
+        "average precision (AP)",
+        "For {which}, the average precision over all thresholds and overlaps (COCO's AP) must be "
+        "at least {limit}",
+    ),
     "calibration": ClassFigure(
         "calibration_error",
         "calibration error",
@@ -151,7 +157,7 @@ def _class_rate(
     performance, (field, what, _) = measurements.performance, CLASS_FIGURES[rule.check]
     if rule.attribute is not None:
         return in_each_group(rule, limit, measurements, field=field, name=what)
-    rows = [row for row in performance.classes if row.n and rule.class_ in (None, row.class_)]
+    rows = [row for row in performance.classes if _is_judged(row, rule)]
     figures = {row.class_: Figure.of(getattr(row, field)) for row in rows}
     defined = {name: figure for name, figure in figures.items() if figure}
     obstacles, remarks = unseen_classes(rule, measurements)
@@ -186,10 +192,16 @@ def _class_rate(
         of=of,
         skewed=rule.check == "calibration" or (rule.over == "worst" and len(defined) > 2),
     )
-    if worst is not None:
+    if worst is not None and performance.case == "image":
         images = next(row.n for row in rows if row.class_ == worst)
         remarks += _prevalence(rule.check, limit, worst, images / performance.n)
     return outcome.then(*remarks)
+
+
+def _is_judged(row: ClassPerformance, rule: ClassRateRule | CalibrationRule) -> bool:
+    """A detector's false boxes count even where their class has no object."""
+    has_figure = row.n or (row.boxes and row.predicted and rule.check in ("precision", "f1"))
+    return bool(has_figure) and rule.class_ in (None, row.class_)
 
 
 def _confidence(rule: CalibrationRule, limit: Limit, measurements: Measurements) -> Outcome | None:

@@ -16,7 +16,8 @@ from auditor.policy.limits import (
     is_beyond,
     sentences_of,
 )
-from auditor.record.phrases import Unit, led_by, names, quoted
+from auditor.record.performance import FEWEST_IMAGES
+from auditor.record.phrases import Unit, counted, led_by, names, plural_of, quoted
 from auditor.record.rules import SEVERITY, RuleResult
 from auditor.record.schema import Measurements
 from auditor.record.tasks import Problem, dropped_problems, task_words
@@ -32,6 +33,11 @@ from auditor.spec.rules import (
 Judge = Callable[[Rule, Measurements], RuleResult]
 _Problem = Problem[Measurements]
 _MOST_TOLD = 3
+_ON_CAUSES = ("shortcuts", "forbidden", "keywords")
+_ON_OBJECTS = (
+    "average_precision", "recall", "precision", "f1", "gap", "worst_group", "robustness",
+    *_ON_CAUSES,
+)  # fmt: skip
 _CARRIED_BY_ABSENCE = ("npv", "calibration")
 
 
@@ -43,7 +49,10 @@ def judge_problems(
     problems = [own for own in problems if named in (None, *own.measurements.model.classes)]
     if not problems:
         return judge(rule, whole)  # It says that the model has no such class.
-    unseen, remarks = [own.name for own in problems if _has_no_positives(own)], []
+    if not (fitting := [own for own in problems if _fits(rule, own)]):
+        return _inapplicable(rule, judge(rule, problems[0].measurements), words.kind)
+    problems, remarks = fitting, []
+    unseen = [own.name for own in problems if _has_no_positives(rule, own)]
     if 0 < len(unseen) < len(problems) and not whole.policy.require_all_classes:
         problems = [own for own in problems if own.name not in unseen]
         remarks = [f"No image has {names(unseen, last='or')}, which this result does not cover."]
@@ -88,9 +97,30 @@ def rule_for(rule: Rule, positive: str | None) -> Rule:
     return rule
 
 
-def _has_no_positives(problem: _Problem) -> bool:
-    rows = problem.measurements.performance.classes
-    return any(row.class_ == problem.positive and not row.n for row in rows)
+def _fits(rule: Rule, problem: _Problem) -> bool:
+    performance = problem.measurements.performance
+    measure = rule.metric if isinstance(rule, RegressionRule) else rule.check
+    if performance.case == "image":
+        return measure != "average_precision"
+    if performance.case == "box":  # Where the model gave none, there is nothing to explain.
+        return rule.check in _ON_CAUSES and performance.n > 0
+    return measure in _ON_OBJECTS or (rule.check, measure) == ("regression", "accuracy")
+
+
+def _inapplicable(rule: Rule, stated: RuleResult, kind: str) -> RuleResult:
+    step = "Remove the rule, or use a check that applies."
+    outcome = Outcome("not_assessed", f"This check does not apply to {kind}.", next_step=step)
+    return outcome.result(rule, demand=stated.demand, limit=stated.limit)
+
+
+def _has_no_positives(rule: Rule, problem: _Problem) -> bool:
+    """A detector's false boxes count even where their class has no object."""
+    return any(
+        row.class_ == problem.positive
+        and not row.n
+        and not (row.boxes and row.predicted and rule.check in ("precision", "f1"))
+        for row in problem.measurements.performance.classes
+    )
 
 
 def _judge_one(rule: Rule, problem: _Problem, judge: Judge) -> RuleResult:
@@ -130,15 +160,19 @@ def _why_a_pass_shows_nothing(rule: Rule, own: Measurements) -> Obstacle | None:
     if which := names(row.class_ for row in performance.classes if not row.n):
         sentence = f"The audit has no image of {which}."
         return Obstacle("not_assessed", sentence, f"Add some of {which}.")
+    if performance.case != "image" and (units := performance.classes[-1].units) < FEWEST_IMAGES:
+        cases = plural_of(performance.case)
+        sentence = f"Its {cases} are in only {counted(units, 'independent image')}."
+        return Obstacle("inconclusive", sentence, f"Add images, until {FEWEST_IMAGES} have some.")
     step = "Check the label's threshold, and add images that have it."
-    if not performance.classes[1].predicted:
+    if not performance.classes[-1].predicted:
         return Obstacle("inconclusive", "The model never gives this label.", step)
     if isinstance(rule, MeasureRule) and (
         never := names(
             cell.group
             for attribute in judged_attributes(rule, own.attributes)
             for cell in attribute.cells
-            if cell.class_ == performance.classes[1].class_
+            if cell.class_ == performance.classes[-1].class_
             and cell.measures
             and cell.measures.predicted == 0
         )

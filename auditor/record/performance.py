@@ -7,6 +7,12 @@ from pydantic import Field
 from auditor.record.base import Estimate, Part
 from auditor.record.phrases import Unit
 
+Case = Literal["image", "object", "box"]
+"""What a problem counts. Objects and a detector's boxes are one-sided: each should get the second
+of two answers, found or right, and the first answer is the model's failure."""
+FEWEST_IMAGES = 20
+"""A one-sided problem needs cases in so many independent images to be searched, or to pass."""
+BoxError = Literal["missed", "wrong_class", "badly_placed", "duplicate", "background"]
 Measure = Literal["specificity", "npv", "f1", "auc", "calibration_error"]
 MEASURES: tuple[Measure, ...] = get_args(Measure)
 NAMES = {
@@ -47,6 +53,23 @@ class InUse(Part):
     npv: Estimate
 
 
+class ErrorCount(Part):
+    n: int
+    per_image: Estimate
+
+
+class BoxFigures(Part):
+    """A detector's errors for one class, at its threshold."""
+
+    threshold: float
+    images: int
+    false_boxes: ErrorCount
+    errors: dict[BoxError, ErrorCount]
+    """`missed` are objects. The others are the false boxes, by kind."""
+    curve: list[tuple[float, float]]
+    """Recall and the best precision from there on, over all thresholds. Empty with few objects."""
+
+
 class ClassPerformance(Measures):
     class_: str = Field(alias="class")
     n: int
@@ -59,6 +82,9 @@ class ClassPerformance(Measures):
     confidence_error: Estimate | None = None
     """As `Performance.confidence_error`, on the images that were given this class."""
     in_use: InUse | None = None
+    average_precision: Estimate | None = None
+    """For a detector: COCO's AP, over overlaps from 0.5 to 0.95."""
+    boxes: BoxFigures | None = None
 
 
 class ReliabilityBin(Part):
@@ -99,6 +125,7 @@ class ConfusionCell(Part):
 
 
 class Performance(Part):
+    case: Case = "image"
     n: int
     accuracy: Estimate
     mean_recall: Estimate
@@ -116,7 +143,7 @@ class Performance(Part):
     worst: Measures = Measures()
     """Of those classes where the figure is defined."""
     classes: list[ClassPerformance]
-    """Every class of the model, those without images too."""
+    """Every class of the model, those without images too. In a one-sided problem, the true one."""
     confusion: list[ConfusionCell]
     """Cells that are not empty."""
     curves: list[ClassCurves] = []
@@ -135,10 +162,13 @@ class Performance(Part):
 
     def over_classes(self, over: Literal["worst", "mean"], field: str) -> Estimate | None:
         """Return the worst or the mean of a field of `classes`."""
-        if field in MEASURES:
-            found: Estimate | None = getattr(self.means if over == "mean" else self.worst, field)
+        found: Estimate | None
+        if len(self.classes) == 1:
+            found = getattr(self.classes[0], field)
+        elif field in MEASURES:
+            found = getattr(self.means if over == "mean" else self.worst, field)
         else:
-            found = getattr(self, f"{over}_{field}")
+            found = getattr(self, f"{over}_{field}", None)
         return found
 
 

@@ -71,8 +71,12 @@ def led_by(opening: str, sentences: list[str]) -> list[str]:
     return [f"{opening} {first}" for first in sentences[:1]] + sentences[1:]
 
 
+def plural_of(noun: str) -> str:
+    return noun and noun + ("es" if noun.endswith("x") else "s")
+
+
 def counted(count: int, noun: str = "", plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or (noun and noun + 's')}".rstrip()
+    return f"{count:,} {noun if count == 1 else plural or plural_of(noun)}".rstrip()
 
 
 def roughly(count: float) -> int:

@@ -1,13 +1,23 @@
 """What was audited, and with what."""
 
 import datetime
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from auditor.record.base import Part
 from auditor.record.checkpoints import Checkpoint
-from auditor.record.performance import Loss
+from auditor.record.performance import Case, Loss
 from auditor.record.stated import Decision, Provenance
 from auditor.spec import model
+
+
+class ProblemTerms(NamedTuple):
+    """One of a model's yes-or-no problems."""
+
+    class_: str
+    """The model's class that it is about."""
+    sides: list[str]
+    """Its own two classes: no, then yes."""
+    case: Case
 
 
 class ModelInfo(Part):
@@ -24,21 +34,38 @@ class ModelInfo(Part):
     decision: Decision | None
     checkpoint: Checkpoint | None = None
     """Set where the audit is of one step of a training run."""
-    task: Literal["single-label", "multi-label"] = "single-label"
+    task: model.Task = "single-label"
     thresholds: dict[str, float] = {}
-    """Of a multi-label model, for every label."""
+    """Of a multi-label model or a detector, for every class."""
 
-    def sides(self, label: str) -> list[str]:
-        """A label's two classes: without it, then with it."""
-        absent = f"no {label}"
-        return [f"{label} (absent)" if absent in self.classes else absent, label]
+    def problems(self) -> dict[str, ProblemTerms]:
+        """By name. Empty where the one problem is the whole audit."""
+        each = {}
+        for name in self.classes if self.task == "multi-label" else ():
+            absent = self._apart(f"no {name}", f"{name} (absent)")
+            each[name] = ProblemTerms(name, [absent, name], "image")
+        for name in self.classes if self.task == "detection" else ():
+            missed = self._apart(f"missed {name}", f"{name} (missed)")
+            each[name] = ProblemTerms(name, [missed, name], "object")
+            false, right = (
+                self._apart(f"{kind} {name} box", f"{name} ({kind} box)")
+                for kind in ("false", "right")
+            )
+            boxes = self._apart(f"{name} boxes", f"{name} (boxes)")
+            each[boxes] = ProblemTerms(name, [false, right], "box")
+        return each
 
-    def of_label(self, label: str) -> Self:
-        """The two-class model that one output of a multi-label model is."""
+    def _apart(self, usual: str, other: str) -> str:
+        return other if usual in self.classes else usual
+
+    def of_problem(self, terms: ProblemTerms) -> Self:
+        """The two-class model that one of its problems is about."""
+        decision = model.Decision(positive=terms.sides[1], threshold=self.thresholds[terms.class_])
         return self.model_copy(
             update={
-                "classes": self.sides(label),
-                "decision": model.Decision(positive=label, threshold=self.thresholds[label]),
+                "classes": terms.sides,
+                # A decision is between two true classes, and brings a clinician's words with it.
+                "decision": decision if terms.case == "image" else None,
                 "task": "single-label",
                 "thresholds": {},
             }
@@ -83,6 +110,8 @@ class DataSummary(Part):
     """Whether any picture is from a DICOM file, and so may show a patient's name."""
     key_digests: dict[str, str] | None = None
     """Of each key under `data` that is set and chooses, labels or groups the images."""
+    iou: float | None = None
+    """For a detector: the overlap from which a box finds an object."""
 
 
 class Instrument(Part):

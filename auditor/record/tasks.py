@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from auditor.record.phrases import quoted
 from auditor.record.schema import Measurements
-from auditor.record.subject import ModelInfo
+from auditor.record.subject import ModelInfo, ProblemTerms
 
 M = TypeVar("M", bound=Measurements)
 
@@ -26,7 +26,11 @@ class Problem(Generic[M]):
 
 
 def problems_of(measurements: M) -> list[Problem[M]]:
-    each = [Problem(name, _of_label(measurements, name), name) for name in measurements.labels]
+    terms = measurements.model.problems()
+    each = [
+        Problem(name, _of_label(measurements, name, terms[name]), terms[name].sides[1])
+        for name in measurements.labels
+    ]
     return each or [Problem("", measurements)]
 
 
@@ -36,22 +40,23 @@ def dropped_problems(measurements: Measurements) -> list[str]:
     return [name for name in earlier if name not in measurements.labels]
 
 
-def _of_label(measurements: M, label: str) -> M:
-    sides, previous = measurements.model.sides(label), measurements.previous
-    terms = {
-        "model": measurements.model.of_label(label),
+def _of_label(measurements: M, label: str, terms: ProblemTerms) -> M:
+    sides, previous = terms.sides, measurements.previous
+    own = {
+        "model": measurements.model.of_problem(terms),
         "findings": [finding for finding in measurements.findings if finding.class_ in sides],
         "classes": [naming for naming in measurements.classes if naming.name in sides],
         "previous": previous and previous.of_label(label, sides),
         "labels": {},
     }
-    return measurements.model_copy(update=dict(measurements.labels[label]) | terms)
+    return measurements.model_copy(update=dict(measurements.labels[label]) | own)
 
 
 class TaskWords(NamedTuple):
     """The defaults are those of a model that gives each image one class."""
 
     decision_rule: str
+    kind: str = "a classifier"
     output: str = "class"
     outputs: str = "classes"
     accuracy: str = "accuracy"
@@ -85,6 +90,16 @@ def task_words(model: ModelInfo) -> TaskWords:
             for_mean=" The labels are the classes.",
             page_one=("label_figures",),
             method=("several_labels",),
+        )
+    if model.task == "detection":
+        return TaskWords(
+            decision_rule="A box ships when its score reaches its class's threshold.",
+            kind="a detector",
+            accuracy="recall of the worst class",
+            overview="{outputs} on {images}.",
+            problem="class",
+            for_each=" That holds for each class by itself.",
+            page_one=("label_figures",),
         )
     if decision := model.decision:
         return TaskWords(

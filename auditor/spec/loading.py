@@ -1,8 +1,9 @@
 """Spec and policy files to their typed forms."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from auditor.version import shipped_folder
 
 POLICIES = shipped_folder("policies")
 
+_Find = Callable[[str, Path], Path]
 _WRITTEN_BY_REVIEW = {("groups", "checked_labels"), ("explain", "judgements")}
 _STAND_IN_RULE = {"id": "accuracy", "check": "accuracy", "min": "0"}
 
@@ -37,7 +39,8 @@ def load_spec(path: str | os.PathLike[str] | Mapping[str, Any]) -> Spec:
         tree = with_real_places(tree)
     if isinstance(tree.value, dict):
         entries = dict(tree.value)
-        entries["policy"] = _policy_tree(entries.get("policy"), tree, problems)
+        find = partial(_policy_file, task=_stated_task(entries))
+        entries["policy"] = _policy_tree(entries.get("policy"), tree, problems, find)
         _find_model_folders(entries)
         _restore_on(entries)
         tree = replace(tree, value=entries)
@@ -61,10 +64,17 @@ def built_in_policies() -> list[str]:
     return sorted(file.stem for file in POLICIES.glob("*.yaml"))
 
 
-def _policy_file(name: str, folder: Path) -> Path:
+def _stated_task(entries: dict[str, Node]) -> str:
+    model = entries["model"].value if "model" in entries else None
+    return str(model["task"].value) if isinstance(model, dict) and "task" in model else ""
+
+
+def _policy_file(name: str, folder: Path, task: str = "") -> Path:
+    """A task may have its own version of each built-in policy, in a folder of its name."""
     built_in = built_in_policies()
     if name.lower() in built_in:
-        return POLICIES / f"{name.lower()}.yaml"
+        versions = {own.name: own for own in POLICIES.iterdir() if own.is_dir()}
+        return versions.get(task.strip().lower(), POLICIES) / f"{name.lower()}.yaml"
     if "\0" not in name and os.path.lexists(file := absolute_path(name, folder)):
         return file
     raise InputError(
@@ -73,12 +83,12 @@ def _policy_file(name: str, folder: Path) -> Path:
     )
 
 
-def _policy_tree(node: Node | None, root: Node, problems: list[str]) -> Node:
+def _policy_tree(node: Node | None, root: Node, problems: list[str], find: _Find) -> Node:
     """Return the policy's tree, whose nodes keep their file and lines inside the spec's."""
     if node is None or node.is_null:
         node = replace(node or root, value="default")
     try:
-        return with_bases(_own_tree(node, root, problems), _policy_file, problems)
+        return with_bases(_own_tree(node, root, problems, find), find, problems)
     except InputError as error:
         problems.append(str(error))
         # The load fails now. A valid stand-in lets the spec's other problems be listed too.
@@ -86,11 +96,11 @@ def _policy_tree(node: Node | None, root: Node, problems: list[str]) -> Node:
         return replace(node, value={"rules": replace(node, value=[replace(node, value=rule)])})
 
 
-def _own_tree(node: Node, root: Node, problems: list[str]) -> Node:
+def _own_tree(node: Node, root: Node, problems: list[str], find: _Find) -> Node:
     if not isinstance(node.value, str):
         return node
     try:
-        tree, repeats = read_tree(_policy_file(node.value, root.file.absolute().parent))
+        tree, repeats = read_tree(find(node.value, root.file.absolute().parent))
     except InputError as error:
         raise InputError(f"{node.place} (policy): {error}") from error
     problems += repeats

@@ -14,7 +14,7 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _as_list = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 Sides = Annotated[list[Pixels], Field(min_length=1, max_length=2), _as_list]
 TStarRule = Literal["guarded", "paper"]
-Task = Literal["single-label", "multi-label"]
+Task = Literal["single-label", "multi-label", "detection"]
 
 
 class Decision(Section):
@@ -56,7 +56,8 @@ class ModelSpec(Section):
     """Absent: `single-label`, unless the model shows that it scores each class on its own."""
     decision: Decision | None = None
     thresholds: dict[str, Fraction] = {}
-    """For a multi-label model: the probability from which it gives each label. Absent: 0.5."""
+    """For a multi-label model: the probability from which it gives each label. Absent: 0.5.
+    For a detector: the score from which each class's boxes ship."""
     revision: str | None = None
     """A commit, tag or branch of a model on the Hugging Face hub."""
     weights_key: str | None = None

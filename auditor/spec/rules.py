@@ -65,7 +65,7 @@ class AccuracyRule(MeasureRule):
 
 
 class ClassRateRule(MeasureRule, ClassRule):
-    check: Literal["recall", "precision", "specificity", "npv", "f1", "auc"]
+    check: Literal["recall", "precision", "specificity", "npv", "f1", "auc", "average_precision"]
     min: Fraction
 
 
@@ -136,6 +136,7 @@ class RegressionRule(ClassRule):
         "npv",
         "f1",
         "auc",
+        "average_precision",
         "calibration",
         "gap",
         "worst_group",

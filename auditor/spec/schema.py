@@ -92,7 +92,10 @@ class Window(Section):
 
 class DataSpec(Section):
     audit: Path
-    """Class folders, or a table of images and labels."""
+    """Class folders, or a table of images and labels. For a detector: a COCO file, a YOLO
+    `data.yaml` or a VOC folder."""
+    iou: float = Field(default=0.5, gt=0, lt=1)
+    """For a detector: the overlap from which a box finds an object."""
     train: Path | None = None
     attributes: list[str] = []
     """Columns or DICOM tags that hold labelled groups."""

@@ -1,17 +1,18 @@
 """What every task gives: problems, each with its cases, their truth and the model's answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from auditor.arrays import Floats, Ints
 from auditor.data.dataset import AuditData, Dataset
 from auditor.models.interface import Outputs
+from auditor.record.performance import FEWEST_IMAGES
 from auditor.record.subject import ModelInfo
 from auditor.spec.schema import Spec
 from auditor.tasks.outcomes import Classified, Outcomes, Readout
@@ -31,6 +32,20 @@ class Problem:
     answers: Classified
     images: Ints
     """For each case, its image's row in the whole audit's data."""
+    figures: Callable[[], dict[str, Any]] = dict
+    """Fields of its class's `ClassPerformance` that its own cases do not give."""
+    figures_apart: Callable[[], dict[str, Any]] = dict
+    """The same, without near copies of training images."""
+
+    @property
+    def is_one_sided(self) -> bool:
+        """Whether every case is truly of its second class, and the first is the model's failure."""
+        return self.readout.case != "image"
+
+    @cached_property
+    def is_too_small(self) -> bool:
+        """A detector has many rare classes. They cost no search, and no share of its bound."""
+        return self.is_one_sided and len(np.unique(self.cases.units)) < FEWEST_IMAGES
 
     @property
     def classes(self) -> list[str]:
@@ -55,7 +70,8 @@ class Problem:
             return self
         rows = self.data.rows_without_near_copies
         data = replace(self.data, audit=self.cases.take(rows), near_copies={})
-        return replace(self, data=data, answers=self.answers.take(rows), images=self.images[rows])
+        answers, images = self.answers.take(rows), self.images[rows]
+        return replace(self, data=data, answers=answers, images=images, figures=self.figures_apart)
 
     def by_case(self, by_image: Mapping[int, T]) -> dict[int, T]:
         return {n: by_image[row] for n, row in enumerate(self.images.tolist()) if row in by_image}
@@ -105,9 +121,9 @@ class Task(ABC):
     def class_scores(self, log_probabilities: Floats) -> Floats:
         """Of all the model's outputs, one column for each name in its `classes`."""
 
-    def answers(self, log_probabilities: Floats) -> Ints:
-        """Images by problems."""
-        return np.column_stack([readout.answers(log_probabilities) for readout in self.readouts])
+    def answers(self, outputs: Outputs) -> Ints:
+        """For each image, in the form of its truth."""
+        return np.column_stack([own.answers(outputs.log_probabilities) for own in self.readouts])
 
 
 def task_of(model: ModelInfo) -> Task:

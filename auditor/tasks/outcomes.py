@@ -9,6 +9,7 @@ from auditor.arrays import Floats, Ints
 from auditor.data.dataset import Dataset
 from auditor.instruments.images import ImageFile, files_of
 from auditor.models.interface import Outputs
+from auditor.record.performance import Case
 from auditor.spec.model import Decision
 from auditor.stats.intervals import renumber
 from auditor.tasks.scores import are_hard, decide, decision_scores
@@ -75,6 +76,7 @@ class Readout:
     decision: Decision | None
     output: int | None = None
     """The one output of the network that it reads, as two columns. None where it reads all."""
+    case: Case = "image"
 
     def column(self, class_index: int) -> int:
         return class_index + 2 * (self.output or 0)

@@ -8,6 +8,7 @@ import numpy as np
 
 from auditor.analyses.image_rows import write_image_rows
 from auditor.data.dataset import Dataset
+from auditor.models.interface import Outputs
 from auditor.tasks.interface import task_of
 from tests.end_to_end.project import GREEN, RED, colour_model
 from tests.factories import make_record
@@ -30,7 +31,7 @@ def written(tmp_path, probabilities, sides):
     names, zeros = [*map(str, range(count))], np.zeros(count, int)
     model = make_record().model.model_copy(update={"classes": [*map(str, range(classes))]})
     images = Dataset(names, names, names, zeros, zeros, {})
-    write_image_rows(tmp_path / "t.gz", images, np.log(probabilities), task_of(model), sides)
+    write_image_rows(tmp_path / "t.gz", images, Outputs(np.log(probabilities), None), task_of(model), sides)
     return rows_of(gzip.decompress((tmp_path / "t.gz").read_bytes()).decode())
 
 

@@ -253,4 +253,4 @@ def _gaps(
 
 
 # The search's estimate already counts the audit images' vectors, and a training sample's.
-ANALYSIS = Analysis(run, counts_near_copies=True)
+ANALYSIS = Analysis(run, needs="whole images", counts_near_copies=True)

@@ -148,6 +148,7 @@ def _work(spec: Spec, inputs: Inputs) -> Work:
 
 ANALYSIS = Analysis(
     run,
+    needs="whole images",
     sum_up=lambda each: {
         "gradcam": summed([own.gradcam for own in each.values()], "maps", "failed")
     },

@@ -70,6 +70,7 @@ ANALYSIS = Analysis(
     run,
     instruments=lambda spec: ["scorer"] if spec.probes else [],
     counts_near_copies=True,
+    needs="a case",
     is_judged=lambda *_: True,
     sum_up=_sum_up,
 )

@@ -324,4 +324,4 @@ def _work(spec: Spec, inputs: Inputs) -> Work:
     return Work(classified=2 * changed, scored=changed)
 
 
-ANALYSIS = Analysis(run, work=_work)
+ANALYSIS = Analysis(run, needs="whole images", work=_work)

@@ -295,6 +295,7 @@ def _is_judged(checks: set[str], inputs: Inputs) -> bool:
 
 ANALYSIS = Analysis(
     name_classes,
+    needs="whole images",
     instruments=lambda _: ["captioner", "embedder", "scorer"],
     work=_work,
     needs_attention=True,

@@ -73,6 +73,7 @@ def _pairing(pairs: Pairs, wanted: dict[str, bool]) -> Pairing:
 ANALYSIS = Analysis(
     run,
     counts_near_copies=True,
+    needs="a case",
     is_judged=lambda *_: True,
     sum_up=lambda each: {"unpaired": next((o.unpaired for o in each.values() if o.unpaired), None)},
 )

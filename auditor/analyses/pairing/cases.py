@@ -30,6 +30,7 @@ def cases_of(problem: Problem, spec: Spec, groupings: Groupings) -> Cases:
         captioned=np.zeros(len(every), dtype=bool),
         answers={AS_MEASURED: answers_of(Answered.of(problem))},
         min_size=fewest,
+        is_one_sided=problem.is_one_sided,
         # A corrected probe's figures rest on more than each image's group.
         groups={g.name: g.values for g in (*plain, *crossed) if not (g.not_assessed or g.checked)},
     )

@@ -88,7 +88,7 @@ def run(
 def _with_curves(cases: Answered, decision: Decision | None, spec: Spec) -> Performance:
     prevalence = stated_prevalence(spec.data.prevalence, cases.classes, decision)
     performance = with_values_in_use(measure_performance(cases), prevalence)
-    if performance.hard_labels:
+    if performance.hard_labels or len(performance.classes) < 2:
         return performance
     first = [*spec.focus, *prevalence, *([decision.positive] if decision else [])]
     curves = draw_curves(performance, cases, min_size=spec.groups.min_size, first=first)
@@ -145,8 +145,9 @@ def _show_near_copies(data: AuditData, gallery: Gallery) -> list[NearCopy]:
 
 
 def _sum_up(problems: Mapping[str, Results]) -> dict[str, Any]:
-    each = [own.performance for own in problems.values()]
-    rows = [own.classes[1] for own in each]
+    # A detector's rows are with its objects, and hold the figures of its boxes too.
+    each = [own.performance for own in problems.values() if own.performance.case != "box"]
+    rows = [own.classes[-1] for own in each]
     means = ("accuracy", "mean_recall", "mean_precision")
     joined = Performance.model_validate(
         {name: worst((getattr(own, name) for own in each), min) for name in means}
@@ -170,6 +171,7 @@ ANALYSIS = Analysis(
     run,
     work=lambda _, inputs: Work(classified=len(inputs.data.audit)),
     counts_near_copies=True,
+    needs="nothing",
     is_judged=lambda *_: True,
     sum_up=_sum_up,
 )

@@ -1,18 +1,18 @@
 """Cases with the model's answers, and the measures of each class against all the others."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import repeat
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from auditor.arrays import Bools, Floats, Ints
 from auditor.data.dataset import Lost
 from auditor.record.base import Estimate
-from auditor.record.performance import Loss, Measure
+from auditor.record.performance import MEASURES, Case, Loss, Measure
 from auditor.stats.calibration import calibration_error
 from auditor.stats.intervals import renumber
 from auditor.stats.measured import Measured
@@ -25,6 +25,7 @@ NO_IMAGES = "The audit has no image of this class."
 NEVER_GIVEN = "The model never gave this class."
 _NO_OTHERS = "There is no image of any other class."
 HARD_LABELS = "The model gives hard labels only, with no scores."
+ONE_SIDED = "It is not measured for a detector here."
 _ALWAYS_GIVEN = "The model gave this class for every image."
 
 Figures = dict[Measure, Measured | str]
@@ -41,6 +42,9 @@ class Answered:
     classes: list[str]
     log_probabilities: Floats | None = None
     lost: Sequence[Lost] = ()
+    case: Case = "image"
+    figures: Callable[[], dict[str, Any]] = dict
+    """As `Problem.figures`."""
 
     def __post_init__(self) -> None:
         self.labels = np.asarray(self.labels, np.int64)
@@ -56,6 +60,8 @@ class Answered:
             classes=problem.classes,
             log_probabilities=problem.answers.soft_scores,
             lost=problem.data.lost,
+            case=problem.readout.case,
+            figures=problem.figures,
         )
 
     def among(self, rows: Bools) -> Self:
@@ -67,6 +73,7 @@ class Answered:
             units=self.units[rows],
             log_probabilities=None if scores is None else scores[rows],
             lost=(),
+            figures=dict,
         )
 
     def losses(self, groups: Sequence[str | None] | None = None) -> list[Loss]:
@@ -97,6 +104,8 @@ class Answered:
         return Cells(cells=np.zeros_like(self.labels), units=self.units, count=1, by_answer=True)
 
     def measure(self, index: int) -> Figures:
+        if self.case != "image":
+            return dict.fromkeys(MEASURES, ONE_SIDED)
         truth, said = self.labels == index, self.predictions == index
         right = truth == said
         # F1 rises with the share of hits among hits, misses and false alarms, which is a rate.
@@ -121,6 +130,8 @@ class Answered:
         return {name: estimate_of(rate) for name, rate in rates.items()}
 
     def precision(self, index: int) -> Estimate:
+        if self.case != "image":
+            return Estimate.undefined(ONE_SIDED)
         said = self.predictions == index
         return estimate_of(_rate(self._by_answer, self.labels == index, said, NEVER_GIVEN))
 

@@ -29,6 +29,8 @@ from auditor.stats.rates import Cells
 
 def measure_performance(cases: Answered) -> Performance:
     """Classes without images are left out of the mean and the worst class."""
+    if cases.case != "image":
+        return _one_sided(cases)
     labels, predictions, units = cases.labels, cases.predictions, cases.units
     hits, classes = labels == predictions, cases.classes
     recall = Cells(cells=labels, units=units, count=len(classes)).rates(hits)
@@ -76,6 +78,29 @@ def measure_performance(cases: Answered) -> Performance:
             ConfusionCell(true=classes[true], predicted=classes[given], n=int(count))
             for true, given, count in zip(*np.divmod(pairs, len(classes)), counts, strict=True)
         ],
+    )
+
+
+def _one_sided(cases: Answered) -> Performance:
+    """The one rate that the cases give stands as the recall of their true class."""
+    name, hits = cases.classes[1], cases.predictions == 1
+    rates = Cells(
+        cells=np.zeros_like(cases.units), units=cases.units, count=1, by_answer=cases.case == "box"
+    ).rates(hits)
+    recall = estimate_of(*rate_figures(rates, f"The audit has no {cases.case} of this class."))
+    own = {"predicted": int(hits.sum()), "precision": cases.precision(1)} | cases.figures()
+    row = ClassPerformance(
+        class_=name, n=len(hits), units=int(rates.units[0]), recall=recall, **own
+    )
+    counts = zip(cases.classes, np.bincount(hits, minlength=2).tolist(), strict=True)
+    return Performance(
+        case=cases.case,
+        n=row.n,
+        accuracy=recall,
+        mean_recall=recall,
+        mean_precision=row.precision,
+        classes=[row],
+        confusion=[ConfusionCell(true=name, predicted=given, n=n) for given, n in counts if n],
     )
 
 

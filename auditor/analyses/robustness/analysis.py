@@ -135,6 +135,7 @@ def _work(spec: Spec, inputs: Inputs) -> Work:
 
 ANALYSIS = Analysis(
     run,
+    needs="whole images",
     instruments=lambda spec: ["scorer"] if spec.probes else [],
     work=_work,
     is_judged=lambda checks, _: "robustness" in checks,

@@ -61,5 +61,5 @@ def _prepare(step: Step, model: ImageModel, image: Image) -> tuple[Any, bool]:
 def _run(model: ImageModel, batch: list[tuple[Any, bool]]) -> tuple[Ints, Bools]:
     """Only the answers are kept, since scores would fill the memory. Each problem has a column."""
     prepared, altered = zip(*batch, strict=True)
-    outputs = model.run_prepared(prepared).log_probabilities
+    outputs = model.run_prepared(prepared)
     return task_of(model.info).answers(outputs), np.array(altered)

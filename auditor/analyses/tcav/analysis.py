@@ -264,6 +264,7 @@ def _work(spec: Spec, inputs: Inputs) -> Work:
 
 ANALYSIS = Analysis(
     run,
+    needs="whole images",
     instruments=lambda spec: ["scorer"] if spec.explain.concepts or spec.probes else [],
     work=_work,
 )

@@ -44,7 +44,7 @@ class MultiLabel(Task):
 
     @property
     def readouts(self) -> list[Readout]:
-        each = map(self.model.of_label, self.model.classes)
+        each = map(self.model.of_problem, self.model.problems().values())
         return [Readout(own.classes, own.decision, output) for output, own in enumerate(each)]
 
     def data_of_problems(self, data: AuditData) -> list[AuditData]:

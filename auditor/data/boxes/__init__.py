@@ -1,0 +1,1 @@
+"""True and predicted boxes, and the file formats that hold them."""

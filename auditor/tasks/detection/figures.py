@@ -1,0 +1,120 @@
+"""The figures of a detector's class that rest on both its objects and its boxes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, get_args
+
+import numpy as np
+
+from auditor.arrays import Bools, Ints
+from auditor.data.boxes.types import Objects
+from auditor.record.base import Estimate
+from auditor.record.performance import BoxError, BoxFigures, ErrorCount
+from auditor.stats.average_precision import RECALLS, Ranked
+from auditor.stats.counts import per_image
+from auditor.stats.measured import Measured
+from auditor.stats.rates import Cells
+from auditor.stats.within_classes import class_rows
+from auditor.tasks.detection.matching import Matches, overlaps
+
+NO_OBJECTS = "The audit has no object of this class."
+_NO_BOXES = "The model gave no box of this class at its threshold."
+_NEAR = 0.1
+"""A false box that overlaps an object this much is badly placed, as in TIDE."""
+_FEWEST_FOR_A_CURVE = 20
+_KINDS = get_args(BoxError)
+
+
+@dataclass(frozen=True)
+class Shipped:
+    """One class's matches at the threshold from which its boxes ship."""
+
+    matches: Matches
+    threshold: float
+    iou: float
+    truth: Sequence[Objects]
+    units: Ints
+    """Of each image, like `truth`."""
+
+    @cached_property
+    def found(self) -> Bools:
+        """By object. Boxes are matched from the highest score down, so lower ones take nothing."""
+        return self.matches.found_from >= self.threshold
+
+    @cached_property
+    def rows(self) -> Ints:
+        """Of the boxes that ship and count."""
+        return np.flatnonzero((self.matches.scores >= self.threshold) & self.matches.counted[-1])
+
+    @cached_property
+    def right(self) -> Bools:
+        """By `rows`."""
+        return np.asarray(self.matches.hits[-1, self.rows])
+
+    def figures(self) -> dict[str, Any]:
+        """Fields of `ClassPerformance`."""
+        objects = self.units[self.matches.objects.images]
+        boxes, missed = self.units[self.matches.boxes.images[self.rows]], objects[~self.found]
+        # F1 rises with the share of hits among hits, misses and false boxes, which is a rate.
+        shared = _rate(np.append(self.right, np.zeros(len(missed), bool)), np.append(boxes, missed))
+        f1 = shared and shared.through(lambda share: 2 * share / (1 + share))
+        order = np.argsort(-self.matches.scores, kind="stable")
+        hits, counted = self.matches.hits[:, order], self.matches.counted[:, order]
+        units, value = self.units[self.matches.boxes.images[order]], self.matches.average_precision
+        average = (
+            None
+            if value is None
+            else Ranked(hits[:-1], counted[:-1], units, objects).bounded(value)
+        )
+        curve = []
+        if len(objects) >= _FEWEST_FOR_A_CURVE:
+            own = Ranked(hits[-1:], counted[-1:], units, objects)
+            (best,) = own.precisions(np.ones(len(units), dtype=bool), len(objects))
+            curve = [*map(tuple, np.c_[RECALLS, best][::5].round(3).tolist())]
+        false, kinds = boxes[~self.right], self._kinds()
+        errors = {kind: false[kinds == n] for n, kind in enumerate(_KINDS)} | {"missed": missed}
+        return {
+            "predicted": len(boxes),
+            "precision": _estimate(_rate(self.right, boxes), _NO_BOXES),
+            "f1": _estimate(f1, NO_OBJECTS),
+            "average_precision": _estimate(average, NO_OBJECTS),
+            "boxes": BoxFigures(
+                threshold=self.threshold,
+                images=len(self.units),
+                false_boxes=self._count(false),
+                errors={kind: self._count(own) for kind, own in errors.items()},
+                curve=curve,
+            ),
+        }
+
+    def _count(self, units: Ints) -> ErrorCount:
+        rate = per_image(units_of_things=units, units_of_images=self.units)
+        return ErrorCount(n=len(units), per_image=rate)
+
+    def _kinds(self) -> Ints:
+        """Of each false box, as a position in `BoxError`."""
+        false = self.matches.boxes.take(self.rows[~self.right])
+        own, other = np.zeros((2, len(false.images)))
+        for image, rows in class_rows(false.images).items() if len(own) else ():
+            objects = self.truth[image]
+            table = overlaps(false.bounds[rows], objects.bounds)
+            is_own = objects.classes == false.classes[0]
+            own[rows], other[rows] = (table[:, s].max(axis=1, initial=0) for s in (is_own, ~is_own))
+        tests = {
+            "duplicate": own >= self.iou,
+            "wrong_class": other >= self.iou,
+            "badly_placed": own >= _NEAR,
+        }
+        return np.select([*tests.values()], [*map(_KINDS.index, tests)], _KINDS.index("background"))
+
+
+def _rate(hits: Bools, units: Ints) -> Measured | None:
+    if not len(hits):
+        return None
+    rates = Cells(cells=np.zeros_like(units), units=units, count=1, by_answer=True).rates(hits)
+    return Measured.rate(rates.value[0], rates.size[0])
+
+
+def _estimate(figure: Measured | None, why_not: str) -> Estimate:
+    return figure.estimate() if figure else Estimate.undefined(why_not)

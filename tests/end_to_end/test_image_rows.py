@@ -31,7 +31,9 @@ def written(tmp_path, probabilities, sides):
     names, zeros = [*map(str, range(count))], np.zeros(count, int)
     model = make_record().model.model_copy(update={"classes": [*map(str, range(classes))]})
     images = Dataset(names, names, names, zeros, zeros, {})
-    write_image_rows(tmp_path / "t.gz", images, Outputs(np.log(probabilities), None), task_of(model), sides)
+    write_image_rows(
+        tmp_path / "t.gz", images, Outputs(np.log(probabilities), None), task_of(model), sides
+    )
     return rows_of(gzip.decompress((tmp_path / "t.gz").read_bytes()).decode())
 
 

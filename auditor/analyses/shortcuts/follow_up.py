@@ -63,7 +63,7 @@ def _measured(old: Finding, describer: Describer, same_images: bool) -> Found | 
         return None
     members = np.arange(len(candidates.items)) == column
     again = describer.cause(Cause(column, split, members, np.array(classes), p=1.0))
-    if again.finding.effect.value is None:
+    if all(each.difference.value is None for each in again.finding.comparisons):
         return None
     kept: dict[str, object] = {"id": old.id, "p": None}
     if again.finding.named_by is None:

@@ -6,6 +6,7 @@ from auditor.errors import InputError
 from auditor.models.checkpoints.folder import is_untracked_folder, list_checkpoints
 from auditor.models.checkpoints.unsupported import refuse_unsupported_format
 from auditor.models.outputs.heads import head_of
+from auditor.spec.crosscheck import check_task
 from auditor.spec.schema import Spec
 
 _NETWORK = {"name", "weights", "weights_key", "arguments", "preprocessing", "outputs"}
@@ -20,6 +21,14 @@ KEYS_BY_KIND = {
     "onnx": _PROGRAM,
     "exported": _PROGRAM,
     "predictions": {"name", "weights", "file", "outputs", "checkpoints", "t_star_rule"},
+}
+_DETECTOR_NETWORK = {"name", "weights", "weights_key", "arguments"}
+_DETECTOR_KEYS_BY_KIND = {
+    "torchvision": _DETECTOR_NETWORK,
+    "transformers": _DETECTOR_NETWORK | {"revision"},
+    "python": _DETECTOR_NETWORK | {"boxes"},
+    "onnx": {"name", "weights", "file", "arguments"},
+    "predictions": {"name", "weights", "file", "boxes"},
 }
 # These would swap the weights, or put a random head on them, behind the digest's back.
 RESERVED_ARGUMENTS = {
@@ -36,14 +45,22 @@ RESERVED_ARGUMENTS = {
 
 def check_keys(spec: Spec) -> None:
     model = spec.model
-    allowed = KEYS_BY_KIND[model.kind] | {"kind", "classes", "task", "decision", "thresholds"}
+    check_task(spec)
+    by_kind = _DETECTOR_KEYS_BY_KIND if model.is_detector else KEYS_BY_KIND
+    if model.kind not in by_kind:
+        raise InputError(
+            f"{spec.where('model', 'kind')}: a detector's kind is one of {', '.join(by_kind)}. "
+            "Wrap any other in a function, and use `kind: python`."
+        )
+    allowed = by_kind[model.kind] | {"kind", "classes", "task", "decision", "thresholds"}
     for key, path in (("weights", model.weights), ("file", model.file)):
         if path and model.kind != "python":  # The user's own function may load anything.
             refuse_unsupported_format(path, spec.where("model", key))
     for key, value in model:
         if value and key not in allowed:
             fix = "Call it `weights`." if key == "file" else "Remove it."
-            raise InputError(f"{spec.where('model', key)}: kind {model.kind} takes no {key}. {fix}")
+            which = f"{'a detector of ' * model.is_detector}kind {model.kind}"
+            raise InputError(f"{spec.where('model', key)}: {which} takes no {key}. {fix}")
     _check_checkpoints(spec)
     for key, path in (("weights", model.weights), ("file", model.file)):
         if path and not path.exists():

@@ -42,15 +42,15 @@ def _load(spec: Spec, module: "nn.Module | None") -> AuditedModel:
 
         commit, warnings = resolve(spec, repository)
         spec = spec.with_model(revision=commit)
-    model: AuditedModel = (
-        kind_module(kind).load(spec) if module is None else kind_module("live").adopt(spec, module)
-    )
-    if isinstance(model, ImageModel) and (unnamed := model.output_reading.unnamed):
+    source = kind_module(kind if module is None else "live", detects=spec.model.is_detector)
+    model: AuditedModel = source.load(spec) if module is None else source.adopt(spec, module)
+    is_classifier = isinstance(model, ImageModel) and not spec.model.is_detector
+    if is_classifier and (unnamed := (reading := model.output_reading).unnamed):
         warnings.append(
-            f"Of the model's {model.output_reading.width} outputs, those with no name were not "
+            f"Of the model's {reading.width} outputs, those with no name were not "
             f"audited: {len(unnamed)}. Nothing in this report covers them."
         )
-    model.warnings = warnings
+    model.warnings = [*warnings, *model.warnings]
     return model
 
 

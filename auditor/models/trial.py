@@ -14,6 +14,7 @@ from PIL.Image import Image
 from auditor.arrays import Floats
 from auditor.errors import InputError
 from auditor.models.batch_dependence import SAVE_AGAIN
+from auditor.models.detectors.image_detector import ImageDetector
 from auditor.models.interface import AuditedModel, ImageModel
 from auditor.models.preprocessing import trial_pictures
 from auditor.runtime.batches import MOST_PIXELS, Batches, by_pixels
@@ -25,11 +26,18 @@ _REPEATS_IF_IT_DRAWS = 20
 _SAME_SIZE = 0.005
 # In probability. A batch of another size may round otherwise, in as few as eight bits.
 _OTHER_SIZE = 0.05
+_UNSTEADY = (
+    "the model's scores for the same images change from run to run, so no figure would hold. It "
+    f"was probably saved in training mode, with dropout or random augmentation on. {SAVE_AGAIN}"
+)
 
 
 def try_on(model: AuditedModel, paths: Sequence[Path]) -> None:
     """Raise InputError if an image's score is not its own, or could be read in two ways."""
     if not isinstance(model, ImageModel):
+        return
+    if isinstance(model, ImageDetector):
+        _require_same_boxes(model, paths[0])
         return
     sample = [paths[row] for row in np.random.default_rng(0).permutation(len(paths))[:_MOST_IMAGES]]
     batches, reading = Batches(_BATCH, "Trying the model"), model.output_reading
@@ -47,6 +55,15 @@ def try_on(model: AuditedModel, paths: Sequence[Path]) -> None:
         raise InputError(f"{model.spec.where('model', 'outputs')}: {question}")
 
 
+def _require_same_boxes(model: ImageDetector, path: Path) -> None:
+    """A detector sees one picture at a time, so only chance can sway it."""
+    before = _random_state()
+    usual = model.run([path]).log_probabilities
+    for _ in range(1 if _random_state() == before else _REPEATS_IF_IT_DRAWS):
+        if not _same(model.run([path]).log_probabilities, usual):
+            raise InputError(f"{model.spec.where('model')}: {_UNSTEADY}")
+
+
 def _require_steady(model: ImageModel, paths: list[Path], batches: Batches) -> None:
     def run(batch: list[tuple[Path, Any]]) -> Floats:
         # The user's function may change what it is given.
@@ -61,11 +78,7 @@ def _require_steady(model: ImageModel, paths: list[Path], batches: Batches) -> N
     usual = scores(images)
     for _ in range(1 if _random_state() == before else _REPEATS_IF_IT_DRAWS):
         if not _same(scores(images), usual):
-            raise InputError(
-                f"{where}: the model's scores for the same images change from run to run, so no "
-                "figure would hold. It was probably saved in training mode, with dropout or random "
-                f"augmentation on. {SAVE_AGAIN}"
-            )
+            raise InputError(f"{where}: {_UNSTEADY}")
     among_strangers = list(images)
     strangers = map(model.prepare_image, trial_pictures(_BATCH // 2))
     among_strangers[1::2] = [(Path("a made-up picture"), stranger) for stranger in strangers]

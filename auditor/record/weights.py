@@ -29,6 +29,9 @@ def weights_digest(path: Path) -> str:
     """Return a file's SHA-256, or a digest over all the files that make up the model."""
     try:
         if path.is_dir():
+            files = {file for file in path.rglob("[!.]*") if not file.is_dir()}
+            if {file.suffix.lower() for file in files} == {".txt"}:  # A detector's saved boxes.
+                return _digest_listing(path, files)
             weights = weight_files(path)
             configs = [path / name for name in CONFIG_FILES if (path / name).is_file()]
             return _digest_listing(path, {*weights, *configs, *path.glob("*.index.json")})

@@ -151,7 +151,9 @@ class _Table:
 
         # It does not refer to `self`: a cycle would hold these arrays until the next collection.
         def keep(place: int, row: Row) -> None:
-            if not columns:
+            if not columns and work.is_ragged:
+                columns.extend(np.empty(count, object) for _ in row)
+            elif not columns:
                 types = (object if part.dtype.kind == "U" else part.dtype for part in row)
                 shapes = ((count, *part.shape) for part in row)
                 columns.extend(map(np.empty, shapes, types))

@@ -46,6 +46,8 @@ class Pass:
     """From the model and an unopened item to the size of that input. None: it is always small."""
     run: Callable[[Any, list[Any]], Any]
     """From the model and a batch of inputs to a result for each, or a tuple of such columns."""
+    is_ragged: bool = False
+    """Results differ in shape from item to item, so each column is an array of arrays."""
 
 
 class Task(NamedTuple):

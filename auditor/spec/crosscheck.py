@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
+from auditor.spec.model import EVERY_CLASS
 from auditor.spec.robustness import CHANGES
 from auditor.spec.rules import GroupRule, RobustnessRule, Rule
 from auditor.spec.schema import Spec
@@ -22,9 +23,32 @@ _Problems = Iterator[tuple[Keys, str]]
 
 def check_against_classes(spec: Spec, classes: list[str]) -> None:
     """Raise InputError that lists every class, attribute and probe that is named wrongly."""
+    check_task(spec)
     problems = [*_classes(spec, classes), *_probes(spec), *_attributes(spec), *_changes(spec)]
     problems += [*_task(spec), *_prevalence(spec, classes)]
     raise_problems([f"{spec.where(*keys)}: {message}" for keys, message in problems])
+
+
+def check_task(spec: Spec) -> None:
+    """Raise InputError for keys that only a detector takes, or that it does not."""
+    model, stated = spec.model, dict[Keys, object]()
+    if model.is_detector:
+        message = "this does not apply to a detector. Remove it."
+        stated[("model", "checkpoints")] = model.checkpoints
+        stated[("model", "decision")] = model.decision
+        stated[("data", "prevalence")] = spec.data.prevalence
+        stated[("naming", "retrained_nulls")] = spec.naming.retrained_nulls
+    else:
+        message = "this is for a detector. Set `model.task: detection`, or remove it."
+        stated[("model", "boxes")] = model.boxes
+        stated[("data", "iou")] = spec.data.iou != 0.5
+    problems = [f"{spec.where(*keys)}: {message}" for keys, value in stated.items() if value]
+    if EVERY_CLASS in model.thresholds and not model.is_detector:
+        problems.append(
+            f"{spec.where('model', 'thresholds')}: one number for all classes is for a detector. "
+            "Set `model.task: detection`, or give each label its own, as in `{LABEL: 0.4}`."
+        )
+    raise_problems(problems)
 
 
 def _classes(spec: Spec, classes: list[str]) -> _Problems:

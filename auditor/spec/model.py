@@ -15,6 +15,14 @@ _as_list = BeforeValidator(lambda value: value if isinstance(value, list | tuple
 Sides = Annotated[list[Pixels], Field(min_length=1, max_length=2), _as_list]
 TStarRule = Literal["guarded", "paper"]
 Task = Literal["single-label", "multi-label", "detection"]
+BoxFormat = Literal[
+    "xyxy", "xywh", "cxcywh", "xyxy-fractions", "xywh-fractions", "cxcywh-fractions", "yolo"
+]
+EVERY_CLASS = "*"
+_one_for_all = BeforeValidator(
+    lambda value: {EVERY_CLASS: value} if isinstance(value, str | int | float) else value,
+    json_schema_input_type=dict[str, Fraction] | Fraction,
+)
 
 
 class Decision(Section):
@@ -55,9 +63,14 @@ class ModelSpec(Section):
     task: Task | None = None
     """Absent: `single-label`, unless the model shows that it scores each class on its own."""
     decision: Decision | None = None
-    thresholds: dict[str, Fraction] = {}
+    thresholds: Annotated[dict[str, Fraction], _one_for_all] = {}
     """For a multi-label model: the probability from which it gives each label. Absent: 0.5.
-    For a detector: the score from which each class's boxes ship."""
+    For a detector: the score from which each class's boxes ship. One number, or the key `*`,
+    stands for every class that is not named."""
+    boxes: BoxFormat | None = None
+    """How a detector's results file or function writes a box: corners, corner and size, or centre
+    and size, in pixels or in fractions of the picture. Absent: `xywh` in COCO's results, and
+    `xyxy` from a function. `yolo` is `cxcywh-fractions`, in lines that end in the score."""
     revision: str | None = None
     """A commit, tag or branch of a model on the Hugging Face hub."""
     weights_key: str | None = None
@@ -73,6 +86,10 @@ class ModelSpec(Section):
     @property
     def is_multi_label(self) -> bool:
         return self.task == "multi-label"
+
+    @property
+    def is_detector(self) -> bool:
+        return self.task == "detection"
 
     @property
     def named_classes(self) -> list[str] | None:

@@ -1,5 +1,6 @@
 """The audited model's outputs for a set of images."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 from auditor.arrays import Floats
 from auditor.data.dataset import Dataset
 from auditor.instruments.images import Decoded, ImageFile, file_pass, files_of
+from auditor.models.detectors.detector import Detector
+from auditor.models.detectors.image_detector import ImageDetector
 from auditor.models.interface import AuditedModel, ImageModel, Outputs
 from auditor.models.worker_loader import Loader
 from auditor.runtime.cache import Cache
@@ -32,6 +35,7 @@ def model_pass(model: AuditedModel, description: str) -> Pass:
         "scope": ("outputs", model.fingerprint) if model.fingerprint else None,
         "batch_size": BATCH_SIZE,
         "model": model,
+        "is_ragged": isinstance(model, Detector),
     }
     if isinstance(model, ImageModel):
         return file_pass(
@@ -45,8 +49,10 @@ def run_model(work: Pass, files: list[ImageFile], cache: Cache) -> Outputs:
     # A table of predictions can give two copies of one picture different answers.
     by_content = isinstance(work.model, ImageModel) or work.model.fingerprint
     keys = [file.key if by_content else str(file.path) for file in files]
-    log_probabilities, *latents = cache.run(work, files, keys=keys)
-    return Outputs(log_probabilities, latents[0] if latents else None)
+    first, *latents = cache.run(work, files, keys=keys)
+    if isinstance(work.model, Detector):
+        return work.model.outputs(first)
+    return Outputs(first, latents[0] if latents else None)
 
 
 def input_pixels(model: ImageModel, file: ImageFile) -> int:
@@ -57,12 +63,15 @@ def _prepare(model: ImageModel, decoded: Decoded) -> tuple[Path, Any]:
     return decoded.path, model.prepare_image(decoded.image)
 
 
-def _run_prepared(model: ImageModel, batch: list[tuple[Path, Any]]) -> tuple[Floats, ...]:
+def _run_prepared(model: ImageModel, batch: list[tuple[Path, Any]]) -> Sequence[Floats]:
+    if isinstance(model, ImageDetector):
+        return [model.find_in(picture, path) for path, picture in batch]
     return _columns(model.run_named(*zip(*batch, strict=True)))
 
 
-def _run_files(model: AuditedModel, files: list[ImageFile]) -> tuple[Floats, ...]:
-    return _columns(model.run([file.path for file in files]))
+def _run_files(model: AuditedModel, files: list[ImageFile]) -> Sequence[Floats]:
+    paths = [file.path for file in files]
+    return model.find(paths) if isinstance(model, Detector) else _columns(model.run(paths))
 
 
 def _columns(outputs: Outputs) -> tuple[Floats, ...]:

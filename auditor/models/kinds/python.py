@@ -13,7 +13,7 @@ from torch import nn
 
 from auditor.errors import InputError
 from auditor.models.black_box import BlackBoxModel, Program
-from auditor.models.checkpoints.recorded import NOTHING
+from auditor.models.checkpoints.recorded import NOTHING, Recorded
 from auditor.models.checkpoints.weights import load_strictly, read_checkpoint
 from auditor.models.errors import blamed_on_input
 from auditor.models.interface import ImageModel
@@ -29,6 +29,16 @@ _folders_on_path: set[str] = set()
 
 
 def load(spec: Spec) -> ImageModel:
+    model, digest, recorded = build(spec)
+    if isinstance(model, nn.Module):
+        return adopt(spec, model, digest, live=False, recorded=recorded)
+    origin = Origin(require_digest(spec, digest))
+    recipe = stated_recipe(spec, None) if spec.model.preprocessing else None
+    return BlackBoxModel(spec, Program(_as_array(model), recipe, NO_GRADIENTS), origin)
+
+
+def build(spec: Spec) -> tuple[Callable[..., Any], str | None, Recorded]:
+    """Return the user's model, the digest of its weights, and what their file records."""
     where, weights = spec.where("model", "name"), spec.model.weights
     source, _, function = (spec.model.name or "").rpartition(":")
     if not source or not function.isidentifier():
@@ -40,24 +50,25 @@ def load(spec: Spec) -> ImageModel:
     fix = "The module is looked for beside the spec, then among installed packages."
     with blamed_on_input(where, f"{spec.model.name} failed", fix):
         model = getattr(import_beside(source, spec.folder), function)(**spec.model.arguments)
-    if isinstance(model, nn.Module):
-        recorded = NOTHING
-        if weights:
-            state, recorded = read_checkpoint(spec, weights)
-            load_strictly(spec, model, state)
-        return adopt(spec, model, digest, live=False, recorded=recorded)
+    recorded = NOTHING
+    if isinstance(model, nn.Module) and weights:
+        state, recorded = read_checkpoint(spec, weights)
+        load_strictly(spec, model, state)
     if not callable(model):
         raise InputError(
             f"{where}: {spec.model.name} returned {type(model).__name__}. It must return a "
             "torch.nn.Module, or a function from a batch of images to their scores."
         )
+    return model, digest, recorded
+
+
+def require_digest(spec: Spec, digest: str | None) -> str:
     if digest is None:
         raise InputError(
             f"{spec.where('model', 'weights')}: name the file that {spec.model.name} loads, "
             "so that the report can say which weights were audited."
         )
-    recipe = stated_recipe(spec, None) if spec.model.preprocessing else None
-    return BlackBoxModel(spec, Program(_as_array(model), recipe, NO_GRADIENTS), Origin(digest))
+    return digest
 
 
 def import_beside(source: str, folder: Path) -> ModuleType:

@@ -117,13 +117,17 @@ def identify(
         preprocessing=steps,
         **rule,
     )
+    return reading, info, fingerprint_of(spec, origin, steps)
+
+
+def fingerprint_of(spec: Spec, origin: Origin, steps: Mapping[str, str]) -> str | None:
     if not origin.libraries:
-        return reading, info, None
-    aside = {"weights", "file", "classes", "task", "decision", "thresholds"}
-    settings = model.model_dump(mode="json", exclude=aside)
+        return None
+    aside = {"weights", "file", "classes", "task", "decision", "thresholds", "boxes"}
+    settings = spec.model.model_dump(mode="json", exclude=aside)
     versions = [__version__, *(_version(name) for name in ("pillow", *origin.libraries))]
     key = json.dumps([origin.digest, origin.config, settings, steps, versions], sort_keys=True)
-    return reading, info, digest_bytes(key.encode())
+    return digest_bytes(key.encode())
 
 
 def _version(library: str) -> str:

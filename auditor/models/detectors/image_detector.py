@@ -1,0 +1,78 @@
+"""A detector that we can show any picture."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from PIL.Image import Image
+
+from auditor.arrays import Floats
+from auditor.data.images.files import count_pixels
+from auditor.errors import InputError
+from auditor.models.detectors.detector import Detector
+from auditor.models.detectors.rows import first_fault
+from auditor.models.errors import blamed_on_input
+from auditor.models.interface import Box, ImageModel, Outputs
+from auditor.models.outputs.identity import Origin
+from auditor.spec.schema import Spec
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+@dataclass(frozen=True)
+class Finder:
+    call: Callable[[Image], Floats]
+    """From one picture to its `box_rows`. Padding a batch would change some models' answers."""
+    names: Sequence[str]
+    steps: dict[str, str]
+    threshold: float | None = None
+    """The one that the model's file records."""
+    network: "nn.Module | None" = None
+    """What `call` runs, where it can move to another device."""
+    is_live: bool = False
+
+
+class ImageDetector(Detector, ImageModel):
+    def __init__(self, spec: Spec, finder: Finder, origin: Origin) -> None:
+        super().__init__(spec, origin, finder.names, finder.steps, finder.threshold)
+        self._finder = finder
+
+    def prepare_image(self, image: Image) -> Image:
+        return image.copy()  # The user's function may change it.
+
+    def input_pixels(self, path: Path) -> int:
+        return count_pixels(path)
+
+    def find(self, paths: Sequence[Path]) -> list[Floats]:
+        return [self.find_in(self.prepare_file(path), path) for path in paths]
+
+    def find_in(self, picture: Image, path: Path | None = None) -> Floats:
+        where, which = self.spec.where("model"), f" The image was {path}." if path else ""
+        with blamed_on_input(where, "the model failed", f"Check that it runs on its own.{which}"):
+            rows = self._finder.call(picture)
+        if fault := first_fault(rows):
+            raise InputError(f"{where}: {fault[1]}{which}")
+        return rows
+
+    def run_prepared(self, prepared: Sequence[Image]) -> Outputs:
+        return self.outputs(map(self.find_in, prepared))
+
+    def raw(self, prepared: Sequence[Image]) -> Floats:
+        return np.exp(self.run_prepared(prepared).log_probabilities)
+
+    def with_every_output(self) -> Self:
+        return self
+
+    def crop_box(self, size: tuple[int, int]) -> Box:
+        return Box(0, 0, *size)
+
+    def move_to(self, device: str) -> None:
+        if self._finder.network is not None:
+            self._finder.network.to(device)
+            self.device = device
+
+    def live_module(self) -> Any:
+        return self._finder.network if self._finder.is_live else None

@@ -1,0 +1,174 @@
+"""`kind: predictions`: the saved boxes of a detector that we never see."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from auditor.arrays import Floats, Ints
+from auditor.data.boxes.catalogue import Catalogue, catalogue
+from auditor.data.images.files import SUFFIXES, Reading, open_image
+from auditor.errors import InputError
+from auditor.models.detectors.detector import Detector
+from auditor.models.detectors.results_file import Results, read_results
+from auditor.models.detectors.rows import (
+    NO_BOXES,
+    SCORE,
+    as_bounds,
+    box_rows,
+    first_fault,
+    is_in_fractions,
+)
+from auditor.models.keys import model_file
+from auditor.models.outputs.identity import Origin
+from auditor.record.weights import weights_digest
+from auditor.spec.schema import Spec
+from auditor.spec.text import bare_list, from_file_name, loose, quoted
+from auditor.stats.within_classes import class_rows
+
+_BY_NUMBER = (
+    "List the classes' names by their numbers from 0, with '' for a number that is no class, as "
+    "in `classes: ['', person, car]`."
+)
+
+
+class SavedDetector(Detector):
+    why_no_pixels = "The model is known only by a file of its boxes, so it cannot be run."
+
+    def __init__(self, spec: Spec, path: Path) -> None:
+        results, truth = read_results(spec, path), catalogue(spec)
+        self._form = results.form
+        names, outputs = _classes(spec, results, truth)
+        steps = {"outputs": "boxes and scores, read from a file"}
+        super().__init__(spec, Origin(weights_digest(path)), names, steps)
+        bounds = as_bounds(results.numbers[:, :SCORE], results.form)
+        rows = box_rows(bounds, results.numbers[:, SCORE], outputs)
+        if fault := first_fault(rows):
+            raise InputError(f"{results.where(fault[0])}: {fault[1]}")
+        self.warnings = self._unnamed(results, rows, outputs)
+        images, places = np.unique(results.images, return_inverse=True)
+        files = _files(results, images.tolist(), truth)
+        if strangers := files.count(None):
+            self.warnings.append(
+                f"The model's file has boxes for images that the data does not list: {strangers:,}"
+                f" of {len(files):,}. Those boxes were passed over."
+            )
+        self._rows: dict[str, Floats] = {}
+        for place, own in class_rows(places).items() if files else ():
+            if file := files[place]:
+                earlier = self._rows.get(file, NO_BOXES)
+                self._rows[file] = np.vstack([earlier, rows[own[outputs[own] >= 0]]])
+
+    def find(self, paths: Sequence[Path]) -> list[Floats]:
+        """An image that the file leaves out has no box."""
+        return [self._in_pixels(p, self._rows.get(os.path.realpath(p), NO_BOXES)) for p in paths]
+
+    def _in_pixels(self, path: Path, rows: Floats) -> Floats:
+        if not len(rows) or not is_in_fractions(self._form):
+            return rows
+        size = open_image(path, Reading.of(self.spec.data)).size
+        return np.asarray(rows * [*size, *size, 1, 1])
+
+    def _unnamed(self, results: Results, rows: Floats, outputs: Ints) -> list[str]:
+        """A number that names no class is harmless only while none of its boxes would ship."""
+        unnamed = outputs < 0
+        for n in np.flatnonzero(unnamed & (rows[:, SCORE] >= min(self.info.thresholds.values()))):
+            raise InputError(
+                f"{self.spec.where('model', 'classes')}: at {results.where(n)}, no class has the "
+                f"number {results.labels[n]}. The file may count classes in another way than the "
+                f"data, as with COCO's 80 and 91 numbers. {_BY_NUMBER}"
+            )
+        numbers = sorted({str(results.labels[n]) for n in np.flatnonzero(unnamed)})
+        warning = (
+            f"The model's file has class numbers with no name: {bare_list(numbers)}. None of their "
+            "boxes reaches a threshold, and they were passed over."
+        )
+        return [warning] if numbers else []
+
+
+def load(spec: Spec) -> SavedDetector:
+    folder = spec.model.file or spec.model.weights
+    return SavedDetector(spec, folder if folder and folder.is_dir() else model_file(spec))
+
+
+def _classes(spec: Spec, results: Results, truth: Catalogue) -> tuple[list[str], Ints]:
+    """Return the names of the outputs, and each box's output: -1 where its number has no name."""
+    names, labels = list(spec.model.classes or truth.classes), dict.fromkeys(results.labels)
+    by_number = _numbering(spec, {label for label in labels if isinstance(label, int)}, truth)
+    outputs: dict[int | str, int] = {}
+    for label in sorted(labels, key=str):
+        if (name := by_number.get(label) if isinstance(label, int) else label) is None:
+            outputs[label] = -1
+            continue
+        same = [n for n, own in enumerate(names) if own == name]
+        same += [n for n, own in enumerate(names) if loose(own) == loose(name)]
+        if not same and spec.model.classes:
+            raise InputError(
+                f"{spec.where('model', 'classes')}: {results.where(results.labels.index(label))} "
+                f"is of the class {quoted(name)}, which is not listed here. Add it."
+            )
+        is_stated = isinstance(label, int) and spec.model.classes
+        outputs[label] = int(label) if is_stated else same[0] if same else len(names)
+        names += [] if same else [name]
+    return names, np.array([outputs[label] for label in results.labels], dtype=np.int64)
+
+
+def _numbering(spec: Spec, numbers: set[int], truth: Catalogue) -> dict[int, str]:
+    """Only a COCO file gives ids that results must follow. Ultralytics has counted both ways."""
+    if spec.model.classes or not numbers:
+        return dict(enumerate(spec.model.classes or ()))
+    names, suffix = truth.category_names, spec.data.audit.suffix.lower()
+    if suffix == ".json":
+        return dict(names)
+    fits = [start for start in (0, 1) if {n - start for n in numbers} <= names.keys()]
+    if len(fits) == 1 and suffix in (".yaml", ".yml"):
+        return {number + fits[0]: name for number, name in names.items()}
+    raise InputError(
+        f"{spec.where('model', 'classes')}: the model's file gives classes as numbers, from "
+        f"{min(numbers)} to {max(numbers)}, and the data does not show what each stands for. "
+        f"{_BY_NUMBER}"
+    )
+
+
+def _files(results: Results, images: list[str], truth: Catalogue) -> list[str | None]:
+    """Return each image's real path. One way to name images holds for the whole file."""
+    paths = {str(key): path for key, path in truth.image_paths.items()}
+    real = {key: os.path.realpath(path) for key, path in paths.items()}
+    by_stem: dict[str, list[str]] = {}
+    for key, path in paths.items():
+        by_stem.setdefault(_stem(from_file_name(path.name)), []).append(key)
+
+    def by_name(image: str) -> str | None:
+        keys, written = by_stem.get(_stem(image), []), PurePosixPath(image.replace("\\", "/")).parts
+        for count in range(1, len(written) + 1):
+            if len({real[key] for key in keys}) > 1:
+                ends = {"/".join(written[-count:])}
+                keys = [key for key in keys if ends & _endings(paths[key], count)] or keys
+        if len({real[key] for key in keys}) > 1:
+            raise InputError(
+                f"{results.where(results.images.index(image))}: {quoted(image)} could be "
+                f"{paths[keys[0]]} or {paths[keys[1]]}. Name each image with its folder and suffix."
+            )
+        return real[keys[0]] if keys else None
+
+    found = [] if results.by_file_name else [*map(real.get, images)]
+    if None in found or not found:
+        found = max(found, [*map(by_name, images)], key=lambda each: sum(map(bool, each)))
+    if images and not any(found):
+        raise InputError(
+            f"{results.where(0)}: the data has no image {quoted(results.images[0])}, nor any "
+            "other that the file names. Name each image by its id in the data, or by its file."
+        )
+    return found
+
+
+def _stem(name: str) -> str:
+    """Ultralytics writes 000139.jpg as the number 139."""
+    file = PurePosixPath(name.replace("\\", "/"))
+    stem = file.stem if file.suffix.lower() in SUFFIXES else file.name
+    return stem.lstrip("0") if stem.isdigit() else stem
+
+
+def _endings(path: Path, count: int) -> set[str]:
+    return {"/".join(own.parts[-count:]) for own in (path, path.with_suffix(""))}

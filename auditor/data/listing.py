@@ -98,6 +98,10 @@ class Listing:
     """Gives those of the whole table, whatever their split."""
     meanings: dict[str, dict[str, dict[str, str]]] = field(default_factory=dict)
     """By column and cell, what the task has found each part of a label cell to mean."""
+    object_attributes: list[str] = field(default_factory=list)
+    """The spec's attributes that are fields of the objects in an image, and so no columns."""
+    row_name: str = "line"
+    """What the entries' `line` counts."""
 
     def label_column(self) -> str | None:
         """The name of the column that gave the entries their labels, if one did."""
@@ -115,9 +119,10 @@ class Listing:
         """With a column's key, the place of that cell, which may be in a joined table."""
         for number in self._tables_with(key) if entry.line is not None else ():
             if (line := (entry.line, *entry.joined_lines)[number]) is not None:
-                return f"{self.tables[number].table.path}, line {line}"
+                table = self.tables[number].table
+                return f"{table.path}, {table.row_name} {line}"
         if entry.line is not None:
-            return f"{self.source}, line {entry.line}"
+            return f"{self.source}, {self.row_name} {entry.line}"
         return str(self.source / entry.name.split("/")[0])
 
     def line_of(self, entry: Entry, key: str) -> int | None:

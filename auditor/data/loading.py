@@ -131,19 +131,22 @@ def _inspect(
 
 
 def _listings(reader: TruthReader) -> tuple[Spec, list[Listing]]:
-    """The spec comes back with the unit that applies."""
+    """The spec comes back with the unit that applies, and with the images' attributes only."""
     spec, data = reader.spec, reader.spec.data
     sources = {"audit": data.audit}
     train_rows = data.split.train if data.split else []
     if data.train or train_rows:
         sources["train"] = data.train or data.audit
-        if not train_rows and sources["train"].resolve() == data.audit.resolve():
+        is_same = sources["train"].resolve() == data.audit.resolve()
+        if is_same and not train_rows and not reader.has_own_split(data.audit):
             raise InputError(
                 f"{spec.where('data', 'train')}: data.train is the same as data.audit. An audit "
                 "needs images that the model did not train on. Give held-out images as "
                 "data.audit, or choose rows with data.split."
             )
     listings = reader.listings(sources)
+    if of_objects := listings[0].object_attributes:
+        spec = spec.with_data(attributes=[n for n in data.attributes if n not in of_objects])
     spec = add_tags(spec, listings)
     check_ignored(spec, listings)
     require_named_unit(spec, listings)
@@ -174,7 +177,9 @@ def _readable(listing: Listing, images: list[ListedImage]) -> list[ListedImage]:
             "label column, or put the images in class folders."
         )
     fix = "Check the files."
-    if first.entry.line is not None:
+    if first.entry.truth and first.entry.truth.objects:
+        fix += " Give their folder as data.images."
+    elif first.entry.line is not None:
         fix += " Paths start from the table's folder, or from data.images."
     raise InputError(
         f"{listing.source}: no image can be read, of {len(images):,} listed. The first is "
@@ -257,6 +262,7 @@ def _key_digests(spec: Spec) -> dict[str, str]:
         "values": data.values,
         "ranges": data.ranges,
         "repeated": data.repeated,
+        "unaudited_classes": sorted(data.unaudited_classes),
         "split": data.split and [data.split.column, sorted(data.split.audit)],
     }
     return {k: digest_bytes(json.dumps(v, sort_keys=True).encode()) for k, v in keys.items() if v}

@@ -18,6 +18,10 @@ class TruthReader(ABC):
         """Return a reader for the checks that need no model, or None if nothing can be read yet."""
         return cls(spec, None)
 
+    def has_own_split(self, source: Path) -> bool:
+        """Whether it says itself which of its images are for training."""
+        return False
+
     @abstractmethod
     def listings(self, sources: dict[str, Path]) -> list[Listing]:
         """Return one entry for each image of the source `audit`, and then of any `train`."""

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from auditor.data.boxes.catalogue import catalogue
+from auditor.data.boxes.layouts import layout_of, layouts_at
 from auditor.data.cells import plain_number, without_blanks
 from auditor.data.images.files import visible_entries
 from auditor.data.listing import list_class_folders
@@ -33,6 +35,8 @@ class DataFacts:
 
 def audit_and_train(data: Path, train: Path | None) -> tuple[Path, Path | None]:
     """Look inside a folder that holds the splits, such as train/ and test/."""
+    if _has_boxes(data):
+        return data, train or (data if _has_training_subset(data) else None)
     if not is_class_folders(data):
         return data, train
     inside = {entry.name.lower(): entry for entry in visible_entries(data) if entry.is_dir()}
@@ -45,6 +49,8 @@ def audit_and_train(data: Path, train: Path | None) -> tuple[Path, Path | None]:
 
 def data_facts(spec: Spec) -> DataFacts:
     source = spec.data.audit
+    if _has_boxes(source):
+        return DataFacts(catalogue(spec).classes, task="detection")
     if is_class_folders(source):
         list_class_folders(source, [])  # Says what is wrong with the layout, if anything is.
         return DataFacts([from_file_name(e.name) for e in visible_entries(source) if e.is_dir()])
@@ -76,6 +82,19 @@ def data_facts(spec: Spec) -> DataFacts:
         elif 2 <= len(values) <= min(12, len(cells) // 2) and not restates:
             facts.attributes.append(name)
     return facts
+
+
+def _has_boxes(source: Path) -> bool:
+    """A table may be JSON too, and class folders may lie beside any file."""
+    try:
+        return any(layout.is_certain() for layout in layouts_at(source))
+    except OSError:
+        return False
+
+
+def _has_training_subset(source: Path) -> bool:
+    subsets = layout_of(source).subsets
+    return "train" in subsets or {"trainval", "test"} <= set(subsets)
 
 
 def _are_marks(cells: list[str]) -> bool:

@@ -96,6 +96,12 @@ class DataSpec(Section):
     `data.yaml` or a VOC folder."""
     iou: float = Field(default=0.5, gt=0, lt=1)
     """For a detector: the overlap from which a box finds an object."""
+    subset: str | None = None
+    """The subset of a YOLO or VOC dataset to audit. Absent: `test`, or else `val`."""
+    first_pixel: int | None = Field(default=None, ge=0, le=1)
+    """The number of the first pixel in VOC files. Absent: 1, unless a box starts at 0."""
+    unaudited_classes: list[str] = []
+    """Classes of true objects that the detector is not meant to find."""
     train: Path | None = None
     attributes: list[str] = []
     """Columns or DICOM tags that hold labelled groups."""
@@ -218,6 +224,9 @@ class Spec(Section):
 
     def with_model(self, **keys: object) -> Self:
         return self.model_copy(update={"model": self.model.model_copy(update=keys)})
+
+    def with_data(self, **keys: object) -> Self:
+        return self.model_copy(update={"data": self.data.model_copy(update=keys)})
 
     def with_task(self, task: Task) -> Self:
         return self.with_model(task=task)

@@ -3,6 +3,7 @@
 import functools
 import io
 import os
+import re
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -33,6 +34,7 @@ _VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".mha", ".mhd")
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000", "HEIF")
 _SYSTEM_FILES = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r"}
 _SYSTEM_FILES |= {"dicomdir"}
+_PNG_TAGS = re.compile(rb"eXIf|Raw profile type exif|XML:com.adobe.xmp")
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -205,6 +207,34 @@ def count_pixels(path: Path) -> int:
             return image.width * image.height
     except Exception:
         return 0
+
+
+class Shape(NamedTuple):
+    size: tuple[int, int]
+    """Width and height, as the picture is read."""
+    is_turned: bool = False
+    """A viewer turns or mirrors it."""
+    swaps: bool = False
+    """That changes its width and height."""
+
+
+def shape_of(path: Path, reading: Reading) -> Shape | None:
+    """Return None for a file with no readable header."""
+    try:
+        _check_size(path)
+        if is_dicom(path):
+            header = dicom_files.read(path)
+            return Shape((int(header.Columns), int(header.Rows)))
+        with Image.open(path, formats=_formats()) as file:
+            # Pillow turns a TIFF as it opens it, and decodes a whole PNG to look for its tags.
+            is_plain = file.format == "PNG" and not _PNG_TAGS.search(path.read_bytes())
+            turn = None if is_plain or file.format == "TIFF" else _turn(file)
+            width, height = file.size
+    except Exception:
+        return None
+    swaps = width != height and turn in [_TURNS[number] for number in (5, 6, 7, 8)]
+    size = (height, width) if swaps and not reading.stored else (width, height)
+    return Shape(size, turn is not None, swaps)
 
 
 def list_images(folder: Path) -> list[Path]:

@@ -94,13 +94,21 @@ def settle_overlap(
             f"{len(suspects):,}. The training data does not name those units, so these images stay "
             "in the figures, but it may hold them under other names."
         )
-        sizes, share = Counter(image.label for image in kept), spec.policy.max_skipped
-        counts = Counter(image.label for image in suspects)
+        sizes, counts, share = _class_sizes(kept), _class_sizes(suspects), spec.policy.max_skipped
         if any(count > max(1, share * sizes[label]) for label, count in counts.items()):
             doubt = sentence
         else:
             notes.append(sentence)
     return Overlap(kept, left_out, near, notes, doubt)
+
+
+def _class_sizes(images: list[ListedImage]) -> Counter[str | int]:
+    """No two images have the same boxes, so an image counts for each class of object in it."""
+    sizes: Counter[str | int] = Counter()
+    for image in images:
+        objects = image.truth and image.truth.objects
+        sizes.update((objects and {*objects.classes.tolist()}) or [image.label])
+    return sizes
 
 
 def _hide_copies(images: list[ListedImage], matches: list[Match]) -> None:
@@ -152,9 +160,11 @@ def _copy_of(image: ListedImage, copied: _Originals) -> str | None:
     """With another label, the slight difference may be the very flaw that the model must find."""
     for original in copied.get(image.file.picture, ()):
         is_same, name = original.file.picture == image.file.picture, original.entry.shown_name
-        if is_same and (original.truth == image.truth or image.file.blank):
+        # A resized copy has other boxes, but as many of each class.
+        agrees = original.truth and image.truth and original.truth.labels == image.truth.labels
+        if is_same and (agrees or image.file.blank):
             return f"it is in the training data too, as {name}"
-        if original.truth == image.truth:
+        if agrees:
             return f"it is a copy of the training image {name}"
     return None
 

@@ -47,11 +47,12 @@ def is_class_folders(source: Path) -> bool:
 class DataTable:
     """One data table and those joined to it."""
 
-    def __init__(self, spec: Spec, source: Path, labels: LabelColumns) -> None:
+    def __init__(self, spec: Spec, given: Path | Table, labels: LabelColumns) -> None:
         self._spec, self._label_columns, data = spec, labels, spec.data
-        file = metadata_table(source) if source.is_dir() else None
+        source, ready = (given.path, given) if isinstance(given, Table) else (given, None)
+        file = metadata_table(source) if source.is_dir() and not ready else None
         self._folder = source if file else None
-        packed = read_packed_pictures(file or source)
+        packed = ready or read_packed_pictures(file or source)
         self._table = table = packed or read_table(
             file or source,
             expect=path_names(spec),
@@ -84,7 +85,9 @@ class DataTable:
         chosen = self._in_split(every, split)
         entries = [self._entry(rows, label(rows), is_placed) for rows, is_placed in chosen]
         taken = [rows for rows, _ in chosen]
-        listing = Listing(table.path, entries, header=self._joined.header())
+        listing = Listing(
+            table.path, entries, header=self._joined.header(), row_name=table.row_name
+        )
         for name in [*([data.unit] if data.unit else []), *data.attributes]:
             if cells := self._cells(name, "unit" if name == data.unit else "attribute"):
                 listing.columns[name] = [cells(rows) for rows in taken]

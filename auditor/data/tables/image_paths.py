@@ -56,6 +56,10 @@ class ImageFinder:
                 self.ambiguous.add(text)
         return found or self.folder / to_file_name(name)
 
+    def holds(self, name: str) -> bool:
+        """Whether the path leads to a file from this very folder, with no search below it."""
+        return self._walk(Path(tidy_name(name)).parts) is not None
+
     @cached_property
     def _below(self) -> dict[str, dict[str, Path]]:
         """By name, with and without its suffix: each image in this folder or under it."""

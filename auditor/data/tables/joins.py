@@ -88,7 +88,8 @@ class JoinedTables:
         return [
             f"Rows of {self.tables[0].path.name} that match no {quoted(self.name(key))} in "
             f"{self.tables[key.table].path.name}, and so have no values from it: {len(lines):,}, "
-            f"from line {min(lines)} on. A match needs the same spelling and case."
+            f"from {self.tables[0].row_name} {min(lines)} on. A match needs the same spelling and "
+            "case."
             for key in self.keys[1:]
             if (lines := {rows[0].line for rows in taken if rows[0] and not rows[key.table]})
         ]

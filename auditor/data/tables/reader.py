@@ -50,6 +50,8 @@ class Table:
     split: Split | None = None
     """The rows to audit where the spec names none, if the format has a custom."""
     encoding_is_guessed: bool = False
+    row_name: str = "line"
+    """What the rows' `line` counts."""
 
     def find(self, name: str) -> int | None:
         """Return a column's position, whatever its case and spacing, or None."""
@@ -87,7 +89,7 @@ class Table:
 
     def where(self, row: Row, column: int | None = None) -> str:
         name = "" if column is None else f", column {quoted(self.columns[column])}"
-        return f"{self.path}, line {row.line}{name}"
+        return f"{self.path}, {self.row_name} {row.line}{name}"
 
     def number(self, row: Row, column: int) -> float:
         """Return a cell as a finite number. `0,25` and `25%` both give 0.25."""

@@ -48,13 +48,17 @@ class LabelReader(TruthReader, LabelColumns):
             else:
                 tables[source] = tables.get(source) or DataTable(spec, source, self)
                 listings.append(tables[source].listing(split))
-        spelling = {loose(name): name for name in listings[0].columns}
-        for listing in listings[1:]:
-            listing.columns = {
-                name if name in listings[0].columns else spelling.get(loose(name), name): cells
-                for name, cells in listing.columns.items()
-            }
+        spell_columns_alike(listings)
         return [self.by_image(listing) for listing in listings]
+
+
+def spell_columns_alike(listings: list[Listing]) -> None:
+    spelling = {loose(name): name for name in listings[0].columns}
+    for listing in listings[1:]:
+        listing.columns = {
+            name if name in listings[0].columns else spelling.get(loose(name), name): cells
+            for name, cells in listing.columns.items()
+        }
 
 
 def _folder_listing(spec: Spec, root: Path, classes: list[str] | None, split: str) -> Listing:

@@ -43,8 +43,6 @@ class Annotated:
     """None where nobody has said what is in it."""
     size: tuple[float, float] | None = None
     """As that file states it."""
-    rounding: float | None = None
-    """Where the bounds are fractions of the image: how far each may be off."""
     fields: dict[str, str] = field(default_factory=dict)
     problem: str | None = None
 
@@ -58,6 +56,8 @@ class Annotations:
     notes: list[str] = field(default_factory=list)
     fix: str = "Correct the boxes."
     """Recalls the format's rule, where the boxes do not fit their images."""
+    rounding: float | None = None
+    """Where the bounds are fractions of the image: how far each may be off."""
 
 
 def id_of(value: Any) -> Id:
@@ -111,5 +111,5 @@ def choose_subset(source: Path, present: Sequence[str], wanted: Sequence[str]) -
         return chosen
     raise InputError(
         f"{source} has no subset {listed(wanted, last='or')}. Its subsets are {listed(present)}. "
-        "Name the one to audit in data.subset, and give data.train only if there is one to train on."
+        "Name the one to audit in data.subset. Give data.train only if it has a training subset."
     )

@@ -43,7 +43,7 @@ def read_coco(file: Path, data: DataSpec) -> Annotations:
         width, height = numbers(stated, file, f"image {number}")
         path, fields = finder.find(name), _fields(image, _OF_THE_IMAGE)
         size, problem = (width, height) if width and height else None, why_not_found(finder, name)
-        found.append(Annotated(key, path, name, file, boxes[key], size, None, fields, problem))
+        found.append(Annotated(key, path, name, file, boxes[key], size, fields, problem))
     return Annotations(file, categories, found, fix=_FIX)
 
 

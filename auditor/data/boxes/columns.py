@@ -41,8 +41,9 @@ class _NoLabels(LabelColumns):
 class _ImageTable(DataTable):
     """The annotations' images as the rows of a table, to which others are joined as usual."""
 
-    def __init__(self, spec: Spec, found: Annotations) -> None:
-        self._images = images = found.images
+    def __init__(self, spec: Spec, found: Annotations, of_objects: list[str]) -> None:
+        images = found.images
+        self._images, self._of_objects = images, of_objects
         keys = {loose(join.on) for join in spec.data.join if isinstance(join, Join) and join.on}
         fields = [{_IMAGE_ID: str(image.id)} | image.fields for image in images]
         names = [
@@ -69,6 +70,10 @@ class _ImageTable(DataTable):
     def _without_footer(self, label: Cells) -> list[Joined]:
         return self._joined.rows
 
+    def _no_column(self, name: str, *keys: str, header: list[str] | None = None) -> InputError:
+        own = self._of_objects if keys[0] in ("attributes", "values") else []
+        return super()._no_column(name, *keys, header=[*self._joined.header(), *own])
+
     def _entry(self, rows: Joined, label: str, is_placed: bool) -> Entry:
         assert rows[0]
         image, lines = self._images[rows[0].line - 1], tuple(row and row.line for row in rows[1:])
@@ -76,9 +81,9 @@ class _ImageTable(DataTable):
         return Entry(image.path, image.name, "", rows[0].line, problem, joined_lines=lines)
 
 
-def image_listing(spec: Spec, found: Annotations, split: str, of_objects: set[str]) -> Listing:
-    """Each entry's `line` is its image's number. `of_objects` are the objects' fields, in loose
-    form. An image has several entries where a joined table has several rows for it."""
+def image_listing(spec: Spec, found: Annotations, split: str, fields: list[str]) -> Listing:
+    """Each entry's `line` is its image's number. `fields` are those of the objects. An image
+    has several entries where a joined table has several rows for it."""
     first: dict[str, int] = {}
     for number, image in enumerate(found.images):
         if first.setdefault(os.path.normpath(image.path), number) != number:
@@ -86,12 +91,12 @@ def image_listing(spec: Spec, found: Annotations, split: str, of_objects: set[st
                 f"{image.file}: the image {quoted(image.name)} is annotated twice. Keep one "
                 "entry, with all its boxes."
             )
-    data = spec.data
+    data, of_objects = spec.data, set(map(loose, fields))
     keys = {
         "attributes": [name for name in data.attributes if loose(name) not in of_objects],
         "values": {k: codes for k, codes in data.values.items() if loose(k) not in of_objects},
     }
-    listing = _ImageTable(spec.with_data(**keys), found).listing(split)
+    listing = _ImageTable(spec.with_data(**keys), found, fields).listing(split)
     listing.notes += found.notes
     listing.object_attributes = [name for name in data.attributes if loose(name) in of_objects]
     for name in listing.object_attributes:

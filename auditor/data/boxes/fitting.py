@@ -32,9 +32,9 @@ def fit(spec: Spec, found: Annotations, split: str, notes: list[str]) -> Fitted:
     counts = [len(image.boxes or ()) for image in images]
     bounds = np.array([box.bounds for own in images for box in own.boxes or ()]).reshape(-1, 4)
     sides = np.repeat(np.reshape(sizes, (-1, 2)), counts, axis=0)
-    if any(image.rounding is not None for image in images):
-        scale, rounding = np.tile(sides, 2), np.repeat([i.rounding or 0 for i in images], counts)
-        bounds = _shortest(bounds * scale, rounding[:, None] * scale)
+    if found.rounding:
+        scale = np.tile(sides, 2)
+        bounds = _shortest(bounds * scale, found.rounding * scale)
     return Fitted(sizes, bounds + 0.0, _usable(spec, found, bounds, sides, split, notes))
 
 
@@ -73,7 +73,7 @@ def _check_sizes(
     if count := sum(bool(image.boxes) for image in unsure):
         notes.append(
             f"The boxes of {count:,} {split} images were taken to be drawn "
-            f"{'before' if reading.stored else 'after'} their EXIF turn. No stated size confirms it."
+            f"{'before' if reading.stored else 'after'} their EXIF turn. No stated size shows it."
         )
 
 

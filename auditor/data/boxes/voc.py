@@ -20,7 +20,7 @@ from auditor.data.boxes.annotations import (
     numbers,
     why_not_found,
 )
-from auditor.data.images.files import SUFFIXES, visible_entries, visible_files
+from auditor.data.images.files import visible_entries, visible_files
 from auditor.data.tables.image_paths import has_image_suffix, tidy_name
 from auditor.errors import InputError
 from auditor.spec.schema import DataSpec
@@ -42,7 +42,6 @@ def xml_folder(root: Path) -> Path:
 
 
 def voc_subsets(root: Path) -> dict[str, Path]:
-    """Lists such as `cat_val.txt` are for classifiers."""
     sets = _inside(_top(root), "imagesets")
     files = visible_entries(_inside(sets, "main") or sets) if sets else []
     return {file.stem: file for file in files if file.suffix == ".txt"}
@@ -50,7 +49,7 @@ def voc_subsets(root: Path) -> dict[str, Path]:
 
 def read_voc(root: Path, data: DataSpec, *, training: bool) -> Annotations:
     folder, notes = xml_folder(root), []
-    files = {_stem(f, folder): f for f in visible_files(folder) if f.suffix.lower() == ".xml"}
+    files = _xml_files(folder)
     subset, subsets = _subset(root, data, training=training), voc_subsets(root)
     stems = _listed(subsets[subset]) if subset else [*files]
     if subset and not training:
@@ -79,10 +78,6 @@ def read_voc(root: Path, data: DataSpec, *, training: bool) -> Annotations:
             counted = [box._replace(bounds=_bounds(box, first)) for box in own.boxes]
             image = replace(image, file=files[stem], boxes=counted, size=own.size)
         images.append(image)
-    if not subset and finder.folder != _top(root).absolute():
-        images += _without_file(finder.folder, images)
-    elif not subset and any(image.path.parent == folder for image in images):
-        images += _without_file(folder, images)
     names = sorted({box.name for box in boxes})
     return Annotations(root, dict(enumerate(names)), images, notes, _FIX)
 
@@ -117,21 +112,14 @@ def _stem(file: Path, folder: Path) -> str:
     return tidy_name(from_file_name(file.relative_to(folder).as_posix())).rpartition(".")[0]
 
 
+def _xml_files(folder: Path) -> dict[str, Path]:
+    return {_stem(f, folder): f for f in visible_files(folder) if f.suffix.lower() == ".xml"}
+
+
 def _listed(file: Path) -> list[str]:
     check_file(file, max_bytes=MAX_BYTES, kind="a list of images")
     names = filter(None, map(tidy_name, read_text(file).splitlines()))
     return [*dict.fromkeys(n.rpartition(".")[0] if has_image_suffix(n) else n for n in names)]
-
-
-def _without_file(folder: Path, images: list[Annotated]) -> list[Annotated]:
-    """Unlike YOLO, VOC does not say that these are empty, so they are left out openly."""
-    known = {image.path for image in images}
-    files = visible_files(folder) if folder.is_dir() else ()
-    return [
-        Annotated(id_of(_stem(path, folder)), path, _stem(path, folder) + path.suffix, folder, None)
-        for path in files
-        if path.suffix.lower() in SUFFIXES and path not in known
-    ]
 
 
 def _bounds(box: Box, first: int) -> list[float]:

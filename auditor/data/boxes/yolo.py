@@ -41,15 +41,14 @@ def read_yolo(file: Path, data: DataSpec, *, training: bool) -> Annotations:
     places = [_find(file, settings, subset, text, data.images) for text in subsets[subset]]
     paths = list(dict.fromkeys(path for place in places for path in _images(place, file)))
     top = os.path.commonpath([path.parent for path in paths]) if paths else ""
-    images, missing = [], []
+    images, missing, decimals = [], [], 4
     for path in paths:
         name, labels = from_file_name(path.relative_to(top).as_posix()), _label_file(path)
-        image = Annotated(id_of(path.stem), path, name, labels, [], rounding=0)
-        if labels.is_file():
-            image = _with_boxes(image, names, has_keypoints="kpt_shape" in settings)
-        else:
-            missing.append(image)
-        images.append(image)
+        is_there = os.path.lexists(labels)
+        boxes, own = _boxes(labels, names, "kpt_shape" in settings) if is_there else ([], 0)
+        images.append(Annotated(id_of(path.stem), path, name, labels, boxes))
+        missing += [] if is_there else images[-1:]
+        decimals = max(decimals, own)
     notes = []
     if len(subsets) > 1 and not training:
         notes.append(f"The audit images are the subset {quoted(subset)} of {file.name}.")
@@ -59,7 +58,8 @@ def read_yolo(file: Path, data: DataSpec, *, training: bool) -> Annotations:
         absent = {image.path for image in missing}
         states = ({LABEL_FILE: "missing" if path in absent else "present"} for path in paths)
         images = [replace(own, fields=state) for own, state in zip(images, states, strict=True)]
-    return Annotations(file, names, images, notes, _FIX)
+    # An edge has the centre's rounding and half of the size's. Longer numbers are often 32-bit.
+    return Annotations(file, names, images, notes, _FIX, 0.76 * 10 ** -min(decimals, 6))
 
 
 def _without_label_file(missing: list[Annotated], total: int, *, training: bool) -> str:
@@ -76,7 +76,7 @@ def _settings(file: Path) -> dict[str, Any]:
     check_file(file, max_bytes=MAX_BYTES_AN_IMAGE, kind="a YOLO data.yaml")
     try:
         # This loader gives only text, so a class called `no` keeps its name.
-        settings = yaml.load(read_text(file), yaml.BaseLoader)  # noqa: S506
+        settings = yaml.load(read_text(file), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{file} is not valid YAML: {' '.join(str(error).split())}") from None
     return settings if isinstance(settings, dict) else {}
@@ -105,11 +105,11 @@ def _find(file: Path, settings: dict[str, Any], key: str, text: str, root: Path 
     """`path` is often another machine's, and Roboflow writes `../` before its own folders."""
     stated = absolute_path(str(settings.get("path", "")) or ".", file.parent)
     roots = [root] if root else [stated, file.parent, file.parent / stated.name]
-    places = [absolute_path(own, top) for top in roots for own in (text.removeprefix("../"), text)]
+    places = [absolute_path(own, top) for top in roots for own in (text, text.removeprefix("../"))]
     if found := next(filter(os.path.exists, places), None):
         return found
     raise InputError(
-        f"{file}: `{key}` is {quoted(text)}, and {places[1]} does not exist. Correct it, give the "
+        f"{file}: `{key}` is {quoted(text)}, and {places[0]} does not exist. Correct it, give the "
         "dataset's folder as data.images, or name another subset in data.subset."
     )
 
@@ -141,8 +141,9 @@ def _label_file(image: Path) -> Path:
     return _label_folder(image.parent) / f"{image.stem}.txt"
 
 
-def _with_boxes(image: Annotated, names: dict[int, str], *, has_keypoints: bool) -> Annotated:
-    file, boxes, decimals = image.file, [], 4
+def _boxes(file: Path, names: dict[int, str], has_keypoints: bool) -> tuple[list[Box], int]:
+    """Also return the most decimals that a number has."""
+    boxes, decimals = [], 0
     check_file(file, max_bytes=MAX_BYTES_AN_IMAGE, kind="a YOLO label file")
     for line, text in enumerate(read_text(file).splitlines(), 1):
         if not (cells := text.partition("#")[0].split()):
@@ -161,7 +162,7 @@ def _with_boxes(image: Annotated, names: dict[int, str], *, has_keypoints: bool)
             raise InputError(f"{file}, {place}: these seem to be pixels. {_FIX}")
         decimals = max(decimals, *(len(cell.partition(".")[2]) for cell in cells))
         boxes.append(Box(name, _bounds(values), place, {}))
-    return replace(image, boxes=boxes, rounding=0.76 * 10 ** -min(decimals, 6))
+    return boxes, decimals
 
 
 def _bounds(values: list[float]) -> tuple[float, ...]:

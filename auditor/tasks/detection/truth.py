@@ -1,6 +1,7 @@
 """Each image's objects, from COCO's, YOLO's or VOC's files."""
 
 import json
+import logging
 from collections import Counter
 from dataclasses import replace
 from itertools import accumulate
@@ -13,7 +14,9 @@ from auditor.data.boxes.columns import ObjectColumns, image_listing, object_colu
 from auditor.data.boxes.fitting import fit
 from auditor.data.boxes.layouts import layout_of, read_annotations
 from auditor.data.boxes.types import Objects
+from auditor.data.boxes.yolo import LABEL_FILE
 from auditor.data.cells import decode_value, label_codes
+from auditor.data.images.files import SUFFIXES, visible_entries
 from auditor.data.listing import Listing, Truth
 from auditor.data.truth import TruthReader
 from auditor.errors import InputError
@@ -38,13 +41,17 @@ class DetectionReader(TruthReader):
         }
         listings = []
         for split, found in each.items():
-            listing = image_listing(self.spec, found, split, set(map(loose, fields)))
+            listing = image_listing(self.spec, found, split, sorted(fields))
             listing = merge_rows(self.spec, listing, rows_by_image(listing))
             taken = [found.images[(entry.line or 0) - 1] for entry in listing.entries]
             self._add_truths(listing, replace(found, images=taken), is_audit=split == "audit")
             listing.header += [*sorted(fields), *COLUMNS]  # `data.ignore` may name them.
             listings.append(listing)
         spell_columns_alike(listings)
+        listings[0].notes += _not_annotated([*each.values()])
+        bare = [i.name for i in each["audit"].images if i.fields.get(LABEL_FILE) == "missing"]
+        if bare and self.classes:  # The record's note may name no image.
+            logging.getLogger("auditor").warning("These have no label file: %s.", listed(bare, 10))
         return listings
 
     def _add_truths(self, listing: Listing, found: Annotations, *, is_audit: bool) -> None:
@@ -115,6 +122,16 @@ class DetectionReader(TruthReader):
             names = " and ".join(quoted(name) for name, n in positions.items() if n == position)
             notes.append(f"The labels {names} were read as one class.")
         return positions
+
+
+def _not_annotated(splits: list[Annotations]) -> list[str]:
+    """Labelling tools write nothing for an image with no objects, where false boxes may lie."""
+    known = {image.path for found in splits for image in found.images}
+    folders = filter(Path.is_dir, {image.path.parent for image in splits[0].images})
+    files = (path for folder in folders for path in visible_entries(folder))
+    if count := sum(path.suffix.lower() in SUFFIXES and path not in known for path in files):
+        return [f"Other images in the audit images' folder, which are not audited: {count:,}."]
+    return []
 
 
 def _check_counted(found: Annotations, boxes: list[Box], notes: list[str]) -> None:

@@ -40,6 +40,12 @@ class LabelReader(TruthReader, LabelColumns):
 
     def listings(self, sources: dict[str, Path]) -> list[Listing]:
         spec = self.spec
+        for key in ("subset", "first_pixel", "unaudited_classes"):
+            if getattr(spec.data, key) not in (None, []):
+                raise InputError(
+                    f"{spec.where('data', key)}: this is for a detector's true boxes. Remove it, "
+                    "or set `model.task: detection`."
+                )
         tables: dict[Path, DataTable] = {}
         listings = []
         for split, source in sources.items():

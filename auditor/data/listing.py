@@ -52,6 +52,8 @@ class Entry:
     """Its line in each joined table that has it."""
     truth: Truth | None = None
     """Where the task has settled it while listing the images."""
+    remark: str | None = None
+    """What was assumed of it. It stays in the figures, and the annex lists it."""
 
     @property
     def is_labelled(self) -> bool:

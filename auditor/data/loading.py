@@ -59,6 +59,11 @@ def load_data(
         LeftOut(name=image.entry.shown_name, split="audit", reason=reason)
         for image, reason in sorted(overlap.left_out, key=lambda pair: pair[0].row)
     ]
+    left_out += [
+        LeftOut(name=image.entry.shown_name, split="audit", reason=image.entry.remark)
+        for image in sorted(audit, key=lambda image: image.row)
+        if image.entry.remark
+    ]
     gone = [image for image in listed if image.file.problem] + [i for i, _ in overlap.left_out]
     lost = [Lost(i.truth.labels if i.truth else None, i.groups, not i.file.problem) for i in gone]
     conflicts = conflicting_duplicates(audit)

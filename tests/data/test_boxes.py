@@ -205,6 +205,7 @@ def test_a_class_that_the_model_lacks_never_vanishes(files):
 def test_the_stated_size_must_fit_the_picture_as_it_is_read(files, suffix):
     name = f"b.{suffix}"
     source = files.coco(edit=lambda content: content["images"][1].update(file_name=name))
+    (files.folder / "coco/images/b.png").unlink()
     files.picture(f"coco/images/{name}", turn=6)
     files.refuses("is 120 x 80, and it is read as 80 x 120.*data.decoding: stored", source)
     assert not files.load(source, "decoding: stored").warnings
@@ -301,14 +302,14 @@ def test_the_images_of_a_coco_file_are_found(files, name, images, more):
     assert [(lost.label, lost.overlapping) for lost in files.load(name, more).lost] == [((2, 1), 0)]
 
 
-def test_a_yolo_image_without_a_label_file_is_empty_and_shown(files, caplog):
+def test_a_yolo_image_without_a_label_file_is_empty_and_shown(files):
     source = files.yolo()
     (files.folder / "yolo/labels/val/c.txt").unlink()
     data = files.load(source)
     assert boxes_of(data)["c"] == []
     assert "1 of the 3 audit images have no label file" in data.warnings[0]
     assert data.audit.metadata["label file"][data.audit.names.index("c.png")] == "missing"
-    assert "'c.png'" in caplog.text
+    assert ([own.name for own in data.left_out], data.summary.skipped) == (["c.png"], 0)
     (files.folder / "yolo/labels/val/b.txt").unlink()
     files.refuses("2 of the 3 audit images have no label file", source)
 

@@ -45,6 +45,7 @@ class Annotated:
     """As that file states it."""
     fields: dict[str, str] = field(default_factory=dict)
     problem: str | None = None
+    remark: str | None = None
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from auditor.errors import InputError
 from auditor.spec.schema import DataSpec
 from auditor.spec.text import absolute_path, check_file, from_file_name, listed, quoted, read_text
 
-LABEL_FILE = "label file"
+_NO_FILE = "it has no label file, so it stays in the figures with no objects"
 _FIX = "A YOLO row is the class's number, then the centre and the size as fractions of the image."
 
 
@@ -41,23 +41,24 @@ def read_yolo(file: Path, data: DataSpec, *, training: bool) -> Annotations:
     places = [_find(file, settings, subset, text, data.images) for text in subsets[subset]]
     paths = list(dict.fromkeys(path for place in places for path in _images(place, file)))
     top = os.path.commonpath([path.parent for path in paths]) if paths else ""
-    images, missing, decimals = [], [], 4
+    images, decimals = [], 4
     for path in paths:
         name, labels = from_file_name(path.relative_to(top).as_posix()), _label_file(path)
         is_there = os.path.lexists(labels)
         boxes, own = _boxes(labels, names, "kpt_shape" in settings) if is_there else ([], 0)
-        images.append(Annotated(id_of(path.stem), path, name, labels, boxes))
-        missing += [] if is_there else images[-1:]
+        remark = None if is_there else _NO_FILE
+        images.append(Annotated(id_of(path.stem), path, name, labels, boxes, remark=remark))
         decimals = max(decimals, own)
     notes = []
     if len(subsets) > 1 and not training:
         notes.append(f"The audit images are the subset {quoted(subset)} of {file.name}.")
-    if missing:
+    if missing := [image for image in images if image.remark]:
         notes.append(_without_label_file(missing, len(images), training=training))
         # As a column, so that the search can tell whether the false boxes lie in these images.
-        absent = {image.path for image in missing}
-        states = ({LABEL_FILE: "missing" if path in absent else "present"} for path in paths)
-        images = [replace(own, fields=state) for own, state in zip(images, states, strict=True)]
+        images = [
+            replace(own, fields={"label file": "missing" if own.remark else "present"})
+            for own in images
+        ]
     # An edge has the centre's rounding and half of the size's. Longer numbers are often 32-bit.
     return Annotations(file, names, images, notes, _FIX, 0.76 * 10 ** -min(decimals, 6))
 

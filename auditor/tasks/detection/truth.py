@@ -1,7 +1,6 @@
 """Each image's objects, from COCO's, YOLO's or VOC's files."""
 
 import json
-import logging
 from collections import Counter
 from dataclasses import replace
 from itertools import accumulate
@@ -14,7 +13,6 @@ from auditor.data.boxes.columns import ObjectColumns, image_listing, object_colu
 from auditor.data.boxes.fitting import fit
 from auditor.data.boxes.layouts import layout_of, read_annotations
 from auditor.data.boxes.types import Objects
-from auditor.data.boxes.yolo import LABEL_FILE
 from auditor.data.cells import decode_value, label_codes
 from auditor.data.images.files import SUFFIXES, visible_entries
 from auditor.data.listing import Listing, Truth
@@ -49,9 +47,6 @@ class DetectionReader(TruthReader):
             listings.append(listing)
         spell_columns_alike(listings)
         listings[0].notes += _not_annotated([*each.values()])
-        bare = [i.name for i in each["audit"].images if i.fields.get(LABEL_FILE) == "missing"]
-        if bare and self.classes:  # The record's note may name no image.
-            logging.getLogger("auditor").warning("These have no label file: %s.", listed(bare, 10))
         return listings
 
     def _add_truths(self, listing: Listing, found: Annotations, *, is_audit: bool) -> None:
@@ -80,7 +75,7 @@ class DetectionReader(TruthReader):
                 rows = slice(ends[n], ends[n + 1])
                 own = ObjectColumns(*({k: v[rows] for k, v in part.items()} for part in columns))
                 truth = _truth(boxes[rows], own, fitted.sizes[n], index, len(classes))
-                listing.entries[n] = replace(listing.entries[n], truth=truth)
+                listing.entries[n] = replace(listing.entries[n], truth=truth, remark=image.remark)
 
     def _positions(self, found: Annotations, notes: list[str], *, is_audit: bool) -> dict[str, int]:
         """By the data's name for a class. Those that are not audited have none."""

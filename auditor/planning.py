@@ -4,16 +4,16 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import torch
 from huggingface_hub import constants
 
 from auditor.analyses.inputs import Inputs
-from auditor.analyses.interface import chosen_analyses
+from auditor.analyses.interface import Analysis, Work, chosen_analyses
+from auditor.data.dataset import AuditData
 from auditor.instruments.instruments import fastest_precision
 from auditor.models.checkpoints.folder import is_untracked_folder, list_checkpoints
-from auditor.models.interface import Outputs
 from auditor.models.loading import load_for_trial
+from auditor.record.performance import FEWEST_IMAGES
 from auditor.runtime.hub import model_folder
 from auditor.spec.schema import Spec
 from auditor.spec.settings import Instruments
@@ -33,23 +33,39 @@ def estimate_seconds(spec: Spec, inputs: Inputs) -> dict[str, float]:
     It times the model on a few images, which also shows that it runs.
     """
     audit, train = inputs.data.audit, inputs.data.train
+    # A detector takes one picture at a time, and can take seconds for it.
+    sample = audit.paths[: 2 if audit.objects else _SAMPLE]
     started = time.perf_counter()
-    scores = inputs.model.run(audit.paths[:_SAMPLE]).log_probabilities
-    per_image = (time.perf_counter() - started) / min(_SAMPLE, len(audit))
+    inputs.model.run(sample)
+    per_image = (time.perf_counter() - started) / len(sample)
 
-    # The work does not depend on the answers. Problems share every pass but that for captions.
-    outputs = Outputs(np.broadcast_to(scores[0], (len(audit), scores.shape[1])), None)
-    problems = task_of(inputs.model.info).problems(inputs.data, outputs)
-    one = replace(inputs, data=problems[0].data)
+    problems = task_of(inputs.model.info).data_of_problems(inputs.data)
     seconds, product = dict[str, float](), _product_seconds()
     if train and is_untracked_folder(spec):
         seconds["choosing t*"] = per_image * len(list_checkpoints(spec).names) * len(train)
     for name, analysis in chosen_analyses(spec):
-        work = analysis.work(spec, one)
+        work = _work(spec, analysis, inputs, problems)
         captioned = work.captioned * min(len(problems), len(spec.focus) or FEW_CLASSES)
         cost = _CAPTION_COST * captioned + _IMAGE_COST * work.scored + _WORD_COST * work.words
         seconds[name] = per_image * work.classified + cost * product
     return seconds | {"loading and reports": _FIXED_SECONDS}
+
+
+def _work(spec: Spec, analysis: Analysis, inputs: Inputs, problems: list[AuditData]) -> Work:
+    """Problems whose cases are whole images share every pass but that for captions."""
+    if not any(own.audit.boxes for own in problems):
+        return analysis.work(spec, replace(inputs, data=problems[0]))
+    if analysis.needs == "whole images":
+        return Work()
+    if analysis.needs != "many cases":
+        return analysis.work(spec, inputs)
+    large = [own for own in problems if own.summary.units >= FEWEST_IMAGES]
+    each = [analysis.work(spec, replace(inputs, data=own)) for own in large] or [Work()]
+    return Work(
+        captioned=sum(own.captioned for own in each) // len(each),
+        scored=sum(own.scored for own in each),
+        words=each[0].words,
+    )
 
 
 def _product_seconds() -> float:

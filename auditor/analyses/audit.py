@@ -56,12 +56,12 @@ class Audit:
         searches = any(n == "shortcuts" and self.needs(a) for n, a in chosen_analyses(self.spec))
         if searches or (self.spec.probes and self.spec.wants("groups")):
             keys = [file.key for file in files]
-            if isinstance(self.model, ImageModel):
+            if isinstance(self.model, ImageModel) and not self.inputs.outputs:
                 self.cache.plan(work, keys=keys)
             if searches:
                 self.cache.plan(PIXEL_PASS, keys=keys)
             self.instruments.scorer.embed_images(files)
-        return run_model(work, files, self.cache)
+        return self.inputs.outputs or run_model(work, files, self.cache)
 
     @cached_property
     def problems(self) -> list[Problem]:

@@ -14,7 +14,8 @@ from auditor.data.tables.side_tables import read_answers
 from auditor.instruments.images import ImageFile, example_files
 from auditor.instruments.vocabulary import Term, user_terms
 from auditor.models.checkpoints.folder import is_untracked_folder
-from auditor.models.interface import AuditedModel
+from auditor.models.detectors.detector import Detector
+from auditor.models.interface import AuditedModel, Outputs
 from auditor.models.kinds.predictions import PredictionsModel
 from auditor.models.loading import load_for_trial, load_model
 from auditor.models.trial import try_on
@@ -26,6 +27,7 @@ from auditor.runtime.progress import track
 from auditor.signoff.previous import load_previous, named_previous
 from auditor.spec.crosscheck import check_against_classes
 from auditor.spec.schema import Examples, Spec
+from auditor.tasks.detection.settling import settle
 from auditor.tasks.interface import task_of
 from auditor.tasks.truth.reader import truth_reader
 from auditor.tracking.checkpoint_choice import checkpoint_warnings, model_at_t_star
@@ -46,6 +48,8 @@ class Inputs:
     explain: ExplainInputs
     own_changes: dict[str, Way]
     earlier_answers: EarlierAnswers | None = None
+    outputs: Outputs | None = None
+    """For each audit image, where the model had to be run already."""
 
 
 def read_inputs(
@@ -100,7 +104,12 @@ def read_inputs(
     # Last, because it is the one long piece of work here.
     if module is None and is_untracked_folder(spec) and not trial:
         model = model_at_t_star(spec, data, model.info.classes, cache, device)
-    warnings = [*model.warnings, *checkpoint_warnings(spec, model.info), *data.warnings]
+    outputs, doubts = None, list[str]()
+    if isinstance(model, Detector):
+        if model.device == "cpu":
+            model.move_to(device)
+        model, data, outputs, _, doubts = settle(spec, model, data, cache, trial=trial)
+    warnings = [*model.warnings, *doubts, *checkpoint_warnings(spec, model.info), *data.warnings]
     data = replace(data, warnings=warnings)
     return Inputs(
         model,
@@ -113,4 +122,5 @@ def read_inputs(
         explain,
         own,
         earlier,
+        None if trial else outputs,
     )

@@ -36,6 +36,10 @@ def command(spec_file: Path) -> None:
     minutes = math.ceil(sum(seconds.values()) / 60)
     info, data = inputs.model.info, inputs.data.summary
     click.echo(f"Model: {info.kind}, {len(info.classes)} {task_of(info).classes_in_words}")
+    if info.task == "detection":
+        levels = sorted({*info.thresholds.values()})
+        reach = " to ".join(f"{level:g}" for level in dict.fromkeys((levels[0], levels[-1])))
+        click.echo(f"  Boxes ship from a score of {reach}, and find an object at IoU {data.iou:g}")
     click.echo(
         f"Audit images: {data.n} ({data.skipped} skipped, {data.overlapping} in training too)"
     )

@@ -16,9 +16,14 @@ _EXISTING = click.Path(exists=True, path_type=Path)
 @click.option(
     "--model",
     required=True,
-    help="A weights file or folder, a predictions table, a published name or module:function.",
+    help="A weights file or folder, saved predictions, a published name or module:function.",
 )
-@click.option("--data", required=True, type=_EXISTING, help="Class folders or a table to audit on.")
+@click.option(
+    "--data",
+    required=True,
+    type=_EXISTING,
+    help="Class folders, a table, or a detector's COCO, YOLO or VOC data to audit on.",
+)
 @click.option("--train", type=_EXISTING, help="The training data, in the same form.")
 @click.option("--name", help="The architecture of a checkpoint, such as resnet18.a1_in1k.")
 @click.option(
@@ -27,6 +32,11 @@ _EXISTING = click.Path(exists=True, path_type=Path)
     help="The kind of model, where the file or the name does not show it.",
 )
 @click.option("--classes", help="The classes in output order, with commas between them.")
+@click.option(
+    "--threshold",
+    type=click.FloatRange(0, 1),
+    help="For a detector: the score from which a box ships.",
+)
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -40,6 +50,7 @@ def command(
     name: str | None,
     kind: str | None,
     classes: str | None,
+    threshold: float | None,
     out: Path,
 ) -> None:
     """Write a first, commented spec from a model and its data, and try it."""
@@ -49,7 +60,14 @@ def command(
         raise InputError(f"{out} exists, and is left as it is. Choose another file with --out.")
     names = [part.strip() for part in classes.split(",")] if classes else None
     remarks = write_first_spec(
-        out, model=model, data=data, train=train, name=name, kind=kind, classes=names
+        out,
+        model=model,
+        data=data,
+        train=train,
+        name=name,
+        kind=kind,
+        classes=names,
+        threshold=threshold,
     )
     click.echo(f"Wrote {out}.")
     for remark in remarks:

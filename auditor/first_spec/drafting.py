@@ -6,18 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from auditor.data.dataset import AuditData
 from auditor.data.loading import load_data
 from auditor.errors import InputError
 from auditor.first_spec.data_guess import DataFacts, audit_and_train, data_facts
 from auditor.first_spec.model_guess import architecture, model_keys
+from auditor.models.detectors.detector import Detector
 from auditor.models.interface import AuditedModel, Outputs
 from auditor.models.loading import load_model
 from auditor.models.trial import try_on
 from auditor.record.phrases import listing
+from auditor.runtime.cache import Cache
 from auditor.spec.loading import built_in_policies, load_policy, load_spec
 from auditor.spec.schema import Spec
 from auditor.spec.text import from_file_name
 from auditor.spec.writing import to_yaml
+from auditor.tasks.detection.matching import match
+from auditor.tasks.detection.settling import settle
 from auditor.tasks.interface import task_of
 from auditor.tasks.scores import decide
 from auditor.tasks.truth.reader import truth_reader
@@ -42,6 +47,7 @@ def write_first_spec(
     name: str | None,
     kind: str | None,
     classes: list[str] | None,
+    threshold: float | None = None,
 ) -> list[str]:
     """Write the spec and return what to tell the user.
 
@@ -53,7 +59,9 @@ def write_first_spec(
     guessed = []
     if facts.task:
         keys["task"] = facts.task
-        guessed.append("task")
+        guessed += ["task"] if facts.task == "multi-label" else []
+    if threshold is not None and facts.task != "detection":
+        raise InputError(f"--threshold is for a detector, and {data} gives no true boxes.")
     published = not keys.keys() & {"weights", "file"} and keys["kind"] != "python"
     checkpoint = "weights" in keys and not (keys["weights"] / "config.json").is_file()
     if checkpoint and not keys["name"]:
@@ -61,7 +69,8 @@ def write_first_spec(
         guessed.append("name")
 
     def write() -> Spec:
-        text = _text(out.absolute().parent.resolve(), keys, guessed, data, train, facts)
+        folder = out.absolute().parent.resolve()
+        text = _text(folder, keys, guessed, data, train, facts, threshold)
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_text(text, encoding="utf-8")
         return load_spec(out)
@@ -70,7 +79,8 @@ def write_first_spec(
         try:
             loaded = load_model(spec := write())
         except InputError:
-            if classes or keys["kind"] == "predictions" or published:
+            # The data's order of a detector's classes says too little about the model's.
+            if classes or keys["kind"] == "predictions" or published or facts.task == "detection":
                 raise
             keys["classes"] = facts.labels
             guessed.append("classes")
@@ -104,6 +114,8 @@ def _trial(spec: Spec, model: AuditedModel) -> str:
     data = load_data(truth_reader(spec, model.info.classes))
     audit = data.audit
     try_on(model, audit.paths)
+    if isinstance(model, Detector):
+        return _detector_trial(spec, model, data)
     rows = np.random.default_rng(0).permutation(len(audit))[:_TRIAL_IMAGES]
     batches = np.array_split(rows, -(-len(rows) // 16))
     outputs = Outputs.joined(model.run([audit.paths[r] for r in batch]) for batch in batches)
@@ -121,6 +133,20 @@ def _trial(spec: Spec, model: AuditedModel) -> str:
     return verdict
 
 
+def _detector_trial(spec: Spec, model: Detector, data: AuditData) -> str:
+    settled = settle(spec, model, data, Cache(), trial=True)
+    truth = [settled.data.audit.objects[row] for row in settled.rows]
+    thresholds, answers = settled.model.info.thresholds.values(), settled.outputs.detections or []
+    each = [*zip(match(truth, answers, len(thresholds), spec.data.iou), thresholds, strict=True)]
+    found = np.concatenate([own.found_from >= at for own, at in each])
+    false = sum(((own.scores >= at) & own.counted[-1] & ~own.hits[-1]).sum() for own, at in each)
+    verdict = (
+        f"The model is a detector. On {len(truth):,} of the {len(data.audit):,} images, it finds "
+        f"{found.sum():,} of {len(found):,} objects. False boxes: {false:,}."
+    )
+    return "\n".join([verdict, *(f"Check: {w}" for w in (*model.warnings, *settled.warnings))])
+
+
 def _text(
     folder: Path,
     keys: dict[str, Any],
@@ -128,6 +154,7 @@ def _text(
     data: Path,
     train: Path | None,
     facts: DataFacts,
+    threshold: float | None,
 ) -> str:
     def show(value: Any) -> str:
         if isinstance(value, Path):
@@ -137,10 +164,11 @@ def _text(
         # As the item of a list, text is quoted in the way that is safe inside brackets too.
         return to_yaml([value], one_line=True).strip()[1:-1]
 
+    is_detector = facts.task == "detection"
     source = keys.get("weights") or keys.get("file")
     title = from_file_name(source.stem) if source else keys["name"]
     if title.lower() in _NAMELESS and (classes := keys.get("classes") or facts.labels):
-        title = f"Classifier of {listing(classes, 4)}"
+        title = f"{'Detector' if is_detector else 'Classifier'} of {listing(classes, 4)}"
     model = []
     for key, value in keys.items():
         if key in guessed:
@@ -154,6 +182,17 @@ def _text(
     ]
     if keys.get("task"):
         rule = ["  # Those that ship. Absent: 0.5.", f"  # thresholds: {{{label}: 0.5}}"]
+    rule += [
+        "  # As in training. ONNX files, exported programs and your own code need it.",
+        "  # preprocessing:",
+        "  #   {size: 224, resize: 256, interpolation: bilinear,",
+        "  #    mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}",
+    ]
+    if is_detector:
+        rule = [
+            f"  # The score from which a box ships. By class: {{{label}: 0.4, '*': 0.6}}",
+            "  # thresholds: 0.5" if threshold is None else f"  thresholds: {show(threshold)}",
+        ]
     attributes = facts.attributes[:_MAX_ATTRIBUTES]
     lines = [
         "# Paths are relative to this file. `auditor check` validates it.",
@@ -168,10 +207,6 @@ def _text(
         "model:",
         *model,
         *rule,
-        "  # As in training. ONNX files, exported programs and your own code need it.",
-        "  # preprocessing:",
-        "  #   {size: 224, resize: 256, interpolation: bilinear,",
-        "  #    mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}",
         "",
         "data:",
         f"  audit: {show(data)}  # Images that the model did not train on.",

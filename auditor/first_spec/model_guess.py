@@ -19,7 +19,7 @@ from auditor.spec.text import quoted
 _KIND_BY_SUFFIX = {
     ".onnx": "onnx",
     ".pt2": "exported",
-    **dict.fromkeys((".csv", ".tsv", ".xlsx", ".parquet", ".jsonl"), "predictions"),
+    **dict.fromkeys((".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".json"), "predictions"),
 }
 # Tried in this order on a checkpoint with no --name. Both libraries name a ResNet's weights alike.
 _COMMON = {
@@ -73,7 +73,8 @@ def _published(name: str, kind: str | None) -> dict[str, Any]:
 
 def _folder_kind(path: Path) -> str | None:
     if not (config := path / "config.json").is_file():
-        return None
+        suffixes = {file.suffix.lower() for file in path.glob("[!.]*")}
+        return "predictions" if suffixes == {".txt"} else None
     try:
         return "transformers" if "model_type" in json.loads(config.read_bytes()) else "timm"
     except (ValueError, TypeError) as error:
@@ -87,6 +88,8 @@ def architecture(spec: Spec, kind: str | None) -> tuple[str, str]:
 
     assert spec.model.weights is not None
     state, recorded = read_checkpoint(spec, spec.model.weights)
+    if spec.model.is_detector:
+        return "torchvision", _detector_architecture(spec, state)
     if has_detector_weights(state):
         raise InputError(f"--model: {spec.model.weights} is {DETECTOR}")
     kind = kind or recorded.library
@@ -105,6 +108,28 @@ def architecture(spec: Spec, kind: str | None) -> tuple[str, str]:
         f"{quoted(spec.model.weights.name)} does not fit one of the commonest architectures. Name "
         "its own with --name: a timm or torchvision name, or module:function for your own code."
     )
+
+
+def _detector_architecture(spec: Spec, state: dict[str, Any]) -> str:
+    import torch
+    from torchvision import models
+
+    from auditor.models.checkpoints.weights import unwrap
+
+    fitting = []
+    for name in models.list_models(models.detection):
+        with torch.device("meta"):
+            expected = models.get_model(name, weights_backbone=None).state_dict()
+        needed = {key for key in expected if not key.endswith("num_batches_tracked")}
+        if needed <= unwrap(state, expected).keys() <= expected.keys():
+            fitting.append(name)
+    if len(fitting) != 1:  # Two of them differ only in the size of their input.
+        raise InputError(
+            f"{spec.model.weights} fits {' and '.join(fitting) or 'none'} of torchvision's "
+            "detectors. Name its architecture with --name: a torchvision or transformers name, or "
+            "module:function for your own code."
+        )
+    return fitting[0]
 
 
 def _skeletons(kind: str | None) -> Iterator[tuple[str, str, dict[str, Any]]]:

@@ -52,7 +52,7 @@ class TorchModel(ImageModel):
         self.heads: list[nn.Module] = []
         """The last layer, or several where their outputs are averaged. Empty if none is found."""
         self.gradient_batches = Batches(GRADIENT_BATCH_SIZE, "Taking gradients")
-        self.module = _at_full_precision(module, borrowed=borrowed)
+        self.module = at_full_precision(module, borrowed=borrowed)
         weights = [p for p in self.module.parameters() if p.is_floating_point()]
         self._dtype = weights[0].dtype if weights else torch.float32
         self.precision = str(self._dtype).removeprefix("torch.")
@@ -164,7 +164,7 @@ class TorchModel(ImageModel):
     def _forward(self, pixels: Tensor, *, training: bool = False, fix: str = CHECK_INPUT) -> Tensor:
         where = self.spec.where("model")
         what = f"the model failed on an input of shape {tuple(pixels.shape)}"
-        mode = nullcontext() if training else _evaluating(self.module, self.device)
+        mode = nullcontext() if training else evaluating(self.module, self.device)
         with mode, blamed_on_input(where, what, fix):
             result = self.module(pixels)
         scores: Tensor = as_rows(self.spec, pick_output(self.spec, result), len(pixels))
@@ -217,7 +217,7 @@ class TorchModel(ImageModel):
                 return
 
 
-def _at_full_precision(module: nn.Module, *, borrowed: bool) -> nn.Module:
+def at_full_precision(module: nn.Module, *, borrowed: bool) -> nn.Module:
     if not any(p.dtype in (torch.float16, torch.bfloat16) for p in module.parameters()):
         return module
     return (copy.deepcopy(module) if borrowed else module).float()
@@ -254,7 +254,7 @@ def hooked(layers: Sequence[nn.Module], hook: Callable[..., Any]) -> Iterator[No
 
 
 @contextmanager
-def _evaluating(module: nn.Module, device: str) -> Iterator[None]:
+def evaluating(module: nn.Module, device: str) -> Iterator[None]:
     """Run in evaluation mode and at full precision, then put each layer's mode back."""
     modes = [(layer, layer.training) for layer in module.modules()]
     with full_precision(device):

@@ -8,6 +8,7 @@ import numpy as np
 
 from auditor.arrays import Floats
 from auditor.errors import InputError
+from auditor.models.detectors.image_detector import ImageDetector
 from auditor.models.interface import ImageModel
 from auditor.models.loading import load_model
 from auditor.models.preprocessing import trial_pictures
@@ -33,7 +34,7 @@ class Loader:
 class _Description:
     spec: Spec
     module: bytes | None
-    traits: dict[str, object]
+    traits: dict[str, Any]
     trial: Floats
 
     def __call__(self, device: str) -> ImageModel:
@@ -48,6 +49,8 @@ class _Description:
         model = load_model(self.spec, module)
         if not isinstance(model, ImageModel):
             raise InputError(f"{where}: it is another kind of model there. Give it the same files.")
+        if isinstance(model, ImageDetector):  # The audit may have set idle classes aside.
+            model = model.without({*model.info.classes} - {*self.traits["classes"]})
         model.move_to(device)
         for name, theirs in _traits(model).items():
             # A module that was sent whole may have been trained or widened since its digest.

@@ -16,6 +16,10 @@ NO_T_STAR = (
     "t* is defined for one class an image, and this model is multi-label. Name the checkpoint that "
     "ships as `model.weights`."
 )
+NO_THRESHOLD = (
+    "state the score from which a box ships, since recall and precision depend on it. Give one "
+    "number for all classes, as in `thresholds: 0.5`, or one for each, as in `{person: 0.4}`."
+)
 _SLIP_SIMILARITY = 0.75
 _ROUNDING = 0.011
 _Problems = Iterator[tuple[Keys, str]]
@@ -41,13 +45,18 @@ def check_task(spec: Spec) -> None:
     else:
         message = "this is for a detector. Set `model.task: detection`, or remove it."
         stated[("model", "boxes")] = model.boxes
-        stated[("data", "iou")] = spec.data.iou != 0.5
+        stated[("data", "iou")] = "iou" in spec.data.model_fields_set
+        stated[("data", "subset")] = spec.data.subset
+        stated[("data", "first_pixel")] = spec.data.first_pixel is not None
+        stated[("data", "unaudited_classes")] = spec.data.unaudited_classes
     problems = [f"{spec.where(*keys)}: {message}" for keys, value in stated.items() if value]
     if EVERY_CLASS in model.thresholds and not model.is_detector:
         problems.append(
             f"{spec.where('model', 'thresholds')}: one number for all classes is for a detector. "
             "Set `model.task: detection`, or give each label its own, as in `{LABEL: 0.4}`."
         )
+    if model.is_detector and not model.thresholds and model.kind != "onnx":  # It may record one.
+        problems.append(f"{spec.where('model', 'thresholds')}: {NO_THRESHOLD}")
     raise_problems(problems)
 
 

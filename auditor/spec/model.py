@@ -1,7 +1,7 @@
 """The spec's `model` section."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import yaml
 from pydantic import BeforeValidator, Field, field_validator
@@ -19,10 +19,13 @@ BoxFormat = Literal[
     "xyxy", "xywh", "cxcywh", "xyxy-fractions", "xywh-fractions", "cxcywh-fractions", "yolo"
 ]
 EVERY_CLASS = "*"
-_one_for_all = BeforeValidator(
-    lambda value: {EVERY_CLASS: value} if isinstance(value, str | int | float) else value,
-    json_schema_input_type=dict[str, Fraction] | Fraction,
-)
+if TYPE_CHECKING:
+    Thresholds = dict[str, float]
+else:  # A user may write one number, and it is always a mapping once read.
+    Thresholds = Annotated[
+        dict[str, Fraction] | Fraction,
+        BeforeValidator(lambda value: value if isinstance(value, dict) else {EVERY_CLASS: value}),
+    ]
 
 
 class Decision(Section):
@@ -63,7 +66,7 @@ class ModelSpec(Section):
     task: Task | None = None
     """Absent: `single-label`, unless the model shows that it scores each class on its own."""
     decision: Decision | None = None
-    thresholds: Annotated[dict[str, Fraction], _one_for_all] = {}
+    thresholds: Thresholds = {}
     """For a multi-label model: the probability from which it gives each label. Absent: 0.5.
     For a detector: the score from which each class's boxes ship. One number, or the key `*`,
     stands for every class that is not named."""

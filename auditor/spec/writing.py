@@ -52,11 +52,14 @@ def to_yaml(value: Any, *, one_line: bool = False) -> str:
 
 def _plain(value: Any, path_text: Callable[[Path], str] = from_file_name) -> Any:
     if isinstance(value, BaseModel):
-        return {
+        keys = {
             info.alias or name: _plain(getattr(value, name), path_text)
             for name, info in type(value).model_fields.items()
             if getattr(value, name) is not None or info.default is not None
         }
+        if isinstance(value, Spec) and not value.model.is_detector:
+            del keys["data"]["iou"]  # A classifier's spec that states it is refused.
+        return keys
     if isinstance(value, dict):
         return {key: _plain(item, path_text) for key, item in value.items()}
     if isinstance(value, list | tuple):

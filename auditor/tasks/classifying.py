@@ -46,13 +46,18 @@ def model_pass(model: AuditedModel, description: str) -> Pass:
 
 def run_model(work: Pass, files: list[ImageFile], cache: Cache) -> Outputs:
     """`work` is from `model_pass`, and may have been planned."""
-    # A table of predictions can give two copies of one picture different answers.
-    by_content = isinstance(work.model, ImageModel) or work.model.fingerprint
-    keys = [file.key if by_content else str(file.path) for file in files]
-    first, *latents = cache.run(work, files, keys=keys)
+    first, *latents = run_pass(work, files, cache)
     if isinstance(work.model, Detector):
         return work.model.outputs(first)
     return Outputs(first, latents[0] if latents else None)
+
+
+def run_pass(work: Pass, files: list[ImageFile], cache: Cache) -> list[Floats]:
+    """Return the columns as the cache keeps them. A detector's one has each image's `box_rows`."""
+    # A table of predictions can give two copies of one picture different answers.
+    by_content = isinstance(work.model, ImageModel) or work.model.fingerprint
+    keys = [file.key if by_content else str(file.path) for file in files]
+    return cache.run(work, files, keys=keys)
 
 
 def input_pixels(model: ImageModel, file: ImageFile) -> int:

@@ -9,9 +9,9 @@ from pathlib import Path
 from auditor.errors import InputError
 
 DETECTOR = (
-    "an object detector or a segmenter: it gives boxes or regions, and the audit needs one class "
-    "for each image. To audit a decision that is made from it, such as whether an image has a "
-    "defect, give that decision's scores with `kind: python` or `kind: predictions`."
+    "an object detector or a segmenter: it gives boxes or regions. To audit its boxes, set "
+    "`model.task: detection`. To audit a decision that is made from it, such as whether an image "
+    "has a defect, give that decision's scores with `kind: python` or `kind: predictions`."
 )
 _AS_ONNX = "and use `kind: onnx`"
 _OR_CODE = "Or load it in a function of your own, with `kind: python`."
@@ -94,7 +94,11 @@ def _what_is_zipped(path: Path) -> str | None:
     if found is None:
         return None
     if found[1] != b"ClassificationModel":
-        return f"an Ultralytics YOLO model, and {DETECTOR}"
+        return (
+            "an Ultralytics YOLO model, and an object detector that only that library loads. "
+            f"Export it to ONNX with `yolo export model=FILE format=onnx`, {_AS_ONNX} with "
+            "`task: detection`."
+        )
     return (
         "an Ultralytics YOLO classifier, which only that library loads. Export it to ONNX with "
         f"`yolo export model=FILE format=onnx`, {_AS_ONNX} with the preprocessing of its training."

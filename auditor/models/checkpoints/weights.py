@@ -208,7 +208,7 @@ def load_strictly(spec: Spec, module: torch.nn.Module, state: State) -> None:
 def require_fit(
     spec: Spec, *, missing: list[str], unexpected: list[str], mismatched: list[tuple[str, Any, Any]]
 ) -> None:
-    if has_detector_weights(unexpected):
+    if has_detector_weights(unexpected) and not spec.model.is_detector:
         raise InputError(f"{spec.where('model', 'weights')}: {spec.model.weights} is {DETECTOR}")
     shapes = [f"{k} is {list(got)} but should be {list(need)}" for k, got, need in mismatched]
     kinds = {"missing": missing, "not in the model": unexpected, "wrong shape": shapes}

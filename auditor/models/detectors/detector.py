@@ -13,10 +13,11 @@ from auditor.data.boxes.types import Detections
 from auditor.errors import InputError
 from auditor.models.detectors.rows import OUTPUT, SCORE
 from auditor.models.interface import AuditedModel, Outputs
-from auditor.models.outputs.identity import Origin, distinct_names, fingerprint_of
+from auditor.models.outputs.identity import Origin, distinct_names, fingerprint_of, is_reordered
 from auditor.models.outputs.reading import SMALLEST_PROBABILITY
 from auditor.record.subject import ModelInfo
-from auditor.spec.model import EVERY_CLASS
+from auditor.spec.crosscheck import NO_THRESHOLD
+from auditor.spec.model import EVERY_CLASS, BoxFormat
 from auditor.spec.schema import Spec
 from auditor.spec.text import bare_list, did_you_mean, loose, quoted
 
@@ -28,6 +29,8 @@ class Detector(AuditedModel):
         "Grad-CAM and TCAV explain a class's score for a whole image, so they do not apply to a "
         "detector."
     )
+    box_format: BoxFormat | None = None
+    """How its boxes were read, where the user says that."""
 
     def __init__(
         self,
@@ -97,6 +100,22 @@ class Detector(AuditedModel):
         return Detections(rows[:, :SCORE], classes[classes >= 0], rows[:, SCORE])
 
 
+def names_of(spec: Spec, own: Sequence[str]) -> list[str]:
+    """The spec may rename the model's own classes, or pass over some with an empty name."""
+    names, where = spec.model.classes or list(own), spec.where("model", "classes")
+    if len(names) != len(own):
+        raise InputError(
+            f"{where}: {len(names)} classes are listed, but the model has {len(own)} outputs: "
+            f"{bare_list(own)}. List a name for each, with '' for one that is no class."
+        )
+    if is_reordered(names, own):
+        raise InputError(
+            f"{where}: the model's own order is {bare_list(own)}, and this list has another. "
+            "Remove `classes`, or correct whichever is wrong."
+        )
+    return names
+
+
 def is_class(name: str) -> bool:
     return loose(name) not in _NO_CLASS
 
@@ -112,11 +131,7 @@ def _thresholds(spec: Spec, classes: list[str], recorded: float | None) -> dict[
     if usual is not None:
         return {name: stated.get(name, usual) for name in classes}
     if not stated:
-        raise InputError(
-            f"{where}: state the score from which a box ships, since recall and precision depend "
-            "on it. Give one number for all classes, as in `thresholds: 0.5`, or one for each, as "
-            f"in `thresholds: {{{quoted(classes[0])}: 0.4, ...}}`."
-        )
+        raise InputError(f"{where}: {NO_THRESHOLD}")
     if missing := [name for name in classes if name not in stated]:
         raise InputError(
             f"{where}: there is none for {bare_list(missing)}. Give each class the score from "

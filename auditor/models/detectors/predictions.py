@@ -8,6 +8,8 @@ import numpy as np
 
 from auditor.arrays import Floats, Ints
 from auditor.data.boxes.catalogue import Catalogue, catalogue
+from auditor.data.boxes.layouts import layout_of
+from auditor.data.cells import decode_value, label_codes
 from auditor.data.images.files import SUFFIXES, Reading, open_image
 from auditor.errors import InputError
 from auditor.models.detectors.detector import Detector
@@ -23,6 +25,7 @@ from auditor.models.detectors.rows import (
 from auditor.models.keys import model_file
 from auditor.models.outputs.identity import Origin
 from auditor.record.weights import weights_digest
+from auditor.spec.model import BoxFormat
 from auditor.spec.schema import Spec
 from auditor.spec.text import bare_list, from_file_name, loose, quoted
 from auditor.stats.within_classes import class_rows
@@ -35,10 +38,11 @@ _BY_NUMBER = (
 
 class SavedDetector(Detector):
     why_no_pixels = "The model is known only by a file of its boxes, so it cannot be run."
+    box_format: BoxFormat
 
     def __init__(self, spec: Spec, path: Path) -> None:
         results, truth = read_results(spec, path), catalogue(spec)
-        self._form = results.form
+        self.box_format = results.form
         names, outputs = _classes(spec, results, truth)
         steps = {"outputs": "boxes and scores, read from a file"}
         super().__init__(spec, Origin(weights_digest(path)), names, steps)
@@ -65,7 +69,7 @@ class SavedDetector(Detector):
         return [self._in_pixels(p, self._rows.get(os.path.realpath(p), NO_BOXES)) for p in paths]
 
     def _in_pixels(self, path: Path, rows: Floats) -> Floats:
-        if not len(rows) or not is_in_fractions(self._form):
+        if not len(rows) or not is_in_fractions(self.box_format):
             return rows
         size = open_image(path, Reading.of(self.spec.data)).size
         return np.asarray(rows * [*size, *size, 1, 1])
@@ -94,13 +98,15 @@ def load(spec: Spec) -> SavedDetector:
 
 def _classes(spec: Spec, results: Results, truth: Catalogue) -> tuple[list[str], Ints]:
     """Return the names of the outputs, and each box's output: -1 where its number has no name."""
-    names, labels = list(spec.model.classes or truth.classes), dict.fromkeys(results.labels)
+    # Sorted, so that the record does not depend on the truth's format.
+    names, labels = list(spec.model.classes or sorted(truth.classes)), dict.fromkeys(results.labels)
     by_number = _numbering(spec, {label for label in labels if isinstance(label, int)}, truth)
-    outputs: dict[int | str, int] = {}
+    outputs, codes = dict[int | str, int](), label_codes(spec)
     for label in sorted(labels, key=str):
         if (name := by_number.get(label) if isinstance(label, int) else label) is None:
             outputs[label] = -1
             continue
+        name = name if name in names else decode_value(name, codes)
         same = [n for n, own in enumerate(names) if own == name]
         same += [n for n, own in enumerate(names) if loose(own) == loose(name)]
         if not same and spec.model.classes:
@@ -118,11 +124,11 @@ def _numbering(spec: Spec, numbers: set[int], truth: Catalogue) -> dict[int, str
     """Only a COCO file gives ids that results must follow. Ultralytics has counted both ways."""
     if spec.model.classes or not numbers:
         return dict(enumerate(spec.model.classes or ()))
-    names, suffix = truth.category_names, spec.data.audit.suffix.lower()
-    if suffix == ".json":
+    names, layout = truth.category_names, layout_of(spec.data.audit).format
+    if layout == "coco":
         return dict(names)
     fits = [start for start in (0, 1) if {n - start for n in numbers} <= names.keys()]
-    if len(fits) == 1 and suffix in (".yaml", ".yml"):
+    if len(fits) == 1 and layout == "yolo":
         return {number + fits[0]: name for number, name in names.items()}
     raise InputError(
         f"{spec.where('model', 'classes')}: the model's file gives classes as numbers, from "

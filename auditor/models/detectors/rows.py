@@ -30,6 +30,11 @@ def as_bounds(boxes: Any, form: BoxFormat, size: tuple[float, float] = (1, 1)) -
     return bounds
 
 
+def as_written(bounds: Floats, form: BoxFormat, size: tuple[float, float]) -> Floats:
+    """The reverse of `as_bounds`, which is linear."""
+    return np.asarray(bounds @ np.linalg.inv(as_bounds(np.eye(4), form, size)))
+
+
 def is_in_fractions(form: BoxFormat) -> bool:
     return form.endswith(("fractions", "yolo"))
 

@@ -25,7 +25,7 @@ def adopt(
 ) -> TorchModel:
     if not isinstance(module, nn.Module):
         raise InputError(f"The model must be a torch.nn.Module, not {type(module).__name__}.")
-    module = _unwrapped(module)
+    module = unwrapped(module)
     if is_detector_architecture([f"{type(module).__module__}.{type(module).__name__}"]):
         raise InputError(f"{spec.where('model')}: {type(module).__name__} is {DETECTOR}")
     preprocessor, classes = _own_settings(spec, module, recorded)
@@ -33,11 +33,11 @@ def adopt(
     return TorchModel(spec, module, preprocessor, origin, borrowed=True, live=live)
 
 
-def _unwrapped(module: Any) -> Any:
+def unwrapped(module: Any) -> Any:
     """Compiled and parallel wrappers hide the layers, and add nothing to the outputs."""
     if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
-        return _unwrapped(module.module)
-    return _unwrapped(module._orig_mod) if hasattr(module, "_orig_mod") else module
+        return unwrapped(module.module)
+    return unwrapped(module._orig_mod) if hasattr(module, "_orig_mod") else module
 
 
 def _own_settings(

@@ -3,7 +3,7 @@
 import ast
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from auditor.models.preprocessing import stated_recipe
 from auditor.record.weights import weights_digest
 from auditor.spec.schema import Spec
 
+if TYPE_CHECKING:
+    from auditor.models.kinds.onnx_graph import Graph
+
 INPUT_TYPES = {
     "tensor(float)": np.float32,
     "tensor(float16)": np.float16,
@@ -32,7 +35,7 @@ _DETECTOR_TASKS = ("detect", "segment", "pose", "obb")  # as Ultralytics names t
 NO_GRADIENTS = "An ONNX file is run for its scores alone, and gives no gradients."
 
 
-def load(spec: Spec) -> BlackBoxModel:
+def open_session(spec: Spec) -> tuple[Any, "Graph", Origin]:
     path, where = model_file(spec), spec.where("model")
     try:
         import onnxruntime
@@ -51,6 +54,14 @@ def load(spec: Spec) -> BlackBoxModel:
     with blamed_on_input(where, f"{path} cannot be read as ONNX", "Export the model again."):
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         graph = Graph(path)
+    libraries = [f"onnxruntime=={onnxruntime.__version__}"]
+    recorded = _recorded(session.get_modelmeta().custom_metadata_map, f"{where}: {path}")
+    return session, graph, Origin(digest, libraries=libraries, recorded=recorded)
+
+
+def load(spec: Spec) -> BlackBoxModel:
+    path, where = model_file(spec), spec.where("model")
+    session, graph, origin = open_session(spec)
     metadata = session.get_modelmeta().custom_metadata_map
     if metadata.get("task") in _DETECTOR_TASKS:
         raise InputError(f"{where}: {path} is {DETECTOR}")
@@ -61,7 +72,7 @@ def load(spec: Spec) -> BlackBoxModel:
             f"{where}: {path} draws random numbers, so an image's scores would change from run to "
             f"run. It was probably saved in training mode. {SAVE_AGAIN}"
         )
-    entry, recipe = _image_input(where, path, session), stated_recipe(spec, None)
+    entry, recipe = image_input(where, path, session), stated_recipe(spec, None)
     last = takes_channels_last(spec, entry.shape, recipe)
     if entry.type.endswith("int8)"):
         require_raw_pixels(spec, recipe, signed=entry.type == "tensor(int8)")
@@ -85,12 +96,10 @@ def load(spec: Spec) -> BlackBoxModel:
         activation=graph.activation(output.name),
         dependence=graph.dependence(),
     )
-    libraries = [f"onnxruntime=={onnxruntime.__version__}"]
-    origin = Origin(digest, libraries=libraries, recorded=_recorded(metadata, f"{where}: {path}"))
     return BlackBoxModel(spec, program, origin)
 
 
-def _image_input(where: str, path: Path, session: Any) -> Any:
+def image_input(where: str, path: Path, session: Any) -> Any:
     inputs = session.get_inputs()
     if len(inputs) != 1 or inputs[0].type not in INPUT_TYPES:
         takes = ", ".join(f"{item.name} ({item.type})" for item in inputs)

@@ -29,8 +29,8 @@ def load(spec: Spec) -> TorchModel:
     name, published = _published(spec)
     weights, recorded = spec.model.weights, NOTHING
     if weights is None:
-        weights = _download(spec, published.url)
-        module = _build(spec, name, weights=published)
+        weights = download(spec, published.url)
+        module = build(spec, name, weights=published)
     else:
         state, recorded = read_checkpoint(spec, weights)
         count = len(spec.model.classes or recorded.classes or ()) or 1000
@@ -60,7 +60,7 @@ def named_recipe(spec: Spec) -> Recipe:
 def _published(spec: Spec) -> tuple[str, Any]:
     """Split a name such as `resnet50.IMAGENET1K_V1` into the architecture and its weights."""
     where = spec.where("model", "name")
-    name, _, tag = (spec.model.name or "").lower().partition(".")
+    name = (spec.model.name or "").lower().partition(".")[0]
     known = models.list_models(module=models)
     if any(name in models.list_models(part) for part in (models.detection, models.segmentation)):
         raise InputError(f"{where}: {name} is {DETECTOR}")
@@ -69,13 +69,19 @@ def _published(spec: Spec) -> tuple[str, Any]:
         raise InputError(
             f"{where}: torchvision has no classifier {name!r}. Try one such as {bare_list(near)}."
         )
+    return published_weights(spec)
+
+
+def published_weights(spec: Spec) -> tuple[str, Any]:
+    where = spec.where("model", "name")
+    name, _, tag = (spec.model.name or "").lower().partition(".")
     versions = models.get_model_weights(name).__members__
     if (tag := tag.upper() or "DEFAULT") not in versions:
         raise InputError(f"{where}: {name} has no weights {tag}. It has {bare_list(versions)}.")
     return name, versions[tag]
 
 
-def _download(spec: Spec, url: str) -> Path:
+def download(spec: Spec, url: str) -> Path:
     """Put the file where torchvision looks for it."""
     path = Path(torch.hub.get_dir(), "checkpoints", url.rpartition("/")[2])
     if not path.is_file():
@@ -100,14 +106,14 @@ def _with_weights(spec: Spec, name: str, state: State, count: int) -> nn.Module:
         options = {"aux_logits": False, "init_weights": False}
         side_heads = {"AuxLogits", "aux1", "aux2"}
         state = {key: value for key, value in state.items() if not side_heads & {*key.split(".")}}
-    module = _build(spec, name, num_classes=count, **options)
+    module = build(spec, name, num_classes=count, **options)
     if count == 2 and has_one_output(state, module):
-        module = _build(spec, name, num_classes=1, **options)
+        module = build(spec, name, num_classes=1, **options)
     load_strictly(spec, module, state)
     return module
 
 
-def _build(spec: Spec, name: str, **options: Any) -> nn.Module:
+def build(spec: Spec, name: str, **options: Any) -> nn.Module:
     fix = "Check `model.name` and `model.arguments`."
     with blamed_on_input(spec.where("model"), "torchvision cannot build this model", fix):
         module: nn.Module = models.get_model(name, **(spec.model.arguments | options))

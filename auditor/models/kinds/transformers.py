@@ -1,6 +1,7 @@
 """`kind: transformers`."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,32 +38,44 @@ WEIGHT_FILES = (
     "pytorch_model.bin.index.json",
 )
 LOCAL = {"local_files_only": True, "trust_remote_code": False}
+# Some backbones are saved with a pooler, or a frozen layer's count of batches, that nothing uses.
+_UNUSED = re.compile(r"\.pooler\.|\.num_batches_tracked$")
+_AS_SAVED = "It must be an image classifier or a detector, as `save_pretrained` writes one."
 
 
 def load(spec: Spec) -> TorchModel:
-    folder = _config_folder(spec)
-    fix = "It must be an image classifier, as `save_pretrained` writes one."
-    with _quiet(), blamed_on_input(spec.where("model"), f"cannot load {folder}", fix):
-        if is_detector_architecture(_architectures(folder)):  # before its weights are fetched
+    folder = config_folder(spec)
+    with quiet(), blamed_on_input(spec.where("model"), f"cannot load {folder}", _AS_SAVED):
+        if is_detector_architecture(architectures(folder)):  # before its weights are fetched
             raise InputError(f"{spec.where('model')}: {spec.model.name or folder} is {DETECTOR}")
-        config = transformers.AutoConfig.from_pretrained(folder, **LOCAL, **spec.model.arguments)
-        require_classifier(spec, config)
+        require_classifier(spec, config := read_config(spec, folder))
+    auto = transformers.AutoModelForImageClassification
+    module, origin = load_network(spec, folder, config, auto)
+    processor = preprocessor(spec, str(folder.absolute()), origin.recorded)
+    return TorchModel(spec, module, processor, origin)
+
+
+def read_config(spec: Spec, folder: Path) -> Any:
+    return transformers.AutoConfig.from_pretrained(folder, **LOCAL, **spec.model.arguments)
+
+
+def load_network(spec: Spec, folder: Path, config: Any, auto: Any) -> tuple[Any, Origin]:
+    """`auto` is the library's class for the task."""
     weights = spec.model.weights or _fetch_weights(spec, folder)
     digest = weights_digest(weights)
     is_whole = (weights / "config.json").is_file()
     state, recorded = (None, NOTHING) if is_whole else read_checkpoint(spec, weights)
-    with _quiet(), blamed_on_input(spec.where("model"), f"cannot load {weights}", fix):
+    with quiet(), blamed_on_input(spec.where("model"), f"cannot load {weights}", _AS_SAVED):
         module, report = _load_weights(
-            config, weights, state, spec.model.classes or recorded.classes
+            auto, config, weights, state, spec.model.classes or recorded.classes
         )
     require_fit(
         spec,
         missing=sorted(report["missing_keys"]),
-        # A pooler is saved with some backbones, and their classifiers do not use it.
-        unexpected=sorted(key for key in report["unexpected_keys"] if ".pooler." not in key),
+        unexpected=sorted(key for key in report["unexpected_keys"] if not _UNUSED.search(key)),
         mismatched=sorted(report["mismatched_keys"]),
     )
-    origin = Origin(
+    return module, Origin(
         digest=digest,
         revision=folder.name if weights.parent.name == "snapshots" else None,
         classes=own_classes(module.config),
@@ -70,8 +83,6 @@ def load(spec: Spec) -> TorchModel:
         config=module.config.to_json_string(),
         recorded=recorded.with_rule_from(config.to_dict(), str(folder / "config.json")),
     )
-    processor = preprocessor(spec, str(folder.absolute()), recorded)
-    return TorchModel(spec, module, processor, origin)
 
 
 def repository(spec: Spec) -> str | None:
@@ -81,7 +92,7 @@ def repository(spec: Spec) -> str | None:
     return None if not name or is_whole or (spec.folder / name).is_dir() else name
 
 
-def _architectures(folder: Path) -> list[str]:
+def architectures(folder: Path) -> list[str]:
     return json.loads((folder / "config.json").read_bytes()).get("architectures") or []
 
 
@@ -110,13 +121,13 @@ def preprocessor(spec: Spec, source: str | None, recorded: Recorded = NOTHING) -
     stated = spec.model.preprocessing
     folder = None
     if not (stated and stated.resize and stated.size and stated.mean and stated.std):
-        folder = _processor_folder(spec, source)
+        folder = processor_folder(spec, source)
     elif source and _has_processor(Path(source)):
         folder = Path(source)
     if folder is None:
         return stated_recipe(spec, None, recorded)
     fix = "Save it again, or state `model.preprocessing`."
-    with _quiet(), blamed_on_input(spec.where("model"), f"cannot use {folder}'s processor", fix):
+    with quiet(), blamed_on_input(spec.where("model"), f"cannot use {folder}'s processor", fix):
         own = ImageProcessor(transformers.AutoImageProcessor.from_pretrained(folder, **LOCAL))
     if not stated and (own.recipe is None or recorded == NOTHING):
         return own
@@ -130,7 +141,7 @@ def _has_processor(folder: Path) -> bool:
     return from_timm or any((folder / name).is_file() for name in PROCESSOR_FILES)
 
 
-def _processor_folder(spec: Spec, source: str | None) -> Path | None:
+def processor_folder(spec: Spec, source: str | None) -> Path | None:
     """A trainer often saves no processor, so the model that `name` gives is the second choice."""
     named = spec.model.name if spec.model.kind == "transformers" else None
     for place in filter(None, (source, named)):
@@ -141,7 +152,7 @@ def _processor_folder(spec: Spec, source: str | None) -> Path | None:
     return None
 
 
-def _config_folder(spec: Spec) -> Path:
+def config_folder(spec: Spec) -> Path:
     weights, name = spec.model.weights, spec.model.name
     if weights:
         folder = weights if weights.is_dir() else weights.parent
@@ -178,13 +189,12 @@ def _fetch_weights(spec: Spec, folder: Path) -> Path:
 
 
 def _load_weights(
-    config: Any, weights: Path, state: State | None, classes: list[str] | None
+    auto: Any, config: Any, weights: Path, state: State | None, classes: list[str] | None
 ) -> tuple[Any, dict[str, Any]]:
     # Misfits are collected in the report, which the caller refuses.
     options = {"output_loading_info": True, "ignore_mismatched_sizes": True, "dtype": torch.float32}
     if getattr(config, "dtype", None) == torch.float64:
         options["dtype"] = torch.float64
-    auto = transformers.AutoModelForImageClassification
     if state is None:
         # Load the very files that the digest covers.
         safe = weight_files(weights)[0].suffix == ".safetensors"
@@ -204,7 +214,7 @@ def _load_weights(
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """Keep the library's load report off the console: what matters in it becomes our error."""
     logging = transformers.utils.logging
     level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()

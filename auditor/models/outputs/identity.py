@@ -55,7 +55,7 @@ def output_names(
             + " For one label, set `model.task: multi-label`." * (len(names) == width == 1)
             + (ordinal_advice(spec, probabilities=probabilities) if is_one_short else "")
         )
-    if own and _is_reordered(names, own):
+    if own and is_reordered(names, own):
         raise InputError(
             f"{where}: the model's own order is {bare_list(own)}, and this list has another. "
             "Remove `classes`, or correct whichever is wrong."
@@ -63,7 +63,7 @@ def output_names(
     return names
 
 
-def _is_reordered(names: Sequence[str], own: Sequence[str]) -> bool:
+def is_reordered(names: Sequence[str], own: Sequence[str]) -> bool:
     """Classes may be given other names, but the model's own names must keep their places."""
     if list(names) != list(own) and sorted(names) == sorted(own):
         return True

@@ -16,6 +16,8 @@ class Catalogue(NamedTuple):
     """All, by COCO's id or YOLO's number. VOC has none, so its sorted names count from 0."""
     image_paths: dict[int | str, Path]
     """By COCO's id, or else by the file's name without its suffix. Digits alone are an int."""
+    paths: list[Path]
+    """Every image, also those that share an id."""
 
 
 def catalogue(spec: Spec) -> Catalogue:
@@ -27,4 +29,5 @@ def catalogue(spec: Spec) -> Catalogue:
         [name for name in dict.fromkeys(names.values()) if name not in left_out],
         names,
         {image.id: image.path for image in found.images if uses[image.id] == 1},
+        [image.path for image in found.images],
     )

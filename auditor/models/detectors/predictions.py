@@ -61,8 +61,7 @@ class SavedDetector(Detector):
         self._rows: dict[str, Floats] = {}
         for place, own in class_rows(places).items() if files else ():
             if file := files[place]:
-                earlier = self._rows.get(file, NO_BOXES)
-                self._rows[file] = np.vstack([earlier, rows[own[outputs[own] >= 0]]])
+                self._rows[file] = rows[own[outputs[own] >= 0]]
 
     def find(self, paths: Sequence[Path]) -> list[Floats]:
         """An image that the file leaves out has no box."""
@@ -139,42 +138,42 @@ def _numbering(spec: Spec, numbers: set[int], truth: Catalogue) -> dict[int, str
 
 def _files(results: Results, images: list[str], truth: Catalogue) -> list[str | None]:
     """Return each image's real path. One way to name images holds for the whole file."""
-    paths = {str(key): path for key, path in truth.image_paths.items()}
-    real = {key: os.path.realpath(path) for key, path in paths.items()}
-    by_stem: dict[str, list[str]] = {}
-    for key, path in paths.items():
-        by_stem.setdefault(_stem(from_file_name(path.name)), []).append(key)
+    by_id = {str(key): path for key, path in truth.image_paths.items()}
+    by_stem: dict[str, list[Path]] = {}
+    for path in dict.fromkeys(truth.paths):
+        by_stem.setdefault(_bare(from_file_name(path.stem)), []).append(path)
 
-    def by_name(image: str) -> str | None:
-        keys, written = by_stem.get(_stem(image), []), PurePosixPath(image.replace("\\", "/")).parts
-        for count in range(1, len(written) + 1):
-            if len({real[key] for key in keys}) > 1:
-                ends = {"/".join(written[-count:])}
-                keys = [key for key in keys if ends & _endings(paths[key], count)] or keys
-        if len({real[key] for key in keys}) > 1:
-            raise InputError(
-                f"{results.where(results.images.index(image))}: {quoted(image)} could be "
-                f"{paths[keys[0]]} or {paths[keys[1]]}. Name each image with its folder and suffix."
-            )
-        return real[keys[0]] if keys else None
+    def unclear(image: str, doubt: str) -> InputError:
+        return InputError(
+            f"{results.where(results.images.index(image))}: {quoted(image)} {doubt}. Name each "
+            "image as the data does, by its id or with its folder and suffix."
+        )
 
-    found = [] if results.by_file_name else [*map(real.get, images)]
+    def by_name(image: str) -> Path | None:
+        written = PurePosixPath(image.replace("\\", "/"))
+        stem = written.stem if written.suffix.lower() in SUFFIXES else written.name
+        paths = by_stem.get(_bare(written.name)) or by_stem.get(_bare(stem), [])
+        for count in range(1, len(written.parts) + 1 if len(paths) > 1 else 0):
+            end = written.parts[-count:]
+            paths = [
+                p for p in paths if end in (p.parts[-count:], p.with_suffix("").parts[-count:])
+            ] or paths
+        if len(paths) > 1:
+            raise unclear(image, f"could be {paths[0]} or {paths[1]}")
+        return paths[0] if paths else None
+
+    found = [] if results.by_file_name else [*map(by_id.get, images)]
     if None in found or not found:
         found = max(found, [*map(by_name, images)], key=lambda each: sum(map(bool, each)))
     if images and not any(found):
-        raise InputError(
-            f"{results.where(0)}: the data has no image {quoted(results.images[0])}, nor any "
-            "other that the file names. Name each image by its id in the data, or by its file."
-        )
-    return found
+        raise unclear(results.images[0], "is not in the data, nor is any other image of this file")
+    first: dict[Path, str] = {}
+    for image, file in zip(images, found, strict=True):
+        if file and first.setdefault(file, image) != image:
+            raise unclear(image, f"and {quoted(first[file])} would both be {file}")
+    return [file and os.path.realpath(file) for file in found]
 
 
-def _stem(name: str) -> str:
+def _bare(stem: str) -> str:
     """Ultralytics writes 000139.jpg as the number 139."""
-    file = PurePosixPath(name.replace("\\", "/"))
-    stem = file.stem if file.suffix.lower() in SUFFIXES else file.name
     return stem.lstrip("0") if stem.isdigit() else stem
-
-
-def _endings(path: Path, count: int) -> set[str]:
-    return {"/".join(own.parts[-count:]) for own in (path, path.with_suffix(""))}

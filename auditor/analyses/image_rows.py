@@ -14,7 +14,8 @@ from auditor.data.tables.writing import without_formula
 from auditor.models.interface import Outputs
 from auditor.tasks.interface import Task
 
-_MARKS = np.array(["", "yes", "no"], dtype=object)
+_MARKS = np.array(["", "yes", "no", "some"], dtype=object)
+"""`some`: of the image's objects or boxes, some are on each side."""
 _CELLS_AT_ONCE = 500_000
 _MANY_CLASSES = 20
 """Past this, four decimals leave nearly every score at 0, which keeps the file small."""
@@ -29,7 +30,7 @@ def write_image_rows(
     log_probabilities = task.class_scores(outputs.log_probabilities)
     marks = np.zeros((len(names), len(sides)), dtype=np.int8)
     for column, (shown, absent) in enumerate(sides.values()):
-        marks[:, column] = np.select([shown, absent], [1, 2], 0)
+        marks[:, column] = np.select([shown & absent, shown, absent], [3, 1, 2], 0)
     decimals = 4 if len(classes) > _MANY_CLASSES else 8
     step = max(1, _CELLS_AT_ONCE // len(classes))
     packed = gzip.GzipFile(file, "wb", compresslevel=4, mtime=0)

@@ -13,6 +13,7 @@ from auditor.spec.settings import ANALYSES
 
 _STORED_ONCE = ("findings", "interventions", "classes")
 """These are kept by finding or by class, so they show their problem wherever they stand."""
+_OF_THE_AUDIT = ("left_out", "conflicts", "near_copies", "probes", "scenes")
 
 
 def join(each: Mapping[str | None, Analysed], data: DataSummary, spec: Spec) -> Analysed:
@@ -35,7 +36,8 @@ def join(each: Mapping[str | None, Analysed], data: DataSummary, spec: Spec) -> 
         + [
             f"Not run: {ANALYSES[status.name]}. {status.reason}"
             for status, anywhere in zip(own.parts["analyses"], best, strict=True)
-            if anywhere.ran and not status.ran
+            # Reports name all the problems that are too small at once.
+            if anywhere.ran and not (status.ran or results[name].is_too_small)
         ]
         for name, own in named.items()
     }
@@ -61,7 +63,7 @@ def _evidence(labels: Mapping[str, Evidence]) -> Evidence:
         name: {key: part for own in labels.values() for key, part in getattr(own, name).items()}
         for name in _STORED_ONCE
     }
-    joined |= {k: getattr(first, k) for k in ("left_out", "conflicts", "near_copies", "probes")}
+    joined |= {name: getattr(first, name) for name in _OF_THE_AUDIT}
     joined["values"] = values = dict[str, dict[str, str]]()
     for own in labels.values():
         for column, given in own.values.items():

@@ -6,6 +6,7 @@ from auditor.policy.judgement import Judgement
 from auditor.policy.questions import open_questions
 from auditor.record.bundle import RECORD, REPORT_HTML, Bundle
 from auditor.record.phrases import counted
+from auditor.report.boxes import detector_of
 from auditor.report.cards import gist
 from auditor.report.states import word
 from auditor.report.summary import source_warning
@@ -29,6 +30,8 @@ def print_outcome(bundle: Bundle) -> None:
         click.echo(f"The report has {counted(len(more), 'more question')}.")
     if warning := source_warning(record):
         click.echo(printable(warning))
+    if detector := detector_of(record):
+        click.echo("\n".join(map(printable, [detector.overview, *detector.blind_spots])))
     for rule in record.rules:
         click.echo(printable(f"Rule {rule.id} ({word(rule.status)}): {rule.sentence}"))
     click.echo(f"Verdict: {record.verdict}")

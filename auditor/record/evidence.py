@@ -1,6 +1,11 @@
 """evidence/index.json: the annex's pictures, with their captions and names."""
 
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
 from auditor.record.base import Part
+from auditor.record.performance import BoxError, Case
 from auditor.record.stand_ins import PrivateValues
 
 
@@ -11,12 +16,54 @@ class Picture(Part):
     """The image as the user's folder or table names it."""
     label: str
     predicted: str
-    confidence: float
+    confidence: float | None
+    """Null where the case is no whole image."""
+    case: Case = "image"
+    """Of an object or a box, `predicted` is `label` unless it was missed or is false."""
     caption: str | None = None
     maps: dict[str, str] = {}
     """The same picture under a map, by kind: `bias`, `concept` or `gradcam`."""
     gradcam_passed: bool | None = None
     """Whether its `gradcam` map passed the weight-randomization check. Null: not checked."""
+
+
+Role = BoxError | Literal["found", "right", "ignored"]
+"""`missed`, `found` and `ignored` are true boxes. The others are the model's."""
+SceneSet = BoxError | Literal["worst"]
+
+
+class MarkStyle(NamedTuple):
+    colour: str
+    dashed: bool = False
+    letter: str = ""
+
+
+MARK_STYLES: dict[Role, MarkStyle] = {
+    "found": MarkStyle("#ffffff"),
+    "right": MarkStyle("#56c4ff", dashed=True),
+    "ignored": MarkStyle("#8c8c8c"),
+    "missed": MarkStyle("#ffe600", letter="M"),
+    "wrong_class": MarkStyle("#ff7a59", dashed=True, letter="C"),
+    "badly_placed": MarkStyle("#ff7a59", dashed=True, letter="P"),
+    "duplicate": MarkStyle("#ff7a59", dashed=True, letter="D"),
+    "background": MarkStyle("#ff7a59", dashed=True, letter="B"),
+}
+"""For the pictures and for the report's legend. Stored pictures depend on it."""
+
+
+class Mark(Part):
+    role: Role
+    class_: str = Field(alias="class")
+    bounds: tuple[float, float, float, float]
+    """Left, top, width and height, as shares of the picture's."""
+    score: float | None
+
+
+class MarkedImage(Part):
+    file: str
+    name: str
+    marks: list[Mark]
+    """Those drawn. Where the picture is of one error, that is the first. Empty if it is hidden."""
 
 
 class ClassEvidence(Part):
@@ -134,6 +181,8 @@ class Evidence(Part):
     near_copies: list[NearCopy] = []
     """Audit images that are nearly a training image, the closest pair first."""
     changed: list[ChangedImage] = []
+    scenes: dict[SceneSet, list[MarkedImage]] = {}
+    """A detector's images with most errors, and examples of each kind of error."""
     values: PrivateValues = {}
     """By column: what each stand-in in the record stands for."""
     labels: dict[str, "Evidence"] = {}

@@ -13,6 +13,7 @@ of two answers, found or right, and the first answer is the model's failure."""
 FEWEST_IMAGES = 20
 """A one-sided problem needs cases in so many independent images to be searched, or to pass."""
 BoxError = Literal["missed", "wrong_class", "badly_placed", "duplicate", "background"]
+BOX_ERRORS: tuple[BoxError, ...] = get_args(BoxError)
 Measure = Literal["specificity", "npv", "f1", "auc", "calibration_error"]
 MEASURES: tuple[Measure, ...] = get_args(Measure)
 NAMES = {
@@ -58,6 +59,16 @@ class ErrorCount(Part):
     per_image: Estimate
 
 
+class BoxPoint(Part):
+    """A detector's results for one class, if its boxes shipped from another score."""
+
+    threshold: float
+    recall: Estimate
+    precision: Estimate
+    false_boxes: Estimate
+    """For each image."""
+
+
 class BoxFigures(Part):
     """A detector's errors for one class, at its threshold."""
 
@@ -68,6 +79,8 @@ class BoxFigures(Part):
     """`missed` are objects. The others are the false boxes, by kind."""
     curve: list[tuple[float, float]]
     """Recall and the best precision from there on, over all thresholds. Empty with few objects."""
+    other_thresholds: list[BoxPoint] = []
+    """Likewise empty. None is below the lowest score, where the model's boxes may have been cut."""
 
 
 class ClassPerformance(Measures):
@@ -85,6 +98,10 @@ class ClassPerformance(Measures):
     average_precision: Estimate | None = None
     """For a detector: COCO's AP, over overlaps from 0.5 to 0.95."""
     boxes: BoxFigures | None = None
+
+    def has_cases_for(self, measure: str) -> bool:
+        """A detector's false boxes count even where their class has no object."""
+        return bool(self.n or (self.boxes and self.predicted and measure in ("precision", "f1")))
 
 
 class ReliabilityBin(Part):

@@ -11,7 +11,7 @@ from auditor.record.findings import Finding, Search
 from auditor.record.groups import Attribute
 from auditor.record.naming import ClassNaming, Naming
 from auditor.record.pairing import Pairing
-from auditor.record.performance import Performance
+from auditor.record.performance import FEWEST_IMAGES, Performance
 from auditor.record.previous import PreviousAudit
 from auditor.record.recounts import Recount
 from auditor.record.robustness import ClassRobustness
@@ -57,6 +57,15 @@ class Results(Part):
     pairing: Pairing | None = None
     unpaired: str | None = None
     """Why there is no `pairing`, though the spec names a `previous` audit."""
+
+    @property
+    def is_one_sided(self) -> bool:
+        return self.performance.case != "image"
+
+    @property
+    def is_too_small(self) -> bool:
+        """Whether it is a one-sided problem that can be neither searched nor passed."""
+        return self.performance.case != "image" and self.data.units < FEWEST_IMAGES
 
 
 class Measurements(Results, _Terms):

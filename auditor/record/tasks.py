@@ -6,7 +6,7 @@ No other code that reads a record asks which task it is of. It loops over `probl
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
-from auditor.record.phrases import quoted
+from auditor.record.phrases import names, quoted
 from auditor.record.schema import Measurements
 from auditor.record.subject import ModelInfo, ProblemTerms
 
@@ -23,13 +23,16 @@ class Problem(Generic[M]):
     """As those of a model with just this problem's classes."""
     positive: str | None = None
     """The class that a yes-or-no problem is about. Its other class is only that one's absence."""
+    class_: str = ""
+    """The model's class that it belongs to. Empty where it is the whole audit."""
 
 
 def problems_of(measurements: M) -> list[Problem[M]]:
     terms = measurements.model.problems()
     each = [
-        Problem(name, _of_label(measurements, name, terms[name]), terms[name].sides[1])
+        Problem(name, _of_label(measurements, name, own), own.sides[1], own.class_)
         for name in measurements.labels
+        for own in [terms[name]]
     ]
     return each or [Problem("", measurements)]
 
@@ -71,6 +74,14 @@ class TaskWords(NamedTuple):
     page_one: tuple[str, ...] = ("key_figures", "misses")
     """Templates under sections/, like the next."""
     method: tuple[str, ...] = ()
+    folder: str = ""
+    """Under sections/. A template there replaces its namesake, and covers all problems at once."""
+    performance: str = "Accuracy and mistakes"
+    """That section's title."""
+    figures: str = "accuracy"
+    """What it gives."""
+    purpose: str = "image-classification"
+    """As model cards name it."""
 
 
 def task_words(model: ModelInfo) -> TaskWords:
@@ -92,14 +103,26 @@ def task_words(model: ModelInfo) -> TaskWords:
             method=("several_labels",),
         )
     if model.task == "detection":
+        shared: dict[float, list[str]] = {}
+        for name, threshold in model.thresholds.items():
+            shared.setdefault(threshold, []).append(name)
+        each = "; ".join(
+            f"{threshold:g} for {names(own, most=12) if len(shared) > 1 else 'every class'}"
+            for threshold, own in shared.items()
+        )
         return TaskWords(
-            decision_rule="A box ships when its score reaches its class's threshold.",
+            decision_rule=f"A box ships when its score reaches its class's threshold: {each}.",
             kind="a detector",
             accuracy="recall of the worst class",
             overview="{outputs} on {images}.",
             problem="class",
             for_each=" That holds for each class by itself.",
-            page_one=("label_figures",),
+            page_one=("detection/page_one",),
+            method=("detection/matching",),
+            folder="detection",
+            performance="Missed objects and false boxes",
+            figures="recall and precision",
+            purpose="object-detection",
         )
     if decision := model.decision:
         return TaskWords(

@@ -6,10 +6,12 @@ from auditor.policy.judgement import Judgement
 from auditor.policy.questions import open_questions, questions
 from auditor.record.bundle import Bundle
 from auditor.record.digests import digest_bytes
-from auditor.record.evidence import Evidence
+from auditor.record.evidence import MARK_STYLES, Evidence
 from auditor.record.naming import WITHHELD
+from auditor.record.performance import FEWEST_IMAGES
 from auditor.record.tasks import task_words
 from auditor.report import evidence_map, reasons, summary, tables
+from auditor.report.boxes import ERROR_NAMES, detector_of
 from auditor.report.gallery import choose_pictures
 from auditor.report.misses import page_one_misses
 from auditor.report.output_limits import OutputLimits, excerpt
@@ -29,6 +31,7 @@ def build_context(
 ) -> dict[str, Any]:
     """An edition without the annex is given nothing from it, so no template can leak it."""
     record, annex = bundle.record, bundle.evidence if edition.annex else None
+    task = task_words(record.model)
     shared = {
         "record_digest": digest_bytes(bundle.record_bytes),
         "edition": edition,
@@ -38,7 +41,11 @@ def build_context(
         "withheld": WITHHELD,
         "disclaimer": DISCLAIMER,
         "analysis_names": ANALYSES,
-        "task": task_words(record.model),
+        "task": task,
+        "detector": detector_of(record),
+        "error_names": ERROR_NAMES,
+        "mark_styles": MARK_STYLES,
+        "fewest_images": FEWEST_IMAGES,
         "lead": reasons.lead(judgement, signoff, frozen=bundle.signed),
         "tally": summary.tally(record),
         "misses": page_one_misses(record),
@@ -61,7 +68,7 @@ def build_context(
             own_annex = annex and annex.of_label(name)
             problems[name] = shared | _results(bundle, own, signoff, own_annex, edition, share)
     context["frameworks"] = [
-        (framework, [evidence_map.rate(provision, held) for provision in framework.provisions])
+        (framework, [evidence_map.rate(each, held, task.figures) for each in framework.provisions])
         for framework in frameworks
     ]
     return context
@@ -93,6 +100,7 @@ def _results(
         classes=classes if is_whole else [],
         most=edition.pictures,
         exemplars=edition.exemplars,
+        scenes=edition.scenes if is_whole else 0,
         annex=annex,
         share=share,
     )

@@ -1,7 +1,8 @@
-"""ROC curves and reliability diagrams: square charts with both axes from 0 to 100%."""
+"""Square charts with both axes from 0 to 100%, and the key to the boxes in pictures."""
 
 from markupsafe import Markup
 
+from auditor.record.evidence import MARK_STYLES, Role
 from auditor.record.performance import ClassCurves, ClassPerformance
 from auditor.record.phrases import amount
 from auditor.report.charts import ACCENT, GRID, INK, MUTED, circle, svg, text
@@ -33,6 +34,29 @@ def reliability_chart(curves: ClassCurves) -> Markup:
     return _square(marks, "The model's probability, %", "Truly of the class, %", label)
 
 
+def precision_recall_chart(row: ClassPerformance) -> Markup:
+    assert row.boxes
+    curve = row.boxes.curve
+    marks = [_path(curve, INK, 1.6)]
+    told = ", ".join(f"{amount(up)} at a recall of {amount(at)}" for at, up in curve[5::5])
+    if row.recall.value is not None and row.precision.value is not None:
+        marks.append(circle(_x(row.recall.value), _y(row.precision.value), 4, ACCENT))
+    label = f"Precision against recall. The best precision is {told}"
+    return _square(marks, "Recall, %", "Precision, %", label, diagonal=False)
+
+
+def box_key(role: Role) -> Markup:
+    style = MARK_STYLES[role]
+    dashes = ' stroke-dasharray="5 3"' * style.dashed
+    marks = [
+        f'<rect width="30" height="20" fill="{INK}"/>',
+        f'<rect x="3" y="3" width="24" height="14" fill="none" stroke="{style.colour}" '
+        f'stroke-width="2"{dashes}/>',
+        text(15, 13.5, style.letter, "middle", 10, "#fff"),
+    ]
+    return svg(marks, "30 20", None, "swatch")
+
+
 def _x(share: float) -> float:
     return round(_LEFT + share * _SIDE, 1)
 
@@ -46,7 +70,7 @@ def _path(points: list[tuple[float, float]], colour: str, width: float) -> str:
     return f'<polyline points="{corners}" fill="none" stroke="{colour}" stroke-width="{width}"/>'
 
 
-def _square(marks: list[str], across: str, up: str, label: str) -> Markup:
+def _square(marks: list[str], across: str, up: str, label: str, diagonal: bool = True) -> Markup:
     frame = []
     for tick in (0, 0.25, 0.5, 0.75, 1):
         frame += [
@@ -56,11 +80,16 @@ def _square(marks: list[str], across: str, up: str, label: str) -> Markup:
             text(_x(0) - 6, _y(tick) + 3, f"{100 * tick:g}", "end"),
         ]
     frame += [
-        _path([(0, 0), (1, 1)], MUTED, 0.7),
+        _path([(0, 0), (1, 1)], MUTED, 0.7) * diagonal,
         text(_x(0.5), _y(0) + 27, across, "middle"),
         f'<g transform="rotate(-90)">{text(-_y(0.5), 11, up, "middle")}</g>',
     ]
     return svg(frame + marks, "234 222", label, "square")
 
 
-CURVE_CHARTS = {"roc": roc_chart, "reliability": reliability_chart}
+CURVE_CHARTS = {
+    "roc": roc_chart,
+    "reliability": reliability_chart,
+    "precision_recall": precision_recall_chart,
+    "box_key": box_key,
+}

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from auditor.errors import AuditorError, InputError
 from auditor.report import wording
+from auditor.report.boxes import BOX_FILTERS
 from auditor.report.cards import CARD_FILTERS
 from auditor.report.charts import CHARTS
 from auditor.report.curve_charts import CURVE_CHARTS
@@ -48,7 +49,9 @@ def make_environment(templates: Path | None) -> ImmutableSandboxedEnvironment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        wording.FILTERS | STATE_FILTERS | CARD_FILTERS, excerpt=excerpt, recall=cell_estimate
+        wording.FILTERS | STATE_FILTERS | CARD_FILTERS | BOX_FILTERS,
+        excerpt=excerpt,
+        recall=cell_estimate,
     )
     environment.globals["chart"] = CHARTS | MARGIN_CHARTS | ROBUSTNESS_CHARTS | CURVE_CHARTS
     environment.tests["template"] = lambda name: any((f / name).is_file() for f in folders)

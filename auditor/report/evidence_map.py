@@ -35,7 +35,7 @@ _NAMES: dict[Holding, str] = {
     "prior_policy": "a policy dated before the run",
     "reasons": "the policy's reasons",
     "verdict": "rules and verdict",
-    "performance": "accuracy with intervals",
+    "performance": "{figures} with intervals",
     "data_quality": "the examination of the data",
     "groups": "results by group",
     "robustness": "results under changed pictures",
@@ -95,13 +95,16 @@ def holdings(record: Record, signoff: SignOff, *, pictures: bool) -> set[Holding
     return {holding for holding, present in held.items() if present}
 
 
-def rate(provision: Provision, held: set[Holding]) -> Row:
-    wanted = dict.fromkeys(provision.evidence + provision.direct_with)
-    absent = [_NAMES[holding] for holding in wanted if holding not in held]
+def rate(provision: Provision, held: set[Holding], figures: str = "accuracy") -> Row:
+    wanted = {
+        holding: _NAMES[holding].format(figures=figures)
+        for holding in provision.evidence + provision.direct_with
+    }
+    absent = [name for holding, name in wanted.items() if holding not in held]
     if held.isdisjoint(provision.evidence):
         return Row(provision, "none", [], absent)
     direct = provision.direct_with and held.issuperset(provision.direct_with)
-    present = [_NAMES[holding] for holding in wanted if holding in held]
+    present = [name for holding, name in wanted.items() if holding in held]
     return Row(provision, "direct" if direct else "partial", present, absent)
 
 

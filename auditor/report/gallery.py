@@ -9,7 +9,14 @@ from PIL import Image
 
 from auditor.errors import InputError
 from auditor.record.bundle import EVIDENCE, Bundle
-from auditor.record.evidence import BeforeAndAfter, Evidence, NearCopy, Picture
+from auditor.record.evidence import (
+    BeforeAndAfter,
+    Evidence,
+    MarkedImage,
+    NearCopy,
+    Picture,
+    SceneSet,
+)
 
 _BUDGET = 6_500_000  # Characters of embedded pictures, which leaves the HTML under 10 MB.
 _ROW = 6
@@ -45,6 +52,7 @@ class Gallery:
         self._bundle = bundle
         self._sets: dict[Key, list[Photo]] = {}
         self._changes: dict[str, list[Change]] = {}
+        self._scenes: dict[SceneSet, list[tuple[MarkedImage, str]]] = {}
         self._left = int(_BUDGET * share)
         self.near_copies: list[tuple[NearCopy, list[str]]] = []
         """Each pair with its two sources."""
@@ -55,13 +63,19 @@ class Gallery:
     def changes(self, finding: str) -> list[Change]:
         return self._changes.get(finding, [])
 
+    def scenes(self, group: SceneSet) -> list[tuple[MarkedImage, str]]:
+        """Each with its source."""
+        return self._scenes.get(group, [])
+
     def source(self, file: str) -> str:
         """For a section that shows a fixed handful of pictures."""
         return self._embed(file)[0]
 
     @property
     def shown(self) -> int:
-        return sum(map(len, self._sets.values())) + sum(map(len, self._changes.values()))
+        return sum(
+            map(len, [*self._sets.values(), *self._changes.values(), *self._scenes.values()])
+        )
 
     def fill_changes(self, sets: Mapping[str, Sequence[BeforeAndAfter]], *, share: float) -> None:
         floor = self._left * (1 - share)
@@ -77,6 +91,14 @@ class Gallery:
                     return
                 self._changes.setdefault(finding, []).append(Change(pair.before, versions))
                 self._left -= size
+
+    def fill_scenes(self, sets: Mapping[SceneSet, Sequence[MarkedImage]], most: int) -> None:
+        for group, images in sets.items():
+            # The worst images stand two in a row.
+            for image in images[: most + most % 2 * (group == "worst")]:
+                source = self._embed(image.file)[0]
+                self._scenes.setdefault(group, []).append((image, source))
+                self._left -= len(source)
 
     def fill_near_copies(self, pairs: Sequence[NearCopy]) -> None:
         for pair in (pair for pair in pairs if pair.files):
@@ -128,6 +150,7 @@ def choose_pictures(
     classes: Sequence[str],
     most: int,
     exemplars: int,
+    scenes: int,
     annex: Evidence | None,
     share: float,
 ) -> Gallery:
@@ -156,6 +179,7 @@ def choose_pictures(
     }
     changes = {name: annex.interventions.get(name, []) for name in findings}
     gallery.fill_near_copies(annex.near_copies)
+    gallery.fill_scenes(annex.scenes, scenes)
     gallery.fill(of_findings, kind="concept", share=0.4)
     gallery.fill_changes(changes, share=0.3)
     gallery.fill_changes(annex.robustness, share=0.4)

@@ -52,5 +52,7 @@ def count_misses(performance: Performance, positives: Sequence[str]) -> list[Mis
 
 
 def page_one_misses(record: Record) -> list[Misses]:
+    """A one-sided problem has no other class, and so no false alarms."""
     each = [problem.measurements for problem in problems_of(record)]
+    each = [own for own in each if own.performance.case == "image"]
     return [row for own in each for row in count_misses(own.performance, positive_classes(own))]

@@ -20,12 +20,14 @@ class OutputLimits:
     """The most pictures in one set, such as one side of a finding."""
     exemplars: int
     """The most pictures that a class shows of its right answers, and of its mistakes."""
+    scenes: int = 6
+    """The most whole images with boxes in one set."""
     annex: bool = True
     """Whether it may show pictures, captions and image names."""
 
 
 HTML = OutputLimits(paged=False, rows=1000, findings=60, classes=24, pictures=20, exemplars=20)
-PDF = OutputLimits(paged=True, rows=40, findings=4, classes=12, pictures=4, exemplars=2)
+PDF = OutputLimits(paged=True, rows=40, findings=4, classes=12, pictures=4, exemplars=2, scenes=3)
 RECORD = replace(PDF, findings=12, annex=False)
 
 

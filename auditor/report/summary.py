@@ -10,6 +10,7 @@ from auditor.policy.terms import changes_needing_review
 from auditor.record.phrases import amount, counted, limit_text, listing, names, quoted
 from auditor.record.rules import SEVERITY
 from auditor.record.schema import Record
+from auditor.report.boxes import detector_of
 from auditor.report.signoff_block import SignOff
 from auditor.report.states import counted_word, rule_state
 from auditor.report.tables import unjudged_crossings
@@ -199,7 +200,9 @@ def _group_spots(record: Record) -> list[str]:
 
 def _data_spots(record: Record) -> list[str]:
     spots = []
-    if empty := [quoted(row.class_) for row in record.performance.classes if not row.n]:
+    if detector := detector_of(record):
+        spots += detector.blind_spots
+    elif empty := [quoted(row.class_) for row in record.performance.classes if not row.n]:
         spots.append(f"There are no images of {listing(empty, 4)}; class averages leave that out.")
     if unknown := unknown_labels(record):
         spots.append(

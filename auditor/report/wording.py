@@ -8,6 +8,7 @@ from markupsafe import Markup, escape
 
 from auditor.policy.waivable import margin_sentence
 from auditor.record.base import Estimate
+from auditor.record.evidence import Picture
 from auditor.record.naming import WITHHELD, Keyword
 from auditor.record.phrases import Unit, amount, counted, limit_text, listing, number, quoted
 from auditor.record.rules import RuleResult
@@ -57,6 +58,16 @@ def keyword(entry: Keyword) -> str:
     return WITHHELD if entry.withheld else entry.word
 
 
+def outcome(picture: Picture, answer: str | None = None) -> str:
+    """Of an object or a box: "missed person", "found person", "false person box" and so on."""
+    answer = answer or picture.predicted
+    return f"found {answer}" if picture.case == "object" and answer == picture.label else answer
+
+
+def depicted(picture: Picture) -> str:
+    return picture.label if picture.case == "image" else f"a {outcome(picture)}, in a white frame"
+
+
 def upper_first(text: str) -> str:
     return text[:1].upper() + text[1:]
 
@@ -99,11 +110,13 @@ FILTERS = {
         amount,
         counted,
         day,
+        depicted,
         interval,
         keyword,
         margin_sentence,
         moment,
         number,
+        outcome,
         prose,
         quoted,
         topic,

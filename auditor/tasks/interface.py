@@ -1,23 +1,34 @@
 """What every task gives: problems, each with its cases, their truth and the model's answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
 from auditor.arrays import Floats, Ints
 from auditor.data.dataset import AuditData, Dataset
+from auditor.instruments.images import ImageFile
 from auditor.models.interface import Outputs
+from auditor.record.evidence import Mark, SceneSet
 from auditor.record.performance import FEWEST_IMAGES
 from auditor.record.subject import ModelInfo
 from auditor.spec.schema import Spec
 from auditor.tasks.outcomes import Classified, Outcomes, Readout
 
 T = TypeVar("T")
+
+
+class Scene(NamedTuple):
+    """A whole image that shows errors, with the boxes to draw on it."""
+
+    group: SceneSet
+    file: ImageFile
+    name: str
+    marks: tuple[Mark, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +47,8 @@ class Problem:
     """Fields of its class's `ClassPerformance` that its own cases do not give."""
     figures_apart: Callable[[], dict[str, Any]] = dict
     """The same, without near copies of training images."""
+    scenes: Callable[[], Iterable[Scene]] = list
+    """For the annex. They are of the whole audit, so only its first problem has them."""
 
     @property
     def is_one_sided(self) -> bool:

@@ -28,6 +28,7 @@ class Classified:
     """The largest in each row is the decision that ships. Without a threshold, it is the same
     table as `log_probabilities`."""
     latents: Floats | None
+    case: Case = "image"
 
     @cached_property
     def predictions(self) -> Ints:
@@ -50,6 +51,7 @@ class Classified:
             if self.scores is self.log_probabilities
             else self.scores[rows],
             latents=None if self.latents is None else self.latents[rows],
+            case=self.case,
         )
 
     def followed_by(self, other: "Classified") -> "Classified":
@@ -65,6 +67,7 @@ class Classified:
             latents=None
             if self.latents is None or other.latents is None
             else np.concatenate([self.latents, other.latents]),
+            case=self.case,
         )
 
 
@@ -85,7 +88,7 @@ class Readout:
         own = self._own(outputs.log_probabilities)
         files, scores = files_of(cases), self._scores(own)
         return Classified(
-            self.classes, files, cases.names, cases.labels, own, scores, outputs.latents
+            self.classes, files, cases.names, cases.labels, own, scores, outputs.latents, self.case
         )
 
     def answers(self, log_probabilities: Floats) -> Ints:

@@ -81,6 +81,7 @@ def run(
             "left_out": data.left_out,
             "conflicts": data.conflicts,
             "near_copies": _show_near_copies(inputs.data, gallery),
+            "scenes": gallery.scenes(problem.scenes()) if gallery.draws else {},
         },
     )
 

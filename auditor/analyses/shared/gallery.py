@@ -6,18 +6,24 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
+from auditor.analyses.shared.drawing import outline, with_marks
 from auditor.analyses.shared.exemplars import Exemplars
 from auditor.analyses.shared.protected_words import redact
 from auditor.arrays import Floats
+from auditor.data.dataset import Crop
 from auditor.data.images.files import open_image
 from auditor.instruments.images import ImageFile, open_checked
 from auditor.record.digests import digest_bytes
-from auditor.record.evidence import ClassEvidence, Picture
+from auditor.record.evidence import ClassEvidence, MarkedImage, Picture, SceneSet
+from auditor.tasks.interface import Scene
 from auditor.tasks.outcomes import Classified
 
 THUMBNAIL = 224
+_SCENE = 480
+_LEAST_VIEW = 96
+"""Pixels on each side, of the part of an image that is shown around a small box."""
 _EXEMPLARS_SHOWN = 10
 # A picture is drawn again for each kind of map. This many take about 80 MB.
 _THUMBNAILS_KEPT = 400
@@ -38,9 +44,10 @@ class Gallery:
         maps: Mapping[str, Floats] | None = None,
         side: int = THUMBNAIL,
     ) -> Picture:
-        """Each map is a grid over the whole picture, with values from -1 to 1."""
-        image, file = self._plain(images.files[row], side)
+        """Each map is a grid over the whole case, with values from -1 to 1."""
+        image, file, part = self._plain(images.files[row], side)
         predicted = images.predictions[row]
+        confidence = float(np.exp(images.log_probabilities[row, predicted]))
         if images.files[row].hidden:
             caption = maps = None
         return Picture(
@@ -48,10 +55,24 @@ class Gallery:
             name=images.names[row],
             label=images.classes[images.labels[row]],
             predicted=images.classes[predicted],
-            confidence=float(np.exp(images.log_probabilities[row, predicted])),
+            confidence=confidence if images.case == "image" else None,
+            case=images.case,
             caption=caption,
-            maps={k: self._save(overlay(image, heat), side) for k, heat in (maps or {}).items()},
+            maps={k: self._save(overlay(image, m, part), side) for k, m in (maps or {}).items()},
         )
+
+    def scenes(self, scenes: Iterable[Scene]) -> dict[SceneSet, list[MarkedImage]]:
+        drawn: dict[SceneSet, list[MarkedImage]] = {}
+        for group, file, name, marks in scenes:
+            image = _notice()
+            if not file.hidden:
+                whole = open_image(file.path, file.reading, at_least=_SCENE)
+                image = with_marks(ImageOps.contain(whole, (_SCENE, _SCENE)), marks)
+            own = MarkedImage(
+                file=self._save(image, _SCENE), name=name, marks=[] if file.hidden else [*marks]
+            )
+            drawn.setdefault(group, []).append(own)
+        return drawn
 
     def exemplars(
         self,
@@ -102,17 +123,28 @@ class Gallery:
         (self._folder / name).write_bytes(buffer.getvalue())
         return name
 
-    def _save_plain(self, file: ImageFile, side: int) -> tuple[Image.Image, str]:
+    def _save_plain(self, file: ImageFile, side: int) -> tuple[Image.Image, str, Crop | None]:
+        part = None
         if file.hidden or not self.draws:
             whole = _notice()
-        else:  # A box is in the pixels of the picture at its full size.
-            whole = (
-                open_checked(file)
-                if file.box
-                else open_image(file.path, file.reading, at_least=side)
-            )
+        elif file.box:  # It is in the pixels of the picture at its full size.
+            whole, part = _framed(open_checked(file._replace(box=None)), file.box, side)
+        else:
+            whole = open_image(file.path, file.reading, at_least=side)
         image = thumbnail(whole, side)
-        return image, self._save(image, side)
+        return image, self._save(image, side), part
+
+
+def _framed(whole: Image.Image, box: Crop, side: int) -> tuple[Image.Image, Crop]:
+    """A box in its surroundings, and where in those it is."""
+    corners, size = np.reshape(box, (2, 2)), np.array(whole.size)
+    extent = np.minimum(max(1.6 * np.ptp(corners, axis=0).max(), _LEAST_VIEW), size).round()
+    start = (corners.mean(axis=0) - extent / 2).clip(0, size - extent).round()
+    view = ImageOps.contain(whole.crop((*start, *(start + extent))), (side, side))
+    left, top, right, bottom = ((corners - start) * view.size / extent).astype(int).ravel().tolist()
+    edges = max(left, 1), max(top, 1), min(right, view.width - 2), min(bottom, view.height - 2)
+    outline(ImageDraw.Draw(view), edges, "white", 2)
+    return view, (left, top, max(right, left + 1), max(bottom, top + 1))
 
 
 @cache
@@ -140,12 +172,14 @@ _PALETTE = np.column_stack(
 )
 
 
-def overlay(image: Image.Image, heat: Floats) -> Image.Image:
-    """Lay a grid of values from -1 (blue) to 1 (red) over a grey copy of the whole picture."""
-    grid = Image.fromarray(heat.astype(np.float32)).resize(image.size, Image.Resampling.BICUBIC)
+def overlay(image: Image.Image, heat: Floats, part: Crop | None = None) -> Image.Image:
+    """Lay a grid of values from -1 (blue) to 1 (red) over a grey copy of the picture, or a part."""
+    left, top, right, bottom = part or (0, 0, *image.size)
+    size = right - left, bottom - top
+    grid = Image.fromarray(heat.astype(np.float32)).resize(size, Image.Resampling.BICUBIC)
     layer = Image.fromarray(((np.asarray(grid).clip(-1, 1) + 1) * _STEPS + 0.5).astype(np.uint8))
     layer.putpalette(_PALETTE.round().astype(np.uint8).tobytes(), "RGBA")
     layer = layer.convert("RGBA")
     drawn = image.convert("L").convert("RGB")
-    drawn.paste(layer, mask=layer)
+    drawn.paste(layer, (left, top), layer)
     return drawn

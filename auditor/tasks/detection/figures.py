@@ -1,16 +1,16 @@
 """The figures of a detector's class that rest on both its objects and its boxes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from auditor.arrays import Bools, Ints
 from auditor.data.boxes.types import Objects
 from auditor.record.base import Estimate
-from auditor.record.performance import BoxError, BoxFigures, ErrorCount
+from auditor.record.performance import BOX_ERRORS, BoxFigures, BoxPoint, ErrorCount
 from auditor.stats.average_precision import RECALLS, Ranked
 from auditor.stats.counts import per_image
 from auditor.stats.measured import Measured
@@ -20,10 +20,10 @@ from auditor.tasks.detection.matching import Matches, overlaps
 
 NO_OBJECTS = "The audit has no object of this class."
 _NO_BOXES = "The model gave no box of this class at its threshold."
-_NEAR = 0.1
+NEAR = 0.1
 """A false box that overlaps an object this much is badly placed, as in TIDE."""
 _FEWEST_FOR_A_CURVE = 20
-_KINDS = get_args(BoxError)
+_THRESHOLDS = [n / 10 for n in range(1, 10)]
 
 
 @dataclass(frozen=True)
@@ -67,13 +67,16 @@ class Shipped:
             if value is None
             else Ranked(hits[:-1], counted[:-1], units, objects).bounded(value)
         )
-        curve = []
+        curve, others = [], []
         if len(objects) >= _FEWEST_FOR_A_CURVE:
             own = Ranked(hits[-1:], counted[-1:], units, objects)
             (best,) = own.precisions(np.ones(len(units), dtype=bool), len(objects))
             curve = [*map(tuple, np.c_[RECALLS, best][::5].round(3).tolist())]
-        false, kinds = boxes[~self.right], self._kinds()
-        errors = {kind: false[kinds == n] for n, kind in enumerate(_KINDS)} | {"missed": missed}
+            lowest = self.matches.scores.min(initial=1)
+            others = [t for t in _THRESHOLDS if t >= lowest and t != self.threshold]
+        false, kinds = boxes[~self.right], self.kinds
+        errors = {kind: false[kinds == n] for n, kind in enumerate(BOX_ERRORS)}
+        errors["missed"] = missed
         return {
             "predicted": len(boxes),
             "precision": _estimate(_rate(self.right, boxes), _NO_BOXES),
@@ -85,14 +88,26 @@ class Shipped:
                 false_boxes=self._count(false),
                 errors={kind: self._count(own) for kind, own in errors.items()},
                 curve=curve,
+                other_thresholds=[replace(self, threshold=t)._point() for t in others],
             ),
         }
+
+    def _point(self) -> BoxPoint:
+        objects = self.units[self.matches.objects.images]
+        boxes = self.units[self.matches.boxes.images[self.rows]]
+        return BoxPoint(
+            threshold=self.threshold,
+            recall=_estimate(_rate(self.found, objects), NO_OBJECTS),
+            precision=_estimate(_rate(self.right, boxes), _NO_BOXES),
+            false_boxes=self._count(boxes[~self.right]).per_image,
+        )
 
     def _count(self, units: Ints) -> ErrorCount:
         rate = per_image(units_of_things=units, units_of_images=self.units)
         return ErrorCount(n=len(units), per_image=rate)
 
-    def _kinds(self) -> Ints:
+    @cached_property
+    def kinds(self) -> Ints:
         """Of each false box, as a position in `BoxError`."""
         false = self.matches.boxes.take(self.rows[~self.right])
         own, other = np.zeros((2, len(false.images)))
@@ -104,9 +119,10 @@ class Shipped:
         tests = {
             "duplicate": own >= self.iou,
             "wrong_class": other >= self.iou,
-            "badly_placed": own >= _NEAR,
+            "badly_placed": own >= NEAR,
         }
-        return np.select([*tests.values()], [*map(_KINDS.index, tests)], _KINDS.index("background"))
+        index = BOX_ERRORS.index
+        return np.select([*tests.values()], [*map(index, tests)], index("background"))
 
 
 def _rate(hits: Bools, units: Ints) -> Measured | None:

@@ -16,6 +16,7 @@ from auditor.models.interface import Outputs
 from auditor.tasks.detection.cases import cases_of, with_own_fields
 from auditor.tasks.detection.figures import Shipped
 from auditor.tasks.detection.matching import Table, match
+from auditor.tasks.detection.scenes import scenes_of
 from auditor.tasks.interface import Problem, Task
 from auditor.tasks.outcomes import Classified, Readout
 
@@ -84,7 +85,7 @@ class Detection(Task):
         ]
 
     def _problems(self, data: AuditData, answers: list[Detections]) -> Iterator[Problem]:
-        images, iou = data.audit, data.summary.iou or 0
+        images, iou, classes = data.audit, data.summary.iou or 0, self.model.classes
         named = iter(zip(self.problem_names, self.readouts, strict=True))
         true = [own.bounds for own in images.objects]
         given = [own.bounds[self._ships(own)] for own in answers]
@@ -94,7 +95,8 @@ class Detection(Task):
             rows = data.rows_without_near_copies
             return self._shipped(images.take(rows), [answers[row] for row in rows], iou)
 
-        for index, shipped in enumerate(self._shipped(images, answers, iou)):
+        each = self._shipped(images, answers, iou)
+        for index, shipped in enumerate(each):
 
             def figures_apart(index: int = index) -> dict[str, Any]:
                 return without_near_copies()[index].figures()
@@ -104,6 +106,8 @@ class Detection(Task):
             cases = with_own_fields(cases_of(images, objects, true), images, objects)
             own = _data(data, cases, objects, _lost_objects(data.lost, index))
             problem = _problem(*next(named), own, objects, shipped.found, matches.found_from)
+            if not index:
+                problem = replace(problem, scenes=lambda: scenes_of(images, each, classes))
             yield replace(problem, figures=shipped.figures, figures_apart=figures_apart)
             own = _data(data, cases_of(images, boxes, given), boxes, [])
             yield _problem(*next(named), own, boxes, shipped.right, matches.scores[shipped.rows])
@@ -147,6 +151,7 @@ def _problem(
         log_probabilities=np.log(np.c_[1 - chances, chances]),
         scores=_ANSWERS[good.astype(int)],
         latents=None,
+        case=readout.case,
     )
     return Problem(name, readout, data, answers, boxes.images)
 

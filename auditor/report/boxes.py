@@ -1,0 +1,196 @@
+"""A detector's classes, each with its objects and its boxes side by side."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+
+from auditor.record.base import Estimate
+from auditor.record.evidence import MARK_STYLES, MarkedImage
+from auditor.record.groups import Attribute, Cell
+from auditor.record.performance import (
+    BOX_ERRORS,
+    FEWEST_IMAGES,
+    BoxError,
+    BoxFigures,
+    ClassPerformance,
+)
+from auditor.record.phrases import amount, counted, listing, names, quoted
+from auditor.record.schema import Record, Results
+from auditor.report.wording import interval
+
+ERROR_NAMES = {kind: kind.replace("_", " ") for kind in BOX_ERRORS}
+
+
+@dataclass(frozen=True)
+class BoxClass:
+    row: ClassPerformance
+    errors: BoxFigures
+    objects: Results
+    boxes: Results
+
+    @property
+    def name(self) -> str:
+        return self.row.class_
+
+    @property
+    def mistakes(self) -> int:
+        return self.errors.errors["missed"].n + self.errors.false_boxes.n
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """The weakest first. A small class's figures are mostly chance, so those follow by size."""
+        if self.objects.is_too_small:
+            return True, -max(self.row.n, self.row.predicted)
+        return False, min(self.row.recall.value or 0, self.row.precision.value or 0)
+
+
+@dataclass(frozen=True)
+class GroupBlock:
+    """One class under one attribute."""
+
+    name: str
+    gap: Estimate
+    is_partial: bool
+    rows: list[tuple[Cell, Cell | None]]
+    """For each group: its objects, and the model's boxes if the groups are the images' own."""
+    missing: int
+
+
+@dataclass(frozen=True)
+class Detector:
+    record: Record
+    classes: list[BoxClass]
+
+    @cached_property
+    def present(self) -> list[BoxClass]:
+        return [own for own in self.classes if own.row.n]
+
+    @property
+    def small(self) -> list[str]:
+        return [own.name for own in self.present if own.objects.is_too_small]
+
+    @property
+    def absent(self) -> list[str]:
+        return [own.name for own in self.classes if not own.row.n]
+
+    @property
+    def threshold(self) -> float | None:
+        """That of every class, if they share one."""
+        first, *others = {own.errors.threshold for own in self.classes}
+        return None if others else first
+
+    @cached_property
+    def mean_ap(self) -> Estimate:
+        """As a rule takes it: the mean of the ends allows for any dependence between classes."""
+        each = [own.row.average_precision for own in self.present]
+        if not each:
+            return Estimate.undefined("The audit has no objects.")
+        ends = ("value", "low", "high")
+        return Estimate(**{end: fmean(getattr(one, end) for one in each) for end in ends})
+
+    @cached_property
+    def totals(self) -> dict[BoxError, int]:
+        return {kind: sum(c.errors.errors[kind].n for c in self.classes) for kind in BOX_ERRORS}
+
+    @property
+    def overview(self) -> str:
+        objects = sum(own.row.n for own in self.classes)
+        boxes = sum(own.row.predicted for own in self.classes)
+        false, mean = sum(own.errors.false_boxes.n for own in self.classes), self.mean_ap
+        ends = f" (95% interval {interval(mean)})" if self.present else ""
+        return (
+            f"The model misses {self.totals['missed']:,} of {counted(objects, 'object')}, and "
+            f"{false:,} of its {counted(boxes, 'box')} {'is' if false == 1 else 'are'} false. Mean "
+            f"AP over {counted(len(self.present), 'class', 'classes')}: {amount(mean.value)}{ends}."
+        )
+
+    @property
+    def blind_spots(self) -> list[str]:
+        few, spots = f"in fewer than {FEWEST_IMAGES} independent images", []
+        if self.small:
+            spots.append(
+                f"{self._some(self.small)} objects {few}, too few to pass a rule or to search for "
+                f"the causes of misses: {names(self.small)}."
+            )
+        large = [own for own in self.classes if not own.objects.is_too_small]
+        thin = [own.name for own in large if own.boxes.is_too_small and own.row.predicted]
+        if thin and self.record.search:
+            spots.append(
+                f"{self._some(thin)} enough objects, but boxes {few}, too few to search for the "
+                f"causes of false boxes: {names(thin)}."
+            )
+        if self.absent:
+            spots.append(
+                f"{self._some(self.absent)} no object in these images, so no recall and no AP: "
+                f"{names(self.absent)}."
+            )
+        return spots
+
+    def _some(self, some: list[str]) -> str:
+        whole = counted(len(self.classes), "class", "classes")
+        return f"{len(some):,} of the model's {whole} {'has' if len(some) == 1 else 'have'}"
+
+    def groups(self, attribute: str) -> list[GroupBlock]:
+        """The classes in which some group can be judged, the widest gap first."""
+        blocks = []
+        for own in self.present:
+            objects, boxes = (_attribute(side, attribute) for side in (own.objects, own.boxes))
+            if objects and objects.classes and not all(cell.too_small for cell in objects.cells):
+                given = {cell.group: cell for cell in boxes.cells} if boxes else {}
+                rows = [(cell, given.get(cell.group)) for cell in objects.cells]
+                gap = objects.partial.get("gap", objects.worst_gap)
+                is_partial = any(cell.too_small and cell.n for cell in objects.cells)
+                blocks.append(GroupBlock(own.name, gap, is_partial, rows, objects.missing))
+        return sorted(blocks, key=lambda b: 1 if b.gap.value is None else -b.gap.value)
+
+
+def detector_of(record: Record) -> Detector | None:
+    """None where the record has no figures of boxes."""
+    terms = record.model.problems().items()
+    of_boxes = {own.class_: record.labels[name] for name, own in terms if own.case == "box"}
+    classes = [
+        BoxClass(row, row.boxes, record.labels[row.class_], of_boxes[row.class_])
+        for row in record.performance.classes
+        if row.boxes
+    ]
+    return Detector(record, sorted(classes, key=lambda own: own.rank)) if classes else None
+
+
+def _attribute(results: Results, name: str) -> Attribute | None:
+    return next((a for a in results.attributes if a.name == name and not a.not_assessed), None)
+
+
+def count_text(count: float | None) -> str:
+    """Of things in an image. Rounding never turns a few into none."""
+    return f"{float(f'{count or 0:.2g}') if (count or 0) < 10 else round(count or 0):,g}"
+
+
+def per_image(estimate: Estimate) -> tuple[str, str]:
+    """The value, and its interval."""
+    return count_text(estimate.value), f"{count_text(estimate.low)} to {count_text(estimate.high)}"
+
+
+def all_errors(image: MarkedImage) -> str:
+    said = []
+    for kind, name in ERROR_NAMES.items():
+        if counts := Counter(mark.class_ for mark in image.marks if mark.role == kind):
+            each = listing((f"{n} {quoted(class_)}" for class_, n in counts.most_common()), 4)
+            said.append(f"{name.capitalize()} ({MARK_STYLES[kind].letter}): {each}.")
+    return " ".join(said)
+
+
+def first_error(image: MarkedImage) -> str:
+    if not image.marks:
+        return ""
+    first, *others = image.marks
+    if first.score is None:
+        given = dict.fromkeys(mark.class_ for mark in others if mark.score is not None)
+        rest = f" Boxes there: {names(given, most=3)}." if given else ""
+        return f"Missed: {quoted(first.class_)}.{rest}"
+    true = dict.fromkeys(mark.class_ for mark in others if mark.score is None)
+    rest = f" True objects there: {names(true, most=3)}." if true else ""
+    return f"False box: {quoted(first.class_)}, with a score of {first.score:.2f}.{rest}"
+
+
+BOX_FILTERS = {"per_image": per_image, "all_errors": all_errors, "first_error": first_error}

@@ -8,7 +8,7 @@ from auditor.data.boxes.catalogue import catalogue
 from auditor.data.boxes.layouts import layout_of, layouts_at
 from auditor.data.cells import plain_number, without_blanks
 from auditor.data.images.files import visible_entries
-from auditor.data.listing import list_class_folders
+from auditor.data.listing import list_class_folders, metadata_table
 from auditor.data.tables.data_table import SPLIT_COLUMNS, DataTable, is_class_folders
 from auditor.spec.model import Task
 from auditor.spec.schema import Spec
@@ -86,10 +86,7 @@ def data_facts(spec: Spec) -> DataFacts:
 
 def _has_boxes(source: Path) -> bool:
     """A table may be JSON too, and class folders may lie beside any file."""
-    try:
-        return any(layout.is_certain() for layout in layouts_at(source))
-    except OSError:
-        return False
+    return not metadata_table(source) and any(own.is_certain() for own in layouts_at(source))
 
 
 def _has_training_subset(source: Path) -> bool:

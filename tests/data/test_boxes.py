@@ -519,6 +519,26 @@ def test_another_converter_gives_the_same_data(files, shared_data):
     assert stated(coco) == stated(voc)
 
 
+def test_fractions_give_the_pixels_that_their_authors_give(files, shared_data):
+    def rows(form):
+        folder = shared_data / f"box-formats/dets_classid_{form}"
+        return {file.stem: np.loadtxt(file, ndmin=2)[:, 2:] for file in folder.glob("*.txt")}
+
+    for stem, boxes in rows("rel_xcycwh").items():
+        files.write(f"labels/{stem}.txt", "\n".join(f"0 {x} {y} {w} {h}" for x, y, w, h in boxes))
+    shutil.copytree(shared_data / "box-formats/images", files.folder / "images")
+    files.write("data.yaml", "val: images\nnames: [cat]")
+    ours = boxes_of(files.load("data.yaml"))
+    for stem, boxes in rows("abs_xywh").items():
+        found = np.reshape([bounds for _, bounds in ours[stem]], (-1, 4))
+        np.testing.assert_allclose(found, np.reshape(sorted(boxes.tolist()), (-1, 4)), atol=1)
+
+
+def test_true_boxes_with_scores_are_remarked(files):
+    data = files.load(files.coco(SCENES | {"c": [("cat", [1, 1, 9, 9], {"score": 0.9})]}))
+    assert "have a score, as a model's do: 1." in data.warnings[0]
+
+
 def test_blood_cells_are_counted_as_their_authors_do(files, shared_data):
     data = files.load(shared_data / "blood-cells", "subset: all", ["RBC", "WBC", "Platelets"])
     assert (data.summary.n, data.audit.labels.sum()) == (364, 4888 - 2)

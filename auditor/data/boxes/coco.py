@@ -44,7 +44,10 @@ def read_coco(file: Path, data: DataSpec) -> Annotations:
         path, fields = finder.find(name), _fields(image, _OF_THE_IMAGE)
         size, problem = (width, height) if width and height else None, why_not_found(finder, name)
         found.append(Annotated(key, path, name, file, boxes[key], size, fields, problem))
-    return Annotations(file, categories, found, fix=_FIX)
+    notes = []
+    if scored := sum("score" in box.fields for own in boxes.values() for box in own):
+        notes.append(f"In {file.name}, true boxes that have a score, as a model's do: {scored:,}.")
+    return Annotations(file, categories, found, notes, _FIX)
 
 
 def _folders(file: Path, stated: Path | None) -> list[Path]:

@@ -93,8 +93,8 @@ def _usable(
         return np.asarray(((start < -_SLACK) | (end > sides + _SLACK) | (end <= start)).any(axis=1))
 
     # A stray click in a labelling tool gives a box of one pixel.
-    empty = (extent <= 0).any(axis=1) | (extent <= 1).all(axis=1)
-    outside = ~empty & ((start >= sides) | (start + extent <= 0)).any(axis=1)
+    empty: Bools = np.asarray((extent <= 0).any(axis=1) | (extent <= 1).all(axis=1))
+    outside: Bools = ~empty & ((start >= sides) | (start + extent <= 0)).any(axis=1)
     over = ~empty & passes_edge(start, start + extent)
     most = max(_SLIPS, spec.policy.max_skipped * len(bounds))
     others = {"corners": (start, extent), "centres": (start - extent / 2, start + extent / 2)}

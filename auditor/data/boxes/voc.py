@@ -56,8 +56,9 @@ def read_voc(root: Path, data: DataSpec, *, training: bool) -> Annotations:
         notes.append(f"The audit images are the subset {quoted(subset)} of {root.name}.")
     parsed = {stem: _read(files[stem], data.encoding) for stem in stems if stem in files}
     boxes = [box for own in parsed.values() for box in own.boxes]
-    first = data.first_pixel
-    if first is None and not (first := int(all(min(box.bounds[:2]) != 0 for box in boxes))):
+    first = 1 if data.first_pixel is None else data.first_pixel
+    if data.first_pixel is None and any(0 in box.bounds[:2] for box in boxes):
+        first = 0
         notes.append(
             f"Some boxes in {root.name} start at 0, so its pixels were counted from 0, not from 1 "
             "as in VOC. data.first_pixel settles it."

@@ -34,6 +34,8 @@ class Finder:
     """The one that the model's file records."""
     network: nn.Module | None = None
     is_live: bool = False
+    settings: str = ""
+    """Anything that changes the boxes, beyond `steps`."""
 
 
 def device_of(network: nn.Module) -> str:
@@ -42,6 +44,7 @@ def device_of(network: nn.Module) -> str:
 
 class ImageDetector(Detector, ImageModel):
     def __init__(self, spec: Spec, finder: Finder, origin: Origin) -> None:
+        origin = replace(origin, config=origin.config + finder.settings)
         super().__init__(spec, origin, finder.names, finder.steps, finder.threshold)
         self._finder = finder
         if finder.network is not None:

@@ -111,7 +111,8 @@ def load(spec: Spec) -> ImageDetector:
     path, where = model_file(spec), spec.where("model")
     session, _, origin = open_session(spec)
     metadata = {k: _literal(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
-    if not origin.recorded.classes or not metadata.keys() & {"task", "stride"}:
+    own = _names(metadata.get("names"))
+    if not own or not metadata.keys() & {"task", "stride"}:
         raise InputError(
             f"{where}: {path} lacks the metadata of Ultralytics' exports, so nothing says how its "
             f"boxes are laid out. {_WRAP_IT}"
@@ -137,7 +138,7 @@ def load(spec: Spec) -> ImageDetector:
         (found,) = session.run([output.name], {entry.name: given.astype(INPUT_TYPES[entry.type])})
         return np.asarray(found[0])
 
-    names = names_of(spec, origin.recorded.classes)
+    names = names_of(spec, own)
     with blamed_on_input(where, "the model failed", "Export it again."):
         shape = run(np.zeros((1, 3, *sides))).shape
     if (layout := _layout(metadata, shape, len(names))) is None:
@@ -184,6 +185,12 @@ def _suppression(spec: Spec, layout: Layout) -> Suppression | None:
             f"{where}: these are the settings of NMS, as in `{{iou: 0.7, max_det: 300, "
             "agnostic_nms: false}`. The score from which a box ships is `model.thresholds`."
         ) from None
+
+
+def _names(stated: Any) -> list[str]:
+    if isinstance(stated, dict):
+        stated = [stated.get(number, "") for number in range(len(stated))]
+    return [*map(str, stated)] if isinstance(stated, list) else []
 
 
 def _has_masks(session: Any) -> bool:

@@ -1,5 +1,6 @@
 """`kind: transformers`, such as DETR."""
 
+import json
 from typing import Any
 
 import transformers
@@ -56,7 +57,11 @@ def finder(spec: Spec, network: Any, source: str | None) -> Finder:
         )
         return read(found, picture.size)
 
-    steps = {"processor": type(processor).__name__}
-    steps["settings"] = " ".join(processor.to_json_string().split())
-    steps["outputs"] = "the processor's own boxes, with no cut at a score"
-    return Finder(call, names, steps, network=network)
+    settings = processor.to_json_string()
+    sides = (json.loads(settings).get("size") or {}).items()
+    steps = {
+        "processor": type(processor).__name__,
+        "size": ", ".join(f"{side.replace('_', ' ')} {pixels}" for side, pixels in sides if pixels),
+        "outputs": "the processor's own boxes, with no cut at a score",
+    }
+    return Finder(call, names, steps, network=network, settings=settings)

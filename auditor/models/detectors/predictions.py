@@ -101,21 +101,23 @@ def _classes(spec: Spec, results: Results, truth: Catalogue) -> tuple[list[str],
     names, labels = list(spec.model.classes or sorted(truth.classes)), dict.fromkeys(results.labels)
     by_number = _numbering(spec, {label for label in labels if isinstance(label, int)}, truth)
     outputs, codes = dict[int | str, int](), label_codes(spec)
+    exact, alike = ({form(name): n for n, name in enumerate(names)} for form in (str, loose))
     for label in sorted(labels, key=str):
         if (name := by_number.get(label) if isinstance(label, int) else label) is None:
             outputs[label] = -1
             continue
-        name = name if name in names else decode_value(name, codes)
-        same = [n for n, own in enumerate(names) if own == name]
-        same += [n for n, own in enumerate(names) if loose(own) == loose(name)]
-        if not same and spec.model.classes:
+        if isinstance(label, int) and spec.model.classes:
+            outputs[label] = label
+            continue
+        name = name if name in exact else decode_value(name, codes)
+        if loose(name) not in alike and spec.model.classes:
             raise InputError(
                 f"{spec.where('model', 'classes')}: {results.where(results.labels.index(label))} "
                 f"is of the class {quoted(name)}, which is not listed here. Add it."
             )
-        is_stated = isinstance(label, int) and spec.model.classes
-        outputs[label] = int(label) if is_stated else same[0] if same else len(names)
-        names += [] if same else [name]
+        if alike.setdefault(loose(name), len(names)) == len(names):
+            names.append(name)
+        outputs[label] = exact.get(name, alike[loose(name)])
     return names, np.array([outputs[label] for label in results.labels], dtype=np.int64)
 
 

@@ -9,6 +9,7 @@ from huggingface_hub import constants
 
 from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Analysis, Work, chosen_analyses
+from auditor.analyses.shared.exemplars import FEW_KINDS_OF_ERROR
 from auditor.data.dataset import AuditData
 from auditor.instruments.instruments import fastest_precision
 from auditor.models.checkpoints.folder import is_untracked_folder, list_checkpoints
@@ -40,12 +41,13 @@ def estimate_seconds(spec: Spec, inputs: Inputs) -> dict[str, float]:
     per_image = (time.perf_counter() - started) / len(sample)
 
     problems = task_of(inputs.model.info).data_of_problems(inputs.data)
+    few = FEW_KINDS_OF_ERROR if audit.objects else FEW_CLASSES
     seconds, product = dict[str, float](), _product_seconds()
     if train and is_untracked_folder(spec):
         seconds["choosing t*"] = per_image * len(list_checkpoints(spec).names) * len(train)
     for name, analysis in chosen_analyses(spec):
         work = _work(spec, analysis, inputs, problems)
-        captioned = work.captioned * min(len(problems), len(spec.focus) or FEW_CLASSES)
+        captioned = work.captioned * min(len(problems), len(spec.focus) or few)
         cost = _CAPTION_COST * captioned + _IMAGE_COST * work.scored + _WORD_COST * work.words
         seconds[name] = per_image * work.classified + cost * product
     return seconds | {"loading and reports": _FIXED_SECONDS}

@@ -118,7 +118,9 @@ def search(file: Path, images: int) -> None:
     found = [with_advice(one, ready.outcomes, ready.classes, [], 10) for one in found]
     found.sort(key=lambda one: one.finding.rank)
     border = forbidden_column("border", ready.candidates)
-    found = with_parts(found, ready.outcomes, describer.namer, [border], describer.tolerance)
+    found = with_parts(
+        found, ready.outcomes, {"own": (describer.namer, [border])}, describer.tolerance
+    )
     forbidden = measure_forbidden("border", describer, ties, found)
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     print(

@@ -7,23 +7,38 @@ from auditor.analyses.audit import Audit
 from auditor.analyses.interface import Analysed, Analysis, Result, Sides, chosen_analyses
 from auditor.analyses.joining import join
 from auditor.analyses.services import Services
+from auditor.analyses.shared.exemplars import FEW_KINDS_OF_ERROR
 from auditor.models.outputs.plausibility import misreading_warning
 from auditor.record.evidence import Evidence
 from auditor.record.performance import FEWEST_IMAGES
 from auditor.record.phrases import plural_of, quoted
 from auditor.record.subject import AnalysisStatus
 from auditor.runtime.journal import log, stage
-from auditor.spec.schema import Spec
 from auditor.spec.settings import ANALYSES
 from auditor.stats.within_classes import FEW_CLASSES
 from auditor.tasks.interface import Problem
 
 _PASSED_OVER = f"It is for the labels under `focus`, or else the {FEW_CLASSES} with most mistakes."
+_OTHER_ERRORS = (
+    f"It is for the errors under `focus`, or else the {FEW_KINDS_OF_ERROR} commonest kinds of "
+    "missed object or false box."
+)
 
 
 def analyse(audit: Audit) -> Analysed:
     each = {problem.name: _analyse(audit, problem) for problem in audit.problems}
-    return join(each, audit.with_subject(audit.data.summary), audit.spec)
+    joined = join(each, audit.with_subject(audit.data.summary), audit.spec)
+    for name, analysis in chosen_analyses(audit.spec):
+        if analysis.run_once and audit.needs(analysis) and audit.problems[0].is_one_sided:
+            with stage(name):
+                joined.parts.update(
+                    Services(audit, audit.problems[0]).call(analysis.run_once).record
+                )
+            ran = AnalysisStatus(name=name, ran=True)
+            joined.parts["analyses"] = [
+                ran if s.name == name else s for s in joined.parts["analyses"]
+            ]
+    return joined
 
 
 def _analyse(audit: Audit, problem: Problem) -> Analysed:
@@ -44,7 +59,7 @@ def _analyse(audit: Audit, problem: Problem) -> Analysed:
             reasons[name] = unfit
             continue
         if analysis.needs_attention and services.attention != "close":
-            reasons[name] = _PASSED_OVER
+            reasons[name] = _OTHER_ERRORS if problem.is_one_sided else _PASSED_OVER
             continue
         with stage(name):
             results[name] = own.call(analysis.run, **results)
@@ -64,7 +79,7 @@ def _analyse(audit: Audit, problem: Problem) -> Analysed:
     for finding, pair in (item for result in results.values() for item in result.sides.items()):
         having, lacking = (np.isin(every, apart.problem.images[side]) for side in pair)
         sides[finding] = having, lacking
-    warnings = [*_input_warnings(apart.problem, audit.spec), *services.warnings]
+    warnings = [*_input_warnings(apart.problem, audit), *services.warnings]
     kept = results.get("pairing", Result()).cases
     cases = {problem.name or "": kept} if kept else {}
     return Analysed(parts, Evidence(**shown), sides, warnings, cases)
@@ -74,16 +89,22 @@ def _why_unfit(analysis: Analysis, problem: Problem) -> str | None:
     if not problem.is_one_sided or analysis.needs == "nothing":
         return None
     if analysis.needs == "whole images":
-        return "It does not apply to a detector."
+        return (
+            "It is about the whole images."
+            if analysis.run_once
+            else "It does not apply to a detector."
+        )
     cases = plural_of(problem.readout.case)
     if analysis.needs == "many cases" and problem.is_too_small:
         return f"Fewer than {FEWEST_IMAGES} independent images have such {cases}."
     return None if len(problem.cases) else f"There are no such {cases}."
 
 
-def _input_warnings(problem: Problem, spec: Spec) -> list[str]:
+def _input_warnings(problem: Problem, audit: Audit) -> list[str]:
     """What the audit left out of its inputs or doubts, so that nothing is skipped in silence."""
-    summary, warnings = problem.data.summary, list(problem.data.warnings)
+    # These count images, which a one-sided problem's own summary does not.
+    summary = (audit if problem.is_one_sided else problem).data.summary
+    spec, warnings = audit.spec, list(problem.data.warnings)
     if summary.skipped:
         warnings.append(
             f"{summary.skipped} of {summary.listed} audit images were skipped because they cannot "

@@ -10,6 +10,7 @@ from auditor.analyses.groups.groupings import Groupings
 from auditor.analyses.interface import Attention
 from auditor.analyses.pairing.cases import cases_of
 from auditor.analyses.shared.appearance import Appearance
+from auditor.analyses.shared.exemplars import FEW_KINDS_OF_ERROR
 from auditor.analyses.shared.mining import Mining
 from auditor.analyses.shared.stand_ins import StandIns
 from auditor.instruments.subject import Subject
@@ -39,6 +40,7 @@ class Services:
             search = self.spec.search.model_copy(update={"alpha": alpha})
             self.spec = self.spec.model_copy(update={"search": search, "focus": []})
             self.previous = self.previous and self.previous.of_label(problem.name, problem.classes)
+        self.changed = audit.changed
         self.warnings: list[str] = first.warnings if first else []
         self.appearance = Appearance(problem.cases, self.instruments, self.cache)
         self.mining = Mining(problem, self.spec, self.model, self.appearance, self.warnings)
@@ -67,7 +69,7 @@ class Services:
 
     @cached_property
     def cases(self) -> Cases:
-        return cases_of(self.problem, self.spec, self.groupings)
+        return cases_of(self.problem, self.spec, self.groupings, self._audit.data.audit)
 
     @cached_property
     def pairs(self) -> Pairs | None:
@@ -89,9 +91,11 @@ class Services:
 
     @cached_property
     def attention(self) -> Attention:
+        if self.problem.is_one_sided and not self.problem.mistakes:
+            return "passed over"
         worst = sorted(
             (p for p in self._audit.problems if not p.is_too_small), key=lambda p: -p.mistakes
-        )[:FEW_CLASSES]
+        )[: FEW_KINDS_OF_ERROR if self.problem.is_one_sided else FEW_CLASSES]
         is_usual, focus = self.problem.name in (p.name for p in worst), self._audit.spec.focus
         if not {*focus}.isdisjoint(self.problem.classes) if focus else is_usual:
             return "close"

@@ -83,6 +83,7 @@ def _without_tiny_sides(finding: Finding, tiny: list[Cell], min_size: int) -> Fi
         "amplification": None,
         "rates": [],
         "growth": None,
+        "at_same_size": None,
     }
     finding = finding.model_copy(update={"comparisons": comparisons, **hidden})
     left, measured = (

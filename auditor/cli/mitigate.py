@@ -65,7 +65,7 @@ def command(
     the new ones are no better on the audit images.
     """
     from auditor.mitigation.destination import COMPARISON, check_destination
-    from auditor.mitigation.recipe import fine_tuning_recipe
+    from auditor.mitigation.recipe import fine_tuning_recipe, require_retrainable
     from auditor.record.bundle import open_bundle
     from auditor.signoff.text import printable
     from auditor.spec.loading import load_spec
@@ -77,6 +77,7 @@ def command(
     if math.isnan(settings["learning_rate"] or 0):
         raise InputError("--learning-rate takes a number, such as 0.0001.")
     spec, bundle = load_spec(spec_file), open_bundle(bundle_folder)
+    require_retrainable(bundle)
     check_destination(out)
 
     from auditor.mitigation.run import mitigate

@@ -43,6 +43,13 @@ class Dataset:
     """For a detector: what is in each image."""
     boxes: list[Crop] = field(default_factory=list)
     """Where the rows are parts of images."""
+    box_columns: tuple[str, ...] = ()
+    """The columns of `metadata` that are about such a part, and not about its image."""
+    bounds: list[tuple[float, ...]] = field(default_factory=list)
+    """The true object or the model's box in each of those parts: left, top, width and height."""
+    groups: dict[str, list[str]] = field(default_factory=dict)
+    """Where the rows are parts of images: each attribute's groups in the whole audit. One that no
+    row has must still be missed. A model's boxes lack the objects' own `attributes`."""
     places: list[int] = field(default_factory=list)
     """Where the folder or the table lists each image. No result may depend on it."""
     hidden: frozenset[str] = frozenset()
@@ -72,6 +79,7 @@ class Dataset:
             metadata={name: [cells[r] for r in rows] for name, cells in self.metadata.items()},
             objects=self.objects and [self.objects[row] for row in rows],
             boxes=self.boxes and [self.boxes[row] for row in rows],
+            bounds=self.bounds and [self.bounds[row] for row in rows],
             places=self.places and [self.places[row] for row in rows],
         )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from auditor.data.boxes.traits import TRAITS
 from auditor.data.images.dicom.tags import ACQUISITION
 from auditor.data.images.file_facts import FILE_FACTS
 from auditor.record.subject import DataSummary
@@ -17,4 +18,5 @@ def quotable_columns(
     """`labels` are the names of the problems. Each is a column in the other problems."""
     facts = [moved if (moved := name + IN_THE_FILE) in columns else name for name in FILE_FACTS]
     declared = [*spec.data.attributes, *spec.data.quote]
+    facts += [] if data.iou is None else TRAITS
     return [*declared, *facts, *(ACQUISITION if data.dicom else ()), *labels]

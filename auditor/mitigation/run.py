@@ -20,6 +20,7 @@ from auditor.mitigation.groups import Labelling, membership, worth_training
 from auditor.mitigation.improvement import Improvement, judge_improvement, overall
 from auditor.mitigation.labeller import Labeller
 from auditor.mitigation.new_model import write_model
+from auditor.mitigation.recipe import require_retrainable
 from auditor.mitigation.retraining import check_last_layer, retrain_all_layers, retrain_last_layer
 from auditor.mitigation.targets import from_findings, from_keywords
 from auditor.models.interface import AuditedModel
@@ -68,6 +69,7 @@ def mitigate(
     device: str = "cpu",
 ) -> Mitigated:
     """Retrain the spec's model against what the bundle names. With a recipe, in every layer."""
+    require_retrainable(bundle)
     destination.check_destination(out)
     notes: list[str] = []
     keywords = from_keywords(bundle, notes) if source == "keywords" else {}

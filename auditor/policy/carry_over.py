@@ -50,6 +50,7 @@ def _lost(finding: Finding, measurements: Measurements) -> Finding:
         "status": "inconclusive",
         "expected": False,
         "effect": Estimate.undefined("It could not be measured again."),
+        "at_same_size": None,
         "comparisons": [],
         **{key: [] for key in ("shares", "rates", "goes_with")},
         **dict.fromkeys(("p", "excess", "amplification", "skew", "advice", "part_of", "growth")),

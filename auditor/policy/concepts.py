@@ -1,7 +1,9 @@
 """The checks on what the model relies on: `shortcuts`, `forbidden` and `keywords`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from auditor.policy.counting import Counting, images_in
 from auditor.policy.limits import (
     Figure,
     Limit,
@@ -15,7 +17,7 @@ from auditor.policy.questions import Question, questions
 from auditor.record.decisions import ReviewDecision
 from auditor.record.findings import ConceptTest, Finding, Search
 from auditor.record.naming import KeywordScreen
-from auditor.record.phrases import amount, counted, listing, names, quoted, roughly
+from auditor.record.phrases import FAILED, amount, counted, listing, names, quoted, roughly
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
 from auditor.spec.rules import ForbiddenRule, KeywordsRule, ShortcutsRule
@@ -27,7 +29,7 @@ def check_shortcuts(
     limit = Limit("max", rule.max_effect, "points")
     demand = (
         f"Anything in the pictures that may go with a change of more than {limit} in how often "
-        "the model gives a class must be expected, or be accepted by a reviewer."
+        f"{_event(measurements, 'a')} must be expected, or be accepted by a reviewer."
     )
     outcome = _if_all_classes(_shortcuts(limit, measurements, decisions), measurements)
     return outcome.result(rule, demand=demand, limit=rule.max_effect)
@@ -36,7 +38,8 @@ def check_shortcuts(
 def check_forbidden(rule: ForbiddenRule, measurements: Measurements) -> RuleResult:
     limit = Limit("max", rule.max_effect, "points")
     demand = (
-        f"How often the model gives any class must differ by at most {limit} between images with "
+        f"How often {_event(measurements, 'any')} must differ by at most {limit} "
+        f"{'between images ' * (not measurements.is_one_sided)}with "
         f"and without {names(rule.concepts, most=10, last='or')}."
     )
     if measurements.search is None:
@@ -45,7 +48,7 @@ def check_forbidden(rule: ForbiddenRule, measurements: Measurements) -> RuleResu
         tests = {_key(test.concept): test for test in measurements.search.forbidden}
         outcome = _gravest(
             [
-                _forbidden(concept, tests.get(_key(concept)), limit, measurements.performance.n)
+                _forbidden(concept, tests.get(_key(concept)), limit, measurements)
                 for concept in rule.concepts
             ]
         )
@@ -79,10 +82,17 @@ def check_keywords(rule: KeywordsRule, measurements: Measurements) -> RuleResult
     return outcome.result(rule, demand=demand)
 
 
+def _event(measurements: Measurements, which: str) -> str:
+    """Follows "how often"."""
+    if measurements.is_one_sided:
+        return "an object is missed or a box is false"
+    return f"the model gives {which} class"
+
+
 def _if_all_classes(outcome: Outcome, measurements: Measurements) -> Outcome:
     """A class with no images cannot be searched."""
     empty = [row.class_ for row in measurements.performance.classes if not row.n]
-    if not empty or outcome.status != "pass":
+    if not empty or measurements.is_one_sided or outcome.status != "pass":
         return outcome
     sentence = f"There are no images of {names(empty)}, which this result does not cover."
     if not measurements.policy.require_all_classes:
@@ -110,13 +120,15 @@ def _shortcuts(
     unexplained = [f for f in findings if not f.expected and f.id not in latest]
     holding = [finding for finding in unexplained if holds(finding, limit)]
     asked = questions(measurements, decisions, {finding.id for finding in holding})
-    if obstacles := _open_findings(asked, limit) + _blind_spots(search, limit):
+    if obstacles := _open_findings(asked, limit, measurements) + _blind_spots(
+        search, limit, measurements
+    ):
         return Outcome(
             "inconclusive",
             sentences_of(obstacles),
             _largest(holding),
             " ".join(dict.fromkeys(obstacle.next_step for obstacle in obstacles)),
-            _images_for_shortcuts(holding, search, limit, measurements.performance.n),
+            _images_for_shortcuts(holding, search, limit, images_in(measurements)),
             findings=[finding.id for finding in holding],
         )
     said = [
@@ -142,7 +154,7 @@ def holds(finding: Finding, limit: Limit) -> bool:
     return effect.high > limit.at
 
 
-def _open_findings(asked: list[Question], limit: Limit) -> list[Obstacle]:
+def _open_findings(asked: list[Question], limit: Limit, own: Measurements) -> list[Obstacle]:
     holding = [question.finding for question in asked]
     review = "Have a reviewer decide whether each open finding is a bias."
     obstacles = []
@@ -150,8 +162,9 @@ def _open_findings(asked: list[Question], limit: Limit) -> list[Obstacle]:
         over = all((finding.effect.low or 0) > limit.at for finding in measured)
         largest = any((finding.effect.low or 0) > limit.at for finding in measured)
         claim = "That is" if over else "The largest is" if largest else "That may be"
+        what = "errors" if own.is_one_sided else "answers"
         said = [
-            f"The model's answers go with {_titles(measured)}.",
+            f"The model's {what} go with {_titles(measured)}.",
             f"{claim} over the limit of {limit}, so a person must decide whether it is a bias.",
         ]
         obstacles.append(Obstacle("inconclusive", said, review))
@@ -160,7 +173,8 @@ def _open_findings(asked: list[Question], limit: Limit) -> list[Obstacle]:
         if pointed := [finding for finding in unsure if finding.advice == "shortcut"]:
             said.append(f"The evidence points to a shortcut of uncertain size: {_titles(pointed)}.")
         if rest := [finding for finding in unsure if finding not in pointed]:
-            said.append(f"These images cannot show whether the model relies on {_titles(rest)}.")
+            claim = "the model's errors go with" if own.is_one_sided else "the model relies on"
+            said.append(f"These images cannot show whether {claim} {_titles(rest)}.")
         collect = next((finding.collect for finding in unsure if finding.collect), None)
         step = f"{review} {collect}" if collect and not measured else collect or review
         place = 0 if holding[0] in pointed else len(obstacles)
@@ -174,16 +188,19 @@ def _open_findings(asked: list[Question], limit: Limit) -> list[Obstacle]:
     return obstacles
 
 
-def _blind_spots(search: Search, limit: Limit) -> list[Obstacle]:
+def _blind_spots(search: Search, limit: Limit, own: Measurements) -> list[Obstacle]:
     obstacles = []
     if _lacks_power(search, limit):
         smallest = search.smallest_detectable_effect
-        sentence = f"There are too few images to find an effect of {limit} reliably"
+        sentence = (
+            f"There are too few {Counting.of(own).nouns} to find an effect of {limit} reliably"
+        )
         if smallest is not None:
             reach = amount(smallest, "points", beside=limit.at)
             sentence += f": the smallest that the search would usually find is {reach}"
         more = search.images_for_power
         count = f"about {counted(roughly(more), 'more image')}" if more else "more images"
+        count += " like these" * own.is_one_sided
         obstacles.append(Obstacle("inconclusive", f"{sentence}.", f"Add {count} and audit again."))
     if search.incomplete:
         said = ["The search was not complete.", *(search.gaps or [search.incomplete])]
@@ -213,9 +230,10 @@ def _images_for_shortcuts(
     return roughly(max(needs)) if any(needs) else None
 
 
-def _forbidden(concept: str, test: ConceptTest | None, limit: Limit, images: int) -> Outcome:
-    effect = Figure.of(test.effect) if test else None
-    collect = f"Add images of each class with and without {quoted(concept)}."
+def _forbidden(concept: str, test: ConceptTest | None, limit: Limit, own: Measurements) -> Outcome:
+    effect, counting = Figure.of(test.effect) if test else None, Counting.of(own)
+    cases = f"images with such {counting.nouns}," if own.is_one_sided else "images of each class"
+    collect = f"Add {cases} with and without {quoted(concept)}."
     if test is None or test.not_assessed:
         why = [test.not_assessed] if test and test.not_assessed else []
         return Outcome(
@@ -227,7 +245,14 @@ def _forbidden(concept: str, test: ConceptTest | None, limit: Limit, images: int
         return Outcome("inconclusive", test.sentence, next_step=test.collect or collect)
     where = f" in how often the model says {quoted(test.class_)}" if test.class_ else ""
     subject = f"With and without {quoted(concept)}, the largest difference{where}"
-    outcome = against(limit, effect, subject=subject, images=images)
+    if own.is_one_sided:
+        if test.collect and limit.status(effect) != "fail":  # One side has too few.
+            said = [test.sentence, f"Too few {counting.nouns} have it or lack it to settle that."]
+            return Outcome("inconclusive", said, next_step=test.collect)
+        subject = f"The difference in how often they are {FAILED[counting.noun]}"
+        outcome = against(limit, effect, subject=subject, images=own.data.n, counting=counting)
+        return replace(outcome, text=[test.sentence, *outcome.sentences])
+    outcome = against(limit, effect, subject=subject, images=own.performance.n)
     if test.collect and outcome.status != "fail":
         sentence = (
             f"{subject} is {amount(effect.value, 'points')}, but some classes lack images with or "
@@ -295,6 +320,8 @@ def _titles(findings: list[Finding]) -> str:
 
 
 def _not_run(analysis: str, title: str, measurements: Measurements) -> Outcome:
+    if measurements.is_too_small and measurements.data.n:  # More images are all that it needs.
+        return Outcome("inconclusive", f"{title} cannot run.")
     return Outcome(
         "not_assessed",
         [f"{title} did not run.", *why_not_run(analysis, measurements)],

@@ -10,6 +10,8 @@ from auditor.record.phrases import quoted
 
 Source = Literal["patterns", "metadata", "pixels", "vocabulary", "captions", "examples"]
 """The kinds of candidate."""
+ViewName = Literal["own", "scene"]
+"""Which picture of a case: its own or, for an object or a box, the whole image around it."""
 NamedBy = Literal["metadata", "word", "measure"]
 Status = Literal["confirmed", "cleared", "inconclusive"]
 Advice = Literal["shortcut", "unclear", "follows the labels"]
@@ -38,6 +40,7 @@ class Pattern(Part):
     """Among the scorer's image vectors, as signed bytes in base 64. It describes no one image."""
     sign: Literal[1, -1] = 1
     """Whether the images with it score high or low."""
+    view: ViewName = Field("own", repr=False)  # Ids rest on how older patterns were written.
 
 
 class Share(Part):
@@ -129,6 +132,9 @@ class Finding(Part):
     effect: Estimate
     """The larger of the comparisons. Null when the concept hardly varies within classes."""
     comparisons: list[Comparison]
+    at_same_size: Estimate | None = None
+    """For objects and boxes: the effect among those of about one size. It ranks the findings, and
+    no rule reads it. Null for size itself."""
     p: float | None
     """Adjusted for every concept and class tried."""
     sentence: str
@@ -162,7 +168,12 @@ class Finding(Part):
         """
         if self.advice == "shortcut" and self.excess:
             return self.status == "cleared", int(self.halves), -(self.excess.low or 0)
-        return self.status == "cleared", 2 + (self.status != "confirmed"), -(self.effect.low or 0)
+        lows = [(effect.low or 0) for effect in (self.effect, self.at_same_size) if effect]
+        return self.status == "cleared", 2 + (self.status != "confirmed"), -lows[-1]
+
+    @property
+    def view(self) -> ViewName:
+        return self.pattern.view if self.pattern else "own"
 
     @property
     def recognisable(self) -> bool:

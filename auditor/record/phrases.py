@@ -15,6 +15,8 @@ BURNED_IN_TEXT = (
 SAME_SOURCES = (
     "Collect images of every class from the same sources, made and saved in the same way."
 )
+FAILED = {"object": "missed", "box": "false"}
+"""What a case is, where the model fails on it."""
 _MOST_DIGITS = 6
 """One image in a hundred million. Anything finer is the noise of arithmetic."""
 

@@ -92,20 +92,26 @@ class Association:
         columns: Bools | None = None,
         pooled: bool = False,
         family: int = 0,
+        noise: Floats | None = None,
     ) -> None:
         """`classes` names the columns of `outputs`; `spent` counts what was regressed out.
 
         `rows` and `columns` pick the images and the concepts to test. Where those are only some of
         the concepts that the null was drawn for, `family` counts them all.
+
+        `noise` is each image's variance, up to a factor, for outputs that are rare failures. No
+        variance is taken to be smaller than it implies. Otherwise flips would see an effect in any
+        few units with no failure, and permutations in any concept of the noisier images.
         """
         self._scores, self._outputs, self._classes, self._spent = scores, outputs, classes, spent
         self._images = np.arange(len(labels)) if rows is None else np.flatnonzero(rows)
         self._columns = np.arange(scores.shape[1]) if columns is None else np.flatnonzero(columns)
         self._labels, self._units = labels[self._images], renumber(units[self._images])
         self._rows = class_rows(self._labels)
+        self._noise = None if noise is None else noise[self._images]
         self._family = family or len(self._columns)
         self._shape = (3, len(self._columns), len(classes))
-        self._flips = not pooled and self._units.max() + 1 < len(self._units)
+        self._flips = not pooled and (noise is not None or self._units.max() + 1 < len(self._units))
 
     def statistics(self) -> Floats:
         """Return concepts by classes: the signed z of the strongest of the three comparisons."""
@@ -120,6 +126,9 @@ class Association:
             z = self._moments[0] / np.sqrt(self._unit_variances() + _TINY)
         else:
             z = np.stack([shares.sum(axis=1) for shares in self._unit_shares()], axis=-1)
+        if self._noise is not None:
+            most = self._by_noise(self._noise)
+            z = z.clip(-most, most)
         return np.asarray(np.take_along_axis(z, np.abs(z).argmax(axis=0)[None], axis=0)[0])
 
     def null(self, *, seed: int, alpha: float = 0.05) -> Null:
@@ -131,6 +140,16 @@ class Association:
             return Null(None, tests)
         rng = np.random.default_rng(seed)
         return Null(np.sort(self._flipped(rng) if self._flips else self._permuted(rng)), tests)
+
+    def _by_noise(self, noise: Floats) -> Floats:
+        """The size of z at that variance, as concepts by classes. The images are of one class."""
+        (one,) = self._each_class()
+        weighted = one.weights * noise
+        spreads = one.weights @ np.square(one.outputs) / weighted.sum()
+        variances = np.outer(weighted @ np.square(one.scores), spreads)
+        return np.asarray(
+            np.abs((one.scores.T * one.weights) @ one.outputs) / np.sqrt(variances + _TINY)
+        )
 
     @property
     def _many_classes(self) -> bool:

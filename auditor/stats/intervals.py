@@ -38,6 +38,12 @@ def rate_interval(*, hits: Bools, units: Ints, level: float = 0.95) -> Estimate:
     return mean_rate_interval(hits=hits, strata=np.zeros(len(hits), int), units=units, level=level)
 
 
+def independent_cases(*, hits: Bools, units: Ints) -> float:
+    """Return how many independent cases would give the share of hits as surely."""
+    units = renumber(units)
+    return _pool(hits, np.zeros_like(units), units, np.ones(1), int(units.max()) + 1).size
+
+
 def mean_rate_interval(*, hits: Bools, strata: Ints, units: Ints, level: float = 0.95) -> Estimate:
     """Return the mean of the strata's rates, each stratum counting the same."""
     tail = _tail(level, hits, strata, units)

@@ -34,6 +34,11 @@ class Classified:
     def predictions(self) -> Ints:
         return decide(self.scores)
 
+    @property
+    def kinds(self) -> Ints:
+        """What its rows are compared by: their labels or, where all have one, their answers."""
+        return self.labels if self.case == "image" else self.predictions
+
     @cached_property
     def soft_scores(self) -> Floats | None:
         """The log-probabilities, or None where the model gives hard labels only."""
@@ -80,6 +85,8 @@ class Readout:
     output: int | None = None
     """The one output of the network that it reads, as two columns. None where it reads all."""
     case: Case = "image"
+    class_: str = ""
+    """Of objects and boxes: the model's class that they are of."""
 
     def column(self, class_index: int) -> int:
         return class_index + 2 * (self.output or 0)
@@ -111,10 +118,14 @@ class Outcomes:
     labels: Ints
     predictions: Ints
     units: Ints
+    is_one_sided: bool = False
+    """Every case is truly of class 1, and only the answer 0, a failure, is to be explained."""
 
     @cached_property
     def classes(self) -> Ints:
-        """Those that have images or are predicted."""
+        """Those that have images or are predicted, or only the failure."""
+        if self.is_one_sided:
+            return np.zeros(1, dtype=np.int64)
         return np.union1d(self.labels, self.predictions)
 
     @cached_property
@@ -124,7 +135,9 @@ class Outcomes:
     @cached_property
     def class_units(self) -> Ints:
         """By class, how many units have an image of it."""
-        return units_by_class(self.labels, self.units, int(self.classes[-1]) + 1)
+        return units_by_class(
+            self.labels, self.units, max(int(self.classes[-1]), 1 * self.is_one_sided) + 1
+        )
 
 
 def units_by_class(labels: Ints, units: Ints, classes: int) -> Ints:

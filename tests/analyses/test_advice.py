@@ -88,7 +88,9 @@ def asked(said, forbidden=(), **things):
         finding = make_finding(name).model_copy(update=usual | fields)
         ranked.append(Found(finding, 1, split, 1.0 * shown, [column]))
     namer = SimpleNamespace(passing=lambda *_: [])
-    found = with_parts(ranked, outcomes, namer, [[*things].index(n) for n in forbidden], 0.2)
+    found = with_parts(
+        ranked, outcomes, {"own": (namer, [[*things].index(n) for n in forbidden])}, 0.2
+    )
     return {one.finding.id: one.finding.part_of or one.finding.id for one in found}
 
 

@@ -144,7 +144,7 @@ def test_a_name_alone_does_not_rule_out_what_varies_within_a_class(column):
 SURE = np.random.default_rng(0).uniform(0.05, 0.95, N)
 SAID = (SURE > 0.5).astype(int)
 ANSWERED = SimpleNamespace(
-    labels=LABELS, predictions=SAID, log_probabilities=np.log(np.c_[1 - SURE, SURE])
+    case="image", labels=LABELS, predictions=SAID, log_probabilities=np.log(np.c_[1 - SURE, SURE])
 )
 
 

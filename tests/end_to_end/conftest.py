@@ -68,8 +68,8 @@ def _random_vector(text):
 
 
 def _pixels(file, side):
-    if (key := (file.digest, side)) not in _SHRUNK:
-        _SHRUNK[key] = np.asarray(open_image(file.path).resize((side, side)))
+    if (key := (file.digest, file.box, side)) not in _SHRUNK:
+        _SHRUNK[key] = np.asarray(file.part_of(open_image(file.path)).resize((side, side)))
     return _SHRUNK[key].astype(np.float32) - 99.5
 
 

@@ -48,7 +48,6 @@ def run(
 
 ANALYSIS = Analysis(
     run,
-    needs="whole images",
     needs_attention=True,
     instruments=lambda _: ["scorer"],
     work=lambda spec, inputs: Work(scored=2 * expected_exemplars(spec, inputs.data.audit.labels)),

@@ -33,6 +33,7 @@ from auditor.record.naming import (
     Naming,
     ThresholdSource,
 )
+from auditor.record.phrases import plural_of
 from auditor.spec.rules import KeywordsRule
 from auditor.spec.schema import Spec
 from auditor.stats.within_classes import FEW_CLASSES
@@ -86,7 +87,7 @@ def name_classes(
     if settings.null_draws and comparable:
         maxima = null_maxima(
             latents=mining.latents_of(images),
-            labels=images.labels,
+            labels=images.kinds,
             captioned=rows,
             captions=captions,
             classes=list(exemplars),
@@ -106,6 +107,7 @@ def name_classes(
     thresholds = np.array([np.median(draws) if draws else settings.t_sim for draws in maxima])
 
     present = [problem.classes[position] for position in np.unique(images.labels)]
+    present = [problem.readout.class_] if problem.is_one_sided else present
     restated = same_meaning(pool, present, embedder)
     focus, named, flagged = mining.focus, {}, {}
     for column, (position, chosen) in enumerate(exemplars.items() if comparable else ()):
@@ -128,7 +130,8 @@ def name_classes(
             misclassified_exemplars=len(chosen.misclassified),
             notes=[
                 *([_COMPANION] if position == focus.companion else []),
-                *_notes(chosen, k=settings.k, words=len(pool)),
+                *_notes(chosen, problem, settings.k),
+                *([] if pool else ["No word is used by enough captions to be a keyword."]),
             ],
         )
 
@@ -176,7 +179,7 @@ def _spare_rows(images: Classified, classes: Iterable[int], spec: Spec) -> Ints:
     version of it reuses their captions."""
     rows: list[int] = []
     for position in classes if _wants_spares(spec) else ():
-        members = np.flatnonzero(images.labels == position).tolist()
+        members = np.flatnonzero(images.kinds == position).tolist()
         rows += sorted(members, key=lambda row: images.files[row].digest)[: spec.naming.k]
     return np.array(rows, dtype=int)
 
@@ -200,7 +203,10 @@ def _keyword(word: str, score: float, *, flagged: bool, role: Role) -> Keyword:
     )
 
 
-def _notes(chosen: Exemplars, *, k: int, words: int) -> list[str]:
+def _notes(chosen: Exemplars, problem: Problem, k: int) -> list[str]:
+    if problem.is_one_sided:
+        cases, count = plural_of(problem.readout.case), len(chosen.rows)
+        return [f"Distinct such {cases}: {count}, fewer than the {k} wanted."] * (count < k)
     notes = []
     if not len(chosen.misclassified):
         notes.append(
@@ -219,14 +225,14 @@ def _notes(chosen: Exemplars, *, k: int, words: int) -> list[str]:
             f"Distinct images of this class that were classified correctly: {len(chosen.correct)}, "
             f"fewer than the {k} wanted. All are used."
         )
-    if not words:
-        notes.append("No word is used by enough captions to be a keyword.")
     return notes
 
 
 def _unnamed(position: int, mining: Mining) -> ClassNaming:
     exemplars, focus = mining.exemplars, mining.focus
-    if position in exemplars:
+    if mining.problem.is_one_sided:
+        note = "The model fails on all of them, so there is nothing to compare."
+    elif position in exemplars:
         note = "The model predicts no other class, so there is nothing to compare this one with."
     elif position in focus.passed_over and mining.spec.focus:
         note = "Not listed under the spec's `focus`."
@@ -295,7 +301,6 @@ def _is_judged(checks: set[str], inputs: Inputs) -> bool:
 
 ANALYSIS = Analysis(
     name_classes,
-    needs="whole images",
     instruments=lambda _: ["captioner", "embedder", "scorer"],
     work=_work,
     needs_attention=True,

@@ -166,6 +166,8 @@ class Column:
 
     def _restates_label(self) -> bool:
         pairs = self._pairs
+        if self._answered is not None and self._answered.case != "image":
+            return False  # All have one label, so a column such as `species` says something else.
         if not (_decides(pairs) or _decides(Counter({p[::-1]: n for p, n in pairs.items()}))):
             return False
         if self._is_named(_LABEL, _LABEL_FILLER) or self._names_a_class(_LABEL_FILLER | _LABEL):

@@ -14,6 +14,8 @@ from auditor.tasks.scores import decide, margins
 
 # The distance matrix is quadratic, so a larger class is sampled.
 _MOST_POINTS = 2000
+FEW_KINDS_OF_ERROR = 3
+"""So many of a detector's problems are looked at closely, since each costs captions of its own."""
 ONE_CLASS = "The model predicts only one class, so there is nothing to compare it with."
 
 

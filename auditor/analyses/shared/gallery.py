@@ -43,9 +43,11 @@ class Gallery:
         caption: str | None = None,
         maps: Mapping[str, Floats] | None = None,
         side: int = THUMBNAIL,
+        whole: bool = False,
     ) -> Picture:
-        """Each map is a grid over the whole case, with values from -1 to 1."""
-        image, file, part = self._plain(images.files[row], side)
+        """Each map is a grid over the case, with values from -1 to 1. With `whole`, a box is shown
+        in all of its image, and a map is over that."""
+        image, file, part = self._plain(images.files[row], side, whole)
         predicted = images.predictions[row]
         confidence = float(np.exp(images.log_probabilities[row, predicted]))
         if images.files[row].hidden:
@@ -123,27 +125,30 @@ class Gallery:
         (self._folder / name).write_bytes(buffer.getvalue())
         return name
 
-    def _save_plain(self, file: ImageFile, side: int) -> tuple[Image.Image, str, Crop | None]:
+    def _save_plain(
+        self, file: ImageFile, side: int, in_full: bool = False
+    ) -> tuple[Image.Image, str, Crop | None]:
         part = None
         if file.hidden or not self.draws:
             whole = _notice()
         elif file.box:  # It is in the pixels of the picture at its full size.
-            whole, part = _framed(open_checked(file._replace(box=None)), file.box, side)
+            whole, part = _framed(open_checked(file._replace(box=None)), file.box, side, in_full)
         else:
             whole = open_image(file.path, file.reading, at_least=side)
         image = thumbnail(whole, side)
-        return image, self._save(image, side), part
+        return image, self._save(image, side), None if in_full else part
 
 
-def _framed(whole: Image.Image, box: Crop, side: int) -> tuple[Image.Image, Crop]:
+def _framed(whole: Image.Image, box: Crop, side: int, in_full: bool) -> tuple[Image.Image, Crop]:
     """A box in its surroundings, and where in those it is."""
     corners, size = np.reshape(box, (2, 2)), np.array(whole.size)
     extent = np.minimum(max(1.6 * np.ptp(corners, axis=0).max(), _LEAST_VIEW), size).round()
+    extent = size if in_full else extent
     start = (corners.mean(axis=0) - extent / 2).clip(0, size - extent).round()
     view = ImageOps.contain(whole.crop((*start, *(start + extent))), (side, side))
     left, top, right, bottom = ((corners - start) * view.size / extent).astype(int).ravel().tolist()
     edges = max(left, 1), max(top, 1), min(right, view.width - 2), min(bottom, view.height - 2)
-    outline(ImageDraw.Draw(view), edges, "white", 2)
+    outline(ImageDraw.Draw(view), edges, "white", max(2, side // 90))
     return view, (left, top, max(right, left + 1), max(bottom, top + 1))
 
 

@@ -53,14 +53,18 @@ class Mining:
         return self.exemplars_among(self.images, self.focus.classes)
 
     def exemplars_among(self, images: Classified, classes: list[int]) -> dict[int, Exemplars]:
-        return select_exemplars(
+        chosen = select_exemplars(
             classes=classes,
             latents=self.latents_of(images),
-            labels=images.labels,
+            labels=images.kinds,
             scores=images.scores,
             k=self.spec.naming.k,
             seed=self.spec.seed,
         )
+        # No failure is surer than another, so they are chosen to cover the rest, as right ones are.
+        if self.problem.is_one_sided and (failed := chosen.get(0)):
+            chosen[0] = Exemplars(correct=failed.misclassified, misclassified=failed.correct)
+        return chosen
 
     def latents_of(self, images: Classified) -> Floats:
         if images.latents is None:

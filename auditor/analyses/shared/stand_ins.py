@@ -61,8 +61,18 @@ class StandIns:
 
     def _cells(self, column: str) -> tuple[list[str], list[str | None]]:
         """With the images' digests, from the first set that has the column."""
-        having = (images for images in self._sets if any(images.metadata.get(column, ())))
-        return next(((images.digests, images.metadata[column]) for images in having), ([], []))
+        for images in self._sets:
+            if any(images.metadata.get(column, ())):
+                return images.digests, images.metadata[column]
+            of_objects = [
+                (digest, cell)
+                for digest, own in zip(images.digests, images.objects, strict=False)
+                for cell in own.metadata.get(column, ())
+            ]
+            if any(cell for _, cell in of_objects):
+                return [digest for digest, _ in of_objects], [cell for _, cell in of_objects]
+        # A renamed column. Its salt must still rest on what the record does not hold.
+        return self._sets[0].digests, [None] * len(self._sets[0])
 
     def _salt(self, column: str) -> str:
         if column not in self._salts:

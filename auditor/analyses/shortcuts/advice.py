@@ -19,6 +19,12 @@ def with_advice(
     one: Found, outcomes: Outcomes, classes: list[str], groupings: Sequence[Grouping], fewest: int
 ) -> Found:
     """`fewest` is the number of units under which no figure may single people out."""
+    update: dict[str, object] = {
+        "rates": _class_rates(one, outcomes, classes, fewest),
+        "goes_with": [link for g in groupings if (link := _link(one, g, outcomes, fewest))],
+    }
+    if outcomes.is_one_sided:  # Nothing can go with a label that every case has.
+        return one.with_fields(update)
     shown, absent = one.sides_by_one_cut
     said, true = (each == one.class_index for each in (outcomes.predictions, outcomes.labels))
     rows, alike = shown | absent, np.zeros_like(outcomes.labels)
@@ -30,11 +36,9 @@ def with_advice(
     skew, kind = one.finding.skew, "degree" if one.split.halves else "thing"
     if one.is_vague or (one.is_uncommon and one.finding.named_by is None):
         kind = "chance"
-    update: dict[str, object] = {
+    update |= {
         "excess": beyond,
         "advice": advise(beyond, labels, skew.difference if skew else None, kind),
-        "rates": _class_rates(one, outcomes, classes, fewest),
-        "goes_with": [link for g in groupings if (link := _link(one, g, outcomes, fewest))],
     }
     if beyond.value is not None:
         update["amplification"] = Amplification(

@@ -24,7 +24,7 @@ from auditor.analyses.shortcuts.candidates import Candidates
 from auditor.analyses.shortcuts.class_confounds import ClassConfounds
 from auditor.analyses.shortcuts.findings import Describer, Found
 from auditor.analyses.shortcuts.follow_up import follow_up
-from auditor.analyses.shortcuts.forbidden import forbidden_column, measure_forbidden
+from auditor.analyses.shortcuts.forbidden import forbidden_column, gravest, measure_forbidden
 from auditor.analyses.shortcuts.growth import Since
 from auditor.analyses.shortcuts.merge import Merged
 from auditor.analyses.shortcuts.metadata import searched_values
@@ -42,12 +42,13 @@ from auditor.analyses.shortcuts.search import find, with_lasting_ids
 from auditor.analyses.shortcuts.shares import Scores, most_scored, with_shares
 from auditor.analyses.shortcuts.summing_up import sum_up
 from auditor.analyses.shortcuts.thresholds import HANDFUL, NEGLIGIBLE
+from auditor.analyses.shortcuts.views import ONLY_VIEW, View, views_of
 from auditor.arrays import Bools, Floats
 from auditor.instruments.reader import Reader
 from auditor.instruments.subject import Subject
 from auditor.instruments.vocabulary import Term, built_in_terms, normal_form
 from auditor.pairing.pairs import Pairs
-from auditor.record.findings import Detectable, Finding, Search, Source
+from auditor.record.findings import ConceptTest, Detectable, Finding, Search, Source
 from auditor.record.phrases import counted, names
 from auditor.record.previous import PreviousAudit
 from auditor.spec.rules import ForbiddenRule, ShortcutsRule
@@ -78,6 +79,25 @@ class Prepared(NamedTuple):
     classes: list[str]
     outcomes: Outcomes
     """With classes numbered by name, so that the model's order settles no draw and no tie."""
+    view: View
+
+
+class _InView(NamedTuple):
+    """The search of one view."""
+
+    prepared: Prepared
+    appearance: Appearance
+    describer: Describer
+    ties: ClassConfounds
+    merged: Merged
+    since: Since | None
+    found: list[Found]
+    cleared: list[str]
+    smallest_growth: float | None
+
+    def forbidden(self, name: str, found: list[Found]) -> ConceptTest:
+        own = [one for one in found if one.finding.view == self.prepared.view.name]
+        return measure_forbidden(name, self.describer, self.ties, own, self.since)
 
 
 def run(
@@ -95,61 +115,83 @@ def run(
     pairs: Pairs | None,
     keywords: Named | None,
 ) -> Searched:
-    prepared = prepare(problem, spec, inputs, previous, appearance, stand_ins, keywords, pairs)
-    candidates, outputs, scan, _, left_out, classes, outcomes = prepared
-    found, merged, describer, ties = search(
-        prepared, spec, previous, appearance, subject, stand_ins
-    )
-    tolerance, since, smallest_growth = describer.tolerance, None, None
-    if pairs:
-        since = Since.paired(describer, pairs)
-        found, smallest_growth = since.search(found, scan, outputs, spec.search.alpha)
-        found = with_lasting_ids(found, _earlier(previous))
-    found, cleared = follow_up(found, describer, previous, problem.data.summary.digest)
-    found = [since.of(one) for one in found] if since else found
-    found = [replace(one, class_index=problem.classes.index(one.finding.class_)) for one in found]
+    def in_view(view: View, own: Problem, seen: Appearance) -> _InView:
+        prepared = prepare(own, spec, inputs, previous, seen, stand_ins, keywords, pairs, view)
+        found, merged, describer, ties = search(prepared, spec, previous, seen, subject, stand_ins)
+        since, growth, alpha = None, None, spec.search.alpha * view.share
+        if pairs:
+            since = Since.paired(describer, pairs)
+            found, growth = since.search(found, prepared.scan, prepared.outputs, alpha)
+            found = with_lasting_ids(found, _earlier(previous))
+        found, cleared = follow_up(found, describer, previous, problem.data.summary.digest)
+        found = [since.of(one) for one in found] if since else found
+        return _InView(prepared, seen, describer, ties, merged, since, found, cleared, growth)
+
+    views = {each[0].name: in_view(*each) for each in views_of(problem, appearance)}
+    each, tolerance = views.values(), views["own"].describer.tolerance
+    classes, numbered = views["own"].prepared.classes, views["own"].prepared.outcomes
+    outcomes = numbered if problem.is_one_sided else problem.outcomes
+    found = [
+        replace(one, class_index=problem.classes.index(one.finding.class_))
+        for own in each
+        for one in own.found
+    ]
     found = with_shares(
         problem, spec, Scores(appearance, inputs.concept_examples, stand_ins), found
     )
     fewest, groups = spec.groups.min_size, groupings.every
-    found = [with_advice(one, problem.outcomes, problem.classes, groups, fewest) for one in found]
+    found = [with_advice(one, outcomes, problem.classes, groups, fewest) for one in found]
     found.sort(key=lambda one: one.finding.rank)
-    forbidden = [forbidden_column(name, candidates) for name in _forbidden(spec)]
-    found = with_parts(found, problem.outcomes, describer.namer, forbidden, tolerance)
-    thin = [classes[c] for c, n in enumerate(outcomes.class_units) if 0 < n < HANDFUL]
-    columns = (item.name.split(" = ")[0] for item in candidates.items if item.exact)
-    gaps = [*_gaps(problem, thin, complete=merged.complete)]
+    namers = {
+        name: (
+            namer := own.describer.namer,
+            [forbidden_column(c, namer.candidates) for c in _forbidden(spec)],
+        )
+        for name, own in views.items()
+    }
+    found = with_parts(found, outcomes, namers, tolerance)
+    thin = [classes[c] for c, n in enumerate(numbered.class_units) if 0 < n < HANDFUL]
+    items = [item for own in each for item in own.prepared.candidates.items]
+    columns = (item.name.split(" = ")[0] for item in items if item.exact)
+    critical: dict[Source, float] = {}
+    for own in each:
+        for source, z in own.prepared.scan.critical(
+            spec.search.alpha * own.prepared.view.share
+        ).items():
+            critical[source] = max(z, critical.get(source, z))
+    growths = [own.smallest_growth for own in each]
+    gaps = [*_gaps(problem, thin, complete=all(own.merged.complete for own in each))]
     gaps += _displaced(problem, attention, mining) if spec.wants("keywords") else []
     summary = Search(
         alpha=spec.search.alpha,
-        permutations=scan.permutations,
+        permutations=min(own.prepared.scan.permutations for own in each),
         tolerance=tolerance,
-        concepts_tried=Counter(item.source for item in candidates.items),
-        small_effects=merged.small,
+        concepts_tried=Counter(item.source for item in items),
+        small_effects=sum(own.merged.small for own in each),
         columns_tried=list(dict.fromkeys(columns)),
-        columns_left_out=left_out,
+        columns_left_out={k: why for own in each for k, why in own.prepared.left_out.items()},
         thin_classes=thin,
-        smallest_detectable_growth=smallest_growth,
-        cleared_again=cleared,
+        smallest_detectable_growth=_worst(growths),
+        cleared_again=[id_ for own in each for id_ in own.cleared],
         incomplete=" ".join(gaps) or None,
         gaps=gaps,
         forbidden=[
-            measure_forbidden(name, describer, ties, found, since) for name in _forbidden(spec)
+            gravest([own.forbidden(name, found) for own in each]) for name in _forbidden(spec)
         ],
-        **_power(problem, scan.critical(spec.search.alpha), tolerance),
+        **_power(problem, outcomes, critical, tolerance),
     )
     # In the report's order.
     shown = sorted(found, key=lambda f: (f.finding.status == "cleared", f.finding.expected))
+    seen = {name: (own.appearance, own.prepared.candidates) for name, own in views.items()}
+    with_maps = spec.wants("heatmaps") and (attention == "close" or not problem.is_one_sided)
     return Searched(
         record={"search": summary, "findings": [one.finding for one in found]},
         evidence={
-            "findings": show(
-                problem, spec, appearance, gallery, shown[:_MOST_ILLUSTRATED], candidates
-            )
+            "findings": show(problem, seen, gallery, shown[:_MOST_ILLUSTRATED], with_maps=with_maps)
         },
         sides={f.finding.id: f.sides for f in found},
         found=found,
-        candidates=candidates,
+        candidates=views["own"].prepared.candidates,
     )
 
 
@@ -162,14 +204,15 @@ def prepare(
     stand_ins: StandIns,
     keywords: Named | None,
     pairs: Pairs | None = None,
+    view: View = ONLY_VIEW,
 ) -> Prepared:
     order = np.array(sorted(range(len(problem.classes)), key=problem.classes.__getitem__))
+    order = np.sort(order) if view.words else order  # The failure stays first.
     classes, places, own = [problem.classes[c] for c in order], order.argsort(), problem.outcomes
-    outcomes = Outcomes(places[own.labels], places[own.predictions], own.units)
+    outcomes = Outcomes(places[own.labels], places[own.predictions], own.units, bool(view.words))
     reader = appearance.reader
-    keys = [
-        f.pattern.key for f in _earlier(previous) if f.pattern and f.pattern.source == "metadata"
-    ]
+    earlier = [finding for finding in _earlier(previous) if finding.view == view.name]
+    keys = [f.pattern.key for f in earlier if f.pattern and f.pattern.source == "metadata"]
     values, left_out = searched_values(problem, spec, stand_ins, keys)
     forbidden = [Term(normal_form(word), "user") for word in _forbidden(spec)]
     examples, said = inputs.concept_examples, keywords.pool if keywords else []
@@ -178,6 +221,8 @@ def prepare(
         said = [*said, *inputs.earlier_answers.words(problem.name or "", classes)]
     if pairs:  # The two models' outputs are alike, so that audit's exemplars stand out here too.
         captioned[pairs.rows] |= pairs.earlier.captioned[pairs.earlier_rows]
+    if view.words:  # The captions are of boxes, and the others in an image fail along with them.
+        said, captioned = said * (view.name == "own"), np.isin(own.units, own.units[captioned])
     candidates = propose(
         embeddings=appearance.embeddings,
         measures=appearance.measures,
@@ -187,13 +232,14 @@ def prepare(
         vocabulary=[*built_in_terms(), *inputs.terms, *forbidden],
         keywords=[word for word in said if not is_withheld(word)],
         examples={normal_form(name): reader.examples(files) for name, files in examples.items()},
-        earlier=_earlier(previous),
+        earlier=earlier,
+        view=view,
     )
     words = np.flatnonzero(candidates.of("vocabulary", "captions"))
     restated = np.zeros((len(candidates.items), len(outcomes.classes)), dtype=bool)
     restated[words] = meanings(
         [candidates.items[column].name for column in words],
-        [classes[index] for index in outcomes.classes],
+        [view.words.class_] if view.words else [classes[index] for index in outcomes.classes],
         appearance.instruments.embedder,
     )
     # What raises one of a few classes lowers the others, so their words count for none.
@@ -210,9 +256,9 @@ def prepare(
         captioned=captioned,
         seed=spec.seed,
         restated=restated,
-        alpha=spec.search.alpha,
+        alpha=spec.search.alpha * view.share,
     )
-    return Prepared(candidates, outputs, scan, restated, left_out, classes, outcomes)
+    return Prepared(candidates, outputs, scan, restated, left_out, classes, outcomes, view)
 
 
 def search(
@@ -226,7 +272,7 @@ def search(
     reader, embedder = appearance.reader, appearance.instruments.embedder
     limits = [rule.max_effect for rule in spec.policy.rules if isinstance(rule, ShortcutsRule)]
     tolerance = min(limits, default=_DEFAULT_TOLERANCE)
-    candidates, outputs, scan, restated, _, classes, outcomes = prepared
+    candidates, outputs, scan, restated, _, classes, outcomes, view = prepared
 
     @cache
     def is_expected(name: str, class_index: int) -> bool:
@@ -254,13 +300,17 @@ def search(
         tolerance=tolerance,
         least=min(NEGLIGIBLE, tolerance),
         is_expected=is_expected,
+        is_listed=lambda name, c: (
+            value_form(name) in map(value_form, spec.expected.get(classes[c], []))
+        ),
+        view=view,
     )
     ties = ClassConfounds(candidates, appearance.embeddings, namer)
     found, merged = find(
         describer,
         outputs=outputs,
         scan=scan,
-        alpha=spec.search.alpha,
+        alpha=spec.search.alpha * view.share,
         ties=ties,
         anchors=_anchors(reader, spec, {c: classes[c] for c in ties.classes}),
         earlier=_earlier(previous),
@@ -294,7 +344,7 @@ def _anchors(reader: Reader, spec: Spec, classes: dict[int, str]) -> dict[int, F
 
 
 def _gaps(problem: Problem, thin: list[str], *, complete: bool) -> Iterator[str]:
-    if np.count_nonzero(problem.outcomes.class_units) < 2:
+    if np.count_nonzero(problem.outcomes.class_units) < 2 and not problem.is_one_sided:
         yield "The images are all of one class, so what the model does with others is not seen."
     if thin:
         yield (
@@ -321,8 +371,13 @@ def _displaced(problem: Problem, attention: Attention, mining: Mining) -> Iterat
         )
 
 
-def _power(problem: Problem, critical: dict[Source, float], tolerance: float) -> dict[str, Any]:
-    outcomes: Outcomes = problem.outcomes
+def _worst(found: list[float | None]) -> float | None:
+    return max(e or 0 for e in found) if found and None not in found else None
+
+
+def _power(
+    problem: Problem, outcomes: Outcomes, critical: dict[Source, float], tolerance: float
+) -> dict[str, Any]:
     present, graded = np.unique(outcomes.labels).tolist(), are_graded(problem.answers.scores)
     kinds: dict[Source, dict[str, Any]] = {
         source: {"critical": z, "reliability": reliability_of(source)}
@@ -335,22 +390,22 @@ def _power(problem: Problem, critical: dict[Source, float], tolerance: float) ->
         ]
         for source, kind in kinds.items()
     }
-
-    def worst(found: list[float | None]) -> float | None:
-        return max(e or 0 for e in found) if found and None not in found else None
-
-    by_kind = {source: worst(found) for source, found in effects.items()}
-    weakest = worst([*by_kind.values()])
+    by_kind = {source: _worst(found) for source, found in effects.items()}
+    weakest = _worst([*by_kind.values()])
     growth = [
         growth_needed(effect=tolerance, class_index=c, outcomes=outcomes, graded=graded, **kind)
         for c in present
         for kind in kinds.values()
     ]
-    more = max(HANDFUL, math.ceil((max(growth, default=1) - 1) * len(outcomes.labels)))
+    whole = problem.data.summary
+    images = whole.listed - whole.skipped - whole.overlapping
+    images = images if problem.is_one_sided else len(outcomes.labels)
+    more = max(HANDFUL, math.ceil((max(growth, default=1) - 1) * images))
+    told = [problem.classes[0 if problem.is_one_sided else c] for c in present]
     return {
         "detectable": [
-            Detectable(class_=problem.classes[c], effect=worst([e[i] for e in effects.values()]))
-            for i, c in enumerate(present)
+            Detectable(class_=name, effect=_worst([e[i] for e in effects.values()]))
+            for i, name in enumerate(told)
         ],
         "detectable_by_kind": by_kind,
         "smallest_detectable_effect": weakest,

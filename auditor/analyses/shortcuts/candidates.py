@@ -1,6 +1,6 @@
 """What the search tries: each candidate's score on each image, and the images that it picks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import get_args
 
@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 from auditor.analyses.shortcuts.presence import Split, split_images
 from auditor.analyses.shortcuts.thresholds import SAME
 from auditor.arrays import Bools, Floats, Ints
+from auditor.data.boxes.traits import End
 from auditor.record.findings import Finding, Source
 from auditor.stats.association import correlations
+from auditor.stats.covariate import Covariate
 from auditor.stats.within_classes import centre, centred, class_rows, squares
 
 WORDS: tuple[Source, ...] = ("vocabulary", "captions", "examples")
@@ -31,6 +33,13 @@ class Candidate:
     """Whether it is the pattern that sets a class apart from the others."""
     earlier: Finding | None = None
     """The finding of the previous audit that it stands for."""
+    ends: tuple[End, ...] = ()
+    """For a box's own column: the words for its `exact` side, then those for the other."""
+    is_size: bool = False
+
+    @property
+    def end(self) -> End | None:
+        return self.ends[0] if self.ends else None
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,10 @@ class Candidates:
     vectors: Floats
     """Candidates by the scorer's features. Those that do not come from the scorer have zeros."""
     labels: Ints
+    size: Covariate | None = None
+    """Of each case. The candidates that are not `sizes` are tested with it allowed for."""
+    pictures: Ints | None = None
+    """Where cases share pictures: each one's, numbered from zero."""
     _splits: dict[int, tuple[NDArray[np.uint8], float]] = field(default_factory=dict)
     """The shown side as bits, and the separation. A thousand whole splits would be large."""
     _alike: dict[int, Bools] = field(default_factory=dict)
@@ -49,12 +62,26 @@ class Candidates:
     def of(self, *sources: Source) -> Bools:
         return np.asarray(np.logical_or.reduce([self._sources[source] for source in sources]))
 
+    @cached_property
+    def sizes(self) -> Bools:
+        return np.array([item.is_size for item in self.items])
+
+    @cached_property
+    def once_each(self) -> tuple["Candidates", Ints]:
+        """With one case for each picture, and those cases' rows. A crowd is not many scenes."""
+        assert self.pictures is not None
+        rows = np.unique(self.pictures, return_index=True)[1]
+        items = [replace(item, exact=item.exact and item.exact.take(rows)) for item in self.items]
+        return Candidates(items, self.scores[rows], self.vectors, self.labels[rows]), rows
+
     def column(self, name: str) -> int | None:
         return self._columns.get(name)
 
     def split(self, column: int) -> Split:
         if exact := self.items[column].exact:
             return exact
+        if self.pictures is not None:
+            return self.once_each[0].split(column).take(self.pictures)
         if column not in self._splits:
             found = split_images(self.scores[:, column], self.labels)
             self._splits[column] = np.packbits(found.shown), found.separation

@@ -10,6 +10,7 @@ from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS, NEGLIGIBLE
 from auditor.arrays import Ints
 from auditor.record.base import Estimate
 from auditor.record.findings import Comparison
+from auditor.stats.covariate import Covariate
 from auditor.stats.differences import differences
 from auditor.stats.intervals import bounded, renumber
 from auditor.tasks.outcomes import Outcomes
@@ -71,6 +72,10 @@ def measure_effect(
     return effects_on(split, np.array([class_index]), outcomes, within=within)[class_index]
 
 
+def at_same_size(split: Split, outcomes: Outcomes, size: Covariate) -> Effect:
+    return measure_effect(split=split, class_index=0, outcomes=outcomes, within=size.bands)
+
+
 def effects_on(
     split: Split, classes: Ints, outcomes: Outcomes, *, rivals: int = 1, within: Ints | None = None
 ) -> dict[int, Effect]:
@@ -91,7 +96,8 @@ def _both_ways(
     rows = np.flatnonzero((split.shown | split.absent) & split.varies(cells))
     labels, said, units = (t[rows] for t in (outcomes.labels, outcomes.predictions, outcomes.units))
     shown, strata = split.shown[rows], renumber(cells[rows])
-    size = max(outcomes.classes[-1], classes.max()) + 1
+    size = max(len(outcomes.class_units), classes.max() + 1)
+    rivals *= 1 if outcomes.is_one_sided else 2
 
     # Comparisons are numbered: each class among its own images, then each among the others.
     images = [_own_and_others(labels[side], classes, size) for side in (shown, ~shown)]
@@ -109,7 +115,7 @@ def _both_ways(
             present=shown,
             strata=strata,
             units=units,
-            levels=(0.95, 1 - 0.05 / (2 * rivals)),
+            levels=(0.95, 1 - 0.05 / rivals),
         )
         tables = (
             np.vstack([found.rates, found.highs[0], found.lows]),
@@ -156,6 +162,8 @@ def raised_by(split: Split, classes: Ints, outcomes: Outcomes, least: float) -> 
     (_, usual), (_, without) = largest = [largest_effect(side, least) for side in effects]
     # What one class gains the others lose, so an absence must be the clearly larger effect.
     lacking = without.low > usual.size or usual.size <= least < without.size
+    if outcomes.is_one_sided:  # Only the failure is told, so it is the side with more of those.
+        lacking = without.size > usual.size
     index, effect = largest[lacking]
     rivals = [e for side in effects for e in side.values() if e.size > 0]
     reach = max(rival.high for rival in (effect, usual, without, *rivals))

@@ -8,7 +8,7 @@ import numpy as np
 
 from auditor.analyses.shortcuts.candidates import WORDS, Candidate, Candidates
 from auditor.analyses.shortcuts.class_confounds import ClassConfound
-from auditor.analyses.shortcuts.effects import UNMEASURABLE, Effect, raised_by
+from auditor.analyses.shortcuts.effects import UNMEASURABLE, Effect, at_same_size, raised_by
 from auditor.analyses.shortcuts.merge import Cause
 from auditor.analyses.shortcuts.naming import Namer, Names
 from auditor.analyses.shortcuts.patterns import packed
@@ -23,8 +23,10 @@ from auditor.analyses.shortcuts.sentences import (
     tie_sentence,
 )
 from auditor.analyses.shortcuts.thresholds import HANDFUL, KINDRED, UNCOMMON
+from auditor.analyses.shortcuts.views import ONLY_VIEW, View
 from auditor.arrays import Bools, Floats
 from auditor.instruments.pixels import MARKS, lasting_name
+from auditor.record.base import Estimate
 from auditor.record.digests import digest_bytes
 from auditor.record.findings import Finding, NamedBy, Pattern, Status
 from auditor.record.phrases import SAME_SOURCES
@@ -95,6 +97,9 @@ class Describer:
     """The effect above which a finding is confirmed."""
     is_expected: Callable[[str, int], bool]
     """Takes a checked name and a class."""
+    view: View = ONLY_VIEW
+    is_listed: Callable[[str, int], bool] = lambda *_: False
+    """Like `is_expected`, but only for the very same words."""
 
     def cause(self, cause: Cause, tied: Finding | None = None) -> Found:
         """Every figure and sentence comes from the cause's split, which the annex stores.
@@ -108,11 +113,22 @@ class Describer:
         if tied:  # Comparisons within classes can show that it is large, but not that it is small.
             effect = effect.up_to(1.0, _ALSO_TIED)
 
-        pattern = pattern_of(candidates, cause.column, high=high != lacking, scorer=self.scorer)
+        pattern = pattern_of(
+            candidates, cause.column, high=high != lacking, scorer=self.scorer, view=self.view.name
+        )
+        if lacking and self.view.words:
+            other = self._names(split.reversed(), cause.column)
+            # "Darker" says more than "not brighter", and an unnamed degree has no side of its own.
+            is_degree = not (names.checked or split.by_presence)
+            if not names.is_a_thing and (other.checked or is_degree):
+                high, names, split, lacking = not high, other, split.reversed(), False
         name = candidates.items[names.checked[0]] if names.checked else None
-        status, when = self._status(effect, split), clause(name, lacking=lacking)
-        concept = called(name, lacking=lacking) if name else None
-        id_ = _id(self.classes[index], concept or pattern.model_dump_json())
+        if name and not high:
+            name = replace(name, ends=name.ends[::-1])
+        status, when = self._status(effect, split), self.when(name, lacking=lacking)
+        concept = self._called(name, lacking=lacking) if name else None
+        unsaid = {"view"} if pattern.view == "own" else None
+        id_ = _id(self.classes[index], concept or pattern.model_dump_json(exclude=unsaid))
         named = self._named(id_, concept, names)
         sentence = self._sentence(effect, status, self.classes[index], when)
         collect = None
@@ -121,7 +137,7 @@ class Describer:
             more = tied.words[tied.named_by is None :] * (tied.class_ == self.classes[index])
             named["words"] = [*dict.fromkeys([*named["words"], *more])]
         elif status == "inconclusive":
-            collect = images_to_collect(effect, self.classes[index], when, self.tolerance)
+            collect = self.to_collect(effect, self.classes[index], when, self.tolerance)
         # What else sorted the images may differ a little in a measure, and be something else.
         is_known = not names.is_faint or pattern.source == "pixels"
         finding = Finding(
@@ -129,7 +145,7 @@ class Describer:
             class_=self.classes[index],
             other_classes=[self.classes[c] for c in others],
             lacking=lacking,
-            absence_of=called(name) if name and lacking else None,
+            absence_of=self._called(name) if name and lacking else None,
             halves=split.halves,
             tie=tied.tie if tied else None,
             pattern=pattern,
@@ -137,9 +153,10 @@ class Describer:
             status=status,
             expected=is_known
             and not (lacking or tied)
-            and all(self._expected(names, c) for c in (index, *others)),
+            and all(self._expected(names, c, concept) for c in (index, *others)),
             effect=effect.estimate,
             comparisons=effect.comparisons,
+            at_same_size=self._at_same_size(cause, split.reversed() if lacking else split),
             p=cause.p,
             sentence=sentence,
             collect=collect,
@@ -183,13 +200,42 @@ class Describer:
             finding = finding.model_copy(update={"collect": SAME_SOURCES + column})
         return Found(finding, tie.class_index, _sorted_by_name(tie, name), tie.strength, names)
 
+    def when(self, name: Candidate | None, *, lacking: bool = False) -> str:
+        return (self.view.words.which if self.view.words else clause)(name, lacking=lacking)
+
+    def measured(self, effect: Effect, class_name: str, when: str) -> str:
+        """Without its full stop."""
+        if self.view.words:
+            return self.view.words.measured(effect, when)
+        return measured_sentence(self.subject, class_name, effect.size, when)
+
+    def to_collect(self, effect: Effect, class_name: str, when: str, tolerance: float) -> str:
+        if self.view.words:
+            return self.view.words.to_collect(effect, when, tolerance)
+        return images_to_collect(effect, class_name, when, tolerance)
+
+    def _called(self, name: Candidate, *, lacking: bool = False) -> str:
+        return (self.view.words.called if self.view.words else called)(name, lacking=lacking)
+
+    def _at_same_size(self, cause: Cause, split: Split) -> Estimate | None:
+        if (size := self.candidates.size) is None or self.candidates.sizes[cause.column]:
+            return None
+        return at_same_size(split, self.outcomes, size).estimate
+
+    def _names(self, side: Split, column: int) -> Names:
+        """Both ends of a box's own column have their words, and need no check."""
+        if self.candidates.items[column].ends:
+            return Names([column])
+        names, items = self.namer.names(side, sorted_by=column), self.candidates.items
+        return replace(names, also=[c for c in names.also if not items[c].ends])
+
     def _orient(self, cause: Cause) -> tuple[bool, Names]:
         """Whether the high side has the thing, and that side's names.
 
         It is the side with the better name or else, of two clusters, the rarer.
         """
         sides = (cause.split, cause.split.reversed())
-        high, low = (self.namer.names(side, sorted_by=cause.column) for side in sides)
+        high, low = (self._names(side, cause.column) for side in sides)
         is_high = high.fit >= low.fit
         if high.is_a_thing != low.is_a_thing:  # The other side's measure only says what it lacks.
             is_high = high.is_a_thing
@@ -216,13 +262,16 @@ class Describer:
             else None,
         }
 
-    def _expected(self, names: Names, class_index: int) -> bool:
+    def _expected(self, names: Names, class_index: int, concept: str | None) -> bool:
         """An unrelated name for the same images may be what the model follows, so it counts too."""
         items, checked = self.candidates.items, names.checked
+        if concept and items[checked[0]].ends:  # As words, one end is too like the other.
+            return self.is_listed(concept, class_index)
+        checked = [column for column in checked if not items[column].ends]
         listed = [
             column
             for column in checked
-            for name in {items[column].name, called(items[column])}
+            for name in {items[column].name, called(items[column]), self._called(items[column])}
             if self.is_expected(name, class_index)
         ]
         return bool(listed) and all(
@@ -243,11 +292,13 @@ class Describer:
         if (value := effect.estimate.value) is None or (
             status != "cleared" and effect.low < -value
         ):
+            if self.view.words:
+                return self.view.words.unknown(when)
             return (
                 f"These images cannot show whether the model says {class_name} more often "
                 f"when {when}."
             )
-        measured = measured_sentence(self.subject, class_name, value, when)
+        measured = self.measured(effect, class_name, when)
         if status == "confirmed":
             return f"{measured}."
         if status == "cleared":

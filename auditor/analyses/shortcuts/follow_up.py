@@ -28,7 +28,7 @@ def follow_up(
     by_id, cleared = {one.finding.id: one for one in found}, []
     earlier, biases = (previous.to_measure_again(), previous.biases()) if previous else ([], [])
     same_images = previous is not None and previous.data_digest == data_digest
-    for old in earlier:
+    for old in (old for old in earlier if old.view == describer.view.name):
         if (again := by_id.get(old.id) or _measured(old, describer, same_images)) is None:
             continue
         if old in biases:

@@ -10,7 +10,6 @@ from auditor.analyses.shortcuts.growth import Since
 from auditor.analyses.shortcuts.merge import rare_end
 from auditor.analyses.shortcuts.presence import Split
 from auditor.analyses.shortcuts.sentences import (
-    clause,
     images_to_collect,
     measured_sentence,
     tie_sentence,
@@ -51,7 +50,7 @@ def measure_forbidden(
     if splits:  # A faint name cannot clear it, but it must not pass beside such a finding.
         splits += [f.split for f in found if f.finding.comparisons and column in f.faint]
     tied = ties.tied_to(column)
-    when = clause(candidates.items[column])
+    when = describer.when(candidates.items[column])
 
     tests = [_measure(name, split, when, describer) for split in splits]
     test = max(tests, key=lambda t: (t.effect.low or 0, t.effect.high or 1), default=None)
@@ -83,6 +82,23 @@ def measure_forbidden(
     )
 
 
+def gravest(tests: Sequence[ConceptTest]) -> ConceptTest:
+    """Of one concept in several views. It need not show in all of them."""
+    if len(seen := [test for test in tests if not test.not_assessed]) < 2:
+        return (seen or tests)[0]
+    worst = max(seen, key=lambda test: (test.effect.low or 0, test.effect.high or 0))
+    growths = (test.growth for test in seen if test.growth)
+    return worst.model_copy(
+        update={
+            "effect": worst.effect.model_copy(
+                update={"high": max(t.effect.high or 0 for t in seen)}
+            ),
+            "collect": next((test.collect for test in seen if test.collect), None),
+            "growth": max(growths, key=lambda change: change.high or 0, default=None),
+        }
+    )
+
+
 def _measure(name: str, split: Split, when: str, describer: Describer) -> ConceptTest:
     """The largest effect over all classes, in either direction."""
     outcomes = describer.outcomes
@@ -99,11 +115,16 @@ def _measure(name: str, split: Split, when: str, describer: Describer) -> Concep
     partial = next(((effect, c) for effect, c, _ in effects if not effect.complete), None)
     low, high = (max(getattr(effect, end) for effect, _, _ in effects) for end in ("low", "high"))
     class_name = describer.classes[index]
+    sentence = f"{measured_sentence(describer.subject, class_name, sign * value, when)}."
+    if words := describer.view.words:
+        own = effects[0][0]
+        sentence = f"{words.measured(own, when)}." if own.complete else words.unknown(when)
     return ConceptTest(
         concept=name,
         not_assessed=None,
         class_=class_name,
         effect=bounded(value, low, high),
-        sentence=f"{measured_sentence(describer.subject, class_name, sign * value, when)}.",
-        collect=partial and images_to_collect(partial[0], describer.classes[partial[1]], when, 0),
+        sentence=sentence,
+        collect=partial
+        and describer.to_collect(partial[0], describer.classes[partial[1]], when, 0),
     )

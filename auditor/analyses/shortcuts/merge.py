@@ -13,7 +13,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from auditor.analyses.shortcuts.candidates import WORDS, Candidates
-from auditor.analyses.shortcuts.effects import Effect, effects_on, largest_effect, raised_by
+from auditor.analyses.shortcuts.effects import (
+    Effect,
+    Raised,
+    at_same_size,
+    effects_on,
+    largest_effect,
+    raised_by,
+)
 from auditor.analyses.shortcuts.presence import Split
 from auditor.analyses.shortcuts.scan import Scan
 from auditor.analyses.shortcuts.thresholds import (
@@ -72,42 +79,58 @@ def merge(
     removed = Removed(labels)
     outputs = centre(outputs, labels, out=outputs)
     taken, small = np.zeros((2, len(candidates.items)), dtype=bool)
-    rare_ends, effects = _RareEnds(candidates, outcomes), dict[object, Effect]()
+    rare_ends, effects = _RareEnds(candidates, outcomes), dict[object, Raised]()
     hard_to_test = _lopsided_columns(candidates, outcomes)
 
     def matters(cause: Cause) -> bool:
         classes = _to_measure(cause, outcomes)
         if (key := (cause.column, cause.split.halves, classes.tobytes())) not in effects:
-            effects[key] = raised_by(cause.split, classes, outcomes, least).effect
-        effect = effects[key]
+            effects[key] = raised_by(cause.split, classes, outcomes, least)
+        effect = effects[key].effect
+        if candidates.size and not candidates.sizes[cause.column]:
+            worse = cause.split.reversed() if effects[key].lacking else cause.split
+            if at_same_size(worse, outcomes, candidates.size).size < 0:
+                return False  # That side fails more only because of its boxes' size.
         # Every class has kinds of image that no other has, so no interval could ever bound those.
         # And a rare thing with which not one answer differs would hold a model that is never wrong.
         may_be_large = effect.high > tolerance and effect.size > (0 if effect.complete else least)
         # What no other class shows cannot be seen to change their answers, but it may.
         return (may_be_large or (effect.low > 0 and effect.size > least)) or (
-            _is_in_one_class(cause.split, labels)
+            not outcomes.is_one_sided
+            and _is_in_one_class(cause.split, labels)
             and any(_is_in_one_class(candidates.split(n), labels) for n in names_of(cause.split))
         )
 
-    def next_cause(z: Floats, p: Floats) -> Cause | None:
+    def next_cause(z: Floats, p: Floats, among: Bools) -> Cause | None:
         significant = p.min(axis=1) <= alpha
-        waiting = np.flatnonzero((significant | hard_to_test) & ~taken & ~small).tolist()
-        for lead in _by_precedence(candidates, waiting, np.abs(z).max(axis=1)):
-            free = ~(taken | small)
+        waiting = np.flatnonzero((significant | hard_to_test) & among & ~taken & ~small).tolist()
+        # Of a column's two values, the one with more failures tells it.
+        strength = np.abs(z).max(axis=1) + 1e-3 * outcomes.is_one_sided * (z[:, 0] > 0)
+        for lead in _by_precedence(candidates, waiting, strength):
+            free = among & ~(taken | small)
             cause = _gather(candidates, lead, free, rare_ends, p=p, alpha=alpha, outcomes=outcomes)
             if is_wanted(cause) and matters(cause):
                 return cause
             small[lead] = True
         return None
 
+    if candidates.size:  # It goes first, at either end. Then all of it is removed, not only a cut.
+        z, p = scan.test(scores=scores, outputs=outputs, wanted=candidates.sizes)
+        ends = (next_cause(z, p, candidates.sizes & (sign * z[:, 0] > 0)) for sign in (-1, 1))
+        causes += filter(None, ends)
+        taken |= candidates.sizes
+        removed.add(candidates.size.basis, scores, outputs)
+
+    sized = len(causes)
     for _ in range(MOST_FINDINGS + 1):
         if removed.count + FEWEST_UNITS > max(np.bincount(labels).max(), HANDFUL):
             break  # So much is removed from every class that nothing could be significant.
         undecided = ~(taken | small)
         z, p = scan.test(scores=scores, outputs=outputs, spent=removed.count, wanted=undecided)
-        if (cause := next_cause(z, p)) is None:
+        if (cause := next_cause(z, p, undecided)) is None:
             return Merged(causes, int(small.sum()), complete=True)
-        causes = _with(cause, causes, outcomes)
+        # A cause that is significant beyond size is not what was left of size.
+        causes = [*causes[:sized], *_with(cause, causes[sized:], outcomes)]
         taken |= cause.members
         removed.add(_share(cause, scores), scores, outputs)
     return Merged(causes, int(small.sum()), complete=False)

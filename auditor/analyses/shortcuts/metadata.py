@@ -12,6 +12,7 @@ from auditor.analyses.groups.cover import digest_ranks, thirds
 from auditor.analyses.shared.column_kinds import Column
 from auditor.analyses.shared.stand_ins import StandIns, value_form
 from auditor.arrays import Bools, Floats, Ints
+from auditor.data.boxes.traits import TRAITS, End
 from auditor.data.dataset import Dataset
 from auditor.data.images.file_facts import FILE_FACTS, NO_CAMERA
 from auditor.data.tables.reader import parse_number
@@ -28,6 +29,8 @@ _FEW_NUMBERS = 10
 """Up to so many different numbers are grades or settings, and each is tried beside the cut."""
 _FEW_CODES = 30
 """Up to so many whole numbers may be codes, as of sites, so each is tried beside the cut."""
+_TRAIT_CUTS = (0.2, 0.5, 0.8)
+"""The shares of boxes near which a column of theirs is cut. Often only one end of it fails."""
 _ANY = "(any value)"
 _YES = {"yes", "y", "true", "t", "1", "+", "present", "positive", "with", "ja", "oui", "si"}
 _NO = {"no", "n", "false", "0", "-1", "none", "absent", "negative", "without", NO_CAMERA}
@@ -45,6 +48,8 @@ class Value:
     shown: Bools
     absent: Bools
     """Rows with no value are in neither."""
+    ends: tuple[End, ...] = ()
+    """For a box's own column: the words for the rows that are shown, then for the others."""
 
 
 def searched_values(
@@ -55,8 +60,9 @@ def searched_values(
     A numeric column's cut moves as images are added, so `earlier` findings' names are tried too.
     """
     data, settings = problem.cases, spec.data
+    traits = {k: v for k, v in data.metadata.items() if data.boxes and k in TRAITS}
     values, left_out = propose_values(
-        metadata=data.metadata,
+        metadata={k: v for k, v in data.metadata.items() if k not in traits},
         labels=data.labels,
         classes=problem.classes,
         units=data.units,
@@ -67,12 +73,47 @@ def searched_values(
         answered=problem.answers,
         or_empty=set(data.metadata) - {*data.attributes, *data.other_labels},
     )
+    for name, cells in traits.items():
+        cuts = [*_trait_values(name, cells, data.units, spec.groups.min_size)]
+        values += cuts
+        if not cuts:
+            left_out[name] = _too_rare(spec.groups.min_size)
     again = [value_named(stand_ins.reveal(name), data.metadata) for name in earlier]
     tried = (value for value in (*again, *values) if value and value.column not in left_out)
     covered = (
         _covered(v, data, spec.groups.min_size) if v.column in data.attributes else v for v in tried
     )
-    return concealed(covered, stand_ins), left_out
+    worded = (_with_ends(value) if value.column in traits else value for value in covered)
+    return concealed(worded, stand_ins), left_out
+
+
+def _trait_values(column: str, cells: Cells, units: Ints, fewest: int) -> Iterator[Value]:
+    numbers = _numbers(cells)
+    ranked = np.sort(numbers)
+    steps = np.flatnonzero(np.diff(ranked)) + 1
+    for share in _TRAIT_CUTS if len(steps) else ():
+        away = np.abs(steps / len(ranked) - share)
+        near = steps[away <= max(away.min(), 1 / 20)]
+        above, best = ranked[near[0] - 1], ranked[steps[away.argmin()]]
+        cut = _roundest(above=above, up_to=ranked[near[-1]], near=best)
+        text = f"{cut:.12g} and over"
+        value = Value(f"{column} = {text}", column, text, numbers >= cut, numbers < cut)
+        if _is_common(value, units, fewest):
+            yield value
+
+
+def _with_ends(value: Value) -> Value:
+    cut = value.text.removesuffix(" and over")
+    low, high = (end._replace(clause=end.clause.format(cut)) for end in TRAITS[value.column])
+    return replace(value, ends=(high, low))
+
+
+def _is_common(value: Value, units: Ints, fewest: int) -> bool:
+    return min(len(set(units[value.shown])), len(set(units[value.absent]))) >= fewest
+
+
+def _too_rare(fewest: int) -> str:
+    return f"No value has {fewest} units with it and {fewest} without."
 
 
 def _covered(value: Value, data: Dataset, fewest: int) -> Value:
@@ -135,14 +176,15 @@ def propose_values(
             left_out[name] = reason
         else:
             numbers = None if column.holds_codes else _measurements(cells)
+            both = answered is not None and answered.case != "image"
             values = [
                 value
-                for value in (*_values(name, cells, numbers, labels, fewest), *marks)
-                if min(len(set(units[value.shown])), len(set(units[value.absent]))) >= fewest
+                for value in (*_values(name, cells, numbers, labels, fewest, both), *marks)
+                if _is_common(value, units, fewest)
             ]
             candidates += values
             if not values:
-                left_out[name] = f"No value has {fewest} units with it and {fewest} without."
+                left_out[name] = _too_rare(fewest)
     return candidates, left_out
 
 
@@ -174,8 +216,9 @@ def value_named(name: str, metadata: Mapping[str, Cells]) -> Value | None:
 
 
 def _values(
-    column: str, cells: Cells, numbers: Floats | None, labels: Ints, fewest: int
+    column: str, cells: Cells, numbers: Floats | None, labels: Ints, fewest: int, both: bool
 ) -> Iterator[Value]:
+    """Of two values one says all, unless `both` are wanted: no other class can tell its absence."""
     counts = Counter(cell for cell in cells if cell is not None)
     are_sizes = all(map(_SIZE.fullmatch, counts))
     is_graded = numbers is not None and len(np.unique(numbers[~np.isnan(numbers)])) <= _FEW_NUMBERS
@@ -188,7 +231,7 @@ def _values(
         order = sorted(
             counts, key=lambda v: (v.lower() in _NO, v.lower() not in _YES, value_form(v))
         )
-        for text in order[:1] if len(order) == 2 else order:
+        for text in order[:1] if len(order) == 2 and not both else order:
             if counts[text] >= fewest:
                 yield _equal_to(text, f"{column} = {text}", column, cells)
 

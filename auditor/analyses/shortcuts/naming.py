@@ -5,7 +5,8 @@ fit those images better than the subject alone.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -76,6 +77,11 @@ class Namer:
         column that picks nearly the same images is given beside the name.
         """
         candidates, items = self.candidates, self.candidates.items
+        if candidates.pictures is not None:
+            once = split.take(candidates.once_each[1])
+            return self._once_each.names(once, sorted_by=sorted_by)
+        if candidates.size:
+            return self._within_sizes.names(split, sorted_by=sorted_by)
         weights = _weights(split, candidates.labels)
         gaps, levels = weights @ candidates.scores, weights.clip(0) @ candidates.scores
         ranked = [c for c in np.argsort(-gaps).tolist() if self._may_name(c) and not self.unfit[c]]
@@ -127,6 +133,20 @@ class Namer:
             also=[c for c in rest if not items[c].exact][:1] if items[name].exact else columns[:1],
         )
 
+    @cached_property
+    def _once_each(self) -> "Namer":
+        candidates, rows = self.candidates.once_each
+        return replace(self, candidates=candidates, in_context=lambda w: self.in_context(w)[rows])
+
+    @cached_property
+    def _within_sizes(self) -> "Namer":
+        """Or whatever goes with small boxes would be named for their blur."""
+        own = self.candidates
+        assert own.size
+        return replace(
+            self, candidates=Candidates(own.items, own.scores, own.vectors, own.size.bands)
+        )
+
     def _faint(self, evidence: dict[int, float], split: Split, sorted_by: int | None) -> list[int]:
         """Those that say how the sides differ, though neither side is far from ordinary.
 
@@ -167,6 +187,8 @@ class Namer:
 
     def passing(self, columns: Sequence[int], split: Split, *, across: bool = False) -> list[int]:
         """Those that the shown side has and the other lacks, within classes or `across` them."""
+        if self.candidates.pictures is not None:
+            return self._once_each.passing(columns, split.take(self.candidates.once_each[1]))
         return self._clear(self.evidence(columns, split, across=across), split, across=across)
 
     def _clear(

@@ -1,6 +1,6 @@
 """A finding's clearest pictures, and where its two sides differ. No answer steers the choice."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ from auditor.analyses.shortcuts.findings import Found
 from auditor.arrays import Bools, Floats, Ints
 from auditor.instruments.pixels import MARKS
 from auditor.record.evidence import FindingEvidence, Picture
-from auditor.spec.schema import Spec
+from auditor.record.findings import ViewName
 from auditor.stats.sampling import in_turn, turns
 from auditor.stats.within_classes import regress_out
 from auditor.tasks.interface import Problem
@@ -102,7 +102,7 @@ class Matcher:
         name = candidates.items[names[0]] if names else None
         if name and name.name != MARKS and (name.source == "pixels" or name.kind in _PLACELESS):
             return None
-        if len(pairs := self.pairs(count)) < _FEWEST_PAIRS:
+        if (name and name.ends) or len(pairs := self.pairs(count)) < _FEWEST_PAIRS:
             return None
         options = [(True, self._step)]
         if name is None or name.source == "metadata":
@@ -180,41 +180,43 @@ def clearest(found: Found, labels: Ints, units: Ints, order: Ints, count: int) -
 
 def show(
     problem: Problem,
-    spec: Spec,
-    appearance: Appearance,
+    views: Mapping[ViewName, tuple[Appearance, Candidates]],
     gallery: Gallery,
     found: list[Found],
-    candidates: Candidates,
+    *,
+    with_maps: bool,
 ) -> dict[str, FindingEvidence]:
     """By id, for findings in the report's order."""
     if not gallery.draws:
         return {}
     open_ = [one for one in found if one.finding.status != "cleared"]
     count = min(max(_PAIRS_IN_ALL // max(len(open_), 1), _FEWEST_PAIRS), _PAIRS)
-    mapped = open_[: _PAIRS_IN_ALL // count] if spec.wants("heatmaps") else []
+    mapped = open_[: _PAIRS_IN_ALL // count] if with_maps else []
     cases, evidence = problem.cases, {}
     order = np.argsort(cases.digests, kind="stable")  # So that sorting the table changes nothing.
     size = _LARGE if len(open_) <= _IN_FULL else THUMBNAIL
 
-    def pictures(rows: list[int], place: Place | None) -> tuple[list[Picture], list[Picture]]:
-        first, answers = rows[:_SHOWN], problem.answers
-        maps = [None] * len(first) if place is None else _maps(appearance, first, place)
+    def pictures(
+        rows: list[int], place: Place | None, view: ViewName
+    ) -> tuple[list[Picture], list[Picture]]:
+        first, answers, whole = rows[:_SHOWN], problem.answers, view == "scene"
+        maps = [None] * len(first) if place is None else _maps(views[view][0], first, place)
         return (
             [
-                gallery.picture(answers, r, maps=m, side=size)
+                gallery.picture(answers, r, maps=m, side=size, whole=whole)
                 for r, m in zip(first, maps, strict=True)
             ],
-            [gallery.picture(answers, row) for row in rows[_SHOWN:]],
+            [gallery.picture(answers, row, whole=whole) for row in rows[_SHOWN:]],
         )
 
     for one in found:
-        place = None
+        place, (appearance, candidates) = None, views[one.finding.view]
         if one in mapped:
             place = Matcher(problem, appearance, one, found).locate(candidates, count)
         wanted = _SHOWN + _MORE * (one in open_[:_IN_FULL])
         ends = clearest(one, cases.labels, cases.units, order, wanted).tolist()
         shown, absent = (
-            pictures(rows, place if place and place.on_shown == has else None)
+            pictures(rows, place if place and place.on_shown == has else None, one.finding.view)
             for rows, has in zip(ends, (True, False), strict=True)
         )
         with_it, without = (absent, shown) if one.finding.lacking else (shown, absent)

@@ -8,6 +8,8 @@ from scipy.special import ndtri
 from auditor.analyses.shortcuts.thresholds import HANDFUL, PREVALENCE, RELIABILITY
 from auditor.arrays import Floats
 from auditor.record.findings import Source
+from auditor.stats.binomial import TAIL, exact_high
+from auditor.stats.intervals import independent_cases
 from auditor.tasks.outcomes import Outcomes
 
 _POWER = 0.8
@@ -20,9 +22,7 @@ def smallest_detectable_effect(
     """`graded` is False for outputs that are mostly ties, such as hard labels."""
     if outcomes.class_units[class_index] < HANDFUL:
         return None
-    enough = _units_needed(
-        _EFFECTS, class_index, outcomes, critical, graded, reliability
-    ) <= _units(class_index, outcomes)
+    enough = _times_needed(_EFFECTS, class_index, outcomes, critical, graded, reliability) <= 1
     return float(_EFFECTS[enough.argmax()]) if enough.any() else None
 
 
@@ -36,11 +36,11 @@ def growth_needed(
     reliability: float,
 ) -> float:
     """How many times as many images would find an effect of this size."""
-    needed = _units_needed(
+    needed = _times_needed(
         np.clip([effect], 0.01, 0.98), class_index, outcomes, critical, graded, reliability
     )[0]
     own = outcomes.class_units[class_index]
-    return float(max(needed / _units(class_index, outcomes), HANDFUL / own))
+    return float(max(needed, HANDFUL / own))
 
 
 def smallest_detectable_growth(
@@ -58,7 +58,8 @@ def smallest_detectable_growth(
     noise = 0.0
     for index in judged.tolist():
         own, units = outcomes.labels == index, _units(index, outcomes)
-        changed = changes[:, np.searchsorted(outcomes.classes, index)] ** 2
+        column = 0 if outcomes.is_one_sided else np.searchsorted(outcomes.classes, index)
+        changed = changes[:, column] ** 2
         share = np.mean([changed[rows].mean() for rows in (own, ~own) if rows.any()]) + 1 / units
         noise = max(noise, float(share / units))
     return float(min(needed * np.sqrt(noise / (PREVALENCE * (1 - PREVALENCE))), 1))
@@ -73,7 +74,30 @@ def _units(class_index: int, outcomes: Outcomes) -> int:
     return min(outcomes.unit_count, 2 * int(outcomes.class_units[class_index]))
 
 
-def _units_needed(
+def _for_failures(
+    effects: Floats, outcomes: Outcomes, critical: float, reliability: float
+) -> Floats:
+    """The cases of a unit are worth between one and their number, by how the failures cluster.
+
+    An effect needs failures to be made of. So one that these rule out is not there to be found.
+    """
+    failed = outcomes.predictions == 0
+    rate, worth = failed.mean(), independent_cases(hits=failed, units=outcomes.units)
+    shares = np.array([[PREVALENCE], [1 - PREVALENCE]])
+    without = np.clip(rate - PREVALENCE * effects, 0.01, 0.99 - effects)
+    rates, mean = np.stack([without + effects, without]), without + PREVALENCE * effects
+    # Flips take the variance from the failures as they lie, the effect's own among them.
+    spread = (shares * (1 - shares) ** 2 * (rates * (1 - 2 * mean) + mean**2)).sum(axis=0)
+    variance = np.maximum(spread, shares.prod() * mean * (1 - mean))
+    signal = reliability * effects * shares.prod()
+    to_find = variance * ((critical + ndtri(_POWER)) / signal) ** 2 / worth
+    room, margin = PREVALENCE * effects - rate, exact_high(rate, worth, TAIL) - rate
+    return np.asarray(
+        np.minimum(to_find, np.where(room > 0, (margin / room.clip(1e-9)) ** 2, np.inf))
+    )
+
+
+def _times_needed(
     effects: Floats,
     class_index: int,
     outcomes: Outcomes,
@@ -81,6 +105,9 @@ def _units_needed(
     graded: bool,
     reliability: float,
 ) -> Floats:
+    """How many times as many units each effect needs."""
+    if outcomes.is_one_sided:
+        return _for_failures(effects, outcomes, critical, reliability)
     own, predicted = outcomes.labels == class_index, outcomes.predictions == class_index
     images, right, said = (np.count_nonzero(rows) for rows in (own, own & predicted, predicted))
     counts = ((right, images), (said - right, len(own) - images))
@@ -95,4 +122,6 @@ def _units_needed(
             mean = without + PREVALENCE * effects
             correlations.append(effects * spread / np.sqrt(2 * mean * (1 - mean)))
     correlation = reliability * np.min(correlations, axis=0)
-    return np.asarray(((critical + ndtri(_POWER)) / correlation) ** 2)
+    return np.asarray(
+        ((critical + ndtri(_POWER)) / correlation) ** 2 / _units(class_index, outcomes)
+    )

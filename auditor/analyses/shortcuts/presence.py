@@ -37,6 +37,9 @@ class Split:
     def reversed(self) -> "Split":
         return Split(self.absent, self.shown, self.separation, self.halves)
 
+    def take(self, rows: Ints) -> "Split":
+        return Split(self.shown[rows], self.absent[rows], self.separation, self.halves)
+
     def varies(self, labels: Ints) -> Bools:
         """The images of the classes that have some on both sides. Only those can be compared."""
         both = np.bincount(labels, self.shown) * np.bincount(labels, self.absent) > 0

@@ -10,11 +10,13 @@ from auditor.analyses.shortcuts.metadata import Value
 from auditor.analyses.shortcuts.patterns import class_directions, find_patterns, packed, unpacked
 from auditor.analyses.shortcuts.presence import Split
 from auditor.analyses.shortcuts.thresholds import PATTERN_COUNTS
+from auditor.analyses.shortcuts.views import ONLY_VIEW, View
 from auditor.arrays import Floats, Ints
+from auditor.data.boxes.traits import SIZE
 from auditor.instruments.pixels import PROPERTIES, property_named, property_scores
 from auditor.instruments.reader import Reader
 from auditor.instruments.vocabulary import Term
-from auditor.record.findings import Finding, Pattern
+from auditor.record.findings import Finding, Pattern, ViewName
 
 
 def propose(
@@ -28,6 +30,7 @@ def propose(
     keywords: Sequence[str],
     examples: Mapping[str, Floats],
     earlier: Sequence[Finding],
+    view: View = ONLY_VIEW,
 ) -> Candidates:
     """`examples` are directions. What sorted the images of an `earlier` finding is tried again."""
     known = {
@@ -45,7 +48,8 @@ def propose(
 
     looks = [packed(look) for look in class_directions(embeddings, labels)]
     kept = [direction for key, direction in known if direction and key == reader.scorer_name]
-    fitted = [*find_patterns(embeddings, labels)]
+    once = slice(None) if view.pictures is None else np.unique(view.pictures, return_index=True)[1]
+    fitted = [*find_patterns(embeddings[once], labels[once])]
     if looks:  # What mostly goes with a class varies little within it, but plainly over all images.
         fitted += [*find_patterns(embeddings, np.zeros_like(labels), PATTERN_COUNTS[:2])]
     directions = [*dict.fromkeys([*kept, *looks, *map(packed, fitted)])]
@@ -68,7 +72,7 @@ def propose(
     vectors = np.vstack([*examples.values(), reader.words([*words]), *patterns]).astype(np.float32)
 
     items += [Candidate(p.name, "pixels") for p in PROPERTIES]
-    items += [Candidate(v.name, "metadata", exact=Split(v.shown, v.absent, np.inf)) for v in values]
+    items += [_of_value(value) for value in values]
     scores = np.empty((len(labels), len(items)), dtype=np.float32)
     np.matmul(embeddings, vectors.T, out=scores[:, : len(vectors)])
     others = [property_scores(measures), *(_value_scores(value, labels) for value in values)]
@@ -78,10 +82,14 @@ def propose(
         scores=scores,
         vectors=np.pad(vectors, ((0, len(items) - len(vectors)), (0, 0))),
         labels=labels,
+        size=view.size,
+        pictures=view.pictures,
     )
 
 
-def pattern_of(candidates: Candidates, column: int, *, high: bool, scorer: str) -> Pattern:
+def pattern_of(
+    candidates: Candidates, column: int, *, high: bool, scorer: str, view: ViewName = "own"
+) -> Pattern:
     """What the record keeps of a candidate. `high` says which side has the finding's images."""
     item = candidates.items[column]
     return Pattern(
@@ -89,6 +97,14 @@ def pattern_of(candidates: Candidates, column: int, *, high: bool, scorer: str) 
         key=item.name or scorer,
         direction=None if item.name else packed(candidates.vectors[column]),
         sign=1 if high else -1,
+        view=view,
+    )
+
+
+def _of_value(value: Value) -> Candidate:
+    exact, is_size = Split(value.shown, value.absent, np.inf), value.column == SIZE
+    return Candidate(
+        value.name, "metadata", exact=exact, ends=value.ends, is_size=is_size and bool(value.ends)
     )
 
 

@@ -1,5 +1,7 @@
 """Gathers findings into few questions. A part is still a finding, and still needs its decision."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from auditor.analyses.shortcuts.advice import excess_within
@@ -13,17 +15,22 @@ from auditor.analyses.shortcuts.thresholds import (
     NOTABLE,
     SAME_GROUP,
 )
+from auditor.record.findings import ViewName
 from auditor.tasks.outcomes import Outcomes
 
 _TOO_FEW = "too few images"
 
 
 def with_parts(
-    ranked: list[Found], outcomes: Outcomes, namer: Namer, forbidden: list[int], tolerance: float
+    ranked: list[Found],
+    outcomes: Outcomes,
+    views: Mapping[ViewName, tuple[Namer, list[int]]],
+    tolerance: float,
 ) -> list[Found]:
-    """The `forbidden` candidates stay questions, and so do declared groups."""
+    """`views` have their forbidden candidates. Those stay questions, and so do declared groups."""
 
     def is_named_by_the_user(one: Found) -> bool:
+        namer, forbidden = views[one.finding.view]
         return (
             any(
                 link.share - link.others >= SAME_GROUP or one.finding.is_about(link.attribute)
@@ -85,7 +92,7 @@ def _topic(one: Found, earlier: list[Found], outcomes: Outcomes, tolerance: floa
     shortcuts = [q for q in earlier if q.finding.advice == "shortcut"]
     if (finding.advice == "shortcut" and not shortcuts) or _is_rare_and_large(one):
         return one
-    is_doubtful = finding.advice == "unclear" and finding.status == "confirmed"
+    is_doubtful = finding.advice in ("unclear", None) and finding.status == "confirmed"
     # Beside a shortcut, a vague word is one of its many echoes. Alone, it may be all that shows.
     is_doubtful = is_doubtful and not (one.is_vague and shortcuts)
     if (is_doubtful or finding.advice == "shortcut") and _has_own_excess(

@@ -10,6 +10,7 @@ from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS, MANY_REPEATS
 from auditor.arrays import Bools, Floats
 from auditor.record.findings import Source
 from auditor.stats.association import Association, Null
+from auditor.stats.within_classes import regress_out
 from auditor.tasks.outcomes import Outcomes
 
 
@@ -50,15 +51,25 @@ class Scan:
         repeats = 1 - outcomes.unit_count / len(outputs)
         ways = (True, False) if repeats > MANY_REPEATS else (True,)
         self._blocks: list[_Block] = []
+        plain = rest = candidates.scores, outputs
+        self._noise, sizes = None, candidates.sizes
+        if size := candidates.size:
+            self._noise, ways = size.noise(outcomes.predictions == 0), (True, False)
+            scores, left = (regress_out(table, size.basis, outcomes.labels) for table in plain)
+            rest = scores, left
         sources = dict.fromkeys(item.source for item in candidates.items)
-        for source, pooled in product(sources, ways):
+        kinds = [(source, candidates.of(source) & ~sizes, rest) for source in sources]
+        kinds = [kind for kind in (*kinds, ("metadata", sizes, plain)) if kind[1].any()]
+        for (source, columns, tables), pooled in product(kinds, ways):
             rows = ~(captioned & (source == "captions"))
             if rows.sum() >= FEWEST_UNITS:
-                part = _Part(candidates.of(source), rows, pooled)
-                null = self._associate(candidates.scores, outputs, part).null(
-                    seed=seed, alpha=alpha / len(sources) / len(ways)
+                part = _Part(columns, rows, pooled)
+                null = self._associate(*tables, part).null(
+                    seed=seed, alpha=alpha / len(kinds) / len(ways)
                 )
-                self._blocks.append(_Block(source, part, null))
+                # A sum of a few failures is far from normal. Flips still hold under Bonferroni.
+                if not (outcomes.is_one_sided and pooled and null.maxima is None):
+                    self._blocks.append(_Block(source, part, null))
 
     def of(self, candidates: Candidates, outputs: Floats) -> "Scan":
         """The same test, of other scores and outputs."""
@@ -91,12 +102,13 @@ class Scan:
 
     def critical(self, alpha: float) -> dict[Source, float]:
         """The z that each kind needs, as though it were tested on every unit."""
-        units = self._outcomes.units
+        units, is_one_sided = self._outcomes.units, self._outcomes.is_one_sided
         return {
             source: null.critical(alpha / len(self._blocks))
             * np.sqrt(self._outcomes.unit_count / len(np.unique(units[part.rows])))
-            for source, part, null in self._blocks
-            if part.pooled
+            # Reversed, so that of a source's two blocks it is that of the other columns.
+            for source, part, null in self._blocks[:: -1 if is_one_sided else 1]
+            if part.pooled != is_one_sided
         }
 
     @property
@@ -116,5 +128,6 @@ class Scan:
             units=self._outcomes.units,
             spent=spent,
             family=family,
+            noise=self._noise,
             **part._asdict(),
         )

@@ -8,11 +8,13 @@ from auditor.instruments.pixels import property_named
 from auditor.record.phrases import counted, quoted
 
 _COUNTABLE_KINDS = ("people", "animals", "vehicles")
-_IMAGES_TO_COLLECT = 50
+IMAGES_TO_COLLECT = 50
 
 
 def called(name: Candidate, *, lacking: bool = False) -> str:
     """A measure is called by what it measured, since it cannot see the cause."""
+    if name.end:
+        return name.end.name
     if name.source == "pixels" and (measured := property_named(name.name)):
         return measured.absence if lacking else measured.seen_as
     return "no " * lacking + name.name
@@ -73,21 +75,25 @@ def tie_sentence(name: str | None, class_name: str) -> str:
 
 def images_to_collect(effect: Effect, class_name: str, when: str, tolerance: float) -> str:
     unvaried = [c.among for c in effect.comparisons if c.difference.value is None]
-    if (value := effect.estimate.value) is None:
+    if effect.estimate.value is None:
         return (
-            f"Collect about {_IMAGES_TO_COLLECT} images of other classes where {when}, and about "
-            f"{_IMAGES_TO_COLLECT} of {class_name} where that is not so."
+            f"Collect about {IMAGES_TO_COLLECT} images of other classes where {when}, and about "
+            f"{IMAGES_TO_COLLECT} of {class_name} where that is not so."
         )
     if unvaried:
         whose = class_name if unvaried == ["own"] else f"classes other than {class_name}"
         return (
-            f"Collect images of {whose}: about {_IMAGES_TO_COLLECT} where {when}, and as many "
+            f"Collect images of {whose}: about {IMAGES_TO_COLLECT} where {when}, and as many "
             "where that is not so."
         )
-    margin = max(abs(tolerance - value), 0.05)
-    compared = sum(c.n_with + c.n_without for c in effect.comparisons)
-    more = max(20, round(compared * (((effect.high - value) / margin) ** 2 - 1), -1))
+    more = more_to_settle(effect, tolerance)
     return (
         f"Collect about {more:,.0f} more images, spread over the classes: half where {when}, "
         "and half where that is not so."
     )
+
+
+def more_to_settle(effect: Effect, tolerance: float) -> float:
+    margin = max(abs(tolerance - effect.size), 0.05)
+    compared = sum(c.n_with + c.n_without for c in effect.comparisons)
+    return max(20, round(compared * (((effect.high - effect.size) / margin) ** 2 - 1), -1))

@@ -4,23 +4,30 @@ from collections.abc import Mapping
 from typing import Any
 
 from auditor.record.findings import Search
-from auditor.record.phrases import led_by, quoted
+from auditor.record.performance import FEWEST_IMAGES
+from auditor.record.phrases import led_by, names, quoted
 from auditor.record.schema import Results
 
 
 def sum_up(problems: Mapping[str, Results]) -> dict[str, Any]:
     """A finding's p becomes one for all the searches together (Bonferroni)."""
+    searches = {name: own.search for name, own in problems.items() if own.search}
     findings = [
-        finding.model_copy(update={"p": finding.p and min(1.0, finding.p * len(problems))})
+        finding.model_copy(update={"p": finding.p and min(1.0, finding.p * len(searches))})
         for own in problems.values()
         for finding in own.findings
     ]
     findings.sort(key=lambda finding: finding.rank)
-    searches = {name: own.search for name, own in problems.items() if own.search}
-    return {"findings": findings, "search": _search(searches)}
+    # Where a model gave no box, there is none to explain.
+    unsearched = [
+        name
+        for name, own in problems.items()
+        if not own.search and (own.data.n or own.performance.case != "box")
+    ]
+    return {"findings": findings, "search": _search(searches, unsearched)}
 
 
-def _search(labels: Mapping[str, Search]) -> Search | None:
+def _search(labels: Mapping[str, Search], unsearched: list[str]) -> Search | None:
     if not (each := list(labels.values())):
         return None
 
@@ -31,6 +38,11 @@ def _search(labels: Mapping[str, Search]) -> Search | None:
     kinds = dict.fromkeys(source for own in each for source in own.detectable_by_kind)
     tried = [*dict.fromkeys(column for own in each for column in own.columns_tried)]
     gaps = [gap for name, own in labels.items() for gap in led_by(f"{quoted(name)}:", own.gaps)]
+    if unsearched:
+        gaps.append(
+            f"Fewer than {FEWEST_IMAGES} independent images have {names(unsearched, last='or')}, "
+            "so those were not searched, and the search's figures do not cover them."
+        )
     return Search(
         alpha=round(sum(own.alpha for own in each), 12),
         permutations=min(own.permutations for own in each),
@@ -50,7 +62,7 @@ def _search(labels: Mapping[str, Search]) -> Search | None:
             for name, why in own.columns_left_out.items()
             if name not in tried
         },
-        thin_classes=[name for own in each for name in own.thin_classes],
+        thin_classes=[name for own in each for name in own.thin_classes] + unsearched,
         images_for_power=max(own.images_for_power or 0 for own in each) or None,
         incomplete=" ".join(gaps) or None,
         gaps=gaps,

@@ -1,16 +1,17 @@
 """Boxes as cases: each has its picture, its image's columns, and its own size and place."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from auditor.arrays import Floats
+from auditor.data.boxes.traits import TRAITS
 from auditor.data.dataset import Crop, Dataset
+from auditor.spec.text import loose
 from auditor.stats.within_classes import class_rows
 from auditor.tasks.detection.matching import Table, overlaps
 
-SIZE = "box size"
-COLUMNS = (SIZE, "box shape", "box across", "box down", "box at the edge", "box overlap")
 _MARGIN = 0.1
 _SMALLEST_SIDE = 24
 _EDGE = 0.01
@@ -24,22 +25,42 @@ def cases_of(images: Dataset, boxes: Table, neighbours: list[Floats]) -> Dataset
         cases,
         labels=np.ones(len(cases), dtype=np.int64),
         boxes=_crops(boxes.bounds, sizes),
+        bounds=[*map(tuple, boxes.bounds.tolist())],
         two_readings=[],
-        metadata=cases.metadata | _columns(boxes, sizes, neighbours),
+        metadata=_apart(cases.metadata) | _columns(boxes, sizes, neighbours),
+        box_columns=tuple(TRAITS),
     )
+
+
+def with_groups(images: Dataset) -> Dataset:
+    """Crowds and difficult objects are no cases, so they bring no group."""
+    values: dict[str, set[str | None]] = {name: {*own} for name, own in images.attributes.items()}
+    for own in images.objects:
+        for name, cells in own.attributes.items():
+            values.setdefault(name, set()).update(compress(cells, own.counted))
+    return replace(images, groups={k: sorted(filter(None, own)) for k, own in values.items()})
 
 
 def with_own_fields(cases: Dataset, images: Dataset, objects: Table) -> Dataset:
     places = [*zip(objects.images.tolist(), objects.places.tolist(), strict=True)]
-    own = {
-        part: getattr(cases, part)
-        | {
+    attributes, metadata = (
+        {
             name: [getattr(images.objects[image], part)[name][place] for image, place in places]
             for name in getattr(images.objects[0], part)
         }
         for part in ("attributes", "metadata")
-    }
-    return replace(cases, **own)
+    )
+    return replace(
+        cases,
+        attributes=cases.attributes | attributes,
+        metadata=cases.metadata | _apart(metadata),
+        box_columns=(*cases.box_columns, *_apart(metadata)),
+    )
+
+
+def _apart(columns: dict[str, list[str | None]]) -> dict[str, list[str | None]]:
+    """The record may quote a box's own columns, so a user's must not take their names."""
+    return {k + " in the data" * (loose(k) in map(loose, TRAITS)): v for k, v in columns.items()}
 
 
 def _crops(bounds: Floats, sizes: Floats) -> list[Crop]:
@@ -63,8 +84,8 @@ def _columns(boxes: Table, sizes: Floats, neighbours: list[Floats]) -> dict[str,
     across, down = (100 * (start + extent / 2)).T
     size = 100 * np.sqrt(extent.prod(axis=1).clip(0))
     cells = [_text(size, 1), _text(height / width, 1), _text(across), _text(down)]
-    cells += [np.where(at_edge, "yes", "no").tolist(), _text(100 * covered)]
-    return dict(zip(COLUMNS, cells, strict=True))
+    cells += [_text(1.0 * at_edge), _text(100 * covered)]
+    return dict(zip(TRAITS, cells, strict=True))
 
 
 def _text(numbers: Floats, decimals: int = 0) -> list[str | None]:

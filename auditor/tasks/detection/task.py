@@ -3,7 +3,7 @@ right or false."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,9 @@ from auditor.data.boxes.types import Detections
 from auditor.data.dataset import AuditData, Dataset, Lost
 from auditor.instruments.images import files_of
 from auditor.models.interface import Outputs
-from auditor.tasks.detection.cases import cases_of, with_own_fields
+from auditor.tasks.detection.cases import cases_of, with_groups, with_own_fields
+from auditor.tasks.detection.changed import found_after
+from auditor.tasks.detection.comparing import boxes_of, images_of
 from auditor.tasks.detection.figures import Shipped
 from auditor.tasks.detection.matching import Table, match
 from auditor.tasks.detection.scenes import scenes_of
@@ -26,6 +28,7 @@ _ANSWERS = np.log([[1, _LEAST], [_LEAST, 1]])
 
 class Detection(Task):
     classes_in_words = "classes of object"
+    is_ragged = True
 
     @property
     def problem_names(self) -> list[str]:
@@ -37,8 +40,8 @@ class Detection(Task):
 
     @property
     def readouts(self) -> list[Readout]:
-        each = self.model.problems().values()
-        return [Readout(terms.sides, None, n // 2, terms.case) for n, terms in enumerate(each)]
+        each = enumerate(self.model.problems().values())
+        return [Readout(own.sides, None, n // 2, own.case, own.class_) for n, own in each]
 
     def data_of_problems(self, data: AuditData) -> list[AuditData]:
         """Until the model has run, its boxes are taken to be the objects."""
@@ -70,6 +73,10 @@ class Detection(Task):
         each, classes = outputs.detections or [], len(self.model.classes)
         return np.array([np.bincount(o.classes[self._ships(o)], minlength=classes) for o in each])
 
+    def shipped(self, outputs: Outputs) -> list[Floats]:
+        each = outputs.detections or []
+        return [np.c_[own.bounds, own.scores, own.classes][self._ships(own)] for own in each]
+
     def _ships(self, detections: Detections) -> Bools:
         return np.asarray(detections.scores >= self._thresholds[detections.classes])
 
@@ -85,7 +92,7 @@ class Detection(Task):
         ]
 
     def _problems(self, data: AuditData, answers: list[Detections]) -> Iterator[Problem]:
-        images, iou, classes = data.audit, data.summary.iou or 0, self.model.classes
+        images, iou, classes = with_groups(data.audit), data.summary.iou or 0, self.model.classes
         named = iter(zip(self.problem_names, self.readouts, strict=True))
         true = [own.bounds for own in images.objects]
         given = [own.bounds[self._ships(own)] for own in answers]
@@ -96,6 +103,7 @@ class Detection(Task):
             return self._shipped(images.take(rows), [answers[row] for row in rows], iou)
 
         each = self._shipped(images, answers, iou)
+        identities = cache(partial(images_of, data, classes))
         for index, shipped in enumerate(each):
 
             def figures_apart(index: int = index) -> dict[str, Any]:
@@ -108,6 +116,11 @@ class Detection(Task):
             problem = _problem(*next(named), own, objects, shipped.found, matches.found_from)
             if not index:
                 problem = replace(problem, scenes=lambda: scenes_of(images, each, classes))
+            problem = replace(
+                problem,
+                boxes=partial(boxes_of, shipped, identities),
+                found_after=partial(found_after, index=index, iou=iou),
+            )
             yield replace(problem, figures=shipped.figures, figures_apart=figures_apart)
             own = _data(data, cases_of(images, boxes, given), boxes, [])
             yield _problem(*next(named), own, boxes, shipped.right, matches.scores[shipped.rows])
@@ -126,13 +139,12 @@ def _data(whole: AuditData, cases: Dataset, boxes: Table, lost: list[Lost]) -> A
     rows = enumerate(boxes.images.tolist())
     near = {case: whole.near_copies[row] for case, row in rows if row in whole.near_copies}
     counts = {"n": len(cases), "near_copies": len(near), "units": len(np.unique(cases.units))}
-    no_group = dict.fromkeys(cases.attributes)
     return replace(
         whole,
         audit=cases,
         train=None,
         summary=whole.summary.model_copy(update=counts),
-        lost=[image._replace(groups=no_group | image.groups) for image in lost],
+        lost=lost,
         near_copies=near,
     )
 

@@ -21,7 +21,6 @@ from auditor.errors import InputError
 from auditor.record.digests import digest_bytes
 from auditor.spec.text import listed, loose, quoted
 from auditor.spec.yaml_reader import raise_problems
-from auditor.tasks.detection.cases import COLUMNS
 from auditor.tasks.truth.class_names import ClassMatcher, UnknownLabelError
 from auditor.tasks.truth.reader import spell_columns_alike
 from auditor.tasks.truth.repeated_rows import merge_rows, rows_by_image
@@ -43,7 +42,7 @@ class DetectionReader(TruthReader):
             listing = merge_rows(self.spec, listing, rows_by_image(listing))
             taken = [found.images[(entry.line or 0) - 1] for entry in listing.entries]
             self._add_truths(listing, replace(found, images=taken), is_audit=split == "audit")
-            listing.header += [*sorted(fields), *COLUMNS]  # `data.ignore` may name them.
+            listing.header += sorted(fields)  # `data.ignore` may name them.
             listings.append(listing)
         spell_columns_alike(listings)
         listings[0].notes += _not_annotated([*each.values()])

@@ -33,8 +33,9 @@ def command(folder: Path, kind: str, out: Path | None, policy: Path | None) -> N
 
     A signed rejection is stated too.
 
-    `thresholds` is CSV, with sensitivity, specificity and predictive values at each threshold.
-    `images` is CSV, with each image's name, scores and side of every finding. No other format
+    `thresholds` is CSV, with sensitivity, specificity and predictive values at each threshold; for
+    a detector, with recall, precision and false boxes. `images` is CSV, with each image's name,
+    scores and side of every finding, or `some` if it has objects on both sides. No other format
     names an image, and none holds a picture or a caption. This exits 0 whatever the verdict.
     """
     from auditor.record.bundle import POLICY, RECORD, open_bundle

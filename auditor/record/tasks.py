@@ -3,6 +3,7 @@
 No other code that reads a record asks which task it is of. It loops over `problems_of`.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
@@ -80,6 +81,10 @@ class TaskWords(NamedTuple):
     """That section's title."""
     figures: str = "accuracy"
     """What it gives."""
+    explained: str = "answers"
+    """Of the model: what the search finds causes of."""
+    topics: Mapping[str, str] = {}
+    """By check: what a rule is about, where the usual words do not fit."""
     purpose: str = "image-classification"
     """As model cards name it."""
 
@@ -122,6 +127,8 @@ def task_words(model: ModelInfo) -> TaskWords:
             folder="detection",
             performance="Missed objects and false boxes",
             figures="recall and precision",
+            explained="errors",
+            topics={"recall": "recall", "precision": "precision", "shortcuts": "causes of errors"},
             purpose="object-detection",
         )
     if decision := model.decision:

@@ -6,7 +6,7 @@ from functools import cached_property
 from statistics import fmean
 
 from auditor.record.base import Estimate
-from auditor.record.evidence import MARK_STYLES, MarkedImage
+from auditor.record.evidence import MARK_STYLES, Evidence, MarkedImage
 from auditor.record.groups import Attribute, Cell
 from auditor.record.performance import (
     BOX_ERRORS,
@@ -15,10 +15,12 @@ from auditor.record.performance import (
     BoxFigures,
     ClassPerformance,
 )
-from auditor.record.phrases import amount, counted, listing, names, quoted
+from auditor.record.phrases import amount, counted, listing, names, plural_of, quoted
 from auditor.record.schema import Record, Results
 from auditor.report.wording import interval
 
+_NEGLIGIBLE = 0.0005
+_MOST_CLASSES = 4
 ERROR_NAMES = {kind: kind.replace("_", " ") for kind in BOX_ERRORS}
 
 
@@ -38,10 +40,17 @@ class BoxClass:
         return self.errors.errors["missed"].n + self.errors.false_boxes.n
 
     @property
+    def broken(self) -> int:
+        """Objects that the earlier audit's model found, and this one misses."""
+        return (
+            sum(row.broken for row in self.objects.pairing.classes) if self.objects.pairing else 0
+        )
+
+    @property
     def rank(self) -> tuple[bool, float]:
         """The weakest first. A small class's figures are mostly chance, so those follow by size."""
         if self.objects.is_too_small:
-            return True, -max(self.row.n, self.row.predicted)
+            return True, -self.row.n or 1 / (1 + self.row.predicted)
         return False, min(self.row.recall.value or 0, self.row.precision.value or 0)
 
 
@@ -127,16 +136,51 @@ class Detector:
             )
         return spots
 
+    @property
+    def group_spots(self) -> list[str]:
+        """Stand for those of a classifier, which would name nearly every group of a rare class."""
+        lacking = []
+        for name in dict.fromkeys(self.record.declared_attributes):
+            whole = sum(not b.is_partial and b.gap.value is not None for b in self.groups(name))
+            if rest := len(self.present) - whole:
+                lacking.append(f"{quoted(name)} for {counted(rest, 'class', 'classes')}")
+        opening = "Some or all groups are too small to judge, or were not assessed"
+        return [f"{opening}: by {listing(lacking, 4)}."] if lacking else []
+
     def _some(self, some: list[str]) -> str:
         whole = counted(len(self.classes), "class", "classes")
         return f"{len(some):,} of the model's {whole} {'has' if len(some) == 1 else 'have'}"
+
+    @property
+    def with_robustness(self) -> Record:
+        """The record, with every class's falls in the one list that a classifier has."""
+        rows = [row for own in self.classes for row in own.objects.robustness]
+        return self.record.model_copy(update={"robustness": rows})
+
+    def with_changed_pictures(self, annex: Evidence) -> Evidence:
+        """To go with that: those of the weakest class that has some."""
+        each = (annex.of_label(own.name).robustness for own in self.classes)
+        return annex.model_copy(update={"robustness": next(filter(None, each), {})})
+
+    @cached_property
+    def titles(self) -> dict[str, str]:
+        """For the record's name of each outcome: "Missed objects of “car”" and so on."""
+        words = {"object": ("Missed", "Found"), "box": ("False", "Right")}
+        return {
+            side: f"{word} {plural_of(terms.case)} of {quoted(terms.class_)}"
+            for terms in self.record.model.problems().values()
+            for side, word in zip(terms.sides, words[terms.case], strict=True)
+        }
 
     def groups(self, attribute: str) -> list[GroupBlock]:
         """The classes in which some group can be judged, the widest gap first."""
         blocks = []
         for own in self.present:
             objects, boxes = (_attribute(side, attribute) for side in (own.objects, own.boxes))
-            if objects and objects.classes and not all(cell.too_small for cell in objects.cells):
+            if objects and (
+                objects.partial.get("gap", objects.worst_gap).value is not None
+                or any(cell.recall is not None for cell in objects.cells)
+            ):
                 given = {cell.group: cell for cell in boxes.cells} if boxes else {}
                 rows = [(cell, given.get(cell.group)) for cell in objects.cells]
                 gap = objects.partial.get("gap", objects.worst_gap)
@@ -163,20 +207,32 @@ def _attribute(results: Results, name: str) -> Attribute | None:
 
 def count_text(count: float | None) -> str:
     """Of things in an image. Rounding never turns a few into none."""
-    return f"{float(f'{count or 0:.2g}') if (count or 0) < 10 else round(count or 0):,g}"
+    count = count or 0
+    return f"{float(f'{count:.{1 + (count >= 0.01)}g}') if count < 10 else round(count):,g}"
 
 
 def per_image(estimate: Estimate) -> tuple[str, str]:
     """The value, and its interval."""
-    return count_text(estimate.value), f"{count_text(estimate.low)} to {count_text(estimate.high)}"
+    low = low if (low := estimate.low or 0) >= _NEGLIGIBLE else 0
+    return count_text(estimate.value), f"{count_text(low)} to {count_text(estimate.high)}"
+
+
+def short(estimate: Estimate) -> Estimate:
+    """An end that is all but 0 or 100% moves outward to it, and so needs no row of digits."""
+    low, high = estimate.low or 0, estimate.high or 0
+    ends = {"low": low * (low >= _NEGLIGIBLE), "high": 1 if high > 1 - _NEGLIGIBLE else high}
+    return estimate.model_copy(update=ends)
 
 
 def all_errors(image: MarkedImage) -> str:
     said = []
     for kind, name in ERROR_NAMES.items():
         if counts := Counter(mark.class_ for mark in image.marks if mark.role == kind):
-            each = listing((f"{n} {quoted(class_)}" for class_, n in counts.most_common()), 4)
-            said.append(f"{name.capitalize()} ({MARK_STYLES[kind].letter}): {each}.")
+            most = counts.most_common(_MOST_CLASSES)
+            each = [f"{n} {quoted(class_)}" for class_, n in most]
+            if rest := counts.total() - sum(n for _, n in most):
+                each.append(f"{rest} of other classes")
+            said.append(f"{name.capitalize()} ({MARK_STYLES[kind].letter}): {', '.join(each)}.")
     return " ".join(said)
 
 
@@ -193,4 +249,9 @@ def first_error(image: MarkedImage) -> str:
     return f"False box: {quoted(first.class_)}, with a score of {first.score:.2f}.{rest}"
 
 
-BOX_FILTERS = {"per_image": per_image, "all_errors": all_errors, "first_error": first_error}
+BOX_FILTERS = {
+    "per_image": per_image,
+    "short": short,
+    "all_errors": all_errors,
+    "first_error": first_error,
+}

@@ -7,13 +7,22 @@ the fields that it reads.
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from auditor.record.base import Estimate
 from auditor.record.evidence import FindingEvidence
 from auditor.record.findings import Finding
-from auditor.record.phrases import SAME_SOURCES, amount, counted, listing, names, quoted
+from auditor.record.phrases import (
+    FAILED,
+    SAME_SOURCES,
+    amount,
+    counted,
+    listing,
+    names,
+    plural_of,
+    quoted,
+)
 from auditor.record.schema import Record
-from auditor.report.findings import called, side_titles, sorted_by
-from auditor.report.wording import interval, sentence
+from auditor.report.failures import failure_of, pictured
+from auditor.report.findings import called, is_about_the_box, side_titles, sorted_by
+from auditor.report.wording import in_points, percent, sentence
 
 _NAMED_BY = {
     "metadata": "The name is from the metadata. The model sees only pixels, so it can only "
@@ -38,10 +47,31 @@ class Card:
     remedy: list[str]
     how_to_tell: str
     if_unsure: str
+    fair: str = "sign"
+    """What it is, if it is no flaw."""
 
 
 def card(finding: Finding, record: Record) -> Card:
     holds = any(finding.id in rule.findings for rule in record.rules)
+    if_unsure = (
+        "Do not call it legitimate. Ask someone who knows such images, or ask for an "
+        "audit on images from another source. Until then, leave it undecided"
+        f"{', which holds the release,' if holds else ''} or accept the risk until a set date."
+    )
+    if failure := failure_of(finding, record):
+        cases = plural_of(failure.case)
+        name = "" if is_about_the_box(finding) else _name(finding, cases)
+        return Card(
+            gist="",
+            what=[*filter(None, (f"{failure.where} {name}".strip(), _guesses(finding)))],
+            groups=_groups(finding, record, cases),
+            harm=failure.harm,
+            learned=["That is unknown: the audit does not look for it in a detector's training."],
+            remedy=failure.remedy,
+            how_to_tell=failure.how_to_tell,
+            if_unsure=if_unsure,
+            fair="limit",
+        )
     return Card(
         gist=gist(finding),
         what=[*filter(None, (_name(finding), _guesses(finding)))],
@@ -50,9 +80,7 @@ def card(finding: Finding, record: Record) -> Card:
         learned=[*filter(None, (_training(finding, record), _excess(finding)))],
         remedy=[*_remedy(finding, record)],
         how_to_tell="" if finding.advice == "shortcut" else _how_to_tell(finding),
-        if_unsure="Do not call it legitimate. Ask someone who knows such images, or ask for an "
-        "audit on images from another source. Until then, leave it undecided"
-        f"{', which holds the release,' if holds else ''} or accept the risk until a set date.",
+        if_unsure=if_unsure,
     )
 
 
@@ -82,19 +110,25 @@ def gist(finding: Finding) -> str:
 def how_chosen(finding: Finding, pictures: FindingEvidence) -> str:
     if not (pictures.clearest or pictures.paired):
         return ""
-    which = "the clearest images at each end"
+    sides = pictures.with_concept, pictures.without_concept
+    case = next((one.case for side in sides for one in side), "image")
+    which = f"the clearest {plural_of(case)} at each end"
     if pictures.paired:
         which = "typical images, in pairs that are alike in other ways"
     elif sorted_by(finding) == "metadata":
         which = "examples from each side"
-    sides = pictures.with_concept, pictures.without_concept
+    if case != "image":
+        return (
+            f"These are {which}. A white frame lies just outside each {case}. Whether it is "
+            f"{FAILED[case]} did not steer the choice."
+        )
     classes = "Both sides show the same true classes, in the same order."
     if any(a.label != b.label for a, b in zip(*sides, strict=False)):
         classes = "It goes with the class, so the sides show different classes."
     return f"These are {which}. {classes} The model's answers did not steer the choice."
 
 
-def _name(finding: Finding) -> str:
+def _name(finding: Finding, cases: str = "images") -> str:
     said = [_NAMED_BY[finding.named_by]] if finding.named_by else []
     if finding.withheld:
         said = [
@@ -107,15 +141,17 @@ def _name(finding: Finding) -> str:
             "sets them apart, and can name it in the review."
         ]
     if others := finding.words[1:]:
-        kind = "checked names for the same images" if finding.named_by else "words for it"
+        kind = f"checked names for the same {cases}" if finding.named_by else "words for it"
         said.append(f"Other {kind}: {listing(others, 12)}.")
     if finding.contrast:
-        said.append(f"Images without it are best described as {quoted(finding.contrast)}.")
+        said.append(
+            f"{cases.capitalize()} without it are best described as {quoted(finding.contrast)}."
+        )
     if finding.halves:
         said.append("It is a matter of degree, so each class was cut into two halves.")
     # Before findings had advice, the sides of a class confound were the true classes.
     if sorted_by(finding) == "model" and (finding.comparisons or finding.advice):
-        said.append("The two sides are model-labelled, so some images may be on the wrong one.")
+        said.append(f"The two sides are model-labelled, so some {cases} may be on the wrong one.")
     return " ".join(said)
 
 
@@ -128,7 +164,7 @@ def _guesses(finding: Finding) -> str:
     )
 
 
-def _groups(finding: Finding, record: Record) -> list[str]:
+def _groups(finding: Finding, record: Record, cases: str = "images") -> list[str]:
     said, having = [], side_titles(finding)["with"]
     own = [name for name in record.declared_attributes if finding.is_about(name)]
     if own and sorted_by(finding) == "metadata":
@@ -136,8 +172,8 @@ def _groups(finding: Finding, record: Record) -> list[str]:
     for link in (link for link in finding.goes_with if link.attribute not in own):
         said.append(
             f"It goes with the group {quoted(link.group)} of {quoted(link.attribute)}"
-            f"{' (model-labelled)' * link.model_labelled}: {_percent(link.share)} of that group's "
-            f"images are ones {having}, against {_percent(link.others)} in the other groups."
+            f"{' (model-labelled)' * link.model_labelled}: {percent(link.share)} of that group's "
+            f"{cases} are ones {having}, against {percent(link.others)} in the other groups."
         )
     # Groups are compared within classes, where a tie hardly varies.
     if finding.advice and record.declared_attributes and not (said or finding.tie):
@@ -156,8 +192,8 @@ def _harm(finding: Finding) -> list[str]:
         verb = "misses" if is_own else f"wrongly says {answer} for"
         first = counted(n, "image") if n else "images"
         text = (
-            f"The model {verb} {_percent(most)} of the {first} of {whose} {worse}, against "
-            f"{_percent(least)} of {f'the {m:,}' if m else 'those'} {better}."
+            f"The model {verb} {percent(most)} of the {first} of {whose} {worse}, against "
+            f"{percent(least)} of {f'the {m:,}' if m else 'those'} {better}."
         )
         errors.append((most - least, text))
 
@@ -188,7 +224,7 @@ def _harm(finding: Finding) -> list[str]:
     if growth := finding.growth:
         said.append(
             "For the earlier audit's model, the largest such difference was "
-            f"{amount(growth.before, 'points')}. The change since then is {_points(growth.change)}."
+            f"{amount(growth.before, 'points')}. The change since then is {in_points(growth.change)}."
         )
     if finding.status == "inconclusive":
         said.append("These images do not settle how large the difference really is.")
@@ -219,7 +255,7 @@ def _training(finding: Finding, record: Record) -> str:
         answer = "That is unknown: the training images neither show a skew nor rule one out."
     said = [answer, shares]
     if skew.difference.value is not None:
-        said.append(f"The skew in training is {_points(skew.difference)}.")
+        said.append(f"The skew in training is {in_points(skew.difference)}.")
         if skew.model_labelled:
             how = "measured on" if sorted_by(finding) == "pixels" else "model-labelled, from"
             said.append(f"The training figures are {how} a sample.")
@@ -231,7 +267,7 @@ def _shares(finding: Finding) -> str:
 
     def span(shares: list[float | None]) -> str:
         known = [share for share in shares if share is not None]
-        return " to ".join(dict.fromkeys(map(_percent, (min(known), max(known))))) if known else ""
+        return " to ".join(dict.fromkeys(map(percent, (min(known), max(known))))) if known else ""
 
     own = [share for share in finding.shares if share.class_ == finding.class_]
     rest = [share for share in finding.shares if share.class_ != finding.class_]
@@ -268,11 +304,11 @@ def _excess(finding: Finding) -> str:
     if finding.tie and not finding.comparisons:
         opening = "These counts cover the two classes that it sets apart. "
     return opening + (
-        f"Of the {counted(rates.n_with, 'audit image')} {having}, {_percent(rates.true_with)} are "
-        f"truly {answer}, and the model calls {_percent(rates.said_with)} of them {answer}. Of the "
-        f"{rates.n_without:,} {lacking}, {_percent(rates.true_without)} are truly {answer}, and "
-        f"the model calls {_percent(rates.said_without)} of them that. {upshot}: the excess is "
-        f"{_points(excess)}."
+        f"Of the {counted(rates.n_with, 'audit image')} {having}, {percent(rates.true_with)} are "
+        f"truly {answer}, and the model calls {percent(rates.said_with)} of them {answer}. Of the "
+        f"{rates.n_without:,} {lacking}, {percent(rates.true_without)} are truly {answer}, and "
+        f"the model calls {percent(rates.said_without)} of them that. {upshot}: the excess is "
+        f"{in_points(excess)}."
     )
 
 
@@ -317,14 +353,11 @@ def _remedy(finding: Finding, record: Record) -> Iterator[str]:
         yield f"This audit could not settle it. {finding.collect}"
 
 
-def _percent(rate: float) -> str:
-    """Whole numbers, unless that would turn a few into none or nearly all into all."""
-    return amount(round(rate, 2) if 0.01 <= rate <= 0.99 else rate)
-
-
-def _points(estimate: Estimate) -> str:
-    ends = interval(estimate, "points")
-    return amount(estimate.value, "points") + (f" (95% interval {ends})" if ends else "")
-
-
-CARD_FILTERS = {"called": called, "sides": side_titles, "card": card, "how_chosen": how_chosen}
+CARD_FILTERS = {
+    "called": called,
+    "sides": side_titles,
+    "card": card,
+    "how_chosen": how_chosen,
+    "failure": failure_of,
+    "pictured": pictured,
+}

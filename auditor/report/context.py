@@ -9,7 +9,7 @@ from auditor.record.digests import digest_bytes
 from auditor.record.evidence import MARK_STYLES, Evidence
 from auditor.record.naming import WITHHELD
 from auditor.record.performance import FEWEST_IMAGES
-from auditor.record.tasks import task_words
+from auditor.record.tasks import problems_of, task_words
 from auditor.report import evidence_map, reasons, summary, tables
 from auditor.report.boxes import ERROR_NAMES, detector_of
 from auditor.report.gallery import choose_pictures
@@ -31,7 +31,9 @@ def build_context(
 ) -> dict[str, Any]:
     """An edition without the annex is given nothing from it, so no template can leak it."""
     record, annex = bundle.record, bundle.evidence if edition.annex else None
-    task = task_words(record.model)
+    task, detector = task_words(record.model), detector_of(record)
+    if detector and annex:
+        annex = detector.with_changed_pictures(annex)
     shared = {
         "record_digest": digest_bytes(bundle.record_bytes),
         "edition": edition,
@@ -42,7 +44,7 @@ def build_context(
         "disclaimer": DISCLAIMER,
         "analysis_names": ANALYSES,
         "task": task,
-        "detector": detector_of(record),
+        "detector": detector,
         "error_names": ERROR_NAMES,
         "mark_styles": MARK_STYLES,
         "fewest_images": FEWEST_IMAGES,
@@ -60,8 +62,10 @@ def build_context(
     context: dict[str, Any] = shared | _results(bundle, judgement, signoff, annex, edition)
     context["problems"] = problems = {}
     held = evidence_map.holdings(record, signoff, pictures=context["gallery"].shown > 0)
-    for name, own in judgement.problems.items():
-        held |= evidence_map.holdings(own.record, signoff, pictures=False)
+    for problem in problems_of(record):
+        held |= evidence_map.holdings(problem.measurements, signoff, pictures=False)
+    # A task with sections of its own shows all its problems at once.
+    for name, own in ({"": judgement} if task.folder else judgement.problems).items():
         problems[name] = context
         if own is not judgement:
             share = _PROBLEMS_SHARE / len(judgement.problems)

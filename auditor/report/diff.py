@@ -14,7 +14,8 @@ from auditor.record.performance import NAMES
 from auditor.record.phrases import Unit, amount, led_by, listing, number, quoted
 from auditor.record.robustness import trial_key
 from auditor.record.schema import Record
-from auditor.record.tasks import problems_of, task_words
+from auditor.record.tasks import Problem, problems_of, task_words
+from auditor.report.boxes import detector_of
 from auditor.report.states import word
 
 Changes = dict[str, list[str]]
@@ -88,9 +89,14 @@ def _state(finding: Finding | None) -> str | None:
     return f"{status}, {amount(finding.effect.value, 'points')}"
 
 
+def _with_a_truth(record: Record) -> list[Problem[Record]]:
+    """Two detectors ship different boxes, and their figures are with the objects'."""
+    return [own for own in problems_of(record) if own.measurements.performance.case != "box"]
+
+
 def _images(new: Record, paired: Mapping[str, Paired]) -> list[str]:
     lines = []
-    for name in (own.name for own in problems_of(new)):
+    for name in (own.name for own in _with_a_truth(new) if own.measurements.performance.n):
         said = paired[name].counted.summary if name in paired else [_UNPAIRED]
         lines.append(" ".join(led_by(f"{quoted(name)}:", said) if name else said))
     return lines if paired else [_UNPAIRED]
@@ -116,18 +122,21 @@ def _performance(record: Record, paired: Mapping[str, Paired]) -> _Figures:
     figures = {task_words(record.model).accuracy: entry(record.performance.accuracy, "accuracy")}
     if confidence := record.performance.confidence_error:
         figures["calibration error of the chosen class"] = entry(confidence, "confidence")
-    for row in (row for row in record.performance.classes if row.n):
+    if detector := detector_of(record):
+        figures["mean average precision"] = _Entry(detector.mean_ap, "percent", None)
+    for row in record.performance.classes:
         for measure, (field, *_) in CLASS_FIGURES.items():
-            if estimate := getattr(row, field):
-                name = f"{NAMES.get(field, field)} of {quoted(row.class_)}"
+            if row.has_cases_for(measure) and (estimate := getattr(row, field)):
+                name = f"{NAMES.get(field, field.replace('_', ' '))} of {quoted(row.class_)}"
                 figures[name] = entry(estimate, measure, row.class_)
     return figures
 
 
 def _groups(record: Record, paired: Mapping[str, Paired]) -> _Figures:
     figures: _Figures = {}
-    for problem in problems_of(record):
+    for problem in _with_a_truth(record):
         own = paired.get(problem.name, _NO_PAIRS)
+        rate = "recall" if problem.measurements.is_one_sided else "accuracy"
         for attribute in problem.measurements.attributes:
             by, name = attribute.name, f"{quoted(attribute.name)} ({attribute.source})"
             name = f"{quoted(problem.name)}, {name}" if problem.name else name
@@ -137,7 +146,7 @@ def _groups(record: Record, paired: Mapping[str, Paired]) -> _Figures:
             figures[f"{name}, largest gap"] = _Entry(attribute.worst_gap, "points", gap)
             figures[f"{name}, lowest recall"] = _Entry(attribute.worst_group, "percent", lowest)
             for group in (group for group in attribute.groups if not group.too_small):
-                figures[f"{name}, accuracy for {quoted(group.name)}"] = _Entry(
+                figures[f"{name}, {rate} for {quoted(group.name)}"] = _Entry(
                     group.accuracy, "percent", own.of_group(by, group.name)
                 )
     return figures

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from auditor.data.boxes.traits import TRAITS
 from auditor.record.findings import Finding
 from auditor.record.phrases import quoted
 
@@ -21,12 +22,20 @@ def sorted_by(finding: Finding) -> Literal["metadata", "pixels", "model"]:
     return "metadata" if source == "metadata" else "pixels" if source == "pixels" else "model"
 
 
+def is_about_the_box(finding: Finding) -> bool:
+    """Whether it is named for one end of a box's size, shape, place or overlap."""
+    ends = TRAITS.get(finding.pattern.key.partition(" = ")[0], ()) if finding.pattern else ()
+    return finding.thing in (end.name for end in ends)
+
+
 def side_titles(finding: Finding) -> dict[str, str]:
     """For the images that the concept is true of, and the others. An absence swaps the words."""
     thing = "the pattern" if finding.unnamed else quoted(finding.thing)
     column, _, value = finding.thing.partition(" = ")
     if value and sorted_by(finding) == "metadata":
         titles = [f"where {quoted(column)} {verb} {quoted(value)}" for verb in ("is", "is not")]
+    elif is_about_the_box(finding):
+        titles = [f"that {verb} {finding.thing}" for verb in ("are", "are not")]
     elif finding.named_by == "measure":
         titles = [f"that measure as {thing}", f"that do not measure as {thing}"]
     elif finding.halves:

@@ -10,6 +10,7 @@ from auditor.policy.questions import questions
 from auditor.record.phrases import amount, counted, limit_text, listing, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
+from auditor.report.failures import failure_of
 from auditor.report.findings import called
 from auditor.report.signoff_block import Outcome, SignOff
 from auditor.report.wording import day, topic
@@ -147,6 +148,8 @@ def _finding_reason(record: Record, signoff: SignOff, rule: RuleResult) -> _Reas
     about = f"{quoted(finding.class_)} goes with {thing}"
     advice = " The evidence points to a shortcut." * (finding.advice == "shortcut")
     rest = f" In all, {counted(len(held), 'question')} are open." if held[1:] else ""
+    if failure_of(finding, record):
+        return _Reason(finding.sentence + rest)
     if finding.status != "confirmed" and advice:
         return _Reason(f"The model's answer {about}, by an uncertain amount.{advice}{rest}")
     if finding.status != "confirmed":

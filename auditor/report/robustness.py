@@ -66,18 +66,19 @@ def _series(record: Record, steps: list[list[ClassTrial]]) -> Series:
     for name, trial, group in sorted(cells, key=lambda cell: cell[2].fall.value or 0)[::-1]:
         groups.setdefault((name, group.attribute, group.group), (name, trial, group))
     shown = classes[: len(_LINES)]
+    cases = "objects" if any(row.boxes for row in record.performance.classes) else "pictures"
     return Series(
         title=first.title,
         pictures=key,
         tolerance=tolerance,
-        sentence=_sentence(steps, Limit("max", tolerance, "points")),
+        sentence=_sentence(steps, Limit("max", tolerance, "points"), cases),
         steps=[[one for one in step if one.row.class_ in shown] for step in steps],
         more_classes=len(classes) - len(shown),
         groups=list(groups.values()),
     )
 
 
-def _sentence(steps: list[list[ClassTrial]], limit: Limit) -> str:
+def _sentence(steps: list[list[ClassTrial]], limit: Limit, cases: str) -> str:
     """It speaks only of the classes, and the pictures, that the change altered."""
     tested = [kept for step in steps if (kept := [one for one in step if one.trial.altered])]
     said, subject = [], "model"
@@ -89,7 +90,7 @@ def _sentence(steps: list[list[ClassTrial]], limit: Limit) -> str:
     said.append(_holds(tested, limit, subject))
     altered = sum(trial.altered for _, trial in tested[-1])
     if altered < (sampled := sum(trial.sampled or 0 for _, trial in steps[-1])):
-        said.append(f"It altered {altered:,} of the {sampled:,} pictures, and only those count.")
+        said.append(f"It altered {altered:,} of the {sampled:,} {cases}, and only those count.")
     return " ".join(said)
 
 

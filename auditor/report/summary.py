@@ -7,9 +7,11 @@ from auditor.policy.judgement import Judgement
 from auditor.policy.limits import is_beyond
 from auditor.policy.questions import questions
 from auditor.policy.terms import changes_needing_review
+from auditor.record.groups import Attribute
 from auditor.record.phrases import amount, counted, limit_text, listing, names, quoted
 from auditor.record.rules import SEVERITY
 from auditor.record.schema import Record
+from auditor.record.tasks import task_words
 from auditor.report.boxes import detector_of
 from auditor.report.signoff_block import SignOff
 from auditor.report.states import counted_word, rule_state
@@ -151,7 +153,8 @@ def _search_spots(record: Record) -> list[str]:
         reach = "In at least one class, there are too few images to find an effect of any size."
     else:
         reach = f"It could well miss an effect under {amount(smallest, 'points')}."
-    spots = [f"{tried} for what the model relies on, and may have missed others. {reach}"]
+    sought = task_words(record.model).topics.get("shortcuts", "what the model relies on")
+    spots = [f"{tried} for {sought}, and may have missed others. {reach}"]
     if unseen := [quoted(word) for word in search.unmeasured_keywords]:
         spots.append(
             f"Flagged in the captions, but not measurable and so not cleared: {listing(unseen, 5)}."
@@ -167,13 +170,28 @@ def _group_spots(record: Record) -> list[str]:
     spots = []
     if not record.attributes:
         spots.append("No groups were compared, so a gap between groups would not show.")
+    assessed = [a for a in record.attributes if not a.not_assessed]
+    unjudged = {attribute.name for attribute in unjudged_crossings(record)}
+    detector = detector_of(record)
+    spots += detector.group_spots if detector else _thin_groups(record, assessed, unjudged)
+    if unjudged:
+        spots.append(f"No rule judges combined groups, such as {quoted(min(unjudged))}.")
+    if guessed := [
+        quoted(a.name) for a in assessed if not a.crosses and a.source == "model-labelled"
+    ]:
+        spots.append(
+            f"The groups of {listing(guessed, 4)} are model-labelled: another model sorted the "
+            "images, so the true gap may be larger."
+        )
+    return spots
+
+
+def _thin_groups(record: Record, assessed: list[Attribute], unjudged: set[str]) -> list[str]:
+    spots = []
     wanted = dict.fromkeys([*record.declared_attributes, *(a.name for a in record.attributes)])
     done = {attribute.name for attribute in record.attributes if not attribute.not_assessed}
     if unassessed := [quoted(name) for name in wanted if name not in done]:
         spots.append(f"Groups were not assessed for {listing(unassessed, 4)}.")
-    assessed = [a for a in record.attributes if not a.not_assessed]
-    plain = [a for a in assessed if not a.crosses]
-    unjudged = {attribute.name for attribute in unjudged_crossings(record)}
     small = dict.fromkeys(
         f"{quoted(cell.group)} ({attribute.name})"
         for attribute in assessed
@@ -188,13 +206,6 @@ def _group_spots(record: Record) -> list[str]:
     gapless = [a.name for a in assessed if a.worst_gap.value is None]
     if lacking := [quoted(name) for name in gapless if name not in unjudged]:
         spots.append(f"Some class lacks the images to compute a gap for {listing(lacking, 3)}.")
-    if unjudged:
-        spots.append(f"No rule judges combined groups, such as {quoted(min(unjudged))}.")
-    if guessed := [quoted(a.name) for a in plain if a.source == "model-labelled"]:
-        spots.append(
-            f"The groups of {listing(guessed, 4)} are model-labelled: another model sorted the "
-            "images, so the true gap may be larger."
-        )
     return spots
 
 

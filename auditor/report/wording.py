@@ -48,6 +48,16 @@ def interval(estimate: Estimate, unit: Unit = "percent") -> str:
     return f"{number(estimate.low, unit)} to {number(estimate.high, unit)}"
 
 
+def percent(rate: float) -> str:
+    """Whole numbers, unless that would turn a few into none or nearly all into all."""
+    return amount(round(rate, 2) if 0.01 <= rate <= 0.99 else rate)
+
+
+def in_points(estimate: Estimate) -> str:
+    ends = interval(estimate, "points")
+    return amount(estimate.value, "points") + (f" (95% interval {ends})" if ends else "")
+
+
 def topic(rule: RuleResult) -> str:
     """What a rule is about, for a reader who has never seen the policy's ids."""
     about = rule.topic or _TOPICS.get(rule.check, rule.check.replace("_", " "))

@@ -8,6 +8,8 @@ from PIL import Image, ImageDraw
 from auditor.record.evidence import MARK_STYLES, Mark
 
 _DASH, _GAP, _TAG = 9, 6, 17
+_CROWDED = 8
+"""From so many boxes, those that are no error get thin lines."""
 Corners = tuple[float, float, float, float]
 
 
@@ -18,7 +20,13 @@ def with_marks(image: Image.Image, marks: Sequence[Mark]) -> Image.Image:
     for mark in sorted(marks, key=lambda mark: bool(MARK_STYLES[mark.role].letter)):
         style, (left, top, width, height) = MARK_STYLES[mark.role], mark.bounds
         corners = (np.array([left, top, left + width, top + height]) * size).clip(1, size - 2)
-        outline(draw, tuple(corners), style.colour, 3 if style.letter else 2, style.dashed)
+        outline(
+            draw,
+            tuple(corners),
+            style.colour,
+            3 if style.letter or len(marks) < _CROWDED else 1,
+            style.dashed,
+        )
         if style.letter:
             # A false box often lies on a missed object, so their letters take different corners.
             place = (corners[2] - _TAG, corners[3]) if style.dashed else corners[:2] - (0, _TAG)

@@ -12,6 +12,7 @@ from auditor.record.performance import Measures
 from auditor.record.phrases import amount
 from auditor.record.schema import Record
 from auditor.record.tasks import problems_of, task_words
+from auditor.report.boxes import ERROR_NAMES, Detector, detector_of
 from auditor.report.cards import gist
 from auditor.report.exports import phrases
 from auditor.report.states import word
@@ -71,7 +72,7 @@ def _card(record: Record, record_digest: str, names: phrases.Names, rejected: st
     }
     data = {"type": "dataset", "name": "Audit images", "description": record.data.provenance.source}
     parameters = {
-        "task": "image-classification",
+        "task": task_words(record.model).purpose,
         "modelArchitecture": record.model.name,
         "datasets": [_stated(data)],
         "inputs": [{"format": "image"}],
@@ -96,9 +97,32 @@ def _card(record: Record, record_digest: str, names: phrases.Names, rejected: st
 
 
 def _metrics(record: Record) -> Iterator[tuple[str, str, Estimate]]:
+    if detector := detector_of(record):
+        yield from _of_boxes(detector)
+        return
     kind = task_words(record.model).problem
     for problem in problems_of(record):
         yield from _figures(problem.measurements, problem.name and f"{kind}={problem.name}, ")
+
+
+def _of_boxes(detector: Detector) -> Iterator[tuple[str, str, Estimate]]:
+    yield "mean average precision", "all", detector.mean_ap
+    for own in detector.classes:
+        row, errors = own.row, own.errors
+        figures = {"recall": row.recall, "precision": row.precision, "F1": row.f1}
+        figures |= {"average precision": row.average_precision}
+        figures |= {"false boxes an image": errors.false_boxes.per_image}
+        figures |= {f"{ERROR_NAMES[k]} an image": n.per_image for k, n in errors.errors.items()}
+        for kind, estimate in figures.items():
+            if estimate and estimate.value is not None:
+                yield kind, f"class={own.name}", estimate
+    for attribute in detector.record.attributes:
+        for block in detector.groups(attribute.name):
+            scope = f"class={block.name}, {_labelled(attribute)}"
+            if not block.is_partial:
+                yield "largest recall gap", scope, block.gap
+            for cell in (cell for cell, _ in block.rows if cell.recall is not None):
+                yield "recall", f"{scope}={cell.group}", cell_estimate(cell)
 
 
 def _figures(record: Record, scope: str) -> Iterator[tuple[str, str, Estimate]]:

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 from auditor.policy.judgement import Judgement
 from auditor.policy.questions import open_questions
 from auditor.record.base import Estimate
-from auditor.record.phrases import Unit, amount, counted
+from auditor.record.phrases import Unit, amount, counted, limit_text
 from auditor.record.rules import SEVERITY
 from auditor.record.schema import Record
 from auditor.record.tasks import problems_of, task_words
+from auditor.report.boxes import Detector, detector_of, per_image, short
 from auditor.report.diff import Changes
 from auditor.report.exports import phrases
 from auditor.report.misses import page_one_misses
@@ -35,6 +36,8 @@ def to_markdown(record: Record, names: phrases.Names, *, signed: bool, rejected:
         images=counted(record.performance.n, "image"),
         accuracy=escape(_figure(record.performance.accuracy)),
     )
+    if detector := detector_of(record):
+        overview += f" {escape(detector.overview)}"
     result = "rejected" if rejected else word(record.verdict) + scope
     blocks = [
         f"# Audit of {escape(record.system.title)}: {result}",
@@ -65,7 +68,7 @@ def to_markdown(record: Record, names: phrases.Names, *, signed: bool, rejected:
                 for f in (first, *parts)
             ],
         ),
-        *_classes(record),
+        *(_boxes(detector) if detector else _classes(record)),
         *_table(
             "Groups",
             ("Attribute", "Labels", "Largest gap in recall", "Lowest recall"),
@@ -101,6 +104,24 @@ def _classes(record: Record) -> list[str]:
     if confidence := performance.confidence_error:
         blocks.append(f"Calibration error of the chosen class: {_measure(confidence, 'points')}")
     return blocks
+
+
+def _boxes(detector: Detector) -> list[str]:
+    header = "Class", "Objects", "Threshold", "Recall", "Precision", "False boxes an image", "AP"
+    rows = [
+        (
+            own.name + " (too few objects)" * own.objects.is_too_small,
+            counted(own.row.n),
+            f"{own.errors.threshold:g}",
+            *(_measure(short(rate)) for rate in (own.row.recall, own.row.precision)),
+            "{} ({})".format(*per_image(own.errors.false_boxes.per_image)),
+            _measure(own.row.average_precision and short(own.row.average_precision)),
+        )
+        for own in detector.classes
+    ]
+    overlap = limit_text(detector.record.data.iou or 0)
+    note = f"A box finds an object from an overlap of {overlap}. AP is COCO's average precision."
+    return [*_table("Classes", header, rows), note]
 
 
 def changes_to_markdown(old: Record, new: Record, changes: Changes) -> str:

@@ -3,10 +3,11 @@
 from auditor.data.tables.writing import csv_text
 from auditor.errors import InputError
 from auditor.record.base import Estimate
-from auditor.record.performance import OperatingPoint
+from auditor.record.performance import BoxPoint, OperatingPoint
 from auditor.record.phrases import names
 from auditor.record.schema import Record
 from auditor.record.tasks import problems_of
+from auditor.report.boxes import Detector, detector_of
 
 _CONFIRM = (
     "A threshold that is chosen on these images tends to look better on them than in use. It "
@@ -15,6 +16,8 @@ _CONFIRM = (
 
 
 def to_csv(record: Record) -> str:
+    if detector := detector_of(record):
+        return _of_boxes(detector)
     points = _points(record)
     header = ["class", "threshold", "shipped", *_columns("sensitivity", "specificity")]
     header += ["prevalence", *_columns("ppv", "npv")]
@@ -31,7 +34,31 @@ def to_csv(record: Record) -> str:
     return csv_text([header, *rows])
 
 
+def _of_boxes(detector: Detector) -> str:
+    figures = _columns("recall", "precision", "false_boxes_per_image")
+    rows: list[list[object]] = [["class", "threshold", "shipped", "objects", *figures]]
+    for own in sorted(detector.classes, key=lambda own: own.name):
+        shipped = BoxPoint(
+            threshold=own.errors.threshold,
+            recall=own.row.recall,
+            precision=own.row.precision,
+            false_boxes=own.errors.false_boxes.per_image,
+        )
+        for at in sorted([shipped, *own.errors.other_thresholds], key=lambda at: at.threshold):
+            cells = _cells(at.recall, at.precision, at.false_boxes)
+            rows.append(
+                [own.name, at.threshold, "yes" if at is shipped else "no", own.row.n, *cells]
+            )
+    return csv_text(rows)
+
+
 def cautions(record: Record) -> list[str]:
+    if detector := detector_of(record):
+        absent = [own.name for own in detector.classes if not own.errors.other_thresholds]
+        why = "A class needs 20 objects, and no threshold below its lowest score is tried."
+        return [f"No new threshold is listed for {names(absent, last='or')}. {why}"] * bool(
+            absent
+        ) + [_CONFIRM]
     listed = {point.class_ for point, _ in _points(record) if not point.shipped}
     classes, decision = record.model.classes, record.model.decision
     wanted = [decision.positive] if decision and len(classes) == 2 else classes

@@ -13,6 +13,8 @@ from auditor.errors import AuditorError, InputError
 from auditor.policy.carry_over import GROWTH
 from auditor.record.base import Estimate
 from auditor.record.stand_ins import reveal
+from auditor.record.tasks import task_words
+from auditor.report.boxes import detector_of
 from auditor.report.cards import CARD_FILTERS
 from auditor.report.states import STATE_FILTERS
 from auditor.report.summary import source_warning
@@ -77,6 +79,8 @@ class Pages:
             longest=LONGEST_NAME,
             growth=GROWTH,
             source_warning=source_warning(review.record),
+            task=task_words(review.record.model),
+            detector=detector_of(review.record),
         )
 
     def show(self, page: str) -> Page | Redirect:

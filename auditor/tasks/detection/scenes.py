@@ -15,6 +15,8 @@ from auditor.tasks.detection.matching import Table, overlaps
 from auditor.tasks.interface import Scene
 
 _WORST, _OF_A_KIND = 6, 6
+_VISIBLE = 0.02, 0.5
+"""Shares of the image. A smaller box is a speck in print, and a larger one is the picture's edge."""
 _ROLES: tuple[Role, ...] = (*BOX_ERRORS, "found", "right", "ignored")
 _MISSED, _FOUND, _RIGHT, _IGNORED = map(_ROLES.index, ("missed", "found", "right", "ignored"))
 
@@ -43,13 +45,16 @@ def scenes_of(images: Dataset, each: Sequence[Shipped], classes: list[str]) -> I
     errors = np.bincount(boxes.images[role < len(BOX_ERRORS)], minlength=len(images))
     for image in np.argsort(-errors, kind="stable")[: min(_WORST, np.count_nonzero(errors))]:
         yield scene("worst", np.flatnonzero(boxes.images == image))
-    plainness = np.where(np.isnan(score), shares[:, 2:].prod(axis=1), score)
+    area = shares[:, 2:].prod(axis=1)
+    is_visible = (area > _VISIBLE[0]) & (area < _VISIBLE[1])
+    plainness = is_visible + np.where(np.isnan(score), area, score)
     for index, kind in enumerate(BOX_ERRORS):
         rows = np.flatnonzero(role == index)
         for row in _varied(rows[np.argsort(-plainness[rows], kind="stable")], boxes):
             others = np.setdiff1d(np.flatnonzero(boxes.images == boxes.images[row]), [row])
             (overlap,) = overlaps(boxes.bounds[[row]], boxes.bounds[others])
-            yield scene(kind, np.append(row, others[overlap >= NEAR]))
+            least = np.where(boxes.classes[others] == boxes.classes[row], NEAR, each[0].iou)
+            yield scene(kind, np.append(row, others[overlap >= np.minimum(least, each[0].iou)]))
 
 
 def _every_box(images: Dataset, each: Sequence[Shipped]) -> Iterator[tuple[Table, Ints, Floats]]:

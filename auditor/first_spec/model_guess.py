@@ -116,7 +116,7 @@ def _detector_architecture(spec: Spec, state: dict[str, Any]) -> str:
 
     from auditor.models.checkpoints.weights import unwrap
 
-    fitting = []
+    fitting: list[str] = []
     for name in models.list_models(models.detection):
         with torch.device("meta"):
             expected = models.get_model(name, weights_backbone=None).state_dict()

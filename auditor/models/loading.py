@@ -44,11 +44,11 @@ def _load(spec: Spec, module: "nn.Module | None") -> AuditedModel:
         spec = spec.with_model(revision=commit)
     source = kind_module(kind if module is None else "live", detects=spec.model.is_detector)
     model: AuditedModel = source.load(spec) if module is None else source.adopt(spec, module)
-    is_classifier = isinstance(model, ImageModel) and not spec.model.is_detector
-    if is_classifier and (unnamed := (reading := model.output_reading).unnamed):
+    classifies = not spec.model.is_detector
+    if classifies and isinstance(model, ImageModel) and (reading := model.output_reading).unnamed:
         warnings.append(
             f"Of the model's {reading.width} outputs, those with no name were not "
-            f"audited: {len(unnamed)}. Nothing in this report covers them."
+            f"audited: {len(reading.unnamed)}. Nothing in this report covers them."
         )
     model.warnings = [*warnings, *model.warnings]
     return model

@@ -76,7 +76,8 @@ class SavedDetector(Detector):
     def _unnamed(self, results: Results, rows: Floats, outputs: Ints) -> list[str]:
         """A number that names no class is harmless only while none of its boxes would ship."""
         unnamed = outputs < 0
-        for n in np.flatnonzero(unnamed & (rows[:, SCORE] >= min(self.info.thresholds.values()))):
+        ships = rows[:, SCORE] >= min(self.info.thresholds.values())
+        for n in np.flatnonzero(unnamed & ships).tolist():
             raise InputError(
                 f"{self.spec.where('model', 'classes')}: at {results.where(n)}, no class has the "
                 f"number {results.labels[n]}. The file may count classes in another way than the "
@@ -173,7 +174,7 @@ def _files(results: Results, images: list[str], truth: Catalogue) -> list[str | 
     for image, file in zip(images, found, strict=True):
         if file and first.setdefault(file, image) != image:
             raise unclear(image, f"and {quoted(first[file])} would both be {file}")
-    return [file and os.path.realpath(file) for file in found]
+    return [os.path.realpath(file) if file else None for file in found]
 
 
 def _bare(stem: str) -> str:

@@ -41,7 +41,7 @@ def settle(spec: Spec, model: Detector, data: AuditData, cache: Cache, *, trial:
     (found,) = run_pass(model_pass(model, "Finding objects"), files_of(images), cache)
     outputs = model.outputs(found)
     warnings = doubts(model, images.objects, outputs.detections or [])
-    ships = dict(zip(model.info.classes, task_of(model.info).answers(outputs).any(0), strict=True))
+    ships = dict(zip(model.info.classes, task_of(model.info).answers(outputs).sum(0), strict=True))
     unlisted = _unlisted(spec, model.info.classes, data)
     # Rules for all classes could never be settled for these, such as COCO's ten unused names.
     asked = _asked_about(spec, model.info)

@@ -124,7 +124,8 @@ def load(spec: Spec) -> ImageDetector:
             f"key. To audit any other by its upright boxes: {_WRAP_IT}"
         )
     entry, output = image_input(where, path, session), session.get_outputs()[0]
-    batch, channels, *sides = entry.shape if len(entry.shape) == 4 else [None] * 4
+    declared: list[Any] = entry.shape if len(entry.shape) == 4 else [None] * 4
+    batch, channels, *sides = declared
     if not all(isinstance(side, int) for side in sides):
         sides = np.ravel(metadata.get("imgsz", ())).tolist()
     if len(sides) != 2 or channels == 1 or "int8" in entry.type:

@@ -4,6 +4,7 @@ from functools import cached_property
 
 from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Analysis, chosen_analyses
+from auditor.analyses.robustness.answers import Changed
 from auditor.analyses.shared.gallery import Gallery
 from auditor.analyses.shared.stand_ins import StandIns
 from auditor.data.quotable import quotable_columns
@@ -42,6 +43,7 @@ class Audit:
         self.model, self.data, self.task = inputs.model, inputs.data, task_of(inputs.model.info)
         self.cache, self.verdict_only = cache or Cache(), verdict_only
         self.instruments = Instruments(spec, self.cache, device)
+        self.changed: Changed = {}
 
     def needs(self, analysis: Analysis) -> bool:
         """The signed policy's rules count too, since a run is held to them."""

@@ -21,7 +21,8 @@ def join(each: Mapping[str | None, Analysed], data: DataSummary, spec: Spec) -> 
         return each[None]
     named = {str(name): own for name, own in each.items()}
     results = {name: Results(**own.parts) for name, own in named.items()}
-    statuses = zip(*(own.analyses for own in results.values()), strict=True)
+    largest_first = sorted(results.values(), key=lambda own: own.is_too_small)
+    statuses = zip(*(own.analyses for own in largest_first), strict=True)
     blank: dict[str, Any] = {key: [] for key in _STORED_ONCE}
     parts = {key: [x for own in results.values() for x in getattr(own, key)] for key in blank} | {
         "labels": {name: own.model_copy(update=blank) for name, own in results.items()},
@@ -38,6 +39,7 @@ def join(each: Mapping[str | None, Analysed], data: DataSummary, spec: Spec) -> 
             for status, anywhere in zip(own.parts["analyses"], best, strict=True)
             # Reports name all the problems that are too small at once.
             if anywhere.ran and not (status.ran or results[name].is_too_small)
+            if status.code != "does_not_apply"
         ]
         for name, own in named.items()
     }

@@ -69,6 +69,7 @@ def pair_bundles(old: Bundle, new: Bundle) -> dict[str, Paired]:
 
 
 def changed_images_csv(paired: Mapping[str, Paired]) -> str:
+    paired = {name: own for name, own in paired.items() if own.counted.case != "box"}
     if not paired or not all(own.pairs for own in paired.values()):
         raise InputError(
             "The images cannot be listed. That needs both annexes, and mostly the same images. "

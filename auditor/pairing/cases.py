@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 from auditor.arrays import Bools, Floats, Ints
 from auditor.errors import InputError
+from auditor.pairing.boxes import Boxes, Images
 from auditor.record.bundle import CASES, IMAGE_ROWS, Bundle
+from auditor.record.performance import Case
 
 AS_MEASURED = ""
 """The view of the data that is no recount."""
@@ -22,7 +24,8 @@ NAMES_ONLY = (
     "a file's name or a class has changed."
 )
 _ARRAYS = ("keys", "labels", "units", "near_copies", "captioned")
-_LISTS = ("classes", "names", "words", "groups", "min_size", "is_one_sided")
+_LISTS = ("classes", "names", "words", "groups", "min_size", "case")
+_PARTS = {"images": Images, "boxes": Boxes}
 
 
 @dataclass(frozen=True)
@@ -75,18 +78,28 @@ class Cases:
     """By change to the pictures: the answer after it, or `NO_ANSWER` where it was not made."""
     words: list[str] | None = None
     """What the captions suggested to the search."""
-    is_one_sided: bool = False
-    """Then its cases give no figure but their own rate."""
+    case: Case = "image"
+    images: Images | None = None
+    """With `boxes`, for a detector's objects."""
+    boxes: Boxes | None = None
+    image_groups: dict[str, Ints] = field(default_factory=dict)
+    """By attribute of the `images`: each one's group as a number, or -1."""
+
+    @property
+    def is_one_sided(self) -> bool:
+        """Then its cases give no figure but their own rate."""
+        return self.case != "image"
 
 
 def write_cases(folder: Path, problems: Mapping[str, Cases]) -> None:
     """NumPy's `.npz`, with a JSON index. The one problem of a whole audit has an empty name."""
     arrays: dict[str, Any] = {}
+    places: dict[int, str] = {}  # Problems share some arrays.
 
     def kept(array: NDArray[Any] | None) -> str | None:
         if array is None:
             return None
-        arrays[name := str(len(arrays))] = array
+        arrays[name := places.setdefault(id(array), str(len(arrays)))] = array
         return name
 
     index = {
@@ -94,6 +107,8 @@ def write_cases(folder: Path, problems: Mapping[str, Cases]) -> None:
         | {key: kept(getattr(own, key)) for key in _ARRAYS}
         | {"answers": {view: [*map(kept, vars(a).values())] for view, a in own.answers.items()}}
         | {"trials": {trial: kept(said) for trial, said in own.trials.items()}}
+        | {"image_groups": {key: kept(groups) for key, groups in own.image_groups.items()}}
+        | {k: [*map(kept, vars(part).values())] for k in _PARTS if (part := getattr(own, k))}
         for name, own in problems.items()
     }
     text = np.frombuffer(json.dumps(index).encode(), np.uint8)
@@ -105,7 +120,8 @@ def read_cases(bundle: Bundle) -> dict[str, Cases]:
     if not (file := bundle.path / CASES).is_file():
         return {}
     try:
-        with np.load(file, allow_pickle=False) as arrays:
+        with np.load(file, allow_pickle=False) as stored:
+            arrays = dict(stored)
             return {
                 name: Cases(
                     **{key: own[key] for key in _LISTS if key in own},
@@ -115,6 +131,14 @@ def read_cases(bundle: Bundle) -> dict[str, Cases]:
                         for view, parts in own["answers"].items()
                     },
                     trials={trial: arrays[part] for trial, part in own["trials"].items()},
+                    image_groups={
+                        k: arrays[part] for k, part in own.get("image_groups", {}).items()
+                    },
+                    **{
+                        k: kind(*(arrays[n] for n in own[k]))
+                        for k, kind in _PARTS.items()
+                        if k in own
+                    },
                 )
                 for name, own in json.loads(arrays["index"].tobytes()).items()
             }

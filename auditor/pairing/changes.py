@@ -6,6 +6,7 @@ from itertools import permutations
 import numpy as np
 
 from auditor.arrays import Bools, Floats
+from auditor.pairing.boxes import BY_IMAGE
 from auditor.pairing.cases import NO_ANSWER
 from auditor.pairing.pairs import Pairs, Side
 from auditor.record.base import Estimate
@@ -20,6 +21,8 @@ _Both = tuple[Statistic, Statistic]
 
 def changes_of(pairs: Pairs, measure: str, attribute: str | None = None) -> list[Change]:
     """For each class that has the figure, for their mean, and for all images."""
+    if pairs.boxes and measure in BY_IMAGE:
+        return pairs.boxes.changes(measure, pairs.now.classes[-1], attribute)
     if measure in OF_ALL_IMAGES:
         whole = None if attribute else worsening(pairs, measure)
         return [Change(measure=measure, worsening=whole)] if whole else []

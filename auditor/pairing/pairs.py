@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from auditor.arrays import Bools, Ints
+from auditor.pairing.boxes import BoxPairs
 from auditor.pairing.cases import AS_MEASURED, Answers, Cases, renumbered
 from auditor.record.evidence import ChangedImage
 from auditor.record.pairing import Change, ChangedAnswers, Pairing
@@ -16,6 +17,7 @@ from auditor.stats.influence import Sample
 
 ERASED = "The earlier audit's annex, which held its answers, was erased or has none."
 OTHER_IMAGES = "Most of the images could not be matched with those of the earlier audit."
+OTHER_BOXES = "The two models ship different boxes, so the causes of false ones have no pairs."
 
 
 class Side(NamedTuple):
@@ -37,18 +39,32 @@ class Pairs:
 
     @classmethod
     def of(cls, earlier: Cases, now: Cases) -> "Pairs | None":
-        """A case with another label or group is another case. None if most of both are others."""
+        """A case with another label or group is another case. None if most of both are others.
+
+        A model chooses its own boxes, so those are paired only if it has kept every one.
+        """
         attributes = sorted(earlier.groups.keys() & now.groups.keys())
         places = {key: row for row, key in enumerate(_identities(earlier, attributes))}
         found = np.array([places.get(key, -1) for key in _identities(now, attributes)])
         rows = np.flatnonzero(found >= 0)
         if 2 * len(rows) < min(len(earlier.keys), len(now.keys)):
             return None
+        if now.case == "box" and len(rows) < len(earlier.keys):
+            return None
         return cls(earlier, now, found[rows], rows)
 
     def in_view(self, view: str) -> "Pairs":
         kept = ~self.now.near_copies[self.rows] if view == "without_near_copies" else slice(None)
         return Pairs(self.earlier, self.now, self.earlier_rows[kept], self.rows[kept], view, self)
+
+    @cached_property
+    def boxes(self) -> BoxPairs | None:
+        old, new = self.earlier, self.now
+        if not (old.images and old.boxes and new.images and new.boxes):
+            return None
+        images, boxes = (old.images, new.images), (old.boxes, new.boxes)
+        apart = self.view == "without_near_copies"
+        return BoxPairs(images, boxes, new.image_groups, new.min_size, apart)
 
     @cached_property
     def removed(self) -> int:
@@ -121,6 +137,8 @@ class Pairs:
             if n
         ]
         return Pairing(
+            case=self.now.case,
+            images=self.boxes.counted() if self.boxes else None,
             paired=len(self.rows),
             added=len(self.now.keys) - len(self.earlier.keys) + self.removed,
             removed=self.removed,

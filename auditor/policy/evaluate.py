@@ -1,6 +1,7 @@
 """Measurements and their policy to rule results and a verdict."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from auditor.policy.groups import applies, check_groups
 from auditor.policy.limits import Obstacle
 from auditor.policy.losses import loss_obstacle
 from auditor.policy.performance import check_accuracy, check_class_rate, check_not_constant
-from auditor.policy.problems import held_back, judge_problems
+from auditor.policy.problems import held_back, judge_problems, judged_by, rule_for
 from auditor.policy.regression import check_regression
 from auditor.policy.robustness import check_robustness
 from auditor.record.base import Verdict
@@ -20,7 +21,7 @@ from auditor.record.phrases import Unit, counted, led_by, quoted
 from auditor.record.recounts import Recount
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements, Record
-from auditor.record.tasks import problems_of
+from auditor.record.tasks import Problem, problems_of
 from auditor.spec.rules import GroupRule, Rule, ShortcutsRule
 
 
@@ -71,7 +72,35 @@ def evaluate(
         judge_problems(rule, measurements, problems, judge, CHECKS[rule.check].unit)
         for rule in rules
     ]
+    for place, (rule, result) in enumerate(zip(rules, results, strict=True)):
+        if result.status == "pass" and getattr(rule, "over", None) == "mean":
+            obstacles = _against_a_mean(rule, result, measurements, problems)
+            results[place] = held_back(result, obstacles) if obstacles else result
     return results + check_data(measurements)
+
+
+def _against_a_mean(
+    rule: Rule, result: RuleResult, whole: Measurements, problems: list[Problem[Measurements]]
+) -> list[Obstacle]:
+    """A class that is beyond the limit is neither recounted nor asked what it lost. Yet it counts
+    in a mean that passes."""
+    judged = [own for own in judged_by(rule, whole, problems) if own.measurements.is_one_sided]
+    obstacles, check = [], CHECKS[rule.check]
+    for view in dict.fromkeys(r.view for own in judged for r in own.measurements.recounts):
+        again = {o.name: r for o in judged for r in o.measurements.recounts if r.view == view}
+        seen = [
+            replace(own, measurements=_in_view(own.measurements, again[own.name]))
+            if own.name in again
+            else own
+            for own in problems
+        ]
+        if (found := judge_problems(rule, whole, seen, check.judge, check.unit)).status != "pass":
+            count = {"images": sum(recount.images for recount in again.values())}
+            summed = next(iter(again.values())).model_copy(update=count)
+            obstacles.append(_recount_obstacle(summed, found))
+    large = [(rule_for(rule, o), o.measurements) for o in judged if not o.measurements.is_too_small]
+    lost = loss_obstacle(result, *large) if large else None
+    return [*obstacles, lost] if lost else obstacles
 
 
 def _with_earlier_groups(measurements: Measurements) -> Measurements:
@@ -101,7 +130,7 @@ def _result(
         for recount in measurements.recounts
         if (again := _recounted(rule, measurements, recount)) and again.status != "pass"
     ]
-    obstacles += filter(None, [loss_obstacle(rule, result, measurements)])
+    obstacles += filter(None, [loss_obstacle(result, (rule, measurements))])
     return held_back(result, obstacles) if obstacles else result
 
 
@@ -156,7 +185,7 @@ def _in_view(measurements: Measurements, recount: Recount) -> Measurements:
 
 def _recount_obstacle(recount: Recount, result: RuleResult) -> Obstacle:
     """A rule that passes on the figures must also pass on each recount of them."""
-    images = counted(recount.images, "image")
+    images = counted(recount.images, recount.performance.case)
     if recount.view == "stored_pixels":
         opening = f"It does not pass on the pixels as stored, which change the answer for {images}"
         step = SET_DECODING

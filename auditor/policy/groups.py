@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from auditor.policy.counting import Counting
 from auditor.policy.limits import (
     Figure,
     Limit,
@@ -25,8 +26,8 @@ from auditor.record.schema import Measurements
 from auditor.spec.rules import AnyGroupRule, GapRule, GroupRule, MeasureRule, RegressionRule
 
 _DEMANDS: dict[Metric, str] = {
-    "gap": "the share of images recognised must differ by at most {limit} between {groups}",
-    "worst_group": "the model must recognise at least {limit} of the images in each of {groups}",
+    "gap": "the share of {cases} {found} must differ by at most {limit} between {groups}",
+    "worst_group": "the model must {find} at least {limit} of the {cases} in each of {groups}",
     "equalized_odds": "the rates of missing it and of giving it wrongly must each differ by at "
     "most {limit} between {groups}",
     "demographic_parity": "how often the model gives it must differ by at most {limit} between "
@@ -35,8 +36,8 @@ _DEMANDS: dict[Metric, str] = {
     "is given it most (a rule of thumb, not a legal limit)",
 }
 _SUBJECTS: dict[Metric, str] = {
-    "gap": "the gap in the share of images recognised",
-    "worst_group": "the lowest share of images recognised",
+    "gap": "the gap in the share of {cases} {found}",
+    "worst_group": "the lowest share of {cases} {found}",
     "equalized_odds": "the largest gap in error rates",
     "demographic_parity": "the gap in how often the class is given",
     "four_fifths": "the ratio of the lowest to the highest rate of being given the class",
@@ -82,7 +83,8 @@ def check_groups(rule: AnyGroupRule, measurements: Measurements) -> RuleResult:
     groups = f"the groups of {quoted(rule.attribute) if rule.attribute else 'each attribute'}"
     if rule.intersections and not rule.attribute:
         groups += " and of their combinations"
-    demand = f"{scope}, {_DEMANDS[rule.check].format(limit=limit, groups=groups)}."
+    demand = Counting.of(measurements).fill(_DEMANDS[rule.check], limit=limit, groups=groups)
+    demand = f"{scope}, {demand}."
     outcome = unknown_class(rule, measurements) or over_attributes(
         rule, limit, measurements, lambda one: _one_attribute(rule, limit, one, measurements)
     )
@@ -96,6 +98,10 @@ def over_attributes(
     judge: Callable[[Attribute], Outcome],
 ) -> Outcome:
     """Judge each attribute that a rule is about and that was assessed. The worst decides."""
+    if (performance := measurements.performance).case != "image" and not performance.n:
+        sentence = f"There is no {performance.case} of this class, so no group has a figure."
+        step = "Check the class's threshold, and that the images have objects of it."
+        return Outcome("not_assessed", sentence, next_step=step)
     chosen = judged_attributes(rule, measurements.attributes)
     if rule.attribute is not None:
         absent = [] if chosen else [rule.attribute]
@@ -131,7 +137,9 @@ def _not_assessed(attribute: Attribute) -> Outcome | None:
     return Outcome(
         "not_assessed",
         [f"{quoted(attribute.name)} was not assessed.", attribute.not_assessed],
-        next_step="Supply labels for these groups, or add images that show each of them.",
+        next_step="Name an attribute of the images, or judge `recall`."
+        if attribute.of_objects
+        else "Supply labels for these groups, or add images that show each of them.",
         model_labelled=attribute.source == "model-labelled",
     )
 
@@ -147,18 +155,18 @@ def _one_attribute(
     figures = {row.class_: _figure(row, rule.check) for row in rows}
     estimate, figure, where = _scope(rule, limit, attribute, rows, figures)
     obstacles, remarks = unseen_classes(rule, measurements)
-    obstacles += thin_groups(rule, attribute, measurements.data)
+    obstacles += thin_groups(rule, attribute, measurements)
     if estimate and estimate.value is None and not obstacles:
         step = "Add images of every class for at least two groups."
         obstacles.append(Obstacle("not_assessed", estimate.reason or "A figure is missing.", step))
 
     images = {row.class_: row.n for row in measurements.performance.classes}
     by_class = rule.check in ("gap", "worst_group") and rule.over != "mean"
-    unsettled = unsettled_parts(limit, figures)
+    unsettled, counting = unsettled_parts(limit, figures), Counting.of(measurements)
     outcome = against(
         limit,
         figure,
-        subject=f"{among_groups(attribute)}, {_SUBJECTS[rule.check]}{where}",
+        subject=f"{among_groups(attribute)}, {counting.fill(_SUBJECTS[rule.check])}{where}",
         images=measurements.performance.n,
         parts=[(part, images.get(name, 0)) for name, part in figures.items() if by_class],
         obstacles=obstacles,
@@ -166,8 +174,9 @@ def _one_attribute(
         if by_class
         else "like these",
         skewed=True,
+        counting=counting,
     )
-    return with_label_caveats(rule, attribute, outcome.then(*remarks))
+    return with_label_caveats(rule, attribute, outcome.then(*remarks), counting)
 
 
 def among_groups(attribute: Attribute) -> str:
@@ -176,15 +185,16 @@ def among_groups(attribute: Attribute) -> str:
 
 
 def with_label_caveats(
-    rule: GroupRule | MeasureRule, attribute: Attribute, outcome: Outcome
+    rule: GroupRule | MeasureRule, attribute: Attribute, outcome: Outcome, counting: Counting
 ) -> Outcome:
     """Say which images have no group, and who labelled the others."""
     remarks, guessed = [], attribute.source == "model-labelled"
+    missing = counted(attribute.missing, counting.noun)
     if any(has_no_value(group.name) for group in attribute.groups):
-        remarks.append(f"The {counted(attribute.missing, 'image')} with no value count as a group.")
+        remarks.append(f"The {missing} with no value count as a group.")
     elif attribute.missing:
-        remarks.append(f"This leaves out {counted(attribute.missing, 'image')} with no group.")
-    return _weigh_labels(rule, attribute, outcome.then(*remarks, model_labelled=guessed))
+        remarks.append(f"This leaves out {missing} with no group.")
+    return _weigh_labels(rule, attribute, outcome.then(*remarks, model_labelled=guessed), counting)
 
 
 def _figure(figures: Attribute | ClassGroups, metric: Metric, field: str = "") -> Figure | None:
@@ -211,7 +221,9 @@ def _scope(
     return getattr(attribute, field), _figure(attribute, rule.check, field), where
 
 
-def _weigh_labels(rule: GroupRule | MeasureRule, attribute: Attribute, outcome: Outcome) -> Outcome:
+def _weigh_labels(
+    rule: GroupRule | MeasureRule, attribute: Attribute, outcome: Outcome, counting: Counting
+) -> Outcome:
     """Say what the source of the group labels means for the outcome."""
     if attribute.source == "corrected":
         checked = f"{counted(attribute.checked, 'label')} that a person checked"
@@ -221,7 +233,9 @@ def _weigh_labels(rule: GroupRule | MeasureRule, attribute: Attribute, outcome: 
         return outcome.then(f"The figure is corrected with {checked}.", next_step=step)
     if attribute.source == "labelled" or outcome.status == "fail":
         return outcome
-    warning = "A model sorted the images into these groups, and its mistakes can hide a difference"
+    warning = counting.fill(
+        "A model sorted the {cases} into these groups, and its mistakes can hide a difference"
+    )
     if rule.evidence == "model-labelled":
         return outcome.then(f"{warning}; the policy accepts this.")
     step = (

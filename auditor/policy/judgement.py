@@ -6,7 +6,7 @@ from functools import cached_property
 
 from auditor.policy.carry_over import inherited
 from auditor.policy.evaluate import evaluate, recounted
-from auditor.policy.problems import rule_for
+from auditor.policy.problems import rules_for
 from auditor.record.decisions import ReviewDecision
 from auditor.record.recounts import Recount
 from auditor.record.rules import RuleResult
@@ -49,10 +49,7 @@ class Judgement:
         for problem in problems_of(self.record):
             own = problem.measurements
             if own is not self.record:
-                rules = [rule_for(rule, problem.positive) for rule in own.policy.rules]
-                rules = [
-                    r for r in rules if getattr(r, "class_", None) in (None, *own.model.classes)
-                ]
+                rules = rules_for(problem, self.record)
                 own = own.model_copy(
                     update={"policy": own.policy.model_copy(update={"rules": rules})}
                 )

@@ -6,6 +6,7 @@ from dataclasses import astuple, dataclass, replace
 from statistics import NormalDist
 from typing import Any, Literal, Self
 
+from auditor.policy.counting import IMAGES, Counting
 from auditor.record.base import Estimate
 from auditor.record.phrases import Unit, amount, counted, limit_text, names, number, roughly
 from auditor.record.rules import SEVERITY, RuleResult, Status
@@ -187,10 +188,12 @@ def against(
     obstacles: Sequence[Obstacle] = (),
     of: str = "like these",
     skewed: bool = False,
+    counting: Counting = IMAGES,
 ) -> Outcome:
     """Judge a figure. `parts` are the classes, with their images, of which it is the worst.
 
     A figure is `skewed` if chance alone makes it look worse, as it does a gap or the worst of many.
+    `counting` says what `images` and the `parts` count, where that is not whole images.
     """
     if figure is None:
         return _held(obstacles, Outcome("inconclusive", f"{subject} cannot be computed."))
@@ -219,10 +222,11 @@ def against(
         outcome = Outcome(status, [measured, across], figure, step, beyond=True)
     else:
         more = roughly(_images_needed(limit, figure, images, parts))
-        step = f"Add about {counted(more, 'more image')} {of} and audit again."
+        cases = counted(more, f"more {counting.noun}")
+        step = f"Add about {cases} {of} and audit again.{counting.in_images(more)}"
         if abs(limit.room(figure.value)) < _CLOSEST:
             step += " The figure is so close to the limit that even these may not settle it."
-        outcome = Outcome(status, [measured, across], figure, step, more)
+        outcome = Outcome(status, [measured, across], figure, step, counting.images(more))
     if not obstacles:
         return outcome
     return _held(obstacles, outcome, at_worst(limit, figure))
@@ -266,7 +270,7 @@ def unseen_classes(rule: ClassRule, measurements: Measurements) -> tuple[list[Ob
     ]
     if not unseen:
         return [], []
-    sentence = f"The audit has no image of {names(unseen, last='or')}"
+    sentence = f"The audit has no {measurements.performance.case} of {names(unseen, last='or')}"
     step = f"Add images of {names(unseen)}"
     if rule.class_ is not None:
         return [Obstacle("not_assessed", f"{sentence}.", f"{step}.")], []

@@ -1,9 +1,12 @@
 """Keeps a rule from passing on what is left, when images that it should judge were left out."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
+from statistics import fmean
 from typing import NamedTuple
 
+from auditor.policy.counting import Counting, images_in
 from auditor.policy.groups import judged_attributes
 from auditor.policy.limits import MATERIAL_SHARE, Obstacle
 from auditor.record.groups import Attribute
@@ -41,36 +44,89 @@ class _Part(NamedTuple):
         return self.unseen / max(self.kept + self.unseen, 1)
 
 
-def loss_obstacle(rule: Rule, result: RuleResult, measurements: Measurements) -> Obstacle | None:
-    """Return why a rule whose figure passes cannot pass, if it cannot."""
-    if not measurements.data.losses or rule.check == "not_constant":
+def loss_obstacle(result: RuleResult, *judged: tuple[Rule, Measurements]) -> Obstacle | None:
+    """Return why a rule whose figure passes cannot pass, if it cannot. The figure is the mean over
+    these problems, each with the rule as it stands there."""
+    rule, first = judged[0]
+    # A skipped image may hold false boxes of any class, whatever is truly in it.
+    if rule.check == "not_constant" or not any(
+        own.data.losses or (own.data.skipped and own.performance.case != "image")
+        for _, own in judged
+    ):
         return None
-    metric = rule.metric if isinstance(rule, RegressionRule) else rule.check
-    named = getattr(rule, "class_", None)
-    only = named if metric in _OWN_CLASS_ONLY else None
+    share, unknown = max(first.policy.max_skipped, MATERIAL_SHARE), first.data.unknown
+    step = "Restore or replace the images that were left out. The full report names each."
+    if unknown:
+        step = "Label the images whose label is unknown, and restore any that were left out."
+    parts = (part for each in judged for parts in _judged_parts(*each)[:2] for part in parts)
+    if material := [p for p in parts if p.lost > max(1, share * (p.kept + p.lost))]:
+        told = [f"{part.lost:,} of {part.kept + part.lost:,} for {part.name}" for part in material]
+        sentence = f"Too many {Counting.of(first).nouns} were left out: {listing(told, most=3)}."
+        return Obstacle("inconclusive", sentence, step)
+    if _metric(rule) in _NO_MARGIN or result.value is None or result.limit is None:
+        return None
+    reach = _reach if first.performance.case == "image" else _reach_of_boxes
+    if fmean(reach(*each) for each in judged) <= abs(result.value - result.limit):
+        return None
+    kind = "skipped or unlabelled image" if unknown else "skipped image"
+    sentence = (
+        f"The {counted(first.data.skipped + unknown, kind)} could put the figure beyond the limit."
+    )
+    return Obstacle("inconclusive", sentence, step)
+
+
+def _metric(rule: Rule) -> str:
+    return rule.metric if isinstance(rule, RegressionRule) else rule.check
+
+
+def _judged_parts(
+    rule: Rule, measurements: Measurements
+) -> tuple[list[_Part], list[_Part], list[Attribute]]:
+    """The classes and the groups that a rule judges, and the attributes of those groups."""
+    metric, attributes = _metric(rule), []
+    only = getattr(rule, "class_", None) if metric in _OWN_CLASS_ONLY else None
     kept = {row.class_: row.n for row in measurements.performance.classes}
-    classes = list(_parts(kept, measurements.data.losses, only, ""))
-    groups, attributes = [], []
     if isinstance(rule, GroupRule | MeasureRule) or (
         isinstance(rule, RegressionRule) and metric in ("gap", "worst_group")
     ):
         attributes = judged_attributes(rule, measurements.attributes)
-        groups = [part for attribute in attributes for part in _group_parts(attribute, only)]
+    groups = [part for attribute in attributes for part in _group_parts(attribute, only)]
+    return list(_parts(kept, measurements.data.losses, only, "")), groups, attributes
 
-    share = max(measurements.policy.max_skipped, MATERIAL_SHARE)
-    step = "Restore or replace the images that were left out. The full report names each."
-    if unknown := measurements.data.unknown:
-        step = "Label the images whose label is unknown, and restore any that were left out."
-    if material := [p for p in (*classes, *groups) if p.lost > max(1, share * (p.kept + p.lost))]:
-        told = [f"{part.lost:,} of {part.kept + part.lost:,} for {part.name}" for part in material]
-        return Obstacle(
-            "inconclusive", f"Too many images were left out: {listing(told, most=3)}.", step
-        )
-    if metric in _NO_MARGIN or result.value is None or result.limit is None:
-        return None
+
+def _reach_of_boxes(rule: Rule, measurements: Measurements) -> float:
+    """Each object in a skipped image may be missed. Each such image may also have as many boxes as
+    an average one, or at least one, and all of them false."""
+    (row,), data = measurements.performance.classes, measurements.data
+    (classes, _, attributes), metric = _judged_parts(rule, measurements), _metric(rule)
+    images = images_in(measurements)
+    unannotated = sum(loss.skipped for loss in data.losses if loss.class_ is None)
+    missed = sum(part.unseen for part in classes) + unannotated * max(row.n / images - 1, 0)
+    if measurements.performance.case == "box":
+        missed = data.skipped * max(row.n / images, 1)
+    if attributes:
+        reaches = (_reaches_in_groups("recall", None, one, missed) for one in attributes)
+        return max((reach for own in reaches for reach in own), default=0)
+    false = data.skipped * max(row.predicted / images, 1)
+    recall, precision = (a / max(a + b, 1) for a, b in ((missed, row.n), (false, row.predicted)))
+    # With the highest scores, they would leave a precision of k / (k + false) at the k-th object.
+    ranking = false / row.n * math.log1p(row.n / false) if false and row.n else 0
+    return {
+        "accuracy": max(recall, precision),
+        "precision": precision,
+        "f1": (missed + false) / max(row.n + row.predicted + missed + false, 1),
+        "average_precision": recall + ranking,
+    }.get(metric, recall)
+
+
+def _reach(rule: Rule, measurements: Measurements) -> float:
+    """The most that the skipped images could move the rule's figure."""
+    (classes, groups, attributes), metric = _judged_parts(rule, measurements), _metric(rule)
+    named, unknown = getattr(rule, "class_", None), measurements.data.unknown
+    in_each_group = isinstance(rule, MeasureRule) and rule.attribute is not None
     reaches = [part.reach for part in (*classes, *groups)]
     skipped = measurements.data.skipped + unknown
-    if result.in_each_group:
+    if in_each_group:
         reaches = [r for one in attributes for r in _reaches_in_groups(metric, named, one, skipped)]
     elif metric == "accuracy":
         reaches = [skipped / (measurements.data.n + skipped)]
@@ -83,23 +139,19 @@ def loss_obstacle(rule: Rule, result: RuleResult, measurements: Measurements) ->
             for row in performance.classes
             if row.n and named in (None, row.class_)
         ]
-    if getattr(rule, "over", None) == "mean" and not (groups or result.in_each_group):
-        reaches = [sum(reaches) / max(sum(map(bool, kept.values())), 1)]
+    if getattr(rule, "over", None) == "mean" and not (groups or in_each_group):
+        reaches = [sum(reaches) / max(sum(bool(r.n) for r in measurements.performance.classes), 1)]
     if metric == "calibration":  # The confidence in one answer rests on the images given it.
         reaches += [
             skipped / (row.predicted + skipped)
             for row in measurements.performance.classes
             if row.class_ == named and row.confidence_error
         ]
-    if max(reaches, default=0) <= abs(result.value - result.limit):
-        return None
-    which = counted(skipped, "skipped or unlabelled image" if unknown else "skipped image")
-    sentence = f"The {which} could put the figure beyond the limit."
-    return Obstacle("inconclusive", sentence, step)
+    return max(reaches, default=0)
 
 
 def _reaches_in_groups(
-    metric: str, named: str | None, attribute: Attribute, skipped: int
+    metric: str, named: str | None, attribute: Attribute, skipped: float
 ) -> Iterator[float]:
     """The most that skipped images could move each figure of a group."""
     lost, of_class = Counter[str | None](), Counter[tuple[str | None, str | None]]()

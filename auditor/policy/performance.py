@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from auditor.policy.clinical_terms import figure_name, for_class
+from auditor.policy.counting import IMAGES, Counting, images_in
 from auditor.policy.limits import (
     Figure,
     Limit,
@@ -16,7 +17,7 @@ from auditor.policy.limits import (
     unsettled_parts,
 )
 from auditor.policy.within_groups import in_each_group
-from auditor.record.performance import ClassPerformance
+from auditor.record.performance import Case, ClassPerformance
 from auditor.record.phrases import amount, counted, names, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
@@ -76,6 +77,27 @@ CLASS_FIGURES = {
     ),
 }
 """By the `check` of a rule, or the `metric` of a regression rule."""
+_OF_BOXES = {
+    "recall": ClassFigure(
+        "recall",
+        "share of objects found (recall)",
+        "The model must find at least {limit} of the objects of {which}",
+    ),
+    "precision": ClassFigure(
+        "precision",
+        "share of right boxes (precision)",
+        "At least {limit} of the model's boxes of {which} must be right",
+    ),
+}
+_ONE_SIDED = {
+    "object": _OF_BOXES,
+    # A one-sided problem stores its one rate as the recall.
+    "box": {"precision": _OF_BOXES["precision"]._replace(field="recall")},
+}
+
+
+def class_figure(check: str, case: Case) -> ClassFigure:
+    return _ONE_SIDED.get(case, {}).get(check) or CLASS_FIGURES[check]
 
 
 def check_accuracy(rule: AccuracyRule, measurements: Measurements) -> RuleResult:
@@ -103,7 +125,8 @@ def check_class_rate(
         else floor(rule.check, rule.min, measurements)
     )
     which = "each class" if rule.class_ is None else quoted(rule.class_)
-    demand = CLASS_FIGURES[rule.check].demand.format(limit=limit, which=which)
+    demand = class_figure(rule.check, measurements.performance.case).demand
+    demand = demand.format(limit=limit, which=which)
     demand += ", on average over the classes." if rule.over == "mean" else "."
     outcome = unknown_class(rule, measurements) or _class_rate(rule, limit, measurements)
     if isinstance(rule, CalibrationRule) and (chosen := _confidence(rule, limit, measurements)):
@@ -154,17 +177,28 @@ def _in_groups(attribute: str) -> str:
 def _class_rate(
     rule: ClassRateRule | CalibrationRule, limit: Limit, measurements: Measurements
 ) -> Outcome:
-    performance, (field, what, _) = measurements.performance, CLASS_FIGURES[rule.check]
+    performance = measurements.performance
+    field, what, _ = class_figure(rule.check, performance.case)
+    if rule.attribute is not None and performance.case != "image" and field != "recall":
+        return Outcome(
+            "not_assessed",
+            f"A detector's {what} is not measured in each group.",
+            next_step="Give `attribute` to rules on `recall` and `precision` instead.",
+        )
     if rule.attribute is not None:
         return in_each_group(rule, limit, measurements, field=field, name=what)
-    rows = [row for row in performance.classes if _is_judged(row, rule)]
+    rows = [
+        row
+        for row in performance.classes
+        if row.has_cases_for(rule.check) and rule.class_ in (None, row.class_)
+    ]
     figures = {row.class_: Figure.of(getattr(row, field)) for row in rows}
     defined = {name: figure for name, figure in figures.items() if figure}
     obstacles, remarks = unseen_classes(rule, measurements)
     if lacking := [row for row in rows if row.class_ not in defined]:
         obstacles.append(_undefined(field, lacking, hard_labels=performance.hard_labels))
 
-    parts, of = [], "like these"
+    parts, of, counting = [], "like these", IMAGES
     worst = min(defined, key=lambda name: limit.room(defined[name].value), default=None)
     model, told = measurements.model, rule.class_ or (None if rule.over == "mean" else worst)
     what = figure_name(rule.check, what, told, model)
@@ -181,12 +215,13 @@ def _class_rate(
         subject += f", {for_class(rule.check, worst, model)}," if worst else ""
     if rule.check == "recall" and rule.over != "mean":
         parts = [(figures[row.class_], row.n) for row in rows]
-        of = f"of {names(unsettled_parts(limit, figures))}"
+        of, counting = f"of {names(unsettled_parts(limit, figures))}", Counting.of(measurements)
     outcome = against(
         limit,
         figure,
         subject=subject,
-        images=performance.n,
+        images=images_in(measurements),
+        counting=counting,
         parts=parts,
         obstacles=obstacles,
         of=of,
@@ -196,12 +231,6 @@ def _class_rate(
         images = next(row.n for row in rows if row.class_ == worst)
         remarks += _prevalence(rule.check, limit, worst, images / performance.n)
     return outcome.then(*remarks)
-
-
-def _is_judged(row: ClassPerformance, rule: ClassRateRule | CalibrationRule) -> bool:
-    """A detector's false boxes count even where their class has no object."""
-    has_figure = row.n or (row.boxes and row.predicted and rule.check in ("precision", "f1"))
-    return bool(has_figure) and rule.class_ in (None, row.class_)
 
 
 def _confidence(rule: CalibrationRule, limit: Limit, measurements: Measurements) -> Outcome | None:
@@ -218,7 +247,7 @@ def _confidence(rule: CalibrationRule, limit: Limit, measurements: Measurements)
 def _undefined(field: str, rows: list[ClassPerformance], *, hard_labels: bool) -> Obstacle:
     which, estimate = names([row.class_ for row in rows], last="or"), getattr(rows[0], field)
     if field == "precision":
-        sentence = f"The model never answered {which}."
+        sentence = f"The model {'ships no box of' if rows[0].boxes else 'never answered'} {which}."
         return Obstacle("not_assessed", sentence, "Find out why the model never gives it.")
     if estimate is None:
         return Obstacle("not_assessed", "This audit did not measure it.", "Audit again.")

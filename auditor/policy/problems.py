@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 from statistics import fmean
+from typing import Any
 
 from auditor.policy.clinical_terms import topic_of
+from auditor.policy.counting import Counting, images_in
 from auditor.policy.groups import judged_attributes
 from auditor.policy.limits import (
     Figure,
@@ -12,12 +14,13 @@ from auditor.policy.limits import (
     Obstacle,
     Outcome,
     against,
+    at_worst,
     floor,
     is_beyond,
     sentences_of,
 )
-from auditor.record.performance import FEWEST_IMAGES
-from auditor.record.phrases import Unit, counted, led_by, names, plural_of, quoted
+from auditor.record.performance import FEWEST_IMAGES, Case, ClassPerformance
+from auditor.record.phrases import Unit, counted, led_by, names, quoted, roughly
 from auditor.record.rules import SEVERITY, RuleResult
 from auditor.record.schema import Measurements
 from auditor.record.tasks import Problem, dropped_problems, task_words
@@ -38,6 +41,7 @@ _ON_OBJECTS = (
     "average_precision", "recall", "precision", "f1", "gap", "worst_group", "robustness",
     *_ON_CAUSES,
 )  # fmt: skip
+_NO_METRIC = ("regression", "accuracy")
 _CARRIED_BY_ABSENCE = ("npv", "calibration")
 
 
@@ -46,27 +50,25 @@ def judge_problems(
 ) -> RuleResult:
     """`judge` takes the measurements of one problem."""
     named, words = getattr(rule, "class_", None), task_words(whole.model)
-    problems = [own for own in problems if named in (None, *own.measurements.model.classes)]
-    if not problems:
+    if not (about := [own for own in problems if _is_named(rule, own)]):
         return judge(rule, whole)  # It says that the model has no such class.
-    if not (fitting := [own for own in problems if _fits(rule, own)]):
-        return _inapplicable(rule, judge(rule, problems[0].measurements), words.kind)
-    problems, remarks = fitting, []
-    unseen = [own.name for own in problems if _has_no_positives(rule, own)]
-    if 0 < len(unseen) < len(problems) and not whole.policy.require_all_classes:
-        problems = [own for own in problems if own.name not in unseen]
-        remarks = [f"No image has {names(unseen, last='or')}, which this result does not cover."]
+    if not (fitting := [own for own in about if fits(rule, own.measurements)]):
+        return _inapplicable(rule, judge(rule, about[0].measurements), words.kind)
+    problems = judged_by(rule, whole, about)
     results = {own.name: _judge_one(rule, own, judge) for own in problems}
 
-    first = problems[0]
+    first, is_minimum = problems[0], hasattr(rule, "min")
     # A yes-or-no problem's result may quote the rule as it was narrowed for it.
     stated = judge(rule, first.measurements) if first.positive else results[first.name]
-    demand, is_minimum = stated.demand, hasattr(rule, "min")
+    movable = floor(rule.check, 0, first.measurements).movable
+    demand, limit = (
+        stated.demand,
+        Limit("min" if is_minimum else "max", stated.limit or 0, unit, movable),
+    )
     if first.positive and getattr(rule, "over", None) == "mean" and stated.limit is not None:
         subject = f"The figure, averaged over the {words.outputs},"
-        movable = floor(rule.check, stated.limit, first.measurements).movable
-        limit = Limit("min" if is_minimum else "max", stated.limit, unit, movable)
-        outcome = _mean(results, limit, subject, whole.data.n)
+        small = [own.name for own in problems if own.measurements.is_too_small]
+        outcome = _mean(results, limit, subject, whole.data.n, small)
         demand += words.for_mean
     else:
         alone, order = bool(named or not first.name), [finding.id for finding in whole.findings]
@@ -74,37 +76,120 @@ def judge_problems(
         if named is None:
             demand += words.for_each_accuracy if isinstance(rule, AccuracyRule) else words.for_each
 
-    dropped = dropped_problems(whole) if isinstance(rule, RegressionRule) else []
+    if unseen := [own.class_ for own in fitting if own.name not in results]:
+        outcome = _without(outcome, unseen, limit, first.measurements)
+    dropped = dropped_classes(whole) if isinstance(rule, RegressionRule) else []
     if dropped and named is None and outcome.status == "pass":
         sentence = f"The earlier audit had {names(dropped)}, and this one does not."
         step = f"Give both audits the same {words.outputs}, or have a reviewer waive this rule."
         outcome = Outcome("not_assessed", sentence, next_step=step)
-    result = outcome.then(*remarks).result(rule, demand=demand, limit=stated.limit)
-    if topic := topic_of(rule_for(rule, first.positive), first.measurements.model):
+    result = outcome.result(rule, demand=demand, limit=stated.limit)
+    usual = topic_of(rule_for(rule, first), first.measurements.model)
+    if topic := words.topics.get(rule.check, usual):
         result = result.model_copy(update={"topic": topic})
     if rule.check == "shortcuts":
         return _with_lost_findings(rule, result, whole, problems, judge)
     return result
 
 
-def rule_for(rule: Rule, positive: str | None) -> Rule:
+def judged_by(rule: Rule, whole: Measurements, problems: list[_Problem]) -> list[_Problem]:
+    """Those that the rule's figure is from. A detector has many classes without objects, so they
+    are always told together, and not judged one by one."""
+    fitting = [own for own in problems if fits(rule, own.measurements)]
+    if whole.policy.require_all_classes and not any(
+        own.measurements.is_one_sided for own in fitting
+    ):
+        return fitting
+    rows = {
+        own.class_: own.measurements.performance.classes[-1]
+        for own in problems
+        if own.positive and own.measurements.performance.case != "box"
+    }
+    return [own for own in fitting if _has_cases(rule, own, rows.get(own.class_))] or fitting
+
+
+def rules_for(problem: _Problem, whole: Measurements) -> list[Rule]:
+    """The policy's rules as they stand for one of several problems."""
+    own = problem.measurements
+    return [
+        rule_for(rule, problem)
+        for rule in whole.policy.rules
+        if _is_named(rule, problem) and (fits(rule, own) or not own.is_one_sided)
+    ]
+
+
+def rule_for(rule: Rule, problem: Problem[Any]) -> Rule:
     """In a yes-or-no problem, a floor or a mean is about the positive class. Its absence is no
     class of the model, and would carry the mean. A limit on differences holds for both sides."""
-    if positive is None or not isinstance(rule, ClassRule) or rule.class_ is not None:
+    if problem.positive is None or not isinstance(rule, ClassRule):
         return rule
-    if hasattr(rule, "min") or rule.over == "mean":
-        return rule.model_copy(update={"class_": positive, "over": "worst"})
+    is_about_one = rule.class_ is None and (hasattr(rule, "min") or rule.over == "mean")
+    if is_about_one or problem.measurements.is_one_sided:
+        return rule.model_copy(update={"class_": problem.positive, "over": "worst"})
     return rule
 
 
-def _fits(rule: Rule, problem: _Problem) -> bool:
-    performance = problem.measurements.performance
+def fits(rule: Rule, own: Measurements) -> bool:
+    """Where the model gave no box, there is nothing to explain."""
+    case, count = own.performance.case, own.performance.n
+    return applies_to(rule, case) and bool(count or case != "box" or rule.check not in _ON_CAUSES)
+
+
+def applies_to(rule: Rule, case: Case) -> bool:
     measure = rule.metric if isinstance(rule, RegressionRule) else rule.check
-    if performance.case == "image":
+    if case == "image":
         return measure != "average_precision"
-    if performance.case == "box":  # Where the model gave none, there is nothing to explain.
-        return rule.check in _ON_CAUSES and performance.n > 0
-    return measure in _ON_OBJECTS or (rule.check, measure) == ("regression", "accuracy")
+    # A false box belongs to no object, so only the boxes' own problem has its group.
+    on_boxes = isinstance(rule, ClassRateRule) and measure == "precision" and bool(rule.attribute)
+    if case == "box":
+        return on_boxes or rule.check in _ON_CAUSES
+    return not on_boxes and (measure in _ON_OBJECTS or (rule.check, measure) == _NO_METRIC)
+
+
+def has_lost_ground(own: Measurements) -> bool:
+    """Of a class that has no object now: whether it had some, or has gained false boxes."""
+    before = own.previous.performance.classes[-1] if own.previous else None
+    boxes = own.performance.classes[-1].predicted
+    return bool(before and before.n) or boxes > (before.predicted if before else 0)
+
+
+def _has_cases(rule: Rule, problem: _Problem, row: ClassPerformance | None) -> bool:
+    """`row` is that of the problem's class."""
+    own = problem.measurements
+    if row is None or row.has_cases_for(
+        "precision" if own.performance.case == "box" else rule.check
+    ):
+        return True
+    return isinstance(rule, RegressionRule) and own.is_one_sided and has_lost_ground(own)
+
+
+def dropped_classes(whole: Measurements) -> list[str]:
+    """Those of the earlier audit that this one lacks, where each is a problem."""
+    earlier = whole.previous.labels if whole.previous else {}
+    return [name for name in dropped_problems(whole) if earlier[name].performance.case != "box"]
+
+
+def _is_named(rule: Rule, problem: _Problem) -> bool:
+    own = problem.measurements
+    classes = [problem.class_] if own.is_one_sided and problem.name else own.model.classes
+    return getattr(rule, "class_", None) in (None, *classes)
+
+
+def _without(outcome: Outcome, unseen: list[str], limit: Limit, own: Measurements) -> Outcome:
+    """`unseen` are the classes that have no case."""
+    opening = "The audit has no object of" if own.is_one_sided else "No image has"
+    sentence = f"{opening} {names(unseen, last='or')}, which this result does not cover."
+    if not own.policy.require_all_classes or outcome.status == "fail":
+        return outcome.then(sentence)
+    step = "Add some, or limit the policy to the classes with objects (require_all_classes: false)."
+    return replace(
+        outcome,
+        status="not_assessed",
+        text=[sentence, *outcome.sentences],
+        figure=outcome.figure and at_worst(limit, outcome.figure),
+        next_step=" ".join(filter(None, [step, outcome.next_step])),
+        more_images=None,
+    )
 
 
 def _inapplicable(rule: Rule, stated: RuleResult, kind: str) -> RuleResult:
@@ -113,28 +198,34 @@ def _inapplicable(rule: Rule, stated: RuleResult, kind: str) -> RuleResult:
     return outcome.result(rule, demand=stated.demand, limit=stated.limit)
 
 
-def _has_no_positives(rule: Rule, problem: _Problem) -> bool:
-    """A detector's false boxes count even where their class has no object."""
-    return any(
-        row.class_ == problem.positive
-        and not row.n
-        and not (row.boxes and row.predicted and rule.check in ("precision", "f1"))
-        for row in problem.measurements.performance.classes
-    )
-
-
 def _judge_one(rule: Rule, problem: _Problem, judge: Judge) -> RuleResult:
     own = problem.measurements
-    result = judge(rule_for(rule, problem.positive), own)
+    result = judge(rule_for(rule, problem), own)
     if problem.positive is None:
         return result
-    if all(row.n for row in own.performance.classes) and (equal := _weighed_equally(rule)):
+    has_both_sides = not own.is_one_sided and all(row.n for row in own.performance.classes)
+    if has_both_sides and (equal := _weighed_equally(rule)):
         again = judge(equal, own)
         if SEVERITY[again.status] > SEVERITY[result.status]:
             return again.saying(["Accuracy rests on the commoner answer.", *again.sentences])
+    is_open = result.status == "inconclusive" and not is_beyond(result, rule)
+    if own.is_too_small and own.data.n and (is_open or result.status == "pass"):
+        return held_back(result, [_too_few(own, result.more_images or 0)])
     if result.status == "pass" and (obstacle := _why_a_pass_shows_nothing(rule, own)):
         return held_back(result, [obstacle])
     return result
+
+
+def _too_few(own: Measurements, more_anyway: int) -> Obstacle:
+    units, cases = own.data.units, Counting.of(own).nouns
+    more = roughly(max(images_in(own) * (FEWEST_IMAGES / units - 1), more_anyway))
+    return Obstacle(
+        "inconclusive",
+        f"Its {cases} are in only {counted(units, 'independent image')}.",
+        f"Add about {counted(more, 'more image')} like these, or fewer that were chosen for this "
+        f"class. At least {FEWEST_IMAGES} independent images must have such {cases}.",
+        more,
+    )
 
 
 def held_back(passed: RuleResult, obstacles: list[Obstacle]) -> RuleResult:
@@ -143,6 +234,7 @@ def held_back(passed: RuleResult, obstacles: list[Obstacle]) -> RuleResult:
         [*sentences_of(obstacles), *led_by("As the figures stand:", passed.sentences)],
         status=max((obstacle.status for obstacle in obstacles), key=SEVERITY.__getitem__),
         next_step=" ".join(obstacle.next_step for obstacle in obstacles),
+        more_images=max(obstacle.more_images or 0 for obstacle in obstacles) or None,
     )
 
 
@@ -158,13 +250,14 @@ def _weighed_equally(rule: Rule) -> Rule | None:
 def _why_a_pass_shows_nothing(rule: Rule, own: Measurements) -> Obstacle | None:
     performance = own.performance
     if which := names(row.class_ for row in performance.classes if not row.n):
-        sentence = f"The audit has no image of {which}."
+        sentence = f"The audit has no {performance.case} of {which}."
         return Obstacle("not_assessed", sentence, f"Add some of {which}.")
-    if performance.case != "image" and (units := performance.classes[-1].units) < FEWEST_IMAGES:
-        cases = plural_of(performance.case)
-        sentence = f"Its {cases} are in only {counted(units, 'independent image')}."
-        return Obstacle("inconclusive", sentence, f"Add images, until {FEWEST_IMAGES} have some.")
     step = "Check the label's threshold, and add images that have it."
+    if own.is_one_sided:  # Finding nothing anywhere leaves no gap, and nothing to lose.
+        if performance.classes[-1].predicted or performance.case == "box":
+            return None
+        step = "Check the class's threshold."
+        return Obstacle("inconclusive", "The model ships no box of this class.", step)
     if not performance.classes[-1].predicted:
         return Obstacle("inconclusive", "The model never gives this label.", step)
     if isinstance(rule, MeasureRule) and (
@@ -226,9 +319,16 @@ def _worst(rule: Rule, results: dict[str, RuleResult], order: list[str], *, alon
     )
 
 
-def _mean(results: dict[str, RuleResult], limit: Limit, subject: str, images: int) -> Outcome:
-    """The problems share their images. The mean of their ends allows for any dependence."""
+def _mean(
+    results: dict[str, RuleResult], limit: Limit, subject: str, images: int, small: list[str]
+) -> Outcome:
+    """The problems share their images. The mean of their ends allows for any dependence.
+
+    Those that are too `small` to pass count at their worst, so that none holds the mean by itself.
+    """
     figures = {name: figure for name, r in results.items() if (figure := Figure.of(r))}
+    small = [name for name in small if name in figures]
+    figures |= {name: at_worst(limit, figures[name]) for name in small}
     obstacles = [
         Obstacle(
             "not_assessed" if result.status == "not_assessed" else "inconclusive",
@@ -236,10 +336,15 @@ def _mean(results: dict[str, RuleResult], limit: Limit, subject: str, images: in
             result.next_step or "",
         )
         for name, result in results.items()
-        if name not in figures or result.status != limit.status(figures[name])
+        if name not in small
+        and (name not in figures or result.status != limit.status(figures[name]))
     ]
     mean = Figure.joined(figures.values(), fmean) if len(figures) == len(results) else None
     outcome = against(limit, mean, subject=subject, images=images, obstacles=obstacles[:_MOST_TOLD])
+    if small:
+        outcome = outcome.then(
+            f"The interval allows for the worst in {names(small)}, which too few images have."
+        )
     return replace(outcome, model_labelled=any(r.model_labelled for r in results.values()))
 
 

@@ -6,11 +6,12 @@ Whether the earlier audit may count is the gate's job. A release gets none of th
 from collections.abc import Iterator
 from typing import Any
 
+from auditor.pairing.boxes import BY_IMAGE
 from auditor.policy.concepts import holds
 from auditor.policy.evaluate import CHECKS, evaluate
 from auditor.policy.groups import judged_attributes
 from auditor.policy.limits import Limit
-from auditor.policy.problems import rule_for
+from auditor.policy.problems import dropped_classes, fits, has_lost_ground, rule_for
 from auditor.policy.thin_groups import thin_cells
 from auditor.policy.waivable import why_no_margin
 from auditor.record.base import Estimate
@@ -18,11 +19,12 @@ from auditor.record.decisions import ReviewDecision
 from auditor.record.findings import Finding, Search
 from auditor.record.groups import Attribute
 from auditor.record.pairing import BETWEEN_GROUPS, OF_ALL_IMAGES
+from auditor.record.performance import Case
 from auditor.record.phrases import amount, counted, limit_text, quoted
 from auditor.record.previous import PreviousAudit
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements, Record
-from auditor.record.tasks import dropped_problems, problems_of
+from auditor.record.tasks import problems_of
 from auditor.spec.rules import ForbiddenRule, GroupRule, MeasureRule, Policy, RegressionRule, Rule
 
 POWER_SHARE = 0.75
@@ -35,20 +37,29 @@ _WATCHED: dict[str, tuple[str, ...]] = {
     "forbidden": (),
 } | {metric: (metric, "recall") for metric in BETWEEN_GROUPS}
 """The measures that a waiver's margin is about, where that is not just the rule's own."""
+_WITH_BOXES = {check: (check, "precision", "recall") for check in BY_IMAGE}
+_WITH_BOXES["shortcuts"] = ("precision", "recall")
+"""The same for a detector. Only its recall is known in every group."""
 
 
-def measures_compared(policy: Policy, previous: PreviousAudit) -> dict[str, bool]:
+def measures_compared(policy: Policy, previous: PreviousAudit, case: Case) -> dict[str, bool]:
     """Those that a rule or a waiver needs in pairs, and whether it needs them in each group."""
     wanted = {"accuracy": False, "recall": False}
+    wanted |= {"precision": False} if case == "object" else {}
     for rule in (*policy.rules, *previous.policy.rules):
         if isinstance(rule, RegressionRule):
             wanted[rule.metric] = rule.metric in BETWEEN_GROUPS
             wanted |= {"confidence": False} if rule.metric == "calibration" else {}
     waived = {made.decision.rule for made in previous.decisions if made.decision.margin}
-    return wanted | {m: True for r in policy.rules if r.id in waived for m in _watched(r.check)}
+    watched = (_watched(rule.check, case) for rule in policy.rules if rule.id in waived)
+    return wanted | {measure: True for each in watched for measure in each}
 
 
-def _watched(check: str) -> tuple[str, ...]:
+def _watched(check: str, case: Case) -> tuple[str, ...]:
+    if case == "box":  # The problem of its class's objects has the figures of the boxes too.
+        return ()
+    if case == "object" and check in _WITH_BOXES:
+        return _WITH_BOXES[check]
     return _WATCHED.get(check, (check,))
 
 
@@ -64,7 +75,8 @@ def why_nothing_is_excused(own: Measurements) -> str | None:
     if signed is None or not signed.complete or signed.tolerance > search.tolerance:
         return "The signed audit made no complete search at this limit."
     if removed := own.pairing.removed:
-        return f"{counted(removed, 'image')} of the signed audit left, or changed label or group."
+        cases = counted(removed, own.pairing.case)
+        return f"{cases} of the signed audit left, or changed label or group."
     needed, smallest = POWER_SHARE * search.tolerance, search.smallest_detectable_growth
     if smallest is None or smallest > needed:
         could = f" It could find {amount(smallest, 'points')}." if smallest else ""
@@ -142,26 +154,35 @@ def why_not_waived(record: Record, waiver: ReviewDecision, result: RuleResult) -
     )
     if not rule or not signed or rule.model_copy(update={"reason": signed.reason}) != signed:
         return "The rule has changed."
-    if dropped := dropped_problems(record):
+    if dropped := dropped_classes(record):
         return f"The signed audit had {quoted(dropped[0])}, and this one does not."
     for problem in problems_of(record):
-        own, narrowed = problem.measurements, rule_for(rule, problem.positive)
+        own, narrowed = problem.measurements, rule_for(rule, problem)
+        if own.is_one_sided and not _can_be_worse(rule, own):
+            continue
         why = _why_not_within(rule, waiver.margin, result, own)
         if why := why or _why_own_figure_is_worse(narrowed, waiver.margin, own):
             return f"{quoted(problem.name)}: {why}" if problem.name else why
     return None
 
 
+def _can_be_worse(rule: Rule, own: Measurements) -> bool:
+    """Of a one-sided problem."""
+    if own.performance.case == "box":
+        return fits(rule, own) and bool(own.data.n)
+    return bool(own.data.n) or has_lost_ground(own)
+
+
 def _why_not_within(rule: Rule, margin: float, result: RuleResult, own: Measurements) -> str | None:
-    if own.pairing is None or own.previous is None:
+    if own.previous is None or (own.pairing is None and own.performance.case != "box"):
         return _not_compared(own)
     if rule.check == "shortcuts":
         search = own.search
         if result.findings or search is None or len(search.gaps) > bool(search.thin_classes):
             return "It covers a lack of images, and nothing else."
     # The record lacks the signed rule's figure, by which other waivers allow for added images.
-    if rule.check == "robustness" and (added := own.pairing.added):
-        return f"There is no paired figure for {counted(added, 'added image')}."
+    if rule.check == "robustness" and own.pairing and (added := own.pairing.added):
+        return f"There is no paired figure for {counted(added, f'added {own.pairing.case}')}."
     if thin := [
         attribute.name for attribute in _judged(rule, own.attributes) if thin_cells(attribute)
     ]:
@@ -180,14 +201,14 @@ def _why_not_within(rule: Rule, margin: float, result: RuleResult, own: Measurem
 def _why_own_figure_is_worse(rule: Rule, margin: float, own: Measurements) -> str | None:
     """Added images have no pairs, but the reviewer waived a figure that they can change."""
     assert own.previous is not None
-    if not isinstance(rule, GroupRule | MeasureRule):
+    if not isinstance(rule, GroupRule | MeasureRule) or (own.is_one_sided and not fits(rule, own)):
         return None
     signed = {"performance": own.previous.performance, "attributes": own.previous.attributes}
     check = CHECKS[rule.check]
     was, now = (check.judge(rule, each).value for each in (own.model_copy(update=signed), own))
     if was is None or now is None or (was - now if hasattr(rule, "min") else now - was) <= margin:
         return None
-    opening = "With the added images, the" if own.pairing and own.pairing.added else "The"
+    opening = "With the added images, the" if own.pairing and own.pairing.has_added else "The"
     return (
         f"{opening} rule's figure has gone from {amount(was, check.unit)} to "
         f"{amount(now, check.unit)}, and the margin is {limit_text(margin, 'points')}."
@@ -214,13 +235,17 @@ def _worsenings(rule: Rule, own: Measurements) -> Iterator[tuple[str, Estimate |
     attributes = [a for each in both for a in each if not a.crosses or a in judged]
     classes = [row.class_ for row in own.performance.classes if row.n]
     places: list[tuple[str, str | None, str | None]] = []
-    for measure in _watched(rule.check):
+    for measure in _watched(rule.check, own.performance.case):
         if measure in OF_ALL_IMAGES:
             is_measured = measure == "accuracy" or own.performance.confidence_error is not None
             places += [(measure, None, None)] * is_measured
             continue
         places += [(measure, name, None) for name in classes if measure not in BETWEEN_GROUPS]
-        for attribute in judged if measure in BETWEEN_GROUPS else attributes:
+        among = judged if measure in BETWEEN_GROUPS else attributes
+        if own.pairing and own.is_one_sided and measure in BY_IMAGE:
+            known = {c.attribute for c in own.pairing.changes if c.measure == measure}
+            among = [one for one in among if one.name in known or one in judged]
+        for attribute in among:
             large = dict.fromkeys(cell.class_ for cell in attribute.cells if not cell.too_small)
             places += [(measure, name, attribute.name) for name in large]
     for pairing in (own.pairing, *(recount.pairing for recount in own.recounts)):

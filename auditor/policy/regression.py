@@ -6,15 +6,24 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from auditor.policy.clinical_terms import figure_name
+from auditor.policy.counting import Counting, images_in
 from auditor.policy.groups import crossed
-from auditor.policy.limits import Figure, Limit, Obstacle, Outcome, against, unknown_class
-from auditor.policy.performance import CLASS_FIGURES
+from auditor.policy.limits import (
+    Figure,
+    Limit,
+    Obstacle,
+    Outcome,
+    advised_by_any,
+    against,
+    unknown_class,
+)
+from auditor.policy.performance import CLASS_FIGURES, class_figure
 from auditor.policy.thin_groups import thin_cells
 from auditor.record.base import Estimate
 from auditor.record.groups import Attribute, has_no_value
 from auditor.record.pairing import Pairing
 from auditor.record.performance import Performance
-from auditor.record.phrases import amount, listing, names, quoted
+from auditor.record.phrases import amount, counted, listing, names, quoted
 from auditor.record.previous import PreviousAudit
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
@@ -22,8 +31,8 @@ from auditor.spec.rules import RegressionRule
 
 _FIGURES = {
     "accuracy": "accuracy",
-    "gap": "the gap between groups in the share of images recognised",
-    "worst_group": "the lowest share of images recognised in any group",
+    "gap": "the gap between groups in the share of {cases} {found}",
+    "worst_group": "the lowest share of {cases} {found} in any group",
 }
 _WORSE_WHEN_HIGHER = ("gap", "calibration")
 _MEAN = "on average over the classes"
@@ -76,10 +85,15 @@ def _among(change: Figure, count: int) -> Figure:
 
 def check_regression(rule: RegressionRule, measurements: Measurements) -> RuleResult:
     limit = Limit("max", rule.max, "points")
+    each = [rule]
+    if rule.metric == "accuracy" and measurements.is_one_sided:  # Each trades against the other.
+        each = [rule.model_copy(update={"metric": metric}) for metric in ("recall", "precision")]
     scope = f" for {quoted(rule.class_)}" if rule.class_ is not None else " for any class"
-    scope = "" if rule.metric == "accuracy" else f", {_MEAN}," if rule.over == "mean" else scope
+    scope = f", {_MEAN}," if rule.over == "mean" else scope
+    figures = " and ".join(_name(one, measurements) for one in each)
+    scope *= each[0].metric != "accuracy"
     demand = (
-        f"Since the last signed audit, {_name(rule, measurements)}{scope} must not have "
+        f"Since the last signed audit, {figures}{scope} must not have "
         f"{'risen' if rule.metric in _WORSE_WHEN_HIGHER else 'fallen'} by more than {limit}."
     )
     if (previous := measurements.previous) is None:
@@ -90,16 +104,24 @@ def check_regression(rule: RegressionRule, measurements: Measurements) -> RuleRe
             "release, a reviewer can waive this rule.",
         )
     else:
-        outcome = unknown_class(rule, measurements) or _judge(rule, limit, previous, measurements)
+        outcome = unknown_class(rule, measurements) or _gravest(
+            [_judge(one, limit, previous, measurements) for one in each]
+        )
     return outcome.result(rule, demand=demand, limit=rule.max)
+
+
+def _gravest(outcomes: list[Outcome]) -> Outcome:
+    """Of the others, only the figures are told."""
+    worst, *rest = sorted(outcomes, key=Outcome.gravity, reverse=True)
+    told = [s for one in rest for s in one.sentences[:2] if s not in worst.sentences]
+    return advised_by_any(worst, rest).then(*told)
 
 
 def _name(rule: RegressionRule, now: Measurements) -> str:
     if rule.metric not in CLASS_FIGURES:
-        return _FIGURES[rule.metric]
-    return (
-        f"the {figure_name(rule.metric, CLASS_FIGURES[rule.metric].name, rule.class_, now.model)}"
-    )
+        return Counting.of(now).fill(_FIGURES[rule.metric])
+    usual = class_figure(rule.metric, now.performance.case).name
+    return f"the {figure_name(rule.metric, usual, rule.class_, now.model)}"
 
 
 def _judge(
@@ -113,7 +135,9 @@ def _judge(
     if found.lacking:
         found.hold(
             f"One of the two audits has no figure {listing(found.lacking, last='or')}.",
-            "Give both audits images of the same classes and groups."
+            "Check that both audits have objects of it, and that both models ship boxes of it."
+            if now.is_one_sided
+            else "Give both audits images of the same classes and groups."
             if rule.metric not in CLASS_FIGURES or rule.metric in ("recall", "precision")
             else "Audit both versions again on the same classes, with their scores.",
         )
@@ -132,7 +156,7 @@ def _judge(
             if same_run and old == new
             else _among(found.paired.get(place) or difference(first, second), len(found.pairs))
         )
-        if now.pairing and now.pairing.added and first.value - second.value > limit.at:
+        if now.pairing and now.pairing.has_added and first.value - second.value > limit.at:
             sentence = f"With the added images, the figure {place} is worse than the limit allows."
             step = "Audit the earlier weights on the added images too, and have that audit signed."
             found.obstacles.append(Obstacle("inconclusive", sentence, step))
@@ -154,7 +178,7 @@ def _judge(
         remarks += [why, "So the two audits count as independent samples, with a wider interval."]
     of = "like these, audit the earlier weights on them too,"
     outcome = against(
-        limit, figure, subject=subject, images=now.performance.n, obstacles=found.obstacles, of=of
+        limit, figure, subject=subject, images=images_in(now), obstacles=found.obstacles, of=of
     )
     said = [*opening, *outcome.sentences, *remarks]
     return replace(outcome, text=said, model_labelled=found.model_labelled)
@@ -169,9 +193,16 @@ def _weigh_baseline(
             "The earlier audit was rejected, so it sets no standard.",
             "Name the last approved bundle under `previous`.",
         )
+    if previous.iou != now.data.iou:
+        found.hold(
+            "The two audits differ in the overlap from which a box finds an object.",
+            "Give `data.iou` its earlier value.",
+        )
     if previous.data_digest == now.data.digest:
         return []
     sentence = "The two audits used different data, which can hide a change or fake one."
+    if changed := now.pairing and now.pairing.images and now.pairing.images.relabelled:
+        sentence += f" The true boxes of {counted(changed, 'image')} have changed."
     if not rule.same_data:
         return [sentence, "The policy accepts this."]
     found.hold(sentence, "Audit both versions on the same data, or set `same_data: false`.")
@@ -237,7 +268,7 @@ def _compare_groups(
         )
         means = (a.gap if rule.metric == "gap" else a.means.get("worst_group") for a in (old, new))
         _compare_classes(found, rule, before, after, means, new.name)
-        _weigh_groups(found, rule, old, new)
+        _weigh_groups(found, rule, old, new, Counting.of(now))
 
 
 def _attribute(attributes: list[Attribute], name: str) -> Attribute | None:
@@ -245,7 +276,9 @@ def _attribute(attributes: list[Attribute], name: str) -> Attribute | None:
     return next((a for a in matches if not a.not_assessed), None)
 
 
-def _weigh_groups(found: _Comparison, rule: RegressionRule, old: Attribute, new: Attribute) -> None:
+def _weigh_groups(
+    found: _Comparison, rule: RegressionRule, old: Attribute, new: Attribute, counting: Counting
+) -> None:
     judged = {(cell.class_, cell.group) for cell in new.cells if not cell.too_small}
     left_out = [
         cell.group
@@ -255,8 +288,8 @@ def _weigh_groups(found: _Comparison, rule: RegressionRule, old: Attribute, new:
     if left_out:
         found.hold(
             f"In {quoted(new.name)}, {names(list(dict.fromkeys(left_out)))} cannot be judged now, "
-            "for want of images.",
-            f"Give each group at least {new.min_size} images in each class.",
+            f"for want of {counting.nouns}.",
+            f"Give each group {counting.in_units(new.min_size, 'at least ')} in each class.",
         )
     if "model-labelled" in (old.source, new.source):
         found.model_labelled = True

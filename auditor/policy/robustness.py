@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from auditor.policy.counting import Counting
 from auditor.policy.limits import (
     Figure,
     Limit,
@@ -83,6 +84,9 @@ def _figure(part: Fall) -> Figure:
 
 
 def _judge(rule: RobustnessRule, limit: Limit, measurements: Measurements) -> Outcome:
+    if measurements.is_one_sided and not measurements.data.n:
+        obstacles, _ = unseen_classes(rule, measurements)
+        return against(limit, None, subject="The fall in recall", images=0, obstacles=obstacles)
     if not measurements.robustness:
         return Outcome(
             "not_assessed",
@@ -95,7 +99,7 @@ def _judge(rule: RobustnessRule, limit: Limit, measurements: Measurements) -> Ou
         for trial in row.trials
         if rule.class_ in (None, row.class_) and _is_judged(trial, rule)
     ]
-    effective = {trial.change for _, trial in asked if trial.altered}
+    effective = {trial.change for _, trial in asked if trial.altered or trial.out_of_sight}
     judged = [one for one in asked if one.trial.change in effective and one.trial.has_fall]
     obstacles, remarks = _left_out(rule, measurements, asked, effective)
     if not judged:
@@ -108,11 +112,23 @@ def _judge(rule: RobustnessRule, limit: Limit, measurements: Measurements) -> Ou
         if figure.value > 0
         else "The largest fall in recall"
     )
+    counting = Counting.of(measurements)
     outcome = against(
-        limit, figure, subject=subject, images=worst.n, obstacles=obstacles, skewed=True
+        limit,
+        figure,
+        subject=subject,
+        images=worst.n,
+        obstacles=obstacles,
+        skewed=True,
+        counting=counting,
     )
     if limit.status(figure) == "inconclusive" and not obstacles and not outcome.beyond:
-        outcome = _with_advice(outcome, limit, judged)
+        outcome = _with_advice(outcome, limit, judged, counting)
+    if (most := max((one.trial for one in asked), key=lambda t: t.out_of_sight)).out_of_sight:
+        remarks.append(
+            "This leaves out objects of which over half was covered or moved out of the picture: "
+            f"at most {most.out_of_sight:,} of {most.sampled:,}, when pictures are {most.done}."
+        )
     if outcome.status != "fail":
         remarks += fragile_group(judged, rule.max)
     return outcome.then(*remarks)
@@ -149,6 +165,11 @@ def _left_out(
         step = f"State strengths that alter these pictures, or leave it out of the rule.{own}"
         obstacles.append(Obstacle("not_assessed", sentence, step))
     spared = unaltered(one for one in asked if one.trial.sampled and one.trial.change in effective)
+    if hidden := [trial for _, trial in asked if trial.out_of_sight and not trial.altered]:
+        sentence = f"No object stays in sight when pictures are {hidden[0].done}."
+        step = "State a milder strength, or add images with other objects."
+        obstacles.append(Obstacle("not_assessed", sentence, step))
+        spared = [one for one in spared if not one.trial.out_of_sight]
     for change in dict.fromkeys(trial.change for _, trial in spared):
         classes = sorted({row.class_ for row, trial in spared if trial.change == change})
         if change == "colour" and not rule.changes:
@@ -163,7 +184,9 @@ def _left_out(
     return obstacles, remarks
 
 
-def _with_advice(outcome: Outcome, limit: Limit, judged: list[ClassTrial]) -> Outcome:
+def _with_advice(
+    outcome: Outcome, limit: Limit, judged: list[ClassTrial], counting: Counting
+) -> Outcome:
     """The audit may hold the images that would settle it, outside the sample."""
     unsettled = [one for one in judged if _figure(one.trial).high > limit.at]
     needed: dict[str, float] = {}
@@ -175,7 +198,9 @@ def _with_advice(outcome: Outcome, limit: Limit, judged: list[ClassTrial]) -> Ou
     lacking = {name: n - rows[name].available for name, n in needed.items()}
     lacking = {name: n for name, n in lacking.items() if n > 0}
     more = roughly(sum(lacking.values())) if lacking else None
-    steps = [f"add about {counted(more, 'more image')} of {names(lacking)}"] if more else []
+    cases = f"{counted(more or 0, f'more {counting.noun}')} of {names(lacking)}"
+    steps = [f"add about {cases}"] if more else []
     steps.append(f"set `robustness.images` to {roughly(max(needed.values()))}")
     step = f"To settle it, {', '.join(steps)}, and audit again."
-    return replace(outcome, next_step=step, more_images=more)
+    step += counting.in_images(more) if more else ""
+    return replace(outcome, next_step=step, more_images=more and counting.images(more))

@@ -4,7 +4,8 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from auditor.record.phrases import names, quoted
+from auditor.policy.problems import dropped_classes
+from auditor.record.phrases import counted, names, quoted
 from auditor.record.previous import PreviousAudit
 from auditor.record.schema import Record
 from auditor.spec.text import loose
@@ -121,6 +122,29 @@ def _lost_checks(record: Record) -> list[str]:
             for key in sorted({*before, *now})
             if before.get(key) != now.get(key)
         ]
+    return lost + _lost_objects(record)
+
+
+def _lost_objects(record: Record) -> list[str]:
+    """A detector's errors vanish if its true boxes are edited, with no image gone."""
+    previous, data = record.previous, record.data
+    if previous is None or previous.iou is None:
+        return []
+    lost = []
+    if previous.iou != data.iou:
+        lost.append(f"`data.iou` was {previous.iou:g} and is now {_shown(data.iou)}.")
+    had = {row.class_ for row in previous.performance.classes if row.n}
+    emptied = [row.class_ for row in record.performance.classes if row.class_ in had and not row.n]
+    if gone := [*dropped_classes(record), *emptied]:
+        lost.append(f"This audit no longer covers {names(gone)}.")
+    if previous.data_digest == data.digest:
+        return lost
+    paired = [o.pairing.images for o in record.labels.values() if o.pairing and o.pairing.images]
+    risk = "so objects may have been removed, moved, or marked as a crowd or as difficult."
+    if not paired:
+        lost.append(f"The data has changed and cannot be compared image by image, {risk}")
+    elif changed := paired[0].relabelled:
+        lost.append(f"The true boxes of {counted(changed, 'image')} have changed, {risk}")
     return lost
 
 

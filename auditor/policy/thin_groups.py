@@ -2,17 +2,20 @@
 
 from collections import Counter
 
+from auditor.policy.counting import Counting
 from auditor.policy.limits import MATERIAL_SHARE, Obstacle
 from auditor.record.groups import Attribute, Cell, has_no_value
 from auditor.record.phrases import counted, listing, quoted, roughly
-from auditor.record.subject import DataSummary
+from auditor.record.schema import Measurements
 from auditor.spec.rules import AnyGroupRule
 
 _BY_CELL = ("gap", "worst_group", "equalized_odds")
 """These need images of each class in each group; the others only need each group."""
 
 
-def thin_groups(rule: AnyGroupRule, attribute: Attribute, data: DataSummary) -> list[Obstacle]:
+def thin_groups(
+    rule: AnyGroupRule, attribute: Attribute, measurements: Measurements
+) -> list[Obstacle]:
     named = [group for group in attribute.groups if not has_no_value(group.name)]
     whole = {group.name: group.units for group in named if group.too_small}
     thin = [(quoted(name), units) for name, units in whole.items()]
@@ -31,37 +34,40 @@ def thin_groups(rule: AnyGroupRule, attribute: Attribute, data: DataSummary) -> 
             if group not in whole and not has_no_value(group) and units < attribute.min_size:
                 thin.append((f"{quoted(group)} in the other classes", units))
                 counts.append(units)
-    return too_thin(thin, counts, attribute, data, by_class=rule.check in _BY_CELL)
+    return too_thin(thin, counts, attribute, measurements, by_class=rule.check in _BY_CELL)
 
 
 def too_thin(
     thin: list[tuple[str, int]],
     counts: list[int],
     attribute: Attribute,
-    data: DataSummary,
+    measurements: Measurements,
     *,
     by_class: bool,
 ) -> list[Obstacle]:
     """`thin` names each part, with its units. `counts` has those of each part to be filled."""
     if not thin:
         return []
+    data, counting = measurements.data, Counting.of(measurements)
     short = sum(max(attribute.min_size - units, 1) for units in counts)
     more = roughly(short * data.n / max(data.units, 1))
-    need = counted(attribute.min_size, "image")
+    need = counting.in_units(attribute.min_size)
     if data.unit:
-        need = f"images of {attribute.min_size} different values of {quoted(data.unit)}"
+        need = f"{counting.nouns} of {attribute.min_size} different values of {quoted(data.unit)}"
     sentences = []
     if empty := [name for name, units in thin if not units]:
-        sentences.append(f"There is no image of {listing(empty, last='or')}.")
+        sentences.append(f"There is no {counting.noun} of {listing(empty, last='or')}.")
     if small := [name for name, units in thin if units]:
-        sentences.append(f"There are too few images to judge {listing(small, last='or')}.")
+        sentences.append(
+            f"There are too few {counting.nouns} to judge {listing(small, last='or')}."
+        )
     return [
         Obstacle(
             "not_assessed" if empty else "inconclusive",
             [*sentences, "The rule cannot pass while a group is left out."],
-            f"Add at least {counted(more, 'image')}: each group needs {need}"
+            f"Add at least {counted(more, counting.noun)}: each group needs {need}"
             f"{' in each class' if by_class else ''} to be judged at all.",
-            more,
+            counting.images(more),
         )
     ]
 

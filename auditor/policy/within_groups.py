@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from auditor.policy.clinical_terms import figure_name, for_class
+from auditor.policy.counting import Counting
 from auditor.policy.groups import among_groups, over_attributes, with_label_caveats
 from auditor.policy.limits import (
     MATERIAL_SHARE,
@@ -67,11 +68,11 @@ def _judge(
     obstacles, remarks = (
         unseen_classes(rule, measurements) if isinstance(rule, ClassRule) else ([], [])
     )
-    slight = _slight_groups(attribute, field)
+    slight, counting = _slight_groups(attribute, field), Counting.of(measurements)
     lacking = [p for p in parts if not p.figure and (p.group.name, p.cell) not in slight]
     obstacles += _why_lacking(lacking, attribute, measurements, field)
     if unjudged := [p.title for p in parts if not p.figure and (p.group.name, p.cell) in slight]:
-        remarks.append(f"This leaves out the few images of {listing(unjudged)}.")
+        remarks.append(f"This leaves out the few {counting.nouns} of {listing(unjudged)}.")
 
     is_mean = getattr(rule, "over", None) == "mean" and field != "confidence_error"
     known = _means(parts) if is_mean else [(p, figure) for p in parts if (figure := p.figure)]
@@ -81,7 +82,7 @@ def _judge(
         where = f", in {quoted(worst.group.name)}"
         if is_mean:
             where += " and averaged over the classes"
-        elif worst.cell and field != "confidence_error":
+        elif worst.cell and field != "confidence_error" and counting.noun != "box":
             class_ = worst.cell.class_
             where += f" {for_class(rule.check, class_, measurements.model)}"
         where += ","
@@ -106,12 +107,13 @@ def _judge(
         obstacles=obstacles,
         of=f"of {listing(unsettled)}",
         skewed=True,
+        counting=counting,
     )
     if obstacles and outcome.figure:  # Even a failed label's figure counts in a mean of labels.
         outcome = replace(outcome, figure=at_worst(limit, outcome.figure))
     if rule.check in ("precision", "npv", "f1", "calibration"):
         remarks.append("It rests on the class's prevalence in each group.")
-    return with_label_caveats(rule, attribute, outcome.then(*remarks))
+    return with_label_caveats(rule, attribute, outcome.then(*remarks), counting)
 
 
 def _parts(attribute: Attribute, field: str, class_: str | None) -> Iterator[_Part]:
@@ -194,13 +196,14 @@ def _why_lacking(
         else:
             rest.append(part)
     counts = [*to_fill.values()]
-    obstacles = too_thin([*thin.items()], counts, attribute, measurements.data, by_class=True)
+    obstacles = too_thin([*thin.items()], counts, attribute, measurements, by_class=True)
     if withheld:
         sentence = (
             f"The figure of {names(dict.fromkeys(withheld))} is withheld, or a very small group's "
             "result would follow from the totals."
         )
-        step = f"Give each group at least {attribute.min_size} images in each class."
+        need = Counting.of(measurements).in_units(attribute.min_size, "at least ")
+        step = f"Give each group {need} in each class."
         obstacles.append(Obstacle("inconclusive", sentence, "" if thin else step))
     return obstacles + ([_undefined(rest, attribute, measurements, field)] if rest else [])
 

@@ -84,6 +84,9 @@ class DataQuality(Part):
     """Fewer units than this are too few."""
     audit: SetDescription
     train: SetDescription | None = None
+    has_labels: bool = True
+    """False where images have objects. An image then counts for each of their classes, and no
+    `links` are looked for."""
     links: list[Link] = []
     differences: list[Difference] = []
     columns_compared: list[str] = []

@@ -81,6 +81,9 @@ class Attribute(Part):
     """For an intersection, the attributes that it crosses."""
     not_assessed: str | None = None
     """Why, when a probe cannot tell its groups apart on these images."""
+    of_objects: bool = False
+    """It is not assessed because it is the true objects' own, and these cases are a model's boxes.
+    """
     missing: int
     """Images with no value. They are in no figure here, unless `groups` has `(no value)`."""
     losses: list[Loss] = []

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from auditor.record.base import Estimate, Part
 from auditor.record.groups import Metric
+from auditor.record.performance import Case
 from auditor.record.phrases import counted
 
 BETWEEN_GROUPS: tuple[str, ...] = get_args(Metric)
@@ -31,7 +32,21 @@ class Change(Part):
     """Its interval allows for the worst that the removed images could hide."""
 
 
+class PairedImages(Part):
+    """Two detectors' boxes differ, so their precision, F1 and AP are compared by image."""
+
+    paired: int
+    added: int
+    removed: int
+    relabelled: int
+    """Pictures whose true boxes of any class have changed. They count as removed and as added."""
+    false_boxes: tuple[int, int]
+    """Of this class in the paired images, before and now."""
+
+
 class Pairing(Part):
+    case: Case = "image"
+    """What it counts."""
     paired: int
     added: int
     removed: int
@@ -39,6 +54,17 @@ class Pairing(Part):
     classes: list[ChangedAnswers]
     changes: list[Change]
     """Of accuracy and recall, and of every measure that a rule compares."""
+    images: PairedImages | None = None
+
+    @property
+    def has_added(self) -> bool:
+        return bool(self.added or (self.images and self.images.added))
+
+    @property
+    def is_unchanged(self) -> bool:
+        same_boxes = not self.images or len({*self.images.false_boxes}) == 1
+        answers = any(own.mended or own.broken for own in self.classes)
+        return same_boxes and not (answers or self.added or self.removed)
 
     @property
     def summary(self) -> list[str]:
@@ -46,15 +72,22 @@ class Pairing(Part):
             sum(getattr(c, key) for c in self.classes) for key in ("mended", "broken")
         )
         said = [
-            f"Of the {counted(self.paired, 'image')} that both audits have, the new model mends "
+            f"Of the {counted(self.paired, self.case)} that both audits have, the new model mends "
             f"{mended:,} and breaks {broken:,}."
         ]
+        if self.images:
+            before, now = self.images.false_boxes
+            said.append(
+                f"In {counted(self.images.paired, 'shared image')}, it ships "
+                f"{counted(now, 'false box')} where the earlier model shipped {before:,}."
+            )
         if self.added:
-            said.append(f"The comparison leaves out {counted(self.added, 'new image')}.")
+            said.append(f"The comparison leaves out {counted(self.added, f'new {self.case}')}.")
         if self.removed:
             said.append(
-                f"The earlier audit had {counted(self.removed, 'more image')}, now gone or with "
-                "another label or group. The intervals allow for the worst that this could hide."
+                f"The earlier audit had {counted(self.removed, f'more {self.case}')}, now gone or "
+                "with another label or group. The intervals allow for the worst that this could "
+                "hide."
             )
         return said
 

@@ -73,6 +73,7 @@ class PreviousAudit(Part):
     """Whether what that audit found or compared must be measured again. Older records let it go."""
     train_digest: str | None = None
     unit: str | None = None
+    iou: float | None = None
     key_digests: dict[str, str] | None = None
     search: PreviousSearch | None = None
 

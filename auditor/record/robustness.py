@@ -40,6 +40,9 @@ class Trial(Fall):
     """Pictures that it was tried on. The figures are of the altered ones among them. If it altered
     none, `n` and the recalls are of them all, and `fall` is undefined.
     Null: the figures are of all that it was tried on, altered or not."""
+    out_of_sight: int = 0
+    """For a detector, the counts are of objects. Over half of each of these was moved out of the
+    picture or covered, so they are not among the `altered`."""
     at_least: float
     """The fall's lower bound, allowing for the number of trials and classes."""
     groups: list[GroupFall]

@@ -137,7 +137,7 @@ class Run(Part):
     """Only what the rules read was done. Such a bundle cannot be signed."""
 
 
-NotRunCode = Literal["unknown_images"]
+NotRunCode = Literal["unknown_images", "does_not_apply"]
 
 
 class AnalysisStatus(Part):

@@ -100,6 +100,7 @@ def read_previous(spec: Spec) -> tuple[PreviousAudit | None, PrivateValues]:
         follows_up=True,
         train_digest=record.data.train_digest,
         unit=record.data.unit,
+        iou=record.data.iou,
         key_digests=record.data.key_digests,
         search=record.search
         and PreviousSearch(
@@ -143,6 +144,10 @@ def changes_since(record: Record) -> list[str]:
             f"{record.performance.n:,} now."
         )
     for own in problems_of(record):
-        if told := own.measurements.pairing and own.measurements.pairing.summary:
-            changes += led_by(f"{quoted(own.name)}:", told) if own.name else told
+        pairing = own.measurements.pairing
+        # A detector has many classes, and the objects' lines count its boxes too.
+        if pairing and (pairing.case == "image" or (pairing.images and not pairing.is_unchanged)):
+            changes += (
+                led_by(f"{quoted(own.name)}:", pairing.summary) if own.name else pairing.summary
+            )
     return changes + changed_terms(record)

@@ -122,7 +122,8 @@ def _why_held(record: Record, reviewed: ReviewedVerdict) -> list[str]:
         rule.check == "shortcuts" and rule.status == "inconclusive" for rule in reviewed.rules
     ):
         return []
-    reasons = (why_nothing_is_excused(own.measurements) for own in problems_of(record))
+    each = (own.measurements for own in problems_of(record))
+    reasons = (why_nothing_is_excused(own) for own in each if not own.is_too_small)
     return [f"nothing is excused: {why}" for why in dict.fromkeys(filter(None, reasons))]
 
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from auditor.arrays import Bools, Floats, Ints
 from auditor.stats.binomial import effective_size
+from auditor.stats.influence import RECALLS
 from auditor.stats.intervals import renumber
 from auditor.stats.measured import Measured
 
-RECALLS = np.linspace(0, 1, 101)
 _PARTS = 40
 
 

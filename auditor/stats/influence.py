@@ -13,6 +13,8 @@ from auditor.arrays import Bools, Floats, Ints
 
 BINS = 10
 EDGES = np.linspace(0, 1, BINS + 1)
+RECALLS = np.linspace(0, 1, 101)
+"""Those that COCO's AP is the mean over."""
 _ROUNDING = 1e-7
 
 
@@ -65,6 +67,8 @@ class Sample:
 
     units: Ints
     """Numbered from zero."""
+    unit_count: int = 0
+    """Where some may have no case here, as when two samples are compared."""
 
     def rate(self, hits: Bools | Floats, rows: Bools) -> Statistic | None:
         if not (count := np.count_nonzero(rows)):
@@ -91,6 +95,32 @@ class Sample:
         assert own is not None
         assert others is not None
         return Statistic(own.values, own.errors + others.errors, max(own.step, others.step))
+
+    def average_precision(self, hits: Bools, counted: Bools, objects: Bools) -> Statistic | None:
+        """COCO's. The first rows are boxes from the highest score down. Both tables are overlaps
+        by boxes. The errors are the derivatives of the curve's area by each row's weight."""
+        if not (count := np.count_nonzero(objects)):
+            return None
+        values, slopes = [], np.zeros(len(objects))
+        for is_hit, counts in zip(hits, counted, strict=True):
+            own = is_hit[counts]
+            places = np.flatnonzero(own)
+            precision = np.arange(1, len(places) + 1) / (places + 1)
+            best = np.maximum.accumulate(precision[::-1])[::-1]
+            recall = np.arange(1, len(places) + 1) / count
+            values.append(np.append(best, 0)[np.searchsorted(recall, RECALLS)].mean())
+            # Each hit takes its precision from the next peak, which every box up to there moves.
+            peaks = places[precision == best]
+            ends = peaks[np.searchsorted(peaks, places)]
+            raised, lowered = (
+                np.bincount(ends, weights / (ends + 1), len(own))[::-1].cumsum()[::-1]
+                for weights in (1, best)
+            )
+            slope = own * raised - lowered + np.bincount(places, best, len(own))
+            slopes[np.flatnonzero(counts)] += slope
+            slopes[objects] -= best.sum() / count
+        errors = self._sums(self.units, slopes / count / len(hits))
+        return Statistic(np.array([np.mean(values)]), errors, _step(self.units[objects]))
 
     def calibration(
         self, truth: Bools, probabilities: Floats, rows: Bools, bins: Ints
@@ -122,7 +152,9 @@ class Sample:
         return sides[0] - sides[1]
 
     def _sums(self, units: Ints, values: Floats) -> Floats:
-        return np.bincount(units, values, self.units.max() + 1)[None].astype(float)
+        return np.bincount(units, values, max(self.units.max() + 1, self.unit_count))[None].astype(
+            float
+        )
 
 
 def _step(units: Ints, weights: Floats | None = None) -> float:

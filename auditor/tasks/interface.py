@@ -1,7 +1,7 @@
 """What every task gives: problems, each with its cases, their truth and the model's answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
@@ -9,10 +9,11 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
-from auditor.arrays import Floats, Ints
+from auditor.arrays import Bools, Floats, Ints
 from auditor.data.dataset import AuditData, Dataset
 from auditor.instruments.images import ImageFile
 from auditor.models.interface import Outputs
+from auditor.pairing.boxes import Boxes, Images
 from auditor.record.evidence import Mark, SceneSet
 from auditor.record.performance import FEWEST_IMAGES
 from auditor.record.subject import ModelInfo
@@ -47,6 +48,10 @@ class Problem:
     """Fields of its class's `ClassPerformance` that its own cases do not give."""
     figures_apart: Callable[[], dict[str, Any]] = dict
     """The same, without near copies of training images."""
+    boxes: Callable[[], tuple[Images, Boxes]] | None = None
+    """What those figures rest on, so that a later model's can be compared with them."""
+    found_after: Callable[..., tuple[Bools, Bools]] | None = None
+    """Where its cases are true boxes: how `after_change` matches them."""
     scenes: Callable[[], Iterable[Scene]] = list
     """For the annex. They are of the whole audit, so only its first problem has them."""
 
@@ -86,6 +91,24 @@ class Problem:
         answers, images = self.answers.take(rows), self.images[rows]
         return replace(self, data=data, answers=answers, images=images, figures=self.figures_apart)
 
+    def after_change(
+        self, rows: Ints, shipped: Sequence[Any], placements: Sequence[Floats]
+    ) -> tuple[Ints, Bools]:
+        """These cases' answers in changed pictures, and whether each case is still in sight.
+
+        For each row, give its picture's entry of `Task.shipped` and its packed `Placement`.
+        """
+        if self.found_after is None:
+            return np.array(shipped)[:, self.readout.output or 0], np.ones(len(rows), dtype=bool)
+        # An object that was not sampled still takes the box that is its own.
+        place = dict(zip(self.images[rows].tolist(), range(len(rows)), strict=True))
+        rivals = np.flatnonzero(np.isin(self.images, self.images[rows]))
+        images = np.array([place[image] for image in self.images[rivals].tolist()])
+        bounds = np.array([self.cases.bounds[row] for row in rivals])
+        found, in_sight = self.found_after(bounds, images, shipped, placements)
+        at = np.searchsorted(rivals, rows)
+        return found[at].astype(np.int64), in_sight[at]
+
     def by_case(self, by_image: Mapping[int, T]) -> dict[int, T]:
         return {n: by_image[row] for n, row in enumerate(self.images.tolist()) if row in by_image}
 
@@ -97,6 +120,8 @@ class Task(ABC):
     model: ModelInfo
     classes_in_words: ClassVar[str] = "classes"
     """Follows their number, where `auditor check` describes the model."""
+    is_ragged: ClassVar[bool] = False
+    """Whether `shipped` differs in shape from image to image."""
     why_last_layer_only: ClassVar[str | None] = None
     """Why a mitigation cannot retrain every layer, if it cannot."""
 
@@ -137,6 +162,10 @@ class Task(ABC):
     def answers(self, outputs: Outputs) -> Ints:
         """For each image, in the form of its truth."""
         return np.column_stack([own.answers(outputs.log_probabilities) for own in self.readouts])
+
+    def shipped(self, outputs: Outputs) -> Sequence[Any] | Ints:
+        """For each image, an array with no more than its problems' answers need."""
+        return self.answers(outputs)
 
 
 def task_of(model: ModelInfo) -> Task:

@@ -24,7 +24,7 @@ def statuses(outcome):
 
 
 def test_a_good_detector_passes_the_default_policy(scenes):
-    outcome = scenes.audit(scenes.boxes(), "--verdict-only")
+    outcome = scenes.audit(scenes.boxes(), "--verdict-only", analyses=None)
     assert outcome.code == 0, outcome.console
 
 

@@ -27,6 +27,8 @@ from auditor.analyses.data_quality.traits import (
     pattern_traits,
     pixel_traits,
 )
+from auditor.analyses.data_quality.with_objects import NO_TRAINING_DATA, examine_objects
+from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Analysis, Result
 from auditor.analyses.shared.appearance import Appearance
 from auditor.analyses.shared.gallery import Gallery
@@ -83,6 +85,12 @@ def run(
         thumbnail=gallery.thumbnail_of,
     )
     return Result(record={"data_quality": record}, evidence={"data_quality": evidence})
+
+
+def _run_once(spec: Spec, inputs: Inputs, stand_ins: StandIns) -> Result:
+    classes = inputs.model.info.classes
+    found = examine_objects(inputs.data, classes, spec, stand_ins, _MOST_COMPARED)
+    return Result(record={"data_quality": found})
 
 
 def sample_of(audit: Dataset, train: Dataset | None, seed: int) -> Dataset:
@@ -235,7 +243,7 @@ def _gaps(
 ) -> Iterator[str]:
     few = f"{HANDFUL} independent images"
     if train is None:
-        yield "The training data was not examined, because the spec has no `data.train`."
+        yield NO_TRAINING_DATA
     elif lacking := [k for k in audit.attributes if not any(train.metadata.get(k, ()))]:
         yield f"The training data does not give {names(lacking)}, so its groups are not known."
     if looks is None:
@@ -253,4 +261,4 @@ def _gaps(
 
 
 # The search's estimate already counts the audit images' vectors, and a training sample's.
-ANALYSIS = Analysis(run, needs="whole images", counts_near_copies=True)
+ANALYSIS = Analysis(run, needs="whole images", run_once=_run_once, counts_near_copies=True)

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from auditor.analyses.foresight.stand_in import StandIn, centred, made_up_answers
 from auditor.analyses.groups.cover import digest_ranks
-from auditor.analyses.groups.grouping import Grouping, combinations, cross
+from auditor.analyses.groups.grouping import Grouping, combinations, cross, labelled_groupings
 from auditor.analyses.groups.measures import measure_attributes
 from auditor.analyses.inputs import Inputs
 from auditor.analyses.performance.measures import measure_performance
@@ -24,8 +24,10 @@ from auditor.data.dataset import AuditData
 from auditor.instruments.vocabulary import built_in_terms
 from auditor.policy.evaluate import evaluate
 from auditor.policy.groups import applies, crossed
+from auditor.policy.problems import applies_to
 from auditor.record.groups import Attribute
-from auditor.record.phrases import counted, limit_text, names, roughly
+from auditor.record.performance import FEWEST_IMAGES, Case
+from auditor.record.phrases import counted, limit_text, names, plural_of, roughly
 from auditor.record.robustness import ClassRobustness
 from auditor.record.schema import Measurements, Results
 from auditor.spec.robustness import RobustnessSettings
@@ -61,16 +63,20 @@ def forecast(spec: Spec, inputs: Inputs) -> Forecast:
     """Neither the model nor an instrument runs."""
     task, rules = task_of(inputs.model.info), spec.policy.rules
     each = zip(task.readouts, task.data_of_problems(inputs.data), strict=True)
-    problems = [_Problem(spec, inputs, readout.classes, data) for readout, data in each]
+    problems = [_Problem(spec, inputs, own.classes, data, own.case) for own, data in each]
+    case = problems[0].case
     floors = [(1 - r.min) / 2 for r in rules if hasattr(r, "min") and r.check in _ON_RECALL]
     errors = min([_MOST_ERRORS, *floors])
     found = Forecast(
         "This supposes a model with scores, whose every figure is halfway between its limit and "
         "perfect, alike in every class and group. Where no limit says otherwise, it is right on "
-        f"{limit_text(1 - errors)} of the images. A better model needs fewer, and a worse one more."
+        f"{limit_text(1 - errors)} of the {plural_of(case)}. A better model needs fewer, and a "
+        "worse one more."
     )
     if inputs.data.summary.unit:
         found.assumption += " Its mistakes come a unit at a time."
+    elif case != "image":
+        found.assumption += " Its mistakes come an image at a time."
     if any(isinstance(rule, RegressionRule) for rule in rules):
         found.assumption += " For `regression`, no answer has changed."
     declared: dict[str, Any] = {"declared_attributes": [*spec.data.attributes, *spec.probes]}
@@ -90,6 +96,9 @@ def forecast(spec: Spec, inputs: Inputs) -> Forecast:
             rule.over == "mean" or rule.metric == "calibration"
         ):
             found.unknown[rule.id] = "its margin does not follow from the size of one class."
+            continue
+        if not applies_to(rule, case) and not applies_to(rule, problems[-1].case):
+            found.open[rule.id] = "This check does not apply to such a model. Remove the rule."
             continue
         if step := _step(rule, spec, inputs, problems, errors):
             found.open[rule.id] = step
@@ -118,13 +127,15 @@ class _Problem:
     inputs: Inputs
     classes: list[str]
     data: AuditData
+    case: Case
+
+    @property
+    def is_too_small(self) -> bool:
+        return self.case != "image" and self.data.summary.units < FEWEST_IMAGES
 
     @cached_property
     def groupings(self) -> list[Grouping]:
-        return [
-            Grouping(name, values, lost=[image.groups[name] for image in self.data.lost])
-            for name, values in self.data.audit.attributes.items()
-        ]
+        return labelled_groupings(self.data)
 
     @cached_property
     def _groups(self) -> list[Ints]:
@@ -142,7 +153,7 @@ class _Problem:
             groups=[groups[rows] for groups in self._groups],
             classes=len(self.classes),
             errors=errors,
-            even=even,
+            even=even and self.case == "image",
         )
 
     def results(self, rule: Rule, errors: float) -> dict[str, Any]:
@@ -159,7 +170,9 @@ class _Problem:
             lost=self.data.lost,
             check=rule.check,
             errors=errors,
+            case=self.case,
         )
+        cases = cases.with_boxes() if self.case == "object" else cases
         performance = measure_performance(cases)
         measured = {
             "performance": performance.model_copy(update={"confusion": [], "hard_labels": False}),
@@ -174,7 +187,7 @@ class _Problem:
         return results
 
     def _attributes(self, rule: Rule, cases: StandIn) -> list[Attribute]:
-        if not (_on_groups(rule) and self.spec.wants("groups")):
+        if not (_on_groups(rule) and self.spec.wants("groups") and len(cases.labels)):
             return []
         named, settings = getattr(rule, "attribute", None), self.spec.groups
         if named and named not in self.data.audit.attributes:
@@ -198,7 +211,7 @@ class _Problem:
 
     def _robustness(self, fall: float) -> list[ClassRobustness]:
         """One change stands for all, since each is tried on the same sample."""
-        if self.inputs.model.why_no_pixels:
+        if self.inputs.model.why_no_pixels or self.case == "box" or not len(self._apart):
             return []
         spec, images = self.spec, self.data.audit.take(self._apart.tolist())
         size = images_per_class(spec.robustness.images, spec.policy.on_robustness, images.labels)
@@ -209,6 +222,7 @@ class _Problem:
             per_class=size,
             min_size=spec.groups.min_size,
             seed=spec.seed,
+            by_picture=bool(images.boxes),
         )
         step = plan_steps(RobustnessSettings(), [], {}, spec.seed)[0][0]
         after = self._answers(self._apart[sample.rows], fall)
@@ -224,7 +238,10 @@ class _Problem:
     def images_for_search(self, effect: float, errors: float, alpha: float) -> float:
         """Bonferroni's bound over the words stands in for the search's permutations."""
         images, rows = self.data.audit, self._apart
-        outcomes = Outcomes(images.labels[rows], self._answers(rows, errors), images.units[rows])
+        if self.is_too_small or not len(rows):
+            return self._in_images(FEWEST_IMAGES / max(self.data.summary.units, 1))
+        answers, is_one_sided = self._answers(rows, errors), self.case != "image"
+        outcomes = Outcomes(images.labels[rows], answers, images.units[rows], is_one_sided)
         present = np.unique(outcomes.labels).tolist()
         ways = 1 + (1 - outcomes.unit_count / len(rows) > MANY_REPEATS)
         words = len(built_in_terms()) + len(self.inputs.terms)
@@ -240,12 +257,23 @@ class _Problem:
             )
             for index in present
         )
-        return (growth - 1) * len(rows)
+        return self._in_images(growth) if is_one_sided else (growth - 1) * len(rows)
+
+    def _in_images(self, times: float) -> float:
+        """How many more of the audit's images would give so many times the cases."""
+        return (times - 1) * len(self.inputs.data.audit)
 
     def images_for_regression(self, rule: RegressionRule) -> float:
         """With no changed answer, the margin is the exact bound on a share of none: 3.7 / n."""
         images, need = self.data.audit, -math.log(TAIL) / rule.max
         labels, named = images.labels, rule.class_
+        if self.case != "image":  # An image counts for as much as its share of the objects.
+            on_groups = (g for g in self.groupings if rule.attribute in (None, g.name))
+            sides = [g.labels().best for g in on_groups] if _on_groups(rule) else []
+            parts = [images.units[side == n] for side in sides for n in np.unique(side[side >= 0])]
+            counts = map(np.bincount, parts or [images.units])
+            worth = min(own.sum() ** 2 / (own @ own) for own in counts)
+            return self._in_images(max(need / worth, FEWEST_IMAGES / self.data.summary.units))
         own: Bools = labels == self.classes.index(named) if named else np.ones(len(labels), bool)
         cells = [np.zeros_like(labels) if rule.metric == "accuracy" else labels]
         if _on_groups(rule):
@@ -269,18 +297,27 @@ def _step(
     rule: Rule, spec: Spec, inputs: Inputs, problems: list[_Problem], errors: float
 ) -> str | None:
     """What it would take to settle a rule, or None if these images can."""
+    seen = [own for own in problems if len(own.data.audit)]
+    if isinstance(rule, ShortcutsRule | RegressionRule):
+        named = getattr(rule, "class_", None)
+        empty = [own.classes[1] for own in problems if own.case == "object" and own not in seen]
+        if named in empty or (empty and not named and spec.policy.require_all_classes):
+            step = "" if named else ", or set `require_all_classes: false`"
+            return f"Add images with objects of {names([named] if named else empty)}{step}."
     if isinstance(rule, ShortcutsRule):
         if not spec.wants("shortcuts"):
             return "Add `shortcuts` to `analyses`."
-        alpha = spec.search.alpha / len(problems)
-        more = max(own.images_for_search(rule.max_effect, errors, alpha) for own in problems)
+        alpha = spec.search.alpha / max(sum(not own.is_too_small for own in problems), 1)
+        more = max(own.images_for_search(rule.max_effect, errors, alpha) for own in seen)
         effect = limit_text(rule.max_effect, "points")
         return _add(more, f"like these, so that the search can find an effect of {effect}")
     if isinstance(rule, RegressionRule):
         if not rule.max:
             return "No number of images rules out every fall. Set `max` above 0."
-        judged = [own for own in problems if rule.class_ in (None, *own.classes)]
-        more = max(own.images_for_regression(rule) for own in judged)
+        judged = [own for own in seen if rule.class_ in (None, *own.classes) and own.case != "box"]
+        more = max((own.images_for_regression(rule) for own in judged), default=0)
+        if problems[0].case != "image":
+            return _add(more, "like these, in both audits")
         return _add(more, "to the smallest classes or groups that it judges, in both audits")
 
     if isinstance(rule, RobustnessRule):

@@ -1,6 +1,6 @@
 """Made-up answers on the real labels, units and groups. They show how wide intervals will be."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from auditor.analyses.performance.answered import Answered, Figures
+from auditor.analyses.performance.measures import measure_performance
 from auditor.arrays import Bools, Ints
 from auditor.record.base import Estimate, rewritten
 from auditor.record.groups import Cell
@@ -29,6 +30,8 @@ def made_up_answers(
 
     With `even`, a rare class gets no more false alarms than it has misses.
     """
+    if not len(labels):
+        return labels
     pieces = renumber(labels * (int(units.max()) + 1) + units)
     first = np.unique(pieces, return_index=True)[1]
     order = np.lexsort([column[first] for column in (*groups, labels)])
@@ -72,6 +75,12 @@ class StandIn(Answered):
         if (size := self._sizes[index]) not in self._by_size:
             self._by_size[size] = super().measure(index)
         return self._by_size[size]
+
+    def with_boxes(self) -> "StandIn":
+        """For objects: as many boxes, which are false where those are missed."""
+        rate = measure_performance(self).accuracy
+        figures = dict.fromkeys(("precision", "f1", "average_precision"), rate)
+        return replace(self, figures=lambda: figures)
 
     def confidence_error(self, index: int | None = None) -> Estimate | None:
         if self.check != "calibration" or len(self.classes) <= 2:

@@ -50,7 +50,9 @@ def _show(probes: list[Grouping], images: Classified, gallery: Gallery) -> dict[
 
 
 def _sum_up(problems: Mapping[str, Results]) -> dict[str, Any]:
-    every = [attribute for own in problems.values() for attribute in own.attributes]
+    # The one rate of a model's boxes is no recall.
+    judged = [own for own in problems.values() if own.performance.case != "box"]
+    every = [attribute for own in judged for attribute in own.attributes]
     picks = dict.fromkeys(("gap", "worst_gap", "equalized_odds", "demographic_parity"), max)
     picks |= dict.fromkeys(("worst_group", "four_fifths"), min)
     joined = []

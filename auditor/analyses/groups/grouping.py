@@ -7,12 +7,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from auditor.arrays import Ints
+from auditor.data.dataset import AuditData
 from auditor.errors import InputError
 from auditor.record.groups import CROSS, NO_VALUE
 from auditor.spec.settings import GroupSettings
 from auditor.stats.correction import Labels
 
 MOST_COMBINATIONS = 1000
+_NO_OBJECT = "It describes true objects, and a false box belongs to none."
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Grouping:
     """The groups that were declared, which show even when no image has them."""
     lost: list[str | None] = field(default_factory=list)
     """The group of each listed image that is not in the figures. A probe has none."""
+    of_objects: bool = False
+    """As `Attribute.of_objects`."""
 
     def names(self) -> list[str]:
         found = {value for value in (*self.values, *self.checked.values(), *self.lost) if value}
@@ -44,10 +48,27 @@ class Grouping:
         return Labels(given=given, best=best, checked=checked, count=len(number))
 
 
+def labelled_groupings(data: AuditData) -> list[Grouping]:
+    """A lost image's objects are not known one by one, so they have no group of their own."""
+    cases = data.audit
+    return [
+        Grouping(
+            name,
+            cases.attributes[name],
+            groups=cases.groups.get(name),
+            lost=[image.groups[name] for image in data.lost if name in image.groups],
+        )
+        if name in cases.attributes
+        else Grouping(name, [None] * len(cases), not_assessed=_NO_OBJECT, of_objects=True)
+        for name in cases.attributes | cases.groups
+    ]
+
+
 def with_no_value_group(grouping: Grouping, *, units: Ints, min_size: int) -> Grouping:
     """Images with no value may be the very ones that the model fails on. Enough form a group."""
     blank = {int(unit) for unit, value in zip(units, grouping.values, strict=True) if value is None}
-    if grouping.model_labelled or len(blank) + grouping.lost.count(None) < min_size:
+    is_few = len(blank) + grouping.lost.count(None) < min_size
+    if grouping.model_labelled or grouping.not_assessed or is_few:
         return grouping
     return replace(
         grouping,
@@ -82,7 +103,10 @@ def cross(parts: list[Grouping]) -> Grouping:
     if reason is None and count > min(rows, MOST_COMBINATIONS):
         reason = f"It has {count:,} combinations, which is too many to judge."
     if reason:
-        return Grouping(name, [None] * rows, bool(probes), not_assessed=reason)
+        of_objects = any(part.of_objects for part in parts)
+        return Grouping(
+            name, [None] * rows, bool(probes), not_assessed=reason, of_objects=of_objects
+        )
 
     def joined(values: tuple[str | None, ...]) -> str | None:
         return None if None in values else CROSS.join(map(str, values))

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from auditor.analyses.groups.cover import digest_ranks
-from auditor.analyses.groups.grouping import Grouping
+from auditor.analyses.groups.grouping import Grouping, labelled_groupings
 from auditor.analyses.groups.measures import measure_attributes
 from auditor.analyses.groups.probes import example_scores, why_not_told_apart
 from auditor.analyses.inputs import Inputs
@@ -29,11 +29,7 @@ class Groupings:
 
     @cached_property
     def every(self) -> list[Grouping]:
-        labelled = [
-            Grouping(name, values, lost=[image.groups[name] for image in self.problem.data.lost])
-            for name, values in self.problem.cases.attributes.items()
-        ]
-        return [*labelled, *(self._sort(name) for name in self.spec.probes)]
+        return [*labelled_groupings(self.problem.data), *map(self._sort, self.spec.probes)]
 
     def measure(self, cases: Answered) -> list[Attribute]:
         settings = self.spec.groups

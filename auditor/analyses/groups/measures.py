@@ -10,7 +10,7 @@ import numpy as np
 
 from auditor.analyses.groups.cover import choose_cover, thirds
 from auditor.analyses.groups.grouping import Grouping, combinations, cross, with_no_value_group
-from auditor.analyses.performance.answered import Answered, estimates
+from auditor.analyses.performance.answered import ONE_SIDED, Answered, estimates
 from auditor.arrays import Bools, Ints
 from auditor.policy.groups import crossed
 from auditor.record.base import Estimate
@@ -24,7 +24,8 @@ from auditor.record.groups import (
     Metric,
     has_no_value,
 )
-from auditor.record.phrases import amount, listing, quoted
+from auditor.record.performance import Case
+from auditor.record.phrases import amount, listing, plural_of, quoted
 from auditor.spec.settings import GroupSettings
 from auditor.stats.binomial import TAIL
 from auditor.stats.correction import Labels
@@ -82,6 +83,7 @@ def _measure(
     about: dict[str, Any] = {
         "name": grouping.name,
         "source": "corrected" if sample.any() else source,
+        "of_objects": grouping.of_objects,
         "crosses": [part.name for part in parts],
         "missing": int(
             np.sum((members.best < 0) | np.isin(members.best, np.flatnonzero(no_value)))
@@ -94,7 +96,8 @@ def _measure(
         agrees = (members.given == members.best)[sample]
         about["agreement"] = rate_interval(hits=agrees, units=cases.units[sample])
     if grouping.not_assessed or np.all(members.best < 0):
-        return _not_assessed(about, grouping.not_assessed or "No image has a group.", settings)
+        reason = grouping.not_assessed or f"No {cases.case} has a group."
+        return _not_assessed(about, reason, settings)
 
     seen = np.unique(cases.labels)
     classes = [cases.classes[index] for index in seen]
@@ -131,7 +134,11 @@ def _measure(
         rows = zip(classes, table.rates.n == 0, judged(table)[1], strict=True)
         return [
             _lack(
-                compress(names, empty & needed), enough.sum(), fewest, images.format(quoted(name))
+                compress(names, empty & needed),
+                enough.sum(),
+                fewest,
+                images.format(quoted(name)),
+                cases.case,
             )
             for name, empty, enough in rows
         ]
@@ -159,8 +166,13 @@ def _measure(
         )
 
     by_class = {metric: disparity.by_class() for metric, (disparity, _) in measures.items()}
+    lowest = {metric: disparity.worst() for metric, (disparity, _) in measures.items()}
+    # With no case of another class, these would only repeat the gap under a false name.
+    for metric in measures.keys() - {"gap", "worst_group"} if cases.case != "image" else ():
+        measures[metric] = measures[metric][0], [ONE_SIDED]
+        by_class[metric], lowest[metric] = [None], None
     reasons = {metric: next(filter(None, why), None) for metric, (_, why) in measures.items()}
-    worst = _figures({m: (disparity.worst(), reasons[m]) for m, (disparity, _) in measures.items()})
+    worst = _figures({metric: (lowest[metric], reasons[metric]) for metric in measures})
     worst["worst_gap"] = worst.pop("gap")
     if reasons["gap"]:
         gap = Estimate.undefined(reasons["gap"])
@@ -171,8 +183,8 @@ def _measure(
         # Either side of a class gives the other's result away, so both must be large enough.
         shown = large & judged(false_alarms)[1] & ~covering
         further = _further(cases, members.best, seen, shown, settings.min_size if is_full else None)
-    cells = _cells(recall, classes, names, settings.min_size, further, cover)
-    groups = _summaries(accuracy, names, sizeable, covering)
+    cells = _cells(recall, classes, names, settings.min_size, further, cover, cases.case)
+    groups = _summaries(accuracy, names, sizeable, covering, cases.case)
     for index in np.flatnonzero(sizeable & ~covering & is_full):
         error = cases.among(members.best == index).confidence_error()
         groups[index] = groups[index].model_copy(update={"confidence_error": error})
@@ -194,7 +206,7 @@ def _measure(
             for row, name in enumerate(classes)
         ],
         cells=cells,
-        notes=_notes(groups, cells, reasons["gap"], worst["partial"].get("gap")),
+        notes=_notes(groups, cells, reasons["gap"], worst["partial"].get("gap"), cases.case),
     )
 
 
@@ -248,11 +260,12 @@ def _figures(found: dict[Metric, tuple[Estimate | None, str | None]]) -> dict[st
     return fields
 
 
-def _lack(without: Iterable[str], judged: int, fewest: int, images: str) -> str | None:
+def _lack(without: Iterable[str], judged: int, fewest: int, images: str, case: Case) -> str | None:
     if empty := [*map(quoted, without)]:
-        return f"There is no image{images} in {listing(empty, last='or')}."
+        return f"There is no {case}{images} in {listing(empty, last='or')}."
     if judged < fewest:
-        return f"{'No group has' if fewest == 1 else 'No two groups have'} enough images{images}."
+        none = "No group has" if fewest == 1 else "No two groups have"
+        return f"{none} enough {plural_of(case)}{images}."
     return None
 
 
@@ -280,7 +293,7 @@ def _overlap(cases: Answered, groups: Ints) -> float:
 
 
 def _summaries(
-    accuracy: GroupRates, names: list[str], sizeable: Bools, covering: Bools
+    accuracy: GroupRates, names: list[str], sizeable: Bools, covering: Bools, case: Case
 ) -> list[GroupSummary]:
     rates, (low, high) = accuracy.rates, accuracy.bounds(TAIL)
     return [
@@ -292,7 +305,7 @@ def _summaries(
             if covering[index]
             else bounded(rates.value[0, index], low[0, index], high[0, index])
             if rates.n[0, index]
-            else Estimate.undefined("There is no image of this group."),
+            else Estimate.undefined(f"There is no {case} of this group."),
             too_small=not sizeable[index],
             covers=bool(covering[index]),
         )
@@ -326,6 +339,7 @@ def _cells(
     min_size: int,
     further: _Further,
     cover: Bools,
+    case: Case,
 ) -> list[Cell]:
     rates, (low, high) = recall.rates, recall.bounds(TAIL)
     shown = (rates.n > 0) & ~cover
@@ -333,7 +347,7 @@ def _cells(
     def reason(at: tuple[int, ...]) -> str | None:
         if cover[at]:
             return f"{COVERS} The comparisons use an estimate of {amount(rates.value[at])}."
-        return None if shown[at] else "This group has no image of this class."
+        return None if shown[at] else f"This group has no {case} of this class."
 
     return [
         Cell(
@@ -354,12 +368,16 @@ def _cells(
 
 
 def _notes(
-    groups: list[GroupSummary], cells: list[Cell], undefined: str | None, known: Estimate | None
+    groups: list[GroupSummary],
+    cells: list[Cell],
+    undefined: str | None,
+    known: Estimate | None,
+    case: Case,
 ) -> list[str]:
     notes, thin = [], {group.name for group in groups if group.too_small}
     if empty := [quoted(group.name) for group in groups if not group.n]:
         notes.append(
-            f"There is no image of {listing(empty, last='or')}, so the gap leaves that out."
+            f"There is no {case} of {listing(empty, last='or')}, so the gap leaves that out."
         )
     small = [quoted(group.name) for group in groups if group.too_small and group.n]
     small += [
@@ -374,7 +392,7 @@ def _notes(
         notes.append(
             f"So that no very small group's result follows from the totals, some figures of "
             f"{listing(covering)} are withheld, and the comparisons use a random resample of those "
-            "images. The intervals allow for that."
+            f"{plural_of(case)}. The intervals allow for that."
         )
     if undefined:
         notes.append(f"The gap over all classes cannot be computed. {undefined}")

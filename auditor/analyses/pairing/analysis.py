@@ -1,5 +1,6 @@
 """Keeps each case's answers for the next audit, and compares them with the earlier audit's."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,9 +14,10 @@ from auditor.analyses.robustness.analysis import Tried
 from auditor.arrays import Ints
 from auditor.pairing.cases import NAMES_ONLY, NO_ANSWER, Cases
 from auditor.pairing.changes import changes_of
-from auditor.pairing.pairs import ERASED, OTHER_IMAGES, Pairs
+from auditor.pairing.pairs import ERASED, OTHER_BOXES, OTHER_IMAGES, Pairs
 from auditor.policy.pull_request import measures_compared
 from auditor.record.pairing import BETWEEN_GROUPS, Pairing
+from auditor.record.schema import Results
 from auditor.spec.schema import Spec
 
 
@@ -45,8 +47,10 @@ def run(
     if pairs is None:
         earlier = inputs.earlier_answers
         why = ERASED if earlier.is_gone else NAMES_ONLY if earlier.by_name else OTHER_IMAGES
+        why = OTHER_BOXES if earlier.problems and cases.case == "box" else why
         return Result(record={"unpaired": why}, cases=cases)
-    pairs, wanted = replace(pairs, now=cases), measures_compared(spec.policy, inputs.previous)
+    pairs = replace(pairs, now=cases)
+    wanted = measures_compared(spec.policy, inputs.previous, cases.case)
     recounts = [
         recount.model_copy(update={"pairing": _pairing(pairs.in_view(recount.view), wanted)})
         for recount in performance.record["recounts"]
@@ -70,10 +74,16 @@ def _pairing(pairs: Pairs, wanted: dict[str, bool]) -> Pairing:
     return pairs.counted(changes)
 
 
+def _sum_up(problems: Mapping[str, Results]) -> dict[str, str | None]:
+    """Two detectors are expected to ship different boxes."""
+    reasons = (own.unpaired for own in problems.values() if own.performance.case != "box")
+    return {"unpaired": next(filter(None, reasons), None)}
+
+
 ANALYSIS = Analysis(
     run,
     counts_near_copies=True,
     needs="a case",
     is_judged=lambda *_: True,
-    sum_up=lambda each: {"unpaired": next((o.unpaired for o in each.values() if o.unpaired), None)},
+    sum_up=_sum_up,
 )

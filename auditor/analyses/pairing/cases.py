@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from auditor.analyses.groups.grouping import combinations, cross, with_no_value_group
+from auditor.analyses.groups.grouping import Grouping, combinations, cross, with_no_value_group
 from auditor.analyses.groups.groupings import Groupings
 from auditor.analyses.performance.answered import Answered
+from auditor.data.dataset import Dataset
 from auditor.pairing.cases import AS_MEASURED, Answers, Cases
 from auditor.record.digests import digest_bytes
 from auditor.spec.schema import Spec
@@ -14,12 +15,17 @@ from auditor.tasks.scores import ranking_scores
 _MOST_SCORES = 2_000_000
 
 
-def cases_of(problem: Problem, spec: Spec, groupings: Groupings) -> Cases:
+def cases_of(problem: Problem, spec: Spec, groupings: Groupings, whole: Dataset) -> Cases:
+    """`whole` has all the audit's images."""
     data, every, fewest = problem.cases, np.arange(len(problem.cases)), spec.groups.min_size
     plain = groupings.every if spec.wants("groups") else []
     plain = [with_no_value_group(one, units=data.units, min_size=fewest) for one in plain]
     crossed = [cross(parts) for parts in combinations(plain, spec.groups)] if plain else []
-    keys = [digest_bytes(f"{file.digest}{file.box}".encode()) for file in problem.answers.files]
+    # Two objects can share a crop, so their own boxes tell them apart.
+    places = (np.round(data.bounds, 2) + 0.0).tolist() or [None] * len(data)
+    keys = [digest_bytes(f"{d}{at}".encode()) for d, at in zip(data.digests, places, strict=True)]
+    images, boxes = problem.boxes() if problem.boxes else (None, None)
+    of_images = whole.attributes if boxes and plain else {}
     return Cases(
         classes=problem.classes,
         keys=np.array(keys, dtype="S32"),
@@ -30,7 +36,10 @@ def cases_of(problem: Problem, spec: Spec, groupings: Groupings) -> Cases:
         captioned=np.zeros(len(every), dtype=bool),
         answers={AS_MEASURED: answers_of(Answered.of(problem))},
         min_size=fewest,
-        is_one_sided=problem.is_one_sided,
+        case=problem.readout.case,
+        images=images,
+        boxes=boxes,
+        image_groups={k: Grouping(k, own).labels().best for k, own in of_images.items()},
         # A corrected probe's figures rest on more than each image's group.
         groups={g.name: g.values for g in (*plain, *crossed) if not (g.not_assessed or g.checked)},
     )

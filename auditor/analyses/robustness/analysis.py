@@ -5,18 +5,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from PIL.Image import Image
 
-from auditor.analyses.groups.grouping import Grouping, with_no_value_group
+from auditor.analyses.groups.grouping import Grouping, labelled_groupings, with_no_value_group
 from auditor.analyses.groups.groupings import Groupings
 from auditor.analyses.inputs import Inputs
-from auditor.analyses.interface import Analysis, Result, Work
-from auditor.analyses.robustness.answers import Answers, answers_after
+from auditor.analyses.interface import Analysis, Attention, Result, Work
+from auditor.analyses.robustness.answers import Answers, Changed, answers_after
 from auditor.analyses.robustness.measures import measure_robustness
 from auditor.analyses.robustness.plan import Sample, Step, draw, images_per_class, plan_steps
 from auditor.analyses.shared.gallery import Gallery
 from auditor.arrays import Ints
 from auditor.data.dataset import Dataset
-from auditor.instruments.images import open_checked
+from auditor.instruments.images import ImageFile, open_checked
 from auditor.models.errors import BadOutputError
 from auditor.models.interface import ImageModel
 from auditor.pairing.cases import NO_ANSWER
@@ -24,7 +25,7 @@ from auditor.record.evidence import Altered, BeforeAndAfter
 from auditor.record.robustness import pictures_key, trial_key
 from auditor.runtime.cache import Cache
 from auditor.spec.schema import Spec
-from auditor.tasks.interface import Problem
+from auditor.tasks.interface import Problem, task_of
 from auditor.tasks.outcomes import Classified
 
 
@@ -41,10 +42,15 @@ def run(
     groupings: Groupings,
     cache: Cache,
     gallery: Gallery,
+    changed: Changed,
+    attention: Attention,
 ) -> Result:
     model, data = inputs.model, problem.cases
     if not isinstance(model, ImageModel):
         return Result(not_assessed=model.why_no_pixels or "The model cannot be shown new pictures.")
+    if problem.is_one_sided and not problem.found_after:
+        reason = "It follows true objects, and these are the model's boxes."
+        return Result(not_assessed=reason, code="does_not_apply")
     judged = [
         with_no_value_group(grouping, units=data.units, min_size=spec.groups.min_size)
         for grouping in groupings.every
@@ -52,17 +58,18 @@ def run(
     ]
     sample = _sample(spec, data, judged)
     rows = sample.rows
-    files = [problem.answers.files[row] for row in rows]
+    changed = changed if problem.name else {}  # A lone problem has nobody to keep them for.
     tried, pictures = list[tuple[Step, Answers]](), {}
     for steps in _steps(spec, inputs):
         try:
-            found = answers_after(steps, files, model, problem.readout, cache)
+            found = answers_after(steps, problem, rows, model, cache, changed)
         except BadOutputError:
             change = steps[0].change
             return Result(not_assessed=f"The model gives no scores for a picture under {change}.")
         tried += (series := list(zip(steps, found, strict=True)))
         key = pictures_key(steps[0].change, steps[0].way.name)
-        pictures[key] = _show(series, rows, problem.answers, gallery)
+        if attention == "close" or not problem.is_one_sided:  # A detector has many classes.
+            pictures[key] = _show(series, rows, problem.answers, gallery)
     measured = measure_robustness(
         tried=tried,
         sample=sample,
@@ -93,6 +100,7 @@ def _sample(spec: Spec, data: Dataset, groupings: Sequence[Grouping]) -> Sample:
         per_class=images_per_class(spec.robustness.images, spec.policy.on_robustness, data.labels),
         min_size=spec.groups.min_size,
         seed=spec.seed,
+        by_picture=bool(data.boxes),
     )
 
 
@@ -111,12 +119,13 @@ def _show(
     visible = [not file.hidden for file in files]
     ties += [visible, wrong.any(axis=0), right, last.altered]
     at = int(np.lexsort(ties)[-1])
-    before, image = gallery.picture(images, rows[at]), open_checked(files[at])
+    before = gallery.picture(images, rows[at])
+    image = open_checked(files[at]._replace(box=None))
     return [
         BeforeAndAfter(
             before=before,
             after=Altered(
-                file=gallery.altered(step(image), made_from=[files[at]]),
+                file=gallery.altered(_part(step, image, files[at]), made_from=[files[at]]),
                 predicted=images.classes[found.predictions[at]],
             ),
             control=None,
@@ -125,17 +134,33 @@ def _show(
     ]
 
 
+def _part(step: Step, image: Image, file: ImageFile) -> Image:
+    """The changed picture or, of a case that is a part of it, where that part has gone."""
+    changed = step(image)
+    if file.box is None:
+        return changed
+    bounds = np.array([[*file.box[:2], *np.subtract(file.box[2:], file.box[:2])]], dtype=float)
+    left, top, width, height = step.placement(image, changed).moved(bounds)[0].tolist()
+    return changed.crop((left, top, left + max(width, 1), top + max(height, 1)))
+
+
 def _work(spec: Spec, inputs: Inputs) -> Work:
     if inputs.model.why_no_pixels:
         return Work()
-    data = inputs.data.audit
-    sample = _sample(spec, data, [Grouping(*column) for column in data.attributes.items()])
-    return Work(classified=len(sample.rows) * sum(map(len, _steps(spec, inputs))))
+    task, pictures = task_of(inputs.model.info), set[str]()
+    each = [inputs.data]  # Problems of whole images are planned one for all.
+    if inputs.data.audit.objects:
+        problems = zip(task.readouts, task.data_of_problems(inputs.data), strict=True)
+        each = [data for readout, data in problems if readout.case == "object" and len(data.audit)]
+    for data in each:
+        rows = _sample(spec, data.audit, labelled_groupings(data)).rows
+        pictures.update(data.audit.digests[row] for row in rows)
+    return Work(classified=len(pictures) * sum(map(len, _steps(spec, inputs))))
 
 
 ANALYSIS = Analysis(
     run,
-    needs="whole images",
+    needs="a case",
     instruments=lambda spec: ["scorer"] if spec.probes else [],
     work=_work,
     is_judged=lambda checks, _: "robustness" in checks,

@@ -10,8 +10,10 @@ from PIL.Image import Image, Resampling
 
 from auditor.analyses.interventions import edits
 from auditor.record.phrases import limit_text as percent
+from auditor.tasks.placement import Placement
 
 Apply = Callable[[Image, float, Generator], Image]
+Place = Callable[[tuple[int, int], float, Generator], Placement]
 VERSION = 1
 """Raise it when a change would give other pixels, so that the cache starts afresh."""
 
@@ -25,6 +27,8 @@ class Way:
     """Opposite ways are measured apart, or a fall under one would be halved by the other."""
     identity: object = VERSION
     """Stands for `apply` in the cache."""
+    place: Place | None = None
+    """Where `apply` puts things, from the same random numbers. None: they stay in place."""
 
 
 def _resolution(image: Image, pixels: float, _: Generator) -> Image:
@@ -39,25 +43,35 @@ def _cast(image: Image, strength: float) -> Image:
     return edits.tint(image, _CAST * strength)
 
 
-def _rotation(image: Image, degrees: float, random: Generator) -> Image:
-    angle = degrees * random.choice((-1, 1))
-    return image.rotate(angle, Resampling.BICUBIC, fillcolor=_mean_colour(image))
+def _rotation(size: tuple[int, int], degrees: float, random: Generator) -> Placement:
+    return Placement(size, degrees=degrees * random.choice((-1, 1)))
 
 
-def _shift(image: Image, share: float, random: Generator) -> Image:
-    angle, length = random.uniform(0, 2 * np.pi), share * min(image.size)
-    move = round(length * np.cos(angle)), round(length * np.sin(angle))
-    return image.rotate(0, translate=move, fillcolor=_mean_colour(image))
+def _shift(size: tuple[int, int], share: float, random: Generator) -> Placement:
+    angle, length = random.uniform(0, 2 * np.pi), share * min(size)
+    return Placement(size, shift=(round(length * np.cos(angle)), round(length * np.sin(angle))))
 
 
-def _occlusion(image: Image, share: float, random: Generator) -> Image:
+def _occlusion(size: tuple[int, int], share: float, random: Generator) -> Placement:
     """Within the middle square, since a model's crop may drop the rest."""
-    side = min(image.size)
-    size = round(share * side)
-    left, top = ((n - side) // 2 + round(random.uniform(0, side - size)) for n in image.size)
-    covered = image.copy()
-    covered.paste(_mean_colour(image), (left, top, left + size, top + size))
-    return covered
+    side = min(size)
+    width = round(share * side)
+    left, top = ((n - side) // 2 + round(random.uniform(0, side - width)) for n in size)
+    return Placement(size, patch=(left, top, width, width))
+
+
+def _placing(place: Place, done: Callable[[float], str]) -> Way:
+    def apply(image: Image, strength: float, random: Generator) -> Image:
+        to, grey = place(image.size, strength, random), _mean_colour(image)
+        blend = Resampling.BICUBIC if to.degrees else Resampling.NEAREST
+        changed = image.rotate(
+            to.degrees, blend, translate=to.shift if any(to.shift) else None, fillcolor=grey
+        )
+        left, top, width, height = map(int, to.patch)
+        changed.paste(grey, (left, top, left + width, top + height))
+        return changed
+
+    return Way(apply, done, place=place)
 
 
 def _mean_colour(image: Image) -> tuple[int, ...]:
@@ -117,10 +131,10 @@ WAYS = {
             "cooler",
         ),
     ],
-    "rotation": [Way(_rotation, lambda s: f"turned left or right by {s:g}°")],
-    "shift": [Way(_shift, lambda s: f"moved by {percent(s)} of the shorter side")],
+    "rotation": [_placing(_rotation, lambda s: f"turned left or right by {s:g}°")],
+    "shift": [_placing(_shift, lambda s: f"moved by {percent(s)} of the shorter side")],
     "occlusion": [
-        Way(
+        _placing(
             _occlusion, lambda s: f"covered by a square as wide as {percent(s)} of the shorter side"
         )
     ],

@@ -35,6 +35,10 @@ class _Parts:
         was, now = self._before == self._labels, answers.predictions[self._at] == self._labels
         return Falls.of(self._cells, before=was, after=now, rows=answers.altered[self._at])
 
+    def out_of_sight(self, answers: Answers) -> Ints:
+        gone = [] if answers.out_of_sight is None else self._part[answers.out_of_sight[self._at]]
+        return np.bincount(np.asarray(gone, dtype=np.int64), minlength=len(self.keys))
+
     def figures(self, answers: Answers) -> list[dict[str, Any]]:
         """The fields of a `Fall` for each part."""
         after, falls = answers.predictions[self._at], self.falls(answers)
@@ -107,6 +111,7 @@ def measure_robustness(
                     groups[label].append(GroupFall(group=name, **about, **falls[part]))
         least, _ = whole.falls(answers).bounds(TAIL / (len(tried) * len(whole.keys)))
         falls, altered = whole.figures(answers), whole.falls(answers).lost.n
+        gone = whole.out_of_sight(answers)
         for part, label in enumerate(whole.keys):
             trial = Trial(
                 change=step.change,
@@ -116,6 +121,7 @@ def measure_robustness(
                 standard=step.standard,
                 altered=altered[part],
                 sampled=whole.sampled.n[part],
+                out_of_sight=gone[part],
                 at_least=least[part] if altered[part] else -1,
                 groups=groups[label],
                 **falls[part],

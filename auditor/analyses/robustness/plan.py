@@ -14,6 +14,7 @@ from auditor.record.digests import digest_bytes
 from auditor.spec.robustness import CHANGES, RobustnessSettings
 from auditor.spec.rules import RobustnessRule
 from auditor.stats.sampling import turns
+from auditor.tasks.placement import Placement
 
 _IMAGES_BY_TOLERANCE = 25
 """A class that loses half of the tolerance then passes in about four audits of five."""
@@ -31,9 +32,18 @@ class Step:
     seed: int
 
     def __call__(self, image: Image) -> Image:
-        # By content, so that a picture is changed alike in any folder, order or batch.
+        return self.way.apply(image, self.strength, self._random(image))
+
+    def placement(self, image: Image, changed: Image) -> Placement:
+        """A user's change that gives another size is taken to have stretched the picture."""
+        if self.way.place:
+            return self.way.place(image.size, self.strength, self._random(image))
+        return Placement(changed.size, (changed.width / image.width, changed.height / image.height))
+
+    def _random(self, image: Image) -> np.random.Generator:
+        """By content, so that a picture is changed alike in any folder, order or batch."""
         content = crc32(image.resize((16, 16), Resampling.NEAREST).tobytes())
-        return self.way.apply(image, self.strength, np.random.default_rng([self.seed, content]))
+        return np.random.default_rng([self.seed, content])
 
 
 def plan_steps(
@@ -84,15 +94,26 @@ def draw(
     per_class: int,
     min_size: int,
     seed: int,
+    by_picture: bool = False,
 ) -> Sample:
-    """`groups` has each attribute's group by row, or -1. The model's answers play no part."""
+    """`groups` has each attribute's group by row, or -1. The model's answers play no part.
+
+    With `by_picture`, the sizes count pictures, and each brings all its rows.
+    """
     # By content, so that a few more images leave most of the sample, and its cache, as it was.
     order = np.argsort([digest_bytes(f"{seed} {d}".encode()) for d in digests], kind="stable")
-    chosen = turns(labels[order]) < per_class
+    pictures = np.unique(digests, return_inverse=True)[1] if by_picture else np.arange(len(order))
+
+    def turn_in(cells: Ints) -> Ints:
+        pieces = (cells * len(order) + pictures)[order]
+        _, first, piece = np.unique(pieces, return_index=True, return_inverse=True)
+        leads = np.sort(first)
+        return turns(cells[order][leads])[np.searchsorted(leads, first)][piece]
+
+    chosen = turn_in(labels) < per_class
     of_groups: list[Ints] = []
     for group in groups:
         count = max(int(group.max()) + 1, 1)
-        cells = (labels * (count + 1) + group + 1)[order]
-        more = turns(cells) < max(per_class // count, 2 * min_size)
+        more = turn_in(labels * (count + 1) + group + 1) < max(per_class // count, 2 * min_size)
         of_groups.append(order[(chosen | more) & (group[order] >= 0)])
     return Sample(order[chosen], of_groups)

@@ -24,7 +24,7 @@ def cases_of(images: Dataset, boxes: Table, neighbours: list[Floats]) -> Dataset
     return replace(
         cases,
         labels=np.ones(len(cases), dtype=np.int64),
-        boxes=_crops(boxes.bounds, sizes),
+        boxes=crops_of(boxes.bounds, sizes),
         bounds=[*map(tuple, boxes.bounds.tolist())],
         two_readings=[],
         metadata=_apart(cases.metadata) | _columns(boxes, sizes, neighbours),
@@ -63,7 +63,7 @@ def _apart(columns: dict[str, list[str | None]]) -> dict[str, list[str | None]]:
     return {k + " in the data" * (loose(k) in map(loose, TRAITS)): v for k, v in columns.items()}
 
 
-def _crops(bounds: Floats, sizes: Floats) -> list[Crop]:
+def crops_of(bounds: Floats, sizes: Floats) -> list[Crop]:
     """With a little of the surroundings, without which a small object is a few coloured pixels."""
     centres = (bounds[:, :2] + bounds[:, 2:] / 2).clip(0, sizes)
     reach = np.maximum(bounds[:, 2:] * (1 + 2 * _MARGIN), _SMALLEST_SIDE) / 2

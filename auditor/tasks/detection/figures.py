@@ -11,8 +11,9 @@ from auditor.arrays import Bools, Ints
 from auditor.data.boxes.types import Objects
 from auditor.record.base import Estimate
 from auditor.record.performance import BOX_ERRORS, BoxFigures, BoxPoint, ErrorCount
-from auditor.stats.average_precision import RECALLS, Ranked
+from auditor.stats.average_precision import Ranked
 from auditor.stats.counts import per_image
+from auditor.stats.influence import RECALLS
 from auditor.stats.measured import Measured
 from auditor.stats.rates import Cells
 from auditor.stats.within_classes import class_rows

@@ -1,0 +1,146 @@
+"""What a detector's rules say, and what keeps them from passing."""
+
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from auditor.analyses import inputs
+from auditor.data.loading import load_data
+from tests.end_to_end.detectors import Scenes
+from tests.end_to_end.test_detection import rules, statuses
+
+pytestmark = pytest.mark.usefixtures("stand_ins")
+
+RECALL, PRECISION = ({"check": check, "min": 0.8} for check in ("recall", "precision"))
+MEAN_AP = {"check": "average_precision", "min": 0.6, "over": "mean"}
+
+
+@pytest.fixture
+def scenes(project):
+    return Scenes(project, 80)
+
+
+def judged(scenes, boxes, *checks, policy=None, **keys):
+    shutil.rmtree(scenes.project.out, ignore_errors=True)
+    return scenes.audit(boxes, "--verdict-only", policy=rules(*checks) | (policy or {}), **keys)
+
+
+def told(outcome):
+    keys = "demand", "sentence", "next_step"
+    return [" ".join(rule[key] or "" for key in keys) for rule in outcome.record["rules"]]
+
+
+def test_rules_count_objects_and_boxes_and_ask_for_images(scenes):
+    boxes = scenes.boxes(lambda own: own["image_id"] % 7 == 0, lambda own: own["image_id"] % 7 == 1)
+    checks = RECALL, PRECISION, {"check": "gap", "max": 0.1}, {"check": "worst_group", "min": 0.8}
+    outcome = judged(scenes, boxes, *checks, data={"attributes": ["site"]})
+    said = told(outcome)
+    assert "The model must find at least 80% of the objects of each class." in said[0]
+    assert "At least 80% of the model's boxes of each class must be right." in said[1]
+    assert not re.search("recognis|label|images of|prevalence|worst class", " ".join(said)), said
+    objects = int(re.search(r"Add about (\d+) more objects of", said[0])[1])
+    assert outcome.rule("0")["more_images"] == pytest.approx(objects / 2, rel=0.1)
+    for attribute in outcome.record["labels"]["ant"]["attributes"]:
+        assert attribute["partial"] == {}
+        assert attribute["demographic_parity"]["value"] is None
+        assert [cell["measures"] for cell in attribute["cells"]] == [None, None]
+
+
+def test_measures_in_groups_of_images_and_of_objects(scenes):
+    for n, own in enumerate(scenes.objects):
+        own["age"] = ("child", "adult")[n // 2 % 2]
+    boxes = scenes.boxes(false=lambda own: own["image_id"] % 2)
+    checks = [
+        check | {"attribute": name} for check in (RECALL, PRECISION) for name in ("site", "age")
+    ]
+    checks += [PRECISION | {"attribute": "site", "class": "bee", "min": 0.3}]
+    checks += [
+        {"check": check, "min": 0.1, "attribute": "site"} for check in ("f1", "average_precision")
+    ]
+    keys = {"data": {"attributes": ["site", "age"]}, "groups": {"intersections": [["site", "age"]]}}
+    outcome = judged(scenes, boxes, *checks, **keys)
+    assert statuses(outcome) == [
+        "pass",
+        "pass",
+        "fail",
+        "not_assessed",
+        "pass",
+        *["not_assessed"] * 2,
+    ]
+    assert outcome.rule("2")["value"] == pytest.approx(0.5)
+    assert "a false box belongs to none" in told(outcome)[3]
+    assert "is not measured in each group" in told(outcome)[5]
+    assert outcome.record["attributes"][0]["worst_group"]["value"] == 1
+
+
+def test_a_group_without_boxes_or_without_objects_of_a_class_passes_nothing(scenes):
+    by_site = {"data": {"attributes": ["site"]}, "policy": {"require_all_classes": False}}
+    precision, worst = PRECISION | {"attribute": "site"}, {"check": "worst_group", "min": 0.5}
+    for gone in (lambda own: own["image_id"] % 2, lambda own: own["category_id"] == 2):
+        outcome = judged(scenes, scenes.boxes(missed=gone), precision, **by_site)
+        assert statuses(outcome) == ["not_assessed"], outcome.console
+    scenes.objects = [o for o in scenes.objects if o["category_id"] == 1 or o["image_id"] % 2]
+    outcome = judged(scenes, scenes.boxes(), worst, worst | {"class": "ant"}, **by_site)
+    assert statuses(outcome) == ["not_assessed", "pass"]
+    assert "There is no object of “east”" in told(outcome)[0]
+
+
+def test_skipped_images_may_hold_misses_and_false_boxes(scenes):
+    # The skipped images hold no bee, and yet they could hold false boxes of one.
+    scenes.objects = [o for o in scenes.objects if o["category_id"] == 1 or o["image_id"] >= 7]
+    for n in range(7):
+        (scenes.project.folder / f"images/{n}.png").write_bytes(b"damaged")
+    checks = [
+        {"check": check, "min": 0.93, "class": name}
+        for name in ("ant", "bee")
+        for check in ("recall", "precision", "average_precision")
+    ]
+    checks += [MEAN_AP | {"min": 0.9}, MEAN_AP]
+    outcome = judged(scenes, scenes.boxes(), *checks, policy={"max_skipped": 0.2})
+    held, passed = "inconclusive", "pass"
+    checked = [held, held, held, passed, held, held, held, passed]
+    assert statuses(outcome)[:-1] == checked, outcome.console
+    assert "The 7 skipped images could put the figure beyond the limit" in told(outcome)[4]
+
+
+def test_near_copies_cannot_carry_a_class_or_the_mean(scenes, monkeypatch):
+    def with_copies(*arguments, **keys):
+        data = load_data(*arguments, **keys)
+        rows = [row for row, name in enumerate(data.audit.names) if int(Path(name).stem) < 50]
+        summary = data.summary.model_copy(update={"near_copies": len(rows)})
+        return replace(data, train=data.audit, near_copies=dict.fromkeys(rows, 0), summary=summary)
+
+    monkeypatch.setattr(inputs, "load_data", with_copies)
+    # The model finds bees only in the copies, and every object of the class ant.
+    boxes = scenes.boxes(missed=lambda own: own["category_id"] == 2 and own["image_id"] >= 50)
+    checks = [RECALL | {"min": 0.4}, RECALL | {"min": 0.65, "over": "mean"}, MEAN_AP]
+    outcome = judged(scenes, boxes, *checks, RECALL | {"class": "ant"})
+    assert statuses(outcome) == [*["inconclusive"] * 3, "pass"], outcome.console
+    assert all("without the likely near copies" in said for said in told(outcome)[:3])
+    scenes.objects = [o for o in scenes.objects if o["category_id"] == 1 or o["image_id"] < 50]
+    keys = {"data": {"attributes": ["site"]}}
+    outcome = judged(
+        scenes, scenes.boxes(), RECALL, PRECISION, {"check": "gap", "max": 0.5}, **keys
+    )
+    assert statuses(outcome) == ["inconclusive"] * 3, outcome.console
+
+
+def test_the_images_of_one_unit_count_once(scenes):
+    rows = ([f"{n}.png", f"video {n // 8}"] for n in range(scenes.count))
+    table = scenes.project.table("videos.csv", [["path", "video"], *rows])
+    outcome = judged(
+        scenes, scenes.boxes(), RECALL | {"min": 0.5}, data={"join": [table], "unit": "video"}
+    )
+    assert "Its objects are in only 10 independent images" in told(outcome)[0]
+    assert (statuses(outcome), outcome.rule("0")["more_images"]) == (["inconclusive"], 80)
+
+
+def test_a_mean_allows_for_the_worst_in_a_rare_class(scenes):
+    scenes.objects = [o for o in scenes.objects if o["category_id"] == 1 or o["image_id"] < 15]
+    outcome = judged(scenes, scenes.boxes(), MEAN_AP, MEAN_AP | {"min": 0.4})
+    assert statuses(outcome) == ["inconclusive", "pass"]
+    assert outcome.rule("0")["value"] == pytest.approx(1)
+    assert "allows for the worst in “bee”" in told(outcome)[1]

@@ -116,18 +116,11 @@ class Detector:
 
     @property
     def blind_spots(self) -> list[str]:
-        few, spots = f"in fewer than {FEWEST_IMAGES} independent images", []
+        spots = []
         if self.small:
             spots.append(
-                f"{self._some(self.small)} objects {few}, too few to pass a rule or to search for "
-                f"the causes of misses: {names(self.small)}."
-            )
-        large = [own for own in self.classes if not own.objects.is_too_small]
-        thin = [own.name for own in large if own.boxes.is_too_small and own.row.predicted]
-        if thin and self.record.search:
-            spots.append(
-                f"{self._some(thin)} enough objects, but boxes {few}, too few to search for the "
-                f"causes of false boxes: {names(thin)}."
+                f"{self._some(self.small)} objects in fewer than {FEWEST_IMAGES} independent "
+                f"images, too few to pass a rule: {names(self.small)}."
             )
         if self.absent:
             spots.append(
@@ -143,9 +136,8 @@ class Detector:
         for name in dict.fromkeys(self.record.declared_attributes):
             whole = sum(not b.is_partial and b.gap.value is not None for b in self.groups(name))
             if rest := len(self.present) - whole:
-                lacking.append(f"{quoted(name)} for {counted(rest, 'class', 'classes')}")
-        opening = "Some or all groups are too small to judge, or were not assessed"
-        return [f"{opening}: by {listing(lacking, 4)}."] if lacking else []
+                lacking.append(f"by {quoted(name)} in {counted(rest, 'class', 'classes')}")
+        return [f"Not every group could be judged: {listing(lacking, 4)}."] if lacking else []
 
     def _some(self, some: list[str]) -> str:
         whole = counted(len(self.classes), "class", "classes")

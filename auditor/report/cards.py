@@ -119,7 +119,7 @@ def how_chosen(finding: Finding, pictures: FindingEvidence) -> str:
         which = "examples from each side"
     if case != "image":
         return (
-            f"These are {which}. A white frame lies just outside each {case}. Whether it is "
+            f"These are {which}. A white frame lies around each {case}. Whether it is "
             f"{FAILED[case]} did not steer the choice."
         )
     classes = "Both sides show the same true classes, in the same order."
@@ -224,7 +224,8 @@ def _harm(finding: Finding) -> list[str]:
     if growth := finding.growth:
         said.append(
             "For the earlier audit's model, the largest such difference was "
-            f"{amount(growth.before, 'points')}. The change since then is {in_points(growth.change)}."
+            f"{amount(growth.before, 'points')}. The change since then is "
+            f"{in_points(growth.change)}."
         )
     if finding.status == "inconclusive":
         said.append("These images do not settle how large the difference really is.")

@@ -66,7 +66,7 @@ class Failure:
         if growth := finding.growth:
             said.append(
                 f"For the earlier audit's model, the difference was "
-                f"{amount(growth.before, 'points')}. The change since is {in_points(growth.change)}."
+                f"{amount(growth.before, 'points')}. It changed by {in_points(growth.change)}."
             )
         if finding.status == "inconclusive":
             said.append("These images do not settle how large the difference really is.")
@@ -75,8 +75,8 @@ class Failure:
     @property
     def how_to_tell(self) -> str:
         return (
-            f"Look at the pictures, and ask whether such {plural_of(self.case)} turn up in use, and "
-            f"what it costs, and whom, when one is {self.failed}. If they lie outside the system's "
+            f"Look at the pictures, and ask whether such {plural_of(self.case)} turn up in use, "
+            f"and who is harmed when one is {self.failed}. If they lie outside the system's "
             "purpose, it may be a fair limit. If they matter, or belong to one group of people, it "
             "is a flaw."
         )

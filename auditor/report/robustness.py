@@ -90,7 +90,9 @@ def _sentence(steps: list[list[ClassTrial]], limit: Limit, cases: str) -> str:
     said.append(_holds(tested, limit, subject))
     altered = sum(trial.altered for _, trial in tested[-1])
     if altered < (sampled := sum(trial.sampled or 0 for _, trial in steps[-1])):
-        said.append(f"It altered {altered:,} of the {sampled:,} {cases}, and only those count.")
+        hid = any(trial.out_of_sight for _, trial in steps[-1])
+        verb = "altered and left in sight" if hid else "altered"
+        said.append(f"It {verb} {altered:,} of the {sampled:,} {cases}, and only those count.")
     return " ".join(said)
 
 

@@ -103,8 +103,8 @@ def test_a_hidden_picture_gives_neither_its_pixels_nor_its_boxes(project):
 def test_small_classes_are_named_once_and_get_no_section_or_warning(project, monkeypatch):
     rare = [f"rare {n}" for n in range(30)]
     monkeypatch.setattr(detectors, "CLASSES", detectors.CLASSES | dict.fromkeys(rare))
-    scenes = Scenes(project, 40)
-    for n, own in enumerate(scenes.objects[:100:4]):
+    scenes = Scenes(project, 25)
+    for n, own in enumerate(scenes.objects[::4]):
         own["category_id"] = 3 + n
     keys = {"analyses": ["groups", "shortcuts"], "data": {"attributes": ["site"]}}
     outcome = scenes.audit(scenes.boxes(), policy={"rules": [RECALL]}, **keys)

@@ -7,9 +7,9 @@ from PIL import Image, ImageDraw
 
 from auditor.record.evidence import MARK_STYLES, Mark
 
-_DASH, _GAP, _TAG = 9, 6, 17
+_DASH, _GAP = 11, 7
 _CROWDED = 8
-"""From so many boxes, those that are no error get thin lines."""
+"""From so many boxes, lines are thinner and letters smaller."""
 Corners = tuple[float, float, float, float]
 
 
@@ -17,30 +17,26 @@ def with_marks(image: Image.Image, marks: Sequence[Mark]) -> Image.Image:
     """Errors lie over the other boxes, and their letters over every line."""
     drawn = image.copy()
     draw, size, letters = ImageDraw.Draw(drawn), np.tile(image.size, 2), []
+    plain, error, tag = (3, 5, 28) if len(marks) < _CROWDED else (1, 3, 17)
     for mark in sorted(marks, key=lambda mark: bool(MARK_STYLES[mark.role].letter)):
         style, (left, top, width, height) = MARK_STYLES[mark.role], mark.bounds
         corners = (np.array([left, top, left + width, top + height]) * size).clip(1, size - 2)
-        outline(
-            draw,
-            tuple(corners),
-            style.colour,
-            3 if style.letter or len(marks) < _CROWDED else 1,
-            style.dashed,
-        )
+        outline(draw, tuple(corners), style.colour, error if style.letter else plain, style.dashed)
         if style.letter:
             # A false box often lies on a missed object, so their letters take different corners.
-            place = (corners[2] - _TAG, corners[3]) if style.dashed else corners[:2] - (0, _TAG)
-            letters.append((np.clip(place, 0, size[:2] - _TAG), style))
+            place = (corners[2] - tag, corners[3]) if style.dashed else corners[:2] - (0, tag)
+            letters.append((np.clip(place, 0, size[:2] - tag), style))
     for place, style in letters:
-        draw.rectangle([*place, *(place + _TAG)], style.colour, "black")
-        draw.text(tuple(place + _TAG / 2 + 0.5), style.letter, "black", anchor="mm", font_size=15)
+        draw.rectangle([*place, *(place + tag)], style.colour, "black")
+        middle = tuple(place + tag / 2 + 0.5)
+        draw.text(middle, style.letter, "black", anchor="mm", font_size=tag - 2)
     return drawn
 
 
 def outline(
     draw: ImageDraw.ImageDraw, corners: Corners, colour: str, width: int, dashed: bool = False
 ) -> None:
-    """With a dark edge, which shows on any ground."""
+    """With a dark edge, which shows on any ground. It would swallow a line of one pixel."""
     left, top, right, bottom = corners
     dash, step = (_DASH, _DASH + _GAP) if dashed else (np.inf, 1e9)
     lines = [
@@ -50,6 +46,6 @@ def outline(
         for y in np.arange(top, bottom, step)
         for x in (left, right)
     ]
-    for fill, thickness in (("black", width + 2), (colour, width)):
+    for fill, thickness in (("black", width + 2 * (width > 1)), (colour, width)):
         for line in lines:
             draw.line(line, fill, thickness)

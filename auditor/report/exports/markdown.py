@@ -110,7 +110,7 @@ def _boxes(detector: Detector) -> list[str]:
     header = "Class", "Objects", "Threshold", "Recall", "Precision", "False boxes an image", "AP"
     rows = [
         (
-            own.name + " (too few objects)" * own.objects.is_too_small,
+            own.name + " (too few images)" * own.objects.is_too_small,
             counted(own.row.n),
             f"{own.errors.threshold:g}",
             *(_measure(short(rate)) for rate in (own.row.recall, own.row.precision)),

@@ -16,7 +16,7 @@ from auditor.tasks.interface import Scene
 
 _WORST, _OF_A_KIND = 6, 6
 _VISIBLE = 0.02, 0.5
-"""Shares of the image. A smaller box is a speck in print, and a larger one is the picture's edge."""
+"""Shares of the image. A smaller box is a speck in print, and a larger one hugs the edge."""
 _ROLES: tuple[Role, ...] = (*BOX_ERRORS, "found", "right", "ignored")
 _MISSED, _FOUND, _RIGHT, _IGNORED = map(_ROLES.index, ("missed", "found", "right", "ignored"))
 

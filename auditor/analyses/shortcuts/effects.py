@@ -10,7 +10,6 @@ from auditor.analyses.shortcuts.thresholds import FEWEST_UNITS, NEGLIGIBLE
 from auditor.arrays import Ints
 from auditor.record.base import Estimate
 from auditor.record.findings import Comparison
-from auditor.stats.covariate import Covariate
 from auditor.stats.differences import differences
 from auditor.stats.intervals import bounded, renumber
 from auditor.tasks.outcomes import Outcomes
@@ -70,10 +69,6 @@ def measure_effect(
     *, split: Split, class_index: int, outcomes: Outcomes, within: Ints | None = None
 ) -> Effect:
     return effects_on(split, np.array([class_index]), outcomes, within=within)[class_index]
-
-
-def at_same_size(split: Split, outcomes: Outcomes, size: Covariate) -> Effect:
-    return measure_effect(split=split, class_index=0, outcomes=outcomes, within=size.bands)
 
 
 def effects_on(

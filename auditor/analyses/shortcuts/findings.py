@@ -8,7 +8,7 @@ import numpy as np
 
 from auditor.analyses.shortcuts.candidates import WORDS, Candidate, Candidates
 from auditor.analyses.shortcuts.class_confounds import ClassConfound
-from auditor.analyses.shortcuts.effects import UNMEASURABLE, Effect, at_same_size, raised_by
+from auditor.analyses.shortcuts.effects import UNMEASURABLE, Effect, measure_effect, raised_by
 from auditor.analyses.shortcuts.merge import Cause
 from auditor.analyses.shortcuts.naming import Namer, Names
 from auditor.analyses.shortcuts.patterns import packed
@@ -220,7 +220,9 @@ class Describer:
     def _at_same_size(self, cause: Cause, split: Split) -> Estimate | None:
         if (size := self.candidates.size) is None or self.candidates.sizes[cause.column]:
             return None
-        return at_same_size(split, self.outcomes, size).estimate
+        return measure_effect(
+            split=split, class_index=0, outcomes=self.outcomes, within=size.bands
+        ).estimate
 
     def _names(self, side: Split, column: int) -> Names:
         """Both ends of a box's own column have their words, and need no check."""

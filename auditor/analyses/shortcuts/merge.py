@@ -16,7 +16,6 @@ from auditor.analyses.shortcuts.candidates import WORDS, Candidates
 from auditor.analyses.shortcuts.effects import (
     Effect,
     Raised,
-    at_same_size,
     effects_on,
     largest_effect,
     raised_by,
@@ -89,7 +88,9 @@ def merge(
         effect = effects[key].effect
         if candidates.size and not candidates.sizes[cause.column]:
             worse = cause.split.reversed() if effects[key].lacking else cause.split
-            if at_same_size(worse, outcomes, candidates.size).size < 0:
+            rows = worse.shown | worse.absent
+            side = centre(1.0 * worse.shown[rows], candidates.size.bands[rows])
+            if side @ (outcomes.predictions[rows] == 0) < 0:
                 return False  # That side fails more only because of its boxes' size.
         # Every class has kinds of image that no other has, so no interval could ever bound those.
         # And a rare thing with which not one answer differs would hold a model that is never wrong.
@@ -119,7 +120,8 @@ def merge(
         ends = (next_cause(z, p, candidates.sizes & (sign * z[:, 0] > 0)) for sign in (-1, 1))
         causes += filter(None, ends)
         taken |= candidates.sizes
-        removed.add(candidates.size.basis, scores, outputs)
+        cuts = (cause.split.shown for cause in causes)
+        removed.add(np.column_stack([candidates.size.basis, *cuts]), scores, outputs)
 
     sized = len(causes)
     for _ in range(MOST_FINDINGS + 1):

@@ -6,7 +6,6 @@ from statistics import fmean
 from typing import Any
 
 from auditor.policy.clinical_terms import topic_of
-from auditor.policy.counting import Counting, images_in
 from auditor.policy.groups import judged_attributes
 from auditor.policy.limits import (
     Figure,
@@ -19,8 +18,9 @@ from auditor.policy.limits import (
     is_beyond,
     sentences_of,
 )
-from auditor.record.performance import FEWEST_IMAGES, Case, ClassPerformance
-from auditor.record.phrases import Unit, counted, led_by, names, quoted, roughly
+from auditor.policy.rare_classes import leaving_out, too_few, without_unseen
+from auditor.record.performance import Case, ClassPerformance
+from auditor.record.phrases import Unit, led_by, names, quoted
 from auditor.record.rules import SEVERITY, RuleResult
 from auditor.record.schema import Measurements
 from auditor.record.tasks import Problem, dropped_problems, task_words
@@ -65,19 +65,31 @@ def judge_problems(
         stated.demand,
         Limit("min" if is_minimum else "max", stated.limit or 0, unit, movable),
     )
+    rare = [own for own in problems if own.measurements.is_too_small and own.measurements.data.n]
     if first.positive and getattr(rule, "over", None) == "mean" and stated.limit is not None:
         subject = f"The figure, averaged over the {words.outputs},"
-        small = [own.name for own in problems if own.measurements.is_too_small]
-        outcome = _mean(results, limit, subject, whole.data.n, small)
+        outcome = _mean(results, limit, subject, whole.data.n, rare)
         demand += words.for_mean
     else:
         alone, order = bool(named or not first.name), [finding.id for finding in whole.findings]
-        outcome = _worst(rule, results, order, alone=alone)
+        rare = [
+            o for o in rare if results[o.name].status != "fail" and not results[o.name].findings
+        ]
+        rare = sorted(rare, key=lambda own: -own.measurements.data.units)[
+            len(rare) == len(results) :
+        ]
+        untold = {own.name for own in rare if len(rare) > 1}
+        told = {name: result for name, result in results.items() if name not in untold}
+        if first.measurements.is_one_sided and _have_one_obstacle(told):
+            told, alone = {first.name: next(iter(told.values()))}, True
+        outcome = _worst(rule, told, order, alone=alone)
+        if untold:
+            outcome = leaving_out(outcome, too_few(rare), limit)
         if named is None:
             demand += words.for_each_accuracy if isinstance(rule, AccuracyRule) else words.for_each
 
     if unseen := [own.class_ for own in fitting if own.name not in results]:
-        outcome = _without(outcome, unseen, limit, first.measurements)
+        outcome = without_unseen(outcome, unseen, limit, first.measurements)
     dropped = dropped_classes(whole) if isinstance(rule, RegressionRule) else []
     if dropped and named is None and outcome.status == "pass":
         sentence = f"The earlier audit had {names(dropped)}, and this one does not."
@@ -108,7 +120,7 @@ def judged_by(rule: Rule, whole: Measurements, problems: list[_Problem]) -> list
     return [own for own in fitting if _has_cases(rule, own, rows.get(own.class_))] or fitting
 
 
-def rules_for(problem: _Problem, whole: Measurements) -> list[Rule]:
+def rules_for(problem: Problem[Any], whole: Measurements) -> list[Rule]:
     """The policy's rules as they stand for one of several problems."""
     own = problem.measurements
     return [
@@ -175,21 +187,10 @@ def _is_named(rule: Rule, problem: _Problem) -> bool:
     return getattr(rule, "class_", None) in (None, *classes)
 
 
-def _without(outcome: Outcome, unseen: list[str], limit: Limit, own: Measurements) -> Outcome:
-    """`unseen` are the classes that have no case."""
-    opening = "The audit has no object of" if own.is_one_sided else "No image has"
-    sentence = f"{opening} {names(unseen, last='or')}, which this result does not cover."
-    if not own.policy.require_all_classes or outcome.status == "fail":
-        return outcome.then(sentence)
-    step = "Add some, or limit the policy to the classes with objects (require_all_classes: false)."
-    return replace(
-        outcome,
-        status="not_assessed",
-        text=[sentence, *outcome.sentences],
-        figure=outcome.figure and at_worst(limit, outcome.figure),
-        next_step=" ".join(filter(None, [step, outcome.next_step])),
-        more_images=None,
-    )
+def _have_one_obstacle(results: dict[str, RuleResult]) -> bool:
+    """Such as a model that cannot be run. It is told once, and not for each class."""
+    said = {(result.status, result.sentence) for result in results.values()}
+    return len(results) > len(said) == 1 and said.pop()[0] == "not_assessed"
 
 
 def _inapplicable(rule: Rule, stated: RuleResult, kind: str) -> RuleResult:
@@ -210,22 +211,10 @@ def _judge_one(rule: Rule, problem: _Problem, judge: Judge) -> RuleResult:
             return again.saying(["Accuracy rests on the commoner answer.", *again.sentences])
     is_open = result.status == "inconclusive" and not is_beyond(result, rule)
     if own.is_too_small and own.data.n and (is_open or result.status == "pass"):
-        return held_back(result, [_too_few(own, result.more_images or 0)])
+        return held_back(result, [too_few([problem])])
     if result.status == "pass" and (obstacle := _why_a_pass_shows_nothing(rule, own)):
         return held_back(result, [obstacle])
     return result
-
-
-def _too_few(own: Measurements, more_anyway: int) -> Obstacle:
-    units, cases = own.data.units, Counting.of(own).nouns
-    more = roughly(max(images_in(own) * (FEWEST_IMAGES / units - 1), more_anyway))
-    return Obstacle(
-        "inconclusive",
-        f"Its {cases} are in only {counted(units, 'independent image')}.",
-        f"Add about {counted(more, 'more image')} like these, or fewer that were chosen for this "
-        f"class. At least {FEWEST_IMAGES} independent images must have such {cases}.",
-        more,
-    )
 
 
 def held_back(passed: RuleResult, obstacles: list[Obstacle]) -> RuleResult:
@@ -320,14 +309,14 @@ def _worst(rule: Rule, results: dict[str, RuleResult], order: list[str], *, alon
 
 
 def _mean(
-    results: dict[str, RuleResult], limit: Limit, subject: str, images: int, small: list[str]
+    results: dict[str, RuleResult], limit: Limit, subject: str, images: int, rare: list[_Problem]
 ) -> Outcome:
     """The problems share their images. The mean of their ends allows for any dependence.
 
-    Those that are too `small` to pass count at their worst, so that none holds the mean by itself.
+    Those that are too `rare` to pass count at their worst, so that none holds the mean by itself.
     """
     figures = {name: figure for name, r in results.items() if (figure := Figure.of(r))}
-    small = [name for name in small if name in figures]
+    small = [own.name for own in rare if own.name in figures]
     figures |= {name: at_worst(limit, figures[name]) for name in small}
     obstacles = [
         Obstacle(
@@ -341,6 +330,9 @@ def _mean(
     ]
     mean = Figure.joined(figures.values(), fmean) if len(figures) == len(results) else None
     outcome = against(limit, mean, subject=subject, images=images, obstacles=obstacles[:_MOST_TOLD])
+    if small and outcome.more_images:  # No other images can narrow that part of the interval.
+        few = too_few(rare)
+        outcome = replace(outcome, next_step=few.next_step, more_images=few.more_images)
     if small:
         outcome = outcome.then(
             f"The interval allows for the worst in {names(small)}, which too few images have."

@@ -37,7 +37,9 @@ _WATCHED: dict[str, tuple[str, ...]] = {
     "forbidden": (),
 } | {metric: (metric, "recall") for metric in BETWEEN_GROUPS}
 """The measures that a waiver's margin is about, where that is not just the rule's own."""
-_WITH_BOXES = {check: (check, "precision", "recall") for check in BY_IMAGE}
+_WITH_BOXES: dict[str, tuple[str, ...]] = {
+    check: (check, "precision", "recall") for check in BY_IMAGE
+}
 _WITH_BOXES["shortcuts"] = ("precision", "recall")
 """The same for a detector. Only its recall is known in every group."""
 

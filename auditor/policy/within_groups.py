@@ -92,7 +92,8 @@ def _judge(
     # More images of one class settle its recall. Any other figure needs more of the whole group.
     needs: dict[str, tuple[Figure, int]] = {}
     for part, figure in known:
-        own = part.cell if field == "recall" and not is_mean else None
+        by_class = field == "recall" and not (is_mean or measurements.is_one_sided)
+        own = part.cell if by_class else None
         title, images = (part.title, own.n) if own else (quoted(part.group.name), part.group.n)
         if limit.status(figure) != "pass":
             rivals = [needs.get(title, (figure, images)), (figure, images)]

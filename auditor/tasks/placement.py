@@ -13,7 +13,7 @@ class Placement(NamedTuple):
     scale: tuple[float, float] = (1, 1)
     degrees: float = 0
     """Anticlockwise, about the middle."""
-    shift: tuple[float, float] = (0, 0)
+    shift: tuple[int, int] = (0, 0)
     patch: tuple[float, float, float, float] = (0, 0, 0, 0)
     """The part that is covered: left, top, width and height."""
 
@@ -23,7 +23,8 @@ class Placement(NamedTuple):
     @classmethod
     def unpacked(cls, numbers: Floats) -> Self:
         width, height, across, down, degrees, right, lower, *patch = numbers.tolist()
-        return cls((int(width), int(height)), (across, down), degrees, (right, lower), (*patch,))
+        shift = int(right), int(lower)
+        return cls((int(width), int(height)), (across, down), degrees, shift, (*patch,))
 
     def moved(self, bounds: Floats, *, is_round: bool = False) -> Floats:
         """The box around each box's corners or, if `is_round`, around the ellipse within it."""

@@ -38,7 +38,7 @@ class Versions:
         """`wrong` marks the wrong answers, or gives each image's log-odds of a wrong one."""
         project, sure = self.project, np.random.default_rng(0).uniform(0.6, 0.9, N)
         sure = np.where(unsure, 0.55, sure)
-        errs = np.where(wrong, sure, 1 - sure) if wrong.dtype == bool else expit(wrong)
+        errs = np.where(wrong, sure, 1 - sure) if np.asarray(wrong).dtype == bool else expit(wrong)
         bees = np.where(LABELS, 1 - errs, errs).round(4)
         table = [
             [

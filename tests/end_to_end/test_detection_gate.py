@@ -127,7 +127,7 @@ def test_decisions_on_misses_and_on_false_boxes_carry_over_until_they_grow(proje
         return versions.boxes(lambda own: is_chosen(own, 1), lambda own: is_chosen(own, every - 1))
 
     rule = {"id": "causes", "check": "shortcuts", "max_effect": 0.8}
-    versions = Releases(project, [rule], boxes=west, require_all_classes=False)
+    versions = Releases(project, [rule], boxes=west, count=80, require_all_classes=False)
     found = versions.signed.record["findings"]
     assert {finding["class"] for finding in found} >= {"missed ant", "false ant box"}
     carried = versions.next(moved(west(versions, more=[2]), 0.1))

@@ -1,5 +1,6 @@
 """A detector under changed pictures, the examination of its data, and `auditor check`."""
 
+import json
 from collections import Counter
 
 import numpy as np
@@ -66,6 +67,8 @@ def test_objects_are_followed_through_each_change_of_the_whole_picture(project, 
     assert trials["occlusion", 0.4]["out_of_sight"] > 0
     # Each image has two classes and four objects. A few are tried before the audit starts.
     assert 0 <= len(calls) - 30 * (len(labels["ant"]["robustness"][0]["trials"]) + 1) < 10
+    again = scenes.audit([], "--verdict-only", out="cached", policy=rules(checks[1]), **keys)
+    assert again.rule("0")["high"] == outcome.rule("1")["high"]
 
 
 @pytest.mark.parametrize("change", ["rotation", "shift"])
@@ -102,6 +105,25 @@ def test_the_data_is_examined_once(project):
     assert (described["images"], described["thin"]) == (40, {"bee": ["site = east"]})
     assert not any(own["data_quality"] for own in outcome.record["labels"].values())
     assert outcome.words.count("An image counts for each class of which it has an object") == 1
+
+
+def test_the_training_data_is_compared_by_what_its_images_have(project):
+    scenes = Scenes(project, 80)
+    scenes.objects = [o for o in scenes.objects if o["category_id"] == 1 or o["image_id"] < 44]
+    keys = {"analyses": ["data_quality"], "policy": rules({"check": "recall", "min": 0.5})}
+    boxes = [box for box in scenes.boxes() if box["image_id"] < 40]
+    spec = scenes.spec(boxes, data={"train": "train.json", "join": []}, **keys)
+    truth = json.loads((project.folder / "truth.json").read_text(encoding="utf-8"))
+    for name, ids in (("truth.json", range(40)), ("train.json", range(40, 80))):
+        part = {
+            "images": [image for image in truth["images"] if image["id"] in ids],
+            "annotations": [own for own in truth["annotations"] if own["image_id"] in ids],
+        }
+        (project.folder / name).write_text(json.dumps(truth | part), encoding="utf-8")
+    outcome = project.command("run", spec, "--out", project.out)
+    (found,) = outcome.record["data_quality"]["differences"]
+    assert (found["concept"], found["audit"], found["train"]) == ("class = bee", 1, 0.1)
+    assert "What goes with a class in training" not in outcome.words
 
 
 def test_check_foresees_what_the_images_can_settle(project):

@@ -9,7 +9,7 @@ import pytest
 
 from auditor.analyses import inputs
 from auditor.data.loading import load_data
-from tests.end_to_end.detectors import Scenes
+from tests.end_to_end.detectors import CLASSES, Scenes
 from tests.end_to_end.test_detection import rules, statuses
 
 pytestmark = pytest.mark.usefixtures("stand_ins")
@@ -136,6 +136,25 @@ def test_the_images_of_one_unit_count_once(scenes):
     )
     assert "Its objects are in only 10 independent images" in told(outcome)[0]
     assert (statuses(outcome), outcome.rule("0")["more_images"]) == (["inconclusive"], 80)
+
+
+def test_rare_and_absent_classes_are_told_together_and_can_still_fail(scenes, monkeypatch):
+    more = [f"moth {n}" for n in range(12)]
+    for name in more:
+        monkeypatch.setitem(CLASSES, name, None)
+    for own in scenes.objects:  # Ten of them get six images each.
+        if own["category_id"] == 2 and own["image_id"] < 60:
+            own["category_id"] = 3 + own["image_id"] % 10
+    floor, lax = RECALL | {"min": 0.5}, {"require_all_classes": False}
+    outcome = judged(scenes, scenes.boxes(), floor)
+    assert statuses(outcome) == ["not_assessed"]
+    assert "no object of “moth 10” or “moth 11”" in told(outcome)[0]
+    outcome = judged(scenes, scenes.boxes(), floor, policy=lax)
+    assert (statuses(outcome), outcome.rule("0")["low"]) == (["inconclusive"], 0)
+    assert "“moth 3” and 6 more, which is too few to pass" in outcome.rule("0")["sentences"][0]
+    assert len(outcome.rule("0")["sentence"]) < 500
+    boxes = scenes.boxes(missed=lambda own: own["category_id"] == 9)
+    assert statuses(judged(scenes, boxes, floor, policy=lax)) == ["fail"]
 
 
 def test_a_mean_allows_for_the_worst_in_a_rare_class(scenes):

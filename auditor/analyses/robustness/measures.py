@@ -36,8 +36,10 @@ class _Parts:
         return Falls.of(self._cells, before=was, after=now, rows=answers.altered[self._at])
 
     def out_of_sight(self, answers: Answers) -> Ints:
-        gone = [] if answers.out_of_sight is None else self._part[answers.out_of_sight[self._at]]
-        return np.bincount(np.asarray(gone, dtype=np.int64), minlength=len(self.keys))
+        gone = (
+            np.zeros_like(answers.altered) if answers.out_of_sight is None else answers.out_of_sight
+        )
+        return np.bincount(self._part[gone[self._at]], minlength=len(self.keys))
 
     def figures(self, answers: Answers) -> list[dict[str, Any]]:
         """The fields of a `Fall` for each part."""

@@ -73,9 +73,8 @@ class Gallery:
 
     @property
     def shown(self) -> int:
-        return sum(
-            map(len, [*self._sets.values(), *self._changes.values(), *self._scenes.values()])
-        )
+        sets = sum(map(len, self._sets.values())) + sum(map(len, self._scenes.values()))
+        return sets + sum(map(len, self._changes.values()))
 
     def fill_changes(self, sets: Mapping[str, Sequence[BeforeAndAfter]], *, share: float) -> None:
         floor = self._left * (1 - share)

@@ -5,6 +5,7 @@ python -m benchmarks.verdict_only DATA_FOLDER [--without-captions] [--work FOLDE
 
 import argparse
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -46,8 +47,8 @@ def main() -> None:
     for draw in range(3):
         head, runs = tasks.train(with_a_tenth_more(task, 0, draw), task.classes), []
         for flags in (["--verdict-only"], []):
-            # The same answers from other weights, so that neither run finds the other's pass.
-            head.bias.data += 1e-3
+            # The same answers from other weights, so that no run finds its pass in the cache.
+            head.bias.data += random.uniform(1e-4, 1e-3)
             file, trust = spec(head, previous=str(work / "signed")), work / "reviewer.pub"
             runs.append(timed("run", file, "--out", work / "next", "--trust", trust, *flags))
         (quick_code, quick), (full_code, full) = runs

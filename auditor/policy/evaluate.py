@@ -84,7 +84,7 @@ def _against_a_mean(
 ) -> list[Obstacle]:
     """A class that is beyond the limit is neither recounted nor asked what it lost. Yet it counts
     in a mean that passes."""
-    judged = [own for own in judged_by(rule, whole, problems) if own.measurements.is_one_sided]
+    judged = [own for own in judged_by(rule, whole, problems) if own.positive]
     obstacles, check = [], CHECKS[rule.check]
     for view in dict.fromkeys(r.view for own in judged for r in own.measurements.recounts):
         again = {o.name: r for o in judged for r in o.measurements.recounts if r.view == view}

@@ -54,7 +54,8 @@ def loss_obstacle(result: RuleResult, *judged: tuple[Rule, Measurements]) -> Obs
         for _, own in judged
     ):
         return None
-    share, unknown = max(first.policy.max_skipped, MATERIAL_SHARE), first.data.unknown
+    share = max(first.policy.max_skipped, MATERIAL_SHARE)
+    unknown = max(own.data.unknown for _, own in judged)
     step = "Restore or replace the images that were left out. The full report names each."
     if unknown:
         step = "Label the images whose label is unknown, and restore any that were left out."

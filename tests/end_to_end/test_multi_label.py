@@ -81,6 +81,16 @@ def test_a_rare_label_and_unknown_cells_never_pass_unseen(project):
     assert "rare 9 of 9 0 of 291" in outcome.words
 
 
+def test_a_mean_does_not_pass_on_what_is_left_of_a_label_below_the_limit(project):
+    rows = np.arange(600)
+    truths = {"good": rows % 2, "poor": np.where(rows < 150, "", rows % 2)}
+    scores = {"good": rows % 2, "poor": rows % 2 * (rows % 5 < 3)}
+    record = open_bundle(project.run(**tables(project, truths, scores)).bundle).record
+    mean = judged(record, check="recall", min=0.7, over="mean")
+    assert (mean.status, mean.low > 0.7) == ("inconclusive", True)
+    assert "150 skipped or unlabelled images" in mean.sentence
+
+
 def test_answers_that_follow_another_label_are_one_finding_for_a_person(project, stand_ins):
     rng = np.random.default_rng(0)
     edema, effusion = rng.integers(2, size=(2, 200))

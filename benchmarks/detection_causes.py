@@ -34,7 +34,7 @@ from auditor.tasks.outcomes import Outcomes
 from benchmarks.detection_plants import PLANTS, Box, Plant, World
 
 AGREES = 0.5
-"""A finding is the plant if this much more of the planted cases are on its side than of the rest."""
+"""A finding is the plant if its side has this much more of the planted cases than of the rest."""
 _FIRST = 3
 _CLUSTERING = 0.5
 """The share of a failure's hidden cause that its whole image has."""

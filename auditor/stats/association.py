@@ -99,7 +99,7 @@ class Association:
         `rows` and `columns` pick the images and the concepts to test. Where those are only some of
         the concepts that the null was drawn for, `family` counts them all.
 
-        `noise` is each image's variance, up to a factor, for outputs that are rare failures. No
+        `noise` is each image's variance, up to a factor, for failures among images of one class. No
         variance is taken to be smaller than it implies. Otherwise flips would see an effect in any
         few units with no failure, and permutations in any concept of the noisier images.
         """
@@ -133,7 +133,7 @@ class Association:
 
     def null(self, *, seed: int, alpha: float = 0.05) -> Null:
         """A small `alpha` takes more draws, or no p could ever be under it."""
-        tests = int(np.prod(self._shape))
+        tests = int(np.prod(self._shape if self._noise is None else self._shape[1:]))
         wanted = _CHUNK * math.ceil(_DRAWS_BEYOND / alpha / _CHUNK)
         self._draws = min(max(PERMUTATIONS, wanted), _MOST_DRAWS)
         if not self._permutes or self._draws * alpha < _FEWEST_BEYOND:
@@ -264,7 +264,7 @@ class Association:
                 sparse.csr_array((weights, (self._units, images))) @ scores
                 for weights in (output * (self._labels == class_index), output)
             )
-            sums = np.stack([own, total - own, total])
+            sums = np.stack([own, total - own, total] if self._noise is None else [total])
             sums /= np.sqrt(np.square(sums).sum(axis=1, keepdims=True) + _TINY)
             yield sums
 

@@ -140,6 +140,6 @@ def test_a_class_in_few_images_is_not_searched_and_holds_the_rule(scenes):
     outcome = audit(scenes, scenes.boxes(), "--verdict-only")
     search, (rule,) = outcome.record["search"], outcome.record["rules"]
     assert rule["status"] == "inconclusive"
-    assert "The rule is met for “ant” and “ant boxes”." in rule["sentences"]
+    assert "“bee” and “bee boxes”" in rule["sentences"][0]
     assert (search["alpha"], search["thin_classes"]) == (0.05, ["bee", "bee boxes"])
     assert "“bee” or “bee boxes”" in search["incomplete"]

@@ -37,9 +37,12 @@ class FailureWords:
                 return f"that are {look}"
             return f"in images that are {look}" if " " in look else f"in {look} images"
         thing = quoted(called(name)) if name else "this pattern"
+        thing = f"the description {thing}" if name and not measured else thing
+        # Among varied scenes, "pie" can stand for any food. So no more is said than was measured.
+        verb = "fit" if name and not measured else "show"
         if is_scene:
-            return f"in images that {'do not ' * lacking}show {thing}"
-        return f"whose picture {'does not show' if lacking else 'shows'} {thing}"
+            return f"in images that {'do not ' * lacking}{verb} {thing}"
+        return f"whose picture {f'does not {verb}' if lacking else f'{verb}s'} {thing}"
 
     def measured(self, effect: Effect, which: str) -> str:
         """Both plain rates, without a full stop."""

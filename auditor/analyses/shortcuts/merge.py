@@ -165,7 +165,9 @@ def _gather(
         same[[lead, column]] = True
         return same
 
-    column = _clearest_member(candidates, lead, picks_the_same(lead))
+    # Whole scenes are alike in many words. The clearest may be one corner of them, with no effect.
+    is_shown = p.min(axis=1) <= alpha if outcomes.is_one_sided else True
+    column = _clearest_member(candidates, lead, picks_the_same(lead) & is_shown)
     members, split = picks_the_same(column), candidates.split(column)
     # A lopsided column may be significant for none.
     classes = outcomes.classes[p[members].min(axis=0) <= max(alpha, p[members].min())]

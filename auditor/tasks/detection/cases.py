@@ -84,7 +84,7 @@ def _columns(boxes: Table, sizes: Floats, neighbours: list[Floats]) -> dict[str,
     across, down = (100 * (start + extent / 2)).T
     size = 100 * np.sqrt(extent.prod(axis=1).clip(0))
     cells = [_text(size, 1), _text(height / width, 1), _text(across), _text(down)]
-    cells += [_text(1.0 * at_edge), _text(100 * covered)]
+    cells += [_text(np.where(at_edge, 1.0, 0.0)), _text(100 * covered)]
     return dict(zip(TRAITS, cells, strict=True))
 
 

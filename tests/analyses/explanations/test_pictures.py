@@ -81,7 +81,8 @@ def test_the_map_falls_on_the_square_whichever_side_has_it(audit, upside_down):
             open_image(audit.problem.answers.files[row].path).resize(heat.shape).getpixel((x, y))[2]
             > 200
         )
-    (evidence,) = audit.call(show, found=[found], candidates=None).values()
+    views = {"own": (audit.appearance, None)}
+    (evidence,) = audit.call(show, found=[found], views=views, with_maps=True).values()
     mapped = [bool(side[0].maps) for side in (evidence.with_concept, evidence.without_concept)]
     assert mapped == [not upside_down, upside_down]
 

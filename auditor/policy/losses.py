@@ -54,26 +54,51 @@ def loss_obstacle(result: RuleResult, *judged: tuple[Rule, Measurements]) -> Obs
         for _, own in judged
     ):
         return None
-    share = max(first.policy.max_skipped, MATERIAL_SHARE)
-    unknown = max(own.data.unknown for _, own in judged)
-    step = "Restore or replace the images that were left out. The full report names each."
-    if unknown:
-        step = "Label the images whose label is unknown, and restore any that were left out."
-    parts = (part for each in judged for parts in _judged_parts(*each)[:2] for part in parts)
-    if material := [p for p in parts if p.lost > max(1, share * (p.kept + p.lost))]:
-        told = [f"{part.lost:,} of {part.kept + part.lost:,} for {part.name}" for part in material]
-        sentence = f"Too many {Counting.of(first).nouns} were left out: {listing(told, most=3)}."
-        return Obstacle("inconclusive", sentence, step)
+    if obstacle := too_many_lost(*judged):
+        return obstacle
     if _metric(rule) in _NO_MARGIN or result.value is None or result.limit is None:
         return None
     reach = _reach if first.performance.case == "image" else _reach_of_boxes
     if fmean(reach(*each) for each in judged) <= abs(result.value - result.limit):
         return None
+    unknown = max(own.data.unknown for _, own in judged)
     kind = "skipped or unlabelled image" if unknown else "skipped image"
     sentence = (
         f"The {counted(first.data.skipped + unknown, kind)} could put the figure beyond the limit."
     )
-    return Obstacle("inconclusive", sentence, step)
+    return Obstacle("inconclusive", sentence, _step(unknown))
+
+
+def too_many_lost(*judged: tuple[Rule, Measurements]) -> Obstacle | None:
+    """Of the classes and groups that each rule judges in its problem."""
+    material = [
+        part
+        for rule, own in judged
+        for parts in _judged_parts(rule, own)[:2]
+        for part in parts
+        if part.lost > max(1, max(own.policy.max_skipped, MATERIAL_SHARE) * (part.kept + part.lost))
+    ]
+    return _too_many(material, [own for _, own in judged])
+
+
+def all_lost(unseen: list[Measurements]) -> Obstacle | None:
+    """These problems' classes have no case. A policy may excuse that, unless some were listed."""
+    each = (_parts({}, own.data.losses, own.performance.classes[-1].class_, "") for own in unseen)
+    return _too_many([part for parts in each for part in parts], unseen)
+
+
+def _too_many(parts: list[_Part], of: list[Measurements]) -> Obstacle | None:
+    if not parts:
+        return None
+    told = [f"{part.lost:,} of {part.kept + part.lost:,} for {part.name}" for part in parts]
+    sentence = f"Too many {Counting.of(of[0]).nouns} were left out: {listing(told, most=3)}."
+    return Obstacle("inconclusive", sentence, _step(max(own.data.unknown for own in of)))
+
+
+def _step(unknown: int) -> str:
+    if unknown:
+        return "Label the images whose label is unknown, and restore any that were left out."
+    return "Restore or replace the images that were left out. The full report names each."
 
 
 def _metric(rule: Rule) -> str:

@@ -18,12 +18,13 @@ from auditor.policy.limits import (
     is_beyond,
     sentences_of,
 )
+from auditor.policy.losses import all_lost, too_many_lost
 from auditor.policy.rare_classes import leaving_out, too_few, without_unseen
 from auditor.record.performance import Case, ClassPerformance
 from auditor.record.phrases import Unit, led_by, names, quoted
 from auditor.record.rules import SEVERITY, RuleResult
 from auditor.record.schema import Measurements
-from auditor.record.tasks import Problem, dropped_problems, task_words
+from auditor.record.tasks import Problem, TaskWords, dropped_problems, task_words
 from auditor.spec.rules import (
     AccuracyRule,
     ClassRateRule,
@@ -41,6 +42,7 @@ _ON_OBJECTS = (
     "average_precision", "recall", "precision", "f1", "gap", "worst_group", "robustness",
     *_ON_CAUSES,
 )  # fmt: skip
+_SAME_CLASSES = "Give both audits the same {}, or have a reviewer waive this rule."
 _NO_METRIC = ("regression", "accuracy")
 _CARRIED_BY_ABSENCE = ("npv", "calibration")
 
@@ -49,59 +51,123 @@ def judge_problems(
     rule: Rule, whole: Measurements, problems: list[_Problem], judge: Judge, unit: Unit
 ) -> RuleResult:
     """`judge` takes the measurements of one problem."""
-    named, words = getattr(rule, "class_", None), task_words(whole.model)
+    words = task_words(whole.model)
     if not (about := [own for own in problems if _is_named(rule, own)]):
         return judge(rule, whole)  # It says that the model has no such class.
     if not (fitting := [own for own in about if fits(rule, own.measurements)]):
         return _inapplicable(rule, judge(rule, about[0].measurements), words.kind)
-    problems = judged_by(rule, whole, about)
-    results = {own.name: _judge_one(rule, own, judge) for own in problems}
+    if isinstance(rule, RegressionRule) and (rule.metric, rule.over) == ("accuracy", "mean"):
+        return _both_means(rule, whole, about, judge, unit)
+    judged, truths = judged_by(rule, whole, about), _truths(about)
+    # Boxes may stand in for their class's objects, but do not make up for a want of them.
+    apart = {name: own for name, own in truths.items() if not fits(rule, own.measurements)}
+    behind = {own.name: apart[own.class_] for own in judged if own.class_ in apart}
+    rare = _rare(judged, behind)
+    results = {own.name: _judge_one(rule, own, whole, rare.get(own.name), judge) for own in judged}
 
-    first, is_minimum = problems[0], hasattr(rule, "min")
+    first = judged[0]
     # A yes-or-no problem's result may quote the rule as it was narrowed for it.
     stated = judge(rule, first.measurements) if first.positive else results[first.name]
     movable = floor(rule.check, 0, first.measurements).movable
-    demand, limit = (
-        stated.demand,
-        Limit("min" if is_minimum else "max", stated.limit or 0, unit, movable),
-    )
-    rare = [own for own in problems if own.measurements.is_too_small and own.measurements.data.n]
+    limit = Limit("min" if hasattr(rule, "min") else "max", stated.limit or 0, unit, movable)
     if first.positive and getattr(rule, "over", None) == "mean" and stated.limit is not None:
-        subject = f"The figure, averaged over the {words.outputs},"
-        outcome = _mean(results, limit, subject, whole.data.n, rare)
-        demand += words.for_mean
+        outcome, scope = _mean(results, limit, whole, rare), words.for_mean
     else:
-        alone, order = bool(named or not first.name), [finding.id for finding in whole.findings]
-        rare = [
-            o for o in rare if results[o.name].status != "fail" and not results[o.name].findings
-        ]
-        rare = sorted(rare, key=lambda own: -own.measurements.data.units)[
-            len(rare) == len(results) :
-        ]
-        untold = {own.name for own in rare if len(rare) > 1}
-        told = {name: result for name, result in results.items() if name not in untold}
-        if first.measurements.is_one_sided and _have_one_obstacle(told):
-            told, alone = {first.name: next(iter(told.values()))}, True
-        outcome = _worst(rule, told, order, alone=alone)
-        if untold:
-            outcome = leaving_out(outcome, too_few(rare), limit)
-        if named is None:
-            demand += words.for_each_accuracy if isinstance(rule, AccuracyRule) else words.for_each
+        outcome = _over_each(rule, whole, first, results, rare, limit)
+        scope = _for_each(rule, words)
+    unseen = [truths[own.class_] for own in fitting if own.name not in results]
+    outcome = _without_dropped(rule, whole, _without_cases(outcome, unseen, limit))
 
-    if unseen := [own.class_ for own in fitting if own.name not in results]:
-        outcome = without_unseen(outcome, unseen, limit, first.measurements)
-    dropped = dropped_classes(whole) if isinstance(rule, RegressionRule) else []
-    if dropped and named is None and outcome.status == "pass":
-        sentence = f"The earlier audit had {names(dropped)}, and this one does not."
-        step = f"Give both audits the same {words.outputs}, or have a reviewer waive this rule."
-        outcome = Outcome("not_assessed", sentence, next_step=step)
-    result = outcome.result(rule, demand=demand, limit=stated.limit)
-    usual = topic_of(rule_for(rule, first), first.measurements.model)
-    if topic := words.topics.get(rule.check, usual):
-        result = result.model_copy(update={"topic": topic})
+    result = outcome.result(rule, demand=stated.demand + scope, limit=stated.limit)
+    large = [(rule_for(rule, o), o.measurements) for name, o in behind.items() if name not in rare]
+    if result.status == "pass" and (lost := too_many_lost(*large)):
+        result = held_back(result, [lost])
+    result = _with_topic(rule, result, whole, first)
     if rule.check == "shortcuts":
-        return _with_lost_findings(rule, result, whole, problems, judge)
+        return _with_lost_findings(rule, result, whole, judged, judge)
     return result
+
+
+def _truths(problems: list[_Problem]) -> dict[str, _Problem]:
+    """By class: the problem whose cases are in the data, whatever the model answers."""
+    return {own.class_: own for own in problems if own.measurements.performance.case != "box"}
+
+
+def _rare(judged: list[_Problem], behind: dict[str, _Problem]) -> dict[str, _Problem]:
+    """By the name of each that has too few cases to pass: the problem that is short of them."""
+    return {
+        own.name: short
+        for own in judged
+        for short in (own, behind.get(own.name, own))
+        if short.measurements.is_too_small and short.measurements.data.n
+    }
+
+
+def _over_each(
+    rule: Rule,
+    whole: Measurements,
+    first: _Problem,
+    results: dict[str, RuleResult],
+    rare: dict[str, _Problem],
+    limit: Limit,
+) -> Outcome:
+    """The worst problem decides. Several that only lack cases are told together."""
+    open_ = [name for name in rare if results[name].status != "fail" and not results[name].findings]
+    open_.sort(key=lambda name: -rare[name].measurements.data.units)
+    open_ = open_[len(open_) == len(results) :]  # One must be left to give the figure.
+    untold = open_ if len(open_) > 1 else []
+    told = {name: result for name, result in results.items() if name not in untold}
+    alone = bool(getattr(rule, "class_", None) or not first.name)
+    if first.measurements.is_one_sided and _have_one_obstacle(told):
+        told, alone = {first.name: next(iter(told.values()))}, True
+    outcome = _worst(rule, told, [finding.id for finding in whole.findings], alone=alone)
+    if untold:
+        return leaving_out(outcome, too_few([rare[name] for name in untold]), limit)
+    return outcome
+
+
+def _for_each(rule: Rule, words: TaskWords) -> str:
+    if getattr(rule, "class_", None) is not None:
+        return ""
+    return words.for_each_accuracy if isinstance(rule, AccuracyRule) else words.for_each
+
+
+def _both_means(
+    rule: RegressionRule, whole: Measurements, problems: list[_Problem], judge: Judge, unit: Unit
+) -> RuleResult:
+    """Recall and precision are averaged apart, since a class's own result has only one figure."""
+    each = []
+    for metric in ("recall", "precision"):
+        one = rule.model_copy(update={"metric": metric})
+        result = judge_problems(one, whole, problems, judge, unit)
+        each.append(result.saying(led_by(f"For {metric}:", result.sentences)))
+    worse, other = sorted(each, key=lambda one: (-SEVERITY[one.status], -(one.value or 0)))
+    demand = judge(rule, problems[0].measurements).demand
+    both = worse.saying([*worse.sentences, other.sentences[0]], demand=demand)
+    return _with_topic(rule, both, whole, problems[0])
+
+
+def _without_cases(outcome: Outcome, unseen: list[_Problem], limit: Limit) -> Outcome:
+    if not unseen:
+        return outcome
+    outcome = without_unseen(outcome, [o.class_ for o in unseen], limit, unseen[0].measurements)
+    lost = all_lost([own.measurements for own in unseen])
+    return leaving_out(outcome, lost, limit) if lost else outcome
+
+
+def _without_dropped(rule: Rule, whole: Measurements, outcome: Outcome) -> Outcome:
+    is_on_all = isinstance(rule, RegressionRule) and rule.class_ is None
+    if not (is_on_all and outcome.status == "pass" and (dropped := dropped_classes(whole))):
+        return outcome
+    sentence = f"The earlier audit had {names(dropped)}, and this one does not."
+    step = _SAME_CLASSES.format(task_words(whole.model).outputs)
+    return Outcome("not_assessed", sentence, next_step=step)
+
+
+def _with_topic(rule: Rule, result: RuleResult, whole: Measurements, first: _Problem) -> RuleResult:
+    usual = topic_of(rule_for(rule, first), first.measurements.model)
+    topic = task_words(whole.model).topics.get(rule.check, usual)
+    return result.model_copy(update={"topic": topic}) if topic else result
 
 
 def judged_by(rule: Rule, whole: Measurements, problems: list[_Problem]) -> list[_Problem]:
@@ -113,9 +179,9 @@ def judged_by(rule: Rule, whole: Measurements, problems: list[_Problem]) -> list
     ):
         return fitting
     rows = {
-        own.class_: own.measurements.performance.classes[-1]
-        for own in problems
-        if own.positive and own.measurements.performance.case != "box"
+        name: own.measurements.performance.classes[-1]
+        for name, own in _truths(problems).items()
+        if own.positive
     }
     return [own for own in fitting if _has_cases(rule, own, rows.get(own.class_))] or fitting
 
@@ -199,19 +265,26 @@ def _inapplicable(rule: Rule, stated: RuleResult, kind: str) -> RuleResult:
     return outcome.result(rule, demand=stated.demand, limit=stated.limit)
 
 
-def _judge_one(rule: Rule, problem: _Problem, judge: Judge) -> RuleResult:
+def _judge_one(
+    rule: Rule, problem: _Problem, whole: Measurements, short: _Problem | None, judge: Judge
+) -> RuleResult:
+    """`short` is its entry of `_rare`."""
     own = problem.measurements
     result = judge(rule_for(rule, problem), own)
     if problem.positive is None:
         return result
+    if isinstance(rule, RegressionRule) and whole.previous and not own.previous:
+        words = task_words(whole.model)
+        sentence = f"The earlier audit lacks the {words.output} {quoted(problem.class_)}."
+        return result.saying([sentence], next_step=_SAME_CLASSES.format(words.outputs))
     has_both_sides = not own.is_one_sided and all(row.n for row in own.performance.classes)
     if has_both_sides and (equal := _weighed_equally(rule)):
         again = judge(equal, own)
         if SEVERITY[again.status] > SEVERITY[result.status]:
             return again.saying(["Accuracy rests on the commoner answer.", *again.sentences])
     is_open = result.status == "inconclusive" and not is_beyond(result, rule)
-    if own.is_too_small and own.data.n and (is_open or result.status == "pass"):
-        return held_back(result, [too_few([problem])])
+    if short and (is_open or result.status == "pass"):
+        return held_back(result, [too_few([short])])
     if result.status == "pass" and (obstacle := _why_a_pass_shows_nothing(rule, own)):
         return held_back(result, [obstacle])
     return result
@@ -309,14 +382,14 @@ def _worst(rule: Rule, results: dict[str, RuleResult], order: list[str], *, alon
 
 
 def _mean(
-    results: dict[str, RuleResult], limit: Limit, subject: str, images: int, rare: list[_Problem]
+    results: dict[str, RuleResult], limit: Limit, whole: Measurements, rare: dict[str, _Problem]
 ) -> Outcome:
     """The problems share their images. The mean of their ends allows for any dependence.
 
     Those that are too `rare` to pass count at their worst, so that none holds the mean by itself.
     """
     figures = {name: figure for name, r in results.items() if (figure := Figure.of(r))}
-    small = [own.name for own in rare if own.name in figures]
+    small = [name for name in rare if name in figures]
     figures |= {name: at_worst(limit, figures[name]) for name in small}
     obstacles = [
         Obstacle(
@@ -329,9 +402,11 @@ def _mean(
         and (name not in figures or result.status != limit.status(figures[name]))
     ]
     mean = Figure.joined(figures.values(), fmean) if len(figures) == len(results) else None
+    subject = f"The figure, averaged over the {task_words(whole.model).outputs},"
+    images = whole.data.n
     outcome = against(limit, mean, subject=subject, images=images, obstacles=obstacles[:_MOST_TOLD])
     if small and outcome.more_images:  # No other images can narrow that part of the interval.
-        few = too_few(rare)
+        few = too_few([*rare.values()])
         outcome = replace(outcome, next_step=few.next_step, more_images=few.more_images)
     if small:
         outcome = outcome.then(

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 
 from auditor.spec.model import EVERY_CLASS
 from auditor.spec.robustness import CHANGES
-from auditor.spec.rules import GroupRule, RobustnessRule, Rule
+from auditor.spec.rules import GroupRule, RegressionRule, RobustnessRule, Rule
 from auditor.spec.schema import Spec
 from auditor.spec.text import did_you_mean, listed, loose, quoted
 from auditor.spec.yaml_reader import Keys, raise_problems
@@ -55,6 +55,13 @@ def check_task(spec: Spec) -> None:
             f"{spec.where('model', 'thresholds')}: one number for all classes is for a detector. "
             "Set `model.task: detection`, or give each label its own, as in `{LABEL: 0.4}`."
         )
+    problems += [
+        f"{spec.where('policy', 'rules', index)}: accuracy is over all images. For classes, add "
+        "`metric: recall`."
+        for index, rule in enumerate(spec.policy.rules)
+        if isinstance(rule, RegressionRule) and rule.metric == "accuracy" and not model.is_detector
+        if rule.class_ is not None or rule.over == "mean"
+    ]
     if model.is_detector and not model.thresholds and model.kind != "onnx":  # It may record one.
         problems.append(f"{spec.where('model', 'thresholds')}: {NO_THRESHOLD}")
     raise_problems(problems)

@@ -151,8 +151,6 @@ class RegressionRule(ClassRule):
 
     @model_validator(mode="after")
     def _keys_fit_the_metric(self) -> Self:
-        if self.metric == "accuracy" and (self.class_ is not None or self.over == "mean"):
-            raise ValueError("accuracy is over all images. For classes, add `metric: recall`")
         if self.attribute is not None and self.metric not in ("gap", "worst_group"):
             raise ValueError("`attribute` needs `metric: gap` or `metric: worst_group`. Add one")
         return self

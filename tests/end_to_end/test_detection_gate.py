@@ -7,7 +7,7 @@ import pytest
 
 from auditor import engine
 from auditor.report.render import write_reports
-from tests.end_to_end.detectors import Scenes
+from tests.end_to_end.detectors import EMPTY_PLACE, Scenes
 from tests.signoff.helpers import SHORT_REPORT, on, review, run, sign, waive
 
 pytestmark = pytest.mark.usefixtures("stand_ins")
@@ -92,6 +92,28 @@ def test_regression_passes_a_detector_that_is_no_worse_and_fails_each_worse_figu
     assert unmet(blind).keys() == {"both", *METRICS} - {"precision"}, blind.console
     silent = versions.next([box for box in versions.usual if box["category_id"] == 1])
     assert (unmet(silent)["both"], unmet(silent)["precision"]) == ("fail", "not_assessed")
+
+
+def test_regression_without_a_metric_takes_a_class_or_the_mean_and_names_a_new_class(project):
+    scopes = {"ant": {"class": "ant"}, "bee": {"class": "bee"}, "mean": {"over": "mean"}}
+    rules = [NO_WORSE, *(NO_WORSE | {"id": id_} | scope for id_, scope in scopes.items())]
+    versions = Releases(project, rules)
+    wasp = {"image_id": 0, "category_id": "wasp", "bbox": EMPTY_PLACE, "score": 0.9}
+    wider = versions.next([*versions.usual, wasp], {"thresholds": 0.5})
+    assert unmet(wider) == dict.fromkeys(("both", "mean"), "not_assessed"), wider.console
+    assert "The earlier audit lacks the class “wasp”" in wider.rule("both")["sentence"]
+    assert "no earlier audit" not in wider.console
+    assert versions.next(moved(versions.usual, 0.1)).code == 0
+
+    def bees(usual):
+        return lambda own: usual(own) or (own["category_id"] == 2 and own["image_id"] % 2 == 0)
+
+    each = {"recall": (bees(missed), false), "precision": (missed, bees(false))}
+    for metric, errors in each.items():
+        worse = versions.next(versions.boxes(*errors))
+        assert unmet(worse) == dict.fromkeys(("both", "bee", "mean"), "fail"), worse.console
+        assert worse.rule("mean")["sentence"].startswith(f"For {metric}:")
+        assert worse.rule("mean")["value"] == pytest.approx(worse.rule("bee")["value"] / 2)
 
 
 def test_a_spec_or_a_truth_that_asks_less_cannot_turn_a_run_green(project):

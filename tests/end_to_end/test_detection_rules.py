@@ -1,5 +1,6 @@
 """What a detector's rules say, and what keeps them from passing."""
 
+import json
 import re
 import shutil
 from dataclasses import replace
@@ -9,7 +10,7 @@ import pytest
 
 from auditor.analyses import inputs
 from auditor.data.loading import load_data
-from tests.end_to_end.detectors import CLASSES, Scenes
+from tests.end_to_end.detectors import CLASSES, EMPTY_PLACE, Scenes
 from tests.end_to_end.test_detection import rules, statuses
 
 pytestmark = pytest.mark.usefixtures("stand_ins")
@@ -26,6 +27,17 @@ def scenes(project):
 def judged(scenes, boxes, *checks, policy=None, **keys):
     shutil.rmtree(scenes.project.out, ignore_errors=True)
     return scenes.audit(boxes, "--verdict-only", policy=rules(*checks) | (policy or {}), **keys)
+
+
+def damage(scenes, images):
+    for n in images:
+        (scenes.project.folder / f"images/{n}.png").write_bytes(b"damaged")
+
+
+def night_from(scenes, start):
+    rows = ([f"{n}.png", "night" if n >= start else "day"] for n in range(scenes.count))
+    table = scenes.project.table("light.csv", [["path", "light"], *rows])
+    return {"attributes": ["light"], "join": [table]}
 
 
 def told(outcome):
@@ -91,8 +103,7 @@ def test_a_group_without_boxes_or_without_objects_of_a_class_passes_nothing(scen
 def test_skipped_images_may_hold_misses_and_false_boxes(scenes):
     # The skipped images hold no bee, and yet they could hold false boxes of one.
     scenes.objects = [o for o in scenes.objects if o["category_id"] == 1 or o["image_id"] >= 7]
-    for n in range(7):
-        (scenes.project.folder / f"images/{n}.png").write_bytes(b"damaged")
+    damage(scenes, range(7))
     checks = [
         {"check": check, "min": 0.93, "class": name}
         for name in ("ant", "bee")
@@ -104,6 +115,45 @@ def test_skipped_images_may_hold_misses_and_false_boxes(scenes):
     checked = [held, held, held, passed, held, held, held, passed]
     assert statuses(outcome)[:-1] == checked, outcome.console
     assert "The 7 skipped images could put the figure beyond the limit" in told(outcome)[4]
+
+
+def test_a_group_or_a_class_whose_images_were_all_skipped_holds_its_rules(scenes, monkeypatch):
+    scenes.objects = [own for own in scenes.objects if own["image_id"] < 79]
+    boxes, by_light = scenes.boxes(), {"min": 0.5, "attribute": "light", "class": "ant"}
+    monkeypatch.setitem(CLASSES, "moth", None)
+    scenes.objects.append({"image_id": 79, "category_id": 3, "bbox": EMPTY_PLACE})
+    damage(scenes, [79])
+    checks = PRECISION | by_light, RECALL | by_light, RECALL, MEAN_AP, RECALL | {"class": "ant"}
+    keys = {"data": night_from(scenes, 79), "policy": {"require_all_classes": False}}
+    outcome = judged(scenes, boxes, *checks, **keys)
+    assert statuses(outcome)[:-1] == [*["not_assessed"] * 2, *["inconclusive"] * 2, "pass"]
+    assert "There is no box of “night”" in told(outcome)[0]
+    assert "Too many objects were left out: 1 of 1 for “moth”" in told(outcome)[2]
+
+
+@pytest.mark.parametrize(("start", "status"), [(74, "not_assessed"), (40, "inconclusive")])
+def test_precision_in_a_group_with_all_or_many_of_its_images_in_training(scenes, start, status):
+    scenes.spec(scenes.boxes())
+    train = json.loads((scenes.project.folder / "truth.json").read_text())
+    train["images"] = train["images"][74:]
+    train["annotations"] = [own for own in train["annotations"] if own["image_id"] >= 74]
+    (scenes.project.folder / "train.json").write_text(json.dumps(train))
+    keys = {"data": night_from(scenes, start) | {"train": "train.json"}}
+    rule = PRECISION | {"min": 0.5, "attribute": "light"}
+    outcome = judged(scenes, scenes.boxes(), rule, rule | {"over": "mean"}, **keys)
+    assert statuses(outcome)[:2] == [status] * 2, outcome.console
+    assert "“night”" in told(outcome)[0]
+
+
+def test_false_boxes_do_not_make_a_rare_class_large_enough(project):
+    scenes = Scenes(project, 20)
+    boxes = scenes.boxes(lambda own: own["image_id"] >= 17, lambda own: own["image_id"] >= 17)
+    scenes.objects = [own for own in scenes.objects if own["image_id"] < 17]
+    rule = PRECISION | {"min": 0.3, "attribute": "site"}
+    checks = rule | {"class": "ant"}, rule, rule | {"over": "mean"}
+    outcome = judged(scenes, boxes, *checks, data={"attributes": ["site"]}, groups={"min_size": 5})
+    assert statuses(outcome) == ["inconclusive"] * 3, outcome.console
+    assert "Its objects are in only 17 independent images" in told(outcome)[0]
 
 
 def test_near_copies_cannot_carry_a_class_or_the_mean(scenes, monkeypatch):

@@ -91,6 +91,34 @@ def test_a_mean_does_not_pass_on_what_is_left_of_a_label_below_the_limit(project
     assert "150 skipped or unlabelled images" in mean.sentence
 
 
+@pytest.mark.parametrize("task", ["multi-label", "single-label"])
+def test_a_class_whose_images_were_all_skipped_is_not_excused(project, task):
+    label = np.array([*["ant", "bee"] * 99, "moth", "moth"])
+    marks = {name: (label == name).astype(int) for name in ("ant", "bee", "moth")}
+    keys = tables(project, marks if task == "multi-label" else {"label": label}, marks)
+    keys["model"]["task"] = task
+    for n in (198, 199):
+        (project.folder / f"images/{n}.png").write_bytes(b"damaged")
+    rules = [
+        {"id": over, "check": "recall", "min": 0.5, "over": over} for over in ("worst", "mean")
+    ]
+    outcome = project.run(**keys, policy={"rules": rules, "require_all_classes": False})
+    for rule in rules:
+        assert outcome.rule(rule["id"])["status"] == "inconclusive"
+        assert "left out: 2 of 2 for “moth”" in outcome.rule(rule["id"])["sentence"]
+
+
+@pytest.mark.parametrize("task", ["multi-label", "single-label"])
+@pytest.mark.parametrize("scope", [{"class": "ant"}, {"over": "mean"}])
+def test_a_classifiers_regression_by_class_needs_a_metric(project, task, scope):
+    keys = tables(project, {"label": ["ant", "bee"]}, {"ant": [1, 0], "bee": [0, 1]})
+    keys["model"]["task"] = task
+    rule = {"id": "r", "check": "regression", "max": 0.1} | scope
+    outcome = project.run(**keys, policy={"rules": [rule]})
+    assert outcome.code == 2
+    assert "For classes, add `metric: recall`" in " ".join(outcome.console.split())
+
+
 def test_answers_that_follow_another_label_are_one_finding_for_a_person(project, stand_ins):
     rng = np.random.default_rng(0)
     edema, effusion = rng.integers(2, size=(2, 200))

@@ -148,10 +148,9 @@ def test_groups(metric):
     assert status(keys | {"evidence": "model-labelled"}, **now(source="model-labelled")) == "pass"
 
 
-@pytest.mark.parametrize("keys", [{"class": "cat"}, {"metric": "recall", "attribute": "lighting"}])
-def test_a_key_that_would_do_nothing_is_refused(keys):
+def test_a_key_that_would_do_nothing_is_refused():
     with pytest.raises(ValidationError, match="metric"):
-        judged(keys)
+        judged({"metric": "recall", "attribute": "lighting"})
 
 
 def test_the_report_shows_an_improvement(tmp_path):

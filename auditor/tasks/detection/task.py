@@ -92,7 +92,8 @@ class Detection(Task):
         ]
 
     def _problems(self, data: AuditData, answers: list[Detections]) -> Iterator[Problem]:
-        images, iou, classes = with_groups(data.audit), data.summary.iou or 0, self.model.classes
+        images = _with_lost_groups(with_groups(data.audit), data.lost)
+        iou, classes = data.summary.iou or 0, self.model.classes
         named = iter(zip(self.problem_names, self.readouts, strict=True))
         true = [own.bounds for own in images.objects]
         given = [own.bounds[self._ships(own)] for own in answers]
@@ -124,6 +125,15 @@ class Detection(Task):
             yield replace(problem, figures=shipped.figures, figures_apart=figures_apart)
             own = _data(data, cases_of(images, boxes, given), boxes, [])
             yield _problem(*next(named), own, boxes, shipped.right, matches.scores[shipped.rows])
+
+
+def _with_lost_groups(images: Dataset, lost: list[Lost]) -> Dataset:
+    """A group whose images were all left out is still one that every problem lacks."""
+    groups = {}
+    for name, kept in images.groups.items():
+        more = {group for image in lost if (group := image.groups.get(name))}
+        groups[name] = [*kept, *sorted(more.difference(kept))]
+    return replace(images, groups=groups)
 
 
 def _lost_objects(images: list[Lost], index: int) -> list[Lost]:

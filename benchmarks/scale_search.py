@@ -21,7 +21,7 @@ import numpy as np
 
 from auditor.analyses.shortcuts import analysis
 from auditor.analyses.shortcuts.advice import with_advice
-from auditor.analyses.shortcuts.forbidden import forbidden_column, measure_forbidden
+from auditor.analyses.shortcuts.forbidden import forbidden_columns, measure_forbidden
 from auditor.analyses.shortcuts.questions import with_parts
 from auditor.instruments.reader import Reader
 from auditor.instruments.subject import Subject
@@ -117,7 +117,7 @@ def search(file: Path, images: int) -> None:
     searched = time.process_time()
     found = [with_advice(one, ready.outcomes, ready.classes, [], 10) for one in found]
     found.sort(key=lambda one: one.finding.rank)
-    border = forbidden_column("border", ready.candidates)
+    (border,) = forbidden_columns("border", ready.candidates, ready.view)
     found = with_parts(
         found, ready.outcomes, {"own": (describer.namer, [border])}, describer.tolerance
     )

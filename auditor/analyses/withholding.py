@@ -1,28 +1,44 @@
 """What the record must not keep for ten years: a tiny group's results, and absolute paths."""
 
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from auditor.instruments.vocabulary import normal_form
 from auditor.record.base import Estimate, rewritten
 from auditor.record.explanations import GradCamMetrics
-from auditor.record.findings import Finding, Pattern
-from auditor.record.groups import COVERS, Attribute, Cell, GroupSummary, has_no_value
+from auditor.record.findings import ConceptTest, Finding, Pattern
+from auditor.record.groups import (
+    BOXES_WITHHELD,
+    COVERS,
+    Attribute,
+    Cell,
+    GroupSummary,
+    has_no_value,
+)
 from auditor.record.phrases import quoted
+from auditor.record.previous import PreviousAudit
 from auditor.record.robustness import ClassRobustness
 from auditor.record.schema import Measurements
+from auditor.record.subject import ProblemTerms
 from auditor.spec.places import without_folders
 from auditor.spec.settings import GroupSettings
 from auditor.stats.explanation_metrics import MapCounts, gradcam_metrics
 
 WITHHELD = "Withheld: this group is small enough to identify people."
+_ADD_IMAGES = "Add images of the small group."
 _MAP_COUNTS = ("on_features", "wrong_on_features", "features_found")
 _MIN_SIZE = GroupSettings().min_size
+_Audit = TypeVar("_Audit", bound=Measurements | PreviousAudit)
 
 
 def withhold(measurements: Measurements, min_size: int = _MIN_SIZE) -> Measurements:
     """Withholding passes no rule: groups' figures leave tiny ones out, and effects only widen."""
+    terms, previous = measurements.model.problems(), measurements.previous
+    own = _without_box_counts(measurements.model_copy(update={"previous": None}), terms)
+    previous = previous and _without_box_counts(previous, terms)
+    measurements = own.model_copy(update={"previous": previous})
     covers = {
         (attribute.name, cell.class_, cell.group)
         for attribute in measurements.attributes
@@ -58,6 +74,79 @@ def _withheld(
                 if key.startswith(f"{name} = "):
                     return _without_tiny_sides(value, cells, min_size)
     return value
+
+
+def _without_box_counts(audit: _Audit, terms: dict[str, ProblemTerms]) -> _Audit:
+    """A group's right boxes are as many as its found objects. So the boxes' cells, even their
+    sizes, would undo the objects' cover. What one count withholds, no other may give."""
+    thin: dict[str, set[str]] = {own.class_: set() for own in terms.values() if own.case == "box"}
+    for name, label in audit.labels.items():
+        if name in terms and terms[name].class_ in thin:
+            recounted = [each for recount in label.recounts for each in recount.attributes]
+            thin[terms[name].class_] |= {
+                attribute.name
+                for attribute in (*label.attributes, *recounted)
+                if any(c.too_small and c.n and not has_no_value(c.group) for c in attribute.cells)
+            }
+    if not any(thin.values()):
+        return audit
+    of_side = {side: thin[own.class_] for own in terms.values() for side in own.sides}
+    of_boxes = {s: of_side[s] for own in terms.values() if own.case == "box" for s in own.sides}
+
+    def change(value: Any) -> Any:
+        match value:
+            case Attribute(cells=[Cell(class_=side), *_]):
+                if of_boxes.get(side, set()) & {value.name, *value.crosses}:
+                    return _without_groups(value)
+            case Finding(class_=side) if of_boxes.get(side):
+                return _without_counts(value, of_boxes[side])
+            case ConceptTest(class_=str(side), concept=concept):
+                column = normal_form(concept).partition(" = ")
+                if column[1] and any(
+                    column[0].endswith(normal_form(n)) for n in of_side.get(side, ())
+                ):
+                    return ConceptTest(
+                        concept=concept,
+                        not_assessed=BOXES_WITHHELD,
+                        class_=None,
+                        effect=Estimate.undefined(WITHHELD),
+                        sentence=BOXES_WITHHELD,
+                        collect=_ADD_IMAGES,
+                    )
+        return value
+
+    kept: _Audit = rewritten(audit, change)
+    return kept
+
+
+def _without_groups(attribute: Attribute) -> Attribute:
+    figures = {k: Estimate.undefined(WITHHELD) for k, v in attribute if isinstance(v, Estimate)}
+    parts = {key: type(value)() for key, value in attribute if isinstance(value, list | dict)}
+    kept = {"crosses": attribute.crosses, "losses": attribute.losses}
+    return attribute.model_copy(
+        update={**figures, **parts, **kept, "missing": 0, "not_assessed": BOXES_WITHHELD}
+    )
+
+
+def _without_counts(finding: Finding, attributes: set[str]) -> Finding:
+    """A group's share of any finding would give the number of its boxes too."""
+    links = [link for link in finding.goes_with if link.attribute not in attributes]
+    finding = finding.model_copy(update={"goes_with": links})
+    key = finding.pattern.key if finding.pattern else ""
+    is_about = any(finding.is_about(n) or key.startswith(f"{n} = ") for n in attributes)
+    if finding.lost or not is_about:
+        return finding
+    return finding.model_copy(
+        update={
+            **dict.fromkeys(("at_same_size", "growth", "skew")),
+            **{name: [] for name in ("comparisons", "rates", "shares")},
+            "effect": Estimate.undefined(WITHHELD),
+            "status": "inconclusive",
+            "sentence": f"The model may give a {finding.class_} more often with "
+            f"{quoted(finding.concept)}. {BOXES_WITHHELD}",
+            "collect": _ADD_IMAGES,
+        }
+    )
 
 
 def _blank(cell: Cell, reason: str) -> Cell:
@@ -103,7 +192,7 @@ def _without_tiny_sides(finding: Finding, tiny: list[Cell], min_size: int) -> Fi
             "sentence": f"The model {'says' if is_sure else 'may say'} {finding.class_} more often "
             f"with {quoted(finding.concept)}. Figures for a group that is small enough to identify "
             "people are withheld.",
-            "collect": None if is_sure else "Add images of the small group.",
+            "collect": None if is_sure else _ADD_IMAGES,
         }
     )
 

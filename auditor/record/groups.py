@@ -14,6 +14,10 @@ CROSS = " \N{MULTIPLICATION SIGN} "
 NO_VALUE = "(no value)"
 """The group of the images with no value, where there are enough of them to judge."""
 COVERS = "Withheld, or a very small group's result would follow from the totals."
+BOXES_WITHHELD = (
+    "Figures of boxes by these groups are withheld, since one group has very few objects or boxes "
+    "of this class. They would give its result away."
+)
 
 
 def has_no_value(group: str) -> bool:

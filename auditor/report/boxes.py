@@ -7,7 +7,7 @@ from statistics import fmean
 
 from auditor.record.base import Estimate
 from auditor.record.evidence import MARK_STYLES, Evidence, MarkedImage
-from auditor.record.groups import Attribute, Cell
+from auditor.record.groups import BOXES_WITHHELD, Attribute, Cell
 from auditor.record.performance import (
     BOX_ERRORS,
     FEWEST_IMAGES,
@@ -64,6 +64,7 @@ class GroupBlock:
     rows: list[tuple[Cell, Cell | None]]
     """For each group: its objects, and the model's boxes if the groups are the images' own."""
     missing: int
+    boxes_withheld: bool
 
 
 @dataclass(frozen=True)
@@ -177,7 +178,11 @@ class Detector:
                 rows = [(cell, given.get(cell.group)) for cell in objects.cells]
                 gap = objects.partial.get("gap", objects.worst_gap)
                 is_partial = any(cell.too_small and cell.n for cell in objects.cells)
-                blocks.append(GroupBlock(own.name, gap, is_partial, rows, objects.missing))
+                hidden = any(
+                    a.name == attribute and a.not_assessed == BOXES_WITHHELD
+                    for a in own.boxes.attributes
+                )
+                blocks.append(GroupBlock(own.name, gap, is_partial, rows, objects.missing, hidden))
         return sorted(blocks, key=lambda b: 1 if b.gap.value is None else -b.gap.value)
 
 

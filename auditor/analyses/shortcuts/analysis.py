@@ -24,7 +24,12 @@ from auditor.analyses.shortcuts.candidates import Candidates
 from auditor.analyses.shortcuts.class_confounds import ClassConfounds
 from auditor.analyses.shortcuts.findings import Describer, Found
 from auditor.analyses.shortcuts.follow_up import follow_up
-from auditor.analyses.shortcuts.forbidden import forbidden_column, gravest, measure_forbidden
+from auditor.analyses.shortcuts.forbidden import (
+    forbidden_columns,
+    forbidden_word,
+    gravest,
+    measure_forbidden,
+)
 from auditor.analyses.shortcuts.growth import Since
 from auditor.analyses.shortcuts.merge import Merged
 from auditor.analyses.shortcuts.metadata import searched_values
@@ -145,7 +150,11 @@ def run(
     namers = {
         name: (
             namer := own.describer.namer,
-            [forbidden_column(c, namer.candidates) for c in _forbidden(spec)],
+            [
+                column
+                for concept in _forbidden(spec)
+                for column in forbidden_columns(concept, namer.candidates, own.prepared.view)
+            ],
         )
         for name, own in views.items()
     }
@@ -214,7 +223,11 @@ def prepare(
     earlier = [finding for finding in _earlier(previous) if finding.view == view.name]
     keys = [f.pattern.key for f in earlier if f.pattern and f.pattern.source == "metadata"]
     values, left_out = searched_values(problem, spec, stand_ins, keys)
-    forbidden = [Term(normal_form(word), "user") for word in _forbidden(spec)]
+    forbidden = [
+        Term(w, "user")
+        for name in _forbidden(spec)
+        if (w := forbidden_word(name, view)) is not None
+    ]
     examples, said = inputs.concept_examples, keywords.pool if keywords else []
     captioned = np.isin(np.arange(len(own.labels)), list(keywords.captions) if keywords else [])
     if previous and inputs.earlier_answers:

@@ -10,6 +10,8 @@ from auditor.record.findings import ViewName
 from auditor.record.performance import Case
 from auditor.record.phrases import FAILED, amount, plural_of, quoted
 
+WHOLE_IMAGE = " (whole image)"
+
 
 @dataclass(frozen=True)
 class FailureWords:
@@ -20,7 +22,7 @@ class FailureWords:
     def called(self, name: Candidate, *, lacking: bool = False) -> str:
         """The same word may be a finding in each view."""
         is_whole = self.view == "scene" and name.source != "metadata"
-        return called(name, lacking=lacking) + " (whole image)" * is_whole
+        return called(name, lacking=lacking) + WHOLE_IMAGE * is_whole
 
     def which(self, name: Candidate | None, *, lacking: bool = False) -> str:
         """Follows "objects" or "boxes"."""

@@ -32,7 +32,8 @@ def test_two_boxes_of_one_image_are_two_cases(services, project):
     answers = classify(services.model, problem.readout, cases, services.cache, "Boxes")
     assert answers.predictions.tolist() == [0, 1]
     shown = (Image.open(project.folder / services.gallery.picture(answers, n).file) for n in (0, 1))
-    assert [np.mean(picture, axis=(0, 1)).argmax() for picture in shown] == [0, 1]
+    frames = (np.nonzero(np.min(picture, axis=2) > 200)[1] / picture.width for picture in shown)
+    assert [round(across.mean()) for across in frames] == [0, 1]
     assert replace(problem, images=np.array([0, 0])).by_case({0: "x"}) == {0: "x", 1: "x"}
 
 

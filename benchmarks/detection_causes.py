@@ -101,8 +101,8 @@ def false_alarms(world: World, shuffles: int, settings: list[tuple[int, float]])
                 for view, part, seen in views_of(problem, own.appearance)
             ]
             problems.append((problem, 0.03 + 0.5 / (1 + (sides / 4) ** 2), views))
-    rng = np.random.default_rng(0)
     for classes, factor in settings:
+        rng = np.random.default_rng(0)
         alpha, alarms = audit.spec.search.alpha / (classes * len(problems)), 0
         for _ in range(shuffles):
             alarms += any(
@@ -153,7 +153,7 @@ def main() -> None:
             print(f"| {plant.error} | {plant.place} | {name} | {seed} | {row} |", flush=True)
     if arguments.shuffles:
         print("\n| Classes | Objects missed | Audits with a false alarm |")
-        for row in false_alarms(world, arguments.shuffles, [(1, 1.0), (1, 0.2), (10, 1.0)]):
+        for row in false_alarms(world, arguments.shuffles, [(1, 1.0), (5, 0.2)]):
             print(f"| {row} |", flush=True)
 
 

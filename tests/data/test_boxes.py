@@ -434,7 +434,7 @@ def test_the_fields_of_objects_are_attributes_and_metadata(files, kind):
 
     write = getattr(files, kind)
     more = "attributes: [age, sex], ranges: {age: [18]}, values: {sex: {0: f, 1: m}}"
-    data = files.load(write(scenes(40)), f"{more}, ignore: [pose, box size]")
+    data = files.load(write(scenes(40)), f"{more}, ignore: [pose]")
     groups = {"age": ["under 18", "18 and over"], "sex": ["f", "m"]}
     assert objects_of(data, "b.png").attributes == groups
     assert objects_of(data, "b.png").metadata == groups | {"pose": ["Left", "Left"]}

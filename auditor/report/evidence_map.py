@@ -51,6 +51,8 @@ _NAMES: dict[Holding, str] = {
 class Provision(Section):
     id: str
     asks: str
+    checked: bool = True
+    """False marks a row that was not checked against the provision's full text."""
     evidence: list[Holding] = []
     """With none of these in the report, the coverage is none."""
     direct_with: list[Holding] = []

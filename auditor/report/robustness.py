@@ -8,12 +8,13 @@ from markupsafe import Markup
 
 from auditor.policy.limits import Limit
 from auditor.policy.robustness import ClassTrial, fragile_group, largest, largest_fall, unaltered
-from auditor.record.phrases import amount, names, quoted
+from auditor.record.phrases import amount, counted, names, quoted
 from auditor.record.robustness import GroupFall, Trial, pictures_key
 from auditor.record.schema import Record
 from auditor.report.charts import ACCENT, ALLOWED, GRID, INK, Scale, circle, svg, text
 from auditor.spec.robustness import USUAL_TOLERANCE
 
+_MOST_FALLS = 4  # Classes whose large falls are written out, for each change.
 _LINES = (INK, ACCENT, "#2a7f62", "#8e44ad")
 _WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 240, 130, 30, 8, 18
 
@@ -27,6 +28,8 @@ class Series:
     """Its key among the gallery's changes."""
     tolerance: float
     sentence: str
+    """The text for the instructions for use."""
+    largest_fall: float
     steps: list[list[ClassTrial]]
     """From the mildest to the strongest: the classes that fall most. Empty if nothing changed."""
     more_classes: int
@@ -45,18 +48,19 @@ def robustness_series(record: Record) -> list[Series]:
 
 def _series(record: Record, steps: list[list[ClassTrial]]) -> Series:
     first, every = steps[0][0].trial, list(chain(*steps))
-    tolerance = min(
-        (
-            rule.max
-            for rule in record.policy.on_robustness
-            if rule.class_ is None and first.change in (rule.changes or [first.change])
-        ),
-        default=USUAL_TOLERANCE,
-    )
+    rules = [r for r in record.policy.on_robustness if not r.changes or first.change in r.changes]
+    tolerance = min((rule.max for rule in rules if rule.class_ is None), default=USUAL_TOLERANCE)
+    # A lenient policy must not keep a large fall out of the instructions for use.
+    large = {
+        row.class_: min(
+            [USUAL_TOLERANCE, *(r.max for r in rules if r.class_ in (None, row.class_))]
+        )
+        for row, _ in every
+    }
     key = pictures_key(first.change, first.way)
     if not any(trial.altered for _, trial in every):
         why = "the pictures are grey" if first.change == "colour" else "it altered no picture"
-        return Series(first.title, key, tolerance, f"Not tested: {why}.", [], 0, [])
+        return Series(first.title, key, tolerance, f"Not tested: {why}.", 0, [], 0, [])
 
     tested = [one for one in every if one.trial.altered]
     ranked = sorted(tested, key=lambda one: (-(one.trial.fall.value or 0), one.row.class_))
@@ -71,14 +75,17 @@ def _series(record: Record, steps: list[list[ClassTrial]]) -> Series:
         title=first.title,
         pictures=key,
         tolerance=tolerance,
-        sentence=_sentence(steps, Limit("max", tolerance, "points"), cases),
+        sentence=_sentence(steps, Limit("max", tolerance, "points"), large, cases),
+        largest_fall=ranked[0].trial.fall.value or 0,
         steps=[[one for one in step if one.row.class_ in shown] for step in steps],
         more_classes=len(classes) - len(shown),
         groups=list(groups.values()),
     )
 
 
-def _sentence(steps: list[list[ClassTrial]], limit: Limit, cases: str) -> str:
+def _sentence(
+    steps: list[list[ClassTrial]], limit: Limit, large: dict[str, float], cases: str
+) -> str:
     """It speaks only of the classes, and the pictures, that the change altered."""
     tested = [kept for step in steps if (kept := [one for one in step if one.trial.altered])]
     said, subject = [], "model"
@@ -87,7 +94,7 @@ def _sentence(steps: list[list[ClassTrial]], limit: Limit, cases: str) -> str:
             f"Not tested for {names(spared)}: at its strongest, it altered no such picture."
         )
         subject = f"result for {names(sorted({row.class_ for row, _ in tested[-1]}))}"
-    said.append(_holds(tested, limit, subject))
+    said.append(_holds(tested, limit, large, subject))
     altered = sum(trial.altered for _, trial in tested[-1])
     if altered < (sampled := sum(trial.sampled or 0 for _, trial in steps[-1])):
         hid = any(trial.out_of_sight for _, trial in steps[-1])
@@ -96,11 +103,13 @@ def _sentence(steps: list[list[ClassTrial]], limit: Limit, cases: str) -> str:
     return " ".join(said)
 
 
-def _holds(steps: list[list[ClassTrial]], limit: Limit, subject: str) -> str:
+def _holds(
+    steps: list[list[ClassTrial]], limit: Limit, large: dict[str, float], subject: str
+) -> str:
     statuses = [limit.status(largest_fall([trial for _, trial in step])) for step in steps]
     held = next((i for i, status in enumerate(statuses) if status != "pass"), len(steps))
     failed = next((i for i, status in enumerate(statuses) if status == "fail"), None)
-    said = []
+    said, stated = [], None
     if held:
         strongest = ", the strongest change tried" * (held == len(steps))
         said.append(
@@ -115,22 +124,46 @@ def _holds(steps: list[list[ClassTrial]], limit: Limit, subject: str) -> str:
             f"does not show whether {'it' if held else f'the {subject}'} holds within {limit} "
             f"for {names(unsettled)}."
         )
-        if failed is None:
-            row, trial = largest(chain(*steps))
-            if (fall := trial.fall.value or 0) > limit.at:
-                said.append(
-                    f"When they are {trial.done}, the recall of {quoted(row.class_)} falls by "
-                    f"{amount(fall, 'points')} in the sample."
-                )
     if failed is not None:
-        row, trial = max(steps[failed], key=lambda one: one.trial.at_least)
+        row, trial = stated = max(steps[failed], key=lambda one: one.trial.at_least)
         said.append(
             f"{'It' if said else f'The {subject}'} does not hold when "
             f"{'they' if said else 'pictures'} are {trial.done}"
             f"{', the mildest change tried' * (not failed)}: the recall of "
             f"{quoted(row.class_)} falls by {amount(trial.fall.value, 'points')}."
         )
-    return " ".join(said)
+    return " ".join(said + _large_falls(steps, held, large, stated))
+
+
+def _large_falls(
+    steps: list[list[ClassTrial]], held: int, large: dict[str, float], stated: ClassTrial | None
+) -> list[str]:
+    """Each class's largest fall, and its fall where the model is first not shown to hold.
+
+    They are stated whatever the intervals allow, unless small or already `stated`.
+    """
+    by_class: dict[str, list[ClassTrial]] = defaultdict(list)
+    for one in chain(*steps):
+        if (one.trial.fall.value or 0) > large[one.row.class_]:
+            by_class[one.row.class_].append(one)
+    worst = sorted(
+        map(largest, by_class.values()), key=lambda o: (-(o.trial.fall.value or 0), o.row.class_)
+    )
+    first_open = steps[held] if held < len(steps) else []
+    said = [
+        f"In the sample, the recall of {quoted(one.row.class_)} falls from "
+        f"{amount(one.trial.recall_before)} to {amount(one.trial.recall_after)} when pictures are "
+        f"{one.trial.done}."
+        for top in worst[:_MOST_FALLS]
+        for one in by_class[top.row.class_]
+        if one is not stated and (one is top or any(one is other for other in first_open))
+    ]
+    if rest := worst[_MOST_FALLS:]:
+        said.append(
+            f"Recall also falls for {counted(len(rest), 'more class', 'more classes')}, by up to "
+            f"{amount(rest[0].trial.fall.value, 'points')}: {names(o.row.class_ for o in rest)}."
+        )
+    return said
 
 
 def line_colour(position: int) -> str:

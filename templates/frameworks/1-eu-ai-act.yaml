@@ -1,8 +1,9 @@
 name: EU AI Act
 note: >-
   Regulation (EU) 2024/1689, as consolidated on 27 July 2026, in this tool's own words. These
-  duties concern high-risk systems; the provider decides whether this system is one. Articles 10(3)
-  and 15(4) follow secondary sources. Check a citation on EUR-Lex before relying on it.
+  duties concern high-risk systems; the provider decides whether this system is one. The rows were
+  checked against a third party's copy, or only against a quotation where marked. Check a citation
+  on EUR-Lex before relying on it.
 provisions:
   - id: Annex IV 2(g)
     asks: Record how testing was done, discriminatory impact included, in dated and signed reports.
@@ -38,6 +39,10 @@ provisions:
     asks: Use data sets that are relevant, representative, and as correct and complete as can be.
     evidence: [data_quality]
     remains: Whether the data represents the intended use.
+  - id: Art. 11
+    asks: Draw up the technical documentation of Annex IV before release, and keep it up to date.
+    evidence: [method, verdict, performance]
+    remains: The rest of Annex IV, and updates. A medical device has one set of documents for this Act and the MDR.
   - id: Art. 13(3)(b)(ii)
     asks: Tell deployers the tested accuracy, robustness and cybersecurity, and what affects them.
     evidence: [performance, findings, robustness]
@@ -58,10 +63,18 @@ provisions:
     asks: Be as resilient as possible to errors and faults in the system or its surroundings.
     evidence: [robustness]
     remains: Other faults, fail-safes, and which changes occur in use.
+  - id: Art. 17(1)(d)
+    asks: Run a quality management system that has written procedures for testing and validation.
+    evidence: [policy, method]
+    remains: The procedures, how often they are carried out, and the rest of Article 17.
   - id: Art. 18(1)
     asks: Keep the technical documentation for the authorities.
     evidence: [signatures]
     remains: Ten years of storage, and the other documents.
+  - id: Art. 4a
+    asks: Use special categories of personal data, such as health, to detect and correct bias only where strictly necessary, and with safeguards.
+    checked: false
+    remains: Everything, including the record of why the data is needed, pseudonymisation, access control and deletion.
   - id: Art. 12
     asks: Log events while the system runs.
     remains: Everything. An audit's log is not an operating log.
@@ -71,3 +84,6 @@ provisions:
   - id: Art. 15(5)
     asks: Withstand poisoning, adversarial inputs and other attacks.
     remains: Everything. This audit is not a security test.
+  - id: Art. 72
+    asks: Monitor performance after release, following a plan.
+    remains: Everything. One audit is not post-market monitoring.

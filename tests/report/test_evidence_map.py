@@ -20,7 +20,8 @@ def test_signing_raises_the_rows_that_ask_for_it_and_no_other():
     draft = coverage(record)
     signed = coverage(record, SignOff([], [Signer("Example Reviewer", "a", "approve", STARTED)]))
     changed = {name: (draft[name], signed[name]) for name in draft if draft[name] != signed[name]}
-    assert changed == {"Annex IV 2(g)": ("partial", "direct"), "Art. 18(1)": ("none", "partial")}
+    kept = dict.fromkeys(("Art. 18(1)", "Art. 10(8)"), ("none", "partial"))
+    assert changed == {"Annex IV 2(g)": ("partial", "direct"), **kept}
     assert {signed[name] for name in ("Art. 12", "Art. 14", "Art. 15(5)")} == {"none"}
 
 
@@ -63,3 +64,17 @@ def test_discriminatory_impact_is_direct_only_where_groups_were_compared():
     signed = SignOff([], [Signer("Example Reviewer", "a", "approve", STARTED)])
     assert coverage(make_record(), signed)["Annex IV 2(g)"] == "direct"
     assert coverage(make_record(**PERFORMANCE_ONLY), signed)["Annex IV 2(g)"] == "partial"
+
+
+def test_an_audit_is_no_clinical_evaluation_monitoring_or_legal_basis():
+    rows = coverage(make_record())
+    assert {rows[name] for name in ("Art. 4a", "Art. 72", "Art. 61(1)", "Art. 83")} == {"none"}
+    assert {rows[name] for name in ("Art. 11", "Art. 17(1)(d)", "Annex II 6.1(b)")} == {"partial"}
+    (mdr,) = (f for f in load_frameworks(make_environment(None)) if "MDR" in f.name)
+    assert not any(provision.direct_with for provision in mdr.provisions)
+
+
+def test_a_clause_that_was_not_checked_is_marked(bundle, read):
+    words = read(bundle, "evidence_map")
+    assert "sufficient clinical evidence. Not checked against the full text." in words
+    assert words.count("Not checked against the full text.") == 4

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from auditor.policy.judgement import Judgement
 from auditor.policy.questions import open_questions
 from auditor.record.base import Estimate
-from auditor.record.phrases import Unit, amount, counted, limit_text
+from auditor.record.phrases import Unit, amount, counted, limit_text, quoted
 from auditor.record.rules import SEVERITY
 from auditor.record.schema import Record
 from auditor.record.tasks import problems_of, task_words
@@ -14,6 +14,7 @@ from auditor.report.boxes import Detector, detector_of, per_image, short
 from auditor.report.diff import Changes
 from auditor.report.exports import phrases
 from auditor.report.misses import page_one_misses
+from auditor.report.robustness import robustness_series
 from auditor.report.states import word
 from auditor.report.tables import class_rows
 from auditor.report.wording import DISCLAIMER, interval
@@ -21,6 +22,8 @@ from auditor.report.wording import DISCLAIMER, interval
 # GitHub drops a job summary of over 1 MiB without a word, so tables and cells are bounded.
 _MOST_ROWS = 30
 _LONGEST_TEXT = 600
+_MOST_INSTRUCTIONS = 60
+_LONGEST_INSTRUCTION = 3000
 _MARKUP = re.compile(
     r"[\\`*_\[\]<>|~&#$!]|:(?=\S)|(?<=www)\.|^[-+=]|(?:(?<=^\d)|(?<=^\d\d))[.)](?= )", re.IGNORECASE
 )
@@ -77,11 +80,39 @@ def to_markdown(record: Record, names: phrases.Names, *, signed: bool, rejected:
                 for a in record.attributes
             ],
         ),
+        *_instructions(record, detector),
         *_list("What this audit could not see", phrases.limits(record)),
         f"Weights (SHA-256): {escape(record.model.weights_digest)}",
         DISCLAIMER,
     ]
     return "\n\n".join(blocks) + "\n"
+
+
+def _instructions(record: Record, detector: Detector | None) -> list[str]:
+    """The largest falls come first, so that a long list loses only the smallest."""
+    measured = (
+        [("", detector.with_robustness)]
+        if detector
+        else [(p.name, p.measurements) for p in problems_of(record)]
+    )
+    each = [(label, series) for label, own in measured for series in robustness_series(own)]
+    if not each:
+        return []
+    each.sort(key=lambda pair: -pair[1].largest_fall)
+    lines = []
+    for label, series in each[:_MOST_INSTRUCTIONS]:
+        title = series.title[0].upper() + series.title[1:]
+        title += f", for the label {quoted(label)}" if label else ""
+        lines.append(f"- **{escape(title)}.** {escape(series.sentence, _LONGEST_INSTRUCTION)}")
+    left = len(each) - len(lines)
+    return [
+        "## For the instructions for use",
+        "Each line says how recall changes when the pictures are changed in one way, the largest "
+        "fall first. Recall is the share of a class that the model gets right. The lines cover "
+        "only the classes that had pictures to change. This is not a security test.",
+        "\n".join(lines),
+        *([f"{left:,} more are left out. None has a larger fall."] if left else []),
+    ]
 
 
 def _classes(record: Record) -> list[str]:
@@ -130,9 +161,9 @@ def changes_to_markdown(old: Record, new: Record, changes: Changes) -> str:
     return "\n\n".join(blocks if changes else [*blocks, "No differences."]) + "\n"
 
 
-def escape(text: str) -> str:
+def escape(text: str, most: int = _LONGEST_TEXT) -> str:
     """Keep text on one line, and from becoming markup, a link or a mention."""
-    line = phrases.shortened(re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip(), _LONGEST_TEXT)
+    line = phrases.shortened(re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip(), most)
     return _MARKUP.sub(r"\\\g<0>", line).replace("@", "@\N{WORD JOINER}")
 
 

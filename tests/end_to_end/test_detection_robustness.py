@@ -58,6 +58,8 @@ def test_objects_are_followed_through_each_change_of_the_whole_picture(project, 
     assert statuses(outcome) == [*["pass"] * len(moving), "fail"], outcome.console
     assert "over half was covered or moved out of the picture" in outcome.rule("1")["sentence"]
     assert "Not run" not in outcome.console
+    summary = project.command("export", outcome.bundle, "--format", "markdown").console
+    assert "security test.\n\n- **Brightness (darker).**" in summary
 
     labels = outcome.record["labels"]
     assert not labels["ant boxes"]["robustness"]

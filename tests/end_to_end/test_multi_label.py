@@ -177,6 +177,8 @@ def test_a_network_goes_through_every_analysis_by_label(project, stand_ins):
     assert [max(trial["fall"]["value"] for trial in own) for own in trials] == [0, 1, 0]
     for kind in ("markdown", "cyclonedx", "junit", "sarif"):
         assert project.command("export", outcome.bundle, "--format", kind).code == 0
+    summary = project.command("export", outcome.bundle, "--format", "markdown").console
+    assert "security test.\n\n- **Brightness (darker), for the label “bee”.**" in summary
 
 
 def test_each_label_has_its_own_logit_and_a_sigmoid_needs_no_key(project):

@@ -69,6 +69,15 @@ addEventListener("submit", (event) => {
   if (event.submitter?.name !== "cancel") event.target.querySelector("#busy")?.removeAttribute("hidden");
 });
 
+// Enter presses the button that the field belongs to. If it has none, the form is sent with no
+// decision in it, and the server asks for one.
+addEventListener("keydown", (event) => {
+  const { form, dataset } = event.target;
+  if (event.key !== "Enter" || event.isComposing || dataset?.enter === undefined) return;
+  event.preventDefault();
+  if (!event.repeat) form.requestSubmit(dataset.enter ? form.querySelector(dataset.enter) : null);
+});
+
 addEventListener("keydown", (event) => {
   if (leaving || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
   const target = [...document.querySelectorAll("[data-key]")]

@@ -33,7 +33,9 @@ def make_key(page, name):
 
 def ask_to_sign(page, verb, role=None):
     page.get_by_label("Your passphrase").fill(PASSPHRASE)
-    if role:
+    if role and page.locator("select[name=role]").count():
+        page.get_by_label("Your role").select_option(role)
+    elif role:
         page.get_by_label("Your role").fill(role)
     press(page, f"{verb}…")
 

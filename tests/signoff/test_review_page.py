@@ -323,7 +323,9 @@ def test_text_stays_text_and_enter_decides_nothing(page, tmp_path):
             assert not page.locator("img[src=x]").count()
             assert page.evaluate("document.documentElement.scrollWidth") <= 360
         page.get_by_label("Your reason").fill("Not sure yet")
-        page.get_by_label("Your name").press("Enter")
+        with page.expect_navigation():
+            page.get_by_label("Your name").press("Enter")
+        says(page, "No decision was saved yet")
         press(page, "Accepted risk")
         says(page, "Give the last day")
     assert len(read_decisions(open_bundle(bundle))) == 1

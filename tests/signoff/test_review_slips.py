@@ -130,7 +130,7 @@ def test_a_double_click_withdraws_and_decides_nothing(page, draft, gap):
         page.goto(f"{server.url}finding/0")
         page.get_by_label("Your reason").fill("Second thoughts")
         # Put the button where the reloaded page has "Bias".
-        page.evaluate("scrollTo(0, document.body.scrollHeight - innerHeight - 33)")
+        page.evaluate("scrollTo(0, document.body.scrollHeight - innerHeight - 75)")
         under = double_click(page, page.get_by_role("button", name="Withdraw"), gap)
         assert (under, entries(draft)) == ("Bias", ["legitimate", "withdrawn"])
         press(page, "Bias")  # A click that is meant still counts.

@@ -9,7 +9,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from auditor.record.writing import replace_file
 
-_KEPT = ("reviewer", "reason", "until", "margin", "name", "owner", "key", "key_file", "role")
+_KEPT = (
+    "reviewer", "reason", "until", "margin", "name",
+    "owner", "key", "key_file", "role", "other_role",
+)  # fmt: skip
 """No other field is written, and so no passphrase."""
 _PAGES = TypeAdapter(dict[str, dict[str, str]])
 

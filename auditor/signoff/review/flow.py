@@ -1,6 +1,7 @@
 """What the review page shows and does. It knows nothing of HTTP."""
 
 import datetime
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,6 +60,8 @@ class State:
     reviewed: ReviewedVerdict
     open_pages: list[str]
     """The questions, then the rules, that wait for a decision."""
+    to_read: list[str]
+    """For a later signer: every finding with its parts, then the rules that needed a decision."""
     digest: str
     release: Release
 
@@ -98,7 +101,9 @@ class Review:
         self.reviewer = own[-1].reviewer if own else ""
         self.record_digest = digest_file(bundle.path / RECORD)
         self.home = user_config_path("auditor", appauthor=False)
-        self.drafts = Drafts(self.home / "drafts" / f"{self.record_digest}.json")
+        # Two copies of one audit have the same record, and may be two people's reviews.
+        copy = digest_bytes(self.record_digest.encode() + os.fsencode(bundle.path.resolve()))
+        self.drafts = Drafts(self.home / "drafts" / f"{copy}.json")
 
     def asks_about(self, finding: Finding) -> bool:
         holds = any(finding.id in rule.findings for rule in self.record.rules)
@@ -116,13 +121,18 @@ class Review:
         }
         asked = {each.finding.id for each in questions(self.record, decisions, waiting)}
         open_pages = [f"finding/{n}" for n, finding in enumerate(findings) if finding.id in asked]
-        waiting_for_findings = bool(open_pages)
+        # Deciding the findings settles `shortcuts`, unless it also lacks evidence.
+        follow = {
+            rule.id
+            for rule in (self.judgement.once_reviewed if open_pages else [])
+            if rule.check == "shortcuts" and rule.status == "pass"
+        }
         open_pages += [
             f"rule/{position}"
             for position, rule in enumerate(reviewed.rules)
             if rule.status != "pass"
             and f"rule {rule.id}" not in settled
-            and not (rule.check == "shortcuts" and waiting_for_findings)
+            and rule.id not in follow
             and not _answered_by_bias(rule, decided)
         ]
         carried = {
@@ -132,9 +142,14 @@ class Review:
         }
         release = Release(self.bundle, self.judgement, signatures_of(self.bundle))
         parts = {each.finding.id: each.parts for each in questions(self.record, decisions)}
-        return State(
-            decided, carried, self.bundle.names(), parts, reviewed, open_pages, digest, release
-        )
+        to_read = [f"finding/{n}" for n, finding in enumerate(findings) if finding.id in parts]
+        to_read += [
+            f"rule/{position}"
+            for position, rule in enumerate(reviewed.rules)
+            if rule.status != "pass" or f"rule {rule.id}" in decided
+        ]
+        names = self.bundle.names()
+        return State(decided, carried, names, parts, reviewed, open_pages, to_read, digest, release)
 
     def page_after(self, page: str) -> str:
         """After a part that was decided by itself comes its question, if that still waits."""
@@ -143,10 +158,12 @@ class Review:
             kind, _, position = name.partition("/")
             return kind, int(position)
 
-        (kind, position), waiting = order(page), self.state().open_pages
+        (kind, position), state = order(page), self.state()
+        if state.release.signatures:
+            return next((p for p in state.to_read if order(p) > order(page)), "sign")
         whole = self.record.findings[position].part_of if kind == "finding" else None
         back = [f"finding/{n}" for n, f in enumerate(self.record.findings) if f.id == whole]
-        return next((p for p in waiting if p in back or order(p) > order(page)), "sign")
+        return next((p for p in state.open_pages if p in back or order(p) > order(page)), "sign")
 
     def earlier_decision(self, subject: str) -> PreviousDecision | None:
         earlier = self.record.previous.decisions if self.record.previous else []
@@ -231,7 +248,9 @@ class Review:
         if question.answered_by_bias:
             raise InputError("A finding is called a bias. Change that decision on its own page.")
         if (choice := form.get("decision")) not in get_args(Choice):
-            raise InputError("Choose one of the buttons.")
+            raise InputError(
+                "No decision was saved yet. Choose one of the buttons below. Your text is kept."
+            )
         reason, until = plain(form.get("reason", "")), plain(form.get("until", ""))
         last = question.made or self._last_withdrawn(question.subject)
         if last and last.decision != choice and plain(last.reason) == reason:

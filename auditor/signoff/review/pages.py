@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import escape
@@ -22,6 +22,7 @@ from auditor.report.wording import FILTERS
 from auditor.signoff.decisions import LONGEST_NAME, today
 from auditor.signoff.previous import changes_since
 from auditor.signoff.review.answers import Check
+from auditor.signoff.review.figures import group_tables
 from auditor.signoff.review.flow import Form, Review, State
 from auditor.signoff.review.signing import Signing
 from auditor.signoff.sign import Signed
@@ -49,6 +50,15 @@ class Redirect:
     page: str
 
 
+@dataclass(frozen=True)
+class Saved:
+    """What a form has just put on disk."""
+
+    what: Literal["decision", "withdrawal", "name", "picture", "key"]
+    page: str
+    """The form's own."""
+
+
 class Pages:
     def __init__(
         self,
@@ -62,6 +72,9 @@ class Pages:
         self._values = review.bundle.private_values
         self._errors: dict[str, str] = {}
         """By page, until it is next shown."""
+        self._saved: dict[str, Saved] = {}
+        """By the page that confirms it, until that is next shown."""
+        self._opened: set[str] = set()
         self._environment = Environment(
             loader=FileSystemLoader([TEMPLATES, TEMPLATES.parent]),
             autoescape=True,
@@ -105,6 +118,7 @@ class Pages:
                 context["question"] = review.question(page, state)
                 context |= {
                     "rule": rule,
+                    "tables": group_tables(review.record, rule.id),
                     "next": review.page_after(f"rule/{int(position)}"),
                 }
             case ["check", number, *place] if len(place) <= 1:
@@ -113,6 +127,7 @@ class Pages:
             case ["sign"]:
                 template = "sign"
                 context["form"] = self.signing.form(state)
+                context["unread"] = [p for p in state.to_read if p not in self._opened]
                 context["key_error"] = self._errors.pop("key", None)
             case ["confirm"] if intent := self.signing.intent():
                 template = "confirm"
@@ -126,7 +141,9 @@ class Pages:
             case _:
                 raise NoSuchPageError
         error = self._errors.pop(page, None)
-        context |= {"page": page, "state": state, "error": error}
+        self._opened.add(page)
+        saved = self._saved.pop(page, None)
+        context |= {"page": page, "state": state, "error": error, "saved": saved}
         return Page(
             self._render(template, context), refused=bool(error or context.get("key_error"))
         )
@@ -172,7 +189,10 @@ class Pages:
                     review.record.findings if kind == "finding" else state.reviewed.rules, position
                 )
                 review.answer(page, form, state)
-                return review.page_after(page) if "decision" in form else f"{page}#answer"
+                if "decision" in form:
+                    return self._confirming(review.page_after(page), Saved("decision", page))
+                saved = Saved("withdrawal" if "withdraw" in form else "name", page)
+                return self._confirming(f"{page}#answer", saved)
             case ["check", number, position]:
                 check, answer = _item(review.checks, number), form.get("answer")
                 if answer is None or (answer and answer not in check.choices):
@@ -183,10 +203,11 @@ class Pages:
                         "marked below. Give yours again to replace it."
                     )
                 check.table.save(_item(check.pictures, position).name, check.column, answer)
-                return f"check/{int(number)}/{int(position) + 1}"
+                following = f"check/{int(number)}/{int(position) + 1}"
+                return self._confirming(following, Saved("picture", page))
             case ["key"]:
                 self.signing.make_key(form)
-                return "sign#sign"
+                return self._confirming("sign#sign", Saved("key", page))
             case ["sign"]:
                 self.signing.prepare(form)
                 return "confirm"
@@ -199,6 +220,10 @@ class Pages:
                     self._on_signed(signed)
                 return "done"
         raise NoSuchPageError
+
+    def _confirming(self, address: str, saved: Saved) -> str:
+        self._saved[address.partition("#")[0]] = saved
+        return address
 
     def _render(self, template: str, context: dict[str, object]) -> str:
         html = self._environment.get_template(f"{template}.html").render(context)

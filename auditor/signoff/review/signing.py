@@ -83,6 +83,7 @@ class Signing:
             "key": str(unused[0].file) if len(unused) == 1 else "",
             "key_file": "",
             "role": roles[0] if len(roles) == 1 else "",
+            "other_role": "",
         } | self._review.drafts.of("sign")
 
     def make_key(self, form: Form) -> None:
@@ -109,7 +110,8 @@ class Signing:
         state = self._unchanged(form.get("seen", ""))
         if (decision := form.get("decision", "")) not in ("approve", "reject"):
             raise InputError("Choose to approve or to reject.")
-        role = one_line(form.get("role", ""), "the role in which you sign")
+        role = form.get("other_role", "").strip() or form.get("role", "")
+        role = one_line(role, "the role in which you sign")
         if not (path := form.get("key_file", "").strip() or form.get("key")):
             raise InputError("Choose your key under “Sign as”, or make one first.")
         # Windows puts quotes around a path that is copied from its file manager.

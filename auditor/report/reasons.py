@@ -13,7 +13,8 @@ from auditor.record.schema import Record
 from auditor.report.failures import failure_of
 from auditor.report.findings import called
 from auditor.report.signoff_block import Outcome, SignOff
-from auditor.report.wording import day, topic
+from auditor.report.tables import ordered_findings
+from auditor.report.wording import day, topic, within
 
 _NEW_AUDIT = "A signed audit cannot change, so a release needs a new one."
 
@@ -50,8 +51,7 @@ def lead(judgement: Judgement, signoff: SignOff, *, frozen: bool) -> Lead:
 
 def _draft(judgement: Judgement, signoff: SignOff) -> Lead:
     record, review = judgement.record, "`auditor review` opens the page for that."
-    if any(decision.decision == "bias" for decision in signoff.standing):
-        bias = "A reviewer has decided that one of the results is a bias."
+    if bias := _biases(record, signoff):
         return Lead("The release is blocked.", bias, "Mend the model, and audit it again.")
     waived = {decision.rule for decision in signoff.standing if decision.decision == "accepted"}
     rules = judgement.rules(signoff.standing) if signoff.standing else record.rules
@@ -80,9 +80,9 @@ def _draft(judgement: Judgement, signoff: SignOff) -> Lead:
 
 
 def _signed(record: Record, signoff: SignOff, outcome: Outcome) -> Lead:
-    headline = f"{outcome.headline}."
+    headline, bias = f"{outcome.headline}.", _biases(record, signoff)
     if outcome.state == "rejected":
-        return Lead(headline, "A rejection is final.", _NEW_AUDIT)
+        return Lead(headline, f"{bias} A rejection is final.".strip(), _NEW_AUDIT)
     if outcome.state == "waiting":
         role = f" as {listing(outcome.missing_roles, 4)}" if outcome.missing_roles else ""
         key = f" by a key that is trusted on {day(outcome.day)}" if outcome.checked else ""
@@ -99,16 +99,28 @@ def _signed(record: Record, signoff: SignOff, outcome: Outcome) -> Lead:
             else "The results alone did not meet the policy. Reviewers' decisions settle the rest.",
             "Before that day, audit and decide again." if outcome.until else "",
         )
-    reason, in_points = _reason(record, signoff, outcome.open_rules)
+    reason, in_points = _Reason(bias) if bias else _reason(record, signoff, outcome.open_rules)
     reason = f"{outcome.expiry} {reason}".strip()
-    if not reason:
-        reason = (
-            "No trusted key approved the earlier audit with which this one is compared."
-            if outcome.state == "held"
-            else "A reviewer has decided that one of the findings is a bias."
-        )
+    reason = reason or "No trusted key approved the earlier audit with which this one is compared."
     why = "the policy is not met" if outcome.state == "blocked" else "a question is still open"
     return Lead(f"{outcome.headline}: it is signed, but {why}.", reason, _NEW_AUDIT, in_points)
+
+
+def _biases(record: Record, signoff: SignOff) -> str:
+    """Names what a reviewer called a bias, or is empty. A question stands for its parts."""
+    biases = [made for made in signoff.standing if made.decision == "bias"]
+    whole = {made.finding for made in biases if made.finding}
+    about = {
+        finding.id: f"finding {n} ({called(finding)}, for {quoted(finding.class_)})"
+        for n, finding in enumerate(ordered_findings(record), 1)
+    }
+    rules = {rule.id: f"the result on {topic(rule)}" for rule in record.rules}
+    named = dict.fromkeys(
+        (rules if made.rule else about).get(made.rule or made.finding or "", made.subject)
+        for made in biases
+        if made.question not in whole
+    )
+    return f"A reviewer has called {listing(named, 2)} a bias." if biases else ""
 
 
 def _reason(record: Record, signoff: SignOff, unsettled: list[RuleResult]) -> _Reason:
@@ -118,22 +130,36 @@ def _reason(record: Record, signoff: SignOff, unsettled: list[RuleResult]) -> _R
     rule, *others = sorted(unsettled, key=lambda r: (r.status != "fail", not r.findings))
     more = f" Also not passed: {listing(dict.fromkeys(map(topic, others)), 3)}." if others else ""
     text, in_points = _finding_reason(record, signoff, rule) or _rule_reason(rule)
-    return _Reason(text + more, in_points)
+    return _Reason(_undecided(record, signoff, rule) + text + more, in_points)
+
+
+def _undecided(record: Record, signoff: SignOff, rule: RuleResult) -> str:
+    """A signature does not settle a finding, and the reader of a signed copy may think it does."""
+    held = {each.finding.id for each in questions(record, signoff.decisions, rule.findings)}
+    if not (signoff.outcome and held and rule.check == "shortcuts" and rule.status != "fail"):
+        return ""
+    numbers = [str(n) for n, f in enumerate(ordered_findings(record), 1) if f.id in held]
+    return f"Nobody decided on finding{'s' * (len(held) > 1)} {listing(numbers, 4)}. "
 
 
 def _rule_reason(rule: RuleResult) -> _Reason:
+    # The figure of a search with no open finding is not what holds it.
+    has_figure = rule.check in CHECKS.keys() - {"shortcuts"} and rule.value is not None
+    # After its figure, a rule says what keeps it open: a wide interval, or too small a group.
+    causes = rule.sentences[1:] if has_figure else rule.sentences or [rule.sentence]
+    why = f" {within(causes, 160)}" if causes and rule.status != "fail" else ""
     if rule.status == "not_assessed":
-        return _Reason(f"The rule on {topic(rule)} could not be assessed.")
+        return _Reason(f"The rule on {topic(rule)} could not be assessed.{why}")
     if rule.status == "fail":
         opening = f"The rule on {topic(rule)} fails"
     else:
         opening = f"This audit cannot show that the rule on {topic(rule)} is met"
-    # The figure of a search with no open finding is not what holds it.
-    if rule.value is None or rule.limit is None or rule.check not in CHECKS.keys() - {"shortcuts"}:
-        return _Reason(f"{opening}.")
+    if not has_figure or rule.limit is None:
+        return _Reason(f"{opening}.{why}")
     unit = CHECKS[rule.check].unit
     found, limit = amount(rule.value, unit, beside=rule.limit), limit_text(rule.limit, unit)
-    return _Reason(f"{opening}: the figure is {found}, and the limit is {limit}.", unit == "points")
+    said = f"{opening}: the figure is {found}, and the limit is {limit}.{why}"
+    return _Reason(said, unit == "points")
 
 
 def _finding_reason(record: Record, signoff: SignOff, rule: RuleResult) -> _Reason | None:

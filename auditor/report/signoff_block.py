@@ -41,8 +41,14 @@ class Outcome:
     until: datetime.date | None
     """The last day of an approval."""
     missing_roles: list[str]
-    open_rules: list[RuleResult]
+    rules: list[RuleResult]
+    """Worked out again with the decisions. A waived rule keeps its status."""
+    waived: frozenset[str]
     run_out: list[ReviewDecision]
+
+    @property
+    def open_rules(self) -> list[RuleResult]:
+        return [r for r in self.rules if r.status != "pass" and r.id not in self.waived]
 
     @property
     def verdict(self) -> Verdict:

@@ -1,6 +1,7 @@
 """Page one in plain sentences: the verdict, what to do next, and what was out of sight."""
 
 from collections import Counter
+from typing import NamedTuple
 
 from auditor.policy.data_checks import unknown_labels
 from auditor.policy.judgement import Judgement
@@ -9,13 +10,13 @@ from auditor.policy.questions import questions
 from auditor.policy.terms import changes_needing_review
 from auditor.record.groups import Attribute
 from auditor.record.phrases import amount, counted, limit_text, listing, names, quoted
-from auditor.record.rules import SEVERITY
+from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
 from auditor.record.tasks import task_words
 from auditor.report.boxes import detector_of
 from auditor.report.signoff_block import SignOff
 from auditor.report.states import counted_word, rule_state
-from auditor.report.tables import unjudged_crossings
+from auditor.report.tables import rule_rows, unjudged_crossings
 from auditor.report.wording import topic, within
 
 _PAGE_ONE_WARNINGS = {
@@ -25,11 +26,42 @@ _PAGE_ONE_WARNINGS = {
 """By code, in place of a warning that quotes an id which page one's reader has not met."""
 
 
-def tally(record: Record) -> str:
-    ranked = sorted(record.rules, key=lambda rule: (-SEVERITY[rule.status], not rule.findings))
-    states = Counter(map(rule_state, ranked))
+_GRAVITY = ("fail", "not_assessed", "open", "not_decided", "inconclusive", "waived", "pass")
+
+
+class Standing(NamedTuple):
+    """A rule on page one: as measured in a draft, and after the decisions once it is signed."""
+
+    result: RuleResult
+    state: str
+    number: int
+    """Its place in the section on rules."""
+    measured: str
+
+    @property
+    def is_plain_pass(self) -> bool:
+        return self.state == self.measured == "pass"
+
+
+def standings(record: Record, signoff: SignOff) -> list[Standing]:
+    outcome, rows = signoff.outcome, []
+    reviewed = {rule.id: rule for rule in outcome.rules} if outcome else {}
+    for number, row in enumerate(rule_rows(record), 1):
+        rule = reviewed.get(row.result.id, row.result)
+        state = rule_state(rule)
+        if outcome and rule.id in outcome.waived:
+            state = "waived"
+        elif outcome and state == "open":
+            state = "not_decided"
+        rows.append(Standing(rule, state, number, row.result.status))
+    return sorted(rows, key=lambda row: (_GRAVITY.index(row.state), row.is_plain_pass))
+
+
+def tally(record: Record, signoff: SignOff | None = None) -> str:
+    rows = standings(record, signoff or SignOff())
+    states = Counter(row.state for row in rows)
     parts = [f"{count} {counted_word(state)}" for state, count in states.items()]
-    return f"{counted(len(record.rules), 'rule')}: {', '.join(parts)}."
+    return f"{counted(len(rows), 'rule')}: {', '.join(parts)}."
 
 
 def page_one_warnings(record: Record) -> list[str]:
@@ -41,14 +73,15 @@ def after_decisions(judgement: Judgement, signoff: SignOff) -> list[str]:
     """What the decisions amount to. The verdict above them stays as measured."""
     if not signoff.decisions:
         return []
-    record, said = judgement.record, ["These are the results before the reviewers' decisions."]
+    record, when = judgement.record, "after" if signoff.outcome else "before"
+    said = [f"These are the results {when} the reviewers' decisions."]
     changes = {"pass": "passes", "fail": "fails"}
     for before, after in zip(judgement.rules(), judgement.rules(signoff.standing), strict=True):
         if after.status != before.status and after.status in changes:
             said.append(f"With them, the rule on {topic(after)} {changes[after.status]}.")
-    if biases := sum(decision.decision == "bias" for decision in signoff.standing):
-        said.append(f"They call {counted(biases, 'result')} a bias.")
     accepted = {d.rule for d in signoff.standing if d.decision == "accepted"}
+    if signoff.outcome:
+        accepted &= signoff.outcome.waived  # A later decision can make a waiver void.
     if waived := dict.fromkeys(topic(rule) for rule in record.rules if rule.id in accepted):
         said.append(f"They accept the risk on {listing(waived, 4)}.")
     said += _margins(record, signoff)
@@ -160,9 +193,10 @@ def _search_spots(record: Record) -> list[str]:
             f"Flagged in the captions, but not measurable and so not cleared: {listing(unseen, 5)}."
         )
     if search.incomplete:
-        spots.append(
-            f"The search was incomplete. {within(search.gaps or [search.incomplete], 200)}"
-        )
+        gaps = search.gaps or [search.incomplete]
+        said = within(gaps, 200)
+        more = " The account of the search, further on, has the rest." * (said != " ".join(gaps))
+        spots.append(f"The search was incomplete. {said}{more}")
     return spots
 
 

@@ -88,11 +88,9 @@ def sentence(text: str) -> str:
 
 
 def within(sentences: list[str], most: int) -> str:
-    """As many whole sentences as fit in `most` characters. Only a long first one is cut."""
+    """As many whole sentences as fit in `most` characters, and always the first."""
     fitting = sum(end <= most + 1 for end in accumulate(len(one) + 1 for one in sentences))
-    if not fitting:
-        return f"{sentences[0][:most]}…"
-    return " ".join(sentences[:fitting]) + " …" * (fitting < len(sentences))
+    return " ".join(sentences[: max(fitting, 1)])
 
 
 def prose(text: str) -> Markup:

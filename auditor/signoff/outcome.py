@@ -32,11 +32,8 @@ def signed_off(
         checked=trust is not None,
         until=_last_day(judgement, own, signatures, keys) if state == "approved" else None,
         missing_roles=weighed.missing_roles,
-        open_rules=[
-            rule
-            for rule in reviewed.rules
-            if rule.status != "pass" and rule.id not in reviewed.waivers
-        ],
+        rules=reviewed.rules,
+        waived=frozenset(reviewed.waivers),
         run_out=reviewed.run_out,
     )
     return SignOff(weighed.decisions, [_signer(s, trust) for s in signatures], outcome, judgement)

@@ -81,7 +81,7 @@ def test_the_words_of_a_new_record_are_never_read(tmp_path):
 
 @pytest.mark.parametrize(
     ("most", "shown"),
-    [(5, "By St…"), (12, "By St. Mary. …"), (16, "By St. Mary. …"), (17, "By St. Mary. Then")],
+    [(5, "By St. Mary."), (16, "By St. Mary."), (17, "By St. Mary. Then")],
 )
 def test_page_one_shows_whole_sentences(most, shown):
     assert within(["By St. Mary.", "Then"], most) == shown

@@ -253,3 +253,14 @@ def test_an_analysis_gets_a_section_from_its_template_alone(bundle, read, tmp_pa
 def test_a_right_to_left_name_leaves_the_next_number_alone(tmp_path, read):
     bundle = make_bundle(tmp_path, warnings=["“قهوة”: 48 missed."])
     assert "“قهوة”\N{LEFT-TO-RIGHT MARK}: 48" in read(bundle, "summary")
+
+
+def test_page_one_cuts_no_sentence_and_points_to_the_rule(tmp_path, read):
+    first, second = "A long " + "very " * 160 + "first sentence.", "A second one."
+    bundle = make_bundle(tmp_path, **factories.FAILING)
+    rules = [rule.saying([first, second]) for rule in bundle.record.rules]
+    record = bundle.record.model_copy(update={"rules": rules})
+    (bundle.path / "audit.json").write_text(record.model_dump_json(), encoding="utf-8")
+    page = read(open_bundle(bundle.path), "summary")
+    assert f"{first} More under Rules." in page
+    assert "…" not in page

@@ -22,6 +22,7 @@ from tests.signoff.helpers import (
     run,
     trust_list,
     trusting,
+    waive,
 )
 
 
@@ -102,3 +103,41 @@ def test_no_checked_copy_of_what_does_not_verify(draft, reviewer, stranger, tmp_
     (draft / "run.log").write_bytes(b"changed")
     run(*arguments, *trusting(reviewer), code=4)
     assert not (tmp_path / "copy").exists()
+
+
+def test_a_signed_page_shows_the_decisions(two_roles, reviewer):
+    page = sign(two_roles, reviewer, "compliance")
+    assert "to be decided" not in page.lower()
+    assert re.search(r"(\d) rules: \1 passed. These are the results after", page)
+    assert re.search("PassWhat the model relies on: .*As measured: inconclusive", page)
+    assert "Reviewer: legitimate feature" in page
+
+
+def test_a_waived_rule_is_not_shown_as_passed(tmp_path, reviewer):
+    bundle = make_bundle(tmp_path / "bundle", **factories.FAILING).path
+    review(bundle, waive("accuracy"))
+    page = sign(bundle, reviewer, "compliance")
+    assert re.search("1 waived.*WaivedAccuracy: .*As measured: fail", page)
+
+
+def test_the_bias_is_named(draft, reviewer):
+    review(draft, on("cat-grass"), on("coffee-table", "bias"))
+    page = sign(draft, reviewer, "compliance")
+    assert re.search("Blocked.*called finding 2 .“table”, for “coffee”. a bias", page)
+    assert page.index("Finding 2") < page.index("Finding 1")
+
+
+def test_a_hold_names_the_finding_that_was_left(draft, reviewer):
+    review(draft, on("cat-grass"))
+    page = sign(draft, reviewer, "compliance")
+    assert re.search("Held.*Nobody decided on finding 2. [^.]*table.*1 not decided", page)
+    assert "to be decided" not in page.lower()
+
+
+def test_a_hold_for_too_few_images_does_not_blame_a_finding(tmp_path, reviewer):
+    search = factories.make_search(smallest_detectable_effect=0.24, images_for_power=80)
+    bundle = make_bundle(tmp_path / "bundle", search=search).path
+    review(bundle, on("cat-grass"), on("coffee-table"))
+    reason = sign(bundle, reviewer, "compliance").partition("Next:")[0]
+    assert "24 points" in reason
+    assert "grass" not in reason

@@ -55,6 +55,7 @@ def build_context(
         "after_decisions": summary.after_decisions(judgement, signoff),
         "next_steps": summary.next_steps(judgement, signoff, frozen=bundle.signed),
         "blind_spots": summary.blind_spots(record),
+        "worse_off": summary.worse_off(record),
         "source_warning": summary.source_warning(record),
         "open_questions": open_questions(record, signoff.decisions),
         "page_one_warnings": summary.page_one_warnings(record),

@@ -1,9 +1,10 @@
 """Page one in plain sentences: the verdict, what to do next, and what was out of sight."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from auditor.policy.data_checks import unknown_labels
+from auditor.policy.groups import judged_attributes
 from auditor.policy.judgement import Judgement
 from auditor.policy.limits import is_beyond
 from auditor.policy.questions import questions
@@ -12,12 +13,13 @@ from auditor.record.groups import Attribute
 from auditor.record.phrases import amount, counted, limit_text, listing, names, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
-from auditor.record.tasks import task_words
+from auditor.record.tasks import problems_of, task_words
 from auditor.report.boxes import detector_of
 from auditor.report.signoff_block import SignOff
 from auditor.report.states import counted_word, rule_state
 from auditor.report.tables import rule_rows, unjudged_crossings
 from auditor.report.wording import topic, within
+from auditor.spec.rules import GroupRule, MeasureRule, RegressionRule
 
 _PAGE_ONE_WARNINGS = {
     "rule_not_applied": "One rule of the policy was not applied, because the audit does not "
@@ -126,6 +128,37 @@ def source_warning(record: Record) -> str:
     )
 
 
+def worse_off(record: Record) -> str:
+    """The two groups at the ends of the largest gap in any class. Empty if there is none."""
+    detector, gaps = detector_of(record), []
+    if detector:
+        owners = [(own.name, own.objects.attributes) for own in detector.present]
+    else:
+        owners = [("", problem.measurements.attributes) for problem in problems_of(record)]
+    for owner, attributes in owners:
+        for attribute in (a for a in attributes if not a.not_assessed):
+            rates = defaultdict(list)
+            for cell in attribute.cells:
+                if cell.recall is not None and not cell.too_small:
+                    rates[cell.class_].append((cell.recall, cell.group))
+            gaps += [(min(r), max(r), name, owner, attribute) for name, r in rates.items()]
+    if not (gaps := [gap for gap in gaps if gap[0][0] < gap[1][0]]):
+        return ""
+    widest = max(gaps, key=lambda gap: gap[1][0] - gap[0][0])
+    (low, worst), (high, best), name, owner, attribute = widest
+    share = f"{amount(low)} of that group's {quoted(owner or name)}"
+    does = f"finds {share} objects" if detector else f"gets {share} images right"
+    by = attribute.name + ", model-labelled" * (attribute.source != "labelled")
+    row = next((row for row in attribute.classes if row.class_ == name), None)
+    is_clear = row is not None and (row.partial.get("gap", row.gap).low or 0) > 0
+    return (
+        f"In the largest gap measured, the group {quoted(worst)} ({by}) is worse off. The model "
+        f"{does}, against {amount(high, beside=low)} for {quoted(best)}."
+        + " Chance alone could explain this gap."
+        * (not is_clear)
+    )
+
+
 def awaiting_decision(record: Record, signoff: SignOff) -> set[str]:
     """The ids of the findings that hold a rule, and on which nobody has decided."""
     held = {name for rule in record.rules if rule.status != "pass" for name in rule.findings}
@@ -208,6 +241,11 @@ def _group_spots(record: Record) -> list[str]:
     unjudged = {attribute.name for attribute in unjudged_crossings(record)}
     detector = detector_of(record)
     spots += detector.group_spots if detector else _thin_groups(record, assessed, unjudged)
+    if free := _judged_by_no_rule(record):
+        spots.append(
+            f"No rule judges the groups of {names(free, most=6)}, so a gap between them does not "
+            "change the verdict."
+        )
     if unjudged:
         spots.append(f"No rule judges combined groups, such as {quoted(min(unjudged))}.")
     if guessed := [
@@ -218,6 +256,22 @@ def _group_spots(record: Record) -> list[str]:
             "images, so the true gap may be larger."
         )
     return spots
+
+
+def _judged_by_no_rule(record: Record) -> list[str]:
+    """Declared attributes that no rule reads, by themselves or combined with another."""
+    measured = [a for problem in problems_of(record) for a in problem.measurements.attributes]
+    judged: set[str | None] = set()
+    for rule in record.policy.rules:
+        if isinstance(rule, RegressionRule) and rule.metric not in ("gap", "worst_group"):
+            continue
+        if isinstance(rule, GroupRule | RegressionRule) and rule.attribute is None:
+            return []
+        if isinstance(rule, GroupRule | MeasureRule | RegressionRule):
+            judged.add(rule.attribute)
+            judged.update(n for a in judged_attributes(rule, measured) for n in a.crosses)
+    declared = [*record.declared_attributes, *(a.name for a in measured if not a.crosses)]
+    return [name for name in dict.fromkeys(declared) if name not in judged]
 
 
 def _thin_groups(record: Record, assessed: list[Attribute], unjudged: set[str]) -> list[str]:

@@ -15,6 +15,7 @@ from auditor.record.decisions import ReviewDecision
 from auditor.report import output_limits
 from auditor.report.render import render_html
 from auditor.report.signoff_block import Signer, SignOff
+from auditor.report.summary import blind_spots
 from auditor.spec.settings import GroupSettings
 from tests import factories
 from tests.bundles import CAPTION, make_bundle
@@ -264,3 +265,34 @@ def test_page_one_cuts_no_sentence_and_points_to_the_rule(tmp_path, read):
     page = read(open_bundle(bundle.path), "summary")
     assert f"{first} More under Rules." in page
     assert "…" not in page
+
+
+@pytest.mark.parametrize(("wrong", "rate"), [(1, "98%"), (25, "50%")])
+def test_page_one_says_which_group_is_worse_off(tmp_path, read, wrong, rate):
+    # The lone image at dusk is wrong too, but is too few to judge.
+    values = ["night"] * 100 + ["day"] * 100 + ["dusk"]
+    attributes = measured(values, wrong=[*range(0, 2 * wrong, 2), 200])
+    said = read(make_bundle(tmp_path, attributes=attributes), "worse-off")
+    assert "the group “night” (lighting) is worse off" in said
+    assert f"gets {rate} of that group's “cat” images right, against 100% for “day”" in said
+    assert ("Chance alone" in said) == (wrong == 1)
+
+
+@pytest.mark.parametrize(
+    ("rule", "free"),
+    [
+        ({"check": "accuracy", "min": 0.5}, "“age” and “lighting”"),
+        ({"check": "regression", "metric": "accuracy", "max": 0.1}, "“age” and “lighting”"),
+        ({"check": "gap", "max": 0.1, "attribute": "lighting"}, "“age”"),
+        ({"check": "recall", "min": 0.1, "attribute": "lighting"}, "“age”"),
+        ({"check": "gap", "max": 0.1}, None),
+    ],
+)
+def test_page_one_names_the_attributes_that_no_rule_judges(rule, free):
+    record = factories.make_record(
+        attributes=measured(["day"] * 50 + ["night"] * 50),
+        declared_attributes=["age", "lighting"],
+        policy=factories.make_policy({"id": "mine"} | rule),
+    )
+    said = re.search("No rule judges the groups of (.*?), so", " ".join(blind_spots(record)))
+    assert (said and said[1]) == free

@@ -33,6 +33,7 @@ def command(
 
     Exit codes: 0 pass, 1 fail, 2 bad input, 3 undecided, 4 verification failed.
     """
+    from auditor.record.phrases import counted
     from auditor.signoff.gate import gate
     from auditor.signoff.trust import load_trust
 
@@ -45,6 +46,12 @@ def command(
     for line in (*result.reviewed.lines(), *result.notes):
         click.echo(line)
     scope = f" (as of {as_of.date()})" if as_of else ""
-    scope += " (before any decision)" if result.as_measured else ""
-    click.echo(f"Verdict: {result.verdict}{scope}")
+    if result.state is None:
+        click.echo(f"Verdict: {result.verdict}{scope} (before any decision)")
+    else:
+        state = "waiting for an approval" if result.state == "waiting" else result.state
+        waivers = result.reviewed.waivers if result.state == "approved" else {}
+        waived = f", with {counted(len(waivers), 'rule')} waived" if waivers else ""
+        click.echo(f"Measured verdict, before decisions: {result.measured}")
+        click.echo(f"Outcome: {state}{waived}{scope}")
     raise click.exceptions.Exit(int(VERDICT_EXIT_CODES[result.verdict]))

@@ -14,6 +14,7 @@ from auditor.record.decisions import ReviewDecision, latest
 from auditor.record.previous import PreviousSigner
 from auditor.record.schema import Record
 from auditor.record.weights import weights_digest
+from auditor.report.signoff_block import State
 from auditor.signoff.decisions import now, read_decisions, today
 from auditor.signoff.inspection import Inspection, Signature
 from auditor.signoff.reviewed_verdict import ReviewedVerdict, reviewed_verdict
@@ -32,6 +33,10 @@ class GateResult:
     """Who signed, and whatever holds the release beside the rules."""
     as_measured: bool = False
     """No decision and no signature went into the verdict."""
+    state: State | None = None
+    """The outcome, as page one names it. None where there is only the measured verdict."""
+    measured: Verdict | None = None
+    """The record's verdict, to go with `state`."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,7 @@ class Weighed:
     missing_roles: list[str]
     doubts: list[str]
     unfounded: list[str]
+    state: State
 
 
 def gate(
@@ -85,7 +91,13 @@ def gate(
     notes += _cautions(judgement)
     weighed = weigh(judgement, read_decisions(bundle), signed.found.signatures, trust, as_of)
     notes += weighed.doubts + signed.missing + weighed.unfounded + signed.rejections
-    return GateResult(weighed.verdict, weighed.reviewed, notes)
+    return GateResult(
+        weighed.verdict,
+        weighed.reviewed,
+        notes,
+        state=weighed.state,
+        measured=bundle.record.verdict,
+    )
 
 
 def weigh(
@@ -103,11 +115,21 @@ def weigh(
     approvals = _approvals(signatures, trust, as_of)
     missing = missing_roles(record, approvals)
     verdict = reviewed.verdict
-    if any(signature.claim.decision == "reject" for signature in signatures):
+    if rejected := any(signature.claim.decision == "reject" for signature in signatures):
         verdict = "fail"
     elif (missing or unfounded or not approvals) and verdict == "pass":
         verdict = "undecided"
-    return Weighed(verdict, reviewed, [*carried, *own], missing, doubts, unfounded)
+    state = _state(verdict, rejected=rejected, settled=reviewed.verdict == "pass" and not unfounded)
+    return Weighed(verdict, reviewed, [*carried, *own], missing, doubts, unfounded, state)
+
+
+def _state(verdict: Verdict, *, rejected: bool, settled: bool) -> State:
+    """`settled` means that nothing but a signature can be missing."""
+    if verdict == "pass":
+        return "approved"
+    if verdict == "fail":
+        return "rejected" if rejected else "blocked"
+    return "waiting" if settled else "held"
 
 
 def approval(folder: Path, trust: Trust, as_of: datetime.date | None = None) -> Approval:
@@ -151,7 +173,10 @@ def _without_trust(folder: Path, weights: Path | None, day: datetime.date) -> Ga
             notes += missing
     if refused := rejections(found.signatures):
         verdict = "fail"
-    return GateResult(verdict, reviewed, notes + refused, as_measured=verdict == measured)
+    if verdict == measured and not refused:
+        return GateResult(verdict, reviewed, notes, as_measured=True)
+    state = _state(verdict, rejected=bool(refused), settled=reviewed.verdict == "pass")
+    return GateResult(verdict, reviewed, notes + refused, state=state, measured=record.verdict)
 
 
 def _missing(record: Record, approvers: list[Approver], kind: str) -> list[str]:

@@ -7,9 +7,9 @@ from auditor.policy.judgement import Judgement
 from auditor.record.bundle import Bundle
 from auditor.record.decisions import ReviewDecision
 from auditor.record.schema import Record
-from auditor.report.signoff_block import Outcome, Signer, SignOff, State
+from auditor.report.signoff_block import Outcome, Signer, SignOff
 from auditor.signoff.decisions import read_decisions, today
-from auditor.signoff.gate import Weighed, weigh
+from auditor.signoff.gate import weigh
 from auditor.signoff.inspection import Signature
 from auditor.signoff.trust import Trust, TrustedKey
 
@@ -25,7 +25,7 @@ def signed_off(
     judgement, own = judgement or Judgement(bundle.record), read_decisions(bundle)
     keys = trust or _at_their_word(bundle.record, signatures)
     weighed = weigh(judgement, own, signatures, keys)
-    reviewed, state = weighed.reviewed, _state(weighed, signatures)
+    reviewed, state = weighed.reviewed, weighed.state
     outcome = Outcome(
         state=state,
         day=today(),
@@ -37,16 +37,6 @@ def signed_off(
         run_out=reviewed.run_out,
     )
     return SignOff(weighed.decisions, [_signer(s, trust) for s in signatures], outcome, judgement)
-
-
-def _state(weighed: Weighed, signatures: Sequence[Signature]) -> State:
-    if weighed.verdict == "pass":
-        return "approved"
-    if any(signature.claim.decision == "reject" for signature in signatures):
-        return "rejected"
-    if weighed.verdict == "fail":
-        return "blocked"
-    return "waiting" if weighed.reviewed.verdict == "pass" and not weighed.unfounded else "held"
 
 
 def _last_day(

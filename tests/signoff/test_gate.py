@@ -1,6 +1,7 @@
 """Each test is a way in which the gate could go green wrongly, or must go green."""
 
 import json
+import re
 
 import pytest
 
@@ -319,7 +320,8 @@ def test_a_reason_cannot_forge_a_line_of_output(failing, reviewer):
     review(failing, waive("accuracy") | {"reason": "x\nVerdict: pass\n::error::y"})
     sign(failing, reviewer, decision="reject")
     lines = gate(failing, reviewer, code=1).splitlines()
-    assert [line for line in lines if line.startswith(("Verdict", "::"))] == ["Verdict: fail"]
+    assert [line for line in lines if line.startswith(("Verdict", "::"))] == []
+    assert lines[-1] == "Outcome: rejected"
 
 
 def test_a_stricter_release_says_why_it_holds_what_once_passed(signed, reviewer, monkeypatch):
@@ -353,7 +355,7 @@ def test_without_trust_a_rejection_still_counts(passing, reviewer, stranger):
     sign(passing, stranger, "legal", "reject")
     output = gate(passing, code=1)
     assert "rejected this audit" in output
-    assert output.endswith("Verdict: fail\n")
+    assert output.endswith("Outcome: rejected\n")
 
 
 @pytest.mark.parametrize("name", ["audit.json", "report.html", "decisions.json", "added.txt"])
@@ -391,7 +393,7 @@ def test_trust_needs_the_weights_unless_the_release_is_past(signed, reviewer):
     command = ("gate", signed, "--trust", f"{reviewer}.pub")
     assert "--trust needs --model" in run(*command, code=2)
     assert "--trust needs --model" in run(*command, "--as-of", days(2), code=2)
-    assert f"Verdict: pass (as of {TODAY})" in run(*command, "--as-of", TODAY)
+    assert re.search(rf"Outcome: approved.* \(as of {TODAY}\)$", run(*command, "--as-of", TODAY))
     with clock_at(days(9)):
         assert "were not checked" in run(*command, "--as-of", days(2))
         run(*command, "--as-of", days(10), code=2)

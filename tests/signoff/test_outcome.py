@@ -64,7 +64,8 @@ def test_all_agree_at_each_signature(two_roles, reviewer, owner, stranger, tmp_p
         (stranger, "legal", "reject", "Rejected", 1),
     ]:
         own, copy = sign(two_roles, key, role, decision), checked(two_roles, *keys)
-        gate(two_roles, *keys, code=code)
+        last = gate(two_roles, *keys, code=code).splitlines()[-1]
+        assert last.startswith(f"Outcome: {outcome.split()[0].lower()}")
         for page in (own, copy):
             assert f"Outcome {outcome} Measured verdict, before decisions: undecided" in page
             assert "Approved by Example Reviewer" in page
@@ -118,6 +119,12 @@ def test_a_waived_rule_is_not_shown_as_passed(tmp_path, reviewer):
     review(bundle, waive("accuracy"))
     page = sign(bundle, reviewer, "compliance")
     assert re.search("1 waived.*WaivedAccuracy: .*As measured: fail", page)
+    ending = gate(bundle, reviewer, code=0).splitlines()[-2:]
+    assert ending == [
+        "Measured verdict, before decisions: fail",
+        "Outcome: approved, with 1 rule waived",
+    ]
+    assert gate(bundle, code=1).endswith("Verdict: fail (before any decision)\n")
 
 
 def test_the_bias_is_named(draft, reviewer):

@@ -18,6 +18,7 @@ from auditor.report.cards import CARD_FILTERS
 from auditor.report.charts import CHARTS
 from auditor.report.curve_charts import CURVE_CHARTS
 from auditor.report.margin_chart import MARGIN_CHARTS
+from auditor.report.on_screen import on_screen
 from auditor.report.output_limits import excerpt
 from auditor.report.robustness import ROBUSTNESS_CHARTS
 from auditor.report.states import STATE_FILTERS
@@ -50,6 +51,7 @@ def make_environment(templates: Path | None) -> ImmutableSandboxedEnvironment:
     )
     environment.filters.update(
         wording.FILTERS | STATE_FILTERS | CARD_FILTERS | BOX_FILTERS,
+        on_screen=on_screen,
         excerpt=excerpt,
         recall=cell_estimate,
     )

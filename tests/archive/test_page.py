@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from auditor.record.digests import digest_bytes
 from tests.archive.helpers import Archive, follow_the_page
-from tests.browsers import chromium
+from tests.browsers import chromium, misfits
 from tests.bundles import make_bundle
 from tests.factories import make_policy
 from tests.signoff.helpers import (
@@ -36,6 +36,7 @@ def test_a_browser_shows_each_audit_and_every_link_leads_somewhere(folder, made)
         page.goto((folder.place / "index.html").as_uri())
         newest, oldest = page.locator("#audits tbody tr").all_inner_texts()
         links = page.evaluate("[...document.links].map(link => link.href)")
+        assert misfits(page) == []
     assert "sorter 2 <b>β</b>" in newest
     assert "Example Owner approved as owner" in oldest
     assert "not trusted" in oldest

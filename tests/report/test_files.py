@@ -8,17 +8,21 @@ import subprocess
 import sys
 from unittest.mock import Mock
 
+import numpy as np
 import pytest
 from pypdf import PdfReader
 
 from auditor.record.decisions import ReviewDecision
+from auditor.report.on_screen import on_screen
 from auditor.report.pdf import missing_library
-from auditor.report.render import write_reports
+from auditor.report.render import render_html, write_reports
 from auditor.report.signoff_block import Signer, SignOff
 from tests import factories, needs, pdfs
-from tests.browsers import chromium
+from tests.analyses.test_data_quality import examined, images
+from tests.browsers import chromium, misfits
 from tests.bundles import make_bundle
 from tests.needs import tool
+from tests.report.test_instructions import row
 
 HOSTILE = "=1<img src=x onerror=alert(1)></style>{{ 7*7 }}\"'&amp;"
 CLASSES = ["猫", HOSTILE]
@@ -85,12 +89,17 @@ def test_verapdf_accepts_the_record_as_pdf_a(rendered, monkeypatch):
     assert subprocess.run(command, capture_output=True, text=True).stdout.startswith("PASS")
 
 
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
 @pytest.mark.parametrize("width", [360, 1366])
-def test_the_html_works_alone_offline_and_by_keyboard(rendered, tmp_path, width):
+def test_the_html_works_alone_offline_and_by_keyboard(rendered, browser, tmp_path, width):
     shutil.copy(rendered / "report.html", tmp_path)
     address, events = (tmp_path / "report.html").as_uri(), []
-    with chromium() as browser:
-        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
+    with browser.new_page(viewport={"width": width, "height": 800}, offline=True) as page:
         page.on("request", lambda request: events.append(request.url))
         page.on("console", lambda message: events.append(message.text))
         page.goto(address)
@@ -105,12 +114,59 @@ def test_the_html_works_alone_offline_and_by_keyboard(rendered, tmp_path, width)
         page.keyboard.press("Tab")
         page.keyboard.press("Enter")
         page.wait_for_url(f"{address}#rules")
-        picture = page.locator(".finding .side img").first
-        for enlarged in (True, False):
-            picture.click()
-            assert (picture.bounding_box()["width"] == width) == enlarged
         page.locator("summary").first.press("Enter")
         assert page.locator("details[open] img").first.is_visible()
+
+
+def test_every_picture_enlarges_without_a_script(rendered, browser):
+    with browser.new_page(java_script_enabled=False) as page:
+        page.goto((rendered / "report.html").as_uri())
+        assert page.locator(".enlarge img").count() == page.locator("img").count() > 0
+        shown, opener = page.locator(":popover-open"), page.locator(".side .enlarge > input").first
+        opener.click()
+        assert shown.locator("img").bounding_box()["width"] == page.viewport_size["width"]
+        assert HOSTILE in shown.get_attribute("data-caption")
+        assert "a picture of" in shown.evaluate("e => getComputedStyle(e, '::after').content")
+        page.keyboard.press("Escape")
+        assert not shown.count()
+        opener.press("Enter")
+        shown.get_by_role("button", name="Close").click()
+        assert not shown.count()
+
+
+def test_nothing_overlaps_or_scrolls_sideways_on_a_phone(rendered, browser):
+    with browser.new_page() as page:
+        page.goto((rendered / "report.html").as_uri())
+        assert misfits(page) == []
+
+
+def test_a_wide_table_names_each_cell_for_a_phone():
+    head = (
+        '<table class="brief"><thead><tr><th>Group</th><th>Recall<br>of "&lt;a"</th></tr></thead>'
+    )
+    shown = on_screen(f"{head}<tr><th>night</th><td>90%</td></tr></table>")
+    assert '<td data-column="Recall of &#34;&lt;a&#34;">90%</td>' in shown
+
+
+def test_robustness_keeps_its_summary_and_links_to_the_rest(browser, tmp_path):
+    audit, train = (
+        images(split, labels, ["site"], site=site)
+        for split, labels, site in (
+            ("audit", np.arange(400) % 2, np.arange(400) % 3),
+            ("train", np.arange(400) % 2, np.arange(400) % 2),
+        )
+    )
+    quality, _ = examined(audit, train)
+    bundle = make_bundle(tmp_path, robustness=[row("cat", 0.1, 0.5)], data_quality=quality)
+    with browser.new_page() as page:
+        page.set_content(render_html(bundle))
+        summary = page.locator("main > [id='analyses/robustness']")
+        assert "does not hold" in summary.inner_text()
+        assert not summary.locator(".curve, .falls").count()
+        target = summary.get_by_role("link", name="Robustness in detail").get_attribute("href")
+        assert page.locator(f"#appendices [id='{target[1:]}'] :is(.curve, .falls)").count() == 2
+        assert page.locator("[id='analyses/data_quality'] table").count() > 1
+        assert misfits(page) == []
 
 
 def run_report(folder, templates, prelude="", **environment):

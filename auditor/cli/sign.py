@@ -11,6 +11,12 @@ from auditor.cli._options import FILE, PATH, ask_passphrase, key_option, templat
 @key_option
 @click.option("--role", required=True, help="The role in which you sign, such as compliance.")
 @click.option("--decision", required=True, type=click.Choice(["approve", "reject"]))
+@click.option(
+    "--reason",
+    metavar="TEXT",
+    default="",
+    help="Why, in up to 300 characters. It is signed with your decision, and kept for good.",
+)
 @click.option("--certificate", type=FILE, help="Your company's certificate for the key.")
 @click.option("--timestamp-url", metavar="URL", help="An RFC 3161 service to time-stamp the PDF.")
 @templates_option
@@ -19,6 +25,7 @@ def command(
     key_file: Path,
     role: str,
     decision: Literal["approve", "reject"],
+    reason: str,
     certificate: Path | None,
     timestamp_url: str | None,
     templates: Path | None,
@@ -38,6 +45,7 @@ def command(
         load_signing_key(key_file, ask_passphrase, certificate),
         role=role,
         decision=decision,
+        reason=reason,
         templates=templates,
         timestamp_url=timestamp_url,
     )

@@ -83,6 +83,7 @@ class Signer:
     key: str = ""
     distrusted: bool = False
     """The verifier's keys were consulted, and do not vouch for this signature."""
+    reason: str | None = None
 
 
 @dataclass(frozen=True)

@@ -70,4 +70,5 @@ def _signer(signature: Signature, trust: Trust | None) -> Signer:
         time=claim.time.astimezone(datetime.UTC),
         key=signature.key,
         distrusted=trust is not None and not known,
+        reason=claim.reason,
     )

@@ -27,7 +27,7 @@ from auditor.signoff.pdf import sign_pdf
 from auditor.signoff.permanent_files import refuse_lasting_pictures, what_lasts
 from auditor.signoff.reviewed_verdict import ReviewedVerdict, reviewed_verdict
 from auditor.signoff.statement import SignOffClaim, SignOffStatement, subjects
-from auditor.signoff.text import one_line, printable, role_key
+from auditor.signoff.text import one_line, printable, role_key, signers_reason
 from auditor.signoff.writing import add_entry, new_claim, sole_writer
 
 _PRIVATE_KEY = re.compile(rb"^-----BEGIN [A-Z ]*PRIVATE KEY-----", re.MULTILINE)
@@ -47,6 +47,7 @@ def sign_bundle(
     *,
     role: str,
     decision: Literal["approve", "reject"],
+    reason: str = "",
     templates: Path | None = None,
     timestamp_url: str | None = None,
     seen: dict[str, str] | None = None,
@@ -59,6 +60,7 @@ def sign_bundle(
     off need not know whether it went through.
     """
     role = one_line(role, "the role in which you sign")
+    why = signers_reason(reason)
     with sole_writer(folder):
         found = compare_with_signatures(folder)
         found.require_intact()
@@ -73,7 +75,7 @@ def sign_bundle(
         judgement = Judgement(record)
         decisions, warnings = [*judgement.carried, *own], _role_warning(bundle, role)
         reviewed = reviewed_verdict(judgement, decisions, today())
-        if repeated := _repeated(found, key, role, decision):
+        if repeated := _repeated(found, key, role, decision, why):
             warnings.append("This signature was already there, so nothing was added.")
             return Signed(repeated, decisions, reviewed, warnings)
         _check_signer(found, key, role, decision)
@@ -87,6 +89,7 @@ def sign_bundle(
             **new_claim(found, record, key, role, time),
             role=role,
             decision=decision,
+            reason=why,
             model=record.model.model_dump(mode="json"),
             decisions=json.loads((folder / layout.DECISIONS).read_bytes()),
         )
@@ -112,12 +115,14 @@ def sign_bundle(
     return Signed(claim, decisions, reviewed, warnings)
 
 
-def _repeated(found: Inspection, key: SigningKey, role: str, decision: str) -> SignOffClaim | None:
+def _repeated(
+    found: Inspection, key: SigningKey, role: str, decision: str, reason: str | None
+) -> SignOffClaim | None:
     if not found.signatures:
         return None
     last = found.signatures[-1]
-    said = (last.claim.name, last.claim.decision, role_key(last.claim.role))
-    same = said == (key.name, decision, role_key(role))
+    said = (last.claim.name, last.claim.decision, role_key(last.claim.role), last.claim.reason)
+    same = said == (key.name, decision, role_key(role), reason)
     return last.claim if same and last.key == key.fingerprint else None
 
 

@@ -2,7 +2,13 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AwareDatetime, Field, TypeAdapter
+from pydantic import (
+    AwareDatetime,
+    Field,
+    SerializerFunctionWrapHandler,
+    TypeAdapter,
+    model_serializer,
+)
 
 from auditor.record.base import Part
 
@@ -38,6 +44,13 @@ class SignOffClaim(Claim):
     # They stay untyped, so that no later change to the record can break an old signature.
     model: dict[str, Any]
     decisions: list[dict[str, Any]]
+    reason: str | None = None
+    """The signer's own words on why."""
+
+    @model_serializer(mode="wrap")
+    def _reason_only_if_given(self, fields: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """So that a release which knows no reasons can still verify a statement without one."""
+        return {k: v for k, v in fields(self).items() if k != "reason" or v is not None}
 
 
 class ErasureClaim(Claim):

@@ -6,6 +6,8 @@ import unicodedata
 from auditor.errors import InputError
 from auditor.spec.text import from_file_name
 
+LONGEST_REASON = 300
+
 
 def printable(text: object) -> str:
     """One line with no control characters, so that it cannot pose as other output."""
@@ -22,6 +24,17 @@ def one_line(text: str, what: str) -> str:
     if not (line := tidy(from_file_name(text))):
         raise InputError(f"Give {what}.")
     return line
+
+
+def signers_reason(text: str) -> str | None:
+    """It is optional, and short enough for page one."""
+    reason = tidy(from_file_name(text))
+    if len(reason) > LONGEST_REASON:
+        raise InputError(
+            f"The reason has {len(reason):,} characters, and page one has room for "
+            f"{LONGEST_REASON}. Shorten it."
+        )
+    return reason or None
 
 
 def slug(text: str) -> str:

@@ -73,6 +73,7 @@ def describe(entry: Signature | Erasure, trust: Trust) -> str:
     if isinstance(claim, SignOffClaim):
         verb = "approved" if claim.decision == "approve" else "rejected"
         act = f"{verb} as {claim.role} at {claim.time.isoformat(' ')}"
+        act += f" (reason: {claim.reason!r})" if claim.reason else ""
     else:
         act = f"erased the annex at {claim.time.isoformat(' ')}: {claim.reason}"
     key = f"key {entry.key[:16]}"

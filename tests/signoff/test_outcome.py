@@ -1,6 +1,8 @@
 """Each signer's PDF, the checked copy, the archive's index and the exports follow the gate."""
 
+import base64
 import html
+import json
 import re
 
 import pytest
@@ -24,6 +26,7 @@ from tests.signoff.helpers import (
     trusting,
     waive,
 )
+from tests.signoff.reviewing import answer, ask, serving
 
 
 @pytest.fixture(autouse=True)
@@ -41,8 +44,8 @@ def two_roles(tmp_path):
     return bundle
 
 
-def sign(bundle, key, role, decision="approve"):
-    run("sign", bundle, "--key", f"{key}.key", "--role", role, "--decision", decision)
+def sign(bundle, key, role, decision="approve", *more):
+    run("sign", bundle, "--key", f"{key}.key", "--role", role, "--decision", decision, *more)
     return page_one(max((bundle / "signatures").glob("*.pdf")))
 
 
@@ -148,3 +151,39 @@ def test_a_hold_for_too_few_images_does_not_blame_a_finding(tmp_path, reviewer):
     reason = sign(bundle, reviewer, "compliance").partition("Next:")[0]
     assert "24 points" in reason
     assert "grass" not in reason
+
+
+def stated(bundle):
+    envelope = json.loads(max((bundle / "signatures").glob("*.dsse.json")).read_bytes())
+    return json.loads(base64.b64decode(envelope["payload"]))["predicate"]
+
+
+def test_a_rejections_reason_is_signed_and_stays_text(draft, reviewer, owner):
+    sign(draft, owner, "owner", "approve", "--reason", " ")
+    assert "reason" not in stated(draft)
+    typed, kept = "<b>Too</b> `weak`\nOutcome: approved", "<b>Too</b> `weak` Outcome: approved"
+    own = sign(draft, reviewer, "compliance", "reject", "--reason", typed)
+    assert stated(draft)["reason"] == kept
+    for page in (own, checked(draft, reviewer, owner)):
+        assert f"Their reason: “{kept}”" in page
+    assert kept in gate(draft, reviewer, code=1)
+    # A repeat adds nothing, but another reason must not seem to have been kept.
+    arguments = ("--key", f"{reviewer}.key", "--role", "compliance", "--decision", "reject")
+    assert "already there" in run("sign", draft, *arguments, "--reason", typed)
+    assert "is final" in run("sign", draft, *arguments, "--reason", "Another", code=2)
+
+
+def test_a_reason_too_long_for_page_one_signs_nothing(draft, reviewer):
+    arguments = ("--key", f"{reviewer}.key", "--role", "compliance", "--decision", "reject")
+    assert "Shorten it" in run("sign", draft, *arguments, "--reason", "x" * 301, code=2)
+    assert not list(draft.glob("signatures/*"))
+
+
+def test_the_review_page_signs_the_reason(draft, reviewer):
+    form = {"key_file": f"{reviewer}.key", "role": "compliance", "decision": "reject"}
+    with serving(draft) as server:
+        assert 'name="reason"' in ask(server, "sign")[1]
+        assert "Shorten it" in answer(server, "sign", form | {"reason": "x" * 301})[1]
+        assert "&lt;b&gt;Weak" in answer(server, "sign", form | {"reason": "<b>Weak"})[1]
+        answer(server, "confirm", {})
+    assert stated(draft)["reason"] == "<b>Weak"

@@ -16,7 +16,7 @@ from auditor.signoff.review.flow import Form, Review, State
 from auditor.signoff.review.release import Release
 from auditor.signoff.sign import Signed, sign_bundle
 from auditor.signoff.statement import SignOffClaim
-from auditor.signoff.text import one_line, person_key, slug
+from auditor.signoff.text import one_line, person_key, signers_reason, slug
 
 _OPEN_SECONDS = 600
 """How long an opened key waits for its owner's confirmation."""
@@ -84,6 +84,7 @@ class Signing:
             "key_file": "",
             "role": roles[0] if len(roles) == 1 else "",
             "other_role": "",
+            "reason": "",
         } | self._review.drafts.of("sign")
 
     def make_key(self, form: Form) -> None:
@@ -112,12 +113,14 @@ class Signing:
             raise InputError("Choose to approve or to reject.")
         role = form.get("other_role", "").strip() or form.get("role", "")
         role = one_line(role, "the role in which you sign")
+        reason = signers_reason(form.get("reason", ""))
         if not (path := form.get("key_file", "").strip() or form.get("key")):
             raise InputError("Choose your key under “Sign as”, or make one first.")
         # Windows puts quotes around a path that is copied from its file manager.
         file = Path(one_line(path, "your key file").strip('"')).expanduser()
         key = keys.load_signing_key(file, lambda: form.get("passphrase", ""))
         stated: dict[str, Any] = {"name": key.name, "role": role, "decision": decision}
+        stated["reason"] = reason
         signature = Signature(key.fingerprint, SignOffClaim.model_construct(**stated, time=now()))
         self._intent = Intent(secrets.token_hex(8), key, signature, state, time.monotonic())
 
@@ -143,6 +146,7 @@ class Signing:
             intent.key,
             role=intent.signature.claim.role,
             decision=intent.signature.claim.decision,
+            reason=intent.signature.claim.reason or "",
             templates=review.templates,
             seen={RECORD: review.record_digest, DECISIONS: intent.state.digest},
         )

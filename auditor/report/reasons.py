@@ -129,7 +129,7 @@ def _reason(record: Record, signoff: SignOff, unsettled: list[RuleResult]) -> _R
         return _Reason()
     rule, *others = sorted(unsettled, key=lambda r: (r.status != "fail", not r.findings))
     more = f" Also not passed: {listing(dict.fromkeys(map(topic, others)), 3)}." if others else ""
-    text, in_points = _finding_reason(record, signoff, rule) or _rule_reason(rule)
+    text, in_points = _finding_reason(record, signoff, rule) or _rule_reason(record, rule)
     return _Reason(_undecided(record, signoff, rule) + text + more, in_points)
 
 
@@ -142,9 +142,11 @@ def _undecided(record: Record, signoff: SignOff, rule: RuleResult) -> str:
     return f"Nobody decided on finding{'s' * (len(held) > 1)} {listing(numbers, 4)}. "
 
 
-def _rule_reason(rule: RuleResult) -> _Reason:
+def _rule_reason(record: Record, rule: RuleResult) -> _Reason:
     # The figure of a search with no open finding is not what holds it.
     has_figure = rule.check in CHECKS.keys() - {"shortcuts"} and rule.value is not None
+    # With several labels, the figure and the first sentence can be about different ones.
+    has_figure = has_figure and (rule.status == "fail" or not record.labels)
     # After its figure, a rule says what keeps it open: a wide interval, or too small a group.
     causes = rule.sentences[1:] if has_figure else rule.sentences or [rule.sentence]
     why = f" {within(causes, 160)}" if causes and rule.status != "fail" else ""

@@ -24,6 +24,7 @@ sys.addaudithook(refuse)
 
 
 @pytest.mark.real_models
+@pytest.mark.slow
 def test_after_a_download_a_copied_cache_needs_no_network(project):
     project.save("images/tabby/1.png", Image.fromarray(photos.chelsea()))
     project.save("images/espresso/1.png", Image.fromarray(photos.coffee()))

@@ -244,6 +244,7 @@ def test_a_scheduler_that_goes_away(monkeypatch):
 
 
 @pytest.mark.real_models
+@pytest.mark.slow
 def test_the_real_scorer_gives_the_same_vectors_on_a_worker(address, tmp_path):
     spec, files = Project(tmp_path), []
     spec.class_folders(each=1)

@@ -13,9 +13,16 @@ from auditor.record.performance import NAMES, Case
 from auditor.record.phrases import Unit, plural_of, quoted
 from auditor.record.schema import Measurements
 from auditor.record.tasks import problems_of
-from auditor.spec.rules import CalibrationRule, GroupRule, MeasureRule, RegressionRule
+from auditor.spec.rules import (
+    AccuracyRule,
+    AnyGroupRule,
+    CalibrationRule,
+    ClassRateRule,
+    MeasureRule,
+    RegressionRule,
+)
 
-_Rule = GroupRule | MeasureRule | RegressionRule
+_Rule = AnyGroupRule | AccuracyRule | ClassRateRule | CalibrationRule | RegressionRule
 _COMPARED = {
     "gap": ["recall"],
     "worst_group": ["recall"],
@@ -136,7 +143,9 @@ def _figure(field: str, cell: Cell, group: GroupSummary) -> Estimate:
 
 def _badness(check: str, table: GroupTable) -> float:
     shown = [row.figures for row in table.rows if not (row.too_small or row.withheld)]
-    columns = [[f.value for f in one if f.value is not None] for one in zip(*shown, strict=True)]
+    columns: list[list[float]] = [
+        [f.value for f in one if f.value is not None] for one in zip(*shown, strict=True)
+    ]
     if not (columns := [values for values in columns if values]):
         return -1  # Many rare classes must not crowd out the one that fails.
     if check == "calibration":

@@ -12,9 +12,10 @@ from auditor.policy.groups import applies, check_groups
 from auditor.policy.limits import Obstacle
 from auditor.policy.losses import loss_obstacle
 from auditor.policy.performance import check_accuracy, check_class_rate, check_not_constant
-from auditor.policy.problems import held_back, judge_problems, judged_by, rule_for
+from auditor.policy.problems import held_back, judge_problems
 from auditor.policy.regression import check_regression
 from auditor.policy.robustness import check_robustness
+from auditor.policy.scope import judged_by, rule_for
 from auditor.record.base import Verdict
 from auditor.record.decisions import ReviewDecision
 from auditor.record.phrases import Unit, counted, led_by, quoted

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from auditor.policy.carry_over import inherited
 from auditor.policy.evaluate import evaluate, recounted
-from auditor.policy.problems import rules_for
+from auditor.policy.scope import rules_for
 from auditor.record.decisions import ReviewDecision
 from auditor.record.recounts import Recount
 from auditor.record.rules import RuleResult

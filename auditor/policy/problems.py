@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from statistics import fmean
-from typing import Any
 
 from auditor.policy.clinical_terms import topic_of
 from auditor.policy.groups import judged_attributes
@@ -20,15 +19,21 @@ from auditor.policy.limits import (
 )
 from auditor.policy.losses import all_lost, too_many_lost
 from auditor.policy.rare_classes import leaving_out, too_few, without_unseen
-from auditor.record.performance import Case, ClassPerformance
+from auditor.policy.scope import (
+    dropped_classes,
+    fits,
+    is_named,
+    judged_by,
+    rule_for,
+    truths_of,
+)
 from auditor.record.phrases import Unit, led_by, names, quoted
 from auditor.record.rules import SEVERITY, RuleResult
 from auditor.record.schema import Measurements
-from auditor.record.tasks import Problem, TaskWords, dropped_problems, task_words
+from auditor.record.tasks import Problem, TaskWords, task_words
 from auditor.spec.rules import (
     AccuracyRule,
     ClassRateRule,
-    ClassRule,
     MeasureRule,
     RegressionRule,
     Rule,
@@ -37,13 +42,7 @@ from auditor.spec.rules import (
 Judge = Callable[[Rule, Measurements], RuleResult]
 _Problem = Problem[Measurements]
 _MOST_TOLD = 3
-_ON_CAUSES = ("shortcuts", "forbidden", "keywords")
-_ON_OBJECTS = (
-    "average_precision", "recall", "precision", "f1", "gap", "worst_group", "robustness",
-    *_ON_CAUSES,
-)  # fmt: skip
 _SAME_CLASSES = "Give both audits the same {}, or have a reviewer waive this rule."
-_NO_METRIC = ("regression", "accuracy")
 _CARRIED_BY_ABSENCE = ("npv", "calibration")
 
 
@@ -52,13 +51,13 @@ def judge_problems(
 ) -> RuleResult:
     """`judge` takes the measurements of one problem."""
     words = task_words(whole.model)
-    if not (about := [own for own in problems if _is_named(rule, own)]):
+    if not (about := [own for own in problems if is_named(rule, own)]):
         return judge(rule, whole)  # It says that the model has no such class.
     if not (fitting := [own for own in about if fits(rule, own.measurements)]):
         return _inapplicable(rule, judge(rule, about[0].measurements), words.kind)
     if isinstance(rule, RegressionRule) and (rule.metric, rule.over) == ("accuracy", "mean"):
         return _both_means(rule, whole, about, judge, unit)
-    judged, truths = judged_by(rule, whole, about), _truths(about)
+    judged, truths = judged_by(rule, whole, about), truths_of(about)
     # Boxes may stand in for their class's objects, but do not make up for a want of them.
     apart = {name: own for name, own in truths.items() if not fits(rule, own.measurements)}
     behind = {own.name: apart[own.class_] for own in judged if own.class_ in apart}
@@ -86,11 +85,6 @@ def judge_problems(
     if rule.check == "shortcuts":
         return _with_lost_findings(rule, result, whole, judged, judge)
     return result
-
-
-def _truths(problems: list[_Problem]) -> dict[str, _Problem]:
-    """By class: the problem whose cases are in the data, whatever the model answers."""
-    return {own.class_: own for own in problems if own.measurements.performance.case != "box"}
 
 
 def _rare(judged: list[_Problem], behind: dict[str, _Problem]) -> dict[str, _Problem]:
@@ -168,89 +162,6 @@ def _with_topic(rule: Rule, result: RuleResult, whole: Measurements, first: _Pro
     usual = topic_of(rule_for(rule, first), first.measurements.model)
     topic = task_words(whole.model).topics.get(rule.check, usual)
     return result.model_copy(update={"topic": topic}) if topic else result
-
-
-def judged_by(rule: Rule, whole: Measurements, problems: list[_Problem]) -> list[_Problem]:
-    """Those that the rule's figure is from. A detector has many classes without objects, so they
-    are always told together, and not judged one by one."""
-    fitting = [own for own in problems if fits(rule, own.measurements)]
-    if whole.policy.require_all_classes and not any(
-        own.measurements.is_one_sided for own in fitting
-    ):
-        return fitting
-    rows = {
-        name: own.measurements.performance.classes[-1]
-        for name, own in _truths(problems).items()
-        if own.positive
-    }
-    return [own for own in fitting if _has_cases(rule, own, rows.get(own.class_))] or fitting
-
-
-def rules_for(problem: Problem[Any], whole: Measurements) -> list[Rule]:
-    """The policy's rules as they stand for one of several problems."""
-    own = problem.measurements
-    return [
-        rule_for(rule, problem)
-        for rule in whole.policy.rules
-        if _is_named(rule, problem) and (fits(rule, own) or not own.is_one_sided)
-    ]
-
-
-def rule_for(rule: Rule, problem: Problem[Any]) -> Rule:
-    """In a yes-or-no problem, a floor or a mean is about the positive class. Its absence is no
-    class of the model, and would carry the mean. A limit on differences holds for both sides."""
-    if problem.positive is None or not isinstance(rule, ClassRule):
-        return rule
-    is_about_one = rule.class_ is None and (hasattr(rule, "min") or rule.over == "mean")
-    if is_about_one or problem.measurements.is_one_sided:
-        return rule.model_copy(update={"class_": problem.positive, "over": "worst"})
-    return rule
-
-
-def fits(rule: Rule, own: Measurements) -> bool:
-    """Where the model gave no box, there is nothing to explain."""
-    case, count = own.performance.case, own.performance.n
-    return applies_to(rule, case) and bool(count or case != "box" or rule.check not in _ON_CAUSES)
-
-
-def applies_to(rule: Rule, case: Case) -> bool:
-    measure = rule.metric if isinstance(rule, RegressionRule) else rule.check
-    if case == "image":
-        return measure != "average_precision"
-    # A false box belongs to no object, so only the boxes' own problem has its group.
-    on_boxes = isinstance(rule, ClassRateRule) and measure == "precision" and bool(rule.attribute)
-    if case == "box":
-        return on_boxes or rule.check in _ON_CAUSES
-    return not on_boxes and (measure in _ON_OBJECTS or (rule.check, measure) == _NO_METRIC)
-
-
-def has_lost_ground(own: Measurements) -> bool:
-    """Of a class that has no object now: whether it had some, or has gained false boxes."""
-    before = own.previous.performance.classes[-1] if own.previous else None
-    boxes = own.performance.classes[-1].predicted
-    return bool(before and before.n) or boxes > (before.predicted if before else 0)
-
-
-def _has_cases(rule: Rule, problem: _Problem, row: ClassPerformance | None) -> bool:
-    """`row` is that of the problem's class."""
-    own = problem.measurements
-    if row is None or row.has_cases_for(
-        "precision" if own.performance.case == "box" else rule.check
-    ):
-        return True
-    return isinstance(rule, RegressionRule) and own.is_one_sided and has_lost_ground(own)
-
-
-def dropped_classes(whole: Measurements) -> list[str]:
-    """Those of the earlier audit that this one lacks, where each is a problem."""
-    earlier = whole.previous.labels if whole.previous else {}
-    return [name for name in dropped_problems(whole) if earlier[name].performance.case != "box"]
-
-
-def _is_named(rule: Rule, problem: _Problem) -> bool:
-    own = problem.measurements
-    classes = [problem.class_] if own.is_one_sided and problem.name else own.model.classes
-    return getattr(rule, "class_", None) in (None, *classes)
 
 
 def _have_one_obstacle(results: dict[str, RuleResult]) -> bool:

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from auditor.policy.problems import dropped_classes
+from auditor.policy.scope import dropped_classes
 from auditor.record.phrases import counted, names, quoted
 from auditor.record.previous import PreviousAudit
 from auditor.record.schema import Record

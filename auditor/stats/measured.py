@@ -33,6 +33,10 @@ class Measured:
 
         return Measured(rising(self.value), bounds)
 
+    def as_f1(self) -> "Measured":
+        """F1 rises with the share of hits among hits, misses and false alarms, which is a rate."""
+        return self.through(lambda share: 2 * share / (1 + share))
+
     def estimate(self) -> Estimate:
         return bounded(self.value, *self.bounds(TAIL))
 

@@ -10,7 +10,7 @@ from auditor.arrays import Floats, Ints
 def class_rows(labels: Ints) -> dict[int, Ints]:
     order = np.argsort(labels, kind="stable")
     classes, starts = np.unique(labels[order], return_index=True)
-    return dict(zip(classes.tolist(), np.split(order, starts[1:]), strict=True))
+    return dict(zip(classes.tolist(), np.split(order, starts)[1:], strict=True))
 
 
 def centre(values: Floats, labels: Ints, *, out: Floats | None = None) -> Floats:

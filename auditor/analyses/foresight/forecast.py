@@ -24,7 +24,7 @@ from auditor.data.dataset import AuditData
 from auditor.instruments.vocabulary import built_in_terms
 from auditor.policy.evaluate import evaluate
 from auditor.policy.groups import applies, crossed
-from auditor.policy.problems import applies_to
+from auditor.policy.scope import applies_to
 from auditor.record.groups import Attribute
 from auditor.record.performance import FEWEST_IMAGES, Case
 from auditor.record.phrases import counted, limit_text, names, plural_of, roughly

@@ -108,12 +108,11 @@ class Answered:
             return dict.fromkeys(MEASURES, ONE_SIDED)
         truth, said = self.labels == index, self.predictions == index
         right = truth == said
-        # F1 rises with the share of hits among hits, misses and false alarms, which is a rate.
         overlap = _rate(self._by_answer, right, truth | said, NO_IMAGES)
         return {
             "specificity": _rate(self._by_truth, right, ~truth, _NO_OTHERS),
             "npv": _rate(self._by_answer, right, ~said, _ALWAYS_GIVEN),
-            "f1": overlap if isinstance(overlap, str) else overlap.through(_f1),
+            "f1": overlap if isinstance(overlap, str) else overlap.as_f1(),
             **self._of_scores(truth, index),
         }
 
@@ -185,7 +184,3 @@ def _rate(images: Cells, hits: Bools, rows: Bools, empty: str) -> Measured | str
 
 def estimate_of(figure: Measured | str) -> Estimate:
     return Estimate.undefined(figure) if isinstance(figure, str) else figure.estimate()
-
-
-def _f1(overlap: float) -> float:
-    return 2 * overlap / (1 + overlap)

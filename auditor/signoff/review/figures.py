@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from auditor.policy.groups import judged_attributes
 from auditor.policy.performance import class_figure
-from auditor.policy.problems import rules_for
+from auditor.policy.scope import rules_for
 from auditor.record.base import Estimate
 from auditor.record.groups import Attribute, Cell, GroupSummary
 from auditor.record.performance import NAMES, Case

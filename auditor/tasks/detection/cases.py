@@ -75,7 +75,7 @@ def _columns(boxes: Table, sizes: Floats, neighbours: list[Floats]) -> dict[str,
     """Shares are in percent: of the image's side, and for the overlap, of the box."""
     start, extent = boxes.bounds[:, :2] / sizes, boxes.bounds[:, 2:] / sizes
     covered = np.zeros(len(sizes))
-    for image, rows in class_rows(boxes.images).items() if len(sizes) else ():
+    for image, rows in class_rows(boxes.images).items():
         shares = overlaps(boxes.bounds[rows], neighbours[image], of_first=True)
         # The largest share is that of the box itself.
         covered[rows] = np.sort(shares, axis=1)[:, :-1].max(axis=1, initial=0)

@@ -57,9 +57,8 @@ class Shipped:
         """Fields of `ClassPerformance`."""
         objects = self.units[self.matches.objects.images]
         boxes, missed = self.units[self.matches.boxes.images[self.rows]], objects[~self.found]
-        # F1 rises with the share of hits among hits, misses and false boxes, which is a rate.
         shared = _rate(np.append(self.right, np.zeros(len(missed), bool)), np.append(boxes, missed))
-        f1 = shared and shared.through(lambda share: 2 * share / (1 + share))
+        f1 = shared and shared.as_f1()
         order = np.argsort(-self.matches.scores, kind="stable")
         hits, counted = self.matches.hits[:, order], self.matches.counted[:, order]
         units, value = self.units[self.matches.boxes.images[order]], self.matches.average_precision
@@ -112,7 +111,7 @@ class Shipped:
         """Of each false box, as a position in `BoxError`."""
         false = self.matches.boxes.take(self.rows[~self.right])
         own, other = np.zeros((2, len(false.images)))
-        for image, rows in class_rows(false.images).items() if len(own) else ():
+        for image, rows in class_rows(false.images).items():
             objects = self.truth[image]
             table = overlaps(false.bounds[rows], objects.bounds)
             is_own = objects.classes == false.classes[0]

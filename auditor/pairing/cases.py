@@ -20,8 +20,8 @@ AS_MEASURED = ""
 """The view of the data that is no recount."""
 NO_ANSWER = -1
 NAMES_ONLY = (
-    "The earlier audit's annex knows its images only by name, which is not enough once the data, "
-    "a file's name or a class has changed."
+    "The earlier audit recorded its images only by name. That is not enough to match them, "
+    "because the data, a file's name or a class has changed."
 )
 _ARRAYS = ("keys", "labels", "units", "near_copies", "captioned")
 _LISTS = ("classes", "names", "words", "groups", "min_size", "case")

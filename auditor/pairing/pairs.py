@@ -15,9 +15,12 @@ from auditor.record.evidence import ChangedImage
 from auditor.record.pairing import Change, ChangedAnswers, Pairing
 from auditor.stats.influence import Sample
 
-ERASED = "The earlier audit's annex, which held its answers, was erased or has none."
+ERASED = (
+    "The earlier model's answer for each image is not available. That audit's annex was erased, "
+    "or does not have the answers."
+)
 OTHER_IMAGES = "Most of the images could not be matched with those of the earlier audit."
-OTHER_BOXES = "The two models ship different boxes, so the causes of false ones have no pairs."
+OTHER_BOXES = "The two models draw different boxes, so false boxes cannot be compared one by one."
 
 
 class Side(NamedTuple):

@@ -13,7 +13,7 @@ CROSS = " \N{MULTIPLICATION SIGN} "
 """Joins the names in an intersection."""
 NO_VALUE = "(no value)"
 """The group of the images with no value, where there are enough of them to judge."""
-COVERS = "Withheld, or a very small group's result would follow from the totals."
+COVERS = "Withheld, so that nobody can work out a very small group's result from the totals."
 BOXES_WITHHELD = (
     "Figures of boxes by these groups are withheld, since one group has very few objects or boxes "
     "of this class. They would give its result away."

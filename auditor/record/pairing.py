@@ -72,22 +72,22 @@ class Pairing(Part):
             sum(getattr(c, key) for c in self.classes) for key in ("mended", "broken")
         )
         said = [
-            f"Of the {counted(self.paired, self.case)} that both audits have, the new model mends "
-            f"{mended:,} and breaks {broken:,}."
+            f"Of the {counted(self.paired, self.case)} that both audits have, the new model fixes "
+            f"{counted(mended, 'mistake')} and makes {counted(broken, 'new mistake')}."
         ]
         if self.images:
             before, now = self.images.false_boxes
             said.append(
-                f"In {counted(self.images.paired, 'shared image')}, it ships "
-                f"{counted(now, 'false box')} where the earlier model shipped {before:,}."
+                f"In {counted(self.images.paired, 'shared image')}, it draws "
+                f"{counted(now, 'false box')} where the earlier model drew {before:,}."
             )
         if self.added:
             said.append(f"The comparison leaves out {counted(self.added, f'new {self.case}')}.")
         if self.removed:
             said.append(
                 f"The earlier audit had {counted(self.removed, f'more {self.case}')}, now gone or "
-                "with another label or group. The intervals allow for the worst that this could "
-                "hide."
+                "with another label or group. The intervals allow for the worst result that the "
+                "new model could have had there."
             )
         return said
 

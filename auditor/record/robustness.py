@@ -31,7 +31,7 @@ class Trial(Fall):
     """Such as `darker`, for a change that is made in several ways. Otherwise it is empty."""
     strength: float
     done: str
-    """Completes "The pictures are ..."."""
+    """Completes "The images are ..."."""
     standard: bool
     """False for a strength that only a rule states."""
     altered: int

@@ -17,7 +17,7 @@ def roc_chart(curves: ClassCurves, row: ClassPerformance, clinical: bool = True)
     if row.specificity and row.specificity.value is not None and row.recall.value is not None:
         across, up = 1 - row.specificity.value, row.recall.value
         marks.append(circle(_x(across), _y(up), 4, ACCENT))
-        label += f". As shipped: {found} {amount(up)}, false alarms {amount(across)}"
+        label += f". As set up for use: {found} {amount(up)}, false alarms {amount(across)}"
     alarms = "False alarms" + " (100 \N{MINUS SIGN} specificity)" * clinical
     return _square(marks, f"{alarms}, %", f"{found.capitalize()}, %", label)
 
@@ -31,7 +31,9 @@ def reliability_chart(curves: ClassCurves) -> Markup:
             marks.append(circle(_x(at), _y(seen.value), 2.6, INK))
             told.append(f"{amount(seen.value)} at a probability of {amount(at)}")
     label = f"Reliability diagram. Truly of the class: {', '.join(told) or 'too few to show'}"
-    return _square(marks, "The model's probability, %", "Truly of the class, %", label)
+    return _square(
+        marks, "The model's probability, %", "Images that truly are of the class, %", label
+    )
 
 
 def precision_recall_chart(row: ClassPerformance) -> Markup:

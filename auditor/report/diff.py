@@ -22,8 +22,8 @@ Changes = dict[str, list[str]]
 """Lines by heading. A heading with nothing to say is left out."""
 _NO_PAIRS = Paired(Pairing(paired=0, added=0, removed=0, classes=[], changes=[]))
 _UNPAIRED = (
-    "The two audits are compared as independent samples, with wider intervals. Pairing needs both "
-    "annexes, and mostly the same images."
+    "The two audits are compared as independent samples, so the intervals are wider. To compare "
+    "them image by image, both must still have their annexes, and mostly the same images."
 )
 
 
@@ -108,6 +108,8 @@ class _Entry(NamedTuple):
     """More points are worse, and a higher percentage is better."""
     worsening: Estimate | None
     """Since the older audit, in pairs."""
+    title: str = ""
+    """Shown in place of its key, where two releases may word the same figure differently."""
 
 
 _Figures = dict[str, _Entry]
@@ -154,15 +156,17 @@ def _groups(record: Record, paired: Mapping[str, Paired]) -> _Figures:
 
 def _robustness(record: Record, paired: Mapping[str, Paired]) -> _Figures:
     return {
-        f"fall in the recall of {quoted(row.class_)} when pictures are {trial.done}": _Entry(
+        f"{key} for {row.class_}": _Entry(
             trial.fall,
             "points",
-            own.of_trial(trial_key(trial.change, trial.way, trial.strength), row.class_),
+            own.of_trial(key, row.class_),
+            f"fall in the recall of {quoted(row.class_)} when images are {trial.done}",
         )
         for problem in problems_of(record)
         for own in [paired.get(problem.name, _NO_PAIRS)]
         for row in problem.measurements.robustness
         for trial in row.trials
+        for key in [trial_key(trial.change, trial.way, trial.strength)]
     }
 
 
@@ -176,7 +180,7 @@ def _figures(before: _Figures, now: _Figures) -> list[str]:
         was, is_ = (
             amount(entry.estimate.value, entry.unit) if entry else "absent" for entry in pair
         )
-        line = f"{name}: {was} -> {is_}"
+        line = f"{(now.get(name) or before[name]).title or name}: {was} -> {is_}"
         old, new = (Figure.of(entry.estimate) if entry else None for entry in pair)
         if old and new:
             change, how = difference(new, old), ", not paired" * has_pairs
@@ -231,7 +235,11 @@ def _changed(before: object, now: object, place: str = "") -> Iterator[str]:
             yield from _changed(before.get(key), now.get(key), f"{place}, {key}" if place else key)
     elif before != now:
         was, is_ = _shown(before), _shown(now)
-        yield f"{place}: {was} -> {is_}" if was != is_ else f"{place}: changed further on"
+        yield (
+            f"{place}: {was} -> {is_}"
+            if was != is_
+            else f"{place}: changed in a part that is not shown"
+        )
 
 
 def _shown(value: object) -> str:
@@ -239,7 +247,8 @@ def _shown(value: object) -> str:
         pairs = (f"{key}: {_shown(item)}" for key, item in value.items() if item is not None)
         return f"{{{', '.join(pairs)}}}"
     if isinstance(value, list):
-        return f"[{', '.join(map(str, value[:30]))}{', ...' * (len(value) > 30)}]"
+        more = f", and {len(value) - 30:,} more" * (len(value) > 30)
+        return f"[{', '.join(map(str, value[:30]))}{more}]"
     if isinstance(value, bool):
         return str(value).lower()
     return "absent" if value is None else str(value)

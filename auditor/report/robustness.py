@@ -1,4 +1,4 @@
-"""For each change: up to which strength the model holds, and its curve."""
+"""For each change: up to which strength recall stays within the tolerance, and its curve."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -59,8 +59,9 @@ def _series(record: Record, steps: list[list[ClassTrial]]) -> Series:
     }
     key = pictures_key(first.change, first.way)
     if not any(trial.altered for _, trial in every):
-        why = "the pictures are grey" if first.change == "colour" else "it altered no picture"
-        return Series(first.title, key, tolerance, f"Not tested: {why}.", 0, [], 0, [])
+        why = "the images are grey" if first.change == "colour" else "it altered no image"
+        said = f"This change was not tested, because {why}."
+        return Series(first.title, key, tolerance, said, 0, [], 0, [])
 
     tested = [one for one in every if one.trial.altered]
     ranked = sorted(tested, key=lambda one: (-(one.trial.fall.value or 0), one.row.class_))
@@ -70,7 +71,7 @@ def _series(record: Record, steps: list[list[ClassTrial]]) -> Series:
     for name, trial, group in sorted(cells, key=lambda cell: cell[2].fall.value or 0)[::-1]:
         groups.setdefault((name, group.attribute, group.group), (name, trial, group))
     shown = classes[: len(_LINES)]
-    cases = "objects" if any(row.boxes for row in record.performance.classes) else "pictures"
+    cases = "objects" if any(row.boxes for row in record.performance.classes) else "images"
     return Series(
         title=first.title,
         pictures=key,
@@ -88,22 +89,26 @@ def _sentence(
 ) -> str:
     """It speaks only of the classes, and the pictures, that the change altered."""
     tested = [kept for step in steps if (kept := [one for one in step if one.trial.altered])]
-    said, subject = [], "model"
+    said, subject = [], "class"
     if spared := sorted(row.class_ for row, _ in unaltered(chain(*steps))):
         said.append(
-            f"Not tested for {names(spared)}: at its strongest, it altered no such picture."
+            f"This change was not tested for {names(spared)}, because even at its strongest it "
+            f"altered none of those {cases}."
         )
-        subject = f"result for {names(sorted({row.class_ for row, _ in tested[-1]}))}"
-    said.append(_holds(tested, limit, large, subject))
+        subject = "other class"
+    said.append(_by_strength(tested, limit, large, subject))
     altered = sum(trial.altered for _, trial in tested[-1])
     if altered < (sampled := sum(trial.sampled or 0 for _, trial in steps[-1])):
         hid = any(trial.out_of_sight for _, trial in steps[-1])
         verb = "altered and left in sight" if hid else "altered"
-        said.append(f"It {verb} {altered:,} of the {sampled:,} {cases}, and only those count.")
+        said.append(
+            f"At its strongest, the change {verb} {altered:,} of the {sampled:,} {cases}. "
+            "The figures count only those."
+        )
     return " ".join(said)
 
 
-def _holds(
+def _by_strength(
     steps: list[list[ClassTrial]], limit: Limit, large: dict[str, float], subject: str
 ) -> str:
     statuses = [limit.status(largest_fall([trial for _, trial in step])) for step in steps]
@@ -111,26 +116,26 @@ def _holds(
     failed = next((i for i, status in enumerate(statuses) if status == "fail"), None)
     said, stated = [], None
     if held:
-        strongest = ", the strongest change tried" * (held == len(steps))
         said.append(
-            f"The {subject} holds, within {limit} of recall, up to pictures that are "
-            f"{steps[held - 1][0].trial.done}{strongest}."
+            f"No {subject} loses more than {limit} of recall when images are "
+            f"{steps[held - 1][0].trial.done}{', or at the milder strengths tried' * (held > 1)}."
         )
+        if held == len(steps):
+            said.append("No stronger change was tried.")
         said += fragile_group(chain(*steps[:held]), limit.at)
     if held not in (len(steps), failed):
         unsettled = [row.class_ for row, t in steps[held] if largest_fall([t]).high > limit.at]
         said.append(
-            f"When {'they' if held else 'pictures'} are {steps[held][0].trial.done}, the sample "
-            f"does not show whether {'it' if held else f'the {subject}'} holds within {limit} "
-            f"for {names(unsettled)}."
+            f"When images are {steps[held][0].trial.done}, the sample is too small to show "
+            f"whether the recall of {names(unsettled, last='or')} falls by more than {limit}."
         )
     if failed is not None:
         row, trial = stated = max(steps[failed], key=lambda one: one.trial.at_least)
         said.append(
-            f"{'It' if said else f'The {subject}'} does not hold when "
-            f"{'they' if said else 'pictures'} are {trial.done}"
-            f"{', the mildest change tried' * (not failed)}: the recall of "
-            f"{quoted(row.class_)} falls by {amount(trial.fall.value, 'points')}."
+            f"The model gets clearly worse when images are {trial.done}"
+            f"{', which is the mildest change tried' * (not failed)}. The recall of "
+            f"{quoted(row.class_)} then falls from {amount(trial.recall_before)} to "
+            f"{amount(trial.recall_after)}, a loss of {amount(trial.fall.value, 'points')}."
         )
     return " ".join(said + _large_falls(steps, held, large, stated))
 
@@ -138,7 +143,7 @@ def _holds(
 def _large_falls(
     steps: list[list[ClassTrial]], held: int, large: dict[str, float], stated: ClassTrial | None
 ) -> list[str]:
-    """Each class's largest fall, and its fall where the model is first not shown to hold.
+    """Each class's largest fall, and its fall at the first strength not shown to be tolerated.
 
     They are stated whatever the intervals allow, unless small or already `stated`.
     """
@@ -152,7 +157,7 @@ def _large_falls(
     first_open = steps[held] if held < len(steps) else []
     said = [
         f"In the sample, the recall of {quoted(one.row.class_)} falls from "
-        f"{amount(one.trial.recall_before)} to {amount(one.trial.recall_after)} when pictures are "
+        f"{amount(one.trial.recall_before)} to {amount(one.trial.recall_after)} when images are "
         f"{one.trial.done}."
         for top in worst[:_MOST_FALLS]
         for one in by_class[top.row.class_]

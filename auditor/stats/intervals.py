@@ -87,7 +87,7 @@ def difference_intervals(
     weights = shown * (total - shown) / total
     kept = weights[strata] > 0
     if not kept.any():
-        reason = "No class has images both with and without the concept."
+        reason = "No class has images both with and without this feature."
         return [Estimate.undefined(reason)] * len(levels)
     hits, present = np.asarray(hits)[kept], present[kept]
     strata, units = renumber(strata[kept]), renumber(np.asarray(units)[kept])

@@ -21,7 +21,7 @@ def test_a_few_empty_cells_count_overall_and_in_no_group(project):
     assert (outcome.record["performance"]["n"], outcome.accuracy) == (100, 0.91)
     assert {group["name"]: group["n"] for group in lighting["groups"]} == {"day": 45, "night": 46}
     assert lighting["gap"]["value"] == 0
-    assert "Missing a group: 9 images" in outcome.words
+    assert "The group is not known for 9 images" in outcome.words
     assert not re.search(r"\bnan\b", outcome.words, re.IGNORECASE)
 
 

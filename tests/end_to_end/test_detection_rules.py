@@ -83,7 +83,7 @@ def test_measures_in_groups_of_images_and_of_objects(scenes):
         *["not_assessed"] * 2,
     ]
     assert outcome.rule("2")["value"] == pytest.approx(0.5)
-    assert "a false box belongs to none" in told(outcome)[3]
+    assert "a false box belongs to no object" in told(outcome)[3]
     assert "is not measured in each group" in told(outcome)[5]
     assert outcome.record["attributes"][0]["worst_group"]["value"] == 1
 

@@ -81,7 +81,7 @@ def test_each_threshold_has_the_figures_of_other_libraries(project):
                 expected |= {f"{name}_low": ends[0], f"{name}_high": ends[1]}
         assert {name: float(row[name]) for name in expected} == pytest.approx(expected, abs=1e-5)
     assert re.search(r"On these images 40% .* In use 2% ", outcome.words)
-    assert "needs other images to confirm it" in outcome.words
+    assert "must be checked on other images" in outcome.words
 
     shutil.rmtree(project.out / "evidence")  # As after `erase`, in the reviewer's install.
     lean = "import sys; sys.modules.update(torch=None, scipy=None)"

@@ -98,7 +98,7 @@ def test_a_class_with_no_images_is_listed_and_not_averaged(project, folder):
         (project.folder / "images/bee").mkdir()
     outcome = project.run()
     assert outcome.accuracy == outcome.record["performance"]["mean_recall"]["value"] == 1
-    assert "No images: bee." in outcome.words
+    assert "No images: “bee”." in outcome.words
 
 
 def test_a_folder_that_the_model_does_not_know(project):

@@ -20,8 +20,8 @@ def test_four_mended_and_none_broken_pass_and_the_gate_still_knows_after_an_eras
     signed = versions.signed(FIRST, [NO_WORSE], rows=SOME).bundle
     second = versions.audit(MENDED, [NO_WORSE], rows=SOME[::-1], out="second")
     assert (second.code, second.rule("no-worse")["high"] < 0.005) == (0, True), second.console
-    assert "mends 4 and breaks 0" in second.console
-    assert "images/3.png bee ant bee mended" in second.words
+    assert "fixes 4 mistakes and makes 0 new mistakes" in second.console
+    assert "images/3.png bee ant bee fixed" in second.words
     assert "images/3.png" not in second.read("audit.json")
     listed = csv.DictReader(io.StringIO(run("diff", signed, second.bundle, "--format", "images")))
     assert sorted(row["path"] for row in listed) == [f"images/{n}.png" for n in range(4)]
@@ -86,7 +86,8 @@ def test_an_annex_with_only_the_table_of_images_is_paired_by_name(versions, task
     (first / CASES).unlink()
     sign(first, versions.key)
     second = versions.audit(MENDED, [NO_WORSE], model=model)
-    assert (second.code, "mends 4 and breaks 0" in second.console) == (0, True), second.console
+    assert second.code == 0, second.console
+    assert "fixes 4 mistakes and makes 0 new mistakes" in second.console
     assert versions.audit(MENDED, [ANY_DATA], model=model, rows=ROWS[: N - 1]).record["unpaired"]
 
 

@@ -39,8 +39,8 @@ def audit(project):
 def test_a_class_that_it_never_alters_is_not_assessed(audit):
     outcome = audit({"lit": 0, "unlit": 20})
     assert outcome.rule("robust")["status"] == "not_assessed"
-    assert "Not tested for “lit”" in outcome.words
-    assert "the model holds" not in outcome.words.lower()
+    assert "not tested for “lit”" in outcome.words
+    assert "No class loses" not in outcome.words
     assert audit({"lit": 0, "unlit": 20}, **{"class": "unlit"}).code == 0
 
 
@@ -48,11 +48,11 @@ def test_pictures_that_stay_as_they_were_do_not_thin_out_the_fall(audit):
     outcome = audit({"lit": 8, "unlit": 20})
     (trial,) = outcome.record["robustness"][0]["trials"]
     assert (trial["n"], trial["sampled"], trial["fall"]["value"], outcome.code) == (8, 40, 1, 1)
-    assert "It altered 28 of the 80 pictures" in outcome.words
+    assert "the change altered 28 of the 80 images" in outcome.words
     assert audit({"lit": 1, "unlit": 1}, [1]).rule("robust")["status"] == "inconclusive"
     harmless = audit({"lit": 20, "unlit": 20}, [0, 1])
     assert harmless.code == 0
-    assert "The model holds" in harmless.words
+    assert "No class loses more than" in harmless.words
 
 
 def test_colour_is_judged_on_the_pictures_that_have_any(project, audit):

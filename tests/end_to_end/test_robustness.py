@@ -109,8 +109,9 @@ def test_own_changes_and_the_sentence_for_the_instructions(project, audit):
     outcome = audit(*rules, robustness={"own": own})
     assert [rule["status"] for rule in outcome.record["rules"]] == ["fail", "not_assessed"]
     assert (
-        "holds, within 10 points of recall, up to pictures that are changed by “dusk” at strength "
-        "6. It does not hold when they are changed by “dusk” at strength 150"
+        "No class loses more than 10 points of recall when images are changed by “dusk” at "
+        "strength 6, or at the milder strengths tried. The model gets clearly worse when images "
+        "are changed by “dusk” at strength 150"
     ) in outcome.words
     (project.folder / "own.py").write_text(OWN.replace("- strength", "- strength // 50"))
     assert audit(*rules, robustness={"own": own}).rule("0")["status"] == "pass"
@@ -124,7 +125,7 @@ def test_grey_scans_pass_without_colour_unless_a_rule_names_it(project, audit):
     assert [rule["status"] for rule in outcome.record["rules"]] == ["pass", "not_assessed"]
     assert "colour does not apply" in outcome.rule("0")["sentence"]
     assert len(trials(outcome)) == 39
-    assert "A random sample of 6 of the 89 pictures" in outcome.words
+    assert "a random sample of 6 of the 89 images" in outcome.words
 
 
 def test_a_predictions_table_is_not_assessed(project, audit):

@@ -143,7 +143,7 @@ def test_no_rule_passes_on_how_a_tables_ties_fell(project, order):
     if order == "ab":
         assert tied.accuracy == 1
         assert "`prediction` column" in tied.rule("over 0.75")["next_step"]
-        assert "Ties count against it" in tied.words
+        assert "Counted against the model" in tied.words
 
     answers = np.c_[scores, np.array(["a", "b"])[labels]]
     model = table_model(project, order, answers, ["a", "b", "prediction"])

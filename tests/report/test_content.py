@@ -163,12 +163,14 @@ def test_model_labelled_groups_are_marked_on_every_table(bundle, read):
     labelled, _, guessed = read(bundle, "groups").partition("Groups by “setting”")
     assert "Model-labelled" not in labelled
     assert guessed.count("Model-labelled Images") == 3
-    assert "Model-labelled as “indoors”" in guessed
+    assert "model-labelled as “indoors”" in guessed
 
 
 def test_missing_groups_are_counted(tmp_path, read):
     attributes = measured(["day"] * 45 + ["night"] * 45 + [None] * 10)
-    assert "Missing a group: 10 images" in read(make_bundle(tmp_path, attributes=attributes))
+    assert "The group is not known for 10 images" in read(
+        make_bundle(tmp_path, attributes=attributes)
+    )
 
 
 def test_a_lone_image_is_too_small_to_judge(tmp_path, read):
@@ -205,7 +207,7 @@ def test_a_class_without_images_is_listed(tmp_path, read):
     names = ["ant", "bee", "cat"]
     performance = make_performance(names, empty=["bee"])
     bundle = make_bundle(tmp_path, class_names=names, performance=performance)
-    assert "No images: bee." in read(bundle, "performance")
+    assert "No images: “bee”." in read(bundle, "performance")
 
 
 def test_skipped_files_are_named_only_in_the_annex(bundle, read):

@@ -161,7 +161,7 @@ def test_robustness_keeps_its_summary_and_links_to_the_rest(browser, tmp_path):
     with browser.new_page() as page:
         page.set_content(render_html(bundle))
         summary = page.locator("main > [id='analyses/robustness']")
-        assert "does not hold" in summary.inner_text()
+        assert "gets clearly worse" in summary.inner_text()
         assert not summary.locator(".curve, .falls").count()
         target = summary.get_by_role("link", name="Robustness in detail").get_attribute("href")
         assert page.locator(f"#appendices [id='{target[1:]}'] :is(.curve, .falls)").count() == 2

@@ -37,24 +37,23 @@ def text(*rows, **rule):
 
 def test_a_large_fall_is_stated_under_a_lenient_rule_that_is_inconclusive():
     said = text(row("cat", 0.3), max=0.4)
-    assert "does not show whether the model holds within 40 points" in said
-    assert "“cat” falls from 90% to 60% when pictures are blurred by 1." in said
+    assert "too small to show whether the recall of “cat” falls by more than 40 points" in said
+    assert "“cat” falls from 90% to 60% when images are blurred by 1." in said
 
 
 def test_a_failure_hides_neither_a_milder_fall_nor_a_larger_one_nor_another_class():
     said = text(row("cat", 0.3, 0.5, 0.8), row("dog", 0, 0, 0.25))
-    assert (
-        "does not hold when they are blurred by 2: the recall of “cat” falls by 50 points" in said
-    )
+    assert "clearly worse when images are blurred by 2. The recall of “cat” then falls" in said
+    assert "from 90% to 40%, a loss of 50 points" in said
     assert all(f"to {after}% when" in said for after in ("60", "10", "65"))
-    assert "to 40%" not in said
+    assert said.count("to 40%") == 1
 
 
 def test_a_small_fall_is_stated_only_where_a_rule_for_its_class_is_stricter():
     rows = row("cat", 0.06, spread=0.03), row("dog", 0.07, spread=0.02)
     assert "falls" not in text(*rows)
     assert text(*rows, max=0.05, **{"class": "cat"}).endswith(
-        "tried. In the sample, the recall of “cat” falls from 90% to 84% when pictures are "
+        "tried. In the sample, the recall of “cat” falls from 90% to 84% when images are "
         "blurred by 1."
     )
 
@@ -63,7 +62,7 @@ def test_the_markdown_export_has_the_whole_text_and_keeps_names_as_text():
     rows = [row(f"<b>{n}", 0.2, 0.3 - n / 100) for n in range(6)]
     exported = to_markdown(make_record(robustness=rows), {}, signed=False)
     section = exported.partition("## For the instructions for use")[2].partition("\n## ")[0]
-    assert "- **Blur.** When pictures are blurred by 1" in section
+    assert "- **Blur.** When images are blurred by 1" in section
     assert "Recall also falls for 2 more classes, by up to 26 points" in section
     assert "<b>" not in section
     assert "instructions for use" not in to_markdown(make_record(), {}, signed=False)

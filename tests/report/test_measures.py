@@ -53,7 +53,7 @@ def test_page_one_counts_the_misses_of_the_positive_class_or_of_both(tmp_path, r
     assert ("Sensitivity (recall) 66.7%" in page) == (decision is not None)
     assert counts in to_markdown(bundle.record, {}, signed=False)
     section = read(bundle, "performance")
-    assert "AUC, where not assessed: The model gives hard labels only" in section
+    assert "Why a figure for AUC is not assessed: The model gives hard labels only" in section
     assert "ROC curve" not in section
 
 

@@ -23,7 +23,7 @@ def run(problem: Problem, groupings: Groupings, gallery: Gallery) -> Result:
     return Result(
         record={"attributes": groupings.measure(Answered.of(problem))},
         evidence={"probes": _show(probes, problem.answers, gallery)},
-        not_assessed=None if groupings.every else "The spec names no attribute and no probe.",
+        not_assessed=None if groupings.every else "The audit's settings name no groups to compare.",
     )
 
 

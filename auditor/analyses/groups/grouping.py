@@ -10,11 +10,12 @@ from auditor.arrays import Ints
 from auditor.data.dataset import AuditData
 from auditor.errors import InputError
 from auditor.record.groups import CROSS, NO_VALUE
+from auditor.record.phrases import quoted
 from auditor.spec.settings import GroupSettings
 from auditor.stats.correction import Labels
 
 MOST_COMBINATIONS = 1000
-_NO_OBJECT = "It describes true objects, and a false box belongs to none."
+_NO_OBJECT = "This attribute describes true objects, and a false box belongs to no object."
 
 
 @dataclass(frozen=True)
@@ -98,10 +99,15 @@ def cross(parts: list[Grouping]) -> Grouping:
     groups = [part.names() for part in parts]
     count = math.prod(map(len, groups))
     reason = next(
-        (f"It needs {p.name}, which was not assessed." for p in parts if p.not_assessed), None
+        (
+            f"This combination needs {quoted(p.name)}, which was not assessed."
+            for p in parts
+            if p.not_assessed
+        ),
+        None,
     )
     if reason is None and count > min(rows, MOST_COMBINATIONS):
-        reason = f"It has {count:,} combinations, which is too many to judge."
+        reason = f"There are {count:,} combinations of these groups, which is too many to judge."
     if reason:
         of_objects = any(part.of_objects for part in parts)
         return Grouping(

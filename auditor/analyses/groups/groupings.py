@@ -50,7 +50,7 @@ class Groupings:
         groups = list(self.spec.probes[probe])
         scores = self._scores(probe)
         values: list[str | None] = [None] * len(self.problem.cases)
-        reason: str | None = "The examples of its groups look too much alike to tell apart."
+        reason: str | None = "The groups' example pictures look too much alike to tell apart."
         if scores is not None:
             values = [groups[position] for position in scores.argmax(axis=1)]
             reason = why_not_told_apart(

@@ -377,11 +377,11 @@ def _notes(
     notes, thin = [], {group.name for group in groups if group.too_small}
     if empty := [quoted(group.name) for group in groups if not group.n]:
         notes.append(
-            f"There is no {case} of {listing(empty, last='or')}, so the gap leaves that out."
+            f"There is no {case} of {listing(empty, last='or')}. The gap leaves out empty groups."
         )
     small = [quoted(group.name) for group in groups if group.too_small and group.n]
     small += [
-        f"{quoted(cell.group)} in {quoted(cell.class_)}"
+        f"{quoted(cell.group)} in the class {quoted(cell.class_)}"
         for cell in cells
         if cell.too_small and cell.n and cell.group not in thin
     ]
@@ -390,9 +390,10 @@ def _notes(
         notes.append(f"The gap leaves out {listing(small)}, which {verb} too small to judge.")
     if covering := [quoted(group.name) for group in groups if group.covers]:
         notes.append(
-            f"So that no very small group's result follows from the totals, some figures of "
-            f"{listing(covering)} are withheld, and the comparisons use a random resample of those "
-            f"{plural_of(case)}. The intervals allow for that."
+            f"Some figures of {listing(covering)} are withheld, so that nobody can work out a very "
+            "small group's result from the totals. For the same reason, the comparisons use an "
+            f"estimate from a random selection of those {plural_of(case)}. The intervals allow for "
+            "that."
         )
     if undefined:
         notes.append(f"The gap over all classes cannot be computed. {undefined}")

@@ -4,6 +4,7 @@ import numpy as np
 
 from auditor.analyses.shortcuts.thresholds import CLEAR_GAP
 from auditor.arrays import Floats, Ints
+from auditor.record.phrases import quoted
 
 _LEAST_LEVEL = 0.5
 _LEAST_MARGIN = 0.5
@@ -44,21 +45,22 @@ def why_not_told_apart(
     level, margin = ordered[:, -1], ordered[:, -1] - ordered[:, -2]
     sizable = np.flatnonzero(np.bincount(chosen) >= _FEWEST_TO_JUDGE)
     if len(sizable) < 2:
-        return "The probe puts nearly every image in one group."
+        return "The image-text model puts nearly every image in one group."
     for group in sizable:
-        members = chosen == group
+        members, name = chosen == group, quoted(groups[group])
         if level[members].mean() < _LEAST_LEVEL:
-            return f"The images sorted as {groups[group]} do not fit that group's description."
+            return f"The images sorted as {name} do not fit that group's description."
         lead = scores[:, group] - np.delete(scores, group, axis=1).max(axis=1)
         usual = np.median(margin[members])
         if usual < _LEAST_MARGIN or lead[members].mean() - lead[~members].mean() < CLEAR_GAP:
-            return f"The probe cannot tell {groups[group]} from its other groups in these images."
+            return f"The image-text model cannot tell {name} from the other groups in these images."
         # A class with no real members still gets the probe's mistakes, which lie near the line.
         for label in np.flatnonzero(np.bincount(labels[members]) >= _FEWEST_TO_JUDGE):
             cell = members & (labels == label)
             if np.median(margin[cell]) < usual / 2 and cell.sum() < (labels == label).sum() / 4:
                 return (
-                    f"The few images of {classes[label]} that are sorted as {groups[group]} look "
-                    "like the probe's mistakes. Collect real examples of that class and group."
+                    f"The few images of {quoted(classes[label])} that are sorted as {name} look "
+                    "like mistakes of the image-text model that sorted them. Ask the engineer to "
+                    "collect real examples of that class and group."
                 )
     return None

@@ -25,7 +25,7 @@ NO_IMAGES = "The audit has no image of this class."
 NEVER_GIVEN = "The model never gave this class."
 _NO_OTHERS = "There is no image of any other class."
 HARD_LABELS = "The model gives hard labels only, with no scores."
-ONE_SIDED = "It is not measured for a detector here."
+ONE_SIDED = "This figure is not measured for a detector here."
 _ALWAYS_GIVEN = "The model gave this class for every image."
 
 Figures = dict[Measure, Measured | str]

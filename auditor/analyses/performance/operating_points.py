@@ -53,7 +53,7 @@ def _predictive_value(share: float, found: Estimate, spared: Estimate) -> Estima
     for end in ("value", "low", "high"):
         hits, rest = getattr(found, end), getattr(spared, end)
         if hits is None or rest is None:
-            return Estimate.undefined("It needs images of the class and of others.")
+            return Estimate.undefined("This needs images of the class and of other classes.")
         if not (given := share * hits + (1 - share) * (1 - rest)):
             return Estimate.undefined("The model gave this answer to no image.")
         ends.append(share * hits / given)

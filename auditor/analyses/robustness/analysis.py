@@ -22,6 +22,7 @@ from auditor.models.errors import BadOutputError
 from auditor.models.interface import ImageModel
 from auditor.pairing.cases import NO_ANSWER
 from auditor.record.evidence import Altered, BeforeAndAfter
+from auditor.record.phrases import quoted
 from auditor.record.robustness import pictures_key, trial_key
 from auditor.runtime.cache import Cache
 from auditor.spec.schema import Spec
@@ -47,9 +48,9 @@ def run(
 ) -> Result:
     model, data = inputs.model, problem.cases
     if not isinstance(model, ImageModel):
-        return Result(not_assessed=model.why_no_pixels or "The model cannot be shown new pictures.")
+        return Result(not_assessed=model.why_no_pixels or "The model cannot be shown new images.")
     if problem.is_one_sided and not problem.found_after:
-        reason = "It follows true objects, and these are the model's boxes."
+        reason = "Robustness is measured on the true objects, and not on the model's boxes."
         return Result(not_assessed=reason, code="does_not_apply")
     judged = [
         with_no_value_group(grouping, units=data.units, min_size=spec.groups.min_size)
@@ -64,8 +65,8 @@ def run(
         try:
             found = answers_after(steps, problem, rows, model, cache, changed)
         except BadOutputError:
-            change = steps[0].change
-            return Result(not_assessed=f"The model gives no scores for a picture under {change}.")
+            reason = f"The model gave no usable scores after the change {quoted(steps[0].change)}."
+            return Result(not_assessed=reason)
         tried += (series := list(zip(steps, found, strict=True)))
         key = pictures_key(steps[0].change, steps[0].way.name)
         if attention == "close" or not problem.is_one_sided:  # A detector has many classes.

@@ -10,6 +10,7 @@ from PIL.Image import Image, Resampling
 
 from auditor.analyses.interventions import edits
 from auditor.record.phrases import limit_text as percent
+from auditor.spec.robustness import CHANGES
 from auditor.tasks.placement import Placement
 
 Apply = Callable[[Image, float, Generator], Image]
@@ -22,7 +23,7 @@ VERSION = 1
 class Way:
     apply: Apply
     done: Callable[[float], str]
-    """Completes "The pictures are ..."."""
+    """Completes "The images are ..."."""
     name: str = ""
     """Opposite ways are measured apart, or a fall under one would be halved by the other."""
     identity: object = VERSION
@@ -78,23 +79,32 @@ def _mean_colour(image: Image) -> tuple[int, ...]:
     return tuple(map(round, ImageStat.Stat(image).mean))
 
 
+def _degree(change: str, strength: float) -> str:
+    mild, middle, _ = CHANGES[change].standard
+    return "slightly" if strength <= mild else "moderately" if strength <= middle else "strongly"
+
+
 _CAST = 30
 WAYS = {
     "blur": [
         Way(
             lambda image, radius, _: edits.blur(image, radius),
-            lambda s: f"blurred over {100 * s / edits.USUAL_SIDE:.2g}% of the shorter side",
+            lambda s: f"{_degree('blur', s)} blurred (a {s:g}-pixel blur)",
         )
     ],
-    "noise": [Way(edits.noise, lambda s: f"given grain of {s:g} levels in 255")],
+    "noise": [
+        Way(
+            edits.noise, lambda s: f"{_degree('noise', s)} speckled with noise (level {s:g} of 255)"
+        )
+    ],
     "compression": [
         Way(
             lambda image, quality, _: edits.compress(image, quality),
-            lambda s: f"saved at JPEG quality {int(s)}",
+            lambda s: f"compressed (JPEG quality {int(s)} of 100)",
         )
     ],
     "resolution": [
-        Way(_resolution, lambda s: f"reduced to the detail of {s:g} pixels on the shorter side")
+        Way(_resolution, lambda s: f"reduced in resolution ({s:g} pixels on the shorter side)")
     ],
     "brightness": [
         Way(
@@ -111,31 +121,34 @@ WAYS = {
     "contrast": [
         Way(
             lambda image, share, _: edits.contrast(image, 1 - share),
-            lambda s: f"given {percent(s)} less contrast",
+            lambda s: f"reduced in contrast by {percent(s)}",
         )
     ],
     "colour": [
         Way(
             lambda image, share, _: edits.colour(image, 1 - share),
-            lambda s: f"drained of {percent(s)} of their colour",
+            lambda s: f"faded in colour by {percent(s)}",
             "faded",
         ),
         Way(
             lambda image, share, _: _cast(image, share),
-            lambda s: f"tinted red by {_CAST * s:g} levels in 255",
+            lambda s: f"tinted red (level {_CAST * s:g} of 255)",
             "warmer",
         ),
         Way(
             lambda image, share, _: _cast(image, -share),
-            lambda s: f"tinted blue by {_CAST * s:g} levels in 255",
+            lambda s: f"tinted blue (level {_CAST * s:g} of 255)",
             "cooler",
         ),
     ],
-    "rotation": [_placing(_rotation, lambda s: f"turned left or right by {s:g}°")],
-    "shift": [_placing(_shift, lambda s: f"moved by {percent(s)} of the shorter side")],
+    "rotation": [_placing(_rotation, lambda s: f"rotated left or right by {s:g}°")],
+    "shift": [
+        _placing(_shift, lambda s: f"moved off centre (by {percent(s)} of their shorter side)")
+    ],
     "occlusion": [
         _placing(
-            _occlusion, lambda s: f"covered by a square as wide as {percent(s)} of the shorter side"
+            _occlusion,
+            lambda s: f"partly covered (by a square {percent(s)} as wide as their shorter side)",
         )
     ],
 }

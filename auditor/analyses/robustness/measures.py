@@ -17,7 +17,7 @@ from auditor.stats.intervals import bounded
 from auditor.stats.rates import Cells, Falls
 from auditor.tasks.outcomes import Outcomes
 
-_UNALTERED = Estimate.undefined("The change altered none of these pictures.")
+_UNALTERED = Estimate.undefined("The change altered none of these images.")
 
 
 class _Parts:

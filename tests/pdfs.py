@@ -13,7 +13,7 @@ from auditor.record.digests import digest_bytes
 from auditor.report import pdf
 from tests import needs
 
-_TO_PDF, _SIGN_PDF = pdf.to_pdf, signers.sign_pdf
+_TO_PDF, _FITS, _SIGN_PDF = pdf.to_pdf, pdf.fits_one_page, signers.sign_pdf
 
 
 def _blank(html, **_):
@@ -36,6 +36,7 @@ def blank():
         if pdf.missing_library():
             patch.setitem(sys.modules, "weasyprint", ModuleType("weasyprint"))
         patch.setattr(pdf, "to_pdf", _blank)
+        patch.setattr(pdf, "fits_one_page", lambda _: True)
         patch.setattr(signers, "sign_pdf", _marked)
         yield
 
@@ -45,5 +46,6 @@ def real():
     needs.pango()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pdf, "to_pdf", _TO_PDF)
+        patch.setattr(pdf, "fits_one_page", _FITS)
         patch.setattr(signers, "sign_pdf", _SIGN_PDF)
         yield

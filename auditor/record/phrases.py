@@ -45,6 +45,11 @@ def amount(fraction: float | None, unit: Unit = "percent", *, beside: float | No
     )
 
 
+def percent(rate: float) -> str:
+    """Whole numbers, unless that would turn a few into none or nearly all into all."""
+    return amount(round(rate, 2) if 0.01 <= rate <= 0.99 else rate)
+
+
 def limit_text(limit: float, unit: Unit = "percent") -> str:
     """A limit or a setting, with every digit that its author typed."""
     return _with_unit(f"{limit if unit == 'ratio' else 100 * limit:g}", unit)

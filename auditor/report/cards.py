@@ -14,23 +14,26 @@ from auditor.record.phrases import (
     SAME_SOURCES,
     amount,
     counted,
-    listing,
     names,
+    percent,
     plural_of,
     quoted,
 )
 from auditor.record.schema import Record
 from auditor.report.failures import failure_of, pictured
 from auditor.report.findings import called, is_about_the_box, side_titles, sorted_by
-from auditor.report.wording import in_points, percent, sentence
+from auditor.report.wording import in_points, sentence
 
 _NAMED_BY = {
-    "metadata": "The name is from the metadata. The model sees only pixels, so it can only "
-    "follow something that shows in them.",
-    "measure": "The name says what was measured in the pixels, and not what caused it.",
-    "word": "An image-text model sees it in one set of images and not in the other. No person has "
-    "checked that name, so compare the pictures.",
+    "metadata": "The name {0} comes from the metadata, the facts that are recorded about each "
+    "image. The model never sees those, so it must be reacting to something visible that comes "
+    "with them, if the difference is real.",
+    "measure": "The name {0} describes a measurement of the pixels. It does not say what made the "
+    "images that way.",
+    "word": "The name {0} comes from an image-text model, a helper that the audit uses to match "
+    "images with words. No person has checked the name, so compare the pictures.",
 }
+_UNSETTLED = "With these images, the true difference could be small or large."
 
 
 @dataclass(frozen=True)
@@ -47,16 +50,14 @@ class Card:
     remedy: list[str]
     how_to_tell: str
     if_unsure: str
-    fair: str = "sign"
-    """What it is, if it is no flaw."""
 
 
 def card(finding: Finding, record: Record) -> Card:
     holds = any(finding.id in rule.findings for rule in record.rules)
     if_unsure = (
-        "Do not call it legitimate. Ask someone who knows such images, or ask for an "
-        "audit on images from another source. Until then, leave it undecided"
-        f"{', which holds the release,' if holds else ''} or accept the risk until a set date."
+        "Do not call it a legitimate feature. Ask someone who knows such images, or ask for an "
+        "audit on images from another source. Until then, accept the risk until a set date, or "
+        f"leave the finding undecided{', which holds the release' if holds else ''}."
     )
     if failure := failure_of(finding, record):
         cases = plural_of(failure.case)
@@ -66,11 +67,10 @@ def card(finding: Finding, record: Record) -> Card:
             what=[*filter(None, (f"{failure.where} {name}".strip(), _guesses(finding)))],
             groups=_groups(finding, record, cases),
             harm=failure.harm,
-            learned=["That is unknown: the audit does not look for it in a detector's training."],
+            learned=["That is unknown. The audit does not search a detector's training images."],
             remedy=failure.remedy,
             how_to_tell=failure.how_to_tell,
             if_unsure=if_unsure,
-            fair="limit",
         )
     return Card(
         gist=gist(finding),
@@ -84,26 +84,40 @@ def card(finding: Finding, record: Record) -> Card:
     )
 
 
+def in_brief(finding: Finding, record: Record) -> str:
+    """One statement for page one: with counts and a named class where the figures are firm."""
+    is_firm = finding.status == "confirmed" or finding.advice == "shortcut"
+    if finding.rates and is_firm and not failure_of(finding, record):
+        doubt = f" {_UNSETTLED}" * (finding.status == "inconclusive")
+        return _harm(finding)[0] + doubt
+    return finding.sentence
+
+
 def gist(finding: Finding) -> str:
     if finding.may_be_source:
         return (
-            f"It sets the whole class {quoted(finding.class_)} apart, so the classes may come from "
-            "different sources. The model may have learned the source, and not the class."
+            f"It separates the whole class {quoted(finding.class_)} from another, so the classes "
+            "may come from different sources, such as two cameras. The model may have learned to "
+            "recognise the source, and not the class."
         )
+    answer = quoted(finding.class_)
     match finding.advice:
         case "shortcut":
             return (
-                "The evidence points to a shortcut: the model's answers go with this more than the "
-                "true labels do."
+                f"The evidence points to a shortcut. This is linked to the model's answer {answer} "
+                "more strongly than the true classes justify."
             )
         case "follows the labels":
             return (
-                "The true labels go with this too, but that does not clear it. It is either a flaw "
-                "that the audit images share with the training images, or a fair sign of "
-                f"{quoted(finding.class_)}. The figures cannot tell which."
+                f"Such images really are {answer} more often, so this may be a legitimate feature. "
+                "It may also be a bias that the audit images share with the training images. The "
+                "figures cannot tell which, so judge by the pictures."
             )
         case "unclear":
-            return "The figures neither show that this is a shortcut nor rule it out."
+            return (
+                "The figures cannot tell whether this is a shortcut or a legitimate feature, so "
+                "judge by the pictures."
+            )
     return ""
 
 
@@ -112,46 +126,53 @@ def how_chosen(finding: Finding, pictures: FindingEvidence) -> str:
         return ""
     sides = pictures.with_concept, pictures.without_concept
     case = next((one.case for side in sides for one in side), "image")
-    which = f"the clearest {plural_of(case)} at each end"
+    which = f"the clearest {plural_of(case)} of each set"
     if pictures.paired:
         which = "typical images, in pairs that are alike in other ways"
     elif sorted_by(finding) == "metadata":
-        which = "examples from each side"
+        which = "examples from each set"
     if case != "image":
         return (
-            f"These are {which}. A white frame lies around each {case}. Whether it is "
-            f"{FAILED[case]} did not steer the choice."
+            f"These are {which}. A white frame lies around each {case}. They were chosen "
+            f"without regard to whether they are {FAILED[case]}."
         )
-    classes = "Both sides show the same true classes, in the same order."
+    classes = "Both rows show the same true classes, in the same order."
     if any(a.label != b.label for a, b in zip(*sides, strict=False)):
-        classes = "It goes with the class, so the sides show different classes."
-    return f"These are {which}. {classes} The model's answers did not steer the choice."
+        classes = "The rows show different classes, because one class has it far more often."
+    return f"These are {which}. {classes} They were chosen without regard to the model's answers."
 
 
 def _name(finding: Finding, cases: str = "images") -> str:
-    said = [_NAMED_BY[finding.named_by]] if finding.named_by else []
+    said = [_NAMED_BY[finding.named_by].format(quoted(finding.thing))] if finding.named_by else []
     if finding.withheld:
         said = [
-            "Its name is withheld, because it names a protected trait or an emotion. Its effect "
-            "counts all the same."
+            "The name is withheld, because it is a protected trait or an emotion. The finding "
+            "counts like any other."
         ]
     elif finding.unnamed:
         said = [
-            "It has no checked name. A person who knows such images may see in the pictures what "
-            "sets them apart, and can name it in the review."
+            f"These {cases} have something in common, but the audit found no name for it. A person "
+            "who knows such images may see what it is in the pictures, and can name it in the "
+            "review."
         ]
     if others := finding.words[1:]:
-        kind = f"checked names for the same {cases}" if finding.named_by else "words for it"
-        said.append(f"Other {kind}: {listing(others, 12)}.")
+        kind = f"names that fit the same {cases}" if finding.named_by else "words for it"
+        said.append(f"Other {kind}: {names(others, most=12)}.")
     if finding.contrast:
         said.append(
             f"{cases.capitalize()} without it are best described as {quoted(finding.contrast)}."
         )
     if finding.halves:
-        said.append("It is a matter of degree, so each class was cut into two halves.")
+        said.append(
+            "It is a matter of degree, so the audit split each class into the half with more of "
+            "it and the half with less."
+        )
     # Before findings had advice, the sides of a class confound were the true classes.
     if sorted_by(finding) == "model" and (finding.comparisons or finding.advice):
-        said.append(f"The two sides are model-labelled, so some {cases} may be on the wrong one.")
+        said.append(
+            f"The two sets are model-labelled: another model sorted the {cases}, so some may be in "
+            "the wrong set."
+        )
     return " ".join(said)
 
 
@@ -159,8 +180,8 @@ def _guesses(finding: Finding) -> str:
     if not finding.guesses:
         return ""
     return (
-        f"Guesses that failed the check: {names(finding.guesses, most=12)}. They are not names, "
-        "and the images may show nothing of the kind."
+        f"The audit also considered {names(finding.guesses, most=12)} as a name, but the fit was "
+        "too poor. The images may show nothing of the kind."
     )
 
 
@@ -168,16 +189,16 @@ def _groups(finding: Finding, record: Record, cases: str = "images") -> list[str
     said, having = [], side_titles(finding)["with"]
     own = [name for name in record.declared_attributes if finding.is_about(name)]
     if own and sorted_by(finding) == "metadata":
-        said.append(f"It is itself a difference between the declared groups of {quoted(own[0])}.")
+        said.append(f"This finding is itself a difference between the groups of {quoted(own[0])}.")
     for link in (link for link in finding.goes_with if link.attribute not in own):
         said.append(
-            f"It goes with the group {quoted(link.group)} of {quoted(link.attribute)}"
+            f"It is linked to the group {quoted(link.group)} of {quoted(link.attribute)}"
             f"{' (model-labelled)' * link.model_labelled}: {percent(link.share)} of that group's "
             f"{cases} are ones {having}, against {percent(link.others)} in the other groups."
         )
     # Groups are compared within classes, where a tie hardly varies.
     if finding.advice and record.declared_attributes and not (said or finding.tie):
-        return ["It was not shown to go with any declared group."]
+        return ["The audit found no link between it and any of the groups that it compared."]
     return said
 
 
@@ -216,10 +237,11 @@ def _harm(finding: Finding) -> list[str]:
     if not said:
         reasons = [*(each.difference.reason for each in finding.comparisons), finding.effect.reason]
         why = next(map(sentence, filter(None, reasons)), "")
-        return [f"No rates can be given, which does not show that nobody is hurt. {why}".strip()]
+        return [f"No rates can be given, so the harm is unknown. {why}".strip()]
     if finding.other_classes:
         said.append(
-            f"It also makes the model say {names(finding.other_classes, most=6)} more often."
+            f"For such images, the model also says {names(finding.other_classes, most=6)} more "
+            "often."
         )
     if growth := finding.growth:
         said.append(
@@ -228,35 +250,39 @@ def _harm(finding: Finding) -> list[str]:
             f"{in_points(growth.change)}."
         )
     if finding.status == "inconclusive":
-        said.append("These images do not settle how large the difference really is.")
+        said.append(_UNSETTLED)
     return said
 
 
 def _training(finding: Finding, record: Record) -> str:
-    skew, shares = finding.skew, _shares(finding)
+    skew, shares, name = finding.skew, _shares(finding), quoted(finding.class_)
     if skew is None:
         if shares:
             return (
-                f"{shares} A learned shortcut usually goes with the class far more in training "
-                "than in the audit images."
+                f"{shares} If the model learned a shortcut, that difference is usually far larger "
+                "in the training images than in the audit images."
             )
         if record.data.train_digest is None:
             return "That is unknown, because the audit was given no training images."
-        return "That is unknown, because it was not counted in the training images."
+        return "That is unknown, because the audit did not count it in the training images."
     if skew.answer == "yes":
         opening = "Probably" if finding.advice == "shortcut" else "It could have"
-        answer = f"{opening}: the training images are skewed this way."
+        answer = f"{opening}. In training, it is more common in {name} than in other classes."
     elif skew.answer == "no":
         answer = (
-            "Nothing shows that it did: no large skew this way was seen in the training images."
+            "Nothing shows that it did. In training, the audit did not find it much more often in "
+            f"{name} than in other classes."
         )
     elif skew.difference.value is None:
         answer = f"That is unknown. {sentence(skew.difference.reason or 'No figure is given')}"
     else:
-        answer = "That is unknown: the training images neither show a skew nor rule one out."
+        answer = (
+            "That is unknown. The training images cannot show whether it is more common in "
+            f"{name} than in other classes."
+        )
     said = [answer, shares]
     if skew.difference.value is not None:
-        said.append(f"The skew in training is {in_points(skew.difference)}.")
+        said.append(f"The difference in training is {in_points(skew.difference)}.")
         if skew.model_labelled:
             how = "measured on" if sorted_by(finding) == "pixels" else "model-labelled, from"
             said.append(f"The training figures are {how} a sample.")
@@ -282,8 +308,8 @@ def _shares(finding: Finding) -> str:
     others = names([share.class_ for share in rest if share.train is not None])
     here = f" In the audit images it is {audit[0]} against {audit[1]}." if all(audit) else ""
     return (
-        f"In training, {about} {train[0]} of the images of {quoted(finding.class_)} are ones "
-        f"{side_titles(finding)['with']}, against {train[1]} of {others}.{here}"
+        f"Of the training images of {quoted(finding.class_)}, {about} {train[0]} are ones "
+        f"{side_titles(finding)['with']}, against {train[1]} for {others}.{here}"
     )
 
 
@@ -293,23 +319,30 @@ def _excess(finding: Finding) -> str:
         return ""
     if excess.value is None or rates is None:
         why = sentence(excess.reason) if excess.reason else ""
-        return f"The model's answers are not compared with the true labels here. {why}".strip()
+        return (
+            f"The audit could not compare the model's answers with the true classes. {why}".strip()
+        )
     answer, (having, lacking) = quoted(finding.class_), side_titles(finding).values()
-    if (excess.low or 0) > 0:
-        upshot = "So the model's answers go with it more than the true labels do"
-    elif (excess.high or 0) < 0:
-        upshot = "So the model's answers go with it less than the true labels do"
-    else:
-        upshot = "So the model's answers are not shown to go with it more than the true labels do"
-    opening = "Here all the images are cut at one level, whatever their class. " * finding.halves
+    upshot = (
+        f"Allowing for the true classes, the model is not shown to say {answer} more often for the "
+        f"first set than for the second. The difference is {in_points(excess)}."
+    )
+    if (excess.low or 0) > 0 or (excess.high or 0) < 0:
+        upshot = (
+            f"Allowing for the true classes, the model says {answer} "
+            f"{'more' if excess.value > 0 else 'less'} often for the first set than for the "
+            f"second. The difference is {in_points(excess)}."
+        )
+    if (excess.low or 0) > 0 and finding.advice != "shortcut":
+        upshot += " Sound models can show this too, so it does not prove a shortcut."
+    opening = "Here the images are split at one level for all classes. " * finding.halves
     if finding.tie and not finding.comparisons:
-        opening = "These counts cover the two classes that it sets apart. "
+        opening = "These counts cover the two classes that it separates. "
     return opening + (
         f"Of the {counted(rates.n_with, 'audit image')} {having}, {percent(rates.true_with)} are "
-        f"truly {answer}, and the model calls {percent(rates.said_with)} of them {answer}. Of the "
+        f"truly {answer}, and the model says {answer} for {percent(rates.said_with)}. Of the "
         f"{rates.n_without:,} {lacking}, {percent(rates.true_without)} are truly {answer}, and "
-        f"the model calls {percent(rates.said_without)} of them that. {upshot}: the excess is "
-        f"{in_points(excess)}."
+        f"the model says so for {percent(rates.said_without)}. {upshot}"
     )
 
 
@@ -317,10 +350,10 @@ def _how_to_tell(finding: Finding) -> str:
     answer = quoted(finding.class_)
     return (
         "Look at the pictures, and ask whether an expert would give this as a reason to say "
-        f"{answer}, wherever the image came from. If so, it may be a fair sign. If it is only "
-        "about who is shown, the background, the device or how the file was made, it is a flaw. "
-        "A stronger test is an audit on images from another source: there a flaw no longer goes "
-        f"with {answer}, and shows as mistakes."
+        f"{answer}, wherever the image came from. If so, it may be a legitimate feature. If it is "
+        "only about who is shown, the background, the device or how the file was made, it is a "
+        "bias. A stronger test is an audit on images from another source, where a bias usually "
+        "shows up as mistakes."
     )
 
 
@@ -332,32 +365,33 @@ def _remedy(finding: Finding, record: Record) -> Iterator[str]:
     answer, (having, lacking) = quoted(finding.class_), side_titles(finding).values()
     others = [row.true_class for row in finding.rates if row.true_class != finding.class_]
     said = [
-        f"{'Add' if finding.advice == 'shortcut' else 'If it is a flaw, add'} training images that "
-        f"go against it: images of {answer} {lacking}, and images of "
+        f"{'Add' if finding.advice == 'shortcut' else 'If it is a bias, add'} training images that "
+        f"break the link: images of {answer} {lacking}, and images of "
         f"{names(others) or 'other classes'} {having}."
     ]
     if finding.tie:
-        said.append("They may have to come from other sources, as it sets the class apart.")
+        said.append("The present sources have almost none, so you may need other sources.")
     elif finding.skew and finding.skew.answer == "no":
         said.append(
-            "Look for them in other sources: with no large skew to undo, `auditor mitigate` may "
-            "not help."
+            "Look for them in other sources. Retraining on the present images with `auditor "
+            "mitigate` may not help, because they show no strong link to undo."
         )
     elif finding.recognisable and not finding.withheld:
-        needs = "" if record.data.train_digest else ", once the spec names them in `data.train`"
+        needs = "" if record.data.train_digest else ", once the settings name them in `data.train`"
         said.append(
             "Or have an engineer try `auditor mitigate`, which retrains a PyTorch model against it "
             f"on the present training images{needs}."
         )
     yield " ".join([*said, "Then audit the new model."])
     if finding.collect:
-        yield f"This audit could not settle it. {finding.collect}"
+        yield f"This finding is inconclusive. {finding.collect}"
 
 
 CARD_FILTERS = {
     "called": called,
     "sides": side_titles,
     "card": card,
+    "in_brief": in_brief,
     "how_chosen": how_chosen,
     "failure": failure_of,
     "pictured": pictured,

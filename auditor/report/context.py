@@ -121,7 +121,7 @@ def _results(
         ],
         "findings": findings,
         "finding_by_id": {finding.id: finding for finding in findings},
-        "finding_numbers": {finding.id: n for n, finding in enumerate(findings, 1)},
+        "finding_numbers": tables.finding_numbers(record),
         "cards": cards,
         "parts_of": parts_of,
         "on_cards": on_cards,

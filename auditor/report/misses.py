@@ -22,9 +22,11 @@ class Misses:
 
     @property
     def sentence(self) -> str:
+        name = quoted(self.name)
         return (
-            f"{quoted(self.name)}: {self.missed:,} of {self.images:,} missed, and "
-            f"{counted(self.false_alarms, 'false alarm')} on {counted(self.others, 'other image')}."
+            f"The model missed {self.missed:,} of the {counted(self.images, 'image')} of {name}, "
+            f"and wrongly said {name} for {self.false_alarms:,} of the "
+            f"{counted(self.others, 'other image')}."
         )
 
 

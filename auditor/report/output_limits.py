@@ -13,7 +13,7 @@ class OutputLimits:
     rows: int
     """The most rows in one table."""
     findings: int
-    """Questions that get a card. Their parts are on it."""
+    """Findings that get a card. Their related findings are on it."""
     classes: int
     """Classes that get a keyword chart."""
     pictures: int
@@ -29,6 +29,30 @@ class OutputLimits:
 HTML = OutputLimits(paged=False, rows=1000, findings=60, classes=24, pictures=20, exemplars=20)
 PDF = OutputLimits(paged=True, rows=40, findings=4, classes=12, pictures=4, exemplars=2, scenes=3)
 RECORD = replace(PDF, findings=12, annex=False)
+
+
+@dataclass(frozen=True)
+class Room:
+    """How much page one shows. What is left off is named or counted there."""
+
+    size: str = ""
+    """A class in print.css."""
+    pictures: bool = True
+    rows: int = 3
+    """Rules, and findings, that are spelled out."""
+    characters: int = 700
+    """For all those rules. Each keeps its first sentence."""
+
+
+ROOMS = (
+    Room(),
+    Room("tight"),
+    Room("tight", pictures=False),
+    Room("tight", pictures=False, rows=2, characters=470),
+    Room("tightest", pictures=False, rows=2, characters=0),
+    Room("tightest", pictures=False, rows=1, characters=0),
+)
+"""A PDF takes the first with which page one fits on one sheet."""
 
 
 @dataclass(frozen=True)

@@ -52,10 +52,7 @@ def to_pdf(
     A character that no font has would break PDF/A, so it is spelt as its code point and added
     to `undrawable`. So are emoji, whose colour fonts PDF/A does not take.
     """
-    # Parsing megabytes of base64 is slow, so each photo goes by a short address.
-    short: dict[str, str] = {}
-    html = _PHOTO.sub(lambda match: short.setdefault(match[0], f"data:,photo{len(short)}"), html)
-    photos = {address: photo for photo, address in short.items()}
+    html, photos = _with_short_addresses(html)
     undrawable.update(filter(_is_emoji, _SYMBOLS.findall(html)))
     while True:
         for character in undrawable:
@@ -66,6 +63,11 @@ def to_pdf(
         if not found:
             return content
         undrawable |= found
+
+
+def fits_one_page(html: str) -> bool:
+    with _missing_glyphs(), _collector_paused():
+        return len(_laid_out(*_with_short_addresses(html)).pages) == 1
 
 
 def font_warning(undrawable: set[str]) -> list[str]:
@@ -92,15 +94,17 @@ def _is_emoji(character: str) -> bool:
     return character >= "\ufe0f" or unicodedata.east_asian_width(character) == "W"
 
 
+def _with_short_addresses(html: str) -> tuple[str, dict[str, str]]:
+    """Parsing megabytes of base64 is slow, so each photo goes by a short address."""
+    short: dict[str, str] = {}
+    html = _PHOTO.sub(lambda match: short.setdefault(match[0], f"data:,photo{len(short)}"), html)
+    return html, {address: photo for photo, address in short.items()}
+
+
 def _write(
     html: str, photos: dict[str, str], record: tuple[bytes, datetime.datetime] | None
 ) -> bytes:
     import weasyprint
-    from weasyprint.urls import FatalURLFetchingError, URLFetcher
-
-    class Fetcher(URLFetcher):  # type: ignore[misc]
-        def fetch(self, url: str, headers: Any = None) -> Any:
-            return super().fetch(photos.get(url, url), headers)
 
     options: dict[str, object] = {}
     if record:
@@ -113,17 +117,28 @@ def _write(
             relationship="Source",
         )
         options = {"pdf_variant": "pdf/a-3b", "attachments": [attachment]}
+    content: bytes = _laid_out(html, photos, **options).write_pdf(**options)
+    return content
+
+
+def _laid_out(html: str, photos: dict[str, str], **options: object) -> Any:
+    import weasyprint
+    from weasyprint.urls import FatalURLFetchingError, URLFetcher
+
+    class Fetcher(URLFetcher):  # type: ignore[misc]
+        def fetch(self, url: str, headers: Any = None) -> Any:
+            return super().fetch(photos.get(url, url), headers)
+
     fetcher = Fetcher(allowed_protocols={"data"}, fail_on_errors=True)
     try:
         # A base address makes a relative link reach the fetcher, which refuses it aloud.
         page = weasyprint.HTML(string=html, url_fetcher=fetcher, base_url="file:///")
-        content: bytes = page.write_pdf(**options)
+        return page.render(**options)
     except FatalURLFetchingError as error:
         raise InputError(
             f"A template refers to another file or address ({str(error)[:200]}). A report is one "
             "file: put the picture or font in the template as a data: URL."
         ) from error
-    return content
 
 
 @contextlib.contextmanager

@@ -10,13 +10,13 @@ from auditor.policy.questions import questions
 from auditor.record.phrases import amount, counted, limit_text, listing, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
-from auditor.report.failures import failure_of
+from auditor.report.cards import in_brief
 from auditor.report.findings import called
 from auditor.report.signoff_block import Outcome, SignOff
-from auditor.report.tables import ordered_findings
+from auditor.report.tables import finding_numbers
 from auditor.report.wording import day, topic, within
 
-_NEW_AUDIT = "A signed audit cannot change, so a release needs a new one."
+_NEW_AUDIT = "A signed audit cannot be changed, so a release needs a new audit."
 
 
 @dataclass(frozen=True)
@@ -50,22 +50,23 @@ def lead(judgement: Judgement, signoff: SignOff, *, frozen: bool) -> Lead:
 
 
 def _draft(judgement: Judgement, signoff: SignOff) -> Lead:
-    record, review = judgement.record, "`auditor review` opens the page for that."
+    record, review = judgement.record, "The command `auditor review` opens the page for that."
     if bias := _biases(record, signoff):
-        return Lead("The release is blocked.", bias, "Mend the model, and audit it again.")
+        return Lead("The release is blocked.", bias, "Fix the model, and audit it again.")
     waived = {decision.rule for decision in signoff.standing if decision.decision == "accepted"}
     rules = judgement.rules(signoff.standing) if signoff.standing else record.rules
     unsettled = [rule for rule in rules if rule.status != "pass" and rule.id not in waived]
     reason = _reason(record, signoff, unsettled)
     if any(rule.status == "fail" for rule in unsettled):
-        step = f"Mend the model and audit it again, or have a reviewer accept the risk. {review}"
+        step = f"Fix the model and audit it again, or have a reviewer accept the risk. {review}"
         return reason.lead("The results do not meet the policy, so the release is blocked.", step)
     if unsettled:
         step = "Get the missing evidence and audit again, or have a reviewer accept the risk."
         stated = {rule.id: rule for rule in record.policy.rules}
         if any(is_beyond(rule, stated.get(rule.id)) for rule in unsettled):
             step = (
-                "An estimate is already beyond its limit. Mend the model and audit it again, or "
+                "A measured figure is already beyond its limit. Fix the model and audit it again, "
+                "or "
                 "have a reviewer accept the risk."
             )
         if any(rule.findings for rule in unsettled):
@@ -76,7 +77,9 @@ def _draft(judgement: Judgement, signoff: SignOff) -> Lead:
     step = f"A reviewer signs, to approve or to reject. {review}"
     if record.verdict == "pass":
         return Lead("The results meet every rule of the policy.", "", step)
-    return Lead("Each open point has a decision, which counts once it is signed.", "", step)
+    return Lead(
+        "Everything that was open has a decision, which counts once it is signed.", "", step
+    )
 
 
 def _signed(record: Record, signoff: SignOff, outcome: Outcome) -> Lead:
@@ -89,20 +92,24 @@ def _signed(record: Record, signoff: SignOff, outcome: Outcome) -> Lead:
         return Lead(
             headline,
             f"It lacks an approval{role}{key}.",
-            "The next signer approves or rejects. `auditor review` opens the page for that.",
+            "The next signer approves or rejects. The command `auditor review` opens the page for "
+            "that.",
         )
     if outcome.state == "approved":
         return Lead(
             headline,
             "The results meet every rule of the policy."
             if record.verdict == "pass"
-            else "The results alone did not meet the policy. Reviewers' decisions settle the rest.",
-            "Before that day, audit and decide again." if outcome.until else "",
+            else (
+                "The results alone did not meet the policy. The reviewers' decisions allow the "
+                "release."
+            ),
+            "Audit and decide again before that day." if outcome.until else "",
         )
     reason, in_points = _Reason(bias) if bias else _reason(record, signoff, outcome.open_rules)
     reason = f"{outcome.expiry} {reason}".strip()
     reason = reason or "No trusted key approved the earlier audit with which this one is compared."
-    why = "the policy is not met" if outcome.state == "blocked" else "a question is still open"
+    why = "the policy is not met" if outcome.state == "blocked" else "something is still unsettled"
     return Lead(f"{outcome.headline}: it is signed, but {why}.", reason, _NEW_AUDIT, in_points)
 
 
@@ -110,9 +117,12 @@ def _biases(record: Record, signoff: SignOff) -> str:
     """Names what a reviewer called a bias, or is empty. A question stands for its parts."""
     biases = [made for made in signoff.standing if made.decision == "bias"]
     whole = {made.finding for made in biases if made.finding}
+    numbers = finding_numbers(record)
     about = {
-        finding.id: f"finding {n} ({called(finding)}, for {quoted(finding.class_)})"
-        for n, finding in enumerate(ordered_findings(record), 1)
+        finding.id: (
+            f"finding {numbers[finding.id]} ({called(finding)}, for {quoted(finding.class_)})"
+        )
+        for finding in record.findings
     }
     rules = {rule.id: f"the result on {topic(rule)}" for rule in record.rules}
     named = dict.fromkeys(
@@ -138,7 +148,7 @@ def _undecided(record: Record, signoff: SignOff, rule: RuleResult) -> str:
     held = {each.finding.id for each in questions(record, signoff.decisions, rule.findings)}
     if not (signoff.outcome and held and rule.check == "shortcuts" and rule.status != "fail"):
         return ""
-    numbers = [str(n) for n, f in enumerate(ordered_findings(record), 1) if f.id in held]
+    numbers = sorted((n for id_, n in finding_numbers(record).items() if id_ in held), key=len)
     return f"Nobody decided on finding{'s' * (len(held) > 1)} {listing(numbers, 4)}. "
 
 
@@ -168,23 +178,12 @@ def _finding_reason(record: Record, signoff: SignOff, rule: RuleResult) -> _Reas
     held = questions(record, signoff.decisions, rule.findings)
     if not held or rule.status == "fail" or rule.limit is None:
         return None
-    # A part can outrank its question, as a confirmed matter of degree does a tie.
+    # A related finding can outrank its main one, as a confirmed matter of degree does a tie.
     finding = next(finding for finding in record.findings if finding.id in rule.findings)
-    thing = called(finding)
-    if finding.unnamed:
-        thing = "a pattern in the images that the audit could not name"
-    about = f"{quoted(finding.class_)} goes with {thing}"
-    advice = " The evidence points to a shortcut." * (finding.advice == "shortcut")
-    rest = f" In all, {counted(len(held), 'question')} are open." if held[1:] else ""
-    if failure_of(finding, record):
-        return _Reason(finding.sentence + rest)
-    if finding.status != "confirmed" and advice:
-        return _Reason(f"The model's answer {about}, by an uncertain amount.{advice}{rest}")
-    if finding.status != "confirmed":
-        return _Reason(f"These images cannot show whether the model's answer {about}.{rest}")
-    return _Reason(
-        f"The model's answer {about}, by {amount(finding.effect.value, 'points')}.{advice} The "
-        f"policy asks for a decision on whatever may exceed {limit_text(rule.limit, 'points')}."
-        f"{rest}",
-        in_points=True,
-    )
+    about = " is a pattern that the audit could not name." if finding.unnamed else ":"
+    said = [f"Finding {finding_numbers(record)[finding.id]}{about}", in_brief(finding, record)]
+    if finding.advice == "shortcut":
+        said.append("The evidence points to a shortcut, that is, a bad reason for the answer.")
+    if held[1:] and not signoff.outcome:
+        said.append(f"In all, {counted(len(held), 'finding')} need a decision.")
+    return _Reason(" ".join(said))

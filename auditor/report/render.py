@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from markupsafe import escape
 
@@ -82,7 +83,16 @@ def _renderer(
     shown = signoff or SignOff(judgement.carried)
 
     def page(edition: output_limits.OutputLimits) -> str:
+        fit = edition.paged and not pdf.missing_library()
         context = build_context(bundle, judgement, edition, shown, frameworks)
+        for room in output_limits.ROOMS:
+            html = filled(context | {"room": room}, edition)
+            page_one, ends, _ = html.partition("</header>")
+            if not (fit and ends) or pdf.fits_one_page(page_one):
+                break
+        return html
+
+    def filled(context: dict[str, Any], edition: output_limits.OutputLimits) -> str:
         with blaming(templates):
             html = environment.get_template("report.html").render(context)
         if edition.annex:

@@ -11,15 +11,15 @@ _STATES = {
     "inconclusive": ("inconclusive", "open"),
     "not_assessed": ("not assessed", "plain"),
     "open": ("to be decided", "open"),
-    # A finding, and the intervention on it.
-    "confirmed": ("confirmed", "strong"),
-    "cleared": ("cleared", "good"),
+    # A finding, and the intervention on it. "Confirmed" would read as "confirmed bias".
+    "confirmed": ("unlikely to be chance", "note"),
+    "cleared": ("shown to be small", "good"),
     "used": ("used by the model", "strong"),
     "little_change": ("little change", "note"),
     # A finding's advice. None of it may read as a decision.
     "shortcut": ("points to a shortcut", "bad"),
-    "unclear": ("evidence unclear", "open"),
-    "follows the labels": ("shared flaw or fair sign?", "open"),
+    "unclear": ("shortcut not ruled out", "open"),
+    "follows the labels": ("bias or legitimate feature?", "open"),
     # A reviewer's decision, and a signer's.
     "bias": ("bias", "bad"),
     "legitimate": ("legitimate feature", "good"),

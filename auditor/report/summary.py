@@ -22,8 +22,8 @@ from auditor.report.wording import topic, within
 from auditor.spec.rules import GroupRule, MeasureRule, RegressionRule
 
 _PAGE_ONE_WARNINGS = {
-    "rule_not_applied": "One rule of the policy was not applied, because the audit does not "
-    "declare the groups that it compares. The verdict says nothing about differences between them."
+    "rule_not_applied": "One rule of the policy was not applied. It compares groups that the "
+    "audit's settings do not name, so the verdict says nothing about gaps between those groups."
 }
 """By code, in place of a warning that quotes an id which page one's reader has not met."""
 
@@ -85,7 +85,7 @@ def after_decisions(judgement: Judgement, signoff: SignOff) -> list[str]:
     if signoff.outcome:
         accepted &= signoff.outcome.waived  # A later decision can make a waiver void.
     if waived := dict.fromkeys(topic(rule) for rule in record.rules if rule.id in accepted):
-        said.append(f"They accept the risk on {listing(waived, 4)}.")
+        said.append(f"The reviewers accepted the risk on {listing(waived, 4)}.")
     said += _margins(record, signoff)
     carried = [decision for decision in judgement.carried if decision in signoff.standing]
     if carried:
@@ -95,8 +95,8 @@ def after_decisions(judgement: Judgement, signoff: SignOff) -> list[str]:
             "The policy, the expected features or the ignored columns have changed since, so "
             "nothing is settled until this audit is signed."
             if changes_needing_review(record)
-            else "An automatic check counts such decisions only if trusted keys approved that "
-            "audit. A release needs a signature on this one."
+            else "An automatic check counts those decisions only if a trusted person approved the "
+            "earlier audit. A release still needs a signature on this one."
         )
     return said
 
@@ -109,7 +109,9 @@ def _margins(record: Record, signoff: SignOff) -> list[str]:
         for rule in record.rules
         if rule.id in margins
     ]
-    opening = "That also covers pull requests that are, for every class and group, at most"
+    opening = (
+        "That also covers later changes (pull requests) that are, in each class and group, at most"
+    )
     return [f"{opening} {listing(each, 2)}."] if each else []
 
 
@@ -118,13 +120,14 @@ def source_warning(record: Record) -> str:
     if not (ties := [finding for finding in record.findings if finding.may_be_source]):
         return ""
     signs = dict.fromkeys(
-        "a look that has no name" if tie.unnamed else quoted(tie.concept) for tie in ties
+        "something that the audit could not name" if tie.unnamed else quoted(tie.concept)
+        for tie in ties
     )
     return (
         f"The classes may come from different sources: the images of "
-        f"{names(dict.fromkeys(tie.class_ for tie in ties), most=3)} are set apart by "
-        f"{listing(signs, 3)}. The model may tell the sources apart and not the classes, and its "
-        "accuracy may then mean nothing."
+        f"{names(dict.fromkeys(tie.class_ for tie in ties), most=3)} can be told from "
+        f"others by {listing(signs, 3)}. If the model recognises the source and not the class, "
+        "its accuracy means nothing."
     )
 
 
@@ -172,15 +175,15 @@ def next_steps(judgement: Judgement, signoff: SignOff, *, frozen: bool) -> list[
     waived = {decision.rule for decision in signoff.standing if decision.decision != "bias"}
     unsettled = [rule for rule in record.rules if rule.status != "pass" and rule.id not in waived]
     if any(decision.decision == "bias" for decision in signoff.standing):
-        steps.append("Hold the release: a reviewer has found a bias. Send the model back.")
+        steps.append("Do not release the model: a reviewer has found a bias. Send it back.")
     if failed := dict.fromkeys(topic(rule) for rule in unsettled if rule.status == "fail"):
         steps.append(
-            f"Hold the release: it fails on {listing(failed, 4)}. Send the model back, or record "
-            "an accepted risk with a reason and an end date."
+            f"Do not release the model: it fails on {listing(failed, 4)}. Send it back to the "
+            "engineers, or record an accepted risk with a reason and an end date."
         )
     if waiting := questions(record, signoff.decisions, awaiting_decision(record, signoff)):
         steps.append(
-            f"Decide on {counted(len(waiting), 'open question')}. Look at the evidence, and record "
+            f"Decide on {counted(len(waiting), 'finding')}. Look at the evidence, and record "
             "a bias, a legitimate feature or an accepted risk."
         )
     others = [
@@ -192,11 +195,15 @@ def next_steps(judgement: Judgement, signoff: SignOff, *, frozen: bool) -> list[
     others.sort(key=lambda rule: not is_beyond(rule, stated.get(rule.id)))
     steps += [f"On {topic(rule)}: {rule.next_step}" for rule in others[:2]]
     if len(others) > 2:
-        steps.append(f"Settle {counted(len(others) - 2, 'more rule')}; each says how.")
+        steps.append(
+            f"Settle {counted(len(others) - 2, 'more rule')}. The section on rules says how."
+        )
     if not steps:
         steps.append("Check that the policy and the images suit the purpose, and read the limits.")
     roles = (
-        f" The policy asks for: {listing(record.policy.roles, 12)}." if record.policy.roles else ""
+        f" The policy asks for a signature as {listing(record.policy.roles, 12)}."
+        if record.policy.roles
+        else ""
     )
     return [*steps, f"Sign, to approve or to reject. Until then this report is a draft.{roles}"]
 
@@ -212,23 +219,24 @@ def blind_spots(record: Record) -> list[str]:
 def _search_spots(record: Record) -> list[str]:
     search = record.search
     if search is None:
-        return ["No search for shortcuts was made, so nothing here rules one out."]
-    tried = f"The search tried {counted(sum(search.concepts_tried.values()), 'candidate')}"
+        return ["The audit did not search for shortcuts, so the model may have one."]
+    tried = f"The search tried {counted(sum(search.concepts_tried.values()), 'possible cause')}"
     smallest = search.smallest_detectable_effect
     if smallest is None:
-        reach = "In at least one class, there are too few images to find an effect of any size."
+        reach = "At least one class has too few images to count on finding anything."
     else:
-        reach = f"It could well miss an effect under {amount(smallest, 'points')}."
-    sought = task_words(record.model).topics.get("shortcuts", "what the model relies on")
-    spots = [f"{tried} for {sought}, and may have missed others. {reach}"]
+        reach = f"It could well miss a difference of under {amount(smallest, 'points')}."
+    sought = task_words(record.model).explained
+    spots = [f"{tried} of the model's {sought}, and there may be others. {reach}"]
     if unseen := [quoted(word) for word in search.unmeasured_keywords]:
         spots.append(
-            f"Flagged in the captions, but not measurable and so not cleared: {listing(unseen, 5)}."
+            f"The captions suggest that the model may rely on {listing(unseen, 5)}, but the audit "
+            "could not measure that."
         )
     if search.incomplete:
         gaps = search.gaps or [search.incomplete]
         said = within(gaps, 200)
-        more = " The account of the search, further on, has the rest." * (said != " ".join(gaps))
+        more = " The section on findings has the rest." * (said != " ".join(gaps))
         spots.append(f"The search was incomplete. {said}{more}")
     return spots
 
@@ -236,7 +244,10 @@ def _search_spots(record: Record) -> list[str]:
 def _group_spots(record: Record) -> list[str]:
     spots = []
     if not record.attributes:
-        spots.append("No groups were compared, so a gap between groups would not show.")
+        spots.append(
+            "The audit compared no groups, such as women and men or two sites, so it would not "
+            "show a gap between them."
+        )
     assessed = [a for a in record.attributes if not a.not_assessed]
     unjudged = {attribute.name for attribute in unjudged_crossings(record)}
     detector = detector_of(record)
@@ -279,7 +290,7 @@ def _thin_groups(record: Record, assessed: list[Attribute], unjudged: set[str]) 
     wanted = dict.fromkeys([*record.declared_attributes, *(a.name for a in record.attributes)])
     done = {attribute.name for attribute in record.attributes if not attribute.not_assessed}
     if unassessed := [quoted(name) for name in wanted if name not in done]:
-        spots.append(f"Groups were not assessed for {listing(unassessed, 4)}.")
+        spots.append(f"The audit could not compare the groups of {listing(unassessed, 4)}.")
     small = dict.fromkeys(
         f"{quoted(cell.group)} ({attribute.name})"
         for attribute in assessed
@@ -289,11 +300,14 @@ def _thin_groups(record: Record, assessed: list[Attribute], unjudged: set[str]) 
     )
     if small:
         spots.append(
-            f"The gaps leave out groups where they are too small to judge: {listing(small, 3)}."
+            "Some groups have too few images of a class to judge, so the gaps leave them out: "
+            f"{listing(small, 3)}."
         )
     gapless = [a.name for a in assessed if a.worst_gap.value is None]
     if lacking := [quoted(name) for name in gapless if name not in unjudged]:
-        spots.append(f"Some class lacks the images to compute a gap for {listing(lacking, 3)}.")
+        spots.append(
+            f"At least one class has too few images to measure a gap by {listing(lacking, 3)}."
+        )
     return spots
 
 
@@ -302,11 +316,15 @@ def _data_spots(record: Record) -> list[str]:
     if detector := detector_of(record):
         spots += detector.blind_spots
     elif empty := [quoted(row.class_) for row in record.performance.classes if not row.n]:
-        spots.append(f"There are no images of {listing(empty, 4)}; class averages leave that out.")
+        spots.append(
+            f"There are no images of {listing(empty, 4)}, so nothing here shows how the model does "
+            "on it."
+        )
     if unknown := unknown_labels(record):
         spots.append(
-            f"Images whose label is unknown are not in its figures: {listing(unknown, 4)}."
+            "A label's figures leave out the images for which that label is unknown: "
+            f"{listing(unknown, 4)}."
         )
     if record.data.provenance.used_for_tuning:
-        spots.append("These images were used to tune the model, so the figures may flatter it.")
+        spots.append("These images were used to tune the model, so the figures may be too good.")
     return spots

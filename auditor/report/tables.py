@@ -1,7 +1,10 @@
 """The record's lists in the order in which a reader needs them: the worst first."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count, product
+from string import ascii_lowercase
 
 from auditor.policy.evaluate import CHECKS
 from auditor.policy.groups import judged_attributes
@@ -65,6 +68,24 @@ def recount_rows(
 def ordered_findings(record: Record) -> list[Finding]:
     """Suspects, then what the spec expects, then what is cleared; each strongest first."""
     return sorted(record.findings, key=lambda f: (f.status == "cleared", f.expected))
+
+
+def finding_numbers(record: Record) -> dict[str, str]:
+    """By id: "1", "2" and so on, and "1a" or "1b" for one that is related to finding 1."""
+    findings = ordered_findings(record)
+    mains = {f.id for f in findings if f.is_open and not f.part_of}
+    related = [f for f in findings if f.is_open and f.part_of in mains]
+    ids = {f.id for f in related}
+    numbers = {f.id: str(n) for n, f in enumerate((f for f in findings if f.id not in ids), 1)}
+    letters: defaultdict[str, Iterator[str]] = defaultdict(_letters)
+    for finding in related:
+        main = numbers[finding.part_of or ""]
+        numbers[finding.id] = main + next(letters[main])
+    return numbers
+
+
+def _letters() -> Iterator[str]:
+    return ("".join(each) for n in count(1) for each in product(ascii_lowercase, repeat=n))
 
 
 def ordered_namings(record: Record, most: int) -> list[ClassNaming]:

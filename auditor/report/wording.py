@@ -10,7 +10,16 @@ from auditor.policy.waivable import margin_sentence
 from auditor.record.base import Estimate
 from auditor.record.evidence import Picture
 from auditor.record.naming import WITHHELD, Keyword
-from auditor.record.phrases import Unit, amount, counted, limit_text, listing, number, quoted
+from auditor.record.phrases import (
+    Unit,
+    amount,
+    counted,
+    limit_text,
+    listing,
+    number,
+    percent,
+    quoted,
+)
 from auditor.record.rules import RuleResult
 from auditor.spec.dates import MONTHS
 
@@ -46,11 +55,6 @@ def interval(estimate: Estimate, unit: Unit = "percent") -> str:
     if estimate.low is None or estimate.high is None:
         return ""
     return f"{number(estimate.low, unit)} to {number(estimate.high, unit)}"
-
-
-def percent(rate: float) -> str:
-    """Whole numbers, unless that would turn a few into none or nearly all into all."""
-    return amount(round(rate, 2) if 0.01 <= rate <= 0.99 else rate)
 
 
 def in_points(estimate: Estimate) -> str:
@@ -125,6 +129,7 @@ FILTERS = {
         moment,
         number,
         outcome,
+        percent,
         prose,
         quoted,
         topic,

@@ -47,10 +47,10 @@ _SHOWN = 6
 """Before, after and control pictures of one finding: a row of the report."""
 _TO_MATCH = 8
 _READINGS = {
-    "used": "So the model uses what was changed.",
-    "little_change": "That is little change. It may only come along with something else that "
-    "the model uses, or the edit may have missed it.",
-    "unclear": "That does not settle whether the model uses it.",
+    "used": "So the model uses what was edited.",
+    "little_change": "That is little change. The model may use something else in the same images, "
+    "or the edit may have missed what it uses.",
+    "unclear": "That does not settle whether the model uses what was edited.",
 }
 
 
@@ -71,7 +71,7 @@ class _Plan:
     adds: bool
     """Whether the change moves pictures toward showing the concept."""
     opening: str
-    """A sentence with a place for the concept's name."""
+    """Sentences with `{0}` for the concept's name."""
     details: dict[str, Any]
     controls: list[_Version] = field(default_factory=list)
 
@@ -87,7 +87,9 @@ def run(
 ) -> Result:
     """Make an intervention for each confirmed finding."""
     if shortcuts is None:
-        reason = "They test the findings of `shortcuts`, which `analyses` leaves out."
+        reason = (
+            "These edits test the findings of the search, and the settings turn the search off."
+        )
         return Result(not_assessed=model.why_no_pixels or reason)
     confirmed = [found for found in shortcuts.found if found.finding.status == "confirmed"]
     count = min(max(_IMAGES_IN_ALL // max(len(confirmed), 1), FEWEST_IMAGES), MOST_IMAGES)
@@ -103,7 +105,7 @@ def run(
     reason = (
         model.why_no_pixels
         or " ".join(dict.fromkeys(tried.sentence for tried in results))
-        or "No finding was confirmed, so there is nothing to put to the test."
+        or "Only findings that are unlikely to be chance are tested, and there are none."
     )
     return Result(
         record={"interventions": results},
@@ -127,9 +129,7 @@ class Experimenter:
         """Raise NotAvailableError if no intervention is possible."""
         model, finding = self.model, cause.finding
         if not isinstance(model, ImageModel):
-            raise NotAvailableError(
-                model.why_no_pixels or "The model cannot be shown new pictures."
-            )
+            raise NotAvailableError(model.why_no_pixels or "The model cannot be shown new images.")
         plan = self._plan(model, cause, searched, count)
         rows = [version.row for version in plan.versions]
         before, units = self.problem.answers.predictions[rows], self.problem.cases.units[rows]
@@ -139,15 +139,18 @@ class Experimenter:
         rate = float((before == cause.class_index).mean())
         thing = quoted(finding.thing) if cause.names else "the pattern"
         sentence = (
-            f"{plan.opening.format(thing)} The model said {finding.class_} for {rate:.0%} of "
-            f"them before and {response.rate:.0%} after"
+            f"{plan.opening.format(thing)} The model said {quoted(finding.class_)} for "
+            f"{rate:.0%} of them before the edit, and for {response.rate:.0%} after it."
         )
         control = beyond = None
         controlled = self._answers(model, plan.controls) if plan.controls else before
         if plan.controls:
             control = measure_response(before=before, after=controlled, **about)
             beyond = paired_shift(before=controlled, after=after, **about)
-            sentence += f", against {control.rate:.0%} with as much filled elsewhere"
+            sentence += (
+                " With a patch of the same size pasted elsewhere instead, it said so for "
+                f"{control.rate:.0%}."
+            )
         sign = 1 if plan.adds != finding.lacking else -1
         result = read_shifts(shift=response.shift, beyond_control=beyond, sign=sign)
 
@@ -200,7 +203,9 @@ class Experimenter:
             self._require_enough(draw(side), that)
         matcher = Matcher(self.problem, self.appearance, cause, searched.found)
         if (where := matcher.locate(searched.candidates)) is None:
-            raise NotAvailableError("No one place in the pictures stands out that could be hidden.")
+            raise NotAvailableError(
+                "The audit found no single area of the images that it could cover."
+            )
         having = split if where.on_shown else split.reversed()
         rows = draw(having.shown & split.varies(self.problem.answers.labels))
         self._require_enough(rows, "clearly show it")
@@ -221,7 +226,9 @@ class Experimenter:
         for row, grid, size in zip(rows, heat, self._sizes(rows), strict=True):
             if found := place(grid, level, view_of(model.crop_box(size), size), random):
                 placed[row] = found
-        self._require_enough(list(placed), "have a region for it with room for a control")
+        self._require_enough(
+            list(placed), "have an area to cover, and room for a second patch beside it"
+        )
 
         donor_of = dict(zip(rows, donors, strict=True))
 
@@ -232,14 +239,15 @@ class Experimenter:
                 row, key, lambda image: hide(image, region, open_checked(donor)), (donor,)
             )
 
+        own, other = ("with", "without") if where.on_shown else ("without", "with")
         return _Plan(
             versions=[hidden(row, found.region) for row, found in placed.items()],
             controls=[hidden(row, found.control) for row, found in placed.items()],
             adds=not where.on_shown,
-            opening=f"In {counted(len(placed), 'picture')} "
-            f"{'with' if where.on_shown else 'without'} "
-            "{}, the place that marks them out was filled from a like picture "
-            f"{'without' if where.on_shown else 'with'} it.",
+            opening=f"The audit took {counted(len(placed), 'image')} {own} {{0}}, and found the "
+            "area "
+            f"in which each differs most from images {other} {{0}}. Over that area it pasted the "
+            f"same area of a similar image {other} {{0}}.",
             details={
                 "kind": "hide",
                 "area": float(np.mean([found.area for found in placed.values()])),
@@ -275,7 +283,7 @@ class Experimenter:
             if (strength := matching_strength(wanted, trial, change)) is not None:
                 break
         else:
-            raise NotAvailableError("No edit makes the pictures without it like those with it.")
+            raise NotAvailableError("The audit has no edit that imitates this difference.")
         edit = EDITS[wanted.name]
         return _Plan(
             versions=[
@@ -285,14 +293,14 @@ class Experimenter:
                 for row in rows
             ],
             adds=wanted is own,
-            opening=f"{counted(len(rows), 'picture')} {'without' if wanted is own else 'with'} "
-            f"the property were {edit.done}.",
+            opening=f"The audit took {counted(len(rows), 'image')} that "
+            f"{'do not ' * (wanted is own)}measure as {{0}}, and they were {edit.done}.",
             details={"kind": "apply", "applied": wanted.name},
         )
 
     def _require_enough(self, rows: list[int], that: str) -> None:
         if len(np.unique(self.problem.cases.units[rows])) < FEWEST_UNITS:
-            raise NotAvailableError(f"Fewer than {FEWEST_UNITS} independent pictures {that}.")
+            raise NotAvailableError(f"Fewer than {FEWEST_UNITS} independent images {that}.")
 
     def _answers(self, model: ImageModel, versions: list[_Version]) -> Ints:
         files = self.problem.answers.files
@@ -302,9 +310,7 @@ class Experimenter:
             try:
                 return model.run_images(images).log_probabilities
             except BadOutputError as error:
-                raise NotAvailableError(
-                    "The model gives no scores for a changed picture."
-                ) from error
+                raise NotAvailableError("The model gives no scores for an edited image.") from error
 
         found = self.cache.map(
             classify,

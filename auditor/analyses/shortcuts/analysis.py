@@ -358,7 +358,7 @@ def _anchors(reader: Reader, spec: Spec, classes: dict[int, str]) -> dict[int, F
 
 def _gaps(problem: Problem, thin: list[str], *, complete: bool) -> Iterator[str]:
     if np.count_nonzero(problem.outcomes.class_units) < 2 and not problem.is_one_sided:
-        yield "The images are all of one class, so what the model does with others is not seen."
+        yield "All the images are of one class, so the audit saw no answers for other classes."
     if thin:
         yield (
             f"There are too few images to judge {names(thin)}: a class needs "
@@ -373,14 +373,15 @@ def _displaced(problem: Problem, attention: Attention, mining: Mining) -> Iterat
     is_steered = attention == "close" and mining.spec.focus
     if is_steered and (classes := [problem.classes[index] for index in mining.focus.displaced]):
         yield (
-            "`focus` took the captions from classes that would have had them, so the words that "
-            f"they suggest were not tried. Add {names(classes, most=FEW_CLASSES)} to `focus`, or "
-            "remove it."
+            "The setting `focus` left some classes without captions, so the search did not try the "
+            "words that their captions would suggest. Ask the engineer to add "
+            f"{names(classes, most=FEW_CLASSES)} to `focus`, or to remove that setting."
         )
     if attention == "displaced":
         yield (
-            "`focus` took this label's captions, so the words that they suggest were not tried. "
-            "Add the label to `focus`, or remove that key."
+            "The setting `focus` left this label without captions, so the search did not try the "
+            "words that they would suggest. Ask the engineer to add the label to `focus`, or to "
+            "remove that setting."
         )
 
 

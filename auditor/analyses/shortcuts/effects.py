@@ -14,8 +14,11 @@ from auditor.stats.differences import differences
 from auditor.stats.intervals import bounded, renumber
 from auditor.tasks.outcomes import Outcomes
 
-UNVARIED = "It hardly varies within classes, so there is nothing to compare."
-_PARTLY_VARIED = "In some classes it hardly varies, so the effect there could be of any size."
+UNVARIED = "Nearly all of a class's images have it, or nearly none, so there is nothing to compare."
+_PARTLY_VARIED = (
+    "In some classes nearly all images have it or nearly none, so the difference there could be "
+    "of any size."
+)
 _TOO_FEW = "Where the answers differ most, too few images have it or lack it to give a figure."
 
 
@@ -163,7 +166,8 @@ def raised_by(split: Split, classes: Ints, outcomes: Outcomes, least: float) -> 
     rivals = [e for side in effects for e in side.values() if e.size > 0]
     reach = max(rival.high for rival in (effect, usual, without, *rivals))
     reason = (
-        "The interval is widened to cover the effect on another class, or in the other direction."
+        "The interval also covers a possibly larger difference for another class, or in the other "
+        "direction."
     )
     others = [c for c, own in effects[lacking].items() if c != index and own.low > least]
     return Raised(index, effect.up_to(reach, reason), lacking, others)

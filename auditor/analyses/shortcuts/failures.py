@@ -8,7 +8,7 @@ from auditor.analyses.shortcuts.sentences import IMAGES_TO_COLLECT, called, more
 from auditor.instruments.pixels import property_named
 from auditor.record.findings import ViewName
 from auditor.record.performance import Case
-from auditor.record.phrases import FAILED, amount, plural_of, quoted
+from auditor.record.phrases import FAILED, UNDEFINED, percent, plural_of, quoted, roughly
 
 WHOLE_IMAGE = " (whole image)"
 
@@ -38,21 +38,27 @@ class FailureWords:
             if not is_scene:
                 return f"that are {look}"
             return f"in images that are {look}" if " " in look else f"in {look} images"
-        thing = quoted(called(name)) if name else "this pattern"
+        thing = quoted(called(name)) if name else "this unnamed pattern"
         thing = f"the description {thing}" if name and not measured else thing
         # Among varied scenes, "pie" can stand for any food. So no more is said than was measured.
         verb = "fit" if name and not measured else "show"
         if is_scene:
             return f"in images that {'do not ' * lacking}{verb} {thing}"
-        return f"whose picture {f'does not {verb}' if lacking else f'{verb}s'} {thing}"
+        return f"whose close-up {f'does not {verb}' if lacking else f'{verb}s'} {thing}"
 
     def measured(self, effect: Effect, which: str) -> str:
         """Both plain rates, without a full stop."""
         (compared,) = effect.comparisons
-        first, second = map(_percent, (compared.rate_with, compared.rate_without))
+        rates = compared.rate_with, compared.rate_without
+        first, second = (UNDEFINED if rate is None else percent(rate) for rate in rates)
+        if self.case == "object":
+            return (
+                f"The model misses {first} of the {self._cases} {which}, and {second} of the "
+                f"other {self._cases}"
+            )
         return (
-            f"{self._cases[0].upper()}{self._cases[1:]} {which} are {FAILED[self.case]} {first} of "
-            f"the time, against {second} in the others"
+            f"Of the model's {self._cases} {which}, {first} are false, against {second} of its "
+            f"other {self._cases}"
         )
 
     def unknown(self, which: str) -> str:
@@ -64,15 +70,10 @@ class FailureWords:
         if effect.estimate.value is not None:
             more = more_to_settle(effect, tolerance)
         return (
-            f"Collect new images that give about {more:,.0f} more {self._cases}. Half should be "
-            f"ones {which}."
+            f"To settle it, add audit images that give about {roughly(more):,} more {self._cases}. "
+            f"Half of those should be {plural_of(self.case)} {which}."
         )
 
     @property
     def _cases(self) -> str:
-        return f"{plural_of(self.case)} of {quoted(self.class_)}"
-
-
-def _percent(rate: float | None) -> str:
-    """Whole numbers, unless that would turn a few into none or nearly all into all."""
-    return amount(round(rate, 2) if rate and 0.01 <= rate <= 0.99 else rate)
+        return f"{quoted(self.class_)} {plural_of(self.case)}"

@@ -21,6 +21,7 @@ from auditor.analyses.shortcuts.sentences import (
     measured_sentence,
     points,
     tie_sentence,
+    unknown_sentence,
 )
 from auditor.analyses.shortcuts.thresholds import HANDFUL, KINDRED, UNCOMMON
 from auditor.analyses.shortcuts.views import ONLY_VIEW, View
@@ -35,8 +36,8 @@ from auditor.tasks.outcomes import Outcomes
 
 _TIE = "what sets the class apart"
 _ALSO_TIED = (
-    "It also sets two classes apart. No comparison within a class can measure that part, so the "
-    "effect could be of any size."
+    "It also separates two classes almost perfectly. The audit cannot measure how much the model "
+    "uses that, so the true difference could be of any size."
 )
 UNNAMED = "unnamed pattern"
 _NAMED_BY: dict[str, NamedBy] = {"metadata": "metadata", "pixels": "measure"}
@@ -196,7 +197,9 @@ class Describer:
             collect=images_to_collect(UNMEASURABLE, class_name, clause(name), 0),
         )
         if finding.may_be_source:  # Images of the same size, say, would only hide the source.
-            column = " Add a column that says how each image was made." * (name is None)
+            column = " Record how each image was made, in a column of the data table." * (
+                name is None
+            )
             finding = finding.model_copy(update={"collect": SAME_SOURCES + column})
         return Found(finding, tie.class_index, _sorted_by_name(tie, name), tie.strength, names)
 
@@ -204,10 +207,9 @@ class Describer:
         return (self.view.words.which if self.view.words else clause)(name, lacking=lacking)
 
     def measured(self, effect: Effect, class_name: str, when: str) -> str:
-        """Without its full stop."""
         if self.view.words:
-            return self.view.words.measured(effect, when)
-        return measured_sentence(self.subject, class_name, effect.size, when)
+            return f"{self.view.words.measured(effect, when)}."
+        return measured_sentence(self.subject, self.classes, class_name, effect, when)
 
     def to_collect(self, effect: Effect, class_name: str, when: str, tolerance: float) -> str:
         if self.view.words:
@@ -296,21 +298,16 @@ class Describer:
         ):
             if self.view.words:
                 return self.view.words.unknown(when)
-            return (
-                f"These images cannot show whether the model says {class_name} more often "
-                f"when {when}."
-            )
+            return unknown_sentence(class_name, when)
         measured = self.measured(effect, class_name, when)
         if status == "confirmed":
-            return f"{measured}."
+            return measured
         if status == "cleared":
-            return (
-                f"{measured}, which is shown to be within the tolerance of "
-                f"{points(self.tolerance)}."
-            )
+            limit = points(self.tolerance)
+            return f"{measured} The difference is shown to be within the limit of {limit}."
         if effect.low > self.least:
-            return f"{measured}, but that rests on a handful of images."
-        return f"{measured}, but these images can neither confirm that nor rule out a large effect."
+            return f"{measured} That is measured on only a handful of images."
+        return f"{measured} With these images, the true difference could be small or large."
 
 
 def _sorted_by_name(tie: ClassConfound, name: Candidate | None) -> Split:

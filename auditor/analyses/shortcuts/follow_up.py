@@ -91,9 +91,10 @@ def _unless_shown_smaller(again: Found, bias: Finding) -> Found:
         return again
     update = {
         "status": "inconclusive",
-        "sentence": f"Its effect was {amount(was, 'points')} when it was called a bias. These "
-        "images do not show that it has become smaller.",
-        "collect": "Add images of each class, both with it and without it.",
+        "sentence": f"A reviewer called this a bias in an earlier audit, where it made a "
+        f"difference of {amount(was, 'points')}. These images do not show that the difference has "
+        "become smaller.",
+        "collect": "To settle it, add audit images of each class, both with it and without it.",
     }
     return again.with_fields(update)
 

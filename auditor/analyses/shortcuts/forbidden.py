@@ -24,7 +24,7 @@ from auditor.record.base import Estimate
 from auditor.record.findings import ConceptTest
 from auditor.stats.intervals import bounded
 
-_UNSEEN = "It is not shown to be both present and detectable in these images."
+_UNSEEN = "The audit could not recognise it reliably in these images, or they do not show it."
 _ENDS = {normal_form(end.name) for ends in TRAITS.values() for end in ends}
 
 
@@ -171,7 +171,9 @@ def _measure(name: str, split: Split, when: str, describer: Describer) -> Concep
     partial = next(((effect, c) for effect, c, _ in effects if not effect.complete), None)
     low, high = (max(getattr(effect, end) for effect, _, _ in effects) for end in ("low", "high"))
     class_name = describer.classes[index]
-    sentence = f"{measured_sentence(describer.subject, class_name, sign * value, when)}."
+    sentence = measured_sentence(
+        describer.subject, describer.classes, class_name, largest, when, swapped=sign < 0
+    )
     if words := describer.view.words:
         own = effects[0][0]
         sentence = f"{words.measured(own, when)}." if own.complete else words.unknown(when)

@@ -113,7 +113,7 @@ def _is_common(value: Value, units: Ints, fewest: int) -> bool:
 
 
 def _too_rare(fewest: int) -> str:
-    return f"No value has {fewest} units with it and {fewest} without."
+    return f"No value is found in {fewest} independent images and missing from {fewest} others."
 
 
 def _covered(value: Value, data: Dataset, fewest: int) -> Value:
@@ -169,9 +169,11 @@ def propose_values(
         column = Column(name, cells, labels.tolist(), classes, answered)
         marks = list(_marks(name, cells, labels, fewest)) if name in or_empty else []
         if name not in always and loose(name) in map(loose, ignore):
-            left_out[name] = "The spec lists it in `data.ignore`."
+            left_out[name] = "The audit's settings leave it out, under `data.ignore`."
         elif unit and loose(name) == loose(unit):
-            left_out[name] = "It is the unit."
+            left_out[name] = (
+                "It only says which images belong together, such as those of one patient."
+            )
         elif name not in always and (reason := column.why_not_tried(or_empty=bool(marks))):
             left_out[name] = reason
         else:

@@ -5,7 +5,7 @@ import re
 from auditor.analyses.shortcuts.candidates import Candidate
 from auditor.analyses.shortcuts.effects import Effect
 from auditor.instruments.pixels import property_named
-from auditor.record.phrases import counted, quoted
+from auditor.record.phrases import counted, percent, quoted, roughly
 
 _COUNTABLE_KINDS = ("people", "animals", "vehicles")
 IMAGES_TO_COLLECT = 50
@@ -21,9 +21,9 @@ def called(name: Candidate, *, lacking: bool = False) -> str:
 
 
 def clause(name: Candidate | None, *, lacking: bool = False) -> str:
-    """Completes "the model says nurse more often when ..."."""
+    """Completes "the model gets 90% right when ..."."""
     if name is None:
-        return f"the image {'lacks' if lacking else 'has'} this pattern"
+        return f"the image {'lacks' if lacking else 'has'} this unnamed pattern"
     if name.source == "metadata":
         column, value = name.name.split(" = ", 1)
         return f"{quoted(column)} is {'not ' * lacking}{quoted(value)}"
@@ -32,7 +32,7 @@ def clause(name: Candidate | None, *, lacking: bool = False) -> str:
         and (measured := property_named(name.name))
         and not measured.is_thing
     ):
-        return f"the picture is {called(name, lacking=lacking)}"
+        return f"the image is {called(name, lacking=lacking)}"
     word = called(name)
     if name.kind in _COUNTABLE_KINDS and (word[-1] != "s" or word == "bus"):
         return f"{'an' if word[0] in 'aeiou' else 'a'} {word} is {'not ' * lacking}shown"
@@ -43,11 +43,31 @@ def points(fraction: float) -> str:
     return counted(abs(round(100 * fraction)), "point")
 
 
-def measured_sentence(subject: str, class_name: str, value: float, when: str) -> str:
-    """Without its full stop."""
+def measured_sentence(
+    subject: str, classes: list[str], name: str, effect: Effect, when: str, *, swapped: bool = False
+) -> str:
+    """Both rates of the largest comparison. `swapped`: the effect is that of lacking the thing."""
+    known = [c for c in effect.comparisons if c.difference.value is not None]
+    if not known:
+        return unknown_sentence(name, when)
+    largest = max(known, key=lambda c: c.difference.value or 0)
+    rates = [percent(rate or 0) for rate in (largest.rate_with, largest.rate_without)]
+    having, lacking = rates[:: -1 if swapped else 1]
+    if largest.among == "own":
+        which, does = f"that are truly {quoted(name)}", f"gets {having} right"
+    else:
+        other, *more = (each for each in classes if each != name)
+        which = "of other classes" if more else f"that are truly {quoted(other)}"
+        does = f"wrongly calls {having} {quoted(name)}"
     return (
-        f"Among {_plural(subject)} of the same true class, the model says {class_name} "
-        f"{points(value)} {'more' if round(100 * value) >= 0 else 'less'} often when {when}"
+        f"Of the {_plural(subject)} {which}, the model {does} when {when}, and {lacking} otherwise."
+    )
+
+
+def unknown_sentence(class_name: str, when: str) -> str:
+    return (
+        f"These images cannot show whether the model says {quoted(class_name)} more often "
+        f"when {when}."
     )
 
 
@@ -63,33 +83,34 @@ def _plural(subject: str) -> str:
 def tie_sentence(name: str | None, class_name: str) -> str:
     if name is None:
         return (
-            f"The images of {class_name} look so unlike those of another class, in a way that no "
-            "word or column explains, that the audit cannot tell whether the model follows the "
-            "class or how the images were made."
+            f"The images of {quoted(class_name)} look different from those of another class, in a "
+            "way that the audit could not name. So it cannot tell whether the model recognises "
+            f"{quoted(class_name)}, or only how those images were made."
         )
     return (
-        f"In these images {quoted(name)} goes with the class {class_name} so closely that the "
-        "audit cannot tell which of the two the model follows."
+        f"In these images, {quoted(name)} separates the class {quoted(class_name)} from another "
+        "class almost perfectly. So the audit cannot tell whether the model recognises "
+        f"{quoted(class_name)}, or only {quoted(name)}."
     )
 
 
 def images_to_collect(effect: Effect, class_name: str, when: str, tolerance: float) -> str:
     unvaried = [c.among for c in effect.comparisons if c.difference.value is None]
+    name, opening = quoted(class_name), "To settle it, add about"
     if effect.estimate.value is None:
         return (
-            f"Collect about {IMAGES_TO_COLLECT} images of other classes where {when}, and about "
-            f"{IMAGES_TO_COLLECT} of {class_name} where that is not so."
+            f"{opening} {IMAGES_TO_COLLECT} audit images of other classes where {when}, and about "
+            f"{IMAGES_TO_COLLECT} of {name} where that is not so."
         )
     if unvaried:
-        whose = class_name if unvaried == ["own"] else f"classes other than {class_name}"
+        whose = name if unvaried == ["own"] else f"classes other than {name}"
         return (
-            f"Collect images of {whose}: about {IMAGES_TO_COLLECT} where {when}, and as many "
+            f"{opening} {IMAGES_TO_COLLECT} audit images of {whose} where {when}, and as many "
             "where that is not so."
         )
-    more = more_to_settle(effect, tolerance)
     return (
-        f"Collect about {more:,.0f} more images, spread over the classes: half where {when}, "
-        "and half where that is not so."
+        f"{opening} {roughly(more_to_settle(effect, tolerance)):,} audit images, spread over the "
+        f"classes: half where {when}, and half where that is not so."
     )
 
 

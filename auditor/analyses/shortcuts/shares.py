@@ -164,7 +164,7 @@ def sort_alike(own: Scores, pattern: Pattern, shown: Bools, absent: Bools, other
 def _skew(there: Sorted, images: Dataset, label: int, *, model_labelled: bool) -> Skew:
     above = there.above
     known = ~np.isnan(above)
-    difference = Estimate.undefined("The training images could not be sorted by it.")
+    difference = Estimate.undefined("The audit could not tell which training images have it.")
     if len(np.unique(images.labels[known] == label)) == 2:
         difference = difference_interval(
             hits=above[known] > 0,

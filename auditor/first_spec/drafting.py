@@ -21,6 +21,7 @@ from auditor.spec.loading import built_in_policies, load_policy, load_spec
 from auditor.spec.schema import Spec
 from auditor.spec.text import from_file_name
 from auditor.spec.writing import to_yaml
+from auditor.tasks.detection.figures import Shipped
 from auditor.tasks.detection.matching import match
 from auditor.tasks.detection.settling import settle
 from auditor.tasks.interface import task_of
@@ -94,7 +95,7 @@ def write_first_spec(
         remarks = [_trial(spec, loaded)]
     except InputError as error:
         raise InputError(
-            f"{out} is written, but does not run yet. Mend it, then use `auditor check`.\n{error}"
+            f"{out} is written, but does not run yet. Fix it, then use `auditor check`.\n{error}"
         ) from None
     remarks += [f"Check: {_GUESSES[key]}" for key in guessed]
     remarks += [
@@ -137,9 +138,11 @@ def _detector_trial(spec: Spec, model: Detector, data: AuditData) -> str:
     settled = settle(spec, model, data, Cache(), trial=True)
     truth = [settled.data.audit.objects[row] for row in settled.rows]
     thresholds, answers = settled.model.info.thresholds.values(), settled.outputs.detections or []
-    each = [*zip(match(truth, answers, len(thresholds), spec.data.iou), thresholds, strict=True)]
-    found = np.concatenate([own.found_from >= at for own, at in each])
-    false = sum(((own.scores >= at) & own.counted[-1] & ~own.hits[-1]).sum() for own, at in each)
+    iou, units = spec.data.iou, settled.data.audit.units[settled.rows]
+    matches = zip(match(truth, answers, len(thresholds), iou), thresholds, strict=True)
+    each = [Shipped(own, threshold, iou, truth, units) for own, threshold in matches]
+    found = np.concatenate([own.found for own in each])
+    false = sum((~own.right).sum() for own in each)
     verdict = (
         f"The model is a detector. On {len(truth):,} of the {len(data.audit):,} images, it finds "
         f"{found.sum():,} of {len(found):,} objects. False boxes: {false:,}."

@@ -12,10 +12,19 @@ Case = Literal["image", "object", "box"]
 of two answers, found or right, and the first answer is the model's failure."""
 FEWEST_IMAGES = 20
 """A one-sided problem needs cases in so many independent images to be searched, or to pass."""
+FEWEST_FOR_A_CURVE = 20
+"""Objects that a detector's class needs for its figures at other thresholds."""
 BoxError = Literal["missed", "wrong_class", "badly_placed", "duplicate", "background"]
 BOX_ERRORS: tuple[BoxError, ...] = get_args(BoxError)
 Measure = Literal["specificity", "npv", "f1", "auc", "calibration_error"]
 MEASURES: tuple[Measure, ...] = get_args(Measure)
+
+
+def has_too_few(case: Case, units: int) -> bool:
+    """Whether a problem with cases in so many independent images is too small to search or pass."""
+    return case != "image" and units < FEWEST_IMAGES
+
+
 NAMES = {
     "specificity": "specificity",
     "npv": "negative predictive value",

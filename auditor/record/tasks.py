@@ -1,6 +1,8 @@
 """A record's problems, and the words that differ by task.
 
-No other code that reads a record asks which task it is of. It loops over `problems_of`.
+Most code that reads a record loops over `problems_of`, and need not know the task. The figures of
+boxes have no counterpart in a classifier, so the code that shows them asks
+`report.boxes.detector_of`: the report, the review page, the diff, the exports and the console.
 """
 
 from collections.abc import Mapping
@@ -65,7 +67,7 @@ class TaskWords(NamedTuple):
     outputs: str = "classes"
     accuracy: str = "accuracy"
     """What the record's overall accuracy is."""
-    overview: str = "Accuracy on {images}: {accuracy}."
+    overview: str = "On {images}, the model's accuracy (its share of right answers) is {accuracy}."
     problem: str = ""
     """What one of several problems is called."""
     for_each: str = ""
@@ -91,19 +93,19 @@ class TaskWords(NamedTuple):
 
 def task_words(model: ModelInfo) -> TaskWords:
     if model.task == "multi-label":
-        each = "; ".join(f"{label}: {threshold}" for label, threshold in model.thresholds.items())
+        each = "; ".join(f"{at} for {quoted(label)}" for label, at in model.thresholds.items())
         return TaskWords(
-            decision_rule="Multi-label: each label by itself, when its probability reaches its "
-            f"threshold. {each}.",
+            decision_rule="The model can give an image several labels. It gives each label whose "
+            f"probability reaches that label's threshold: {each}.",
             output="label",
             outputs="labels",
             accuracy="accuracy of the worst label",
-            overview="{outputs} on {images}.",
+            overview="The audit tested {outputs} on {images}.",
             problem="label",
-            for_each=" That holds for each label by itself.",
-            for_each_accuracy=" That holds for each label, and with its images and the rest "
-            "weighed equally.",
-            for_mean=" The labels are the classes.",
+            for_each=" Each label must meet this rule by itself.",
+            for_each_accuracy=" Each label must meet this rule by itself, and must also meet it "
+            "when the images with and without the label are given equal weight.",
+            for_mean=" Here, each label counts as a class.",
             page_one=("label_figures",),
             method=("several_labels",),
         )
@@ -116,12 +118,12 @@ def task_words(model: ModelInfo) -> TaskWords:
             for threshold, own in shared.items()
         )
         return TaskWords(
-            decision_rule=f"A box ships when its score reaches its class's threshold: {each}.",
+            decision_rule="The model gives each box a confidence score. A box counts only if that "
+            f"score reaches the threshold: {each}.",
             kind="a detector",
             accuracy="recall of the worst class",
-            overview="{outputs} on {images}.",
+            overview="The audit tested {outputs} on {images}.",
             problem="class",
-            for_each=" That holds for each class by itself.",
             page_one=("detection/page_one",),
             method=("detection/matching",),
             folder="detection",
@@ -133,7 +135,7 @@ def task_words(model: ModelInfo) -> TaskWords:
         )
     if decision := model.decision:
         return TaskWords(
-            f"{quoted(decision.positive)} when its probability reaches {decision.threshold}; "
-            "otherwise the largest other output"
+            f"The model answers {quoted(decision.positive)} when its probability for that class "
+            f"reaches {decision.threshold}. Otherwise it answers with the most likely other class."
         )
-    return TaskWords("The class with the largest output")
+    return TaskWords("The model answers with the class to which it gives the highest score.")

@@ -1,15 +1,19 @@
 """A detector's classes, each with its objects and its boxes side by side."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
+from math import isclose
 from statistics import fmean
+from typing import ClassVar
 
+from auditor.policy.limits import Figure
 from auditor.record.base import Estimate
 from auditor.record.evidence import MARK_STYLES, Evidence, MarkedImage
 from auditor.record.groups import BOXES_WITHHELD, Attribute, Cell
 from auditor.record.performance import (
     BOX_ERRORS,
+    FEWEST_FOR_A_CURVE,
     FEWEST_IMAGES,
     BoxError,
     BoxFigures,
@@ -66,11 +70,22 @@ class GroupBlock:
     missing: int
     boxes_withheld: bool
 
+    @property
+    def extremes(self) -> tuple[Cell, Cell] | None:
+        """The worst group and the best, if their rates are shown and give the gap."""
+        shown = (cell for cell, _ in self.rows if not (cell.too_small or cell.covers))
+        rates = sorted((c.recall, n, c) for n, c in enumerate(shown) if c.recall is not None)
+        if len(rates) < 2 or self.gap.value is None:
+            return None
+        (low, _, worst), (high, _, best) = rates[0], rates[-1]
+        return (worst, best) if isclose(high - low, self.gap.value, abs_tol=_NEGLIGIBLE) else None
+
 
 @dataclass(frozen=True)
 class Detector:
     record: Record
     classes: list[BoxClass]
+    fewest_for_a_curve: ClassVar[int] = FEWEST_FOR_A_CURVE
 
     @cached_property
     def present(self) -> list[BoxClass]:
@@ -93,11 +108,15 @@ class Detector:
     @cached_property
     def mean_ap(self) -> Estimate:
         """As a rule takes it: the mean of the ends allows for any dependence between classes."""
-        each = [own.row.average_precision for own in self.present]
-        if not each:
-            return Estimate.undefined("The audit has no objects.")
-        ends = ("value", "low", "high")
-        return Estimate(**{end: fmean(getattr(one, end) for one in each) for end in ends})
+        each = (Figure.of(own.row.average_precision) for own in self.present)
+        mean = Figure.joined(filter(None, each), fmean)
+        return Estimate(**asdict(mean)) if mean else Estimate.undefined("The audit has no objects.")
+
+    @property
+    def name_of_boxes(self) -> str:
+        """What the record calls the first class's boxes, as an example of such names."""
+        problems, first = self.record.model.problems().items(), self.classes[0].name
+        return next(name for name, own in problems if (own.case, own.class_) == ("box", first))
 
     @cached_property
     def totals(self) -> dict[BoxError, int]:
@@ -109,10 +128,11 @@ class Detector:
         boxes = sum(own.row.predicted for own in self.classes)
         false, mean = sum(own.errors.false_boxes.n for own in self.classes), self.mean_ap
         ends = f" (95% interval {interval(mean)})" if self.present else ""
+        over = f", averaged over {len(self.present):,} classes" * (len(self.present) > 1)
         return (
             f"The model misses {self.totals['missed']:,} of {counted(objects, 'object')}, and "
-            f"{false:,} of its {counted(boxes, 'box')} {'is' if false == 1 else 'are'} false. Mean "
-            f"AP over {counted(len(self.present), 'class', 'classes')}: {amount(mean.value)}{ends}."
+            f"{false:,} of its {counted(boxes, 'box')} {'is' if false == 1 else 'are'} false. Its "
+            f"average precision (AP) is {amount(mean.value)}{ends}{over}."
         )
 
     @property
@@ -125,8 +145,8 @@ class Detector:
             )
         if self.absent:
             spots.append(
-                f"{self._some(self.absent)} no object in these images, so no recall and no AP: "
-                f"{names(self.absent)}."
+                f"{self._some(self.absent)} no object in these images, so the audit cannot tell "
+                f"whether the model finds such objects: {names(self.absent)}."
             )
         return spots
 
@@ -137,8 +157,11 @@ class Detector:
         for name in dict.fromkeys(self.record.declared_attributes):
             whole = sum(not b.is_partial and b.gap.value is not None for b in self.groups(name))
             if rest := len(self.present) - whole:
-                lacking.append(f"by {quoted(name)} in {counted(rest, 'class', 'classes')}")
-        return [f"Not every group could be judged: {listing(lacking, 4)}."] if lacking else []
+                lacking.append(
+                    f"the groups by {quoted(name)} in {counted(rest, 'class', 'classes')}"
+                )
+        said = f"The audit could not fully compare {listing(lacking, 4)}, so it may miss a gap."
+        return [said] if lacking else []
 
     def _some(self, some: list[str]) -> str:
         whole = counted(len(self.classes), "class", "classes")
@@ -157,10 +180,10 @@ class Detector:
 
     @cached_property
     def titles(self) -> dict[str, str]:
-        """For the record's name of each outcome: "Missed objects of “car”" and so on."""
+        """For the record's name of each outcome: "Missed “car” objects" and so on."""
         words = {"object": ("Missed", "Found"), "box": ("False", "Right")}
         return {
-            side: f"{word} {plural_of(terms.case)} of {quoted(terms.class_)}"
+            side: f"{word} {quoted(terms.class_)} {plural_of(terms.case)}"
             for terms in self.record.model.problems().values()
             for side, word in zip(terms.sides, words[terms.case], strict=True)
         }
@@ -239,11 +262,11 @@ def first_error(image: MarkedImage) -> str:
     first, *others = image.marks
     if first.score is None:
         given = dict.fromkeys(mark.class_ for mark in others if mark.score is not None)
-        rest = f" Boxes there: {names(given, most=3)}." if given else ""
-        return f"Missed: {quoted(first.class_)}.{rest}"
+        rest = f" Its boxes at that place say {names(given, most=3)}." if given else ""
+        return f"The model missed this {quoted(first.class_)}.{rest}"
     true = dict.fromkeys(mark.class_ for mark in others if mark.score is None)
-    rest = f" True objects there: {names(true, most=3)}." if true else ""
-    return f"False box: {quoted(first.class_)}, with a score of {first.score:.2f}.{rest}"
+    rest = f" At that place, the data has {names(true, most=3)}." if true else ""
+    return f"The false box says {quoted(first.class_)}, with a score of {first.score:.2f}.{rest}"
 
 
 BOX_FILTERS = {

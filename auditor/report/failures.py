@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from auditor.record.findings import Finding
 from auditor.record.performance import Case
-from auditor.record.phrases import FAILED, amount, counted, plural_of, quoted
+from auditor.record.phrases import FAILED, amount, counted, percent, plural_of, quoted
 from auditor.record.schema import Record
 from auditor.report.findings import is_about_the_box, side_titles
-from auditor.report.wording import in_points, percent, sentence
+from auditor.report.wording import in_points, sentence
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Failure:
 
     @property
     def cases(self) -> str:
-        return f"{plural_of(self.case)} of {quoted(self.class_)}"
+        return f"{quoted(self.class_)} {plural_of(self.case)}"
 
     @property
     def failed(self) -> str:
@@ -32,15 +32,15 @@ class Failure:
     @property
     def question(self) -> str:
         which = side_titles(self.finding)["with"]
-        return f"Is it acceptable if {self.cases} {which} are {self.failed} more often?"
+        return f"Is it acceptable if {self.cases} {which} are {self.failed} more often than others?"
 
     @property
     def where(self) -> str:
         if is_about_the_box(self.finding):
-            return f"It is measured from each {self.case}'s own size and place in its image."
+            return f"This finding is about the size, shape or position of each {self.case}."
         if self.finding.view == "scene":
-            return f"It is about the whole image around the {self.case}."
-        return f"It is about the {self.case} itself."
+            return f"This finding is about the whole image around the {self.case}."
+        return f"This finding is about a close-up of the {self.case}, and not the whole image."
 
     @property
     def harm(self) -> list[str]:
@@ -49,19 +49,19 @@ class Failure:
         for each in finding.comparisons:
             if each.rate_with is not None and each.rate_without is not None:
                 said.append(
-                    f"Of the {counted(each.n_with, self.case)} of {quoted(self.class_)} {having}, "
-                    f"{percent(each.rate_with)} are {self.failed}, against "
-                    f"{percent(each.rate_without)} of the {each.n_without:,} {lacking}."
+                    f"Of the {self._counted(each.n_with)} {having}, {percent(each.rate_with)} are "
+                    f"{self.failed}. Of the {each.n_without:,} {lacking}, "
+                    f"{percent(each.rate_without)} are {self.failed}."
                 )
         if not said:
             why = sentence(finding.effect.reason) if finding.effect.reason else ""
-            return [
-                f"No rates can be given, which does not show that nobody is hurt. {why}".strip()
-            ]
+            none = "The audit cannot give the error rates. That does not show that nobody is hurt."
+            return [f"{none} {why}".strip()]
         if (same := finding.at_same_size) and same.value is not None:
             said.append(
-                f"Among {plural_of(self.case)} of about one size, the difference is "
-                f"{in_points(same)}. The rules judge the plain rates above, whatever the size."
+                f"Size alone can cause errors, so the audit also compared {plural_of(self.case)} "
+                f"of similar size. Among those, the difference is {in_points(same)}. The rules "
+                "judge the rates above, which are not adjusted for size."
             )
         if growth := finding.growth:
             said.append(
@@ -69,32 +69,40 @@ class Failure:
                 f"{amount(growth.before, 'points')}. It changed by {in_points(growth.change)}."
             )
         if finding.status == "inconclusive":
-            said.append("These images do not settle how large the difference really is.")
+            said.append("With these images, the true difference could be small or large.")
         return said
 
     @property
     def how_to_tell(self) -> str:
         return (
-            f"Look at the pictures, and ask whether such {plural_of(self.case)} turn up in use, "
-            f"and who is harmed when one is {self.failed}. If they lie outside the system's "
-            "purpose, it may be a fair limit. If they matter, or belong to one group of people, it "
-            "is a flaw."
+            f"Look at the example pictures. Ask whether such {plural_of(self.case)} occur in real "
+            f"use, and who is harmed when one is {self.failed}. If they lie outside the system's "
+            "purpose, the weakness may be legitimate. If they matter, or belong to one group of "
+            "people, it is a bias."
         )
 
     @property
     def remedy(self) -> list[str]:
         having = side_titles(self.finding)["with"]
-        step = f"If it is a flaw, add training images that have {self.cases} {having}."
+        step = (
+            "If this is a bias, ask the engineer to add training images with "
+            f"{self.cases} {having}."
+        )
         if self.case == "box":
             step = (
-                "First check the pictures: a box also counts as false on an object that nobody "
-                "marked. If the boxes are truly false, add training images like these."
+                "First check the example pictures. A box also counts as false when it is on a real "
+                "object that nobody marked in the data. If the boxes are truly false, ask the "
+                "engineer to add training images like these."
             )
         more = self.finding.collect
         return [
-            f"{step} Then audit the new model. `auditor mitigate` does not apply to a detector.",
-            *([f"This audit could not settle it. {more}"] if more else []),
+            f"{step} The engineer then trains the model again, and audits the new one. The "
+            "built-in fix, `auditor mitigate`, does not apply to a detector.",
+            *([f"This finding is inconclusive. {more}"] if more else []),
         ]
+
+    def _counted(self, count: int) -> str:
+        return counted(count, f"{quoted(self.class_)} {self.case}")
 
 
 def pictured(finding: Finding, record: Record) -> str:

@@ -188,7 +188,7 @@ def test_crowds_and_difficult_objects_are_kept_but_not_counted(files, kind, mark
     data = files.load(getattr(files, kind)(SCENES | {"c": [("cat", [1, 1, 9, 9], mark)]}))
     assert getattr(objects_of(data, "c.png"), flag).tolist() == [True]
     assert data.audit.labels.sum() == 4
-    assert "1 of 5" in data.warnings[0]
+    assert "did not count 1 of the 5 objects" in data.warnings[0]
 
 
 def test_a_class_that_the_model_lacks_never_vanishes(files):
@@ -197,7 +197,7 @@ def test_a_class_that_the_model_lacks_never_vanishes(files):
     assert boxes_of(files.load(source, "values: {label: {Kitten: cat}}"))["c"][0][0] == "cat"
     data = files.load(source, "unaudited_classes: [kitten]")
     assert boxes_of(data)["c"] == []
-    assert "not audited: 'Kitten' (1)" in data.warnings[0]
+    assert "not audited: “Kitten” (1)" in data.warnings[0]
     files.refuses("the model finds 'dog'", source, "unaudited_classes: [Kitten, dog]")
 
 
@@ -213,7 +213,7 @@ def test_the_stated_size_must_fit_the_picture_as_it_is_read(files, suffix):
     assert objects_of(files.load(source), name).image_size == (WIDTH, HEIGHT)
     files.refuses("data.decoding: viewer", source, "decoding: stored")
     files.picture(f"coco/images/{name}", turn=3)
-    assert "drawn after their EXIF turn" in files.load(source).warnings[0]
+    assert "were marked after that change" in files.load(source).warnings[0]
     files.picture(f"coco/images/{name}", (60, 40))
     files.refuses("read as 60 x 40.*pictures that the boxes were drawn on", source)
 
@@ -391,7 +391,7 @@ def test_an_image_that_is_not_annotated_is_counted(files, kind, folder):
     files.picture(f"{kind}/{folder}/d.png")
     data = files.load(getattr(files, kind)())
     assert data.summary.n == 3
-    assert data.warnings[0].endswith("not audited: 1.")
+    assert "holds 1 other image, which the data does not list" in data.warnings[0]
 
 
 def test_voc_files_that_count_from_zero(files):
@@ -536,10 +536,10 @@ def test_fractions_give_the_pixels_that_their_authors_give(files, shared_data):
 
 def test_true_boxes_with_scores_are_remarked(files):
     data = files.load(files.coco(SCENES | {"c": [("cat", [1, 1, 9, 9], {"score": 0.9})]}))
-    assert "have a score, as a model's do: 1." in data.warnings[0]
+    assert "gives a confidence score for 1 true object." in data.warnings[0]
 
 
 def test_blood_cells_are_counted_as_their_authors_do(files, shared_data):
     data = files.load(shared_data / "blood-cells", "subset: all", ["RBC", "WBC", "Platelets"])
     assert (data.summary.n, data.audit.labels.sum()) == (364, 4888 - 2)
-    assert any("no area, and were left out: 2." in note for note in data.warnings)
+    assert any("no area. The audit left out 2 such objects." in note for note in data.warnings)

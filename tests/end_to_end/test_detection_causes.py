@@ -67,8 +67,8 @@ def test_a_cause_in_the_scene_is_told_with_plain_rates_and_measured_again(scenes
     ]
     # At one exposure, the noise of the dark pictures is more colourful too.
     assert finding["sentence"] in (
-        f"Objects of “ant” in {which} are missed {rates[0]:.0%} of the time, against "
-        f"{rates[1]:.0%} in the others."
+        f"The model misses {rates[0]:.0%} of the “ant” objects in {which}, and "
+        f"{rates[1]:.0%} of the other “ant” objects."
         for which in ("darker images", "images that are more colourful")
     )
     assert (finding["class"], finding["advice"], finding["excess"]) == ("missed ant", None, None)
@@ -98,7 +98,7 @@ def test_size_is_a_finding_and_a_cause_in_the_object_is_found_beside_it(scenes):
         expected={"missed ant": ["small"]},
     )
     size, cause, *rest = sorted(open_findings(outcome), key=lambda f: f["concept"] != "small")
-    assert re.match(r"Objects of “ant” that are small \(under [\d.]+% of the", size["sentence"])
+    assert re.search(r"the “ant” objects that are small \(under [\d.]+% of the", size["sentence"])
     assert size["expected"]
     assert (cause["concept"], cause["pattern"]["view"]) == ("cooler in colour", "own")
     assert cause["at_same_size"]["low"] > 0.2
@@ -128,11 +128,11 @@ def test_a_column_explains_false_boxes_and_forbidden_concepts_count_in_either_vi
     ]
     outcome = audit(scenes, boxes, "--verdict-only", rules=rules, data={"quote": ["site"]})
     said = [each["sentence"] for each in open_findings(outcome)]
-    assert any(s.startswith("Boxes of “ant” where “site” is “west” are false") for s in said)
+    assert any(s.startswith("Of the model's “ant” boxes where “site” is “west”, ") for s in said)
     tint, darkness = outcome.record["rules"]
     assert (tint["status"], darkness["status"]) == ("fail", "fail")
-    assert "Objects of “ant” that are cooler in colour are missed" in tint["sentence"]
-    assert "Boxes of “ant” in darker images are false" in darkness["sentence"]
+    assert re.search("misses .* “ant” objects that are cooler in colour", tint["sentence"])
+    assert re.search(r"“ant” boxes in darker images, \S+ are false", darkness["sentence"])
 
 
 def test_a_class_in_few_images_is_not_searched_and_holds_the_rule(scenes):

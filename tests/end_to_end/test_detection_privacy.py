@@ -49,9 +49,9 @@ def test_forbidden_measures_what_a_findings_name_stands_for(project):
     boxes = scenes.boxes(lambda own: own["bbox"][2] < 15) + false_in_the_west(scenes)
     said = {
         "small": "that are small (under",
-        "darker (whole image)": "in darker images are false",
-        "not darker (whole image)": "in darker images are false",
-        "site = west": "where “site” is “west” are false",
+        "darker (whole image)": "“ant” boxes in darker images, ",
+        "not darker (whole image)": "“ant” boxes in darker images, ",
+        "site = west": "“ant” boxes where “site” is “west”, ",
         "site = north": "was not tested",
     }
     outcome = judged(

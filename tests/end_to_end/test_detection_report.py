@@ -64,6 +64,9 @@ def test_the_report_counts_and_draws_each_kind_of_error(project, monkeypatch):
     for said in (overview, f"{HOSTILE} 80 96.2% (", "threshold of 0.5", "at least 50%"):
         assert said in page_one
     assert not CLASSIFIERS_WORDS.search(before_the_evidence_map(outcome.words))
+    assert re.search(
+        r"finds [\d.]+% of these objects in the group “\w+”, and [\d.]+% in", outcome.words
+    )
     assert "<img src=x" not in outcome.read("report.html")
     assert "The best precision is 100% at a recall of 25%" in outcome.read("report.html")
 
@@ -77,8 +80,8 @@ def test_the_report_counts_and_draws_each_kind_of_error(project, monkeypatch):
         "duplicate": ["3.png"],
         "background": ["4.png"],
     }
-    assert "False box: “bee”, with a score of" in outcome.words
-    assert f"True objects there: “{HOSTILE}”" in outcome.words
+    assert "The false box says “bee”, with a score of" in outcome.words
+    assert f"At that place, the data has “{HOSTILE}”" in outcome.words
     missed = next(image for image in drawn["missed"] if image["name"] == "0.png")
     pixels = np.asarray(Image.open(outcome.bundle / "evidence" / missed["file"]), dtype=float)
     left, top, side, _ = (round(n * len(pixels) / SIDE) for n in scenes.objects[0]["bbox"])
@@ -129,7 +132,7 @@ def test_a_detector_is_reviewed_signed_exported_archived_and_erased(project):
     bundle, findings = outcome.bundle, outcome.record["findings"]
     assert outcome.code == 3, outcome.console
     assert not CLASSIFIERS_WORDS.search(before_the_evidence_map(outcome.words))
-    for said in ("missed objects of “ant”", "false boxes of “bee”", "false bee box", "found ant"):
+    for said in ("missed “ant” objects", "false “bee” boxes", "false bee box", "found ant"):
         assert said in outcome.words
     small = next(f for f in findings if f["concept"] == "small" and f["class"] == "missed ant")
     with serving(bundle) as server:
@@ -137,7 +140,7 @@ def test_a_detector_is_reviewed_signed_exported_archived_and_erased(project):
             words_of(ask(server, p)[1]) for p in ("", f"finding/{findings.index(small)}")
         )
     assert "of 480 objects" in start
-    assert "Is it acceptable if objects of “ant” that are small are missed more often?" in page
+    assert "if “ant” objects that are small are missed more often than others?" in page
     assert not CLASSIFIERS_WORDS.search(start + page)
 
     def export(kind):
@@ -178,7 +181,7 @@ def test_a_detector_is_reviewed_signed_exported_archived_and_erased(project):
         scenes.boxes(), out="next", analyses=["groups"], previous="bundle", **keys
     )
     missed = 480 + 120 - len(boxes)
-    assert f"the new model mends {missed} and breaks 0" in better.words
+    assert f"finds {missed} that the earlier model missed, and misses 0 that" in better.words
     assert "bee 240 0 0 120 0" in better.words
     changes = run("diff", bundle, better.bundle)
     assert "precision of “bee”: 66.7% -> 100%" in changes

@@ -145,7 +145,11 @@ def test_a_huge_audit_fits_a_job_summary():
     findings = [make_finding(f"{'猫' * 2000}{number}") for number in range(400)]
     text = to_markdown(make_record(findings=findings), {}, signed=False)
     assert len(text.encode()) < 2**20
-    assert "370 more are left out" in text
+    section = text.partition("## Open findings")[2].partition("\n## ")[0]
+    shown = sum("猫" * 2000 in line for line in section.splitlines())
+    assert 0 < shown < 30
+    assert f"leaves out {400 - shown} more" in section
+    assert "\N{HORIZONTAL ELLIPSIS}" not in text
 
 
 @pytest.mark.parametrize("kind", FORMATS)

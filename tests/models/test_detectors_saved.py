@@ -199,7 +199,10 @@ def test_a_bad_box_is_named(tmp_path, change, message):
 
 
 def test_images_that_the_data_lacks(tmp_path):
-    assert warned(saved(tmp_path, [*results(), LOW | {"image_id": 99}]), "does not list: 1 of 5")
+    assert warned(
+        saved(tmp_path, [*results(), LOW | {"image_id": 99}]),
+        "5 images, and the data does not list 1 of",
+    )
     with pytest.raises(InputError, match="nor is any other image"):
         saved(tmp_path, results(lambda n: 100 + n))
     with pytest.raises(InputError, match="would both be"):
@@ -215,7 +218,7 @@ def test_another_format_is_named(tmp_path, form):
 
 
 def test_doubts_about_scale_classes_and_a_cut(tmp_path):
-    phrases = ["outside their image", "far from every true box", "another class", "understated"]
+    phrases = ["outside their image", "far from every true object", "another class", "understated"]
 
     def doubts(boxes):
         inputs = saved(tmp_path, boxes)
@@ -235,11 +238,11 @@ def test_a_class_that_the_data_does_not_list(tmp_path):
     assert inputs.model.info.classes == ["ant", "bee", "cat"]
     assert given(inputs) == OBJECTS
     assert inputs.data.audit.labels.tolist() == [[1, 1, 0]] * 4
-    assert warned(inputs, "ships no box of them: 'hat'")
+    assert warned(inputs, "covers these classes of the model: “hat”")
 
     inputs = saved(tmp_path, [*boxes, hat | {"score": 0.5}], classes=classes)
     assert (0, "hat", hat["bbox"]) in given(inputs)
-    assert warned(inputs, "does not list: 'hat'. Each counts as a false box")
+    assert warned(inputs, "does not list: “hat”. Each counts as a false box")
 
     policy = {"rules": [{"id": "hats", "check": "recall", "class": "hat", "min": 0.5}]}
     inputs = saved(tmp_path, boxes, classes=classes, more={"policy": policy})

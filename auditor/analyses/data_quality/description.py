@@ -13,7 +13,10 @@ from auditor.stats.within_classes import class_rows
 _MOST_VALUES = 12
 
 
-def describe(images: Dataset, *, classes: Sequence[str], fewest: int) -> SetDescription:
+def describe(
+    images: Dataset, *, classes: Sequence[str], fewest: int, conflicts: int | None = None
+) -> SetDescription:
+    """Give `conflicts` where the images' labels do not show them."""
     units, labels = images.units.tolist(), images.labels.tolist()
     counts = {name: Count(images=0, units=0) for name in classes} | {
         classes[label]: Count(images=len(rows), units=len(np.unique(images.units[rows])))
@@ -37,7 +40,7 @@ def describe(images: Dataset, *, classes: Sequence[str], fewest: int) -> SetDesc
         thin={name: groups for name, groups in thin.items() if groups},
         rare_groups=rare,
         repeats=len(images) - len(set(images.digests)),
-        conflicts=len(conflicting_rows(images)),
+        conflicts=len(conflicting_rows(images)) if conflicts is None else conflicts,
     )
 
 

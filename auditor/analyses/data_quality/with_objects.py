@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,10 +14,13 @@ from auditor.data.dataset import AuditData, Dataset
 from auditor.record.data_quality import DataQuality, SetDescription
 from auditor.spec.schema import Spec
 
-NO_TRAINING_DATA = "The training data was not examined, because the spec has no `data.train`."
+NO_TRAINING_DATA = (
+    "The training data was not examined, because the audit's settings (the spec) do not name it "
+    "in `data.train`."
+)
 _NO_LABELS = (
-    "Wrong or missing boxes, odd images, patterns, and what goes with a class in training were not "
-    "looked for. Those need one label for each image."
+    "The audit did not look for wrong or missing boxes, unusual images, patterns, or things that "
+    "are linked to a class in the training data. Those checks need one label for each image."
 )
 
 
@@ -25,7 +29,7 @@ def examine_objects(
 ) -> DataQuality:
     """Up to `most` training images are compared with the audit's."""
     audit, train, fewest = data.audit, data.train, spec.groups.min_size
-    own = _describe(audit, classes, fewest).model_copy(update={"conflicts": len(data.conflicts)})
+    own = _describe(audit, classes, fewest, len(data.conflicts))
     found = DataQuality(min_size=fewest, audit=own, has_labels=False, not_assessed=[_NO_LABELS])
     if train is None:
         return found.model_copy(update={"not_assessed": [NO_TRAINING_DATA, _NO_LABELS]})
@@ -46,7 +50,7 @@ def examine_objects(
         if max(shown[both.in_training].mean(), shown[~both.in_training].mean()) >= SMALLEST
     ]
     update = {
-        "train": _describe(train, classes, fewest),
+        "train": _describe(train, classes, fewest, _conflicts(train)),
         "differences": [entry for _, entry in find_differences(traits, fewest=fewest)],
         "columns_compared": columns,
         "train_compared": len(sample),
@@ -58,15 +62,18 @@ def _as_one_class(images: Dataset) -> Dataset:
     return replace(images, labels=np.zeros(len(images), dtype=np.int64))
 
 
-def _describe(images: Dataset, classes: Sequence[str], fewest: int) -> SetDescription:
+def _conflicts(images: Dataset) -> int:
+    """Files whose identical copy has other numbers of objects."""
+    counts = np.unique(images.labels, axis=0, return_inverse=True)[1].ravel()
+    return len(conflicting_rows(replace(images, labels=counts)))
+
+
+def _describe(
+    images: Dataset, classes: Sequence[str], fewest: int, conflicts: int
+) -> SetDescription:
     """An image counts for each class of which it has an object."""
     rows, labels = np.nonzero(images.labels)
-    counts = np.unique(images.labels, axis=0, return_inverse=True)[1].ravel()
-    whole = describe(_as_one_class(images), classes=[""], fewest=fewest)
-    by_class = describe(
-        replace(images.take(rows.tolist()), labels=labels), classes=classes, fewest=fewest
-    )
-    conflicts = len(conflicting_rows(replace(images, labels=counts)))
-    return whole.model_copy(
-        update={"classes": by_class.classes, "thin": by_class.thin, "conflicts": conflicts}
-    )
+    described = partial(describe, fewest=fewest, conflicts=conflicts)
+    whole = described(_as_one_class(images), classes=[""])
+    by_class = described(replace(images.take(rows.tolist()), labels=labels), classes=classes)
+    return whole.model_copy(update={"classes": by_class.classes, "thin": by_class.thin})

@@ -22,6 +22,7 @@ from auditor.data.tables.formats import as_text
 from auditor.data.tables.image_paths import tidy_name
 from auditor.errors import InputError
 from auditor.record.digests import digest_file
+from auditor.record.phrases import counted
 from auditor.spec.schema import DataSpec
 from auditor.spec.text import check_file, decode, quoted
 
@@ -46,7 +47,10 @@ def read_coco(file: Path, data: DataSpec) -> Annotations:
         found.append(Annotated(key, path, name, file, boxes[key], size, fields, problem))
     notes = []
     if scored := sum("score" in box.fields for own in boxes.values() for box in own):
-        notes.append(f"In {file.name}, true boxes that have a score, as a model's do: {scored:,}.")
+        notes.append(
+            f"The file {file.name} gives a confidence score for {counted(scored, 'true object')}. "
+            "Scores usually come from a model, so ask the engineer who marked the objects."
+        )
     return Annotations(file, categories, found, notes, _FIX)
 
 

@@ -8,6 +8,7 @@ from auditor.arrays import Bools, Floats
 from auditor.data.boxes.annotations import Annotated, Annotations
 from auditor.data.images.files import Reading, Shape, shape_of
 from auditor.errors import InputError
+from auditor.record.phrases import counted
 from auditor.spec.schema import Spec
 
 _UNKNOWN_SIZE = (10**4, 10**4)
@@ -72,8 +73,10 @@ def _check_sizes(
     unsure = [own for own, shape in pairs if shape.is_turned and not (own.size and shape.swaps)]
     if count := sum(bool(image.boxes) for image in unsure):
         notes.append(
-            f"The boxes of {count:,} {split} images were taken to be drawn "
-            f"{'before' if reading.stored else 'after'} their EXIF turn. No stated size shows it."
+            f"A photo viewer rotates or mirrors {counted(count, f'{split} image')} (EXIF "
+            "orientation). The audit assumed that the objects there were marked "
+            f"{'before' if reading.stored else 'after'} that change, and could not check this. If "
+            "the assumption is wrong, the marked objects are in the wrong place."
         )
 
 
@@ -106,12 +109,14 @@ def _usable(
             raise refuse(wrong, problem)
         if wrong.any():
             notes.append(
-                f"True boxes of {split} images that {problem}, and were left out: {wrong.sum():,}."
+                f"Some objects in the {split} images are marked with boxes that {problem}. The "
+                f"audit left out {counted(int(wrong.sum()), 'such object')}."
             )
     if over.sum() > max(_SLIPS, len(bounds) / 2):
         raise refuse(over, "pass their image's edge")
     if count := (over & ~outside).sum():
         notes.append(
-            f"True boxes of {split} images that pass the edge, and were kept whole: {count:,}."
+            f"In the {split} images, the data marks {counted(int(count), 'object')} with a box "
+            "that reaches past the image's edge. Such boxes were kept whole."
         )
     return np.asarray(~(empty | outside))

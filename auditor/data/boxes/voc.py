@@ -23,8 +23,9 @@ from auditor.data.boxes.annotations import (
 from auditor.data.images.files import visible_entries, visible_files
 from auditor.data.tables.image_paths import has_image_suffix, tidy_name
 from auditor.errors import InputError
+from auditor.record import phrases
 from auditor.spec.schema import DataSpec
-from auditor.spec.text import check_file, decode, from_file_name, quoted, read_text
+from auditor.spec.text import check_file, decode, from_file_name, read_text
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _FIX = "VOC's xmin, ymin, xmax and ymax are corners, in pixels."
@@ -53,15 +54,16 @@ def read_voc(root: Path, data: DataSpec, *, training: bool) -> Annotations:
     subset, subsets = _subset(root, data, training=training), voc_subsets(root)
     stems = _listed(subsets[subset]) if subset else [*files]
     if subset and not training:
-        notes.append(f"The audit images are the subset {quoted(subset)} of {root.name}.")
+        notes.append(f"The audit used only the part {phrases.quoted(subset)} of {root.name}.")
     parsed = {stem: _read(files[stem], data.encoding) for stem in stems if stem in files}
     boxes = [box for own in parsed.values() for box in own.boxes]
     first = 1 if data.first_pixel is None else data.first_pixel
     if data.first_pixel is None and any(0 in box.bounds[:2] for box in boxes):
         first = 0
         notes.append(
-            f"Some boxes in {root.name} start at 0, so its pixels were counted from 0, not from 1 "
-            "as in VOC. data.first_pixel settles it."
+            f"Some boxes in {root.name} start at pixel 0, so the audit counted from 0, although "
+            "this format (VOC) usually counts from 1. That moves a box by one pixel. The engineer "
+            "can state which is right in `data.first_pixel`."
         )
     usual = [top / name for top in (root, folder.parent) for name in ("JPEGImages", "images")]
     finder = finder_for(stems, [data.images] if data.images else [folder, *usual, _top(root)])
@@ -140,7 +142,9 @@ def _parsed(file: Path, content: bytes, encoding: str | None) -> _File:
     try:
         from defusedxml.ElementTree import fromstring
     except ImportError as error:
-        raise InputError("To audit a detector, run: pip install 'auditor[detection]'") from error
+        raise InputError(
+            "A detector needs an extra. In auditor's repository, run: pip install '.[detection]'"
+        ) from error
     try:
         root = fromstring(decode(content, file, encoding=encoding)[0].strip())
     except (ParseError, ValueError) as error:

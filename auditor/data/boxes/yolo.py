@@ -22,6 +22,7 @@ from auditor.data.boxes.annotations import (
 )
 from auditor.data.images.files import SUFFIXES, visible_files
 from auditor.errors import InputError
+from auditor.record import phrases
 from auditor.spec.schema import DataSpec
 from auditor.spec.text import absolute_path, check_file, from_file_name, listed, quoted, read_text
 
@@ -51,7 +52,7 @@ def read_yolo(file: Path, data: DataSpec, *, training: bool) -> Annotations:
         decimals = max(decimals, own)
     notes = []
     if len(subsets) > 1 and not training:
-        notes.append(f"The audit images are the subset {quoted(subset)} of {file.name}.")
+        notes.append(f"The audit used only the part {phrases.quoted(subset)} of {file.name}.")
     if missing := [image for image in images if image.remark]:
         notes.append(_without_label_file(missing, len(images), training=training))
         # As a column, so that the search can tell whether the false boxes lie in these images.
@@ -70,7 +71,10 @@ def _without_label_file(missing: list[Annotated], total: int, *, training: bool)
             f"{missing[0].file} does not exist, and {count} have no label file. Put the files in "
             "a folder `labels` beside `images`. Give an empty file to an image with no objects."
         )
-    return f"{count} have no label file, and were read as having no objects."
+    return (
+        f"{count} have no label file, which would list their objects. The audit assumed that they "
+        "have no objects." + " Any box that the model draws there counts as false." * (not training)
+    )
 
 
 def _settings(file: Path) -> dict[str, Any]:

@@ -26,8 +26,8 @@ _NO_CLASS = {"", "n/a", "background", "__background__", "no object"}
 
 class Detector(AuditedModel):
     why_no_gradients = (
-        "Grad-CAM and TCAV explain a class's score for a whole image, so they do not apply to a "
-        "detector."
+        "Grad-CAM and TCAV are methods that explain one answer for a whole image. They do not "
+        "apply to a detector, which answers with boxes."
     )
     box_format: BoxFormat | None = None
     """How its boxes were read, where the user says that."""

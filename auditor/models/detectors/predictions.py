@@ -10,7 +10,7 @@ from auditor.arrays import Floats, Ints
 from auditor.data.boxes.catalogue import Catalogue, catalogue
 from auditor.data.boxes.layouts import layout_of
 from auditor.data.cells import decode_value, label_codes
-from auditor.data.images.files import SUFFIXES, Reading, open_image
+from auditor.data.images.files import SUFFIXES, Reading, open_image, shape_of
 from auditor.errors import InputError
 from auditor.models.detectors.detector import Detector
 from auditor.models.detectors.results_file import Results, read_results
@@ -24,6 +24,7 @@ from auditor.models.detectors.rows import (
 )
 from auditor.models.keys import model_file
 from auditor.models.outputs.identity import Origin
+from auditor.record.phrases import counted
 from auditor.record.weights import weights_digest
 from auditor.spec.model import BoxFormat
 from auditor.spec.schema import Spec
@@ -55,8 +56,8 @@ class SavedDetector(Detector):
         files = _files(results, images.tolist(), truth)
         if strangers := files.count(None):
             self.warnings.append(
-                f"The model's file has boxes for images that the data does not list: {strangers:,}"
-                f" of {len(files):,}. Those boxes were passed over."
+                f"The file of the model's boxes covers {counted(len(files), 'image')}, and the "
+                f"data does not list {strangers:,} of them. The audit ignored the boxes there."
             )
         self._rows: dict[str, Floats] = {}
         for place, own in class_rows(places).items() if files else ():
@@ -70,7 +71,9 @@ class SavedDetector(Detector):
     def _in_pixels(self, path: Path, rows: Floats) -> Floats:
         if not len(rows) or not is_in_fractions(self.box_format):
             return rows
-        size = open_image(path, Reading.of(self.spec.data)).size
+        reading = Reading.of(self.spec.data)
+        # Where the header cannot be read, opening the image says why.
+        size = (shape_of(path, reading) or open_image(path, reading)).size
         return np.asarray(rows * [*size, *size, 1, 1])
 
     def _unnamed(self, results: Results, rows: Floats, outputs: Ints) -> list[str]:
@@ -85,8 +88,8 @@ class SavedDetector(Detector):
             )
         numbers = sorted({str(results.labels[n]) for n in np.flatnonzero(unnamed)})
         warning = (
-            f"The model's file has class numbers with no name: {bare_list(numbers)}. None of their "
-            "boxes reaches a threshold, and they were passed over."
+            f"The file of the model's boxes has class numbers with no name: {bare_list(numbers)}. "
+            "The audit ignored their boxes, whose scores are all too low to count."
         )
         return [warning] if numbers else []
 

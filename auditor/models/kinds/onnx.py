@@ -1,6 +1,7 @@
 """`kind: onnx`."""
 
 import ast
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -32,10 +33,14 @@ INPUT_TYPES = {
     "tensor(int8)": np.int8,
 }
 _DETECTOR_TASKS = ("detect", "segment", "pose", "obb")  # as Ultralytics names them
-NO_GRADIENTS = "An ONNX file is run for its scores alone, and gives no gradients."
+NO_GRADIENTS = (
+    "The audit cannot look inside the model, because an ONNX file gives only scores, and no "
+    "gradients."
+)
 
 
-def open_session(spec: Spec) -> tuple[Any, "Graph", Origin]:
+def open_session(spec: Spec) -> tuple[Any, Callable[[], "Graph"], Origin]:
+    """Reading the graph parses the file a second time, so that is left to those who need it."""
     path, where = model_file(spec), spec.where("model")
     try:
         import onnxruntime
@@ -51,22 +56,28 @@ def open_session(spec: Spec) -> tuple[Any, "Graph", Origin]:
     options.log_severity_level = 4  # its errors reach the user through ours
     # Idle threads that spin would slow the other models of the audit.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    with blamed_on_input(where, f"{path} cannot be read as ONNX", "Export the model again."):
+    problem = f"{path} cannot be read as ONNX", "Export the model again."
+    with blamed_on_input(where, *problem):
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-        graph = Graph(path)
+
+    def read_graph() -> Graph:
+        with blamed_on_input(where, *problem):
+            return Graph(path)
+
     libraries = [f"onnxruntime=={onnxruntime.__version__}"]
     recorded = _recorded(session.get_modelmeta().custom_metadata_map, f"{where}: {path}")
-    return session, graph, Origin(digest, libraries=libraries, recorded=recorded)
+    return session, read_graph, Origin(digest, libraries=libraries, recorded=recorded)
 
 
 def load(spec: Spec) -> BlackBoxModel:
     path, where = model_file(spec), spec.where("model")
-    session, graph, origin = open_session(spec)
+    session, read_graph, origin = open_session(spec)
     metadata = session.get_modelmeta().custom_metadata_map
     if metadata.get("task") in _DETECTOR_TASKS:
         raise InputError(f"{where}: {path} is {DETECTOR}")
     output = pick_output(spec, {item.name: item for item in session.get_outputs()})
     refuse_grid(spec, output.shape)
+    graph = read_graph()
     if graph.draws_random_numbers():
         raise InputError(
             f"{where}: {path} draws random numbers, so an image's scores would change from run to "

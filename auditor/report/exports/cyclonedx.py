@@ -173,8 +173,8 @@ def _assessment(attribute: Attribute) -> _Json:
     harms = f"Not assessed. {attribute.not_assessed or gap.reason or ''}".strip()
     if gap.value is not None and not attribute.not_assessed:
         harms = (
-            f"Within a class, recall differs between groups by up to {amount(gap.value, 'points')} "
-            f"(95% interval {interval(gap)})."
+            "Within a class, the share that the model gets right (recall) differs between groups "
+            f"by up to {amount(gap.value, 'points')} (95% interval {interval(gap)})."
         )
         if any(cell.too_small for cell in attribute.cells):
             harms += " Groups that are too small to judge are left out."

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from auditor.policy.judgement import Judgement
 from auditor.policy.waivable import margin_sentence
 from auditor.record.decisions import FindingName
+from auditor.record.phrases import quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
 from auditor.report.signoff_block import SignOff
@@ -29,7 +30,10 @@ def reviewed(judgement: Judgement, names: Names) -> list[str]:
         said = [f"Also called {names[finding.id]}."] if finding.id in names else []
         if made := carried.get(finding.id):
             until = f" until {made.until}" if made.until else ""
-            said.append(f"Carried over: {word(made.decision)}{until}, by {made.reviewer}.")
+            said.append(
+                f"The decision of {made.reviewer} is carried over from the earlier audit: "
+                f"{word(made.decision)}{until}."
+            )
         if said:
             lines.append(" ".join([f"{finding.id}, {finding.title}.", *said]))
     return lines + _earlier_waivers(judgement.record)
@@ -40,9 +44,9 @@ def _earlier_waivers(record: Record) -> list[str]:
     unmet = {rule.id for rule in record.rules if rule.status != "pass"}
     earlier = [each.decision for each in record.previous.decisions] if record.previous else []
     return [
-        f"In the earlier audit, {made.reviewer} waived {made.rule} until {made.until}. "
-        f"{margin_sentence(made, record.rules)} The exit code of the run says whether it covers "
-        "this model."
+        f"In the earlier audit, {made.reviewer} waived the rule {quoted(str(made.rule))} until "
+        f"{made.until}. {margin_sentence(made, record.rules)} This export does not say whether the "
+        "waiver covers this model. The exit code of `auditor run` does."
         for made in earlier
         if made.rule in unmet
         and made.margin is not None
@@ -55,7 +59,7 @@ def next_step(judgement: Judgement, rule: RuleResult) -> str:
     if rule.check != "shortcuts" or not judgement.carried:
         return rule.next_step or ""
     after = next((r for r in judgement.rules(judgement.carried) if r.id == rule.id), rule)
-    outcome = f"With the decisions carried over, if they are counted: {word(after.status)}."
+    outcome = f"If the decisions carried over are counted, the result is: {word(after.status)}."
     return f"{outcome} {after.next_step or ''}".strip()
 
 

@@ -3,7 +3,7 @@
 from auditor.data.tables.writing import csv_text
 from auditor.errors import InputError
 from auditor.record.base import Estimate
-from auditor.record.performance import BoxPoint, OperatingPoint
+from auditor.record.performance import FEWEST_FOR_A_CURVE, BoxPoint, OperatingPoint
 from auditor.record.phrases import names
 from auditor.record.schema import Record
 from auditor.record.tasks import problems_of
@@ -55,20 +55,21 @@ def _of_boxes(detector: Detector) -> str:
 def cautions(record: Record) -> list[str]:
     if detector := detector_of(record):
         absent = [own.name for own in detector.classes if not own.errors.other_thresholds]
-        why = "A class needs 20 objects, and no threshold below its lowest score is tried."
-        return [f"No new threshold is listed for {names(absent, last='or')}. {why}"] * bool(
-            absent
-        ) + [_CONFIRM]
-    listed = {point.class_ for point, _ in _points(record) if not point.shipped}
-    classes, decision = record.model.classes, record.model.decision
-    wanted = [decision.positive] if decision and len(classes) == 2 else classes
-    if not (absent := [name for name in wanted if name not in listed]):
-        return [_CONFIRM]
-    return [
-        f"No new threshold is listed for {names(absent, last='or')}. A class needs enough images "
-        "with different scores, and past 12 classes, a place under `focus`.",
-        _CONFIRM,
-    ]
+        why = (
+            f"A class needs {FEWEST_FOR_A_CURVE} objects, and no threshold below the lowest score "
+            "of its boxes is tried."
+        )
+    else:
+        listed = {point.class_ for point, _ in _points(record) if not point.shipped}
+        classes, decision = record.model.classes, record.model.decision
+        wanted = [decision.positive] if decision and len(classes) == 2 else classes
+        absent = [name for name in wanted if name not in listed]
+        why = (
+            "A class needs enough images with different scores. If the model has more than 12 "
+            "classes, the class must also be listed under `focus` in the spec."
+        )
+    unlisted = [f"No new threshold is listed for {names(absent, last='or')}. {why}"]
+    return [*(unlisted if absent else []), _CONFIRM]
 
 
 def _points(record: Record) -> list[tuple[OperatingPoint, float]]:

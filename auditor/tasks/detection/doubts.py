@@ -22,6 +22,7 @@ _BETTER = 0.2
 """In mean overlap. A model that is merely poor gains nothing like this from another format."""
 _STICKS_OUT = 0.1
 """Of the picture's side. Many detectors do not clip their boxes."""
+_SUREST = "Of the model's most confident boxes"
 
 _Pair = tuple[Objects, Detections]
 
@@ -51,9 +52,10 @@ def _cut(answers: Sequence[Detections], threshold: float) -> list[str]:
     if not len(scores) or scores.min() < min(_LIKELY_CUT, threshold) or not threshold:
         return []
     return [
-        f"No box of the model has a score under {np.floor(scores.min() * 1000) / 1000:g}. If lower "
-        "ones were cut off, average precision is understated, and so is recall at any threshold "
-        "below the cut. Keep every box, however low its score."
+        f"No box of the model has a score under {np.floor(scores.min() * 1000) / 1000:g}, so boxes "
+        "with lower scores may have been removed before the audit. If they were, average precision "
+        "is understated, and so is recall at any lower threshold. Ask the engineer to keep every "
+        "box, however low its score."
     ]
 
 
@@ -79,7 +81,10 @@ def _other_format(model: Detector, pairs: list[_Pair]) -> list[str]:
         f"Read as `{other}`, they would overlap by {fits[other]:.0%}."
     )
     if model.spec.model.boxes:
-        return [f"The model's {found} Check `model.boxes`."]
+        return [
+            f"The audit may have misread the format of the model's boxes. The {found} Ask the "
+            "engineer to check `model.boxes`."
+        ]
     raise InputError(
         f"{model.spec.where('model', 'boxes')}: the model's {found} Set this key to the format "
         "that they have."
@@ -96,18 +101,20 @@ def _misplaced(pairs: list[_Pair]) -> list[str]:
         start, end = own.bounds[:, :2] / size, (own.bounds[:, :2] + own.bounds[:, 2:]) / size
         is_outside += ((start < -_STICKS_OUT) | (end > 1 + _STICKS_OUT)).any(axis=1).tolist()
     check = (
-        "Check their format, that they are in the pixels of the picture and not of the model's "
-        "input, and that they belong to these images."
+        "The audit may have misread the boxes. Ask the engineer to check their format, that they "
+        "belong to these images, and that they are measured on the original image and not on the "
+        "model's resized copy."
     )
     warnings = []
     if (share := np.mean(is_outside)) > _STICKS_OUT:
-        warnings.append(f"Of the model's surest boxes, {share:.0%} reach well outside their image.")
+        warnings.append(f"{_SUREST}, {share:.0%} reach well outside their image.")
     if (share := np.mean(np.less(best, _NEAR))) > _ON:
-        warnings.append(f"Of the model's surest boxes, {share:.0%} are far from every true box.")
+        warnings.append(f"{_SUREST}, {share:.0%} are far from every true object.")
     warnings = [" ".join([*warnings, check])] if warnings else []
     if len(is_other) >= _FEWEST_BOXES and (share := np.mean(is_other)) > _ON:
         warnings.append(
-            f"Of the model's surest boxes that lie on an object, {share:.0%} name another class. "
-            "Check that each class number stands for the right name, as in `model.classes`."
+            f"{_SUREST} that lie on an object, {share:.0%} name another class. The classes may "
+            "have been mixed up. Ask the engineer to check that each class number stands for the "
+            "right name, as in `model.classes`."
         )
     return warnings

@@ -10,7 +10,13 @@ import numpy as np
 from auditor.arrays import Bools, Ints
 from auditor.data.boxes.types import Objects
 from auditor.record.base import Estimate
-from auditor.record.performance import BOX_ERRORS, BoxFigures, BoxPoint, ErrorCount
+from auditor.record.performance import (
+    BOX_ERRORS,
+    FEWEST_FOR_A_CURVE,
+    BoxFigures,
+    BoxPoint,
+    ErrorCount,
+)
 from auditor.stats.average_precision import Ranked
 from auditor.stats.counts import per_image
 from auditor.stats.influence import RECALLS
@@ -20,10 +26,9 @@ from auditor.stats.within_classes import class_rows
 from auditor.tasks.detection.matching import Matches, overlaps
 
 NO_OBJECTS = "The audit has no object of this class."
-_NO_BOXES = "The model gave no box of this class at its threshold."
+_NO_BOXES = "The model drew no box of this class with a score that reaches its threshold."
 NEAR = 0.1
 """A false box that overlaps an object this much is badly placed, as in TIDE."""
-_FEWEST_FOR_A_CURVE = 20
 _THRESHOLDS = [n / 10 for n in range(1, 10)]
 
 
@@ -68,7 +73,7 @@ class Shipped:
             else Ranked(hits[:-1], counted[:-1], units, objects).bounded(value)
         )
         curve, others = [], []
-        if len(objects) >= _FEWEST_FOR_A_CURVE:
+        if len(objects) >= FEWEST_FOR_A_CURVE:
             own = Ranked(hits[-1:], counted[-1:], units, objects)
             (best,) = own.precisions(np.ones(len(units), dtype=bool), len(objects))
             curve = [*map(tuple, np.c_[RECALLS, best][::5].round(3).tolist())]

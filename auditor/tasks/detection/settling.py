@@ -10,10 +10,10 @@ from auditor.data.loading import load_data
 from auditor.instruments.images import files_of
 from auditor.models.detectors.detector import Detector
 from auditor.models.interface import ImageModel, Outputs
+from auditor.record.phrases import counted, names
 from auditor.record.subject import ModelInfo
 from auditor.runtime.cache import Cache
 from auditor.spec.schema import Spec
-from auditor.spec.text import listed
 from auditor.tasks.classifying import model_pass, run_pass
 from auditor.tasks.detection.doubts import doubts
 from auditor.tasks.interface import task_of
@@ -21,6 +21,7 @@ from auditor.tasks.truth.class_names import ClassMatcher
 from auditor.tasks.truth.reader import truth_reader
 
 _TRIAL_IMAGES = 4
+_MOST_NAMES = 30
 
 
 class Settled(NamedTuple):
@@ -48,9 +49,9 @@ def settle(spec: Spec, model: Detector, data: AuditData, cache: Cache, *, trial:
     idle = [name for name in unlisted if not ships[name] and name not in asked]
     if idle:
         warnings.append(
-            "The data does not list these classes of the model, and on the "
-            f"{len(rows):,} images that it was run on, it ships no box of them: {listed(idle)}. "
-            "They were not audited, and nothing in this report covers them."
+            "Nothing in this report covers these classes of the model: "
+            f"{names(idle, most=_MOST_NAMES)}. The data does not list them, and the model reported "
+            f"no such object in {counted(len(rows), 'image')}, so they were not audited."
         )
         model = model.without(idle)
         data = load_data(truth_reader(spec, model.info.classes), cache=cache)
@@ -59,9 +60,10 @@ def settle(spec: Spec, model: Detector, data: AuditData, cache: Cache, *, trial:
         outputs = model.outputs(by_path[data.audit.paths[row]] for row in rows)
     if busy := [name for name in unlisted if ships[name]]:
         warnings.append(
-            f"The model ships boxes of classes that the data does not list: {listed(busy)}. Each "
-            "counts as a false box. If such objects were not annotated, leave the class out of "
-            "the audit with an empty name in `model.classes`."
+            "The model draws boxes for classes that the data does not list: "
+            f"{names(busy, most=_MOST_NAMES)}. Each counts as a false box. If nobody marked such "
+            "objects in the data, ask the engineer to leave the class out of the audit, with an "
+            "empty name in `model.classes`."
         )
     return Settled(model, data, outputs, rows, warnings)
 

@@ -18,6 +18,7 @@ from auditor.data.images.files import SUFFIXES, visible_entries
 from auditor.data.listing import Listing, Truth
 from auditor.data.truth import TruthReader
 from auditor.errors import InputError
+from auditor.record import phrases
 from auditor.record.digests import digest_bytes
 from auditor.spec.text import listed, loose, quoted
 from auditor.spec.yaml_reader import raise_problems
@@ -110,11 +111,14 @@ class DetectionReader(TruthReader):
             ]
         )
         if left_out:
-            each = listed(left_out, each=lambda name: f"{quoted(name)} ({counts[name]:,})")
-            notes.append(f"The model has no class for these objects. They are not audited: {each}.")
+            each = (f"{phrases.quoted(name)} ({counts[name]:,})" for name in left_out)
+            notes.append(
+                "The data marks objects for which the model has no class. These were not audited: "
+                f"{phrases.listing(each, 30)}."
+            )
         for position in (n for n, count in Counter(positions.values()).items() if count > 1):
-            names = " and ".join(quoted(name) for name, n in positions.items() if n == position)
-            notes.append(f"The labels {names} were read as one class.")
+            names = phrases.names((name for name, n in positions.items() if n == position), most=30)
+            notes.append(f"The audit treated the data's labels {names} as one class.")
         return positions
 
 
@@ -124,7 +128,10 @@ def _not_annotated(splits: list[Annotations]) -> list[str]:
     folders = filter(Path.is_dir, {image.path.parent for image in splits[0].images})
     files = (path for folder in folders for path in visible_entries(folder))
     if count := sum(path.suffix.lower() in SUFFIXES and path not in known for path in files):
-        return [f"Other images in the audit images' folder, which are not audited: {count:,}."]
+        return [
+            f"The folder of audit images holds {phrases.counted(count, 'other image')}, which the "
+            "data does not list for this audit. The model was not audited on such images."
+        ]
     return []
 
 
@@ -137,8 +144,9 @@ def _check_counted(found: Annotations, boxes: list[Box], notes: list[str]) -> No
         )
     if passed_over:
         notes.append(
-            "True boxes that are marked as a crowd or as difficult, and so give neither a miss nor "
-            f"a false box: {passed_over:,} of {len(boxes):,}."
+            f"The audit did not count {passed_over:,} of the {len(boxes):,} objects in the data, "
+            "which are marked as a crowd (many objects under one box) or as hard to recognise. "
+            "The model is not faulted for missing such an object, or for drawing a box on it."
         )
 
 

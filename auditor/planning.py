@@ -14,7 +14,7 @@ from auditor.data.dataset import AuditData
 from auditor.instruments.instruments import fastest_precision
 from auditor.models.checkpoints.folder import is_untracked_folder, list_checkpoints
 from auditor.models.loading import load_for_trial
-from auditor.record.performance import FEWEST_IMAGES
+from auditor.record.performance import has_too_few
 from auditor.runtime.hub import model_folder
 from auditor.spec.schema import Spec
 from auditor.spec.settings import Instruments
@@ -61,7 +61,7 @@ def _work(spec: Spec, analysis: Analysis, inputs: Inputs, problems: list[AuditDa
         return Work()
     if analysis.needs != "many cases":
         return analysis.work(spec, inputs)
-    large = [own for own in problems if own.summary.units >= FEWEST_IMAGES]
+    large = [own for own in problems if not has_too_few("object", own.summary.units)]
     each = [analysis.work(spec, replace(inputs, data=own)) for own in large] or [Work()]
     return Work(
         captioned=sum(own.captioned for own in each) // len(each),

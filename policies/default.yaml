@@ -5,14 +5,14 @@ rules:
   - id: not-constant
     check: not_constant
     reason: >-
-      A model that gives one answer to every image tells nothing apart, however accurate it looks
-      on unbalanced data.
+      A model that gives one answer to every image cannot tell the classes apart. It can still look
+      accurate when one class is much more common than the others.
   - id: accuracy
     check: accuracy
     min: 0.60
     reason: >-
-      Guessing between two classes is right half of the time. 60% is a floor above that, and not a
-      level that suits any particular purpose.
+      Guessing between two classes is right half of the time. 60% is only a minimum above
+      that, and may be far too low for the model's purpose.
   - id: every-class
     check: recall
     min: 0.50
@@ -22,14 +22,15 @@ rules:
     check: shortcuts
     max_effect: 0.20
     reason: >-
-      Every model depends a little on its surroundings. 20 points is a changed answer for one image
-      in five, which a person should look at, and a few hundred images can reveal it.
+      Every model is swayed a little by things such as the background. A difference of 20 points
+      means a different answer for one image in five, which a person should look at. A few hundred
+      images can reveal a difference of that size.
   - id: declared-groups
     check: gap
     max: 0.20
     if_declared: true
     evidence: model-labelled
     reason: >-
-      Where the audit declares groups, one of them should not be missed in one more image in five
-      than another. About a hundred images of each class and group can show this. Model-labelled
+      A gap of 20 points means that the model misses one more image in five for one group than for
+      another. About a hundred images of each class and group can show such a gap. Model-labelled
       groups are accepted, because this limit is meant to catch only large gaps.

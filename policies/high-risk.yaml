@@ -6,8 +6,8 @@ rules:
   - id: not-constant
     check: not_constant
     reason: >-
-      A model that gives one answer to every image tells nothing apart, however accurate it looks
-      on unbalanced data.
+      A model that gives one answer to every image cannot tell the classes apart. It can still look
+      accurate when one class is much more common than the others.
   - id: accuracy
     check: accuracy
     min: 0.90
@@ -28,14 +28,14 @@ rules:
     min: 0.80
     reason: >-
       When the model says that an image is not of a class, nobody may look again, so it may be wrong
-      at no more than twice the overall limit on errors. This holds only if the classes are as
-      common in the audit as in use.
+      at no more than twice the overall limit on errors. The figure applies only if the classes are
+      as common in the audit as in use.
   - id: ranking
     check: auc
     min: 0.90
     reason: >-
-      A case must score above a non-case nine times in ten, so that the result does not rest on one
-      lucky threshold.
+      An image of a class must score above an image of another class nine times in ten, so that the
+      result does not depend on one lucky threshold.
   - id: calibration
     check: calibration
     max: 0.10
@@ -46,7 +46,7 @@ rules:
     check: worst_group
     min: 0.75
     if_declared: true
-    reason: No declared group may fall more than 10 points below the floor for a class.
+    reason: No declared group may fall more than 10 points below the minimum for a class.
   - id: group-gap
     check: gap
     max: 0.10
@@ -58,8 +58,8 @@ rules:
     check: shortcuts
     max_effect: 0.10
     reason: >-
-      Anything that goes with a changed answer for one image in ten could use up the whole limit on
-      errors when conditions change, so a person should look at it.
+      Anything that is linked to a changed answer for one image in ten could use up the whole limit
+      on errors when conditions change, so a person should look at it.
   - id: mild-changes
     check: robustness
     max: 0.10
@@ -75,11 +75,11 @@ rules:
       shift: [0.05]
       occlusion: [0.2]
     reason: >-
-      Each change at its mildest can go unnoticed in use, so it may cost a class no more than the
-      limit on a gap between groups.
+      A mild change to an image can go unnoticed in use. It may therefore lower a class's recall by
+      no more than the limit on a gap between groups.
   - id: strong-changes
     check: robustness
     max: 0.35
     reason: >-
-      Staff can see a strong change and take the picture again. If they do not, a class at the floor
-      of 85% must still be recognised as often as it is missed.
+      Staff can see a strong change and take the picture again. If they do not, a class at the
+      minimum of 85% must still be recognised as often as it is missed.

@@ -6,7 +6,7 @@ rules:
   - id: not-constant
     check: not_constant
     reason: >-
-      A model that gives one answer to everyone shows no gap between groups, and tells nothing apart.
+      A model that gives one answer to everyone shows no gap between groups, but is of no use.
   - id: accuracy
     check: accuracy
     min: 0.80
@@ -18,7 +18,7 @@ rules:
     min: 0.70
     intersections: true
     reason: >-
-      No group, and no combination of groups, may fall more than 10 points below the overall floor
+      No group, and no combination of groups, may fall more than 10 points below the overall minimum
       in any class.
   - id: group-gap
     check: gap
@@ -36,5 +36,5 @@ rules:
     check: shortcuts
     max_effect: 0.10
     reason: >-
-      Something in the picture can stand in for a group that nobody declared, so it has the same
+      Something in the images can stand in for a group that nobody declared, so it has the same
       limit as a gap between groups.

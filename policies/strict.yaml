@@ -5,8 +5,8 @@ rules:
   - id: not-constant
     check: not_constant
     reason: >-
-      A model that gives one answer to every image tells nothing apart, however accurate it looks
-      on unbalanced data.
+      A model that gives one answer to every image cannot tell the classes apart. It can still look
+      accurate when one class is much more common than the others.
   - id: accuracy
     check: accuracy
     min: 0.90
@@ -25,8 +25,8 @@ rules:
     check: shortcuts
     max_effect: 0.10
     reason: >-
-      Anything that goes with a changed answer for one image in ten could use up the whole limit on
-      errors when conditions change, so a person should look at it.
+      Anything that is linked to a changed answer for one image in ten could use up the whole limit
+      on errors when conditions change, so a person should look at it.
   - id: declared-groups
     check: gap
     max: 0.10

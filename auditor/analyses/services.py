@@ -32,11 +32,9 @@ class Services:
         self.inputs, self.model, self.instruments = audit.inputs, audit.model, audit.instruments
         self.cache, self.gallery, self.previous = audit.cache, audit.gallery, audit.inputs.previous
         if problem.name is not None:
-            # Each problem has an equal share of the bound on false alarms. `focus` chooses among
-            # the problems, and not within one.
-            alpha = self.spec.search.alpha / max(
-                sum(not own.is_too_small for own in audit.problems), 1
-            )
+            # `focus` chooses among the problems, and not within one.
+            searched = sum(not own.is_too_small for own in audit.problems)
+            alpha = self.spec.search.alpha_among(searched)
             search = self.spec.search.model_copy(update={"alpha": alpha})
             self.spec = self.spec.model_copy(update={"search": search, "focus": []})
             self.previous = self.previous and self.previous.of_label(problem.name, problem.classes)

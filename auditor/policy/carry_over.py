@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from auditor.policy.steps import ASK
 from auditor.record.base import Estimate
 from auditor.record.decisions import ReviewDecision
 from auditor.record.findings import Finding
@@ -35,16 +36,16 @@ def lost_findings(measurements: Measurements) -> list[Finding]:
 def _lost(finding: Finding, measurements: Measurements) -> Finding:
     classes = {name for own in problems_of(measurements) for name in own.measurements.model.classes}
     if measurements.search is None:
-        why, step = "The search for shortcuts did not run.", "Run the `shortcuts` analysis."
+        why, step = "The search for shortcuts did not run.", "run the `shortcuts` analysis."
     elif finding.class_ not in classes:
         why = f"The model has no class {quoted(finding.class_)}."
-        step = "Give the class its earlier name."
+        step = "give the class its earlier name."
     elif finding.pattern and finding.pattern.source == "metadata":
         why = "Its column is missing or ignored, or too few images have its value."
-        step = "Restore the column with its earlier values, and keep it out of `data.ignore`."
+        step = "restore the column with its earlier values, and keep it out of `data.ignore`."
     else:
-        why = "Too few of these images show it, or what recognised it has changed."
-        step = "Audit on images with and without it, and keep the earlier scorer and words."
+        why = "Too few of these images show it, or the means of recognising it has changed."
+        step = "use images with and without it, and keep the earlier image-text model and words."
     update: dict[str, object] = {
         "lost": True,
         "status": "inconclusive",
@@ -54,9 +55,9 @@ def _lost(finding: Finding, measurements: Measurements) -> Finding:
         "comparisons": [],
         **{key: [] for key in ("shares", "rates", "goes_with")},
         **dict.fromkeys(("p", "excess", "amplification", "skew", "advice", "part_of", "growth")),
-        "sentence": f"An earlier audit found {finding.title}, and this one could not measure it "
-        f"again. {why}",
-        "collect": f"{step} If that cannot be done, a reviewer must decide the finding again.",
+        "sentence": f"An earlier audit had a finding on {quoted(finding.concept)} and "
+        f"{quoted(finding.class_)}. This audit could not measure it again. {why}",
+        "collect": f"{ASK} {step} If that cannot be done, a reviewer must decide on it again.",
     }
     return finding.model_copy(update=update)
 
@@ -98,7 +99,7 @@ def lapse(
     if decision.has_run_out(record.run.finished.date()):
         return f"the risk was accepted only until {decision.until}"
     if more := [name for name in now.other_classes if name not in before.other_classes]:
-        return f"it now goes with the answer {names(more)} too"
+        return f"it is now linked to the answer {names(more)} too"
     return None if is_noise else _growth(before, now, decision, record.previous.growth, hidden)
 
 
@@ -133,7 +134,7 @@ def _growth(
     strict = most == _STRICT
     # Retraining alone moves a sound feature in and out of significance.
     if strict and now.status == "confirmed" and before.status != "confirmed":
-        return "it has become confirmed"
+        return "it is now unlikely to be chance"
     seen, top = before.effect.value, most if strict else most + _WIDENING
     compared = [("its effect", seen, now.effect.value, most)]
     # An interval can widen for reasons of its own. In pairs, the change itself is bounded.

@@ -18,15 +18,26 @@ class _Terms(NamedTuple):
 
 _RATES, _VALUES = "sensitivity and specificity", "the two predictive values"
 _TERMS = {
-    "recall": _Terms("share of images recognised (recall)", "recall", "specificity", _RATES),
+    "recall": _Terms(
+        "share of images that the model recognises (recall)", "recall", "specificity", _RATES
+    ),
     "specificity": _Terms(
-        "share of other images not given the class", "wrongly given classes", "sensitivity", _RATES
+        "share of other images that raise no false alarm",
+        "wrongly given classes",
+        "sensitivity",
+        _RATES,
     ),
     "precision": _Terms(
-        "share of right answers (precision)", "precision", "negative predictive value", _VALUES
+        "share of the model's answers that are right (precision)",
+        "precision",
+        "negative predictive value",
+        _VALUES,
     ),
     "npv": _Terms(
-        "share rightly ruled out", "ruling classes out", "positive predictive value", _VALUES
+        "share of the model's “no” answers that are right",
+        "ruling classes out",
+        "positive predictive value",
+        _VALUES,
     ),
 }
 
@@ -42,11 +53,12 @@ def figure_name(check: str, usual: str, class_: str | None, model: ModelInfo) ->
     return terms.plain if terms else usual
 
 
-def for_class(check: str, class_: str, model: ModelInfo) -> str:
+def also_called(check: str, class_: str | None, model: ModelInfo) -> str:
+    """Follows the name of a class's figure."""
     terms = _terms(check, class_, model)
-    if not (terms and model.decision and len(model.classes) == 2):
-        return f"for {quoted(class_)}"
-    return f"for {quoted(class_)} (the {terms.mirrored} for {quoted(model.decision.positive)})"
+    if not (class_ and terms and model.decision and len(model.classes) == 2):
+        return ""
+    return f", which is the {terms.mirrored} for {quoted(model.decision.positive)},"
 
 
 def topic_of(rule: Rule, model: ModelInfo) -> str | None:

@@ -1,5 +1,6 @@
 """The checks on what the model relies on: `shortcuts`, `forbidden` and `keywords`."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,10 +11,12 @@ from auditor.policy.limits import (
     Obstacle,
     Outcome,
     against,
+    joined_steps,
     sentences_of,
     why_not_run,
 )
 from auditor.policy.questions import Question, questions
+from auditor.policy.steps import ADD_OR_LEAVE_OUT, ASK, LIKE_THESE
 from auditor.record.decisions import ReviewDecision
 from auditor.record.findings import ConceptTest, Finding, Search
 from auditor.record.naming import KeywordScreen
@@ -28,8 +31,9 @@ def check_shortcuts(
 ) -> RuleResult:
     limit = Limit("max", rule.max_effect, "points")
     demand = (
-        f"Anything in the pictures that may go with a change of more than {limit} in how often "
-        f"{_event(measurements, 'a')} must be expected, or be accepted by a reviewer."
+        "A reviewer must decide on anything in the images that may be linked to a change of "
+        f"more than {limit} in how often {_event(measurements, 'an')}. Features that the "
+        "audit's settings list as expected need no decision."
     )
     outcome = _if_all_classes(_shortcuts(limit, measurements, decisions), measurements)
     return outcome.result(rule, demand=demand, limit=rule.max_effect)
@@ -38,7 +42,7 @@ def check_shortcuts(
 def check_forbidden(rule: ForbiddenRule, measurements: Measurements) -> RuleResult:
     limit = Limit("max", rule.max_effect, "points")
     demand = (
-        f"How often {_event(measurements, 'any')} must differ by at most {limit} "
+        f"How often {_event(measurements, 'any')} may differ by at most {limit} "
         f"{'between images ' * (not measurements.is_one_sided)}with "
         f"and without {names(rule.concepts, most=10, last='or')}."
     )
@@ -57,12 +61,18 @@ def check_forbidden(rule: ForbiddenRule, measurements: Measurements) -> RuleResu
 
 
 def check_keywords(rule: KeywordsRule, measurements: Measurements) -> RuleResult:
-    demand = f"No class may have {names(rule.concepts, most=10, last='or')} as a flagged keyword."
+    demand = (
+        f"No class may have {names(rule.concepts, most=10, last='or')} as a flagged keyword. The "
+        "audit flags a word from the images' captions when that word sets a class apart."
+    )
     if unknown := [a for a in measurements.analyses if a.code == "unknown_images"]:
-        step = "Use a `forbidden` rule, or name a captioner that knows them under `instruments`."
+        step = (
+            f"{ASK} use a `forbidden` rule, or to name a captioning model that knows this kind of "
+            "image under `instruments`."
+        )
         outcome = Outcome("not_assessed", unknown[0].reason or "", next_step=step)
     elif measurements.naming is None:
-        outcome = _not_run("keywords", "The keyword screen", measurements)
+        outcome = _not_run("keywords", "The check of keywords", measurements)
     else:
         screens = {_key(screen.concept): screen for screen in measurements.naming.screens}
         outcome = _gravest([_screen(word, screens.get(_key(word))) for word in rule.concepts])
@@ -70,12 +80,12 @@ def check_keywords(rule: KeywordsRule, measurements: Measurements) -> RuleResult
         classes = measurements.classes
         unnamed = [c for c in classes if c.passed_over or (c.threshold is None and c.name in seen)]
         if unnamed and outcome.status == "pass":
-            step = "Use a `forbidden` rule, which covers every class"
+            step = f"{ASK} use a `forbidden` rule, which covers every class"
             if all(c.passed_over for c in unnamed):
-                step += ", or list every class under `focus`"
+                step += ", or to list every class under `focus`"
             outcome = Outcome(
                 "not_assessed",
-                f"No keywords were made for {names([c.name for c in unnamed])}, so the screen does "
+                f"No keywords were made for {names([c.name for c in unnamed])}, so this check does "
                 "not cover every class.",
                 next_step=f"{step}.",
             )
@@ -86,7 +96,7 @@ def _event(measurements: Measurements, which: str) -> str:
     """Follows "how often"."""
     if measurements.is_one_sided:
         return "an object is missed or a box is false"
-    return f"the model gives {which} class"
+    return f"the model gives {which} answer"
 
 
 def _if_all_classes(outcome: Outcome, measurements: Measurements) -> Outcome:
@@ -97,8 +107,7 @@ def _if_all_classes(outcome: Outcome, measurements: Measurements) -> Outcome:
     sentence = f"There are no images of {names(empty)}, which this result does not cover."
     if not measurements.policy.require_all_classes:
         return outcome.then(sentence)
-    step = "Add some, or limit the policy to the classes with images (require_all_classes: false)."
-    return Outcome("not_assessed", sentence, next_step=step)
+    return Outcome("not_assessed", sentence, next_step=ADD_OR_LEAVE_OUT)
 
 
 def _shortcuts(
@@ -109,9 +118,9 @@ def _shortcuts(
     if biases := [finding for finding in findings if latest.get(finding.id) == "bias"]:
         return Outcome(
             "fail",
-            f"A reviewer decided that this is a bias: {_titles(biases)}.",
+            f"A reviewer decided that the link {_links(biases, measurements)} is a bias.",
             _largest(biases),
-            "Change the model or its training data, and audit it again.",
+            f"{ASK} change the model or its training data, and run the audit again.",
             findings=[finding.id for finding in biases],
         )
     if search is None:
@@ -127,20 +136,23 @@ def _shortcuts(
             "inconclusive",
             sentences_of(obstacles),
             _largest(holding),
-            " ".join(dict.fromkeys(obstacle.next_step for obstacle in obstacles)),
+            joined_steps(obstacles, has_number=any(_collect(q.finding) for q in asked)),
             _images_for_shortcuts(holding, search, limit, images_in(measurements)),
             findings=[finding.id for finding in holding],
         )
     said = [
-        f"The search tried {counted(sum(search.concepts_tried.values()), 'concept')} and left no "
-        f"finding open above the limit of {limit}."
+        f"The search tried {counted(sum(search.concepts_tried.values()), 'possible cause')}. It "
+        f"left no finding that needs a decision under the policy's limit of {limit}."
     ]
     if explained := len(findings) - len(unexplained):
-        said.append(f"It sets aside {counted(explained, 'finding')} as expected or decided.")
+        said.append(
+            f"The rule does not count {counted(explained, 'finding')} that the audit's settings "
+            "list as expected, or that a reviewer has decided on."
+        )
     if passed_over := [c.name for c in measurements.classes if c.passed_over]:
         said.append(
-            f"It covers every class, but no captions of {names(passed_over)} were made to suggest "
-            "more concepts."
+            f"The search covers every class, but no captions of {names(passed_over)} were made to "
+            "suggest more possible causes."
         )
     said.append("The model may still rely on something that the search did not try or cannot see.")
     return Outcome("pass", said, _largest(unexplained))
@@ -156,36 +168,46 @@ def holds(finding: Finding, limit: Limit) -> bool:
 
 def _open_findings(asked: list[Question], limit: Limit, own: Measurements) -> list[Obstacle]:
     holding = [question.finding for question in asked]
-    review = "Have a reviewer decide whether each open finding is a bias."
+    review = "A reviewer must decide whether each open finding is a bias."
     obstacles = []
     if measured := [finding for finding in holding if finding.status != "inconclusive"]:
         over = all((finding.effect.low or 0) > limit.at for finding in measured)
         largest = any((finding.effect.low or 0) > limit.at for finding in measured)
-        claim = "That is" if over else "The largest is" if largest else "That may be"
-        what = "errors" if own.is_one_sided else "answers"
-        said = [
-            f"The model's {what} go with {_titles(measured)}.",
-            f"{claim} over the limit of {limit}, so a person must decide whether it is a bias.",
-        ]
+        first, *rest = measured
+        said = [_with_rates(first, own)]
+        if rest:
+            said.append(f"The audit also found a link {_links(rest, own)}.")
+        which = "The" if not rest else "At least one" if largest and not over else "Each"
+        claim = f"{which} difference {'is' if largest else 'may be'}"
+        said.append(
+            f"{claim} over the policy's limit of {limit}, so a person must decide whether it is a "
+            "bias."
+        )
         obstacles.append(Obstacle("inconclusive", said, review))
     if unsure := [finding for finding in holding if finding.status == "inconclusive"]:
         said = []
         if pointed := [finding for finding in unsure if finding.advice == "shortcut"]:
-            said.append(f"The evidence points to a shortcut of uncertain size: {_titles(pointed)}.")
+            said.append(
+                f"The evidence points to a shortcut of uncertain size, in the link "
+                f"{_links(pointed, own)}."
+            )
         if rest := [finding for finding in unsure if finding not in pointed]:
-            claim = "the model's errors go with" if own.is_one_sided else "the model relies on"
-            said.append(f"These images cannot show whether {claim} {_titles(rest)}.")
-        collect = next((finding.collect for finding in unsure if finding.collect), None)
+            said.append(f"These images cannot show whether there is a link {_links(rest, own)}.")
+        collect = next(filter(None, map(_collect, unsure)), None)
         step = f"{review} {collect}" if collect and not measured else collect or review
         place = 0 if holding[0] in pointed else len(obstacles)
         obstacles.insert(place, Obstacle("inconclusive", said, step))
     if parts := sum(len(question.parts) for question in asked):
         sentence = (
-            f"That makes {counted(len(asked), 'question')} for a reviewer, with "
-            f"{counted(parts, 'more finding')} as {'parts' if parts > 1 else 'a part'}."
+            f"A reviewer has {counted(len(asked), 'finding')} to decide on, and that also covers "
+            f"{counted(parts, 'related finding')}."
         )
         obstacles.append(Obstacle("inconclusive", sentence, obstacles[0].next_step))
     return obstacles
+
+
+def _collect(finding: Finding) -> str | None:
+    return finding.collect if finding.status == "inconclusive" else None
 
 
 def _blind_spots(search: Search, limit: Limit, own: Measurements) -> list[Obstacle]:
@@ -193,24 +215,33 @@ def _blind_spots(search: Search, limit: Limit, own: Measurements) -> list[Obstac
     if _lacks_power(search, limit):
         smallest = search.smallest_detectable_effect
         sentence = (
-            f"There are too few {Counting.of(own).nouns} to find an effect of {limit} reliably"
+            f"There are too few {Counting.of(own).nouns} for the search to reliably find a "
+            f"difference of {limit}."
         )
         if smallest is not None:
             reach = amount(smallest, "points", beside=limit.at)
-            sentence += f": the smallest that the search would usually find is {reach}"
+            sentence += f" The smallest difference that it would usually find is {reach}."
         more = search.images_for_power
-        count = f"about {counted(roughly(more), 'more image')}" if more else "more images"
-        count += " like these" * own.is_one_sided
-        obstacles.append(Obstacle("inconclusive", f"{sentence}.", f"Add {count} and audit again."))
+        step = f"{ASK} add more images {LIKE_THESE}, and run the audit again."
+        need = f"The search needs about {counted(roughly(more), 'more image')}." if more else ""
+        obstacles.append(Obstacle("inconclusive", sentence, step, how_many=need))
     if search.incomplete:
         said = ["The search was not complete.", *(search.gaps or [search.incomplete])]
-        obstacles.append(Obstacle("inconclusive", said, "Remove that obstacle and audit again."))
+        obstacles.append(
+            Obstacle(
+                "inconclusive",
+                said,
+                f"{ASK} fix what kept the search from finishing, and run the audit again.",
+            )
+        )
     if search.small_effects and search.tolerance > limit.at:
         sentence = (
-            f"The search left out effects under {amount(search.tolerance, 'points')}, "
-            "which is wider than this rule's limit."
+            f"The search left out differences under {amount(search.tolerance, 'points')}, "
+            "but this rule's limit is lower than that."
         )
-        obstacles.append(Obstacle("inconclusive", sentence, "Audit again with this policy."))
+        obstacles.append(
+            Obstacle("inconclusive", sentence, f"{ASK} run the audit again with this policy.")
+        )
     return obstacles
 
 
@@ -233,21 +264,24 @@ def _images_for_shortcuts(
 def _forbidden(concept: str, test: ConceptTest | None, limit: Limit, own: Measurements) -> Outcome:
     effect, counting = Figure.of(test.effect) if test else None, Counting.of(own)
     cases = f"images with such {counting.nouns}," if own.is_one_sided else "images of each class"
-    collect = f"Add {cases} with and without {quoted(concept)}."
+    collect = f"{ASK} add {cases} with and without {quoted(concept)}."
     if test is None or test.not_assessed:
         why = [test.not_assessed] if test and test.not_assessed else []
         return Outcome(
             "not_assessed",
-            [f"{quoted(concept)} was not tested.", *why],
+            [f"The feature {quoted(concept)} was not tested.", *why],
             next_step=(test and test.collect) or collect,
         )
     if effect is None:
         return Outcome("inconclusive", test.sentence, next_step=test.collect or collect)
-    where = f" in how often the model says {quoted(test.class_)}" if test.class_ else ""
-    subject = f"With and without {quoted(concept)}, the largest difference{where}"
+    where = f" in how often the model answers {quoted(test.class_)}" if test.class_ else ""
+    subject = f"Between images with and without {quoted(concept)}, the largest difference{where}"
     if own.is_one_sided:
         if test.collect and limit.status(effect) != "fail":  # One side has too few.
-            said = [test.sentence, f"Too few {counting.nouns} have it or lack it to settle that."]
+            said = [
+                test.sentence,
+                f"There are too few {counting.nouns} with or without {quoted(concept)} to be sure.",
+            ]
             return Outcome("inconclusive", said, next_step=test.collect)
         subject = f"The difference in how often they are {FAILED[counting.noun]}"
         outcome = against(limit, effect, subject=subject, images=own.data.n, counting=counting)
@@ -255,8 +289,8 @@ def _forbidden(concept: str, test: ConceptTest | None, limit: Limit, own: Measur
     outcome = against(limit, effect, subject=subject, images=own.performance.n)
     if test.collect and outcome.status != "fail":
         sentence = (
-            f"{subject} is {amount(effect.value, 'points')}, but some classes lack images with or "
-            "without it, so a larger one cannot be ruled out."
+            f"{subject} is {amount(effect.value, 'points')}, but a larger one is possible. Some "
+            f"classes have too few images with or without {quoted(concept)} to compare."
         )
         return Outcome(
             "inconclusive", sentence, Figure(effect.value, effect.low, 1.0), test.collect
@@ -268,20 +302,21 @@ def _screen(concept: str, screen: KeywordScreen | None) -> Outcome:
     if screen and screen.flagged_for:
         return Outcome(
             "fail",
-            f"{quoted(concept)} is a flagged keyword for {names(screen.flagged_for)}.",
-            next_step="Look at the example pictures. A flagged keyword is a warning, and does not "
-            "measure how much the model relies on it.",
+            f"The word {quoted(concept)} is a flagged keyword for {names(screen.flagged_for)}.",
+            next_step="A reviewer should look at the example pictures. A flagged keyword is a "
+            "warning, and does not measure how much the model relies on the thing that it names.",
         )
     if screen is None or not screen.mentions or screen.score is None:
         return Outcome(
             "not_assessed",
-            f"No caption mentions {quoted(concept)}, so the screen could not have flagged it.",
-            next_step="Use a word that the captions use, or a `forbidden` rule, which tests the "
-            "pictures themselves.",
+            f"No caption mentions {quoted(concept)}, so the audit could not have flagged it.",
+            next_step=f"{ASK} use a word that the captions use, or to use a `forbidden` rule, "
+            "which tests the images themselves.",
         )
     return Outcome(
         "pass",
-        f"{quoted(concept)} is in {counted(screen.mentions, 'caption')} and is not flagged.",
+        f"The word {quoted(concept)} is in {counted(screen.mentions, 'caption')}, and is not "
+        "flagged.",
     )
 
 
@@ -310,22 +345,49 @@ def _largest(findings: list[Finding]) -> Figure | None:
     return max(known, key=lambda figure: (figure.value, figure.high), default=None)
 
 
-def _titles(findings: list[Finding]) -> str:
-    def title(finding: Finding) -> str:
-        effect = finding.effect.value if finding.status == "confirmed" else None
-        size = "" if effect is None else f" ({amount(effect, 'points')})"
-        return finding.title + size
+def _output(finding: Finding, own: Measurements) -> str:
+    return f"{'error' if own.is_one_sided else 'answer'} {quoted(finding.class_)}"
 
-    return listing([title(finding) for finding in findings], most=3)
+
+def _links(findings: list[Finding], own: Measurements) -> str:
+    """Follows "a link"."""
+    each = (f"from {quoted(f.concept)} to the {_output(f, own)}" for f in findings)
+    return listing(each, most=3)
+
+
+def _with_rates(finding: Finding, own: Measurements) -> str:
+    """The rates are those of the comparison that gives the finding its effect."""
+    link = "is linked" if finding.status == "confirmed" else "may be linked"
+    opening = f"The model's {_output(finding, own)} {link} to {quoted(finding.concept)}."
+    if (effect := finding.effect.value) is None:
+        return opening
+    size = amount(effect, "points")
+    for each in finding.comparisons:
+        if each.rate_with is None or each.rate_without is None:
+            continue
+        if not math.isclose(each.rate_with - each.rate_without, effect, abs_tol=5e-4):
+            continue
+        among = quoted(finding.class_) if each.among == "own" else "other classes"
+        event = f"On images of {among}, the model gives that answer"
+        is_thing = finding.named_by == "word" and not finding.lacking
+        feature = quoted(finding.concept) if is_thing else "this feature"
+        sides = ("stronger", "weaker") if finding.halves else ("present", "absent")
+        return (
+            f"{opening} {'That error happens' if own.is_one_sided else event} "
+            f"{amount(each.rate_with)} of the time where {feature} is {sides[0]}, and "
+            f"{amount(each.rate_without)} where it is {sides[1]}. That is a difference of {size}."
+        )
+    return f"{opening} The model's rates with and without this feature differ by {size}."
 
 
 def _not_run(analysis: str, title: str, measurements: Measurements) -> Outcome:
     if measurements.is_too_small and measurements.data.n:  # More images are all that it needs.
-        return Outcome("inconclusive", f"{title} cannot run.")
+        return Outcome("inconclusive", f"{title} cannot run on so few images.")
     return Outcome(
         "not_assessed",
         [f"{title} did not run.", *why_not_run(analysis, measurements)],
-        next_step=f"Audit again with the `{analysis}` analysis, or use a policy without this rule.",
+        next_step=f"{ASK} run the audit again with the `{analysis}` analysis, or to use a policy "
+        "without this rule.",
     )
 
 

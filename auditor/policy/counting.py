@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, Self
 
+from auditor.policy.steps import LIKE_THESE
 from auditor.record.performance import Case
 from auditor.record.phrases import counted, plural_of, roughly
 from auditor.record.schema import Measurements
@@ -36,11 +37,12 @@ class Counting(NamedTuple):
     def images(self, cases: int) -> int:
         return roughly(cases * self.images_each)
 
-    def in_images(self, cases: int) -> str:
-        """Follows a sentence that asks for so many cases."""
-        if self.noun == "image":
-            return ""
-        return f" That takes about {counted(self.images(cases), 'image')} like these."
+    def more(self, cases: int, of: str = "") -> str:
+        """Follows "add". Objects and boxes come in whole images, so only those are counted."""
+        images = f"about {counted(self.images(cases), 'more image')}"
+        if self.noun == "image" or not of:
+            return f"{images} {of or LIKE_THESE}"
+        return f"{images} {LIKE_THESE}, to get more {self.nouns} {of}"
 
     def in_units(self, count: int, opening: str = "") -> str:
         """What a group needs, where no column names the units."""

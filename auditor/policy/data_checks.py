@@ -1,6 +1,7 @@
 """The results that every policy gets, where the data puts all its figures in doubt."""
 
 from auditor.policy.limits import MATERIAL_SHARE, Figure, Outcome
+from auditor.policy.steps import ASK
 from auditor.record.phrases import amount, counted, limit_text, listing, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
@@ -8,8 +9,9 @@ from auditor.record.tasks import problems_of
 from auditor.spec.rules import DECODING_RULE_ID, OVERLAP_RULE_ID, SKIPPED_RULE_ID, UNKNOWN_RULE_ID
 
 SET_DECODING = (
-    "Set `data.decoding` to `stored` if the model gets the pixels as they are stored, as with "
-    "torchvision, timm and pydicom's `pixel_array`, or to `viewer`."
+    f"{ASK} state how the model reads images in use. `data.decoding: stored` is for pixels as they "
+    "are stored, as with torchvision, timm and pydicom's `pixel_array`. `data.decoding: viewer` is "
+    "for images as a viewer shows them."
 )
 
 
@@ -26,11 +28,11 @@ def _check_left_out(measurements: Measurements) -> RuleResult | None:
         return None
     share = left_out / max(data.listed, left_out)
     causes = [
-        (data.skipped, "could not be read", "Repair or replace the files that cannot be read."),
+        (data.skipped, "could not be read", f"{ASK} repair or replace the unreadable files."),
         (
             data.overlapping,
             "overlapped with the training data",
-            "Audit on images, and people or objects, that the training data does not hold.",
+            f"{ASK} use images, and people or objects, that are not in the training data.",
         ),
     ]
     failed = share > limit
@@ -38,12 +40,12 @@ def _check_left_out(measurements: Measurements) -> RuleResult | None:
         f"The figures leave out {left_out:,} of {counted(data.listed, 'listed image')} "
         f"({amount(share, beside=limit)}): "
         f"{listing([f'{count:,} {cause}' for count, cause, _ in causes if count])}.",
-        f"That is {'above' if failed else 'within'} the limit of {limit_text(limit)}.",
+        f"That is {'above' if failed else 'within'} the policy's limit of {limit_text(limit)}.",
     ]
     step = " ".join(step for count, _, step in causes if count) if failed else None
     demand = (
         f"At most {limit_text(limit)} of the listed images may be left out, because leaving out "
-        "hard images can fake a pass."
+        "the difficult images could make a poor model pass."
     )
     outcome = Outcome("fail" if failed else "pass", said, Figure(share, share, share), step)
     return outcome.result(SKIPPED_RULE_ID, demand=demand, limit=limit)
@@ -53,17 +55,20 @@ def _check_overlap(measurements: Measurements) -> RuleResult | None:
     data = measurements.data
     if data.overlap_unsettled:
         step = (
-            "Give both the audit and the training data a column that has one id for each patient "
-            "or object, and name it as `data.unit`. Remove any picture that several of them share, "
-            "such as a title card."
+            f"{ASK} give both the audit data and the training data a column with one id for each "
+            "patient or object, and name that column as `data.unit`. Any image that several "
+            "patients or objects share, such as a title card, must be removed."
         )
         outcome = Outcome("inconclusive", data.overlap_unsettled, next_step=step)
     elif data.overlap_unchecked:
-        step = "Complete the training data: every file, and a table with the unit's column."
+        step = (
+            f"{ASK} supply all of the training data: every file, and a table with the column that "
+            "identifies each patient or object (`data.unit`)."
+        )
         outcome = Outcome("not_assessed", data.overlap_unchecked, next_step=step)
     else:
         return None
-    demand = "The training data must show whether the model has seen the audit images."
+    demand = "It must be possible to check whether the model was trained on the audit's images."
     return outcome.result(OVERLAP_RULE_ID, demand=demand)
 
 
@@ -72,14 +77,14 @@ def _check_decoding(measurements: Measurements) -> RuleResult | None:
     images, limit = measurements.data.n, measurements.policy.max_skipped
     if changed <= limit * images:
         return None
-    steps = "orientation, colour profile and transparency"
+    steps = "the file's orientation, colour profile and transparency"
     if measurements.data.dicom:
         steps = "the file's own settings for display, such as a DICOM window and inversion,"
     said = [
         f"The model's answer for {changed:,} of {counted(images, 'image')} depends on whether "
         f"{steps} are applied.",
-        "The figures apply them, as a viewer does, and the spec does not say which way the model "
-        "ships.",
+        "The audit applied them, as an image viewer does. The audit's settings (the spec) do not "
+        "say whether they are applied when the model is in use.",
     ]
     return Outcome("inconclusive", said, next_step=SET_DECODING).result(
         DECODING_RULE_ID, demand="The audit must give the model the pixels that it gets in use."
@@ -92,14 +97,14 @@ def _check_unknown(measurements: Measurements) -> RuleResult | None:
         return None
     return Outcome(
         "inconclusive",
-        f"Of {counted(images, 'image')}, too many have an empty or uncertain label, and are not "
-        f"in its figures: {listing(told)}.",
-        next_step="Have those images labelled. Where an empty cell is known to mean absent, write "
-        "that into the table.",
+        f"Of {counted(images, 'image')}, too many have an empty or uncertain label: "
+        f"{listing(told)}. The figures for a label leave those images out.",
+        next_step=f"{ASK} have those images labelled. Where an empty cell is known to mean that "
+        "the label is absent, the table must say so.",
     ).result(
         UNKNOWN_RULE_ID,
         demand=f"Each label may be unknown for at most {limit_text(limit)} of the images, because "
-        "the uncertain images are often the hard ones.",
+        "the uncertain images are often the difficult ones.",
     )
 
 

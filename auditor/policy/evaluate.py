@@ -16,6 +16,7 @@ from auditor.policy.problems import held_back, judge_problems
 from auditor.policy.regression import check_regression
 from auditor.policy.robustness import check_robustness
 from auditor.policy.scope import judged_by, rule_for
+from auditor.policy.steps import ASK
 from auditor.record.base import Verdict
 from auditor.record.decisions import ReviewDecision
 from auditor.record.phrases import Unit, counted, led_by, quoted
@@ -68,7 +69,8 @@ def evaluate(
     """
     measurements = _with_earlier_groups(measurements)
     rules = [rule for rule in measurements.policy.rules if _in_force(rule, measurements)]
-    problems, judge = problems_of(measurements), partial(_result, decisions=decisions)
+    problems = problems_of(measurements)
+    judge = partial(_result, decisions=decisions, alone=not measurements.labels)
     results = [
         judge_problems(rule, measurements, problems, judge, CHECKS[rule.check].unit)
         for rule in rules
@@ -120,8 +122,9 @@ def recounted(measurements: Measurements, recount: Recount) -> list[RuleResult]:
 
 
 def _result(
-    rule: Rule, measurements: Measurements, decisions: Sequence[ReviewDecision]
+    rule: Rule, measurements: Measurements, decisions: Sequence[ReviewDecision], *, alone: bool
 ) -> RuleResult:
+    """`alone`: these measurements are the audit's only problem."""
     decided = [decisions] if isinstance(rule, ShortcutsRule) else []
     result = CHECKS[rule.check].judge(rule, measurements, *decided)
     if result.status != "pass":
@@ -132,7 +135,8 @@ def _result(
         if (again := _recounted(rule, measurements, recount)) and again.status != "pass"
     ]
     obstacles += filter(None, [loss_obstacle(result, (rule, measurements))])
-    return held_back(result, obstacles) if obstacles else result
+    has_figure = alone and not decided and result.value is not None
+    return held_back(result, obstacles, figure_first=has_figure) if obstacles else result
 
 
 def _recounted(rule: Rule, measurements: Measurements, recount: Recount) -> RuleResult | None:
@@ -188,16 +192,30 @@ def _recount_obstacle(recount: Recount, result: RuleResult) -> Obstacle:
     """A rule that passes on the figures must also pass on each recount of them."""
     images = counted(recount.images, recount.performance.case)
     if recount.view == "stored_pixels":
-        opening = f"It does not pass on the pixels as stored, which change the answer for {images}"
+        opening = (
+            "The rule does not pass if the model gets the pixels as they are stored, and not as a "
+            f"viewer shows them. That changes the answer for {images}"
+        )
         step = SET_DECODING
     elif recount.view == "ties_lost":
-        opening = f"It does not pass if tied scores count against the model ({images})"
-        step = "Add a `prediction` column with the model's answers, or save more decimals."
+        opening = f"The rule does not pass if tied scores count against the model ({images})"
+        step = (
+            f"{ASK} add a `prediction` column with the model's answers, or to save more decimals."
+        )
     else:
-        opening = f"It does not pass without the likely near copies of training images ({images})"
-        step = "Audit on scenes, people or parts that the training data does not hold."
+        opening = (
+            f"The rule does not pass without the likely near copies of training images ({images})"
+        )
+        step = (
+            f"{ASK} audit the model on scenes, people or parts that are not in its training data."
+        )
     return Obstacle(
-        "inconclusive", [f"{opening}.", *led_by("In that count:", result.sentences)], step
+        "inconclusive",
+        [
+            f"{opening}.",
+            *led_by("Counted in that way, the result is as follows.", result.sentences),
+        ],
+        step,
     )
 
 

@@ -1,9 +1,11 @@
 """The checks that compare groups."""
 
+import math
 import re
 from collections.abc import Callable
 
 from auditor.policy.counting import Counting
+from auditor.policy.group_rates import rates_behind
 from auditor.policy.limits import (
     Figure,
     Limit,
@@ -17,6 +19,7 @@ from auditor.policy.limits import (
     unseen_classes,
     unsettled_parts,
 )
+from auditor.policy.steps import ASK
 from auditor.policy.thin_groups import thin_groups
 from auditor.record.base import Estimate
 from auditor.record.groups import Attribute, ClassGroups, Metric, has_no_value
@@ -26,21 +29,26 @@ from auditor.record.schema import Measurements
 from auditor.spec.rules import AnyGroupRule, GapRule, GroupRule, MeasureRule, RegressionRule
 
 _DEMANDS: dict[Metric, str] = {
-    "gap": "the share of {cases} {found} must differ by at most {limit} between {groups}",
-    "worst_group": "the model must {find} at least {limit} of the {cases} in each of {groups}",
-    "equalized_odds": "the rates of missing it and of giving it wrongly must each differ by at "
-    "most {limit} between {groups}",
-    "demographic_parity": "how often the model gives it must differ by at most {limit} between "
+    "gap": "the share of {cases} that the model {find}s may differ by at most {limit} between "
     "{groups}",
-    "four_fifths": "each of {groups} must be given it at least {limit} as often as the group that "
-    "is given it most (a rule of thumb, not a legal limit)",
+    "worst_group": "the model must {find} at least {limit} of the {cases} in each of {groups}",
+    "equalized_odds": "how often the model misses the class may differ by at most {limit} between "
+    "{groups}. The same limit applies to how often the model wrongly answers with the class",
+    "demographic_parity": "how often the model answers with that class may differ by at most "
+    "{limit} between {groups}",
+    "four_fifths": "each of {groups} must get that answer at least {limit} as often as the group "
+    "that gets it most often. This is a rule of thumb, and not a legal limit",
 }
 _SUBJECTS: dict[Metric, str] = {
-    "gap": "the gap in the share of {cases} {found}",
-    "worst_group": "the lowest share of {cases} {found}",
-    "equalized_odds": "the largest gap in error rates",
-    "demographic_parity": "the gap in how often the class is given",
-    "four_fifths": "the ratio of the lowest to the highest rate of being given the class",
+    "gap": "the gap in the share of {cases} that the model {find}s",
+    "worst_group": "the lowest share of {cases} that the model {find}s",
+    "equalized_odds": "the largest gap in the model's rates of misses and false alarms",
+    "demographic_parity": "the gap in how often the model answers with the class",
+    "four_fifths": "the ratio of the lowest to the highest rate of getting that answer",
+}
+_AFTER_RATES: dict[Metric, str] = {
+    "worst_group": "The lower rate",
+    "four_fifths": "The ratio of those two rates",
 }
 
 
@@ -79,12 +87,14 @@ def check_groups(rule: AnyGroupRule, measurements: Measurements) -> RuleResult:
     )
     scope = "For each class" if rule.class_ is None else f"For {quoted(rule.class_)}"
     if rule.over == "mean":
-        scope = "For a class, on average"
+        scope = "On average over the classes"
     groups = f"the groups of {quoted(rule.attribute) if rule.attribute else 'each attribute'}"
     if rule.intersections and not rule.attribute:
         groups += " and of their combinations"
     demand = Counting.of(measurements).fill(_DEMANDS[rule.check], limit=limit, groups=groups)
     demand = f"{scope}, {demand}."
+    if not rule.attribute:
+        demand += " An attribute is a way to sort the images into groups, such as by age or site."
     outcome = unknown_class(rule, measurements) or over_attributes(
         rule, limit, measurements, lambda one: _one_attribute(rule, limit, one, measurements)
     )
@@ -100,7 +110,7 @@ def over_attributes(
     """Judge each attribute that a rule is about and that was assessed. The worst decides."""
     if (performance := measurements.performance).case != "image" and not performance.n:
         sentence = f"There is no {performance.case} of this class, so no group has a figure."
-        step = "Check the class's threshold, and that the images have objects of it."
+        step = f"{ASK} check the class's threshold, and that the images show objects of the class."
         return Outcome("not_assessed", sentence, next_step=step)
     chosen = judged_attributes(rule, measurements.attributes)
     if rule.attribute is not None:
@@ -111,7 +121,8 @@ def over_attributes(
     if absent or not outcomes:
         what = f"The groups of {names(absent)} were not" if absent else "No groups were"
         step = (
-            "Declare the groups under `data.attributes` or `probes`, and run the `groups` analysis."
+            f"{ASK} declare the groups in the audit's settings (`data.attributes` or `probes`), "
+            "and run the audit again with the `groups` analysis."
         )
         outcomes.append(Outcome("not_assessed", f"{what} measured.", next_step=step))
 
@@ -136,10 +147,10 @@ def _not_assessed(attribute: Attribute) -> Outcome | None:
         return None
     return Outcome(
         "not_assessed",
-        [f"{quoted(attribute.name)} was not assessed.", attribute.not_assessed],
-        next_step="Name an attribute of the images, or judge `recall`."
+        [f"The groups of {quoted(attribute.name)} were not assessed.", attribute.not_assessed],
+        next_step=f"{ASK} name an attribute of whole images in this rule, or to judge `recall`."
         if attribute.of_objects
-        else "Supply labels for these groups, or add images that show each of them.",
+        else f"{ASK} supply labels for these groups, or to add images that show each group.",
         model_labelled=attribute.source == "model-labelled",
     )
 
@@ -148,35 +159,60 @@ def _one_attribute(
     rule: AnyGroupRule, limit: Limit, attribute: Attribute, measurements: Measurements
 ) -> Outcome:
     if rule.check == "four_fifths" and attribute.four_fifths is None:
-        step = "Set `groups.four_fifths: true` in the spec and audit again."
+        step = f"{ASK} set `groups.four_fifths: true` in the audit's settings, and run it again."
         return Outcome("not_assessed", "The four-fifths ratio was not measured.", next_step=step)
 
     rows = [row for row in attribute.classes if rule.class_ in (None, row.class_)]
     figures = {row.class_: _figure(row, rule.check) for row in rows}
-    estimate, figure, where = _scope(rule, limit, attribute, rows, figures)
+    estimate, figure, worst = _scope(rule, limit, attribute, rows, figures)
     obstacles, remarks = unseen_classes(rule, measurements)
     obstacles += thin_groups(rule, attribute, measurements)
     if estimate and estimate.value is None and not obstacles:
-        step = "Add images of every class for at least two groups."
+        step = f"{ASK} add images of every class for at least two groups."
         obstacles.append(Obstacle("not_assessed", estimate.reason or "A figure is missing.", step))
 
     images = {row.class_: row.n for row in measurements.performance.classes}
     by_class = rule.check in ("gap", "worst_group") and rule.over != "mean"
     unsettled, counting = unsettled_parts(limit, figures), Counting.of(measurements)
+    own = figures.get(worst or "")
+    rates = own and rates_behind(rule.check, own.value, attribute, worst or "", counting)
+    if rates and rule.over == "mean":
+        remarks.insert(0, f"The class with the worst result is {quoted(worst or '')}. {rates}")
+    is_told = rule.over != "mean" and own and figure and math.isclose(own.value, figure.value)
     outcome = against(
         limit,
         figure,
-        subject=f"{among_groups(attribute)}, {counting.fill(_SUBJECTS[rule.check])}{where}",
+        subject=_subject(rule, attribute, worst, rates if is_told else None, counting),
         images=measurements.performance.n,
         parts=[(part, images.get(name, 0)) for name, part in figures.items() if by_class],
         obstacles=obstacles,
-        of=f"of {names(unsettled)}, above all from the smallest groups,"
-        if by_class
-        else "like these",
+        of=f"of {names(unsettled)}, mainly from the smallest groups" if by_class else "",
         skewed=True,
         counting=counting,
     )
     return with_label_caveats(rule, attribute, outcome.then(*remarks), counting)
+
+
+def _subject(
+    rule: AnyGroupRule,
+    attribute: Attribute,
+    class_: str | None,
+    rates: str | None,
+    counting: Counting,
+) -> str:
+    """What comes before "is 29 points"."""
+    if rates:
+        worst = ", the worst that was measured," * (
+            rule.class_ is None and len(attribute.classes) > 1
+        )
+        return f"{rates} {_AFTER_RATES.get(rule.check, 'That gap')}{worst}"
+    what = f"{among_groups(attribute)}, {counting.fill(_SUBJECTS[rule.check])}"
+    if rule.over == "mean":
+        return f"{what}, on average over the classes,"
+    if class_ is None:
+        return what
+    worst = ", the class with the worst result" * (rule.class_ is None)
+    return f"{what}, for {quoted(class_)}{worst},"
 
 
 def among_groups(attribute: Attribute) -> str:
@@ -191,9 +227,13 @@ def with_label_caveats(
     remarks, guessed = [], attribute.source == "model-labelled"
     missing = counted(attribute.missing, counting.noun)
     if any(has_no_value(group.name) for group in attribute.groups):
-        remarks.append(f"The {missing} with no value count as a group.")
+        remarks.append(
+            f"The {missing} with no value for {quoted(attribute.name)} count as a group."
+        )
     elif attribute.missing:
-        remarks.append(f"This leaves out {missing} with no group.")
+        remarks.append(
+            f"The comparison leaves out {missing} with no value for {quoted(attribute.name)}."
+        )
     return _weigh_labels(rule, attribute, outcome.then(*remarks, model_labelled=guessed), counting)
 
 
@@ -207,18 +247,18 @@ def _scope(
     attribute: Attribute,
     rows: list[ClassGroups],
     figures: dict[str, Figure | None],
-) -> tuple[Estimate | None, Figure | None, str]:
-    """Return the estimate that a rule asks for, the best that is known of it, and its place."""
+) -> tuple[Estimate | None, Figure | None, str | None]:
+    """Return the estimate that a rule asks for, the best that is known of it, and its class."""
     if rule.class_ is not None:
         estimate = getattr(rows[0], rule.check) if rows else None
-        return estimate, figures.get(rule.class_), f" for {quoted(rule.class_)}"
+        return estimate, figures.get(rule.class_), rule.class_
+    rooms = {name: limit.room(figure.value) for name, figure in figures.items() if figure}
+    worst = min(rooms, key=rooms.__getitem__, default=None)
     if rule.over == "mean":
         estimate = attribute.gap if rule.check == "gap" else attribute.means.get(rule.check)
-        return estimate, Figure.of(estimate), ", averaged over the classes,"
+        return estimate, Figure.of(estimate), worst
     field = "worst_gap" if rule.check == "gap" else rule.check
-    rooms = {name: limit.room(figure.value) for name, figure in figures.items() if figure}
-    where = f" for the worst class, {quoted(min(rooms, key=rooms.__getitem__))}," if rooms else ""
-    return getattr(attribute, field), _figure(attribute, rule.check, field), where
+    return getattr(attribute, field), _figure(attribute, rule.check, field), worst
 
 
 def _weigh_labels(
@@ -229,21 +269,23 @@ def _weigh_labels(
         checked = f"{counted(attribute.checked, 'label')} that a person checked"
         step = outcome.next_step
         if outcome.status == "inconclusive" and not outcome.beyond:
-            step = f"{step} Check more of the group labels too, which may be enough by itself."
-        return outcome.then(f"The figure is corrected with {checked}.", next_step=step)
+            step = f"{step} It may be enough to have a person check more of the group labels."
+        said = f"A model assigned the groups, and the audit allowed for its errors with {checked}."
+        return outcome.then(said, next_step=step)
     if attribute.source == "labelled" or outcome.status == "fail":
         return outcome
     warning = counting.fill(
-        "A model sorted the {cases} into these groups, and its mistakes can hide a difference"
+        "A helper model sorted the {cases} into these groups, and its mistakes can hide a "
+        "difference between them."
     )
     if rule.evidence == "model-labelled":
-        return outcome.then(f"{warning}; the policy accepts this.")
+        return outcome.then(f"{warning} The policy accepts such groups.")
     step = (
-        "Supply group labels, or have a person check a random sample of them "
+        f"{ASK} supply group labels, or to have a person check a random sample of them "
         "(`groups.checked_labels`). More images alone cannot make this rule pass."
     )
     return outcome.then(
-        f"{warning}, so the rule cannot pass on them.",
+        f"{warning} The rule cannot pass with such groups.",
         status="inconclusive" if outcome.status == "pass" else outcome.status,
         next_step=" ".join(filter(None, [outcome.next_step, step])),
     )

@@ -7,8 +7,9 @@ from statistics import NormalDist
 from typing import Any, Literal, Self
 
 from auditor.policy.counting import IMAGES, Counting
+from auditor.policy.steps import ADD_OR_LEAVE_OUT, ASK
 from auditor.record.base import Estimate
-from auditor.record.phrases import Unit, amount, counted, limit_text, names, number, roughly
+from auditor.record.phrases import Unit, amount, limit_text, names, number, roughly
 from auditor.record.rules import SEVERITY, RuleResult, Status
 from auditor.record.schema import Measurements
 from auditor.spec.rules import ClassRule, MeasureRule, Rule
@@ -111,6 +112,8 @@ class Obstacle(_Account):
     status: Literal["inconclusive", "not_assessed"]
     next_step: str
     more_images: int | None = None
+    how_many: str = ""
+    """The sentence with the step's number of images, which `joined_steps` may leave out."""
 
 
 @dataclass(frozen=True)
@@ -133,9 +136,8 @@ class Limit:
 
     @property
     def remedy(self) -> str:
-        if not self.movable:
-            return "Improve the model and audit it again"
-        return "Improve the model or move its threshold, and audit it again"
+        threshold = " or move its decision threshold" * self.movable
+        return f"{ASK} improve the model{threshold}, and run the audit again."
 
     def status(self, figure: Figure) -> Status:
         rooms = self.room(figure.low), self.room(figure.high)
@@ -178,6 +180,15 @@ def sentences_of(accounts: Iterable[_Account | RuleResult]) -> list[str]:
     return [sentence for account in accounts for sentence in account.sentences]
 
 
+def joined_steps(obstacles: Iterable[Obstacle], *, has_number: bool = False) -> str:
+    """A step gives one number of images: the largest, or none if the rest of it `has_number`."""
+    obstacles = list(obstacles)
+    with_number = [] if has_number else [one for one in obstacles if one.how_many]
+    largest = max(with_number, key=lambda one: one.more_images or 0, default=None)
+    steps = (f"{o.next_step} {o.how_many}" if o is largest else o.next_step for o in obstacles)
+    return " ".join(dict.fromkeys(filter(None, steps)))
+
+
 def against(
     limit: Limit,
     figure: Figure | None,
@@ -186,7 +197,7 @@ def against(
     images: int,
     parts: Iterable[tuple[Figure | None, int]] = (),
     obstacles: Sequence[Obstacle] = (),
-    of: str = "like these",
+    of: str = "",
     skewed: bool = False,
     counting: Counting = IMAGES,
 ) -> Outcome:
@@ -194,38 +205,39 @@ def against(
 
     A figure is `skewed` if chance alone makes it look worse, as it does a gap or the worst of many.
     `counting` says what `images` and the `parts` count, where that is not whole images.
+    `of` says which cases are wanted, as in "of “cat”".
     """
     if figure is None:
-        return _held(obstacles, Outcome("inconclusive", f"{subject} cannot be computed."))
+        return _held(obstacles, Outcome("inconclusive", f"{subject} cannot be calculated."))
     status = limit.status(figure)
     measured = f"{subject} is {limit.describe(figure)}."
+    bound = f"{'minimum' if limit.kind == 'min' else 'limit'} of {limit}"
     if status == "fail":
         side = "below" if limit.kind == "min" else "above"
         return Outcome(
             status,
-            [measured, f"The whole interval is {side} the limit of {limit}."],
+            [measured, f"The whole interval is {side} the policy's {bound}."],
             figure,
-            f"{limit.remedy}, or have a reviewer record why this is accepted.",
+            f"{limit.remedy} Otherwise, a reviewer must accept the risk and record why.",
         )
-    across = f"The interval lies on both sides of the limit of {limit}."
+    across = f"The true figure could be on either side of the policy's {bound}."
     if status == "pass":
         if not obstacles:
-            within = f"The whole interval is within the limit of {limit}."
+            within = f"The whole interval meets the policy's {bound}."
             return Outcome(status, [measured, within], figure)
         outcome = Outcome("inconclusive", measured, figure)
     elif limit.is_broken_by(figure.value):
         step = (
-            f"{limit.remedy}. The estimate is already beyond the limit: if it is right, more "
-            "images can only turn this into a fail."
+            f"{limit.remedy} The measured figure is already beyond the limit. If that figure is "
+            "right, more images can only turn this result into a fail."
         )
-        step += " On few images, chance alone makes such a figure look worse." * skewed
+        step += " With few images, chance alone can make a figure of this kind look worse." * skewed
         outcome = Outcome(status, [measured, across], figure, step, beyond=True)
     else:
         more = roughly(_images_needed(limit, figure, images, parts))
-        cases = counted(more, f"more {counting.noun}")
-        step = f"Add about {cases} {of} and audit again.{counting.in_images(more)}"
+        step = f"{ASK} add {counting.more(more, of)}, and run the audit again."
         if abs(limit.room(figure.value)) < _CLOSEST:
-            step += " The figure is so close to the limit that even these may not settle it."
+            step += " The figure is so close to the limit that even these may not be enough."
         outcome = Outcome(status, [measured, across], figure, step, counting.images(more))
     if not obstacles:
         return outcome
@@ -256,8 +268,9 @@ def unknown_class(rule: ClassRule, measurements: Measurements) -> Outcome | None
         return None
     return Outcome(
         "not_assessed",
-        f"The model has no class {names([rule.class_])}.",
-        next_step=f"Name one of its classes in the policy: {names(known, most=10, last='or')}.",
+        f"The rule is about {names([rule.class_])}, but the model has no class of that name.",
+        next_step=f"{ASK} name one of the model's classes in the policy: "
+        f"{names(known, most=10, last='or')}.",
     )
 
 
@@ -271,13 +284,14 @@ def unseen_classes(rule: ClassRule, measurements: Measurements) -> tuple[list[Ob
     if not unseen:
         return [], []
     sentence = f"The audit has no {measurements.performance.case} of {names(unseen, last='or')}"
-    step = f"Add images of {names(unseen)}"
     if rule.class_ is not None:
-        return [Obstacle("not_assessed", f"{sentence}.", f"{step}.")], []
+        return [
+            Obstacle("not_assessed", f"{sentence}.", f"{ASK} add images of {names(unseen)}.")
+        ], []
     if rule.over == "mean" or not measurements.policy.require_all_classes:
         return [], [f"{sentence}, which this result does not cover."]
-    step += ", or limit the policy to the classes with images (require_all_classes: false)."
-    return [Obstacle("not_assessed", f"{sentence}, so the worst class is not known.", step)], []
+    sentence += ", so it cannot show that every class meets the rule."
+    return [Obstacle("not_assessed", sentence, ADD_OR_LEAVE_OUT)], []
 
 
 def unsettled_parts(limit: Limit, figures: Mapping[str, Figure | None]) -> list[str]:
@@ -297,7 +311,7 @@ def _images_needed(
 
 def _held(obstacles: Sequence[Obstacle], outcome: Outcome, figure: Figure | None = None) -> Outcome:
     statuses: list[Status] = [obstacle.status for obstacle in obstacles] or ["not_assessed"]
-    steps: list[str | None] = [obstacle.next_step for obstacle in obstacles]
+    steps: list[str | None] = [joined_steps(obstacles, has_number=bool(outcome.more_images))]
     steps.insert(0 if outcome.beyond else len(steps), outcome.next_step)
     more = (outcome.more_images or 0) + sum(obstacle.more_images or 0 for obstacle in obstacles)
     return Outcome(

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from auditor.policy.counting import Counting, images_in
 from auditor.policy.groups import judged_attributes
 from auditor.policy.limits import MATERIAL_SHARE, Obstacle
+from auditor.policy.steps import ASK
+from auditor.policy.thin_groups import part_title
 from auditor.record.groups import Attribute
 from auditor.record.performance import Loss
 from auditor.record.phrases import counted, listing, quoted
@@ -83,7 +85,7 @@ def too_many_lost(*judged: tuple[Rule, Measurements]) -> Obstacle | None:
 
 def all_lost(unseen: list[Measurements]) -> Obstacle | None:
     """These problems' classes have no case. A policy may excuse that, unless some were listed."""
-    each = (_parts({}, own.data.losses, own.performance.classes[-1].class_, "") for own in unseen)
+    each = (_parts({}, own.data.losses, own.performance.classes[-1].class_) for own in unseen)
     return _too_many([part for parts in each for part in parts], unseen)
 
 
@@ -97,8 +99,10 @@ def _too_many(parts: list[_Part], of: list[Measurements]) -> Obstacle | None:
 
 def _step(unknown: int) -> str:
     if unknown:
-        return "Label the images whose label is unknown, and restore any that were left out."
-    return "Restore or replace the images that were left out. The full report names each."
+        return (
+            f"{ASK} supply the labels that are unknown, and restore any images that were left out."
+        )
+    return f"{ASK} restore or replace the images that were left out. The full report lists them."
 
 
 def _metric(rule: Rule) -> str:
@@ -117,7 +121,7 @@ def _judged_parts(
     ):
         attributes = judged_attributes(rule, measurements.attributes)
     groups = [part for attribute in attributes for part in _group_parts(attribute, only)]
-    return list(_parts(kept, measurements.data.losses, only, "")), groups, attributes
+    return list(_parts(kept, measurements.data.losses, only)), groups, attributes
 
 
 def _reach_of_boxes(rule: Rule, measurements: Measurements) -> float:
@@ -207,7 +211,7 @@ def _reaches_in_groups(
 
 
 def _parts(
-    kept: dict[str, int], losses: list[Loss], only: str | None, within: str
+    kept: dict[str, int], losses: list[Loss], only: str | None, group: str | None = None
 ) -> Iterator[_Part]:
     by_class = {loss.class_: loss for loss in losses}
     unlabelled = by_class[None].skipped if None in by_class else 0
@@ -215,7 +219,8 @@ def _parts(
         loss = by_class.get(name) or Loss(class_=name, skipped=0, overlapping=0)
         if only in (None, name) and (kept.get(name) or name in by_class):
             lost = loss.skipped + loss.overlapping
-            yield _Part(within + quoted(name), kept.get(name, 0), lost, loss.skipped + unlabelled)
+            title = quoted(name) if group is None else part_title(group, name)
+            yield _Part(title, kept.get(name, 0), lost, loss.skipped + unlabelled)
 
 
 def _group_parts(attribute: Attribute, only: str | None) -> Iterator[_Part]:
@@ -223,9 +228,9 @@ def _group_parts(attribute: Attribute, only: str | None) -> Iterator[_Part]:
     for group in dict.fromkeys(loss.group or "" for loss in attribute.losses):
         losses = [loss for loss in attribute.losses if loss.group == group]
         kept = Counter({cell.class_: cell.n for cell in attribute.cells if cell.group == group})
-        parts = list(_parts(kept, losses, only, f"{quoted(group)} in "))
+        parts = list(_parts(kept, losses, only, group))
         judged = [loss for loss in losses if only is None or loss.class_ in (None, only)]
         skipped = sum(loss.skipped for loss in judged)
         lost = skipped + sum(loss.overlapping for loss in judged)
-        parts.insert(0, _Part(quoted(group), kept.total(), lost, skipped))
+        parts.insert(0, _Part(part_title(group), kept.total(), lost, skipped))
         yield from (part for part in parts if part.kept + part.lost >= attribute.min_size)

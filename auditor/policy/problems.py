@@ -1,5 +1,6 @@
 """Judges a rule on each problem of a record, and joins the results. The worst decides."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from statistics import fmean
@@ -15,10 +16,17 @@ from auditor.policy.limits import (
     at_worst,
     floor,
     is_beyond,
+    joined_steps,
     sentences_of,
 )
 from auditor.policy.losses import all_lost, too_many_lost
-from auditor.policy.rare_classes import leaving_out, too_few, without_unseen
+from auditor.policy.rare_classes import (
+    leaving_out,
+    listed_problems,
+    problem_title,
+    too_few,
+    without_unseen,
+)
 from auditor.policy.scope import (
     dropped_classes,
     fits,
@@ -27,7 +35,8 @@ from auditor.policy.scope import (
     rule_for,
     truths_of,
 )
-from auditor.record.phrases import Unit, led_by, names, quoted
+from auditor.policy.steps import ASK
+from auditor.record.phrases import Unit, led_by, listing, names, quoted
 from auditor.record.rules import SEVERITY, RuleResult
 from auditor.record.schema import Measurements
 from auditor.record.tasks import Problem, TaskWords, task_words
@@ -42,7 +51,11 @@ from auditor.spec.rules import (
 Judge = Callable[[Rule, Measurements], RuleResult]
 _Problem = Problem[Measurements]
 _MOST_TOLD = 3
-_SAME_CLASSES = "Give both audits the same {}, or have a reviewer waive this rule."
+_SAME_CLASSES = ASK + " give both audits the same {}. Otherwise, a reviewer must waive this rule."
+_WEIGHED_EQUALLY = (
+    "This figure gives equal weight to the images with the label and those without it, because "
+    "plain accuracy mostly reflects whichever are more common."
+)
 _CARRIED_BY_ABSENCE = ("npv", "calibration")
 
 
@@ -64,15 +77,15 @@ def judge_problems(
     rare = _rare(judged, behind)
     results = {own.name: _judge_one(rule, own, whole, rare.get(own.name), judge) for own in judged}
 
-    first = judged[0]
+    first, titles = judged[0], {own.name: problem_title(own) for own in judged}
     # A yes-or-no problem's result may quote the rule as it was narrowed for it.
     stated = judge(rule, first.measurements) if first.positive else results[first.name]
     movable = floor(rule.check, 0, first.measurements).movable
     limit = Limit("min" if hasattr(rule, "min") else "max", stated.limit or 0, unit, movable)
     if first.positive and getattr(rule, "over", None) == "mean" and stated.limit is not None:
-        outcome, scope = _mean(results, limit, whole, rare), words.for_mean
+        outcome, scope = _mean(results, titles, limit, whole, rare), words.for_mean
     else:
-        outcome = _over_each(rule, whole, first, results, rare, limit)
+        outcome = _over_each(rule, whole, first, results, titles, rare, limit)
         scope = _for_each(rule, words)
     unseen = [truths[own.class_] for own in fitting if own.name not in results]
     outcome = _without_dropped(rule, whole, _without_cases(outcome, unseen, limit))
@@ -102,6 +115,7 @@ def _over_each(
     whole: Measurements,
     first: _Problem,
     results: dict[str, RuleResult],
+    titles: dict[str, str],
     rare: dict[str, _Problem],
     limit: Limit,
 ) -> Outcome:
@@ -114,7 +128,7 @@ def _over_each(
     alone = bool(getattr(rule, "class_", None) or not first.name)
     if first.measurements.is_one_sided and _have_one_obstacle(told):
         told, alone = {first.name: next(iter(told.values()))}, True
-    outcome = _worst(rule, told, [finding.id for finding in whole.findings], alone=alone)
+    outcome = _worst(rule, told, titles, [finding.id for finding in whole.findings], alone=alone)
     if untold:
         return leaving_out(outcome, too_few([rare[name] for name in untold]), limit)
     return outcome
@@ -134,7 +148,7 @@ def _both_means(
     for metric in ("recall", "precision"):
         one = rule.model_copy(update={"metric": metric})
         result = judge_problems(one, whole, problems, judge, unit)
-        each.append(result.saying(led_by(f"For {metric}:", result.sentences)))
+        each.append(result.saying(led_by(f"This is the result for {metric}.", result.sentences)))
     worse, other = sorted(each, key=lambda one: (-SEVERITY[one.status], -(one.value or 0)))
     demand = judge(rule, problems[0].measurements).demand
     both = worse.saying([*worse.sentences, other.sentences[0]], demand=demand)
@@ -171,7 +185,7 @@ def _have_one_obstacle(results: dict[str, RuleResult]) -> bool:
 
 
 def _inapplicable(rule: Rule, stated: RuleResult, kind: str) -> RuleResult:
-    step = "Remove the rule, or use a check that applies."
+    step = f"{ASK} remove the rule from the policy, or to use a check that applies."
     outcome = Outcome("not_assessed", f"This check does not apply to {kind}.", next_step=step)
     return outcome.result(rule, demand=stated.demand, limit=stated.limit)
 
@@ -192,7 +206,7 @@ def _judge_one(
     if has_both_sides and (equal := _weighed_equally(rule)):
         again = judge(equal, own)
         if SEVERITY[again.status] > SEVERITY[result.status]:
-            return again.saying(["Accuracy rests on the commoner answer.", *again.sentences])
+            return again.saying([*again.sentences, _WEIGHED_EQUALLY])
     is_open = result.status == "inconclusive" and not is_beyond(result, rule)
     if short and (is_open or result.status == "pass"):
         return held_back(result, [too_few([short])])
@@ -201,12 +215,15 @@ def _judge_one(
     return result
 
 
-def held_back(passed: RuleResult, obstacles: list[Obstacle]) -> RuleResult:
-    """The reason leads, because page one shows only a rule's first sentences."""
+def held_back(
+    passed: RuleResult, obstacles: list[Obstacle], *, figure_first: bool = False
+) -> RuleResult:
+    """Page one gives the cause from the first sentence, or from the second after a lone figure."""
+    figure, rest = passed.sentences[:figure_first], passed.sentences[figure_first:]
     return passed.saying(
-        [*sentences_of(obstacles), *led_by("As the figures stand:", passed.sentences)],
+        [*figure, *sentences_of(obstacles), *led_by("Apart from that:", rest)],
         status=max((obstacle.status for obstacle in obstacles), key=SEVERITY.__getitem__),
-        next_step=" ".join(obstacle.next_step for obstacle in obstacles),
+        next_step=joined_steps(obstacles),
         more_images=max(obstacle.more_images or 0 for obstacle in obstacles) or None,
     )
 
@@ -224,13 +241,13 @@ def _why_a_pass_shows_nothing(rule: Rule, own: Measurements) -> Obstacle | None:
     performance = own.performance
     if which := names(row.class_ for row in performance.classes if not row.n):
         sentence = f"The audit has no {performance.case} of {which}."
-        return Obstacle("not_assessed", sentence, f"Add some of {which}.")
-    step = "Check the label's threshold, and add images that have it."
+        return Obstacle("not_assessed", sentence, f"{ASK} add images of {which}.")
+    step = f"{ASK} check the label's threshold, and add images that have the label."
     if own.is_one_sided:  # Finding nothing anywhere leaves no gap, and nothing to lose.
         if performance.classes[-1].predicted or performance.case == "box":
             return None
-        step = "Check the class's threshold."
-        return Obstacle("inconclusive", "The model ships no box of this class.", step)
+        step = f"{ASK} check the class's threshold."
+        return Obstacle("inconclusive", "The model draws no box for this class.", step)
     if not performance.classes[-1].predicted:
         return Obstacle("inconclusive", "The model never gives this label.", step)
     if isinstance(rule, MeasureRule) and (
@@ -245,12 +262,21 @@ def _why_a_pass_shows_nothing(rule: Rule, own: Measurements) -> Obstacle | None:
     ):
         return Obstacle("inconclusive", f"The model never gives this label in {never}.", step)
     if rule.check in _CARRIED_BY_ABSENCE and (performance.mean_recall.low or 0) <= 1 / 2:
-        sentence = "The model is not shown to find it better than chance."
+        sentence = (
+            "The audit cannot show that the model finds this label better than guessing does."
+        )
         return Obstacle("inconclusive", sentence, step)
     return None
 
 
-def _worst(rule: Rule, results: dict[str, RuleResult], order: list[str], *, alone: bool) -> Outcome:
+def _worst(
+    rule: Rule,
+    results: dict[str, RuleResult],
+    titles: dict[str, str],
+    order: list[str],
+    *,
+    alone: bool,
+) -> Outcome:
     """`alone`: the rule is about one problem, so its name goes without saying.
 
     Of problems with the same status, that with the first finding in `order` is told first.
@@ -269,18 +295,18 @@ def _worst(rule: Rule, results: dict[str, RuleResult], order: list[str], *, alon
     unmet = sorted((name for name in ranked if results[name].status != "pass"), key=place)
     told, said = unmet[:_MOST_TOLD] or ranked[:1], []
     for name in told:
-        said += results[name].sentences if alone else _about(name, results[name])
-    if unmet[_MOST_TOLD:]:
-        said.append(f"Nor is the rule met for {names(unmet[_MOST_TOLD:])}.")
-    if met := [name for name in ranked if name not in unmet and name not in told]:
-        said.append(f"The rule is met for {names(met)}{'' if unmet else ' too'}.")
+        said += results[name].sentences if alone else _for(titles[name], results[name].sentences)
+    if others := [titles[name] for name in unmet[_MOST_TOLD:]]:
+        said.append(f"The rule also does not pass for {listing(others)}.")
+    if met := [titles[name] for name in ranked if name not in unmet and name not in told]:
+        said.append(f"The rule is met for {listing(met)}{'' if unmet else ' too'}.")
     level = [name for name in ranked if results[name].status == worst.status]
     neediest = max(
         level, key=lambda name: (is_beyond(results[name], rule), results[name].more_images or 0)
     )
     step = results[neediest].next_step
     if step and not alone and worst.status != "fail":
-        step = f"Begin with {quoted(neediest)}. {step}"
+        (step,) = _for(titles[neediest], [step])
     return Outcome(
         worst.status,
         said,
@@ -293,7 +319,11 @@ def _worst(rule: Rule, results: dict[str, RuleResult], order: list[str], *, alon
 
 
 def _mean(
-    results: dict[str, RuleResult], limit: Limit, whole: Measurements, rare: dict[str, _Problem]
+    results: dict[str, RuleResult],
+    titles: dict[str, str],
+    limit: Limit,
+    whole: Measurements,
+    rare: dict[str, _Problem],
 ) -> Outcome:
     """The problems share their images. The mean of their ends allows for any dependence.
 
@@ -305,7 +335,7 @@ def _mean(
     obstacles = [
         Obstacle(
             "not_assessed" if result.status == "not_assessed" else "inconclusive",
-            _about(name, result),
+            _for(titles[name], result.sentences),
             result.next_step or "",
         )
         for name, result in results.items()
@@ -313,21 +343,29 @@ def _mean(
         and (name not in figures or result.status != limit.status(figures[name]))
     ]
     mean = Figure.joined(figures.values(), fmean) if len(figures) == len(results) else None
-    subject = f"The figure, averaged over the {task_words(whole.model).outputs},"
+    subject = (
+        f"On average over the {task_words(whole.model).outputs}, the figure that this rule judges"
+    )
     images = whole.data.n
     outcome = against(limit, mean, subject=subject, images=images, obstacles=obstacles[:_MOST_TOLD])
     if small and outcome.more_images:  # No other images can narrow that part of the interval.
         few = too_few([*rare.values()])
-        outcome = replace(outcome, next_step=few.next_step, more_images=few.more_images)
+        outcome = replace(outcome, next_step=joined_steps([few]), more_images=few.more_images)
     if small:
         outcome = outcome.then(
-            f"The interval allows for the worst in {names(small)}, which too few images have."
+            f"There are too few images of {listed_problems([rare[name] for name in small])}, so "
+            "the interval assumes the worst result for them."
         )
     return replace(outcome, model_labelled=any(r.model_labelled for r in results.values()))
 
 
-def _about(name: str, result: RuleResult) -> list[str]:
-    return led_by(f"{quoted(name)}:", result.sentences)
+def _for(title: str, sentences: list[str]) -> list[str]:
+    """Make the first sentence say which problem it is about, unless it does so already."""
+    first, *rest = sentences
+    if re.search(rf"\b(?:[Ff]or|of|answers?|label|class) {re.escape(title)}", first):
+        return sentences
+    first = re.sub(r"^(?:[A-Z][a-z]|A )", lambda start: start[0].lower(), first)
+    return [f"For {title}, {first}", *rest]
 
 
 def _with_lost_findings(

@@ -3,13 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from auditor.policy.counting import Counting, images_in
-from auditor.policy.limits import Limit, Obstacle, Outcome, at_worst
+from auditor.policy.counting import images_in
+from auditor.policy.limits import Limit, Obstacle, Outcome, at_worst, joined_steps
+from auditor.policy.steps import ADD_OR_LEAVE_OUT, ASK, LIKE_THESE
 from auditor.record.performance import FEWEST_IMAGES
-from auditor.record.phrases import counted, names, roughly
+from auditor.record.phrases import counted, listing, names, quoted, roughly
 from auditor.record.rules import SEVERITY
 from auditor.record.schema import Measurements
 from auditor.record.tasks import Problem
+
+
+def problem_title(problem: Problem[Measurements]) -> str:
+    """A detector's boxes of a class are a problem of their own, but no class."""
+    if problem.measurements.performance.case == "box":
+        return f"the model's {quoted(problem.class_)} boxes"
+    return quoted(problem.name)
+
+
+def listed_problems(problems: Sequence[Problem[Measurements]]) -> str:
+    """A class stands for its boxes too."""
+    classes = {own.class_ for own in problems if own.measurements.performance.case != "box"}
+    kept = (
+        o for o in problems if o.measurements.performance.case != "box" or o.class_ not in classes
+    )
+    return listing(dict.fromkeys(map(problem_title, kept)))
 
 
 def too_few(problems: Sequence[Problem[Measurements]]) -> Obstacle:
@@ -19,25 +36,28 @@ def too_few(problems: Sequence[Problem[Measurements]]) -> Obstacle:
     needed = counted(FEWEST_IMAGES, "independent image")
     if len(problems) == 1:
         held = counted(rarest.data.units, "independent image")
-        sentence = f"Its {Counting.of(rarest).nouns} are in only {held}."
+        which = problem_title(problems[0])
+        sentence = f"The audit has only {held} of {which}, which is too few to pass."
     else:
-        which = names(own.name for own in problems)
-        sentence = f"Fewer than {needed} have {which}, which is too few to pass."
-    step = (
-        f"A class must be in {needed}. Add about {counted(more, 'more image')} like these, or "
-        "fewer that were chosen for what is rare."
+        sentence = (
+            f"Each of the following is in fewer than {needed}, which is too few to pass: "
+            f"{listed_problems(problems)}."
+        )
+    step = f"{ASK} add images of each rare class, until it is in at least {needed}."
+    how_many = (
+        f"That takes about {counted(more, 'more image')} {LIKE_THESE}, or fewer if they are "
+        "chosen to show the rare classes."
     )
-    return Obstacle("inconclusive", sentence, step, more)
+    return Obstacle("inconclusive", sentence, step, more, how_many)
 
 
 def without_unseen(outcome: Outcome, unseen: list[str], limit: Limit, own: Measurements) -> Outcome:
     """`unseen` are the classes that have no case."""
-    opening = "The audit has no object of" if own.is_one_sided else "No image has"
+    opening = "The audit has no object of" if own.is_one_sided else "No image has the label"
     sentence = f"{opening} {names(unseen, last='or')}, which this result does not cover."
     if not own.policy.require_all_classes:
         return outcome.then(sentence)
-    step = "Add some, or limit the policy to the classes with objects (require_all_classes: false)."
-    return leaving_out(outcome, Obstacle("not_assessed", sentence, step), limit)
+    return leaving_out(outcome, Obstacle("not_assessed", sentence, ADD_OR_LEAVE_OUT), limit)
 
 
 def leaving_out(outcome: Outcome, obstacle: Obstacle, limit: Limit) -> Outcome:
@@ -51,11 +71,12 @@ def leaving_out(outcome: Outcome, obstacle: Obstacle, limit: Limit) -> Outcome:
     parts: list[Outcome | Obstacle] = [outcome, obstacle]
     first, second = sorted(parts, key=lambda part: -SEVERITY[part.status])
     needs = [part.more_images for part in parts if part.status != "pass"]
+    steps = [outcome.next_step, joined_steps([obstacle], has_number=bool(outcome.next_step))]
     return replace(
         outcome,
         status=first.status,
         text=[*first.sentences, *second.sentences],
         figure=figure,
-        next_step=" ".join(filter(None, [first.next_step, second.next_step])),
+        next_step=" ".join(filter(None, steps if first is outcome else steps[::-1])),
         more_images=max(filter(None, needs)) if all(needs) else None,
     )

@@ -18,6 +18,7 @@ from auditor.policy.limits import (
     unknown_class,
 )
 from auditor.policy.performance import CLASS_FIGURES, class_figure
+from auditor.policy.steps import ASK, LIKE_THESE
 from auditor.policy.thin_groups import thin_cells
 from auditor.record.base import Estimate
 from auditor.record.groups import Attribute, has_no_value
@@ -31,8 +32,8 @@ from auditor.spec.rules import RegressionRule
 
 _FIGURES = {
     "accuracy": "accuracy",
-    "gap": "the gap between groups in the share of {cases} {found}",
-    "worst_group": "the lowest share of {cases} {found} in any group",
+    "gap": "the gap between groups in the share of {cases} that the model {find}s",
+    "worst_group": "the lowest share of {cases} that the model {find}s in any group",
 }
 _WORSE_WHEN_HIGHER = ("gap", "calibration")
 _MEAN = "on average over the classes"
@@ -100,8 +101,8 @@ def check_regression(rule: RegressionRule, measurements: Measurements) -> RuleRe
         outcome = Outcome(
             "not_assessed",
             "There is no earlier audit to compare with.",
-            next_step="Name the last signed bundle under `previous` in the spec. For a first "
-            "release, a reviewer can waive this rule.",
+            next_step=f"{ASK} name the last signed audit under `previous` in the audit's settings. "
+            "For a first release, a reviewer can waive this rule.",
         )
     else:
         outcome = unknown_class(rule, measurements) or _gravest(
@@ -135,11 +136,12 @@ def _judge(
     if found.lacking:
         found.hold(
             f"One of the two audits has no figure {listing(found.lacking, last='or')}.",
-            "Check that both audits have objects of it, and that both models ship boxes of it."
+            f"{ASK} check that both audits have objects of the class, and that both models draw "
+            "boxes for it."
             if now.is_one_sided
-            else "Give both audits images of the same classes and groups."
+            else f"{ASK} give both audits images of the same classes and groups."
             if rule.metric not in CLASS_FIGURES or rule.metric in ("recall", "precision")
-            else "Audit both versions again on the same classes, with their scores.",
+            else f"{ASK} audit both versions again on the same classes, with their scores.",
         )
     remarks = _weigh_baseline(found, rule, previous, now)
 
@@ -158,7 +160,7 @@ def _judge(
         )
         if now.pairing and now.pairing.has_added and first.value - second.value > limit.at:
             sentence = f"With the added images, the figure {place} is worse than the limit allows."
-            step = "Audit the earlier weights on the added images too, and have that audit signed."
+            step = f"{ASK} audit the earlier model on the added images too, and have that signed."
             found.obstacles.append(Obstacle("inconclusive", sentence, step))
     opening, subject = [], f"The change in {_name(rule, now)}"
     figure = Figure.joined(changes.values(), max)
@@ -175,8 +177,11 @@ def _judge(
         remarks += now.pairing.summary
     if (now.pairing or now.unpaired) and not same_run and found.pairs.keys() - found.paired.keys():
         why = now.unpaired or "This figure could not be compared image by image."
-        remarks += [why, "So the two audits count as independent samples, with a wider interval."]
-    of = "like these, audit the earlier weights on them too,"
+        remarks += [
+            why,
+            "The two audits therefore count as independent samples, which widens the interval.",
+        ]
+    of = f"{LIKE_THESE}, audit the earlier model on them too"
     outcome = against(
         limit, figure, subject=subject, images=images_in(now), obstacles=found.obstacles, of=of
     )
@@ -190,22 +195,24 @@ def _weigh_baseline(
     """Hold the rule where the earlier audit is no fair yardstick. Return a remark to append."""
     if {signer.decision for signer in previous.signers} != {"approve"}:
         found.hold(
-            "The earlier audit was rejected, so it sets no standard.",
-            "Name the last approved bundle under `previous`.",
+            "The earlier audit was rejected, so it cannot serve as the standard.",
+            f"{ASK} name the last approved audit under `previous`.",
         )
     if previous.iou != now.data.iou:
         found.hold(
-            "The two audits differ in the overlap from which a box finds an object.",
-            "Give `data.iou` its earlier value.",
+            "The two audits differ in how closely a box must overlap an object to count as found.",
+            f"{ASK} give `data.iou` its earlier value.",
         )
     if previous.data_digest == now.data.digest:
         return []
-    sentence = "The two audits used different data, which can hide a change or fake one."
+    sentence = "The two audits used different data, which can hide a change or show a false one."
     if changed := now.pairing and now.pairing.images and now.pairing.images.relabelled:
         sentence += f" The true boxes of {counted(changed, 'image')} have changed."
     if not rule.same_data:
         return [sentence, "The policy accepts this."]
-    found.hold(sentence, "Audit both versions on the same data, or set `same_data: false`.")
+    found.hold(
+        sentence, f"{ASK} audit both versions on the same data, or to set `same_data: false`."
+    )
     return []
 
 
@@ -236,7 +243,7 @@ def _compare_classes(
     means: Iterable[Estimate | None],
     attribute: str | None = None,
 ) -> None:
-    among = f" by {quoted(attribute)}" if attribute else ""
+    among = f" among the groups of {quoted(attribute)}" if attribute else ""
     if rule.over == "mean":
         before, now = means
         found.add(_MEAN + among, before, now, rule.metric, None, attribute, mean=True)
@@ -256,7 +263,7 @@ def _compare_groups(
     wanted = [a.name for a in previous.attributes if not a.crosses]
     wanted = wanted if rule.attribute is None else [rule.attribute]
     if not wanted:
-        found.hold("The earlier audit compared no groups.", "Declare groups in both audits.")
+        found.hold("The earlier audit compared no groups.", f"{ASK} declare groups in both audits.")
     for name in wanted:
         old, new = _attribute(previous.attributes, name), _attribute(now.attributes, name)
         if old is None or new is None:
@@ -287,13 +294,16 @@ def _weigh_groups(
     ]
     if left_out:
         found.hold(
-            f"In {quoted(new.name)}, {names(list(dict.fromkeys(left_out)))} cannot be judged now, "
-            f"for want of {counting.nouns}.",
-            f"Give each group {counting.in_units(new.min_size, 'at least ')} in each class.",
+            f"Among the groups of {quoted(new.name)}, there are now too few {counting.nouns} to "
+            f"judge {names(dict.fromkeys(left_out), last='or')}.",
+            f"{ASK} add images until each group has "
+            f"{counting.in_units(new.min_size, 'at least ')} in each class.",
         )
     if "model-labelled" in (old.source, new.source):
         found.model_labelled = True
         if rule.evidence != "model-labelled":
-            sentence = f"The groups of {quoted(new.name)} are model-labelled, so it cannot pass."
-            step = "Supply group labels, or set `evidence: model-labelled`."
+            sentence = (
+                f"The rule cannot pass, as the groups of {quoted(new.name)} are model-labelled."
+            )
+            step = f"{ASK} supply group labels, or to set `evidence: model-labelled`."
             found.obstacles.append(Obstacle("inconclusive", sentence, step))

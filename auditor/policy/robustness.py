@@ -1,4 +1,4 @@
-"""The check on how far recall falls when pictures are changed."""
+"""The check on how far recall falls when images are changed."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -15,7 +15,8 @@ from auditor.policy.limits import (
     unseen_classes,
     why_not_run,
 )
-from auditor.record.phrases import counted, listing, names, quoted, roughly
+from auditor.policy.steps import ASK
+from auditor.record.phrases import listing, names, quoted, roughly
 from auditor.record.robustness import ClassRobustness, Fall, GroupFall, Trial
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
@@ -31,11 +32,19 @@ class ClassTrial(NamedTuple):
 def check_robustness(rule: RobustnessRule, measurements: Measurements) -> RuleResult:
     limit = Limit("max", rule.max, "points")
     whose = "any class" if rule.class_ is None else quoted(rule.class_)
-    changes = listing(rule.changes, most=10) or "every change"
-    demand = f"Under {changes}, the recall of {whose} may fall by at most {limit}."
+    changes = (
+        f"these changes: {listing(rule.changes, most=10)}"
+        if rule.changes
+        else "every change, such as blur or noise"
+    )
+    share = Counting.of(measurements).fill("the share of its {cases} that the model {find}s")
+    demand = (
+        f"The audit alters the images on purpose, and tests {changes}. For {whose}, recall "
+        f"({share}) may fall by at most {limit}."
+    )
     if rule.strengths:
         stated = (f"{k} {listing([f'{s:g}' for s in v])}" for k, v in rule.strengths.items())
-        demand += f" The policy sets its own strengths: {'; '.join(stated)}."
+        demand += f" The policy sets how strong the changes are: {'; '.join(stated)}."
     outcome = unknown_class(rule, measurements) or _judge(rule, limit, measurements)
     return outcome.result(rule, demand=demand, limit=rule.max)
 
@@ -71,7 +80,7 @@ def fragile_group(trials: Iterable[ClassTrial], tolerance: float) -> list[str]:
     fall = Limit("max", tolerance, "points").describe(_figure(group))
     return [
         f"For the group {_group_name(group)}, the recall of {quoted(row.class_)} falls by "
-        f"{fall} when pictures are {trial.done}."
+        f"{fall} when images are {trial.done}."
     ]
 
 
@@ -90,8 +99,11 @@ def _judge(rule: RobustnessRule, limit: Limit, measurements: Measurements) -> Ou
     if not measurements.robustness:
         return Outcome(
             "not_assessed",
-            ["No changed picture was measured.", *why_not_run("robustness", measurements)],
-            next_step="Audit the model itself, in a form that gives scores for any picture.",
+            [
+                "The model was not tested on altered images.",
+                *why_not_run("robustness", measurements),
+            ],
+            next_step=f"{ASK} audit the model itself, in a form that can be run on any image.",
         )
     asked = [
         ClassTrial(row, trial)
@@ -108,7 +120,7 @@ def _judge(rule: RobustnessRule, limit: Limit, measurements: Measurements) -> Ou
     row, worst = largest(judged)
     figure = largest_fall([trial for _, trial in judged])
     subject = (
-        f"The largest fall in recall, for {quoted(row.class_)} when pictures are {worst.done},"
+        f"Recall falls most for {quoted(row.class_)}, when images are {worst.done}. That fall"
         if figure.value > 0
         else "The largest fall in recall"
     )
@@ -126,8 +138,9 @@ def _judge(rule: RobustnessRule, limit: Limit, measurements: Measurements) -> Ou
         outcome = _with_advice(outcome, limit, judged, counting)
     if (most := max((one.trial for one in asked), key=lambda t: t.out_of_sight)).out_of_sight:
         remarks.append(
-            "This leaves out objects of which over half was covered or moved out of the picture: "
-            f"at most {most.out_of_sight:,} of {most.sampled:,}, when pictures are {most.done}."
+            "The figure leaves out objects of which over half was covered or moved out of the "
+            "image. That is "
+            f"at most {most.out_of_sight:,} of {most.sampled:,}, when images are {most.done}."
         )
     if outcome.status != "fail":
         remarks += fragile_group(judged, rule.max)
@@ -152,34 +165,42 @@ def _left_out(
         if row.n and row.class_ not in sampled and rule.class_ in (None, row.class_)
     ]:
         sentence = f"Every image of {names(copied)} is a near copy of a training image."
-        obstacles.append(Obstacle("not_assessed", sentence, f"Add new images of {names(copied)}."))
+        obstacles.append(
+            Obstacle("not_assessed", sentence, f"{ASK} add new images of {names(copied)}.")
+        )
     wanted = dict.fromkeys(rule.changes or [trial.change for _, trial in asked]) if asked else {}
     idle = [change for change in wanted if change not in effective]
     # Grey scans have no colour to lose in use, so a rule on every change can pass without it.
     if "colour" in idle and not rule.changes:
         idle.remove("colour")
-        remarks.append("The pictures are grey, so colour does not apply.")
+        remarks.append("The images are grey, so the change of colour does not apply.")
     if idle:
-        sentence = f"No picture was altered by {names(idle, last='or')}, so that was not tested."
-        own = " Check the function." * any(change not in CHANGES for change in idle)
-        step = f"State strengths that alter these pictures, or leave it out of the rule.{own}"
+        sentence = (
+            f"No image was altered by {names(idle, last='or')}, so that change was not tested."
+        )
+        own = " The code of the change may be at fault." * any(
+            change not in CHANGES for change in idle
+        )
+        step = (
+            f"{ASK} make the change strong enough to alter these images, or to leave it out.{own}"
+        )
         obstacles.append(Obstacle("not_assessed", sentence, step))
     spared = unaltered(one for one in asked if one.trial.sampled and one.trial.change in effective)
     if hidden := [trial for _, trial in asked if trial.out_of_sight and not trial.altered]:
-        sentence = f"No object stays in sight when pictures are {hidden[0].done}."
-        step = "State a milder strength, or add images with other objects."
+        sentence = f"No object stays in sight when images are {hidden[0].done}."
+        step = f"{ASK} make the change milder, or to add images with other objects."
         obstacles.append(Obstacle("not_assessed", sentence, step))
         spared = [one for one in spared if not one.trial.out_of_sight]
     for change in dict.fromkeys(trial.change for _, trial in spared):
         classes = sorted({row.class_ for row, trial in spared if trial.change == change})
         if change == "colour" and not rule.changes:
-            remarks.append(f"The pictures of {names(classes)} have no colour to change.")
+            remarks.append(f"The images of {names(classes)} have no colour to change.")
             continue
         sentence = (
-            f"At its strongest, {quoted(change)} altered no picture of "
+            f"Even at its strongest, the change {quoted(change)} altered no image of "
             f"{names(classes, last='or')}, so that was not tested."
         )
-        step = "Add pictures that it alters, or give the rule the `class` that it applies to."
+        step = f"{ASK} add images that the change alters, or to limit the rule to one `class`."
         obstacles.append(Obstacle("not_assessed", sentence, step))
     return obstacles, remarks
 
@@ -198,9 +219,7 @@ def _with_advice(
     lacking = {name: n - rows[name].available for name, n in needed.items()}
     lacking = {name: n for name, n in lacking.items() if n > 0}
     more = roughly(sum(lacking.values())) if lacking else None
-    cases = f"{counted(more or 0, f'more {counting.noun}')} of {names(lacking)}"
-    steps = [f"add about {cases}"] if more else []
+    steps = [f"add {counting.more(more, f'of {names(lacking)}')}"] if more else []
     steps.append(f"set `robustness.images` to {roughly(max(needed.values()))}")
-    step = f"To settle it, {', '.join(steps)}, and audit again."
-    step += counting.in_images(more) if more else ""
+    step = f"{ASK} {', '.join(steps)}, and run the audit again."
     return replace(outcome, next_step=step, more_images=more and counting.images(more))

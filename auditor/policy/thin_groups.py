@@ -4,6 +4,7 @@ from collections import Counter
 
 from auditor.policy.counting import Counting
 from auditor.policy.limits import MATERIAL_SHARE, Obstacle
+from auditor.policy.steps import ASK
 from auditor.record.groups import Attribute, Cell, has_no_value
 from auditor.record.phrases import counted, listing, quoted, roughly
 from auditor.record.schema import Measurements
@@ -13,18 +14,23 @@ _BY_CELL = ("gap", "worst_group", "equalized_odds")
 """These need images of each class in each group; the others only need each group."""
 
 
+def part_title(group: str, class_: str | None = None) -> str:
+    """Follows "images of"."""
+    return ("" if class_ is None else f"{quoted(class_)} in ") + f"the group {quoted(group)}"
+
+
 def thin_groups(
     rule: AnyGroupRule, attribute: Attribute, measurements: Measurements
 ) -> list[Obstacle]:
     named = [group for group in attribute.groups if not has_no_value(group.name)]
     whole = {group.name: group.units for group in named if group.too_small}
-    thin = [(quoted(name), units) for name, units in whole.items()]
+    thin = [(part_title(name), units) for name, units in whole.items()]
     counts = list(whole.values())
     if rule.check in _BY_CELL:
         cells = [cell for cell in thin_cells(attribute) if rule.class_ in (None, cell.class_)]
         counts = [cell.units for cell in cells] or counts
         thin += [
-            (f"{quoted(cell.group)} in {quoted(cell.class_)}", cell.units)
+            (part_title(cell.group, cell.class_), cell.units)
             for cell in cells
             if cell.group not in whole
         ]
@@ -32,7 +38,7 @@ def thin_groups(
         # Giving a class wrongly is measured on the images of the other classes.
         for group, units in _units_outside(rule.class_, attribute).items():
             if group not in whole and not has_no_value(group) and units < attribute.min_size:
-                thin.append((f"{quoted(group)} in the other classes", units))
+                thin.append((f"the other classes in {part_title(group)}", units))
                 counts.append(units)
     return too_thin(thin, counts, attribute, measurements, by_class=rule.check in _BY_CELL)
 
@@ -65,9 +71,9 @@ def too_thin(
         Obstacle(
             "not_assessed" if empty else "inconclusive",
             [*sentences, "The rule cannot pass while a group is left out."],
-            f"Add at least {counted(more, counting.noun)}: each group needs {need}"
-            f"{' in each class' if by_class else ''} to be judged at all.",
+            f"{ASK} add images until each group has {need}{' in each class' * by_class}.",
             counting.images(more),
+            f"That takes at least {counted(more, f'more {counting.noun}')}.",
         )
     ]
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
-from auditor.policy.clinical_terms import figure_name, for_class
+from auditor.policy.clinical_terms import also_called, figure_name
 from auditor.policy.counting import Counting
 from auditor.policy.groups import among_groups, over_attributes, with_label_caveats
 from auditor.policy.limits import (
@@ -20,10 +20,11 @@ from auditor.policy.limits import (
     unseen_classes,
     unsettled_parts,
 )
-from auditor.policy.thin_groups import too_thin
+from auditor.policy.steps import ASK, GIVE_SCORES
+from auditor.policy.thin_groups import part_title, too_thin
 from auditor.record.base import Estimate
 from auditor.record.groups import Attribute, Cell, GroupSummary, has_no_value
-from auditor.record.phrases import listing, names, quoted
+from auditor.record.phrases import listing, names
 from auditor.record.schema import Measurements
 from auditor.spec.rules import AccuracyRule, CalibrationRule, ClassRateRule, ClassRule
 
@@ -44,7 +45,7 @@ class _Part(NamedTuple):
 
     @property
     def title(self) -> str:
-        return quoted(self.group.name) + (f" in {quoted(self.cell.class_)}" if self.cell else "")
+        return part_title(self.group.name, self.cell.class_ if self.cell else None)
 
 
 def in_each_group(
@@ -72,29 +73,27 @@ def _judge(
     lacking = [p for p in parts if not p.figure and (p.group.name, p.cell) not in slight]
     obstacles += _why_lacking(lacking, attribute, measurements, field)
     if unjudged := [p.title for p in parts if not p.figure and (p.group.name, p.cell) in slight]:
-        remarks.append(f"This leaves out the few {counting.nouns} of {listing(unjudged)}.")
+        remarks.append(f"The result leaves out the few {counting.nouns} of {listing(unjudged)}.")
 
     is_mean = getattr(rule, "over", None) == "mean" and field != "confidence_error"
     known = _means(parts) if is_mean else [(p, figure) for p in parts if (figure := p.figure)]
-    subject, class_, where = among_groups(attribute), None, ""
+    subject, class_ = f"{among_groups(attribute)}, the", None
     if known:
         worst, _ = min(known, key=lambda pair: limit.room(pair[1].value))
-        where = f", in {quoted(worst.group.name)}"
-        if is_mean:
-            where += " and averaged over the classes"
-        elif worst.cell and field != "confidence_error" and counting.noun != "box":
+        if not is_mean and worst.cell and field != "confidence_error" and counting.noun != "box":
             class_ = worst.cell.class_
-            where += f" {for_class(rule.check, class_, measurements.model)}"
-        where += ","
-    name = figure_name(rule.check, name, class_, measurements.model)
-    subject += f", the {'lowest' if limit.kind == 'min' else 'largest'} {name}{where}"
+        there = "On average over the classes in that group" if is_mean else "There"
+        subject += f" worst result is for {part_title(worst.group.name, class_)}. {there}, the"
+    model = measurements.model
+    name = figure_name(rule.check, name, class_, model) + also_called(rule.check, class_, model)
+    subject += f" {name}"
 
     # More images of one class settle its recall. Any other figure needs more of the whole group.
     needs: dict[str, tuple[Figure, int]] = {}
     for part, figure in known:
         by_class = field == "recall" and not (is_mean or measurements.is_one_sided)
         own = part.cell if by_class else None
-        title, images = (part.title, own.n) if own else (quoted(part.group.name), part.group.n)
+        title, images = (part.title, own.n) if own else (part_title(part.group.name), part.group.n)
         if limit.status(figure) != "pass":
             rivals = [needs.get(title, (figure, images)), (figure, images)]
             needs[title] = max(rivals, key=lambda need: limit.images_to_settle(*need))
@@ -113,7 +112,7 @@ def _judge(
     if obstacles and outcome.figure:  # Even a failed label's figure counts in a mean of labels.
         outcome = replace(outcome, figure=at_worst(limit, outcome.figure))
     if rule.check in ("precision", "npv", "f1", "calibration"):
-        remarks.append("It rests on the class's prevalence in each group.")
+        remarks.append("This figure depends on how common the class is in each group (prevalence).")
     return with_label_caveats(rule, attribute, outcome.then(*remarks), counting)
 
 
@@ -187,8 +186,8 @@ def _why_lacking(
             causes = [one for one in small[group.name] if cell or (one.cell and one.cell.n)]
         units = {one.title: one.cell.units for one in causes if one.cell}
         if group.too_small:
-            thin[quoted(group.name)] = group.units
-            to_fill |= units or {quoted(group.name): group.units}
+            thin[part_title(group.name)] = group.units
+            to_fill |= units or {part_title(group.name): group.units}
         elif units:
             thin |= units
             to_fill |= units
@@ -200,11 +199,11 @@ def _why_lacking(
     obstacles = too_thin([*thin.items()], counts, attribute, measurements, by_class=True)
     if withheld:
         sentence = (
-            f"The figure of {names(dict.fromkeys(withheld))} is withheld, or a very small group's "
-            "result would follow from the totals."
+            f"The figure for {names(dict.fromkeys(withheld))} is withheld. With it, a reader could "
+            "work out the result of a very small group from the totals."
         )
         need = Counting.of(measurements).in_units(attribute.min_size, "at least ")
-        step = f"Give each group {need} in each class."
+        step = f"{ASK} add images until each group has {need} in each class."
         obstacles.append(Obstacle("inconclusive", sentence, "" if thin else step))
     return obstacles + ([_undefined(rest, attribute, measurements, field)] if rest else [])
 
@@ -214,10 +213,12 @@ def _undefined(
 ) -> Obstacle:
     said = [f"There is no figure for {listing([part.title for part in parts], last='or')}."]
     said += dict.fromkeys(p.estimate.reason for p in parts if p.estimate and p.estimate.reason)
-    step = "Check the model's answers there, and that the group has images of each class."
+    step = f"{ASK} check the model's answers there, and that the group has images of each class."
     if attribute.source == "corrected":
-        said.append("Only accuracy and recall can be corrected for a probe's mistakes.")
-        step = "Supply group labels as a column of the table."
+        said.append(
+            "Only accuracy and recall can be corrected for errors in model-labelled groups."
+        )
+        step = f"{ASK} supply group labels as a column of the table of images."
     elif measurements.performance.hard_labels and field in ("auc", "calibration_error"):
-        step = "Give the audit the model's score for each class."
+        step = GIVE_SCORES
     return Obstacle("not_assessed", said, step)

@@ -11,7 +11,7 @@ from auditor.record.findings import Finding, Search
 from auditor.record.groups import Attribute
 from auditor.record.naming import ClassNaming, Naming
 from auditor.record.pairing import Pairing
-from auditor.record.performance import FEWEST_IMAGES, Performance
+from auditor.record.performance import Performance, has_too_few
 from auditor.record.previous import PreviousAudit
 from auditor.record.recounts import Recount
 from auditor.record.robustness import ClassRobustness
@@ -65,7 +65,7 @@ class Results(Part):
     @property
     def is_too_small(self) -> bool:
         """Whether it is a one-sided problem that can be neither searched nor passed."""
-        return self.performance.case != "image" and self.data.units < FEWEST_IMAGES
+        return has_too_few(self.performance.case, self.data.units)
 
 
 class Measurements(Results, _Terms):

@@ -57,6 +57,10 @@ class SearchSettings(Section):
     alpha: float = Field(default=0.05, ge=0.005, le=0.5)
     """The chance of any false alarm in the whole search."""
 
+    def alpha_among(self, problems: int) -> float:
+        """Each problem that is searched has an equal share of the bound on false alarms."""
+        return self.alpha / max(problems, 1)
+
 
 class GroupSettings(Section):
     min_size: int = Field(default=10, ge=2)
@@ -81,14 +85,14 @@ class ExplainSettings(Section):
 
 ANALYSES = {
     "data_quality": "data quality",
-    "keywords": "naming in words",
+    "keywords": "the description of classes in words",
     "shortcuts": "the search for shortcuts",
     "groups": "the comparison of groups",
     "robustness": "robustness",
     "heatmaps": "bias maps",
-    "gradcam": "Grad-CAM",
-    "tcav": "TCAV",
-    "interventions": "interventions",
+    "gradcam": "the maps of where the model looks (Grad-CAM)",
+    "tcav": "a research measure of bias (TCAV)",
+    "interventions": "the tests with edited images (interventions)",
 }
 """Every analysis that a spec can choose, in the order in which they run, as a report names it."""
 

@@ -15,7 +15,7 @@ from auditor.instruments.images import ImageFile
 from auditor.models.interface import Outputs
 from auditor.pairing.boxes import Boxes, Images
 from auditor.record.evidence import Mark, SceneSet
-from auditor.record.performance import FEWEST_IMAGES
+from auditor.record.performance import has_too_few
 from auditor.record.subject import ModelInfo
 from auditor.spec.schema import Spec
 from auditor.tasks.outcomes import Classified, Outcomes, Readout
@@ -63,7 +63,7 @@ class Problem:
     @cached_property
     def is_too_small(self) -> bool:
         """A detector has many rare classes. They cost no search, and no share of its bound."""
-        return self.is_one_sided and len(np.unique(self.cases.units)) < FEWEST_IMAGES
+        return has_too_few(self.readout.case, len(np.unique(self.cases.units)))
 
     @property
     def classes(self) -> list[str]:

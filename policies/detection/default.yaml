@@ -17,14 +17,14 @@ rules:
     check: shortcuts
     max_effect: 0.20
     reason: >-
-      Every detector finds some objects less easily. 20 points is one more error in five objects or
-      boxes, which a person should look at.
+      Every detector finds some objects less easily. A difference of 20 points means one more error
+      in every five objects or boxes, which a person should look at.
   - id: declared-groups
     check: gap
     max: 0.20
     if_declared: true
     evidence: model-labelled
     reason: >-
-      Where the audit declares groups, one of them should not have one more object in five missed
-      than another. Model-labelled groups are accepted, because this limit is meant to catch only
+      A gap of 20 points means that the model misses one more object in five for one group than for
+      another. Model-labelled groups are accepted, because this limit is meant to catch only
       large gaps.

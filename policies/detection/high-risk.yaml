@@ -19,12 +19,12 @@ rules:
     check: average_precision
     min: 0.60
     reason: >-
-      The boxes must also fit closely, and the result must not rest on one lucky threshold.
+      The boxes must also fit closely, and the result must not depend on one lucky threshold.
   - id: every-group
     check: worst_group
     min: 0.75
     if_declared: true
-    reason: No declared group may fall more than 10 points below the floor for a class.
+    reason: No declared group may fall more than 10 points below the minimum for a class.
   - id: group-gap
     check: gap
     max: 0.10
@@ -36,8 +36,8 @@ rules:
     check: shortcuts
     max_effect: 0.10
     reason: >-
-      Anything that goes with one more error in ten objects or boxes could use up most of the limit
-      on errors, so a person should look at it.
+      Anything that is linked to one more error in ten objects or boxes could use up most of the
+      limit on errors, so a person should look at it.
   - id: mild-changes
     check: robustness
     max: 0.10
@@ -53,11 +53,11 @@ rules:
       shift: [0.05]
       occlusion: [0.2]
     reason: >-
-      Each change at its mildest can go unnoticed in use, so it may cost a class no more than the
-      limit on a gap between groups.
+      A mild change to an image can go unnoticed in use. It may therefore lower a class's recall by
+      no more than the limit on a gap between groups.
   - id: strong-changes
     check: robustness
     max: 0.35
     reason: >-
-      Staff can see a strong change and take the picture again. If they do not, a class at the floor
-      of 85% must still be found as often as it is missed.
+      Staff can see a strong change and take the picture again. If they do not, a class at the
+      minimum of 85% must still be found as often as it is missed.

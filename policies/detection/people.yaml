@@ -20,16 +20,17 @@ rules:
     min: 0.70
     intersections: true
     reason: >-
-      No group, and no combination of groups, may fall more than 10 points below the overall floor.
+      No group, and no combination of groups, may fall more than 10 points below the overall
+      minimum.
   - id: group-gap
     check: gap
     max: 0.10
     reason: >-
       A gap of 10 points means that one more person in ten is missed in one group than in another.
-      That holds even where size explains it: children have small boxes too.
+      The limit applies even where size explains the gap, as it can for children.
   - id: shortcuts
     check: shortcuts
     max_effect: 0.10
     reason: >-
-      Something in the picture can stand in for a group that nobody declared, so it has the same
+      Something in the images can stand in for a group that nobody declared, so it has the same
       limit as a gap between groups.

@@ -16,12 +16,12 @@ rules:
     check: average_precision
     min: 0.50
     reason: >-
-      The boxes must also fit closely, and the result must not rest on one lucky threshold.
+      The boxes must also fit closely, and the result must not depend on one lucky threshold.
   - id: shortcuts
     check: shortcuts
     max_effect: 0.10
     reason: >-
-      Anything that goes with one more error in ten objects or boxes uses up half of the limit on
+      Anything that is linked to one more error in ten objects or boxes uses up half of the limit on
       errors, so a person should look at it.
   - id: declared-groups
     check: gap

@@ -83,8 +83,8 @@ def test_a_rare_class_is_the_worst_and_its_prevalence_is_named():
     rare = screening(1.0, claimed=1.0, prevalence=0.02)
     assert result("specificity", rare).status == result("f1", rare).status == "fail"
     sentence = result("npv", rare, {"class": "coffee"}).sentence
-    assert "prevalence of 2" in sentence
-    assert "always rules it out" in sentence
+    assert "how common “coffee” is, and 2" in sentence
+    assert "never gives it would meet this limit" in sentence
 
 
 @pytest.mark.parametrize("metric", LIMITS)

@@ -274,3 +274,25 @@ def test_a_figure_is_not_rounded_onto_its_limit():
     sentence = result({"check": "accuracy", "min": 0.8417}, *SOUND).sentence
     assert "84.17%" in sentence
     assert Limit("max", 0.1).describe(Figure(0.05, 0, 0.10004)).endswith("to 10.004%)")
+
+
+@pytest.mark.parametrize(
+    ("check", "said"),
+    [
+        ("gap", "recognises 95% of the images of “dog” in the group “day” of “light”, and 70% in"),
+        ("equalized_odds", "wrongly answers “cat” for 30% of the images of other classes in"),
+        ("demographic_parity", "56% of the images in the group “night” of “light”, and 47.5% in"),
+    ],
+)
+def test_a_gap_names_the_class_the_groups_and_both_rates(check, said):
+    cells = (0, "day", 90, 100), (0, "night", 82, 100), (1, "day", 95, 100), (1, "night", 70, 100)
+    scope = {} if check == "gap" else {"class": "cat"}
+    first = result(GAP | {"check": check} | scope, *cells).sentences[0]
+    assert (said in first, len(first) <= 250) == (True, True)
+
+
+def test_a_next_step_gives_one_number_of_images_and_no_tiny_groups_rate():
+    cells = (0, "day", 90, 100), (0, "night", 78, 100), (0, "dusk", 1, 4)
+    held = result(GAP | {"max": 0.2, "class": "cat"}, *cells, (1, "day", 95, 100))
+    assert held.next_step.count("more images") == 1
+    assert "25%" not in held.sentence

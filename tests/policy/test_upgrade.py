@@ -67,7 +67,7 @@ def test_each_sentence_that_an_earlier_release_read_becomes_a_code(tmp_path):
     policy = Policy.model_validate({"rules": rules})
     auc, words, *_ = evaluate(record.model_copy(update={"policy": policy}))
     assert (auc.status, words.status) == ("not_assessed", "not_assessed")
-    assert auc.next_step == "Give the audit the model's score for each class."
+    assert auc.next_step == "Ask the engineer to give the audit the model's score for each class."
     assert words.sentence == UNKNOWN_IMAGES
 
 

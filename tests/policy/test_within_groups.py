@@ -79,7 +79,7 @@ def test_withheld_figures_lost_images_and_recounts_hold_a_pass(rule):
     attribute = record.attributes[0].model_copy(
         update={"losses": [lost.model_copy(update={"group": "night"})]}
     )
-    assert "“night”" in again(record, data=data, attributes=[attribute]).sentences[0]
+    assert "“night”" in again(record, data=data, attributes=[attribute]).sentences[1]
 
     worse = audit(rule, *lit(0.97, 0.2, 150), sure=0.97)
     recount = Recount(
@@ -149,6 +149,6 @@ def test_a_policy_without_the_keys_is_written_as_before():
 def test_beyond_the_limit_the_advice_is_not_more_images(rule, cells, movable):
     found = result(rule, *cells, sure=0.9)
     assert (found.status in ("inconclusive", "not_assessed"), found.more_images) == (True, None)
-    assert found.next_step.startswith("Improve the model")
+    assert found.next_step.startswith("Ask the engineer to improve the model")
     assert ("threshold" in found.next_step) == movable
     assert "threshold" not in result(rule, *cells).next_step  # Hard labels have none.

@@ -25,8 +25,9 @@ from auditor.instruments.vocabulary import built_in_terms
 from auditor.policy.evaluate import evaluate
 from auditor.policy.groups import applies, crossed
 from auditor.policy.scope import applies_to
+from auditor.policy.steps import to_the_engineer
 from auditor.record.groups import Attribute
-from auditor.record.performance import FEWEST_IMAGES, Case
+from auditor.record.performance import FEWEST_IMAGES, Case, has_too_few
 from auditor.record.phrases import counted, limit_text, names, plural_of, roughly
 from auditor.record.robustness import ClassRobustness
 from auditor.record.schema import Measurements, Results
@@ -131,7 +132,7 @@ class _Problem:
 
     @property
     def is_too_small(self) -> bool:
-        return self.case != "image" and self.data.summary.units < FEWEST_IMAGES
+        return has_too_few(self.case, self.data.summary.units)
 
     @cached_property
     def groupings(self) -> list[Grouping]:
@@ -307,7 +308,7 @@ def _step(
     if isinstance(rule, ShortcutsRule):
         if not spec.wants("shortcuts"):
             return "Add `shortcuts` to `analyses`."
-        alpha = spec.search.alpha / max(sum(not own.is_too_small for own in problems), 1)
+        alpha = spec.search.alpha_among(sum(not own.is_too_small for own in problems))
         more = max(own.images_for_search(rule.max_effect, errors, alpha) for own in seen)
         effect = limit_text(rule.max_effect, "points")
         return _add(more, f"like these, so that the search can find an effect of {effect}")
@@ -331,7 +332,7 @@ def _step(
         "labels": {name: Results.model_construct(**own) for name, own in labels},
     }
     result = evaluate(Measurements.model_construct(**results[0], **terms))[0]
-    return None if result.status == "pass" else result.next_step or result.sentence
+    return None if result.status == "pass" else to_the_engineer(result.next_step or result.sentence)
 
 
 def _add(images: float, which: str) -> str | None:

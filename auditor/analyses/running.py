@@ -11,17 +11,20 @@ from auditor.analyses.shared.exemplars import FEW_KINDS_OF_ERROR
 from auditor.models.outputs.plausibility import misreading_warning
 from auditor.record.evidence import Evidence
 from auditor.record.performance import FEWEST_IMAGES
-from auditor.record.phrases import plural_of, quoted
+from auditor.record.phrases import counted, plural_of, quoted
 from auditor.record.subject import AnalysisStatus
 from auditor.runtime.journal import log, stage
 from auditor.spec.settings import ANALYSES
 from auditor.stats.within_classes import FEW_CLASSES
 from auditor.tasks.interface import Problem
 
-_PASSED_OVER = f"It is for the labels under `focus`, or else the {FEW_CLASSES} with most mistakes."
+_PASSED_OVER = (
+    f"To save time, the audit does this only for the {FEW_CLASSES} labels with the most mistakes, "
+    "or for those that its settings name under `focus`."
+)
 _OTHER_ERRORS = (
-    f"It is for the errors under `focus`, or else the {FEW_KINDS_OF_ERROR} commonest kinds of "
-    "missed object or false box."
+    f"To save time, the audit does this only for the {FEW_KINDS_OF_ERROR} most common kinds of "
+    "error, or for those that its settings name under `focus`."
 )
 
 
@@ -46,13 +49,16 @@ def _analyse(audit: Audit, problem: Problem) -> Analysed:
         log.info("Label %s", quoted(problem.name))
     services, results = Services(audit, problem), dict[str, Result]()
     apart = services.without_near_copies
-    left_out = "The spec's `analyses` leaves it out."
+    left_out = "The audit's settings (the spec) leave this out of `analyses`."
     if audit.spec.analyses is None:
-        left_out = "No rule asks for it, and the spec's `analyses` does not list it."
+        left_out = (
+            "No rule needs this, and the audit's settings (the spec) do not ask for it in "
+            "`analyses`."
+        )
     reasons: dict[str, str | None] = dict.fromkeys(ANALYSES, left_out)
     for name, analysis in chosen_analyses(audit.spec):
         if not audit.needs(analysis):
-            reasons[name] = "No rule reads it, and the run was for the verdict only."
+            reasons[name] = "No rule needs this, and the audit was run for the verdict only."
             continue
         own = services if analysis.counts_near_copies else apart
         if unfit := _why_unfit(analysis, own.problem):
@@ -90,9 +96,9 @@ def _why_unfit(analysis: Analysis, problem: Problem) -> str | None:
         return None
     if analysis.needs == "whole images":
         return (
-            "It is about the whole images."
+            "This is done once for the whole images, and not for each class."
             if analysis.run_once
-            else "It does not apply to a detector."
+            else "This does not apply to a detector."
         )
     cases = plural_of(problem.readout.case)
     if analysis.needs == "many cases" and problem.is_too_small:
@@ -107,25 +113,32 @@ def _input_warnings(problem: Problem, audit: Audit) -> list[str]:
     spec, warnings = audit.spec, list(problem.data.warnings)
     if summary.skipped:
         warnings.append(
-            f"{summary.skipped} of {summary.listed} audit images were skipped because they cannot "
-            "be read. The full report names each."
+            f"The figures leave out {summary.skipped:,} of the {summary.listed:,} audit images, "
+            "because the files cannot be read. The report with pictures names them under “What "
+            "was audited”."
         )
     if summary.train_skipped:
-        warnings.append(f"{summary.train_skipped} training images cannot be read and were skipped.")
+        warnings.append(
+            f"The audit skipped {counted(summary.train_skipped, 'training image')} that cannot be "
+            "read."
+        )
     if summary.overlapping:
         warnings.append(
-            f"{summary.overlapping} audit images were left out because they, a copy or their "
-            "unit are in the training data too."
+            f"The figures leave out {counted(summary.overlapping, 'audit image')} that the model "
+            "may know from training. The training data has the same picture, a copy, or an image "
+            "from the same source, such as the same patient."
         )
     if summary.near_copies:
         warnings.append(
-            f"{summary.near_copies} audit images are likely near copies of training images. They "
-            "are in the figures, but a rule passes only if it also passes without them."
+            "The figures may be too good, because they include "
+            f"{counted(summary.near_copies, 'likely near copy', 'likely near copies')} of "
+            "training images. A rule passes only if it also passes without near copies."
         )
     if summary.conflicting_duplicates:
         warnings.append(
-            f"{summary.conflicting_duplicates} audit images have an identical copy with another "
-            "label."
+            "Some labels must be wrong. The figures include "
+            f"{counted(summary.conflicting_duplicates, 'audit image')} with an identical copy "
+            "under another label."
         )
     images = problem.answers
     if not problem.is_one_sided and (
@@ -135,5 +148,8 @@ def _input_warnings(problem: Problem, audit: Audit) -> list[str]:
     ):
         warnings.append(misread)
     if (file := spec.groups.checked_labels) and not file.exists():
-        warnings.append(f"{file.name} does not exist yet, so no probe is corrected.")
+        warnings.append(
+            "The model-labelled groups were not corrected by a person's checks, because the file "
+            f"for those checks, {file.name}, does not exist yet."
+        )
     return warnings

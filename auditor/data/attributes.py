@@ -9,7 +9,8 @@ from auditor.data.cells import without_blanks
 from auditor.data.listing import Listing
 from auditor.data.tables.reader import parse_number
 from auditor.errors import InputError
-from auditor.spec.text import loose, quoted
+from auditor.record.phrases import counted
+from auditor.spec.text import curly, loose, quoted
 
 MAX_GROUPS = 500
 
@@ -25,7 +26,10 @@ def read_groups(
         if cell and value is None
     )
     for cell, count in written.items():
-        notes.append(f"In {quoted(name)}, {quoted(cell)} was read as no value. Cells: {count:,}.")
+        notes.append(
+            f"In the column {curly(name)}, the audit read {curly(cell)} as a missing value, in "
+            f"{counted(count, 'cell')}."
+        )
     if edges:
         return [
             _in_ranges(listing, name, column, edges) if column else []
@@ -36,7 +40,8 @@ def read_groups(
     for value in sorted(counts, key=lambda value: (-counts[value], value)):
         if usual.setdefault(_form(value), value) != value and len(counts) <= MAX_GROUPS:
             notes.append(
-                f"In {quoted(name)}, {quoted(value)} was read as {quoted(usual[_form(value)])}."
+                f"In the column {curly(name)}, the audit read {curly(value)} as another spelling "
+                f"of {curly(usual[_form(value)])}."
             )
     spelling = {value: usual[_form(value)] for value in counts}
     return [[value and spelling[value] for value in column] for column in columns]

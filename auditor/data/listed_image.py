@@ -11,7 +11,7 @@ from auditor.data.listing import Entry, Listing, Truth
 from auditor.data.truth import TruthReader
 from auditor.errors import InputError
 from auditor.spec.schema import Spec
-from auditor.spec.text import loose, quoted
+from auditor.spec.text import curly, loose, quoted
 from auditor.spec.yaml_reader import raise_problems
 
 _HANDFUL = 5
@@ -92,8 +92,9 @@ def _read_units(
         )
     elif blank:
         notes.append(
-            f"{len(blank):,} of the {len(units):,} {split} images have no {name}. Each counts as "
-            "a unit of its own."
+            f"The intervals may be slightly too narrow. The audit has no {curly(spec.data.unit)} "
+            f"for {len(blank):,} of the {len(units):,} {split} images, and counts each of those "
+            "as independent."
         )
     return units
 

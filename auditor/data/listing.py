@@ -9,6 +9,7 @@ from auditor.data.boxes.types import Objects
 from auditor.data.images.files import is_dicom, looks_like_image, visible_entries, visible_files
 from auditor.data.tables.reader import Row, Table
 from auditor.errors import InputError
+from auditor.record.phrases import counted
 from auditor.record.tables import Role
 from auditor.spec.text import from_file_name, listed
 
@@ -166,7 +167,8 @@ def list_class_folders(root: Path, classes: list[str] | None) -> Listing:
             others.append(name)
     if others:
         listing.notes.append(
-            f"In {root.name}, files that are not images were passed over: {len(others):,}."
+            f"The audit ignored {counted(len(others), 'file')} in {root.name} that it does not "
+            "recognise as images."
         )
     return listing
 

@@ -23,10 +23,11 @@ from auditor.data.truth import TruthReader
 from auditor.errors import InputError
 from auditor.record.digests import digest_bytes
 from auditor.record.evidence import LeftOut
+from auditor.record.phrases import counted
 from auditor.record.subject import DataSummary
 from auditor.runtime.cache import Cache
 from auditor.spec.schema import Spec
-from auditor.spec.text import quoted
+from auditor.spec.text import curly
 from auditor.spec.yaml_reader import raise_problems
 
 _SLIVER = 0.25
@@ -226,18 +227,18 @@ def _why_overlap_is_unchecked(
     unread = sum(bool(image.file.problem) for image in labelled)
     if train and spec.data.unit and not any(image.unit_name for image in train):
         return (
-            f"The training data does not give {quoted(spec.data.unit)}, so the same one may be in "
-            "both the training and the audit data."
+            f"The same {curly(spec.data.unit)} may be in both the training and the audit data. "
+            "The audit cannot check, because the training data does not give it."
         )
     if train and is_declared and (lacking := sum(not i.unit_name for i in [*audit, *labelled])):
         return (
-            f"Images that have no {quoted(spec.data.unit or '')}: {lacking:,}. Theirs may be in "
-            "both the training and the audit data."
+            f"The same {curly(spec.data.unit or '')} may be in both the training and the audit "
+            f"data. The audit cannot check, because it is missing for {counted(lacking, 'image')}."
         )
     if unread > max(1, spec.policy.max_skipped * len(labelled)):
         return (
-            f"{unread:,} of the {len(labelled):,} training images cannot be read, so their copies "
-            "may be among the audit images."
+            "The audit images may include copies of training images. The audit cannot check, "
+            f"because {unread:,} of the {len(labelled):,} training images cannot be read."
         )
     return None
 

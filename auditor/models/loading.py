@@ -47,8 +47,8 @@ def _load(spec: Spec, module: "nn.Module | None") -> AuditedModel:
     classifies = not spec.model.is_detector
     if classifies and isinstance(model, ImageModel) and (reading := model.output_reading).unnamed:
         warnings.append(
-            f"Of the model's {reading.width} outputs, those with no name were not "
-            f"audited: {len(reading.unnamed)}. Nothing in this report covers them."
+            f"Nothing in this report covers {len(reading.unnamed):,} of the model's "
+            f"{reading.width:,} outputs. The audit left out every output that has no name."
         )
     model.warnings = [*warnings, *model.warnings]
     return model

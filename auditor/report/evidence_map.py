@@ -30,21 +30,21 @@ Holding = Literal[
     "signatures",
 ]
 _NAMES: dict[Holding, str] = {
-    "method": "method, data and digests",
+    "method": "the method and what was audited",
     "policy": "the policy",
-    "prior_policy": "a policy dated before the run",
-    "reasons": "the policy's reasons",
+    "prior_policy": "a policy dated before the audit",
+    "reasons": "the policy's reasons for its rules",
     "verdict": "rules and verdict",
     "performance": "{figures} with intervals",
     "data_quality": "the examination of the data",
     "groups": "results by group",
-    "robustness": "results under changed pictures",
+    "robustness": "results on altered images (robustness)",
     "findings": "the search for shortcuts",
-    "keywords": "keywords by class",
+    "keywords": "words that describe each class",
     "pictures": "example pictures",
-    "controls": "control checks on the method",
+    "controls": "checks of the audit's own methods",
     "decisions": "reviewers' decisions",
-    "signatures": "sign-off",
+    "signatures": "signatures",
 }
 
 

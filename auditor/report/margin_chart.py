@@ -14,12 +14,12 @@ _MOST_DOTS, _MOST_LABELS = 80, 10
 
 
 def margin_plot(history: MarginHistory) -> Markup:
-    label = f"The margin at each of {len(history.steps)} steps. Step {history.t_star} is t*."
+    label = f"The margin at each of {len(history.steps)} steps. Step {history.t_star} was chosen."
     return _plot(history, lambda step: step.margin, 120, label)
 
 
 def error_plot(history: MarginHistory) -> Markup:
-    label = f"The share of training images that is misclassified. Step {history.t_star} is t*."
+    label = f"The share of training images with a wrong answer. Step {history.t_star} was chosen."
     return _plot(history, lambda step: step.misclassified / step.n if step.n else None, 64, label)
 
 

@@ -13,7 +13,7 @@ from huggingface_hub import constants, errors
 
 from auditor.errors import InputError, is_disk_full
 from auditor.spec.schema import Spec
-from auditor.spec.text import quoted
+from auditor.spec.text import curly
 
 LOCAL_COPY = "For a model on disk, set `model.weights`."
 _NO_NETWORK = (
@@ -46,9 +46,9 @@ def resolve(spec: Spec, repository: str) -> tuple[str, list[str]]:
             for name in ("config.json", *_WHOLE_WEIGHTS):
                 if cached := _cached(repository, name, revision):
                     return cached.parent.name, [
-                        "The Hugging Face hub could not be asked what the revision "
-                        f"{quoted(revision)} of {repository} is now, so the cached commit "
-                        f"{cached.parent.name} was audited. It may be out of date."
+                        "The audited model may be out of date. The audit could not ask the "
+                        f"Hugging Face hub for the current revision {curly(revision)} of "
+                        f"{repository}, so it used the cached commit {cached.parent.name}."
                     ]
             raise
         # This also notes the commit in the cache, for a later run with no network.

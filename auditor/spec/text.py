@@ -90,6 +90,12 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 80 else f"{text[:77]}...")
 
 
+def curly(text: str) -> str:
+    """As `quoted`, for a warning that a reviewer reads."""
+    shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[:80])
+    return f"“{shown}”" + " (shortened)" * (len(text) > 80)
+
+
 def listed(
     items: Iterable[str], most: int = 30, *, each: Callable[[str], str] = quoted, last: str = ""
 ) -> str:

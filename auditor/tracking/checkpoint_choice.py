@@ -7,10 +7,11 @@ from auditor.models.checkpoints.folder import is_untracked_folder, list_checkpoi
 from auditor.models.interface import AuditedModel
 from auditor.models.loading import load_checkpoint
 from auditor.record.checkpoints import Checkpoint, MarginStep
+from auditor.record.phrases import counted
 from auditor.record.subject import ModelInfo
 from auditor.runtime.cache import Cache
 from auditor.spec.schema import Spec
-from auditor.spec.text import listed, quoted
+from auditor.spec.text import curly, listed
 from auditor.tasks.classifying import model_pass, run_model
 from auditor.tracking.t_star import FEWEST_MISCLASSIFIED, choose_t_star, error_totals
 
@@ -65,21 +66,24 @@ def checkpoint_warnings(spec: Spec, info: ModelInfo) -> list[str]:
     place = f"step {step.step} of {history.steps[-1].step}"
     if info.kind == "predictions":
         warnings = [
-            f"These are a model's outputs during training, at {place}, for the images that it "
-            "was given then. The figures do not show how the finished model does on new images."
+            "The figures do not show how the finished model does on new images. They come from a "
+            f"model's outputs during training, at {place}, for the images that it was given then."
         ]
     else:
         warnings = [
-            f"This audit is of a training checkpoint, {quoted(info.checkpoint.name)} ({place}), "
-            "chosen for its confident mistakes. The verdict holds for no other weights."
+            "The verdict applies only to a training checkpoint, a copy of the model saved during "
+            f"training: {curly(info.checkpoint.name)} ({place}). It was chosen for its confident "
+            "mistakes."
         ]
     if step.misclassified < FEWEST_MISCLASSIFIED:
         warnings.append(
-            f"The choice of t* rests on few misclassified images ({step.misclassified}), so it "
-            "may reflect wrong labels or chance more than a bias."
+            "The choice of this training step may reflect wrong labels or chance more than a "
+            "bias, because it is based on only "
+            f"{counted(step.misclassified, 'misclassified image')}."
         )
     if is_untracked_folder(spec) and (unnumbered := list_checkpoints(spec).unnumbered):
         warnings.append(
-            f"Checkpoints with no step in their name were not tried for t*: {listed(unnumbered)}."
+            "When it chose a training step, the audit did not try the checkpoints with no step "
+            f"in their name: {listed(unnumbered, each=curly)}."
         )
     return warnings

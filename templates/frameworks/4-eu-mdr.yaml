@@ -2,9 +2,9 @@ name: EU Medical Device Regulation (MDR)
 note: >-
   Regulation (EU) 2017/745, in this tool's own words. This table matters only if the model is a
   medical device or part of one. The manufacturer, called the provider here, decides that. An audit
-  tests a model and not the finished device, so no row is direct. The rows were checked against
-  third parties' copies of Annexes I and II, or only against a quotation where marked. Amendments
-  were not checked, so check a citation on EUR-Lex before relying on it.
+  tests a model and not the finished device, so no row is rated “direct”. The rows were checked against
+  a third party's copy of the text as consolidated on 19 July 2026. Check a citation on EUR-Lex
+  before relying on it.
 provisions:
   - id: Annex I 1
     asks: Achieve the intended performance in normal use, with risks that are acceptable beside the benefits.
@@ -17,7 +17,7 @@ provisions:
   - id: Annex I 15.1
     asks: Make a diagnostic device accurate, precise and stable enough, and state its limits of accuracy.
     evidence: [performance, groups]
-    remains: What is enough, precision on repeated measurements, and stability.
+    remains: The judgement of what is accurate enough, and tests of stability and of precision on repeated measurements.
   - id: Annex I 17.1
     asks: Design software to be repeatable and reliable, and to perform as its intended use requires.
     evidence: [performance, robustness]
@@ -36,17 +36,14 @@ provisions:
     remains: Tests of the finished device, on each hardware configuration and in the user's environment.
   - id: Art. 10(8)
     asks: Keep the technical documentation available to the authorities.
-    checked: false
     evidence: [signatures]
-    remains: The other documents, and storage for at least 10 years after the last device is placed on the market (15 for implants).
+    remains: The other documents, and storage for at least 10 years after the last device is placed on the market (15 years for implantable devices).
   - id: Annex I 17.4
     asks: Set minimum requirements for hardware, networks and IT security.
     remains: Everything. This audit is not a security test.
   - id: Art. 61(1)
-    asks: Base conformity on clinical data that gives sufficient clinical evidence.
-    checked: false
+    asks: Carry out a clinical evaluation, and base conformity on clinical data that gives sufficient clinical evidence.
     remains: Everything. This audit is not a clinical evaluation.
   - id: Art. 83
-    asks: Gather and analyse data on each device after it is on the market.
-    checked: false
+    asks: Run a post-market surveillance system that gathers and analyses data on each device throughout its lifetime.
     remains: Everything. One audit is not post-market surveillance.

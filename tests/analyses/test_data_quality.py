@@ -111,7 +111,7 @@ def test_counts_and_what_is_never_quoted():
     assert not any(word in quality.model_dump_json() for word in ("Rare", "Doe", ".png"))
     assert quality.wrong_labels is None
     assert "does not give “ward”" in quality.not_assessed[0]
-    assert "were not looked for" in quality.not_assessed[1]
+    assert "did not look for" in quality.not_assessed[1]
 
 
 @pytest.mark.parametrize("block", [512, 16])
@@ -172,5 +172,5 @@ def test_the_section_stays_short_with_a_thousand_classes():
     record = make_record().model_copy(update={"data_quality": quality})
     page = page.render(record=record, annex=None, edition=PDF)
     assert len(quality.audit.thin) == 1000
-    assert len(words_of(page).split()) < 600
+    assert len(words_of(page).split()) < 750
     assert "“<b>" not in page

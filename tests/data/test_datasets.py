@@ -114,7 +114,8 @@ def test_empty_cells_are_missing_and_no_group_is_called_nan(table, load):
     table(lighting=["day"] * 44 + ["Day "] + ["night"] * 45 + [""] * 7 + ["nan", "N/A", "NA"])
     data = load("audit: audit.csv, attributes: [Lighting]")
     assert Counter(data.audit.attributes["Lighting"]) == {"day": 45, "night": 45, None: 10}
-    assert "In 'Lighting', 'Day' was read as 'day'." in data.warnings
+    note = "In the column “Lighting”, the audit read “Day” as another spelling of “day”."
+    assert note in data.warnings
 
 
 def test_words_that_only_look_missing_are_groups(table, load):

@@ -151,7 +151,7 @@ def test_tags_are_attributes_and_candidates_and_the_patient_is_the_unit(scan, lo
     assert "PatientID" not in data.audit.metadata | data.train.metadata
     by_image = load("audit: data, train: train, unit: SOPInstanceUID")
     assert by_image.summary.units == 5
-    assert "in both the audit and the training files: 1" in by_image.summary.overlap_unchecked
+    assert "training files share 1 DICOM patient id" in by_image.summary.overlap_unchecked
 
 
 def test_a_table_takes_tags_and_its_own_columns_win(scan, write, load):
@@ -164,7 +164,7 @@ def test_a_table_takes_tags_and_its_own_columns_win(scan, write, load):
     assert data.audit.attributes == {"PatientSex": ["F"] * 3}
     assert "ViewPosition" not in data.audit.metadata
     assert {file.reason for file in data.left_out} == {"the file does not exist"}
-    assert any("holds their patient's id: 3" in warning for warning in data.warnings)
+    assert any("name or folder of 3 files" in warning for warning in data.warnings)
     with pytest.raises(InputError, match=r"no column or DICOM tag.*Did you mean 'PatientSex'"):
         load("audit: t.csv, attributes: [PatientSx]")
 
@@ -199,7 +199,7 @@ def test_a_series_is_refused_unless_each_slice_has_its_own_label(scan, write, lo
     with pytest.raises(InputError, match="folder with a DICOM series"):
         load("audit: scans.csv")
     write("slices.csv", "path,label\nct/cat/scan/0.dcm,cat\nct/cat/scan/1.dcm,dog\n")
-    assert any("nothing of whole volumes" in w for w in load("audit: slices.csv").warnings)
+    assert any("nothing about whole volumes" in w for w in load("audit: slices.csv").warnings)
 
 
 def test_without_the_extra_the_message_says_what_to_install(scan, load, monkeypatch):

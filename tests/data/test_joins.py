@@ -30,7 +30,8 @@ def test_rows_that_the_joined_table_lacks_are_counted(load, join):
     data = load(JOINED)
     assert (data.summary.n, data.summary.skipped) == (1, 1)
     assert any(
-        "match no 'path' in all.csv.gz" in w and "1, from line 2" in w for w in data.warnings
+        "all.csv.gz gives no values for 1 row" in w and "line 2 on" in w and "“path”" in w
+        for w in data.warnings
     )
 
 

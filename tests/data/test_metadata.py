@@ -44,7 +44,7 @@ def test_every_other_column_follows_its_image(write, load):
     }
     assert data.audit.take([2, 0]).metadata["site"] == ["York", "Bath"]
     # Any other warning would quote cells, and the record keeps warnings.
-    assert ["match no 'path' in more.csv" in warning for warning in data.warnings] == [True, True]
+    assert ["more.csv gives no values" in warning for warning in data.warnings] == [True, True]
 
 
 @pytest.mark.usefixtures("pictures")

@@ -147,7 +147,7 @@ def test_many_images_with_no_unit_are_refused(picture, write, load, keys):
         rows = [f"{picture(f'{n}.png').name},cat,{'' if n < blanks else n}" for n in range(20)]
         write("t.csv", "\n".join(["path,label,person", *rows]))
         if blanks == 2:
-            assert "have no 'person'" in load(f"{keys}, unit: person").warnings[0]
+            assert "has no “person”" in load(f"{keys}, unit: person").warnings[0]
     with pytest.raises(InputError, match=r"t.csv, line 2: this is the first of 9 .* no 'person'"):
         load(f"{keys}, unit: person")
 

@@ -50,7 +50,7 @@ def test_a_shared_picture_removes_only_itself_and_puts_its_patient_in_doubt(spli
     split("train", [(scene(0, 48), "cat", "cy"), *others([20])])
     data = load(BY_PATIENT)
     assert [file.name for file in data.left_out] == ["audit-0.png"]
-    assert "training data: 3." in data.summary.overlap_unsettled
+    assert "as in 3 audit images." in data.summary.overlap_unsettled
 
     split("train", [(scene(30, 48), "cat", "ann"), *others([20])])
     summary = load(BY_PATIENT).summary
@@ -68,7 +68,7 @@ def test_a_picture_with_another_label_is_no_copy(split, load, spot, label, left_
     pairs = {data.audit.names[a]: data.train.names[t] for a, t in data.near_copies.items()}
     assert data.summary.overlapping == left_out
     assert pairs == ({} if left_out else {"audit-0.png": "train-0.png"})
-    assert any("another label: 1" in note for note in data.warnings) != bool(left_out)
+    assert any("1 audit image with a near copy" in note for note in data.warnings) != bool(left_out)
 
 
 @pytest.mark.parametrize("labels", [("cat", "dog"), ("dog", "cat")])

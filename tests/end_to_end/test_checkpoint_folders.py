@@ -80,9 +80,9 @@ def test_t_star_is_chosen_in_a_plain_folder(project, keys, pattern):
         gate = project.command("gate", project.out, "--model", project.folder / "run" / name)
         assert (gate.code != 4) == same
     assert "one checkpoint of a training run" in project.command("gate", project.out).console
-    assert f"training checkpoint, {names[1]!r} (step 2 of 3)" in outcome.words.split("Contents")[0]
-    assert "rests on few misclassified images (2)" in outcome.words
-    assert re.search(r"not tried for t\*: .last\.ckpt.\.", outcome.words)
+    assert f"during training: “{names[1]}” (step 2 of 3)" in outcome.words.split("Contents")[0]
+    assert "based on only 2 misclassified images" in outcome.words
+    assert "with no step in their name: “last.ckpt”." in outcome.words
 
 
 def test_the_spec_s_rule_decides_between_many_mistakes_and_few_surer_ones(project, keys):
@@ -103,7 +103,7 @@ def test_a_tracker_s_weights_are_audited_and_its_margins_match_the_audit_s(proje
     model = outcome.record["model"]
     assert model["checkpoint"]["name"] == "step-2/model.safetensors"
     assert model["weights_digest"] == sha256(tracker.weights)
-    assert "gathered while the weights moved" in outcome.words
+    assert "gathered while the model was still learning" in outcome.words
     plot = re.search(r'aria-label="The margin at each.*?</svg>', outcome.read("report.html"))[0]
     heights = [float(y) for y in re.findall(r'<circle [^>]*cy="([\d.]+)"', plot)]
     assert heights[1] < heights[2] < heights[0]

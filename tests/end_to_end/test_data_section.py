@@ -17,7 +17,7 @@ def test_counting_loads_no_scorer(project, monkeypatch):
     done = audited(project, ["data_quality"])
     (link,) = done.record["data_quality"]["links"]
     assert (link["concept"], link["train"]) == ("light = bright", [0.85, 0.15])
-    assert "Not assessed. Patterns, odd images and wrong labels were not looked for" in done.words
+    assert "Not assessed. The audit did not look for patterns, unusual images or" in done.words
 
 
 def test_suggestions_are_named_in_the_annex_alone_and_change_no_figure(project, stand_ins):

@@ -25,7 +25,7 @@ def test_the_plant_is_flagged_and_is_the_first_finding(demo_bundle):
     first = record.findings[0]
     assert (first.class_, first.concept, first.status) == ("grass", "cat", "confirmed")
     assert {"patterns", "vocabulary"} <= set(first.sources)
-    assert first.sentence.endswith("points more often when a cat is shown.")
+    assert first.sentence.endswith("when a cat is shown, and 0% otherwise.")
     assert first.effect.low > 0.2
     assert CliRunner().invoke(main, ["gate", str(demo_bundle)]).exit_code == 3
 
@@ -48,7 +48,7 @@ def test_each_class_has_keywords_and_a_threshold_from_the_null(twin_bundle):
         assert len(scores) >= 20
         assert scores == sorted(scores, reverse=True)
         assert named.threshold == pytest.approx(np.median(named.null_maxima), abs=1e-3)
-        assert "No image of another class" in named.notes[0]
+        assert "never gave this answer by mistake" in named.notes[0]
 
 
 def test_bias_maps_are_red_on_the_cat(demo_bundle):

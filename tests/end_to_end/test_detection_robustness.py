@@ -56,7 +56,7 @@ def test_objects_are_followed_through_each_change_of_the_whole_picture(project, 
     }
     outcome = scenes.audit([], "--verdict-only", policy=rules(*checks), **keys)
     assert statuses(outcome) == [*["pass"] * len(moving), "fail"], outcome.console
-    assert "over half was covered or moved out of the picture" in outcome.rule("1")["sentence"]
+    assert "over half was covered or moved out of the image" in outcome.rule("1")["sentence"]
     assert "Not run" not in outcome.console
     summary = project.command("export", outcome.bundle, "--format", "markdown").console
     assert "security test.\n\n- **Brightness (darker).**" in summary
@@ -106,7 +106,7 @@ def test_the_data_is_examined_once(project):
     }
     assert (described["images"], described["thin"]) == (40, {"bee": ["site = east"]})
     assert not any(own["data_quality"] for own in outcome.record["labels"].values())
-    assert outcome.words.count("An image counts for each class of which it has an object") == 1
+    assert outcome.words.count("An image is counted under every class of object") == 1
 
 
 def test_the_training_data_is_compared_by_what_its_images_have(project):
@@ -125,7 +125,7 @@ def test_the_training_data_is_compared_by_what_its_images_have(project):
     outcome = project.command("run", spec, "--out", project.out)
     (found,) = outcome.record["data_quality"]["differences"]
     assert (found["concept"], found["audit"], found["train"]) == ("class = bee", 1, 0.1)
-    assert "What goes with a class in training" not in outcome.words
+    assert "What is linked to a class in the training data" not in outcome.words
 
 
 def test_check_foresees_what_the_images_can_settle(project):

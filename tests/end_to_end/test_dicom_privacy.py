@@ -54,7 +54,7 @@ def test_planted_names_and_ids_are_in_no_output(project, stand_ins, caplog, recw
     assert (summary["unit"], summary["overlapping"], summary["skipped"]) == ("PatientID", 1, 1)
     assert "Manufacturer = Acme" in outcome.words
     assert "burned into a picture can identify a patient" in outcome.words
-    assert "such text: 1." in outcome.words
+    assert "such text is declared in 1 file." in outcome.words
     assert list(outcome.bundle.glob("evidence/*.jpg"))
 
     def say(*arguments, code=0):

@@ -61,8 +61,10 @@ def test_a_shortcut_outside_the_focus_is_found_and_fails_its_rule(project, monke
     assert len(described) == 2
     assert classes["kind03"]["keywords"]
     assert all(entry["passed_over"] == (name not in described) for name, entry in classes.items())
-    assert "Only 2 of the 14 classes were looked at closely" in done.words
-    assert "12 classes. Not listed under the spec's focus ." in done.words
+    assert "Only 2 of the 14 classes were examined in detail" in done.words
+    assert (
+        "12 classes. The audit's settings (the spec) name other classes under focus ." in done.words
+    )
 
 
 def test_focus_withholds_a_pass_from_what_needs_the_other_captions(project):

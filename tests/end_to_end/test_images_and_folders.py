@@ -41,9 +41,9 @@ def test_damaged_files_are_counted_on_the_console_and_named_in_the_report(projec
     assert (outcome.record["performance"]["n"], outcome.accuracy) == (20, 1)
     assert outcome.record["data"]["skipped"] == 3
     assert outcome.code != 0
-    assert "3 of 23 audit images were skipped" in outcome.console
+    assert "leave out 3 of the 23 audit images" in outcome.console
     for row in (
-        "3 skipped",
+        "3 images that could not be read",
         "ant/a.jpg audit the file is empty",
         "ant/b.jpg audit the file is not an image",
         "bee/0-cut.jpg audit the file is cut short",
@@ -56,7 +56,7 @@ def test_copies_with_different_labels_are_named_in_the_report(project):
     shutil.copy(project.folder / "images/ant/0.png", project.folder / "images/bee/twin.png")
     outcome = project.run()
     assert outcome.record["performance"]["n"] == 13
-    assert "2 audit images have an identical copy with another label" in outcome.console
+    assert "2 audit images with an identical copy under another label" in outcome.console
     assert "ant/0.png its copy bee/twin.png has the label bee" in outcome.words
     assert "bee/twin.png its copy ant/0.png has the label ant" in outcome.words
 
@@ -74,7 +74,7 @@ def test_hidden_entries_are_neither_classes_nor_damaged_files(project):
         (project.folder / "images" / name).write_bytes(b"\0\5\26\7")
     outcome = project.run(model=colour_model(["cat", "dog"]))
     assert (outcome.record["data"]["listed"], outcome.record["data"]["skipped"]) == (8, 0)
-    assert not re.search("skipped|passed over", outcome.console)
+    assert not re.search("skipped|leave out|ignored", outcome.console)
 
 
 def test_a_folder_for_a_class_that_the_model_has_twice(project):

@@ -130,8 +130,8 @@ def test_a_remark_among_the_labels_stays_out_of_the_record(project):
     )
     lasting = outcome.read("audit.json") + outcome.read("run.log") + outcome.console
     assert not any(name in lasting for name in ("Quill", "Varnish", "Ida"))
-    assert "passed over: 'wasp'" in lasting
-    assert "'5', '6', '7'" in lasting
+    assert "no output for them: “wasp”" in lasting
+    assert "lines 5, 6, 7" in lasting
 
 
 @pytest.mark.parametrize(("column", "value"), [("split", "train"), ("is_train", "1")])

@@ -153,7 +153,7 @@ def test_the_report_states_a_vits_own_preprocessing(project):
     network = timm.create_model("vit_tiny_patch16_224", num_classes=3, depth=1)
     spec = project.spec(model={"kind": "timm", "name": "vit_tiny_patch16_224", "classes": ANIMALS})
     auditor.run_audit(spec, project.out, model=network)
-    stated = Outcome(0, "", project.out).words.rpartition("Decision rule")[2][:400]
+    stated = Outcome(0, "", project.out).words.rpartition("How scores become answers")[2][:400]
     for setting in ("224", "centre", "bicubic", "0.5"):
         assert setting in stated
 
@@ -195,7 +195,7 @@ def test_classes_in_the_wrong_order_draw_a_warning(project):
     outcome = project.run(model=colour_model(["bee", "ant", "cat"]))
     assert outcome.code == 1
     for text in (outcome.console, outcome.words):
-        assert "is in output order" in text
+        assert "may have the classes in the wrong order" in text
 
 
 @pytest.mark.parametrize(

@@ -46,8 +46,8 @@ def audit(project, stand_ins, monkeypatch):
 def test_no_caption_is_shown_and_the_rule_is_not_assessed(audit, fitting):
     outcome = audit("an ultrasound scan", fitting)
     assert outcome.rule("words")["status"] == "not_assessed"
-    assert "The captioner does not know such images" in outcome.rule("words")["sentence"]
-    assert "The captioner does not know such images" in outcome.words
+    assert "does not know this kind of image" in outcome.rule("words")["sentence"]
+    assert "does not know this kind of image" in outcome.words
     assert "Typical images of" in outcome.words
     assert "The audit's guess, from the images: an ultrasound scan" in outcome.words
     for file in ("report.html", "audit.json", "evidence/index.json", "run.log"):

@@ -96,7 +96,7 @@ def test_labels_with_no_name_are_passed_over(tmp_path):
     assert np.allclose(probabilities(model, pictures())[:, 1::2], wanted.sigmoid(), atol=1e-5)
     logits = model.logits(model.prepare(pictures())).detach()[:, 2:]
     assert np.allclose(logits[:, 1] - logits[:, 0], wanted[:, 1], atol=1e-5)
-    assert "no name were not audited: 2" in model.warnings[0]
+    assert "Nothing in this report covers 2 of" in model.warnings[0]
 
 
 def test_the_cache_tells_which_outputs_are_passed_over(tmp_path):

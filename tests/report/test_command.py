@@ -93,7 +93,7 @@ def test_one_section_can_be_extended_and_is_escaped(tmp_path, read):
     text = "{% include 'builtin/sections/limits.html' %}Ask about {{ record.system.name }}."
     (tmp_path / "own" / "sections" / "limits.html").write_text(text, encoding="utf-8")
     limits = read(bundle, "limits", templates=tmp_path / "own")
-    assert "instruments have biases" in limits
+    assert "helper models have biases" in limits
     assert limits.endswith("Ask about <b>x</b>.")
 
 

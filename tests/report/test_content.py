@@ -50,11 +50,11 @@ def measured(values, wrong=(), labels=None, **grouping):
 def test_page_one_gives_the_verdict_its_reasons_and_the_next_step(bundle, read):
     page = read(bundle, "summary")
     held = next(rule for rule in bundle.record.rules if rule.status != "pass")
-    for words in ("Verdict Undecided", "Draft: not signed", held.sentence, "2 open questions"):
+    for words in ("Verdict Undecided", "Draft: not signed", held.sentence, "2 findings need"):
         assert words in page
-    assert re.search("held for a person's decision.*Points are.*Next:.*auditor review", page)
+    assert re.search("held for a person's decision.*Next:.*auditor review.*Points are", page)
     assert "Inconclusive What the model" not in page
-    assert "2,447 candidates" in page
+    assert "2,447 possible causes" in page
     assert "under 16 points" in page
     assert "not legal advice, a certificate or a conformity assessment" in page
 
@@ -63,14 +63,14 @@ def test_a_pass_claims_no_more_than_the_policy(tmp_path, read):
     page = read(make_bundle(tmp_path, **factories.PASSING), signoff=SignOff([], [SIGNER]))
     assert "Verdict Pass" in page
     assert not re.search(r"\b(compliant|conformant|certified|fair|unbiased|safe)\b", page, re.I)
-    assert "does not show that there is nothing" in page
+    assert "may still rely on something that the search could not see" in page
 
 
 def test_analyses_that_did_not_run_say_so(tmp_path, read):
     bundle = make_bundle(tmp_path, **factories.PERFORMANCE_ONLY)
     for section in ("findings", "groups", "classes"):
         assert "Not assessed." in read(bundle, section)
-    assert "No search for shortcuts was made" in read(bundle, "summary")
+    assert "did not search for shortcuts" in read(bundle, "summary")
     assert "SaMyNa" not in read(bundle, "method")
 
 
@@ -88,7 +88,7 @@ def test_warnings_and_unmeasured_things_are_on_page_one(tmp_path, read):
     warnings = ["Check `model.classes` <now>."]
     bundle = make_bundle(tmp_path, search=search, warnings=warnings, declared_attributes=["age"])
     page = read(bundle, "summary")
-    for words in ("not cleared: “logo”", "Check model.classes <now>.", "not assessed for “age”"):
+    for words in ("may rely on “logo”, but", "Check model.classes <now>.", "the groups of “age”."):
         assert words in page
     assert "shuffled" not in read(bundle, "method")
 
@@ -96,7 +96,7 @@ def test_warnings_and_unmeasured_things_are_on_page_one(tmp_path, read):
 def test_page_one_asks_for_images_when_a_review_cannot_settle_the_rule(tmp_path, bundle, read):
     search = factories.make_search(smallest_detectable_effect=0.24, images_for_power=80)
     steps = read(make_bundle(tmp_path, search=search), "summary").partition("What to do next")[2]
-    assert re.search("Decide on 2 open questions.*about 80 more images", steps)
+    assert re.search("Decide on 2 findings.*about 80 more images", steps)
     assert "more images" not in read(bundle, "summary").partition("What to do next")[2]
 
 
@@ -115,8 +115,8 @@ def test_a_waiver_stands_beside_the_failure(tmp_path, read):
 def test_a_waiver_that_has_run_out_settles_nothing(tmp_path, read):
     waiver = decide("accepted", rule="accuracy", until=datetime.date(2020, 1, 1))
     page = read(make_bundle(tmp_path, **factories.FAILING), "summary", signoff=SignOff([waiver]))
-    assert "(run out)" in page
-    assert "Hold the release" in page
+    assert "(expired)" in page
+    assert "Do not release the model" in page
 
 
 @pytest.mark.parametrize(("last", "outcome"), [("legitimate", "passes"), ("bias", "fails")])
@@ -129,7 +129,7 @@ def test_the_latest_decision_counts_and_the_verdict_stays(bundle, read, last, ou
     page = read(bundle, signoff=SignOff(decisions))
     assert "Verdict Undecided" in page
     assert f"the rule on what the model relies on {outcome}" in page
-    assert page.count("Superseded") == 1
+    assert page.count("Replaced later") == 1
     assert f"(not signed): {last}" in read(bundle, "finding-1", signoff=SignOff(decisions))
 
 
@@ -142,12 +142,12 @@ def test_keywords_show_by_role_with_a_withheld_one_counted(tmp_path, read):
     naming = make_class_naming("cat").model_dump()
     naming["keywords"][2] |= {"word": "secret", "withheld": True}
     text = read(make_bundle(tmp_path, classes=[naming]), "classes")
-    suspects, _, rest = text.partition("Expected by the provider")
+    suspects, _, rest = text.partition("Words that the provider expects")
     assert "lawn" in suspects
     assert "whiskers" not in suspects
     assert re.match(r" whiskers .*? Words for the class itself cat ", rest)
     assert "secret" not in text
-    assert "Shown as [withheld]" in text
+    assert "shows [withheld] in place of" in text
     assert "\N{MINUS SIGN}0.31" in text
     assert "+0.31" in text
 
@@ -177,7 +177,7 @@ def test_a_lone_image_is_too_small_to_judge(tmp_path, read):
     attributes = measured(["day"] * 50 + ["night"] * 50 + ["dusk"], wrong=[100])
     bundle = make_bundle(tmp_path, attributes=attributes)
     assert "dusk 1 Too small to judge" in read(bundle, "groups")
-    assert "too small to judge: “dusk”" in read(bundle, "summary")
+    assert "gaps leave them out: “dusk”" in read(bundle, "summary")
 
 
 def test_what_cannot_be_computed_gives_its_reason_and_never_zero(tmp_path, read):
@@ -212,7 +212,7 @@ def test_a_class_without_images_is_listed(tmp_path, read):
 
 def test_skipped_files_are_named_only_in_the_annex(bundle, read):
     assert "photos/broken_1.jpg audit the file is empty" in read(bundle, "subject")
-    assert "2 skipped as unreadable" in read(bundle, "subject", output_limits.RECORD)
+    assert "2 images that could not be read" in read(bundle, "subject", output_limits.RECORD)
     lasting = render_html(bundle, output_limits.RECORD)
     for trace in ("photos/", "<img", "base64", CAPTION[:30]):
         assert trace not in lasting
@@ -222,7 +222,7 @@ def test_the_report_says_when_the_annex_is_gone(tmp_path, read):
     make_bundle(tmp_path)
     shutil.rmtree(tmp_path / "evidence")
     bundle = open_bundle(tmp_path)
-    assert "The annex is gone." in read(bundle)
+    assert "The pictures are gone." in read(bundle)
     assert "<img" not in render_html(bundle)
 
 
@@ -241,7 +241,7 @@ def test_a_thousand_classes_stay_under_ten_megabytes(tmp_path, read):
     page = render_html(bundle)
     assert len(page.encode()) < 10_000_000
     assert "Class “class 999”" in page
-    shown = int(re.search(r"this file shows (\d+) example pictures", page)[1])
+    shown = int(re.search(r"This file shows (\d+) example pictures", page)[1])
     assert shown == len(re.findall('alt="[^"]*picture of class', page.partition("<main>")[2]))
     assert "Not shown here: 960 more classes" in read(bundle, "performance", output_limits.RECORD)
 

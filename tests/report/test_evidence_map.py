@@ -74,7 +74,11 @@ def test_an_audit_is_no_clinical_evaluation_monitoring_or_legal_basis():
     assert not any(provision.direct_with for provision in mdr.provisions)
 
 
-def test_a_clause_that_was_not_checked_is_marked(bundle, read):
-    words = read(bundle, "evidence_map")
-    assert "sufficient clinical evidence. Not checked against the full text." in words
-    assert words.count("Not checked against the full text.") == 4
+def test_a_clause_that_was_not_checked_is_marked(bundle, read, tmp_path):
+    file = tmp_path / "frameworks" / "house.yaml"
+    file.parent.mkdir()
+    row = "{id: R-1, asks: Test it., remains: All., checked: false}"
+    file.write_text(f"name: House\nnote: Ours.\nprovisions: [{row}]", encoding="utf-8")
+    words = read(bundle, "evidence_map", templates=tmp_path)
+    assert "R-1 Test it. Not checked against the full text." in words
+    assert words.count("Not checked against the full text.") == 1

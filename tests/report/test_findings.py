@@ -19,10 +19,10 @@ def test_guesses_stand_apart_from_an_unnamed_pattern(tmp_path, read):
     bundle = make_bundle(tmp_path, findings=[finding])
     text = read(bundle, "finding-1")
     assert "Finding 1: unnamed pattern 12ab and" in text
-    assert "Guesses that failed the check: “bagel”" in text
+    assert "also considered “bagel” as a name, but the fit was too poor" in text
     assert render_html(bundle).count("bagel") == 1
     assert (
-        "model-labelled 90% of the images of “cat” are ones with the pattern, against 10%" in text
+        "of “cat”, a model-labelled 90% are ones with the pattern, against 10%" in text
     )
     assert "In the audit images it is 50% against 48%" in text
 
@@ -30,7 +30,7 @@ def test_guesses_stand_apart_from_an_unnamed_pattern(tmp_path, read):
 def test_classes_that_were_cut_in_half_have_no_share_in_the_audit(tmp_path, read):
     finding = make_finding(halves=True, shares=[share | {"audit": None} for share in SHARES])
     text = read(make_bundle(tmp_path, findings=[finding]), "finding-1")
-    assert "are ones with more of “grass”, against 10% of “dog”." in text
+    assert "are ones with more of “grass”, against 10% for “dog”." in text
     assert "It is a matter of degree" in text
     assert "In the audit images it is" not in text
 
@@ -38,7 +38,7 @@ def test_classes_that_were_cut_in_half_have_no_share_in_the_audit(tmp_path, read
 def test_a_name_says_how_it_was_checked_and_an_absence_swaps_the_titles(tmp_path, read):
     finding = make_finding("no collar", lacking=True, named_by="word", other_classes=["dog"])
     text = read(make_bundle(tmp_path, findings=[finding]), "finding-1")
-    assert "An image-text model sees it" in text
+    assert "The name “collar” comes from an image-text model" in text
     assert "say “dog” more often" in text
     assert re.findall(r"Pictures (\w+) “collar”", text)[:2] == ["without", "with"]
 
@@ -48,7 +48,7 @@ def test_an_unclear_intervention_gets_one_line(tmp_path, read):
     tried = Intervention(finding=finding.id, result="unclear", sentence="A long account.", n=60)
     bundle = make_bundle(tmp_path, findings=[finding], interventions=[tried])
     assert read(bundle, "finding-1").endswith(
-        "Intervention: unclear. Editing 60 pictures did not settle whether the model uses it."
+        "was unclear. Editing 60 images did not settle whether the model really uses it."
     )
 
 
@@ -61,10 +61,10 @@ def test_the_search_says_what_it_tried_and_could_have_found(tmp_path, read):
     )
     bundle = make_bundle(tmp_path, search=search)
     text = read(bundle)
-    assert "Metadata: 11 points; patterns in the images: 16 points. This assumes" in text
+    assert "Metadata: 11 points; patterns in the images: 16 points. These figures assume" in text
     assert "Metadata tried “view”" in text
     assert "“a” and “b”: Free text. “patient”: It is the unit." in text
-    assert "A failed check removes the name, never the finding" in text
+    assert "the finding is still reported, without that name" in text
 
 
 def test_a_thousand_thin_classes_are_not_listed(tmp_path, read):

@@ -73,7 +73,7 @@ def test_all_agree_at_each_signature(two_roles, reviewer, owner, stranger, tmp_p
             assert f"Outcome {outcome} Measured verdict, before decisions: undecided" in page
             assert "Approved by Example Reviewer" in page
             assert ("release may go" in page) == (code == 0)
-        assert ("Later signatures" in own, "Later signatures" in copy) == (True, False)
+        assert ("who signs later" in own, "who signs later" in copy) == (True, False)
         archive.put(two_roles, reviewer, *trusting(owner))
         index = (archive.place / "index.html").read_text(encoding="utf-8")
         assert f">{outcome}</span>" in index

@@ -248,16 +248,25 @@ def _gaps(
         yield f"The training data does not give {names(lacking)}, so its groups are not known."
     if looks is None:
         yield (
-            "Patterns, odd images and wrong labels were not looked for. They need the scorer's "
-            "view of every image, which comes with `shortcuts` in `analyses`."
+            "The audit did not look for patterns, unusual images or wrong labels. It makes those "
+            "checks only together with the search for shortcuts (`shortcuts` in `analyses`)."
         )
         return
     if train is not None and len(set(looks.sample.labels.tolist())) < 2:
-        yield f"Patterns in training were not compared: that needs two classes with {few} to audit."
+        yield (
+            "The audit did not compare patterns in the training data. That needs two classes "
+            f"with at least {few} each in the audit data."
+        )
     if "odd_images" not in done:
-        yield f"Odd images and wrong labels were not looked for: no class has {few}."
+        yield (
+            "The audit did not look for unusual images or wrong labels, because no class has "
+            f"{few}."
+        )
     elif "wrong_labels" not in done:
-        yield f"Wrong labels were not looked for: that needs two classes with {few}."
+        yield (
+            f"The audit did not look for wrong labels. That needs two classes with at least {few} "
+            "each."
+        )
 
 
 # The search's estimate already counts the audit images' vectors, and a training sample's.

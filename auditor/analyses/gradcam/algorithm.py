@@ -51,7 +51,10 @@ def gradcam_layer(
     ]
     if name is None:
         if not usable:
-            raise NotAvailableError("No layer of the network keeps the layout of the picture.")
+            raise NotAvailableError(
+                "The audit cannot draw maps, because no layer of the network keeps the layout of "
+                "the picture."
+            )
         return usable[-1]
     layer = named_layer(layers, name, where)
     if not (layer.grid and layer.reaches_output):
@@ -92,7 +95,8 @@ def sanity_check(
         if is_out_of_memory(error):
             raise
         raise NotAvailableError(
-            "The network cannot be copied, so its maps cannot be checked against shuffled weights."
+            "The audit cannot check the maps against a scrambled copy of the model, because the "
+            "network cannot be copied."
         ) from error
     prepared = [model.prepare_image(image) for image in images]
     similarity = np.zeros(len(prepared))

@@ -62,7 +62,10 @@ def run(
         return Result(record=_record(metrics), not_assessed=str(error))
     to_judge = {name: task for name, (_, task) in measured.items() if task}
     if to_judge and (file := spec.explain.judgements) and not file.exists():
-        warnings.append(f"{file.name} does not exist yet, so no person judged a map.")
+        warnings.append(
+            "No person has checked the maps of where the model looks, because the file for those "
+            f"judgements, {file.name}, does not exist yet."
+        )
     metrics = {
         g.name: no_metrics(g.not_assessed) if g.not_assessed else measured[g.name][0]
         for g in groupings.every

@@ -60,7 +60,10 @@ def measure_maps(
     features = spec.features.get(grouping.name)
     groups, labels = grouping.labels().best, problem.answers.labels
     if not features:
-        return no_metrics("The spec's `features` does not say where this attribute shows."), None
+        return no_metrics(
+            "The audit's settings (the spec) do not say, under `features`, which parts of an "
+            "image show this attribute."
+        ), None
     judged = problem.by_case(groupings.inputs.explain.judgements.get(grouping.name, {}))
     rows = _sample(problem.cases, groups, list(judged))
     if not len(rows):
@@ -104,11 +107,17 @@ def measure_maps(
     metrics, notes = gradcam_metrics(counts=counts), limits_note(labels, groups)
     unseen = [word for word, seen in zip(features, found, strict=True) if seen.mean() < _RARELY]
     if unseen and not by_person.all():
-        notes.append(f"The image-text scorer finds {names(unseen)} in hardly any of these images.")
+        notes.append(f"The image-text model finds {names(unseen)} in hardly any of these images.")
     if unused := len(judged) - by_person.sum():
-        notes.append(f"The sample has no room for {counted(unused, 'judgement')} in the table.")
+        notes.append(
+            f"The figures leave out {counted(unused, 'judgement')} by a person, because the audit "
+            "examines only a sample of the maps."
+        )
     if len(unseen) == len(features) and not by_person.all():
-        metrics = no_metrics("The features were not found, so a person must judge the maps.")
+        metrics = no_metrics(
+            "The image-text model could not find the features in the images, so a person must "
+            "judge the maps."
+        )
         cells = []
     elif metrics.m3 is None:
         reason = "No class has maps on the features in two groups."

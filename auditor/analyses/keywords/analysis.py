@@ -75,8 +75,11 @@ def name_classes(
         plain = gallery.exemplars(images, exemplars, captions={}, maps={})
         return Named(
             evidence={"classes": plain},
-            not_assessed="The captioner does not know such images: too many of its captions do not "
-            "fit their pictures. So no caption or keyword is shown.",
+            not_assessed=(
+                "The helper model that writes captions does not know this kind of image: too "
+                "many of its captions do not fit their images. The report therefore shows no "
+                "captions or keywords."
+            ),
             code="unknown_images",
             captions=by_row,
             pool=pool,
@@ -206,24 +209,24 @@ def _keyword(word: str, score: float, *, flagged: bool, role: Role) -> Keyword:
 def _notes(chosen: Exemplars, problem: Problem, k: int) -> list[str]:
     if problem.is_one_sided:
         cases, count = plural_of(problem.readout.case), len(chosen.rows)
-        return [f"Distinct such {cases}: {count}, fewer than the {k} wanted."] * (count < k)
+        return [f"The audit aims for {k} different {cases}, and had only {count}."] * (count < k)
     notes = []
     if not len(chosen.misclassified):
         notes.append(
-            "No image of another class was taken for this one, so its keywords come from correct "
-            "images alone. They may describe the class more than a shortcut."
+            "The model never gave this answer by mistake, so the keywords come only from images "
+            "that it got right. They may describe the class itself more than a shortcut."
         )
     elif len(chosen.misclassified) < k:
         notes.append(
-            f"Images of other classes that were taken for this one: {len(chosen.misclassified)}, "
-            f"fewer than the {k} wanted. All are used."
+            f"The audit aims for {k} images that were given this answer by mistake. It had only "
+            f"{len(chosen.misclassified)}, and used them all."
         )
     if not len(chosen.correct):
-        notes.append("No image of this class was classified correctly.")
+        notes.append("The model got no image of this class right.")
     elif len(chosen.correct) < k:
         notes.append(
-            f"Distinct images of this class that were classified correctly: {len(chosen.correct)}, "
-            f"fewer than the {k} wanted. All are used."
+            f"The audit aims for {k} different images of this class that the model gets right. It "
+            f"had only {len(chosen.correct)}, and used them all."
         )
     return notes
 
@@ -231,19 +234,22 @@ def _notes(chosen: Exemplars, problem: Problem, k: int) -> list[str]:
 def _unnamed(position: int, mining: Mining) -> ClassNaming:
     exemplars, focus = mining.exemplars, mining.focus
     if mining.problem.is_one_sided:
-        note = "The model fails on all of them, so there is nothing to compare."
+        note = (
+            "The model fails on every case, so there are no successes to compare the failures with."
+        )
     elif position in exemplars:
         note = "The model predicts no other class, so there is nothing to compare this one with."
     elif position in focus.passed_over and mining.spec.focus:
-        note = "Not listed under the spec's `focus`."
+        note = "The audit's settings (the spec) name other classes under `focus`."
     elif position in focus.passed_over:
         note = (
-            f"Only the {FEW_CLASSES} most confused classes get them, unless `focus` names others."
+            f"The audit describes only the {FEW_CLASSES} classes that the model confuses most, "
+            "unless its settings name others under `focus`."
         )
     elif position not in mining.images.labels:
-        note = "It has no images."
+        note = "The data has no images of such a class."
     else:
-        note = "The model never predicts it."
+        note = "The model never gives such a class as its answer."
     chosen = exemplars.get(position)
     return ClassNaming(
         name=mining.problem.classes[position],

@@ -15,6 +15,7 @@ from auditor.arrays import Ints
 from auditor.instruments.images import ImageFile, files_of
 from auditor.models.checkpoints.weights import State
 from auditor.models.torch_model import TorchModel
+from auditor.record.phrases import names
 from auditor.spec.settings import TrainingRecipe
 from auditor.tasks.classifying import classify
 from auditor.tracking.tracker import BiasTracker
@@ -55,8 +56,9 @@ def retrained_maxima(
             maxima[position].append(float(scores[:, column].max()))
     if lacking := [problem.classes[position] for position, found in maxima.items() if not found]:
         mining.warnings.append(
-            f"The network that was retrained on shuffled labels gave no keywords for "
-            f"{', '.join(lacking)}, so the threshold there is that of `null_draws` or `t_sim`."
+            f"The keywords of {names(lacking)} are flagged by a fallback threshold (`null_draws` "
+            "or `t_sim`), because the network that was retrained on random labels gave no "
+            "keywords there."
         )
     return list(maxima.values())
 

@@ -79,16 +79,16 @@ class Focus:
     def warnings(self, classes: list[str], *, asked: list[str]) -> list[str]:
         chosen, warnings = [classes[position] for position in self.classes], []
         if self.passed_over:
-            why = "as `focus` asks" if asked else "the most confused"
+            why = "the settings name under `focus`" if asked else "the model confuses most"
             warnings.append(
-                f"Only {len(chosen)} of the {len(classes):,} classes were looked at closely, "
-                f"{why}: {names(chosen)}. The others have no captions, keywords or example "
-                "pictures."
+                f"Only {len(chosen)} of the {len(classes):,} classes were examined in detail. The "
+                f"audit chose those that {why}: {names(chosen)}. The others have no captions, "
+                "keywords or example pictures."
             )
         if missed := [name for name in dict.fromkeys(asked) if name not in chosen]:
             warnings.append(
-                f"`focus` names {names(missed)}, which the model never predicts, so there is "
-                "nothing to caption or show."
+                f"There are no captions or example pictures for {names(missed)}, which the model "
+                "never predicts, although the audit's settings ask for them under `focus`."
             )
         return warnings
 

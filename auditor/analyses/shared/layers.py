@@ -63,7 +63,10 @@ def trace_layers(model: TorchModel) -> list[Layer]:
         with hooked(list(names), record):
             logits = model.logits(pixels.requires_grad_().clone())
         if not calls or not logits.requires_grad:
-            raise NotAvailableError("The network shows no layer through which gradients pass.")
+            raise NotAvailableError(
+                "The audit cannot look inside the model, because it shows no layer through which "
+                "gradients pass."
+            )
         # Unequal shares, because the two logits of a one-output model cancel.
         shares = torch.linspace(0.1, 1, logits.shape[1], device=logits.device)
         try:
@@ -73,7 +76,10 @@ def trace_layers(model: TorchModel) -> list[Layer]:
         except RuntimeError as error:  # a step with no derivative, or one that overwrites its input
             if is_out_of_memory(error):
                 raise
-            raise NotAvailableError("PyTorch cannot take gradients of this network.") from error
+            raise NotAvailableError(
+                "The audit cannot look inside the model, because PyTorch cannot take gradients "
+                "of this network."
+            ) from error
 
     uses = Counter(module for module, _ in calls)
     layers: dict[nn.Module, Layer] = {}

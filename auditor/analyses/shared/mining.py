@@ -30,8 +30,9 @@ class Mining:
         rows = [row for row, path in enumerate(train.paths) if self.model.covers(path)]
         if len(rows) < len(train):
             self.warnings.append(
-                f"The predictions table leaves out {len(train) - len(rows)} of the {len(train)} "
-                "training images, so those cannot be exemplars."
+                f"The example pictures cannot come from {len(train) - len(rows):,} of the "
+                f"{len(train):,} training images, because the table of the model's answers leaves "
+                "them out."
             )
         if not rows:
             return problem.answers

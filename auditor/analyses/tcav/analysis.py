@@ -71,7 +71,10 @@ def run(
     reason = (
         model.why_no_gradients
         or " ".join(dict.fromkeys(found.reason for found in scores.values() if found.reason))
-        or "The spec names no attribute, probe or folder to make a concept of."
+        or (
+            "The audit's settings (the spec) name no groups and no folders of example pictures "
+            "to test."
+        )
     )
     ran = any(found.cells for found in scores.values())
     return Result(record={"explanations": explanations}, not_assessed=None if ran else reason)
@@ -93,7 +96,9 @@ def measure_tcav(
         if len(rows := sets.free[labels[sets.free] == class_index]) >= _FEWEST_SCORED
     }
     if not scored:
-        raise NotAvailableError("Too few images are left to score, apart from the concepts' own.")
+        raise NotAvailableError(
+            "Too few images are left to score, once some are set aside as examples of the concepts."
+        )
 
     files = {problem.readout.column(c): files_of(problem.cases, rows) for c, rows in scored.items()}
     table = _run(model, layer, sets, files, cache, seed)
@@ -120,8 +125,8 @@ def measure_tcav(
         notes.append(f"Too few images of {names(few)} are left to score.")
     if weak := [concept.name for concept in concepts if concept.cav_accuracy < _WEAK_ACCURACY]:
         notes.append(
-            f"This layer tells {names(weak)} from the other examples less than "
-            f"{amount(_WEAK_ACCURACY)} of the time, so the scores are rough."
+            f"The scores are rough, because this layer tells {names(weak)} from the other "
+            f"examples less than {amount(_WEAK_ACCURACY)} of the time."
         )
     return TcavMetrics(
         m4=mean_gap(values=table[..., 2]),
@@ -156,7 +161,8 @@ def concept_sets(
     wanted = [group for group in largest if (groups[aside] == group).sum() >= LEAST_EXAMPLES]
     if len(wanted) < 2:
         raise NotAvailableError(
-            f"It takes two groups that can each spare {LEAST_EXAMPLES} images as examples."
+            f"TCAV needs at least two groups that can each spare {LEAST_EXAMPLES} images as "
+            "examples."
         )
     rows = gather_examples(
         rows=aside,
@@ -243,12 +249,11 @@ def _confounds(attribute: str, sets: ConceptSets, groupings: Groupings) -> Itera
             others = np.concatenate([*found[:i], *found[i + 1 :]])
             if confound := find_confound(examples=found[i], others=others):
                 yield (
-                    f"The TCAV concept {quoted(name)} of {quoted(attribute)} is confounded: "
-                    f"{amount(confound.among_examples)} of its examples "
+                    f"The TCAV scores for {quoted(name)} ({quoted(attribute)}) may measure "
+                    f"something else. Of its examples, {amount(confound.among_examples)} "
                     f"{'are in' if sets.rows else 'look like'} the {trait} "
                     f"{quoted(value_names[confound.value])}, against "
-                    f"{amount(confound.among_others)} of its counterexamples. Its scores may "
-                    "measure that instead."
+                    f"{amount(confound.among_others)} of the images that they are compared with."
                 )
                 break
 

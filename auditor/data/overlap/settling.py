@@ -9,6 +9,7 @@ from auditor.data.listed_image import ListedImage
 from auditor.data.overlap.copies import Match, find_matches
 from auditor.errors import InputError
 from auditor.record.evidence import LeftOut
+from auditor.record.phrases import counted
 from auditor.runtime.cache import Cache
 from auditor.spec.schema import Spec
 from auditor.spec.text import loose, quoted
@@ -78,21 +79,23 @@ def settle_overlap(
     notes = []
     if repeats := _count_repeats(kept, within):
         notes.append(
-            f"Audit images that are copies or near copies of another: {repeats:,}. They "
-            "stay in the figures, but a picture and its copies count as one unit in the intervals."
+            "The audit images include "
+            f"{counted(repeats, 'copy or near copy', 'copies or near copies')} of other audit "
+            "images. Copies stay in the figures, but an image and its copies count only once in "
+            "the intervals."
         )
     if relabelled := sum(image.file.picture in copied for image in kept):
         notes.append(
-            f"Audit images that look like a copy of a training image with another label: "
-            f"{relabelled:,}. A small difference may be what the label is about, so they stay in "
-            "the figures, as near copies."
+            f"The figures include {counted(relabelled, 'audit image')} with a near copy in the "
+            "training data under another label. The audit did not leave such images out, because "
+            "a small difference may be what the label is about."
         )
     doubt = None
     if suspects := _beside_a_copy(audit, copied, [i for n, i in enumerate(kept) if n not in near]):
         sentence = (
-            f"Audit images whose unit has another picture that is in the training data: "
-            f"{len(suspects):,}. The training data does not name those units, so these images stay "
-            "in the figures, but it may hold them under other names."
+            "The model may have been trained on the same people or things as in "
+            f"{counted(len(suspects), 'audit image')}. Another picture of each is in the training "
+            "data, which gives no matching ids. These images stay in the figures."
         )
         sizes, counts, share = _class_sizes(kept), _class_sizes(suspects), spec.policy.max_skipped
         if any(count > max(1, share * sizes[label]) for label, count in counts.items()):

@@ -17,6 +17,7 @@ from auditor.data.tables.joins import Column, Joined, join_tables, path_column, 
 from auditor.data.tables.packed_pictures import read_packed_pictures, shards_in
 from auditor.data.tables.reader import Row, Table, read_table
 from auditor.errors import InputError
+from auditor.record.phrases import counted
 from auditor.record.tables import Role
 from auditor.spec.schema import Spec
 from auditor.spec.text import did_you_mean, from_file_name, listed, loose, quoted
@@ -229,14 +230,14 @@ class DataTable:
             end -= 1
         if end < len(every):
             table.notes.append(
-                f"{table.path.name} names no image from line {_own(every[end]).line} on, so those "
-                "lines were read as a footer."
+                f"The audit ignored {table.path.name} from line {_own(every[end]).line} on. Those "
+                "lines name no image, so it read them as a footer."
             )
         kept = [rows for rows in every[:end] if _own(rows).cells[self._path] or label(rows)]
         if len(kept) < end:
             table.notes.append(
-                f"Rows of {table.path.name} that were passed over, because they have neither a "
-                f"path nor a label: {end - len(kept):,}."
+                f"The audit ignored {counted(end - len(kept), 'row')} of {table.path.name} with "
+                "neither a path nor a label."
             )
         return kept
 

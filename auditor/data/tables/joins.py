@@ -10,8 +10,9 @@ from auditor.data.tables.formats import check_size
 from auditor.data.tables.image_paths import tidy_name
 from auditor.data.tables.reader import PATH_COLUMNS, Row, Table, read_table
 from auditor.errors import InputError
+from auditor.record.phrases import counted
 from auditor.spec.schema import Join, Spec
-from auditor.spec.text import did_you_mean, listed, loose, quoted
+from auditor.spec.text import curly, did_you_mean, listed, loose, quoted
 
 Joined = tuple[Row | None, ...]
 """A row of each table. None where a joined table has no row for the image."""
@@ -86,10 +87,10 @@ class JoinedTables:
     def unmatched(self, taken: list[Joined]) -> list[str]:
         """A note for each joined table that lacks some of these rows."""
         return [
-            f"Rows of {self.tables[0].path.name} that match no {quoted(self.name(key))} in "
-            f"{self.tables[key.table].path.name}, and so have no values from it: {len(lines):,}, "
-            f"from {self.tables[0].row_name} {min(lines)} on. A match needs the same spelling and "
-            "case."
+            f"{self.tables[key.table].path.name} gives no values for {counted(len(lines), 'row')} "
+            f"of {self.tables[0].path.name}, from {self.tables[0].row_name} {min(lines)} on, "
+            f"because it has no matching {curly(self.name(key))}. A match needs the same spelling "
+            "and case."
             for key in self.keys[1:]
             if (lines := {rows[0].line for rows in taken if rows[0] and not rows[key.table]})
         ]

@@ -92,7 +92,8 @@ def _unpack(source: Path, states: tuple[tuple[Path, int, int], ...]) -> Table | 
         raise InputError(f"{source} has no rows.")
     if (shard := _SHARD.fullmatch(source.name)) and int(shard[2]) > 1:
         table.notes.append(
-            f"{source.name} is one of {int(shard[2])} files. Name their folder to audit them all."
+            f"The audit may cover only part of the data: {source.name} is one of {int(shard[2])} "
+            "files. To audit them all, ask the engineer to name their folder."
         )
     return table
 

@@ -171,8 +171,8 @@ def read_table(
     table = Table(path, header, rows, folder, encoding_is_guessed=is_guessed)
     if is_guessed:
         table.notes.append(
-            f"{path.name} is not UTF-8 and was read as Windows-1252. If its names look wrong, "
-            "set data.encoding."
+            f"Names with accents may be spelt wrongly, because {path.name} is not UTF-8 and was "
+            "read as Windows-1252. If they look wrong, ask the engineer to set `data.encoding`."
         )
     return table
 

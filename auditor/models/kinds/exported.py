@@ -24,7 +24,8 @@ from auditor.record.weights import weights_digest
 from auditor.spec.schema import Spec
 
 NO_GRADIENTS = (
-    "An exported program is a flat list of operations, with no layer at which to take gradients."
+    "The audit cannot look inside the model, because an exported program has no layer at which "
+    "to take gradients."
 )
 _ON_THE_CPU = (
     "It was exported on a GPU, and may hold operations that run only there. Export it on the CPU."

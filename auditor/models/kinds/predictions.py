@@ -41,7 +41,10 @@ _MASKED = -1e6
 
 class PredictionsModel(AuditedModel):
     why_no_pixels = "The model is known only by a table of its predictions, so it cannot be run."
-    why_no_gradients = "The model is known only by a table of its predictions, with no gradients."
+    why_no_gradients = (
+        "The audit cannot look inside the model, because it was given only a table of the model's "
+        "answers, with no gradients."
+    )
     fingerprint = None  # two copies of a picture may have different rows, and reading is quick
     table_reading: TableReading | None = None
     hard_answers: HardAnswers | None = None

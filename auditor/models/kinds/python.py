@@ -24,7 +24,10 @@ from auditor.record.digests import digest_bytes
 from auditor.record.weights import weights_digest
 from auditor.spec.schema import Spec
 
-NO_GRADIENTS = "The model is a function that returns scores, and gives no gradients."
+NO_GRADIENTS = (
+    "The audit cannot look inside the model, because it was given as a function that returns "
+    "only scores, and no gradients."
+)
 _folders_on_path: set[str] = set()
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from auditor.arrays import Ints
+from auditor.spec.text import curly
 
 LEAST_IMAGES = 20
 REORDERING_GAIN = 0.25
@@ -25,21 +26,23 @@ def misreading_warning(*, labels: Ints, predictions: Ints, classes: Sequence[str
     recall = shares[np.arange(len(present)), present].mean()
     _, outputs = linear_sum_assignment(shares, maximize=True)
     reordered = shares[np.arange(len(present)), outputs].mean()
-    opening = f"The model's mean recall over classes is only {recall:.0%}"
+    opening = f"The model's average recall is only {recall:.0%}"
     if len(present) > 1 and reordered >= max(0.6, recall + REORDERING_GAIN):
         moves = [
-            f"{classes[label]!r} as {classes[output]!r}"
+            f"{curly(classes[label])} as {curly(classes[output])}"
             for label, output in zip(present, outputs, strict=True)
             if label != output
         ]
         return (
-            f"{opening}, and would be {reordered:.0%} with the classes in another order: it mostly "
-            f"reads {' and '.join(moves[:3])}. Check that `model.classes` is in output order."
+            f"The audit may have the classes in the wrong order. {opening}, and would be "
+            f"{reordered:.0%} in another order: it mostly reads {' and '.join(moves[:3])}. Ask "
+            "the engineer to check `model.classes`."
         )
     chance = 1 / len(classes)
     if recall <= chance + CHANCE_MARGIN * (1 - chance):
         return (
-            f"{opening}, where guessing gives {chance:.0%}. Check the weights, the order of "
-            "`model.classes`, `model.preprocessing` and `model.decision`."
+            f"The audit may be running the model wrongly. {opening}, where guessing gives "
+            f"{chance:.0%}. Ask the engineer to check the weights, the order of `model.classes`, "
+            "`model.preprocessing` and `model.decision`."
         )
     return None

@@ -28,7 +28,7 @@ from auditor.data.tables.joins import Column
 from auditor.data.tables.reader import Table
 from auditor.errors import InputError
 from auditor.spec.schema import Spec
-from auditor.spec.text import listed, loose, quoted
+from auditor.spec.text import curly, listed, loose, quoted
 from auditor.tasks.multi_label.name_lists import Cell, NameReader
 from auditor.tasks.truth.class_names import ClassMatcher
 from auditor.tasks.truth.other_columns import columns_naming_classes, contradiction, label_words
@@ -201,12 +201,12 @@ class _Reader:
         self, file: Path, counts: Counter[str], suggested: dict[str, str], choices: str
     ) -> None:
         cells = sorted(counts, key=lambda cell: (-counts[cell], cell))[:30]
-        found = [f"{quoted(cell) if cell else 'empty'} ({counts[cell]:,})" for cell in cells]
+        found = [f"{curly(cell) if cell else 'empty'} ({counts[cell]:,})" for cell in cells]
         keys = {json.dumps(c[:80], ensure_ascii=False): suggested.get(c, "unknown") for c in cells}
         pairs = [f"{key}: {meaning}" for key, meaning in keys.items()]
         self._listing.notes.append(
-            f"These label cells of {file.name} were read as unknown, and are in no "
-            f"figure: {', '.join(found)}. The spec can say what each means ({choices} or unknown), "
+            f"The figures leave out these label cells of {file.name}, which were read as unknown: "
+            f"{', '.join(found)}. The engineer can say what each means ({choices} or unknown), "
             f"as in data.values: {{label: {{{', '.join(pairs)}}}}}."
         )
 
@@ -313,15 +313,15 @@ class _Reader:
             }
         if real := sorted(set(others) - strange - set(rare), key=lambda n: (-others[n], n)):
             listing.notes.append(
-                f"{file.name} also has labels that the model lacks, which were passed "
-                f"over: {listed(real)}."
+                f"The audit ignored these labels in {file.name}, because the model has no output "
+                f"for them: {listed(real, each=curly)}."
             )
         if rare:
-            lines = listed([str(line) for line in sorted(set(rare.values()))])
+            lines = listed(map(str, sorted(set(rare.values()))), each=str)
             listing.notes.append(
-                f"Label cells of {file.name} hold rare text that fits no label. It is not quoted, "
-                f"because a remark may name someone. Each text first stands on one of the lines "
-                f"{lines}. Say what it means in data.values."
+                f"Some label cells of {file.name} have rare text that fits no label, first on "
+                f"lines {lines}. The text is not quoted, because a remark may name someone. Ask "
+                "the engineer to say what it means in `data.values`."
             )
         unsaid = Counter({name: others[name] for name in strange})
         unsaid.update(

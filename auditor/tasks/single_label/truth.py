@@ -21,7 +21,7 @@ from auditor.data.tables.joins import Column
 from auditor.data.tables.reader import Table
 from auditor.errors import InputError
 from auditor.spec.schema import Spec
-from auditor.spec.text import listed, loose, quoted
+from auditor.spec.text import curly, listed, loose, quoted
 from auditor.tasks.single_label.one_hot import multi_label_message, one_hot_labels
 from auditor.tasks.truth.class_names import ClassMatcher, UnknownLabelError
 from auditor.tasks.truth.other_columns import columns_naming_classes, contradiction, label_words
@@ -96,7 +96,7 @@ def _positions(
     problems += unknown
     shared = Counter(positions.values())
     for position in (position for position, count in shared.items() if count > 1):
-        names = sorted(quoted(label) for label, own in positions.items() if own == position)
+        names = sorted(curly(label) for label, own in positions.items() if own == position)
         notes.append(f"The labels {' and '.join(names)} were read as one class.")
     return positions
 

@@ -58,7 +58,7 @@ def test_a_model_that_follows_the_square_is_shown_to(world):
     assert [reasons(bundle)[name] for name in ("gradcam", "tcav", "interventions")] == [None] * 3
 
     text = words(bundle)
-    assert text.count("What this cannot show") == 2
+    assert text.count("What a map cannot show") == 2
     assert tried.sentence in text
     assert "They never decide a rule" in text
     assert "failed its check" not in text
@@ -92,7 +92,7 @@ def test_features_that_no_image_shows_give_no_figure(world):
     bundle = world.run(analyses=["gradcam"], **keys)
     assert bundle.record.explanations["mark"].gradcam.m2 is None
     assert "finds “unicorn” in hardly any" in words(bundle)
-    assert any("later.csv does not exist yet" in warning for warning in bundle.record.warnings)
+    assert any("later.csv, does not exist yet" in warning for warning in bundle.record.warnings)
     assert bundle.evidence.to_judge["mark"].pictures
 
 
@@ -161,7 +161,7 @@ def test_too_few_images_shows_own_words_and_is_not_an_error(world):
     assert "can each spare 10 images" in reasons(bundle)["tcav"]
     assert "No finding was confirmed" in reasons(bundle)["interventions"]
     assert bundle.evidence.groups == {"mark": {}}
-    assert "Too small to judge" in words(bundle).partition("From Grad-CAM")[2]
+    assert "Too small to judge" in words(bundle).partition("(M1 to M3)")[2]
 
 
 def test_a_table_of_predictions_gets_not_available_with_the_reason(world):

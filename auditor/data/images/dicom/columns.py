@@ -114,6 +114,7 @@ def _check_series(listing: Listing, headers: tags.Headers) -> None:
         )
     if stacks:
         listing.notes.append(
-            f"{listing.source.name} lists several slices of one DICOM series. Each is judged as a "
-            "picture by itself, so the figures say nothing of whole volumes."
+            "The figures say nothing about whole volumes, such as a whole CT scan. "
+            f"{listing.source.name} lists several slices of one DICOM series, and the audit "
+            "judged each slice as a separate image."
         )

@@ -39,11 +39,10 @@ def hide_identifying(
     hidden = [a or b for a, b in zip(named, burned, strict=True)]
     notes = [BURNED_IN_TEXT]
     if any(burned):
-        notes.append(f"Files that say they show a face or have such text: {sum(burned):,}.")
+        notes.append(f"A face or such text is declared in {counted(sum(burned), 'file')}.")
     if any(named):
         notes.append(
-            f"Files whose name or folder holds their patient's id: {sum(named):,}. The patient's "
-            "name counts as an id."
+            f"The patient's id or name is in the name or folder of {counted(sum(named), 'file')}."
         )
         # A file with no tags to read is likely to be named as the others are.
         lost = (not own and _is_lost(e) for e, own in zip(entries, ids, strict=True))
@@ -60,9 +59,9 @@ def hide_identifying(
             for entry, (is_hidden, is_named) in zip(listing.entries, marks, strict=False)
         ]
     notes.append(
-        f"So the pictures of {counted(sum(hidden), 'file')} are hidden, as are their copies and "
-        "any name that holds an id. They are still measured. To show them, set "
-        "`data.show_identifying: true`."
+        f"The report hides the pictures of {counted(sum(hidden), 'file')}, their copies, and any "
+        "file name that contains an id. The figures still include them. To show them, ask the "
+        "engineer to set `data.show_identifying: true`."
     )
     return " ".join(notes)
 

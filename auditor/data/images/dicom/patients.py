@@ -15,6 +15,7 @@ from auditor.data.images.dicom.tags import (
     keyword_for,
 )
 from auditor.data.listing import Listing
+from auditor.record.phrases import counted
 from auditor.spec.schema import DataSpec
 
 _PEOPLE, _SCANS = (PATIENT, NAME), (STUDY, SERIES)
@@ -145,8 +146,8 @@ def _doubt_about_patients(listings: list[Listing], found: list[Ids], share: floa
         if not any(_lacks(each, ids[tag], share) or _sole_value(ids[tag]) for each, ids in sides):
             return None
     return (
-        "The patients of the audit cannot be compared with those of the training data, because "
-        "their ids and names are missing, or are the same for everyone. A patient may be in both."
+        "A patient may be in both the audit data and the training data. The audit cannot check, "
+        "because the patients' ids and names are missing, or are the same for everyone."
     )
 
 
@@ -155,8 +156,8 @@ def _doubt_about_unit(unit: str, train: Listing) -> str | None:
     if any(cells) and not (keyword_for(unit, _PEOPLE) and _sole_value(cells)):
         return None
     return (
-        "The units of the audit cannot be compared with those of the training data, which gives no "
-        "ids of the same kind, or one for everyone. So a patient may be in both."
+        "A patient may be in both the audit data and the training data. The audit cannot check, "
+        "because the training data gives no ids of the same kind, or one id for everyone."
     )
 
 
@@ -168,8 +169,9 @@ def _shared_names(audit: Ids, train: Ids) -> str | None:
     if count <= max(1, _NAMESAKES * len(audit[PATIENT])):
         return None
     return (
-        f"Audit files whose patient's name is in the training data under another id: {count:,}. "
-        "They may be of the same patients."
+        "A patient may be in both the audit data and the training data. For "
+        f"{counted(count, 'audit file')}, the patient's name is in the training data under "
+        "another id."
     )
 
 
@@ -177,9 +179,9 @@ def _shared_patients(audit: Ids, train: Ids) -> str | None:
     if not (shared := set(audit[PATIENT]) & set(train[PATIENT]) - {""}):
         return None
     return (
-        f"DICOM patient ids that are in both the audit and the training files: {len(shared):,}. "
-        "Overlap is judged by `data.unit`, so their images may be in the figures. Remove that "
-        "key to judge by patient."
+        "The figures may include patients that the model was trained on. The audit and training "
+        f"files share {counted(len(shared), 'DICOM patient id')}, but overlap is judged by "
+        "`data.unit`. To judge it by patient, ask the engineer to remove that setting."
     )
 
 
@@ -187,13 +189,14 @@ def _notes(tag: str | None, audit: Ids) -> list[str]:
     if tag not in _PEOPLE:
         each = {STUDY: "study", SERIES: "series", None: "image"}[tag]
         return [
-            f"No DICOM file of the audit has a patient id or name of its own, so each {each} "
-            "counts as a unit. If a patient has several, the intervals are too narrow. A table's "
-            "column of patients can be `data.unit`."
+            "The intervals are too narrow if a patient appears more than once. No DICOM file has "
+            f"a patient id or name of its own, so each {each} counts as independent. Ask the "
+            "engineer to name a table's column of patients as `data.unit`."
         ]
     if _sole_value(audit[tag]):
         return [
-            "All DICOM files of the audit have the same patient, so they count as one unit. If "
-            "that is a placeholder, name another tag or a table's column as `data.unit`."
+            "All the audit's images count as one independent image, because every DICOM file "
+            "names the same patient. If that is a placeholder, ask the engineer to name another "
+            "tag or a table's column as `data.unit`."
         ]
     return []

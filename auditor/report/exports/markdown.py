@@ -180,8 +180,9 @@ def _boxes(detector: Detector) -> list[str]:
     key = (
         "The model draws a box around each object that it detects. A box counts only if the "
         "model's confidence in it reaches the threshold. It finds a true object of its class if "
-        f"the two overlap by at least {overlap}, and any other box is false. Recall is the share "
-        "of objects that the model finds, and precision is the share of its boxes that are right. "
+        f"the two overlap by at least {overlap}. A box that finds no object is false. "
+        "Recall is the share of objects that the model finds, and precision is the share of its "
+        "boxes that are right. "
         "Average precision (AP) combines both in one score, where 100% is perfect. A name such as "
         f"{escape(quoted(detector.name_of_boxes))} means the model's boxes for that class."
     )

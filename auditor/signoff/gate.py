@@ -162,13 +162,17 @@ def _without_trust(folder: Path, weights: Path | None, day: datetime.date) -> Ga
     notes += _cautions(judgement)
     if found.signatures:
         notes.append("The files match the bundle's own signatures. --trust checks whose they are.")
-    if verdict == "pass":
+    if measured != "fail":
         own = read_decisions(bundle) if DECISIONS in found.files else []
         decided = reviewed_verdict(judgement, [*judgement.carried, *own], day)
         approvers = [Approver(signature, listed=True) for signature in found.signatures]
-        if decided.verdict != "pass":
+        if decided.verdict not in ("pass", measured):
             verdict, reviewed = decided.verdict, decided
-        elif approvers and (missing := _missing(record, approvers, "approval")):
+        elif (
+            measured == "pass"
+            and approvers
+            and (missing := _missing(record, approvers, "approval"))
+        ):
             verdict = "undecided"
             notes += missing
     if refused := rejections(found.signatures):

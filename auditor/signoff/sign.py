@@ -24,7 +24,7 @@ from auditor.signoff.keys import SigningKey
 from auditor.signoff.manifest import NOT_A_FILE
 from auditor.signoff.outcome import signed_off
 from auditor.signoff.pdf import sign_pdf
-from auditor.signoff.permanent_files import refuse_lasting_pictures, what_lasts
+from auditor.signoff.permanent_files import refuse_lasting_pictures, refuse_private_text, what_lasts
 from auditor.signoff.reviewed_verdict import ReviewedVerdict, reviewed_verdict
 from auditor.signoff.statement import SignOffClaim, SignOffStatement, subjects
 from auditor.signoff.text import one_line, printable, role_key, signers_reason
@@ -79,6 +79,8 @@ def sign_bundle(
             warnings.append("This signature was already there, so nothing was added.")
             return Signed(repeated, decisions, reviewed, warnings)
         _check_signer(found, key, role, decision)
+        if why:
+            refuse_private_text(bundle, why, "The reason")
         first = not found.signatures
         if first:
             found = _with_lines_as_run(found)
@@ -141,7 +143,7 @@ def _check_signer(found: Inspection, key: SigningKey, role: str, decision: str) 
         if claim.decision == "reject":
             raise InputError(
                 f"This key rejected {found.folder} on {claim.time.date()}, and a rejection is "
-                "final. Run the audit again to sign anew."
+                "final. To approve the model, run the audit again and sign the new audit."
             )
         if (decision, claim.name, role_key(claim.role)) == ("approve", key.name, role_key(role)):
             raise InputError(f"This key has already approved {found.folder} as {role}.")
@@ -151,13 +153,19 @@ def _role_warning(bundle: Bundle, role: str) -> list[str]:
     demanded = bundle.record.policy.roles
     if not demanded or role_key(role) in map(role_key, demanded):
         return []
-    return [f"The policy asks for {', '.join(demanded)}. A signature as {role} fills none of them."]
+    return [
+        f"The policy asks for approvals in these roles: {', '.join(demanded)}. A signature as "
+        f"{role} fills none of them."
+    ]
 
 
 def _second_role_warning(role: str, missing: list[str]) -> list[str]:
     if role_key(role) not in map(role_key, missing):
         return []
-    return [f"This key or its name already fills another role. Someone else must sign as {role}."]
+    return [
+        f"This key, or a signer with the same name, already fills another role. "
+        f"Someone else must sign as {role}."
+    ]
 
 
 def _check_fit_to_freeze(bundle: Bundle, found: Inspection, own: list[ReviewDecision]) -> None:

@@ -382,6 +382,11 @@ def test_without_trust_a_decision_can_only_hold(passing, reviewer):
     gate(passing, code=1)
 
 
+def test_without_trust_a_bias_fails_an_undecided_audit(draft):
+    review(draft, on("cat-grass", "bias"))
+    assert gate(draft, code=1).endswith("before decisions: undecided\nOutcome: blocked\n")
+
+
 def test_without_trust_a_half_signed_bundle_waits(two_roles, reviewer, owner):
     sign(two_roles, reviewer)
     assert "no approval as owner" in gate(two_roles, code=3)

@@ -53,11 +53,18 @@ def test_a_refused_form_keeps_what_was_typed(draft, change, message):
     assert read_decisions(open_bundle(draft)) == []
 
 
+def test_a_signers_reason_that_names_an_image_is_refused_at_once(draft, reviewer):
+    form = {"key_file": f"{reviewer}.key", "role": "compliance", "decision": "reject"}
+    with serving(draft) as server:
+        status, html = answer(server, "sign", form | {"reason": "See IMG_0041.jpg"})
+    assert (status, "names the image" in html, "See IMG_0041.jpg" in html) == (400, True, True)
+
+
 def test_a_failed_rule_is_waived_on_the_page(tmp_path, reviewer):
     bundle = make_bundle(tmp_path / "b", findings=[], **FAILING).path
     with serving(bundle) as server:
         assert "whiskers" in ask(server, "")[1]
-        assert "stays so even if you approve" in ask(server, "sign")[1]
+        assert "stays blocked even if you approve" in ask(server, "sign")[1]
         stale = hidden(server, "sign")
         assert "Waive" in ask(server, "rule/0")[1]
         answer(server, "rule/0", DECISION | {"decision": "accepted", "until": days(9)})

@@ -188,6 +188,13 @@ def test_erase_follows_no_link(signed, reviewer, tmp_path):
     assert (tmp_path / "pictures" / "index.json").is_file()
 
 
+def test_a_signers_reason_may_not_name_an_image(signed, reviewer, stranger):
+    signer = (signed, stranger, "legal", "reject", "--reason")
+    assert "names the image" in sign(*signer, "See IMG_0041.jpg", code=2)
+    erase(signed, reviewer)
+    sign(*signer, "Too few images")
+
+
 def test_what_erasure_cannot_remove_is_told(draft, reviewer):
     (draft / "run.log").write_bytes(b"skipped photos/broken_0.jpg\n")
     (draft / "slides.pdf").write_bytes(b"x")

@@ -12,6 +12,7 @@ from auditor.record.bundle import DECISIONS, RECORD
 from auditor.signoff import keys
 from auditor.signoff.decisions import now
 from auditor.signoff.inspection import Signature
+from auditor.signoff.permanent_files import refuse_private_text
 from auditor.signoff.review.flow import Form, Review, State
 from auditor.signoff.review.release import Release
 from auditor.signoff.sign import Signed, sign_bundle
@@ -113,7 +114,8 @@ class Signing:
             raise InputError("Choose to approve or to reject.")
         role = form.get("other_role", "").strip() or form.get("role", "")
         role = one_line(role, "the role in which you sign")
-        reason = signers_reason(form.get("reason", ""))
+        if reason := signers_reason(form.get("reason", "")):
+            refuse_private_text(self._review.bundle, reason, "The reason")
         if not (path := form.get("key_file", "").strip() or form.get("key")):
             raise InputError("Choose your key under “Sign as”, or make one first.")
         # Windows puts quotes around a path that is copied from its file manager.
@@ -136,9 +138,13 @@ class Signing:
         review, intent = self._review, self.intent()
         if intent is None or intent.id != form.get("intent"):
             self.cancel()
-            raise InputError("That confirmation is out of date, so it signed nothing. Begin again.")
+            raise InputError(
+                "Nothing was signed, because that confirmation was out of date. Sign again below."
+            )
         if intent.leaves_undecided and "undecided" not in form:
-            raise InputError("Tick the box to sign with questions undecided, or go back to them.")
+            raise InputError(
+                "Tick the box to sign without making these decisions, or go back and make them."
+            )
         self.cancel()
         self._unchanged(intent.state.seen)
         self.signed = sign_bundle(

@@ -55,7 +55,7 @@ def _append(bundle: "Bundle", file: Path) -> None:
             line = f"name: finding {made.finding}: {made if made.name else 'taken back'}"
         elif isinstance(made, ReviewDecision):
             until = f" until {made.until}" if made.until else ""
-            subject = made.subject + (f", as a part of {made.question}" if made.question else "")
+            subject = made.subject + (f", related to {made.question}" if made.question else "")
             line = f"{made.decision}{until}: {subject}, by {made.reviewer}: {made.reason}"
         click.echo(printable(line))
         if isinstance(made, ReviewDecision) and made.margin is not None:

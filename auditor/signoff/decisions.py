@@ -52,7 +52,7 @@ def refuse_if_signed(bundle: Bundle) -> None:
     if bundle.signed:
         raise InputError(
             f"{bundle.path} is signed, so its decisions cannot change. Add a signature with "
-            "`auditor sign`, or run the audit again to decide anew."
+            "`auditor sign`, or run the audit again to make new decisions."
         )
 
 
@@ -64,7 +64,7 @@ def check_decision(record: Record, decision: Entry) -> None:
         _check_id("finding", decision.finding, [finding.id for finding in record.findings])
         if len(decision.name) > LONGEST_NAME:
             raise DecisionError(
-                "name", f"Keep the name to {LONGEST_NAME} characters. The reason can say more."
+                "name", f"Keep the name to {LONGEST_NAME} characters. Put the rest in your reason."
             )
         return
     if decision.rule is None:
@@ -133,7 +133,10 @@ def append_decisions(
         refuse_if_signed(bundle)
         file = bundle.path / DECISIONS
         if seen not in (None, digest_file(file)):
-            raise InputError("Another decision was saved at the same moment. Give yours again.")
+            raise InputError(
+                "Your decision was not saved, because another was saved at the same moment. "
+                "Save yours again."
+            )
         before = read_entries(file)
         added = _with_parts(bundle.record, not_withdrawn(before), entries)
         replace_file(file, ENTRIES.dump_json([*before, *added], indent=1) + b"\n")

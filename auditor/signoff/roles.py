@@ -46,5 +46,7 @@ def why_missing(role: str, approvers: Sequence[Approver], kind: str) -> str:
     """`kind` is what would fill it, such as "trusted approval"."""
     line = f"missing role: no {kind} as {role}"
     if any(role_key(approver.signature.claim.role) == role_key(role) for approver in approvers):
-        return f"{line} by a person and a key that fill no other role."
+        return (
+            f"{line}. Whoever signed in it already fills another role, so someone else must sign."
+        )
     return f"{line}."

@@ -31,7 +31,7 @@ def signers_reason(text: str) -> str | None:
     reason = tidy(from_file_name(text))
     if len(reason) > LONGEST_REASON:
         raise InputError(
-            f"The reason has {len(reason):,} characters, and page one has room for "
+            f"The reason has {len(reason):,} characters, but the report has room for "
             f"{LONGEST_REASON}. Shorten it."
         )
     return reason or None

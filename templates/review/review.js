@@ -70,9 +70,12 @@ addEventListener("submit", (event) => {
 });
 
 // Enter presses the button that the field belongs to. If it has none, the form is sent with no
-// decision in it, and the server asks for one.
+// decision in it, and the server asks for one. A field that leads speaks for the whole form once
+// it is filled in, so that Enter never offers an approval to someone who has typed why they reject.
 addEventListener("keydown", (event) => {
-  const { form, dataset } = event.target;
+  const { form } = event.target;
+  const leader = event.target.matches?.("input") && form?.querySelector("[data-leads]");
+  const { dataset } = leader && leader.value.trim() ? leader : event.target;
   if (event.key !== "Enter" || event.isComposing || dataset?.enter === undefined) return;
   event.preventDefault();
   if (!event.repeat) form.requestSubmit(dataset.enter ? form.querySelector(dataset.enter) : null);

@@ -37,7 +37,7 @@ def ask_to_sign(page, verb, role=None):
         page.get_by_label("Your role").select_option(role)
     elif role:
         page.get_by_label("Your role").fill(role)
-    press(page, f"{verb}…")
+    press(page, verb)
 
 
 def public_key(page, name):

@@ -241,7 +241,7 @@ def test_two_keys_in_one_name_fill_one_role(two_roles, reviewer, tmp_path, name)
     sign(two_roles, twin, "owner")
     listed = trust_list(tmp_path, (reviewer, {"roles": ["compliance"]}), (twin, {}))
     for keys in ([], [reviewer, twin], [listed]):
-        assert "as owner by a person and a key that fill no" in gate(two_roles, *keys, code=3)
+        assert "as owner. Whoever signed in it already fills" in gate(two_roles, *keys, code=3)
 
 
 def test_a_list_that_gives_two_keys_to_one_person_is_believed(two_roles, reviewer, owner, tmp_path):

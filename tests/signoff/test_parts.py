@@ -40,7 +40,7 @@ def waiting(bundle):
 def test_one_decision_settles_a_question_and_its_parts(bundle, reviewer):
     assert waiting(bundle) == ["finding/0"]
     said = review(bundle, on(GRASS.id, "accepted", until=days(9)))
-    assert f"finding {FENCE.id}, as a part of {GRASS.id}" in said
+    assert f"finding {FENCE.id}, related to {GRASS.id}" in said
     assert standing(bundle) == ["accepted", "accepted*", "accepted*"]
     sign(bundle, reviewer)
     gate(bundle, reviewer, code=0)

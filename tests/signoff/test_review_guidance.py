@@ -1,5 +1,6 @@
 """The review page says what was saved, what is left and what comes next."""
 
+import re
 import shutil
 
 import pytest
@@ -8,6 +9,7 @@ from playwright.sync_api import expect
 from auditor.record.bundle import open_bundle
 from auditor.record.groups import CellMeasures
 from auditor.signoff.review.figures import group_tables
+from tests.browsers import misfits
 from tests.bundles import make_bundle
 from tests.factories import around, make_attribute, make_finding, make_policy, make_record
 from tests.signoff.helpers import ACCURACY, SHORTCUTS, days, on, review, sign
@@ -34,7 +36,7 @@ def test_each_save_is_confirmed_once_and_a_refusal_is_not(page, draft):
         decide(page, "Accepted risk", "For now", "soon")
         assert not page.locator("#saved").count()
         decide(page, "Accepted risk", "For now", days(9))
-        confirms(page, f"“grass” for “cat”: Accepted risk until {days(9)}")
+        confirms(page, f"“grass” and the answer “cat” is: Accepted risk until {days(9)}")
         page.goto(f"{server.url}finding/0")
         press(page, "Withdraw")
         confirms(page, "withdrawn")
@@ -43,7 +45,7 @@ def test_each_save_is_confirmed_once_and_a_refusal_is_not(page, draft):
         page.goto(f"{server.url}check/0")
         with page.expect_navigation():
             page.keyboard.press("1")
-        confirms(page, "Picture 1: indoors")
+        confirms(page, "picture 1 is “indoors”")
 
 
 def test_the_count_includes_a_rule_that_no_finding_settles(page, tmp_path):
@@ -53,13 +55,13 @@ def test_the_count_includes_a_rule_that_no_finding_settles(page, tmp_path):
     with serving(bundle) as server:
         page.goto(server.url)
         assert page.locator(".badge.to_decide").count() == 2
-        press(page, "Start: 2 to decide", "link")
-        says(page, "2 left to decide, including this one")
+        press(page, "Start: 2 decisions to make", "link")
+        says(page, "2 decisions left to make, including this one")
         decide(page, "Legitimate feature")
-        says(page, "A rule of the policy · 1 left to decide, including this one")
+        says(page, "A rule of the policy · 1 decision left to make, including this one")
         decide(page, "Waive", until=days(9))
         assert page.url.endswith("/sign")
-        assert "to decide" not in page.inner_text("main")
+        assert not re.search("to decide|to make", page.inner_text("main").lower())
 
 
 def test_the_policys_roles_are_a_list(page, tmp_path, reviewer, owner):
@@ -84,13 +86,13 @@ def test_a_rules_page_shows_each_groups_figures(page, tmp_path):
     page.set_viewport_size({"width": 390, "height": 700})
     with serving(bundle.path) as server:
         page.goto(f"{server.url}rule/0")
-        says(page, "For “cat”, by “lighting”", "Images of “cat”")
+        says(page, "for “cat”, in the groups of “lighting”", "Images of “cat”")
         assert page.locator(".figures").first.locator("tbody tr").all_inner_texts() == [
             "day\t200\t90% (85.1 to 93.4)",
             "night\t100\t60% (50.2 to 69.1)",
             "dusk\t3\tToo few to judge",
         ]
-        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        assert misfits(page) == []
         page.goto(f"{server.url}rule/1")
         assert not page.locator("#groups").count()
 
@@ -129,7 +131,7 @@ def test_a_second_signer_is_led_through_every_finding(page, tmp_path, reviewer):
         page.goto(f"{server.url}sign")
         assert page.locator("#unread li").count() == 3
         page.goto(server.url)
-        press(page, "Start: 3 to read", "link")
+        press(page, "Start: 3 pages to read", "link")
         for n, reason in enumerate(["On grass", "On sofas", "Rare at night"], 1):
             says(page, f"{n} of 3 to read", reason)
             press(page, "Go on to", "link")

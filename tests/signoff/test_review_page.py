@@ -121,7 +121,7 @@ def test_two_people_decide_sign_and_reject(page, tmp_path, monkeypatch):
         press(page, "Approve and sign")
         trusted.append(public_key(page, "First Reviewer"))
         all_say("The release is held", "Waiting for owner", 3)
-        says(page, "waits for approval as owner", "to the next signer")
+        says(page, "needs an approval as owner", "to the next signer")
 
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "another computer"))
     with serving(bundle, None) as server:
@@ -164,7 +164,7 @@ def test_approving_with_questions_open_needs_a_confirmation(page, draft):
         press(page, "Sign", "link")
         make_key(page, "First Reviewer")
         ask_to_sign(page, "Approve", "compliance")
-        says(page, "2 still to decide", "The release is held", "It will not be signed")
+        says(page, "2 decisions still to make", "The release is held", "It will not be signed")
         page.get_by_role("button", name="Approve and sign").click()
         expect(page.get_by_role("checkbox")).to_be_focused()
         press(page, "Go back")
@@ -172,7 +172,7 @@ def test_approving_with_questions_open_needs_a_confirmation(page, draft):
         ask_to_sign(page, "Approve")
         page.get_by_role("checkbox").check()
         press(page, "Approve and sign")
-        says(page, "The release is held", "it takes a new audit")
+        says(page, "The release is held", "needs a new audit")
         gate(draft, public_key(page, "First Reviewer"), code=3)
     for content in snapshot(draft.parent).values():
         assert b"Half a thought" not in content
@@ -192,16 +192,17 @@ def test_bias_is_asked_once_and_any_answer_can_be_withdrawn(page, draft, reviewe
         decide(page, "Bias")
         decide(page, "Legitimate feature")
         assert page.url.endswith("/sign")
-        assert "still to decide" not in page.inner_text("main")
+        assert "finding 1 (“grass”) a bias" in page.inner_text(".outcome")
+        assert "still to make" not in page.inner_text("main")
         page.goto(f"{server.url}rule/3")
-        says(page, "needs no second answer")
+        says(page, "needs no decision of its own")
         assert not page.locator("main form").count()
         waiver = {"decision": "accepted", "until": days(9)}
         seen = server.pages.review.question("rule/3", server.pages.review.state()).seen
         assert "called a bias" in ask(server, "rule/3", DECISION | waiver | {"seen": seen})[1]
         press(page, "“grass”", "link")
         press(page, "Withdraw")
-        says(page, "1 left to decide", "“Lawn”, named by")
+        says(page, "1 decision left to make", "“Lawn”, named by")
     aside(sign, draft, reviewer)
     assert standing(draft) == {"finding coffee-table": "legitimate"}
     gate(draft, reviewer, code=3)
@@ -229,11 +230,11 @@ def test_a_reviewer_sees_and_names_an_unnamed_pattern(page, tmp_path):
     bundle = make_bundle(tmp_path / "draft", findings=[finding])
     with serving(bundle.path) as server:
         page.goto(f"{server.url}finding/0")
-        says(page, "Guesses that failed the check: “shoulder”", "90% of the images of “cat”")
+        says(page, "considered “shoulder” as a name", "90% are ones with the pattern")
         assert page.locator("figure img").first.bounding_box()["width"] > 250
         page.get_by_label("Your name").fill("First")
         page.get_by_label("What you would call it").fill("<i>AP</i> view")
-        page.get_by_role("button", name="Save only this").click()
+        page.get_by_role("button", name="Save only the name").click()
         expect(page.locator("h1")).to_contain_text("“<i>AP</i> view”, named by First")
         assert read_decisions(bundle) == []
         page.get_by_label("Your name").fill("Second")
@@ -249,22 +250,22 @@ def test_a_question_shows_its_parts_and_one_is_decided_by_itself(page, tmp_path,
     bundle = make_bundle(tmp_path / "b", findings=[GRASS, LAWN, FENCE]).path
     with serving(bundle) as server:
         page.goto(server.url)
-        says(page, "Part: “lawn” for “cat”", "To decide with its question")
-        press(page, "Start: 1 to decide", "link")
-        says(page, "covers the 2 parts shown above")
+        says(page, "Related finding 1a: “lawn”", "Your decision on finding 1 will cover it")
+        press(page, "Start: 1 decision to make", "link")
+        says(page, "covers the 2 related findings shown above")
         fence = page.locator(".part", has_text="“fence”")
         expect(fence.locator("img").first).to_be_visible()
         expect(fence.locator("details img").first).to_be_hidden()
         fence.get_by_text("More pictures", exact=True).click()
         expect(fence.locator("details img").first).to_be_visible()
         with page.expect_navigation():
-            fence.get_by_role("link", name="Decide this part by itself").click()
-        says(page, "A decision here is about this part alone")
+            fence.get_by_role("link", name="Decide finding 1b separately").click()
+        says(page, "is about this related finding alone")
         decide(page, "Bias", "A fence is no sign of a cat.")
-        says(page, "rely on “grass”", "covers the 1 part shown above")
+        says(page, "rely on “grass”", "covers the 1 related finding shown above")
         assert "fence" not in page.inner_text(".four-answers")
         decide(page, "Legitimate feature")
-        says(page, "Read what you sign", "Decided with its question")
+        says(page, "Read what you sign", "This decision was made on finding 1")
     assert standing(bundle) == {
         "finding cat-fence": "bias",
         "finding cat-grass": "legitimate",

@@ -130,8 +130,10 @@ def test_a_double_click_withdraws_and_decides_nothing(page, draft, gap):
         page.goto(f"{server.url}finding/0")
         page.get_by_label("Your reason").fill("Second thoughts")
         # Put the button where the reloaded page has "Bias".
-        page.evaluate("scrollTo(0, document.body.scrollHeight - innerHeight - 75)")
-        under = double_click(page, page.get_by_role("button", name="Withdraw"), gap)
+        page.set_viewport_size({"width": 1280, "height": 820})
+        withdraw = page.get_by_role("button", name="Withdraw")
+        withdraw.evaluate("button => scrollBy(0, button.getBoundingClientRect().top - 756)")
+        under = double_click(page, withdraw, gap)
         assert (under, entries(draft)) == ("Bias", ["legitimate", "withdrawn"])
         press(page, "Bias")  # A click that is meant still counts.
     assert entries(draft) == ["legitimate", "withdrawn", "bias"]
@@ -144,7 +146,7 @@ def test_a_double_click_answers_for_one_picture(page, draft):
         expect(page.get_by_text("Picture 2 of")).to_be_visible()
 
 
-@pytest.mark.parametrize("button", [None, "Save only this", "Accepted risk"])
+@pytest.mark.parametrize("button", [None, "Save only the name", "Accepted risk"])
 @pytest.mark.usefixtures("unhurried")
 def test_a_second_browser_erases_no_text(browser, page, draft, button):
     with serving(draft) as server, browser.new_context() as elsewhere:

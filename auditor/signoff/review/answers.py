@@ -91,7 +91,7 @@ def find_checks(bundle: Bundle) -> list[Check]:
     checks = [
         Check(
             title=f"Groups for “{name}”",
-            question=f"Which “{name}” group does this picture show?",
+            question=f"Which group of “{name}” does this picture belong to?",
             column=name,
             choices={group: _KEYS[i : i + 1] for i, group in enumerate(probe.groups)},
             pictures=probe.to_check,

@@ -23,7 +23,8 @@ def end_date(typed: str, today: datetime.date) -> datetime.date:
         raise InputError(f"There is no month {month}. Write the last day {form}.")
     if not 1 <= day <= (length := calendar.monthrange(year, month)[1]):
         raise InputError(
-            f"There is no day {day} in {calendar.month_name[month]} {year}, which has {length}."
+            f"There is no day {day} in {calendar.month_name[month]} {year}. "
+            f"That month has {length} days."
         )
     if (last := datetime.date(year, month, day)) < today:
         raise InputError(f"{last} has passed. Give today ({today} in UTC) or a later day.")

@@ -31,14 +31,14 @@ _COMPARED = {
     "four_fifths": ["given"],
 }
 _HEADINGS = NAMES | {
-    "recall": "share that the model recognises",
-    "wrongly_given": "share of its other images wrongly given this answer",
-    "given": "share given this answer",
-    "precision": "share of these answers that are right (precision)",
-    "accuracy": "share that the model gets right",
-    "confidence_error": "calibration error of the model's confidence",
+    "recall": "share of them that the model gets right (recall)",
+    "wrongly_given": "share of the group's other images that the model wrongly calls {}",
+    "given": "share of them that the model calls {}",
+    "precision": "how often the model is right when it says {} (precision)",
+    "accuracy": "share of them that the model gets right",
+    "confidence_error": "how far the model's confidence is from how often it is right",
 }
-_RECALL_OF = {"object": "share that the model finds", "box": "share that are right"}
+_RECALL_OF = {"object": "share of them that the model finds", "box": "share of them that are right"}
 _NONE = Estimate.undefined("not measured")
 
 
@@ -101,8 +101,9 @@ def _tables(
                 small = cell.too_small or group.too_small
                 by_class[cell.class_].append(Row(cell.group, n, figures, small, cell.covers))
         for name, rows in by_class.items():
-            counted = _cases(case, name) if fields[0] == "recall" else "all its images"
-            yield GroupTable(attribute, quoted(name), counted, headings, unit, rows)
+            counted = _cases(case, name) if fields[0] == "recall" else "images in the group"
+            named = [heading.format(quoted(name)) for heading in headings]
+            yield GroupTable(attribute, quoted(name), counted, named, unit, rows)
 
 
 def _cases(case: Case, class_: str) -> str:

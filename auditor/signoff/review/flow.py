@@ -27,6 +27,7 @@ from auditor.record.digests import digest_bytes, digest_file
 from auditor.record.findings import Finding
 from auditor.record.previous import PreviousDecision
 from auditor.record.rules import RuleResult
+from auditor.report.tables import ordered_findings
 from auditor.signoff.decisions import (
     append_decisions,
     now,
@@ -94,6 +95,10 @@ class Question:
 class Review:
     def __init__(self, bundle: Bundle, templates: Path | None = None) -> None:
         self.bundle, self.record, self.templates = bundle, bundle.record, templates
+        self.findings = ordered_findings(bundle.record)
+        """In the report's order. A page's address has the finding's place in the record."""
+        places = {finding.id: n for n, finding in enumerate(bundle.record.findings)}
+        self._pages = {finding.id: f"finding/{places[finding.id]}" for finding in self.findings}
         self.judgement, signed = Judgement(bundle.record), signatures_of(bundle)
         self.checks = [] if signed else find_checks(bundle)
         # Whoever opens a signed bundle is most likely not the one who decided.
@@ -120,7 +125,7 @@ class Review:
             f.id for f in findings if self.asks_about(f) and f"finding {f.id}" not in settled
         }
         asked = {each.finding.id for each in questions(self.record, decisions, waiting)}
-        open_pages = [f"finding/{n}" for n, finding in enumerate(findings) if finding.id in asked]
+        open_pages = [page for id_, page in self._pages.items() if id_ in asked]
         # Deciding the findings settles `shortcuts`, unless it also lacks evidence.
         follow = {
             rule.id
@@ -142,7 +147,7 @@ class Review:
         }
         release = Release(self.bundle, self.judgement, signatures_of(self.bundle))
         parts = {each.finding.id: each.parts for each in questions(self.record, decisions)}
-        to_read = [f"finding/{n}" for n, finding in enumerate(findings) if finding.id in parts]
+        to_read = [page for id_, page in self._pages.items() if id_ in parts]
         to_read += [
             f"rule/{position}"
             for position, rule in enumerate(reviewed.rules)
@@ -153,17 +158,14 @@ class Review:
 
     def page_after(self, page: str) -> str:
         """After a part that was decided by itself comes its question, if that still waits."""
-
-        def order(name: str) -> tuple[str, int]:
-            kind, _, position = name.partition("/")
-            return kind, int(position)
-
-        (kind, position), state = order(page), self.state()
+        (kind, _, position), state = page.partition("/"), self.state()
+        order = [*self._pages.values(), *(f"rule/{n}" for n in range(len(state.reviewed.rules)))]
+        later = set(order[order.index(f"{kind}/{int(position)}") + 1 :])
         if state.release.signatures:
-            return next((p for p in state.to_read if order(p) > order(page)), "sign")
-        whole = self.record.findings[position].part_of if kind == "finding" else None
-        back = [f"finding/{n}" for n, f in enumerate(self.record.findings) if f.id == whole]
-        return next((p for p in state.open_pages if p in back or order(p) > order(page)), "sign")
+            return next((p for p in state.to_read if p in later), "sign")
+        whole = self.record.findings[int(position)].part_of if kind == "finding" else None
+        back = self._pages.get(whole or "")
+        return next((p for p in state.open_pages if p == back or p in later), "sign")
 
     def earlier_decision(self, subject: str) -> PreviousDecision | None:
         earlier = self.record.previous.decisions if self.record.previous else []
@@ -221,8 +223,9 @@ class Review:
         question = self.question(page, state)
         if form.get("seen") != question.seen:
             raise InputError(
-                "Nothing was saved: this changed after you opened the page, perhaps in another "
-                "tab. Read what stands now, below. To replace it, press your button again."
+                "Nothing was saved, because a decision or a name changed after you opened this "
+                "page, perhaps in another tab. Read the page again. If your decision is still "
+                "the same, press its button again."
             )
         self.reviewer = one_line(form.get("reviewer", ""), "your name")
         finding, rule = (question.about, None) if "finding" in page else (None, question.about)
@@ -246,7 +249,10 @@ class Review:
     def _decided(self, question: Question, form: Form) -> dict[str, Any]:
         """Refuse a form whose text says one thing and whose button another."""
         if question.answered_by_bias:
-            raise InputError("A finding is called a bias. Change that decision on its own page.")
+            raise InputError(
+                "Nothing was saved. This rule cannot be decided while a finding is called a bias. "
+                "To change that decision, open the finding's page."
+            )
         if (choice := form.get("decision")) not in get_args(Choice):
             raise InputError(
                 "No decision was saved yet. Choose one of the buttons below. Your text is kept."
@@ -261,13 +267,13 @@ class Review:
         if choice != "accepted" and until not in ("", question.recorded["until"]):
             raise InputError(
                 "Nothing was saved: you typed a last day, and only an accepted risk has one. "
-                "Press the button under the date, or empty the date."
+                "Either accept the risk, or delete the date and press your button again."
             )
         margin = plain(form.get("margin", ""))
         if choice != "accepted" and margin not in ("", question.recorded["margin"]):
             raise InputError(
                 "Nothing was saved: you typed a margin for pull requests, and only a waiver has "
-                "one. Press the button under the margin, or empty the margin."
+                "one. Either waive the rule, or delete the margin and press your button again."
             )
         decided: dict[str, Any] = {"decision": choice, "reason": reason}
         if choice == "accepted":

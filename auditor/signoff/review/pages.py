@@ -18,6 +18,7 @@ from auditor.report.boxes import detector_of
 from auditor.report.cards import CARD_FILTERS
 from auditor.report.states import STATE_FILTERS
 from auditor.report.summary import source_warning
+from auditor.report.tables import finding_numbers
 from auditor.report.wording import FILTERS
 from auditor.signoff.decisions import LONGEST_NAME, today
 from auditor.signoff.previous import changes_since
@@ -89,6 +90,7 @@ class Pages:
             review=review,
             signing=self.signing,
             record=review.record,
+            numbers=finding_numbers(review.record),
             longest=LONGEST_NAME,
             growth=GROWTH,
             source_warning=source_warning(review.record),
@@ -199,8 +201,8 @@ class Pages:
                     raise InputError("Choose one of the buttons.")
                 if _item(check.answers(), position) not in (form.get("seen", ""), answer):
                     raise InputError(
-                        "This picture was answered in another tab meanwhile. That answer is "
-                        "marked below. Give yours again to replace it."
+                        "Nothing was saved, because this picture already has an answer from "
+                        "another tab. That answer is marked below. To replace it, answer again."
                     )
                 check.table.save(_item(check.pictures, position).name, check.column, answer)
                 following = f"check/{int(number)}/{int(position) + 1}"

@@ -7,11 +7,17 @@ from typing import Self
 from auditor.policy.judgement import Judgement
 from auditor.record.bundle import Bundle
 from auditor.record.phrases import listing
-from auditor.report.signoff_block import Outcome
-from auditor.report.states import word
+from auditor.record.rules import RuleResult
+from auditor.report.findings import called
+from auditor.report.signoff_block import Outcome, SignOff
+from auditor.report.states import rule_state, word
+from auditor.report.tables import finding_numbers, ordered_findings
+from auditor.report.wording import topic
 from auditor.signoff.inspection import Signature
 from auditor.signoff.outcome import signed_off
 from auditor.signoff.verify import inspect_bundle
+
+_NOT_WAIVED = "and no reviewer has allowed an exception (a waiver)"
 
 
 def signatures_of(bundle: Bundle) -> list[Signature]:
@@ -33,15 +39,20 @@ class Release:
         return replace(self, signatures=[*self.signatures, signature])
 
     @cached_property
+    def _signoff(self) -> SignOff:
+        return signed_off(self.bundle, self.signatures, judgement=self.judgement)
+
+    @property
     def outcome(self) -> Outcome:
-        outcome = signed_off(self.bundle, self.signatures, judgement=self.judgement).outcome
+        outcome = self._signoff.outcome
         assert outcome is not None
         return outcome
 
     @property
     def reason(self) -> str:
         outcome = self.outcome
-        anew = " No signature can change that: it takes a new audit." if self.signatures else ""
+        anew = " A signed audit cannot change, so a release needs a new audit."
+        anew *= bool(self.signatures)
         match outcome.state:
             case "rejected":
                 names = [s.claim.name for s in self.signatures if s.claim.decision == "reject"]
@@ -49,16 +60,49 @@ class Release:
             case "blocked" if outcome.run_out:
                 return outcome.expiry + anew
             case "blocked":
-                return f"A rule fails with no waiver, or a finding is called a bias.{anew}"
+                return self._why_blocked() + anew
             case "held" if outcome.open_rules:
-                return f"A finding or a rule has no decision.{anew}"
+                return self._why_held() + anew
             case "held":
-                return "It is compared with an earlier audit that no required role approved."
+                return (
+                    "A rule compares the model with an earlier audit, but that audit lacks the "
+                    "approval that the policy requires."
+                )
             case "waiting" if roles := outcome.missing_roles:
-                return f"It waits for approval as {listing(roles, len(roles))}."
+                return f"The audit still needs an approval as {listing(roles, len(roles))}."
             case "waiting":
-                return "It waits for an approval."
-        return "The gate lets it through if your company trusts each signer's key in that role."
+                return "The audit still needs a signature that approves it."
+        return "This is true only if your company trusts each signer's key for their role."
+
+    def _why_blocked(self) -> str:
+        record = self.bundle.record
+        biases = {made.finding: made for made in self._signoff.standing if made.decision == "bias"}
+        numbers, mains = finding_numbers(record), biases.keys() - {None}
+        named = [
+            f"finding {numbers[finding.id]} ({called(finding)})"
+            for finding in ordered_findings(record)
+            if finding.id in biases and biases[finding.id].question not in mains
+        ]
+        failed = [
+            rule
+            for rule in self.outcome.open_rules
+            if rule.status == "fail" and not (named and rule.check == "shortcuts")
+        ]
+        said = [f"A reviewer has called {listing(named, 4)} a bias."] if named else []
+        if failed:
+            said.append(f"The results fail {_rules_on(failed)}, {_NOT_WAIVED}.")
+        return " ".join(said)
+
+    def _why_held(self) -> str:
+        rules = self.outcome.open_rules
+        unproven = [r for r in rules if r.check != "shortcuts" or rule_state(r) != "open"]
+        said = ["At least one finding has no decision."] if unproven != rules else []
+        if unproven:
+            said.append(
+                f"The audit could not show that the results meet {_rules_on(unproven)}, "
+                f"{_NOT_WAIVED}."
+            )
+        return " ".join(said)
 
     @staticmethod
     def act(signature: Signature) -> str:
@@ -67,3 +111,7 @@ class Release:
 
     def lines(self) -> list[str]:
         return [*map(self.act, self.signatures), f"{self.outcome.headline}. {self.reason}"]
+
+
+def _rules_on(rules: list[RuleResult]) -> str:
+    return f"the rule{'s' * (len(rules) > 1)} on {listing(dict.fromkeys(map(topic, rules)), 4)}"

@@ -91,7 +91,9 @@ class _Handler(BaseHTTPRequestHandler):
         except (AuditorError, OSError) as error:
             result = pages.problem(str(error))
         except Exception:
-            self._send(HTTPStatus.INTERNAL_SERVER_ERROR, b"This is a bug in auditor.")
+            self._send(
+                HTTPStatus.INTERNAL_SERVER_ERROR, b"This is a bug in auditor. Tell the engineer."
+            )
             raise
         if isinstance(result, Redirect):
             self._send(HTTPStatus.SEE_OTHER, b"", location=self.server.root + result.page)

@@ -58,7 +58,7 @@ def test_a_model_that_follows_the_square_is_shown_to(world):
     assert [reasons(bundle)[name] for name in ("gradcam", "tcav", "interventions")] == [None] * 3
 
     text = words(bundle)
-    assert text.count("What a map cannot show") == 2
+    assert text.count("What a map cannot show") == text.count("What this cannot show") == 1
     assert tried.sentence in text
     assert "They never decide a rule" in text
     assert "failed its check" not in text
@@ -146,7 +146,7 @@ def test_confounded_concepts_are_warned_of(world):
         analyses=["tcav"],
     )
     found = {name: entry.tcav for name, entry in bundle.record.explanations.items()}
-    assert "100% of its examples are in the class “pear”" in found["crate"].confounds[0]
+    assert "Of its examples, 100% are in the class “pear”" in found["crate"].confounds[0]
     assert "are in the “shelf” group “high”" in found["mark"].confounds[0]
     assert "look like the class “pear”" in found["spots"].confounds[0]
     assert found["spots"].confounds[0] in bundle.record.warnings

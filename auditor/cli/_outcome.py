@@ -20,14 +20,14 @@ def print_outcome(bundle: Bundle) -> None:
     record = bundle.record
     asked = open_questions(record, Judgement(record).carried)
     if asked:
-        click.echo(f"The findings make {counted(len(asked), 'question')} for a reviewer.")
+        click.echo(f"There {'are' if asked[1:] else 'is'} {counted(len(asked), 'finding')} to review.")
     for finding, parts in asked[:_MOST_QUESTIONS]:
         lines = [f"Finding {finding.id} ({word(finding.status)}): {finding.sentence}"]
         lines += [f"  {said}"] if (said := gist(finding)) else []
-        lines += [f"  Part {part.id} ({word(part.status)}): {part.title}" for part in parts]
+        lines += [f"  Related finding {f.id} ({word(f.status)}): {f.title}" for f in parts]
         click.echo("\n".join(map(printable, lines)))
     if more := asked[_MOST_QUESTIONS:]:
-        click.echo(f"The report has {counted(len(more), 'more question')}.")
+        click.echo(f"The report has {counted(len(more), 'more finding')}.")
     if warning := source_warning(record):
         click.echo(printable(warning))
     if detector := detector_of(record):

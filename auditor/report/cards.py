@@ -109,9 +109,9 @@ def gist(finding: Finding) -> str:
             )
         case "follows the labels":
             return (
-                f"Such images really are {answer} more often, so this may be a legitimate feature. "
-                "It may also be a bias that the audit images share with the training images. The "
-                "figures cannot tell which, so judge by the pictures."
+                f"Such images really are {answer} more often, but that does not settle it. It may "
+                "be a bias that the audit images share with the training images, or it may be a "
+                "legitimate feature. The figures cannot tell which, so judge by the pictures."
             )
         case "unclear":
             return (
@@ -136,9 +136,9 @@ def how_chosen(finding: Finding, pictures: FindingEvidence) -> str:
             f"These are {which}. A white frame lies around each {case}. They were chosen "
             f"without regard to whether they are {FAILED[case]}."
         )
-    classes = "Both rows show the same true classes, in the same order."
+    classes = "Both sets show the same true classes, in the same order."
     if any(a.label != b.label for a, b in zip(*sides, strict=False)):
-        classes = "The rows show different classes, because one class has it far more often."
+        classes = "The sets show different classes, because one class has it far more often."
     return f"These are {which}. {classes} They were chosen without regard to the model's answers."
 
 

@@ -112,7 +112,7 @@ def test_regression_without_a_metric_takes_a_class_or_the_mean_and_names_a_new_c
     for metric, errors in each.items():
         worse = versions.next(versions.boxes(*errors))
         assert unmet(worse) == dict.fromkeys(("both", "bee", "mean"), "fail"), worse.console
-        assert worse.rule("mean")["sentence"].startswith(f"For {metric}:")
+        assert worse.rule("mean")["sentence"].startswith(f"This is the result for {metric}.")
         assert worse.rule("mean")["value"] == pytest.approx(worse.rule("bee")["value"] / 2)
 
 

@@ -53,8 +53,8 @@ def test_rules_count_objects_and_boxes_and_ask_for_images(scenes):
     assert "The model must find at least 80% of the objects of each class." in said[0]
     assert "At least 80% of the model's boxes of each class must be right." in said[1]
     assert not re.search("recognis|label|images of|prevalence|worst class", " ".join(said)), said
-    objects = int(re.search(r"Add about (\d+) more objects of", said[0])[1])
-    assert outcome.rule("0")["more_images"] == pytest.approx(objects / 2, rel=0.1)
+    (images,) = re.findall(r"add about (\d+) more images[^.]*to get more objects of", said[0])
+    assert outcome.rule("0")["more_images"] == int(images)
     for attribute in outcome.record["labels"]["ant"]["attributes"]:
         assert attribute["partial"] == {}
         assert attribute["demographic_parity"]["value"] is None
@@ -97,7 +97,7 @@ def test_a_group_without_boxes_or_without_objects_of_a_class_passes_nothing(scen
     scenes.objects = [o for o in scenes.objects if o["category_id"] == 1 or o["image_id"] % 2]
     outcome = judged(scenes, scenes.boxes(), worst, worst | {"class": "ant"}, **by_site)
     assert statuses(outcome) == ["not_assessed", "pass"]
-    assert "There is no object of “east”" in told(outcome)[0]
+    assert "There is no object of the group “east”" in told(outcome)[0]
 
 
 def test_skipped_images_may_hold_misses_and_false_boxes(scenes):
@@ -127,7 +127,7 @@ def test_a_group_or_a_class_whose_images_were_all_skipped_holds_its_rules(scenes
     keys = {"data": night_from(scenes, 79), "policy": {"require_all_classes": False}}
     outcome = judged(scenes, boxes, *checks, **keys)
     assert statuses(outcome)[:-1] == [*["not_assessed"] * 2, *["inconclusive"] * 2, "pass"]
-    assert "There is no box of “night”" in told(outcome)[0]
+    assert "There is no box of the group “night”" in told(outcome)[0]
     assert "Too many objects were left out: 1 of 1 for “moth”" in told(outcome)[2]
 
 
@@ -153,7 +153,7 @@ def test_false_boxes_do_not_make_a_rare_class_large_enough(project):
     checks = rule | {"class": "ant"}, rule, rule | {"over": "mean"}
     outcome = judged(scenes, boxes, *checks, data={"attributes": ["site"]}, groups={"min_size": 5})
     assert statuses(outcome) == ["inconclusive"] * 3, outcome.console
-    assert "Its objects are in only 17 independent images" in told(outcome)[0]
+    assert "has only 17 independent images of" in told(outcome)[0]
 
 
 def test_near_copies_cannot_carry_a_class_or_the_mean(scenes, monkeypatch):
@@ -184,7 +184,7 @@ def test_the_images_of_one_unit_count_once(scenes):
     outcome = judged(
         scenes, scenes.boxes(), RECALL | {"min": 0.5}, data={"join": [table], "unit": "video"}
     )
-    assert "Its objects are in only 10 independent images" in told(outcome)[0]
+    assert "has only 10 independent images of" in told(outcome)[0]
     assert (statuses(outcome), outcome.rule("0")["more_images"]) == (["inconclusive"], 80)
 
 
@@ -201,7 +201,7 @@ def test_rare_and_absent_classes_are_told_together_and_can_still_fail(scenes, mo
     assert "no object of “moth 10” or “moth 11”" in told(outcome)[0]
     outcome = judged(scenes, scenes.boxes(), floor, policy=lax)
     assert (statuses(outcome), outcome.rule("0")["low"]) == (["inconclusive"], 0)
-    assert "“moth 3” and 6 more, which is too few to pass" in outcome.rule("0")["sentences"][0]
+    assert re.search("too few to pass: .*“moth 3” and 6 more", outcome.rule("0")["sentences"][0])
     assert len(outcome.rule("0")["sentence"]) < 500
     boxes = scenes.boxes(missed=lambda own: own["category_id"] == 9)
     assert statuses(judged(scenes, boxes, floor, policy=lax)) == ["fail"]
@@ -212,4 +212,4 @@ def test_a_mean_allows_for_the_worst_in_a_rare_class(scenes):
     outcome = judged(scenes, scenes.boxes(), MEAN_AP, MEAN_AP | {"min": 0.4})
     assert statuses(outcome) == ["inconclusive", "pass"]
     assert outcome.rule("0")["value"] == pytest.approx(1)
-    assert "allows for the worst in “bee”" in told(outcome)[1]
+    assert "of “bee”, so the interval assumes the worst" in told(outcome)[1]

@@ -158,10 +158,10 @@ def test_page_one_speaks_as_a_clinician_and_asks_for_no_images_in_vain(project):
     assert "0 false alarms" in page
     assert "Specificity 100%" in page
     assert "The lower of sensitivity and specificity" in page
-    assert "(the sensitivity for “=ill”), is 83.3%" in page
+    assert "which is the sensitivity for “=ill”, is 83.3%" in page
     assert "(specificity)" not in page
-    assert "Improve the model or move its threshold" in page
-    assert not re.search("Add about|missing evidence", page)
+    assert "improve the model or move its decision threshold" in page
+    assert not re.search("[Aa]dd about|missing evidence", page)
 
 
 def test_auc_is_required_at_each_hospital(project):
@@ -180,7 +180,7 @@ def test_auc_is_required_at_each_hospital(project):
     outcome = project.run(**spec)
     assert [outcome.rule(name)["status"] for name in ("all", "each")] == ["pass", "fail"]
     assert outcome.rule("each")["value"] == pytest.approx(roc_auc_score(truth[200:], scores[200:]))
-    assert "in “west”" in outcome.rule("each")["sentence"]
+    assert "in the group “west”" in outcome.rule("each")["sentence"]
     assert "ROC curve in each group fails" in outcome.words
     spec["policy"]["rules"][1]["attribute"] = "stie"
     project.run("slip", **spec).assert_refused("Did you mean 'site'")
@@ -279,4 +279,4 @@ def test_check_foresees_each_label(project):
     ]
     enough, lacking, _ = foreseen(project, **spec, policy={"rules": rules})
     assert enough == ["honest"]
-    assert lacking["found"].startswith("Begin with “rare”. Add about")
+    assert re.match(r"Add about [\d,]+ more images of “rare”", lacking["found"])

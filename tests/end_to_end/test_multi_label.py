@@ -68,7 +68,7 @@ def test_a_rare_label_and_unknown_cells_never_pass_unseen(project):
     assert record.labels["rare"].performance.accuracy.value == 0.97
     for rule in ({"check": "accuracy", "min": 0.9}, {"check": "not_constant"}):
         assert judged(record, **rule).status == "fail"
-        assert judged(record, **rule).sentence.startswith("“rare”")
+        assert judged(record, **rule).sentence.startswith("For “rare”")
     for rule in ({"check": "npv", "min": 0.9}, {"check": "specificity", "min": 0.9}):
         assert judged(record, **rule, **{"class": "rare"}).status == "inconclusive"
     mean = judged(record, check="recall", min=0.8, over="mean")
@@ -150,7 +150,7 @@ def test_answers_that_follow_another_label_are_one_finding_for_a_person(project,
     keys = tables(project, {"edema": edema, "effusion": effusion}, scores | {"effusion": 0 * edema})
     rules = [{"id": "kept", "check": "regression", "max": 0.2, "same_data": False}]
     worse = project.run(**keys, previous="signed", policy={"rules": rules}).rule("kept")
-    assert (worse["status"], worse["sentence"][:10]) == ("fail", "“effusion”")
+    assert (worse["status"], worse["sentence"][:14]) == ("fail", "For “effusion”")
 
 
 def test_a_network_goes_through_every_analysis_by_label(project, stand_ins):

@@ -56,32 +56,33 @@ def test_a_card_gives_four_answers_in_plain_figures(tmp_path, read, edition):
         "wrongly says “cat” for 26% of the 100 images of “coffee” where “gender” is “female”, "
         "against 9% of the 110 where “gender” is not “female”. The model misses 10% of the 110 "
         "images of “cat” where “gender” is not “female”, against 2% of the 100 where",
-        "Probably: the training images are skewed this way.",
-        "50% are truly “cat”, and the model calls 62% of them “cat”",
+        "Probably. In training, it is more common in “cat” than in other classes.",
+        "50% are truly “cat”, and the model says “cat” for 62%",
         "images of “cat” where “gender” is not “female”, and images of “coffee” where",
         "auditor mitigate",
-        "If you cannot tell. Do not call it legitimate.",
+        "If you cannot tell. Do not call it a legitimate feature.",
     ):
         assert words in text
-    assert "sides are model-labelled" not in text
+    assert "sets are model-labelled" not in text
     assert ("More pictures" in text) == edition.annex
 
 
 def test_to_follow_the_labels_is_never_to_be_fair(tmp_path, read):
     finding = women(advice="follows the labels", excess=around(-0.02, 0.05))
     text = read(make_bundle(tmp_path, findings=[finding]), "finding-1")
-    for words in ("does not clear it", "How to tell a flaw", "Needs a decision", "It could have"):
+    for words in ("does not settle it", "How to decide", "Needs a decision", "It could have"):
         assert words in text
-    for said in re.findall(r"[^.?]*\bfair\b[^.?]*", text):
-        assert "flaw" in said or "may be" in said
-    assert text.count("legitimate") == text.count("Do not call it legitimate")
+    mentions = re.findall(r"[^.?]*\blegitimate\b[^.?]*", text)
+    assert mentions
+    for said in mentions:
+        assert re.search("Bias or legitimate|may be|Do not call it", said)
 
 
 @pytest.mark.parametrize(
     ("answer", "difference", "said", "unsaid"),
     [
         ("no", around(0, 0.1), "`auditor mitigate` may not help", "Probably"),
-        ("unknown", around(0.1, 0.2), "neither show a skew nor rule one out", "Probably"),
+        ("unknown", around(0.1, 0.2), "cannot show whether it is more common", "Probably"),
         ("unknown", Estimate.undefined("Not sorted."), "unknown. Not sorted.", "model-labelled, "),
         ("yes", around(0.5, 0.1), "figures are model-labelled", "unknown"),
     ],
@@ -102,7 +103,7 @@ def test_a_card_claims_nothing_that_its_record_lacks():
     blank = {"among": "own", **counts(None, None), "difference": gone}
     hidden = women(rates=[], comparisons=[blank], excess=gone, amplification=None, skew=None)
     said = card(hidden, RECORD)
-    assert "does not show that nobody is hurt. Withheld" in said.harm[0]
+    assert "the harm is unknown. Withheld" in said.harm[0]
     assert "%" not in str(said.harm + said.learned)
 
     lost = _lost(women(part_of="cat-grass"), RECORD)
@@ -121,7 +122,7 @@ def test_page_one_leads_with_a_confirmed_part_of_a_question_that_has_no_figure(t
     tie = make_finding("unnamed pattern 1a2b", status="inconclusive", effect=None, tie="AA==")
     darker = make_finding("darker", halves=True, part_of=tie.id)
     page = read(make_bundle(tmp_path, findings=[darker, tie]), "summary")
-    assert "goes with “darker”, by 42 points" in page
+    assert re.search("decision. Finding 1a: [^.]*darker", page)
 
 
 def test_the_first_question_leads_everywhere_and_parts_are_not_counted(tmp_path, read, capsys):
@@ -129,17 +130,17 @@ def test_the_first_question_leads_everywhere_and_parts_are_not_counted(tmp_path,
     findings = [first, make_finding("skirt", effect=0.6, part_of=first.id), make_finding()]
     bundle = make_bundle(tmp_path, findings=findings)
     page = read(bundle, "summary")
-    assert "goes with “gender = female”, by 17 points. The evidence points to a shortcut." in page
-    for words in ("2 questions are open", "Decide on 2 open questions", "It has 1 more part"):
+    assert re.search("Finding 1: [^.]*26%[^.]*“female”[^.]*9%[^.]*. The evidence points to", page)
+    for words in ("2 findings need a decision", "Decide on 2 findings", "It has 1 related finding"):
         assert words in page
     assert "skirt" not in page
     (rule,) = (rule for rule in bundle.record.rules if rule.check == "shortcuts")
-    assert re.search("female.*grass.*2 questions for a reviewer, with 1 more", rule.sentence)
+    assert re.search("female.*grass.*2 findings to decide on.*covers 1 related", rule.sentence)
     assert rule.findings == [finding.id for finding in findings]
-    assert "Finding 2: “skirt”" in read(bundle, "finding-1", output_limits.PDF)
+    assert "Finding 1a: “skirt”" in read(bundle, "finding-1", output_limits.PDF)
     print_outcome(bundle)
     assert re.search(
-        "(?s)2 questions.*Finding cat-gender.*points to a shortcut.*Part cat-skirt.*Finding cat-gr",
+        "(?s)2 findings.*Finding cat-gender.*to a shortcut.*Related finding cat-skirt.*ing cat-gr",
         capsys.readouterr().out,
     )
     assert f"| {first.id} |\n| cat-grass" in to_markdown(bundle.record, {}, signed=False)
@@ -148,8 +149,8 @@ def test_the_first_question_leads_everywhere_and_parts_are_not_counted(tmp_path,
 def test_a_shortcut_of_unsure_size_still_leads(tmp_path, read):
     findings = [women(status="inconclusive"), make_finding()]
     page = read(make_bundle(tmp_path, findings=findings), "summary")
-    assert "female”, by an uncertain amount. The evidence points to a shortcut." in page
-    assert "on: The evidence points to a shortcut of uncertain size: “gender = female”" in page
+    assert "could be small or large. The evidence points to a shortcut" in page
+    assert "a shortcut of uncertain size, in the link from “gender = female”" in page
     assert "cannot show whether" not in page
 
 
@@ -170,6 +171,6 @@ def test_a_class_that_is_tied_to_its_files_is_a_warning(tmp_path, read, capsys, 
     print_outcome(bundle)
     exported = to_markdown(bundle.record, {}, signed=False)
     for text in (read(bundle, "summary"), capsys.readouterr().out, exported):
-        warned = re.search("may come from different sources.*accuracy may then mean nothing", text)
+        warned = re.search("may come from different sources.*accuracy means nothing", text)
         assert bool(warned) == (named_by != "word")
     assert ("Collect such images" in read(bundle, "finding-1")) == (named_by == "word")

@@ -86,7 +86,7 @@ def with_interval(value, high):
         (unnamed(None, "inconclusive"), unnamed(None, "inconclusive"), None),
         (unnamed(None, "inconclusive"), unnamed(0.3), "the reviewer saw no figure"),
         (unnamed(), unnamed(None, "inconclusive"), "no longer be measured"),
-        (unnamed(), unnamed(other_classes=["coffee"]), "goes with the answer “coffee” too"),
+        (unnamed(), unnamed(other_classes=["coffee"]), "linked to the answer “coffee” too"),
         (unnamed(withheld=True), unnamed(withheld=True), None),
         (unnamed(pattern=None), unnamed(), "no stored pattern"),
     ],
@@ -150,7 +150,7 @@ def test_a_green_run_releases_nothing_and_nothing_contradicts_it(signed, reviewe
     for text in (*texts, words_of(render_html(bundle))):
         assert "With them, the rule on what the model relies on passes." in text
         assert "Needs a decision" not in text
-    assert not [text for text in texts if "Have a reviewer decide" in text]
+    assert not [text for text in texts if "must decide whether each open" in text]
 
 
 def test_a_new_finding_holds_the_run(signed, reviewer):

@@ -96,5 +96,5 @@ def blaming(templates: Path | None) -> Iterator[None]:
         elif isinstance(error, UnicodeDecodeError):
             cause = "a template is not saved as UTF-8"
         raise InputError(
-            f"{place}: {cause}. Mend the template, or remove it to use the built-in one."
+            f"{place}: {cause}. Fix the template, or remove it to use the built-in one."
         ) from error

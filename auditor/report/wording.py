@@ -19,6 +19,7 @@ from auditor.record.phrases import (
     number,
     percent,
     quoted,
+    roughly,
 )
 from auditor.record.rules import RuleResult
 from auditor.spec.dates import MONTHS
@@ -132,6 +133,7 @@ FILTERS = {
         percent,
         prose,
         quoted,
+        roughly,
         topic,
         sentence,
         upper_first,

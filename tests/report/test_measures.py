@@ -47,9 +47,9 @@ def lesions(*names):
 def test_page_one_counts_the_misses_of_the_positive_class_or_of_both(tmp_path, read, decision):
     bundle = make_bundle(tmp_path, record_of(lesions("mole"), decision))
     page = read(bundle, "summary")
-    counts = "“cancer”: 35 of 105 missed, and 200 false alarms on 400 other images."
+    counts = "missed 35 of the 105 images of “cancer”, and wrongly said “cancer” for 200 of the 400"
     assert counts in page
-    assert ("“mole”: 200 of 400 missed" in page) == (decision is None)
+    assert ("missed 200 of the 400 images of “mole”" in page) == (decision is None)
     assert ("Sensitivity (recall) 66.7%" in page) == (decision is not None)
     assert counts in to_markdown(bundle.record, {}, signed=False)
     section = read(bundle, "performance")
@@ -60,7 +60,7 @@ def test_page_one_counts_the_misses_of_the_positive_class_or_of_both(tmp_path, r
 def test_page_one_singles_out_none_of_a_few_classes(tmp_path, read):
     page = read(make_bundle(tmp_path, record_of(lesions("mole", "wart"))), "summary")
     assert "“cancer”: 35 of 105 missed, 200 false alarms." in page
-    figures = page.partition(" Why ")[0]
+    figures = page.partition(" The policy's rules ")[0]
     assert figures.count("“mole”") == figures.count("“wart”") == 1
 
 

@@ -86,7 +86,7 @@ def _examples(folder: Path, reading: Reading, where: str) -> list[ImageFile]:
         raise InputError(f"{where}: {error}") from error
     except OSError as error:
         raise InputError(
-            f"{where}: {error.filename} cannot be read ({error.strerror}). Mend or remove it."
+            f"{where}: {error.filename} cannot be read ({error.strerror}). Fix or remove it."
         ) from error
     if len(files) < LEAST_EXAMPLES:
         raise InputError(

@@ -222,7 +222,7 @@ def _records(path: Path, text: str, separator: str, *, strict: bool) -> Iterator
             raise
         raise InputError(
             f"{path}, line {start}: a quote is not closed, or a cell is longer than "
-            f"{csv.field_size_limit():,} characters. Mend this line."
+            f"{csv.field_size_limit():,} characters. Fix this line."
         ) from None
 
 

@@ -129,5 +129,7 @@ def _library() -> Any:
         import pycocotools.cocoeval
         import pycocotools.mask
     except ImportError as error:
-        raise InputError("To audit a detector, run: pip install 'auditor[detection]'") from error
+        raise InputError(
+            "A detector needs an extra. In auditor's repository, run: pip install '.[detection]'"
+        ) from error
     return pycocotools

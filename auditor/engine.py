@@ -20,7 +20,7 @@ from auditor.pairing.cases import write_cases
 from auditor.policy.evaluate import judge
 from auditor.record import bundle as layout
 from auditor.record.bundle import Bundle, open_bundle
-from auditor.record.digests import digest_file
+from auditor.record.digests import digest_bytes, digest_file
 from auditor.record.schema import Measurements
 from auditor.record.subject import Run
 from auditor.record.writing import check_destination, staged_bundle, write_record, write_spec
@@ -102,6 +102,7 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
     with stage("classifying"):
         _ = audit.problems
     analysed = analyse(audit)
+    concepts = {*(term.word for term in audit.inputs.terms), *spec.search.examples}
     measurements = Measurements(
         system=spec.system,
         model=audit.model.info,
@@ -109,6 +110,8 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
         expected=spec.expected,
         previous=audit.inputs.previous,
         declared_attributes=[*spec.data.attributes, *spec.probes],
+        own_changes={name: way.code for name, way in audit.inputs.own_changes.items()},
+        own_concepts=sorted(digest_bytes(concept.encode())[:12] for concept in concepts),
         **analysed.parts,
         warnings=analysed.warnings,
         tables=audit.data.tables,

@@ -17,6 +17,7 @@ from auditor.policy.limits import (
 )
 from auditor.policy.steps import ASK
 from auditor.record.phrases import listing, names, quoted, roughly
+from auditor.record.previous import PreviousTrial
 from auditor.record.robustness import ClassRobustness, Fall, GroupFall, Trial
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Measurements
@@ -109,7 +110,7 @@ def _judge(rule: RobustnessRule, limit: Limit, measurements: Measurements) -> Ou
         ClassTrial(row, trial)
         for row in measurements.robustness
         for trial in row.trials
-        if rule.class_ in (None, row.class_) and _is_judged(trial, rule)
+        if rule.class_ in (None, row.class_) and is_judged(trial, rule)
     ]
     effective = {trial.change for _, trial in asked if trial.altered or trial.out_of_sight}
     judged = [one for one in asked if one.trial.change in effective and one.trial.has_fall]
@@ -147,7 +148,7 @@ def _judge(rule: RobustnessRule, limit: Limit, measurements: Measurements) -> Ou
     return outcome.then(*remarks)
 
 
-def _is_judged(trial: Trial, rule: RobustnessRule) -> bool:
+def is_judged(trial: Trial | PreviousTrial, rule: RobustnessRule) -> bool:
     if rule.changes and trial.change not in rule.changes:
         return False
     stated = rule.strengths.get(trial.change)

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from auditor.policy.scope import dropped_classes
+from auditor.policy.unmeasured import no_longer_measured
 from auditor.record.phrases import counted, names, quoted
 from auditor.record.previous import PreviousAudit
 from auditor.record.schema import Record
@@ -122,7 +122,7 @@ def _lost_checks(record: Record) -> list[str]:
             for key in sorted({*before, *now})
             if before.get(key) != now.get(key)
         ]
-    return lost + _lost_objects(record)
+    return lost + _lost_objects(record) + no_longer_measured(record)
 
 
 def _lost_objects(record: Record) -> list[str]:
@@ -133,10 +133,6 @@ def _lost_objects(record: Record) -> list[str]:
     lost = []
     if previous.iou != data.iou:
         lost.append(f"`data.iou` was {previous.iou:g} and is now {_shown(data.iou)}.")
-    had = {row.class_ for row in previous.performance.classes if row.n}
-    emptied = [row.class_ for row in record.performance.classes if row.class_ in had and not row.n]
-    if gone := [*dropped_classes(record), *emptied]:
-        lost.append(f"This audit no longer covers {names(gone)}.")
     if previous.data_digest == data.digest:
         return lost
     paired = [o.pairing.images for o in record.labels.values() if o.pairing and o.pairing.images]

@@ -45,6 +45,14 @@ class PreviousSearch(Part):
     tolerance: float
     smallest_detectable_effect: float | None
     complete: bool
+    columns: list[str] = []
+    """Its `columns_tried`."""
+
+
+class PreviousTrial(Part):
+    change: str
+    strength: float
+    standard: bool
 
 
 class PreviousAudit(Part):
@@ -76,6 +84,10 @@ class PreviousAudit(Part):
     iou: float | None = None
     key_digests: dict[str, str] | None = None
     search: PreviousSearch | None = None
+    trials: list[PreviousTrial] = []
+    """The changes that it made to the images."""
+    own_changes: dict[str, str] = {}
+    own_concepts: list[str] = []
 
     def biases(self) -> list[Finding]:
         """The findings that stand as a bias, as the reviewer saw them."""

@@ -32,6 +32,10 @@ class _Terms(Part):
     expected: dict[str, list[str]] = {}
     declared_attributes: list[str] = []
     """The attributes and probes that the spec names, whether or not they were measured."""
+    own_changes: dict[str, str] = {}
+    """For each change under `robustness.own`: a digest of its function's name and file."""
+    own_concepts: list[str] = []
+    """A short digest of each word and each name of examples that the spec adds to the search."""
     warnings: list[str] = []
     tables: list[TableReading] = []
     """How each input table was read."""

@@ -92,7 +92,7 @@ def after_decisions(judgement: Judgement, signoff: SignOff) -> list[str]:
         said.append(f"Carried over from the earlier audit: {counted(len(carried), 'decision')}.")
     if not signoff.signers and any(decision.decision != "bias" for decision in carried):
         said.append(
-            "The policy, the expected features or the ignored columns have changed since, so "
+            "The policy, the audit's settings or the data have changed since, so "
             "nothing is settled until this audit is signed."
             if changes_needing_review(record)
             else "An automatic check counts those decisions only if a trusted person approved the "

@@ -6,6 +6,7 @@ from auditor.data.quotable import quotable_columns
 from auditor.errors import InputError, VerificationError
 from auditor.policy.carry_over import GROWTH, same_system
 from auditor.policy.terms import changed_terms
+from auditor.policy.unmeasured import trials_of
 from auditor.record.bundle import RECORD, is_signed, open_bundle
 from auditor.record.decisions import latest
 from auditor.record.phrases import led_by, quoted
@@ -107,7 +108,11 @@ def read_previous(spec: Spec) -> tuple[PreviousAudit | None, PrivateValues]:
             tolerance=record.search.tolerance,
             smallest_detectable_effect=record.search.smallest_detectable_effect,
             complete=not record.search.incomplete,
+            columns=record.search.columns_tried,
         ),
+        trials=trials_of(record),
+        own_changes=record.own_changes,
+        own_concepts=record.own_concepts,
         labels={
             label: PreviousLabel(
                 performance=own.performance, attributes=own.attributes, recounts=own.recounts

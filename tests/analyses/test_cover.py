@@ -107,6 +107,14 @@ def test_with_no_tiny_group_every_figure_is_exact():
     assert not attribute.notes
 
 
+def test_a_few_images_with_no_value_add_no_noise_that_could_pass_a_rule():
+    right = np.arange(232) % 7 != 3
+    (attribute,) = measured(LARGE | {(0, None): 20, (1, None): 2}, right)
+    assert attribute.classes[1].gap.value == pytest.approx(
+        abs(right[105:165].mean() - right[165:210].mean())
+    )
+
+
 def test_the_gap_stays_unbiased_and_its_interval_holds():
     sizes, rng, gaps = LARGE | {(1, "x"): 1}, np.random.default_rng(0), []
     chances = np.repeat([0.9, 0.9, 0.5, 0.9, 0.0], [60, 45, 60, 45, 1])

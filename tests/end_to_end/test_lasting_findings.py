@@ -105,7 +105,7 @@ def test_a_lost_bias_lasts_along_a_chain_until_it_is_measured_or_decided(project
     releases, lost = Releases(project), {"column": None}
     releases.signed("first")
     releases.signed("second", None, previous="first", system={"name": "Tagger 2"}, **lost)
-    gate(project.folder / "second", code=3)
+    gate(project.folder / "second", code=1)
     third = releases.audit(previous="second", mended=True, **lost)
     assert (third.code, "could not measure it again" in third.words) == (1, True)
     assert releases.audit(previous="second").code == 1

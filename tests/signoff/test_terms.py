@@ -13,10 +13,11 @@ from auditor.record.bundle import open_bundle
 from auditor.signoff.previous import changes_since, load_previous
 from auditor.spec.rules import Policy
 from tests.bundles import make_bundle
-from tests.factories import make_policy
+from tests.factories import CLASSES, around, make_attribute, make_performance, make_policy
 from tests.needs import tool
 from tests.signoff.helpers import SETTLED, SHORTCUTS, review, run, sign
 from tests.signoff.test_previous import next_version, spec_naming
+from tests.signoff.test_review_once import run_trusting
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples/ci/github-pull-request.yml"
 RULES = {
@@ -118,4 +119,36 @@ def test_an_export_does_not_call_a_tightened_policy_unsettled(signed):
     content["rules"].append({"id": "new", "check": "not_constant"})
     summary = run("export", next_version(signed, policy=content), "--format", "markdown")
     assert "nothing is settled" not in summary
-    assert "An automatic check counts such decisions" in summary
+    assert "An automatic check counts those decisions" in summary
+
+
+def trials(*changes):
+    figures = {"recall_before": 1, "recall_after": 1, "fall": around(0.04), "changed": around(0.04)}
+    figures |= {"n": 400, "units": 400, "altered": 400, "at_least": 0, "groups": []}
+    each = [
+        {"change": name, "way": "", "strength": 1, "done": "changed", "standard": True} | figures
+        for name in changes
+    ]
+    return [{"class": c, "available": 400, "trials": each, "too_small": []} for c in CLASSES]
+
+
+def test_a_run_is_held_for_what_it_no_longer_measures(tmp_path, reviewer):
+    robust = {"id": "robust", "check": "robustness", "max": 0.1}
+    gap = {"id": "gap", "evidence": "model-labelled"} | RULES["gap"]
+    groups = dict.fromkeys(("day", "dusk", "night"), (200, 0.9))
+    same = {
+        "policy": make_policy(robust, gap, require_all_classes=False),
+        "robustness": trials("blur", "glare"),
+        "attributes": [make_attribute(groups=groups, source="model-labelled")],
+        "findings": [],
+    }
+    sign(first := make_bundle(tmp_path / "first", **same).path, reviewer)
+    run_trusting(first, reviewer, code=0, **same | {"robustness": trials("blur", "glare", "fog")})
+    narrower = make_policy(robust | {"changes": ["blur"]}, gap, require_all_classes=False)
+    for edits, said in (
+        ({"robustness": trials("blur")}, "“glare” at strength 1"),
+        ({"robustness": trials("blur"), "policy": narrower}, "“glare” at strength 1"),
+        ({"attributes": [make_attribute(source="model-labelled")]}, "the group “dusk”"),
+        ({"performance": make_performance(empty=["cat"])}, "no longer covers “cat”"),
+    ):
+        assert said in run_trusting(first, reviewer, code=3, **same | edits)

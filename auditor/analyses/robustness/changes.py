@@ -30,6 +30,8 @@ class Way:
     """Stands for `apply` in the cache."""
     place: Place | None = None
     """Where `apply` puts things, from the same random numbers. None: they stay in place."""
+    code: str = ""
+    """For a user's change: a digest of its function's name and file."""
 
 
 def _resolution(image: Image, pixels: float, _: Generator) -> Image:

@@ -73,4 +73,5 @@ def _load(
         apply,
         lambda strength: f"changed by {quoted(name)} at strength {strength:g}",
         identity=(code, attribute, made),
+        code=digest_bytes(f"{code} {attribute}".encode()),
     )

@@ -1,0 +1,73 @@
+"""A pull request is held if it no longer measures what a rule of the signed audit judged."""
+
+import pytest
+
+from tests.end_to_end.project import BLUE, RED, colour_model
+from tests.end_to_end.test_robustness import NETWORK, OWN
+from tests.signoff.helpers import ACCURACY, SHORTCUTS, run, sign
+
+pytestmark = pytest.mark.usefixtures("stand_ins")
+
+
+def assert_held(project, keys, routes):
+    """Each route is the spec's edited keys, and what the console says. Unedited, it passes."""
+    key = project.folder / "reviewer"
+    run("keygen", "--name", "Example Reviewer", "--out", key, "--no-passphrase")
+    trusted = ("--trust", f"{key}.pub")
+    project.command("run", project.spec(**keys), "--out", project.folder / "signed")
+    sign(project.folder / "signed", key)
+    outcomes = []
+    for edits, said in [({}, "Verdict: pass"), *routes]:
+        spec = project.spec(**keys | edits, previous="signed")
+        outcome = project.command("run", spec, "--out", project.out, "--verdict-only", *trusted)
+        outcomes.append((outcome.code, said if said in outcome.console else outcome.console))
+    assert outcomes == [(0, "Verdict: pass"), *((3, said) for _, said in routes)]
+
+
+def test_a_change_to_the_images_that_is_dropped_or_weakened(project):
+    (project.folder / "net.py").write_text(NETWORK)
+    (project.folder / "own.py").write_text(OWN)
+    (project.folder / "mild.py").write_text(OWN.replace("- strength", "- 1"))
+    dusk = {"function": "own.py:dim", "strengths": [2, 6]}
+    rule = {"id": "robust", "check": "robustness", "changes": ["dusk"], "max": 0.5}
+    keys = {
+        "model": colour_model(["lit", "unlit"]),
+        "data": project.grouped([("lit", RED, "day"), ("unlit", BLUE, "day")] * 10),
+        "analyses": [],
+        "policy": {"rules": [rule]},
+        "robustness": {"own": {"dusk": dusk}},
+    }
+    routes = [
+        ({"robustness": {"own": {"dusk": dusk | {"strengths": [2]}}}}, "“dusk” at strength 6"),
+        ({"robustness": {"own": {"dusk": dusk | {"function": "mild.py:dim"}}}}, "code of “dusk”"),
+    ]
+    assert_held(project, keys, routes)
+
+
+def test_a_word_a_column_or_a_combination_that_is_dropped(project):
+    rows = [
+        [f"images/{n}.png", ("ant", "bee")[n % 2], "ew"[n >> 1 & 1], "dn"[n >> 2 & 1]]
+        for n in range(96)
+    ]
+    for name, *_ in rows:
+        project.picture(name)
+    project.table("audit.csv", [["path", "label", "site", "shift"], *rows])
+    lamps = ([row[0], "ab"[n >> 3 & 1]] for n, row in enumerate(rows))
+    project.table("lamps.csv", [["path", "lamp"], *lamps])
+    scores = ([name, *((0.9, 0.1) if label == "ant" else (0.1, 0.9))] for name, label, *_ in rows)
+    project.table("scores.csv", [["path", "ant", "bee"], *scores])
+    gap = {"id": "gap", "check": "gap", "max": 0.9, "intersections": True}
+    data = {"audit": "audit.csv", "attributes": ["site", "shift"]}
+    keys = {
+        "model": {"kind": "predictions", "file": "scores.csv", "classes": ["ant", "bee"]},
+        "data": data | {"join": ["lamps.csv"]},
+        "analyses": ["groups", "shortcuts"],
+        "search": {"vocabulary": ["a ruler"]},
+        "policy": {"rules": [ACCURACY, gap, SHORTCUTS | {"max_effect": 0.9}]},
+    }
+    routes = [
+        ({"search": {}}, "no longer tries 1 possible cause"),
+        ({"data": data}, "no longer has the column “lamp”"),
+        ({"groups": {"intersections": []}}, "no longer compares the groups of “site"),
+    ]
+    assert_held(project, keys, routes)

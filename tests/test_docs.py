@@ -1,13 +1,15 @@
-"""The manual's links lead somewhere, and its YAML examples load."""
+"""The manual's links lead somewhere, its YAML examples load, and its commands exist."""
 
 import re
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import click
 import pytest
 import yaml
 from markdown_it import MarkdownIt
 
+from auditor.cli import main
 from auditor.errors import InputError
 from auditor.spec.loading import load_spec
 
@@ -68,6 +70,29 @@ def test_relative_links_and_anchors_resolve(page):
 def test_source_files_that_a_page_names_exist(page):
     named = re.findall(r"`((?:auditor|benchmarks|tests)/[a-z_/]+\.py)`", page.read_text("utf-8"))
     assert not [path for path in named if not (ROOT / path).is_file()]
+
+
+def commands(group):
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        if isinstance(command, click.Group):
+            yield from ((f"{name} {inner}", each) for inner, each in commands(command))
+        else:
+            yield name, command
+
+
+def test_the_list_of_commands_matches_the_command_line():
+    page = (ROOT / "docs/commands.md").read_text("utf-8")
+    rows = dict(re.findall(r"^\| `([a-z ]*[a-z])(.*)", page, re.MULTILINE))
+    real = dict(commands(main))
+    assert rows.keys() == real.keys()
+    for name, row in rows.items():
+        options = [param for param in real[name].params if isinstance(param, click.Option)]
+        known = {flag for option in options for flag in option.opts}
+        required = {option.opts[0] for option in options if option.required}
+        assert set(re.findall(r"`(--[a-z-]+)`", row)) <= known, name
+        assert required <= set(re.findall(r"\*\*`(--[a-z-]+)`", row)), name
 
 
 @pytest.mark.parametrize("example", list(spec_examples()))

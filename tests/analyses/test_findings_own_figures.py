@@ -65,10 +65,10 @@ def test_what_is_also_tied_to_a_class_is_never_said_to_be_within_the_tolerance()
     degree = rng.normal(size=len(labels))
     leaning = sound_model(rng, labels) + 0.2 * degree
     (alone,) = search({"_it": degree}, leaning, labels=labels, tolerance=0.3).findings
-    assert "within the tolerance" in alone.sentence
+    assert "within the limit" in alone.sentence
     (tied,) = search({"_it": degree + 6 * labels}, leaning, labels=labels, tolerance=0.3).findings
     assert (tied.status, tied.effect.high, bool(tied.comparisons)) == ("inconclusive", 1, True)
-    assert "within the tolerance" not in tied.sentence
+    assert "within the limit" not in tied.sentence
 
 
 def test_a_column_that_mostly_goes_with_the_class_is_measured_though_it_is_not_significant():

@@ -124,10 +124,10 @@ def test_a_place_is_no_recoding_of_the_bird_that_is_named_after_it():
         ("is_correct", cycle("yes", "no"), "outputs"),
         ("Unnamed: 0", each("{}"), "numbers the rows"),
         ("Zeile", each("{}"), "numbers the rows"),
-        ("mask", each("masks/{}.png"), "10 units"),
+        ("mask", each("masks/{}.png"), "10 independent images"),
         ("modality", cycle("CR", None), "one value"),
         ("empty", cycle(None), "no values"),
-        ("town", each("town{}"), "10 units"),
+        ("town", each("town{}"), "10 independent images"),
     ],
 )
 def test_columns_that_are_left_out_say_why(column, cells, reason):
@@ -181,7 +181,8 @@ def test_the_order_of_rows_and_columns_changes_no_candidate():
 
 
 def test_the_unit_and_what_the_spec_ignores_are_left_out():
-    assert propose("Ward", cycle("a", "b"), unit="ward") == ([], {"Ward": "It is the unit."})
+    tried, left_out = propose("Ward", cycle("a", "b"), unit="ward")
+    assert (tried, "which images belong together" in left_out["Ward"]) == ([], True)
     assert "data.ignore" in propose("bed_side", cycle("a", "b"), ignore=["Bed side"])[1]["bed_side"]
 
 

@@ -114,7 +114,7 @@ def test_a_measure_that_sorted_the_images_says_what_it_measured_and_no_cause(ste
     measures = {"compression": step * wafer + rng.normal(0, 0.1, N)}
     (finding,) = search({}, follows(wafer, rng), measures=measures).findings
     assert (finding.concept, finding.named_by) == ("blockier", "measure")
-    assert finding.sentence.endswith("when the picture is blockier.")
+    assert "when the image is blockier, and" in finding.sentence
 
 
 def test_a_matter_of_degree_is_named_by_its_measure():

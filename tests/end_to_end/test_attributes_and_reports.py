@@ -39,7 +39,7 @@ def test_a_lone_image_is_shown_and_left_out_of_the_gap(project):
     outcome = project.run(model=TWO, data=data)
     assert outcome.record["attributes"][0]["worst_gap"]["value"] == 0
     assert "dusk 1 Too small to judge" in outcome.words
-    assert "too small to judge: “dusk”" in outcome.words
+    assert "gaps leave them out: “dusk”" in outcome.words
 
 
 def test_a_group_that_lacks_a_class_never_passes(project):
@@ -72,7 +72,7 @@ def test_many_predictions_make_a_small_report(project, stand_ins, count):
     assert (outcome.bundle / "report.html").stat().st_size < 10_000_000
     shown = outcome.read("report.html").count('class="exemplar"')
     assert 0 < shown <= 40
-    assert f"use all {count:,} images; this file shows {shown} example pictures" in outcome.words
+    assert f"use all {count:,} images. This file shows {shown} example pictures" in outcome.words
 
 
 def test_names_in_other_scripts_survive_an_ascii_locale(project):

@@ -47,7 +47,7 @@ def test_removed_images_hide_no_growth_of_a_decided_finding(versions):
     signed, grown = (USUAL | spoiled(LABELS & WEST, count) for count in (38, 75))
     versions.signed(signed, [SHORTCUTS])
     held = versions.audit(grown, [SHORTCUTS], rows=ROWS[signed == grown])
-    assert (held.code, "the worst result" in held.console) == (3, True), held.console
+    assert (held.code, "the worst that" in held.console) == (3, True), held.console
     assert versions.audit(signed, [SHORTCUTS], rows=ROWS[:-2]).code == 0
 
 

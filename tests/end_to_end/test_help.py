@@ -151,11 +151,11 @@ def test_page_one_speaks_as_a_clinician_and_asks_for_no_images_in_vain(project):
     scores = np.where(np.arange(120) < 70, 0.1, 0.9) + np.arange(120) / 10_000
     rule = {"id": "r", "check": "specificity", "min": 0.85}
     outcome = project.run(**clinic(project, truth, scores, rule))
-    result, page = outcome.rule("r"), outcome.words.partition("could not have seen")[0]
+    result, page = outcome.rule("r"), outcome.words.partition("could not check")[0]
 
     assert (result["status"], result["value"]) == ("inconclusive", pytest.approx(50 / 60))
     assert result["more_images"] is None
-    assert "0 false alarms" in page
+    assert "for 0 of the 60 other images" in page
     assert "Specificity 100%" in page
     assert "The lower of sensitivity and specificity" in page
     assert "which is the sensitivity for “=ill”, is 83.3%" in page

@@ -143,5 +143,5 @@ def test_a_misread_model_draws_a_warning():
         return misreading_warning(labels=labels, predictions=predictions, classes=ANIMALS)
 
     assert warning(np.where(np.arange(90) < 50, labels, 0)) is None
-    assert "'ant' as 'bee' and 'bee' as 'ant'" in warning(np.array([1, 0, 2])[labels])
+    assert "“ant” as “bee” and “bee” as “ant”" in warning(np.array([1, 0, 2])[labels])
     assert "guessing gives 33%" in warning(np.zeros(90, int))

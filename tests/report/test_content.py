@@ -105,7 +105,7 @@ def test_a_waiver_stands_beside_the_failure(tmp_path, read):
     waiver = decide("accepted", rule="accuracy", until=datetime.date(2027, 3, 1))
     signoff = SignOff([waiver], [SIGNER])
     rule = read(bundle, "rule-1", signoff=signoff)
-    assert rule.startswith("Fail accuracy")
+    assert rule.startswith("Fail Accuracy")
     assert "accepted risk, until 1 March 2027." in rule
     page = read(bundle, signoff=signoff)
     assert "Verdict Fail" in page

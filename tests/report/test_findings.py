@@ -39,7 +39,7 @@ def test_a_name_says_how_it_was_checked_and_an_absence_swaps_the_titles(tmp_path
     finding = make_finding("no collar", lacking=True, named_by="word", other_classes=["dog"])
     text = read(make_bundle(tmp_path, findings=[finding]), "finding-1")
     assert "The name “collar” comes from an image-text model" in text
-    assert "say “dog” more often" in text
+    assert "says “dog” more often" in text
     assert re.findall(r"Pictures (\w+) “collar”", text)[:2] == ["without", "with"]
 
 

@@ -206,4 +206,4 @@ def test_a_branch_is_resolved_online_and_named_offline(mirror, tmp_path, monkeyp
         monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", is_offline)
         commit, digest, warning = audited("main")
         assert (commit, digest) == (latest, newer)
-        assert f"the cached commit {latest} was audited" in warning
+        assert f"it used the cached commit {latest}" in warning

@@ -45,7 +45,7 @@ def test_a_margin_is_kept_and_shown_wherever_its_waiver_is(failing, reviewer):
     bundle = open_bundle(failing)
     report = words_of(render_html(bundle, signoff=SignOff(read_decisions(bundle))))
     assert report.count(COVERS) == 2, "under the rule, and among the decisions"
-    assert "for every class and group, at most 3 points worse on" in report
+    assert "in each class and group, at most 3 points worse on" in report
     signing = sign(failing, reviewer)
     later = next_version(failing, policy=POLICY)
     exports = [run("export", later, "--format", kind) for kind in ("markdown", "junit")]

@@ -124,7 +124,7 @@ def test_the_next_audit_inherits_only_the_parts_that_were_seen(tmp_path, reviewe
     )
     second = next_version(first, findings=[GRASS, LAWN, FENCE])
     assert waiting(second) == ["finding/2"]
-    assert '<article class="finding" id="finding-3">' in render_html(open_bundle(second))
+    assert '<article class="finding" id="finding-1b">' in render_html(open_bundle(second))
     # The file of the first review, given again, knows nothing of the new part.
     assert "`auditor sign`: undecided" in review(second, on(GRASS.id))
     assert standing(second) == ["legitimate", "legitimate*", None]

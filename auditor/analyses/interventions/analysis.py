@@ -182,7 +182,7 @@ class Experimenter:
         intervention = Intervention(
             finding=finding.id,
             result=result,
-            sentence=f"{sentence}. {_READINGS[result]}",
+            sentence=f"{sentence} {_READINGS[result]}",
             n=len(rows),
             units=len(np.unique(units)),
             rate_before=rate,

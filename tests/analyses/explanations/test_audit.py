@@ -61,7 +61,7 @@ def test_a_model_that_follows_the_square_is_shown_to(world):
     assert text.count("What a map cannot show") == text.count("What this cannot show") == 1
     assert tried.sentence in text
     assert "They never decide a rule" in text
-    assert "failed its check" not in text
+    assert "This map is unreliable" not in text
     assert tried.sentence in words(bundle, output_limits.RECORD)
     assert "<img" not in render_html(bundle, output_limits.RECORD)
     assert world.run(analyses=["groups", "shortcuts"]).record.rules == record.rules
@@ -72,7 +72,7 @@ def test_maps_that_fail_the_sanity_check_are_marked(world, monkeypatch):
     bundle = world.run(analyses=["gradcam"])
     count = bundle.record.gradcam.maps
     assert f"Of {count} maps, {count} failed this check" in words(bundle)
-    assert words(bundle).count("Grad-CAM failed its check") >= count > 0
+    assert words(bundle).count("This map is unreliable") >= count > 0
 
 
 def test_a_persons_judgements_override_the_scorers(world):
@@ -159,7 +159,7 @@ def test_too_few_images_shows_own_words_and_is_not_an_error(world):
     world.rows = world.rows[:6] + world.rows[-6:]
     bundle = world.run(features=FEATURES)
     assert "can each spare 10 images" in reasons(bundle)["tcav"]
-    assert "No finding was confirmed" in reasons(bundle)["interventions"]
+    assert "are tested, and there are none" in reasons(bundle)["interventions"]
     assert bundle.evidence.groups == {"mark": {}}
     assert "Too small to judge" in words(bundle).partition("(M1 to M3)")[2]
 
@@ -179,7 +179,7 @@ def test_a_table_of_predictions_gets_not_available_with_the_reason(world):
     assert (tried.result, tried.sentence) == ("not_possible", why["interventions"])
     text = words(bundle)
     assert f"Not available. This audit has no Grad-CAM maps. {why['gradcam']}" in text
-    assert f"Intervention: not possible. {tried.sentence}" in text
+    assert f"edited images was not possible. {tried.sentence}" in text
 
 
 def test_a_network_without_derivatives_is_still_audited(world):

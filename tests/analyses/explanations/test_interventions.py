@@ -110,7 +110,8 @@ def test_an_unnamed_pattern_is_hidden_on_the_side_that_has_the_thing(world, upsi
     cause = Found(finding, 0, Split(shown, ~shown, 5.0), shown.astype(float), [])
     tried, changes = put_to_test(audit, cause, searched)
     assert (tried.result, tried.response.shift.value) == ("used", -0.5)
-    assert f"pictures {'without' if upside_down else 'with'} the pattern" in tried.sentence
+    assert f"images {'without' if upside_down else 'with'} the pattern, and" in tried.sentence
+    assert ".." not in tried.sentence
     assert {c.before.name for c in changes} <= {row["path"] for row in world.rows[1::2]}
     assert tried.typical == tried.n / 2
     assert {c.before.predicted != c.after.predicted for c in changes} == {True}
@@ -119,7 +120,7 @@ def test_an_unnamed_pattern_is_hidden_on_the_side_that_has_the_thing(world, upsi
 def test_a_finding_of_absence_is_tested_where_the_concept_is(world):
     audit = world.open(world.network(), data={"unit": "label"})
     cause, searched = first_cause(world.open(world.network()))
-    with pytest.raises(NotAvailableError, match="Fewer than 5 independent pictures"):
+    with pytest.raises(NotAvailableError, match="Fewer than 5 independent images"):
         put_to_test(audit, cause, searched)
     mirror = replace(
         cause,
@@ -161,7 +162,7 @@ def test_what_has_no_place_has_no_intervention(world):
     halves = np.arange(len(world.rows)) % 4 < 2
     noise = replace(cause, names=[], split=Split(halves, ~halves, 0.0), strength=1.0 * halves)
     for placeless in (style, noise):
-        with pytest.raises(NotAvailableError, match="No one place"):
+        with pytest.raises(NotAvailableError, match="no single area"):
             put_to_test(audit, placeless, searched)
 
 

@@ -20,7 +20,9 @@ def print_outcome(bundle: Bundle) -> None:
     record = bundle.record
     asked = open_questions(record, Judgement(record).carried)
     if asked:
-        click.echo(f"There {'are' if asked[1:] else 'is'} {counted(len(asked), 'finding')} to review.")
+        click.echo(
+            f"There {'are' if asked[1:] else 'is'} {counted(len(asked), 'finding')} to review."
+        )
     for finding, parts in asked[:_MOST_QUESTIONS]:
         lines = [f"Finding {finding.id} ({word(finding.status)}): {finding.sentence}"]
         lines += [f"  {said}"] if (said := gist(finding)) else []

@@ -56,8 +56,8 @@ def card(finding: Finding, record: Record) -> Card:
     holds = any(finding.id in rule.findings for rule in record.rules)
     if_unsure = (
         "Do not call it a legitimate feature. Ask someone who knows such images, or ask for an "
-        "audit on images from another source. Until then, accept the risk until a set date, or "
-        f"leave the finding undecided{', which holds the release' if holds else ''}."
+        "audit on images from another source. Until then, leave the finding undecided"
+        f"{', which holds the release,' if holds else ''} or accept the risk until a set date."
     )
     if failure := failure_of(finding, record):
         cases = plural_of(failure.case)
@@ -323,16 +323,13 @@ def _excess(finding: Finding) -> str:
             f"The audit could not compare the model's answers with the true classes. {why}".strip()
         )
     answer, (having, lacking) = quoted(finding.class_), side_titles(finding).values()
-    upshot = (
-        f"Allowing for the true classes, the model is not shown to say {answer} more often for the "
-        f"first set than for the second. The difference is {in_points(excess)}."
-    )
+    favours = f"is not shown to favour {answer} more"
     if (excess.low or 0) > 0 or (excess.high or 0) < 0:
-        upshot = (
-            f"Allowing for the true classes, the model says {answer} "
-            f"{'more' if excess.value > 0 else 'less'} often for the first set than for the "
-            f"second. The difference is {in_points(excess)}."
-        )
+        favours = f"favours {answer} {'more' if excess.value > 0 else 'less'}"
+    upshot = (
+        f"Measured against what is true in each set, the model {favours} in the first set than in "
+        f"the second. The difference is {in_points(excess)}."
+    )
     if (excess.low or 0) > 0 and finding.advice != "shortcut":
         upshot += " Sound models can show this too, so it does not prove a shortcut."
     opening = "Here the images are split at one level for all classes. " * finding.halves

@@ -148,9 +148,12 @@ def test_the_first_question_leads_everywhere_and_parts_are_not_counted(tmp_path,
 
 def test_a_shortcut_of_unsure_size_still_leads(tmp_path, read):
     findings = [women(status="inconclusive"), make_finding()]
-    page = read(make_bundle(tmp_path, findings=findings), "summary")
+    bundle = make_bundle(tmp_path, findings=findings)
+    page = read(bundle, "summary")
     assert "could be small or large. The evidence points to a shortcut" in page
-    assert "a shortcut of uncertain size, in the link from “gender = female”" in page
+    assert "a shortcut of uncertain size, in the link from “gender = female”" in read(
+        bundle, "rules"
+    )
     assert "cannot show whether" not in page
 
 

@@ -49,8 +49,7 @@ def measured(values, wrong=(), labels=None, **grouping):
 
 def test_page_one_gives_the_verdict_its_reasons_and_the_next_step(bundle, read):
     page = read(bundle, "summary")
-    held = next(rule for rule in bundle.record.rules if rule.status != "pass")
-    for words in ("Verdict Undecided", "Draft: not signed", held.sentence, "2 findings need"):
+    for words in ("Verdict Undecided", "Draft: not signed", "over 20 points", "2 findings need"):
         assert words in page
     assert re.search("held for a person's decision.*Next:.*auditor review.*Points are", page)
     assert "Inconclusive What the model" not in page

@@ -21,9 +21,7 @@ def test_guesses_stand_apart_from_an_unnamed_pattern(tmp_path, read):
     assert "Finding 1: unnamed pattern 12ab and" in text
     assert "also considered “bagel” as a name, but the fit was too poor" in text
     assert render_html(bundle).count("bagel") == 1
-    assert (
-        "of “cat”, a model-labelled 90% are ones with the pattern, against 10%" in text
-    )
+    assert "of “cat”, a model-labelled 90% are ones with the pattern, against 10%" in text
     assert "In the audit images it is 50% against 48%" in text
 
 

@@ -73,7 +73,10 @@ def test_all_agree_at_each_signature(two_roles, reviewer, owner, stranger, tmp_p
             assert f"Outcome {outcome} Measured verdict, before decisions: undecided" in page
             assert "Approved by Example Reviewer" in page
             assert ("release may go" in page) == (code == 0)
-        assert ("Later signatures may exist" in own, "Later signatures may exist" in copy) == (True, False)
+        assert ("Later signatures may exist" in own, "Later signatures may exist" in copy) == (
+            True,
+            False,
+        )
         archive.put(two_roles, reviewer, *trusting(owner))
         index = (archive.place / "index.html").read_text(encoding="utf-8")
         assert f">{outcome}</span>" in index
@@ -140,7 +143,9 @@ def test_the_bias_is_named(draft, reviewer):
 def test_a_hold_names_the_finding_that_was_left(draft, reviewer):
     review(draft, on("cat-grass"))
     page = sign(draft, reviewer, "compliance")
-    assert re.search("Held.*Nobody decided on finding 2. Finding 2: [^.]*table.*1 not decided", page)
+    assert re.search(
+        "Held.*Nobody decided on finding 2. Finding 2: [^.]*table.*1 not decided", page
+    )
     assert "to be decided" not in page.lower()
 
 

@@ -91,7 +91,10 @@ WAYS = {
     "blur": [
         Way(
             lambda image, radius, _: edits.blur(image, radius),
-            lambda s: f"{_degree('blur', s)} blurred (a {s:g}-pixel blur)",
+            lambda s: (
+                f"{_degree('blur', s)} blurred (a {s:g}-pixel blur for every {edits.USUAL_SIDE} "
+                "pixels of the shorter side)"
+            ),
         )
     ],
     "noise": [

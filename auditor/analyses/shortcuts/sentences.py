@@ -50,7 +50,7 @@ def measured_sentence(
     known = [c for c in effect.comparisons if c.difference.value is not None]
     if not known:
         return unknown_sentence(name, when)
-    largest = max(known, key=lambda c: c.difference.value or 0)
+    largest = max(known, key=lambda c: (c.difference.value or 0, c.among == "others"))
     rates = [percent(rate or 0) for rate in (largest.rate_with, largest.rate_without)]
     having, lacking = rates[:: -1 if swapped else 1]
     if largest.among == "own":

@@ -351,14 +351,14 @@ def _output(finding: Finding, own: Measurements) -> str:
 
 def _links(findings: list[Finding], own: Measurements) -> str:
     """Follows "a link"."""
-    each = (f"from {quoted(f.concept)} to the {_output(f, own)}" for f in findings)
+    each = (f"from {f.called} to the {_output(f, own)}" for f in findings)
     return listing(each, most=3)
 
 
 def _with_rates(finding: Finding, own: Measurements) -> str:
     """The rates are those of the comparison that gives the finding its effect."""
     link = "is linked" if finding.status == "confirmed" else "may be linked"
-    opening = f"The model's {_output(finding, own)} {link} to {quoted(finding.concept)}."
+    opening = f"The model's {_output(finding, own)} {link} to {finding.called}."
     if (effect := finding.effect.value) is None:
         return opening
     size = amount(effect, "points")
@@ -369,13 +369,15 @@ def _with_rates(finding: Finding, own: Measurements) -> str:
             continue
         among = quoted(finding.class_) if each.among == "own" else "other classes"
         event = f"On images of {among}, the model gives that answer"
-        is_thing = finding.named_by == "word" and not finding.lacking
-        feature = quoted(finding.concept) if is_thing else "this feature"
+        feature = "the pattern" if finding.unnamed else "this feature"
+        if finding.named_by == "word" or (finding.lacking and not finding.unnamed):
+            feature = quoted(finding.thing)
         sides = ("stronger", "weaker") if finding.halves else ("present", "absent")
+        first, second = sides[:: -1 if finding.lacking else 1]
         return (
             f"{opening} {'That error happens' if own.is_one_sided else event} "
-            f"{amount(each.rate_with)} of the time where {feature} is {sides[0]}, and "
-            f"{amount(each.rate_without)} where it is {sides[1]}. That is a difference of {size}."
+            f"{amount(each.rate_with)} of the time where {feature} is {first}, and "
+            f"{amount(each.rate_without)} where it is {second}. That is a difference of {size}."
         )
     return f"{opening} The model's rates with and without this feature differ by {size}."
 

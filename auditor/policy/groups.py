@@ -202,7 +202,7 @@ def _subject(
 ) -> str:
     """What comes before "is 29 points"."""
     if rates:
-        worst = ", the worst that was measured," * (
+        worst = ", the worst of any class for these groups," * (
             rule.class_ is None and len(attribute.classes) > 1
         )
         return f"{rates} {_AFTER_RATES.get(rule.check, 'That gap')}{worst}"

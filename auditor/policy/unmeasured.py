@@ -14,6 +14,7 @@ from auditor.record.previous import PreviousAudit, PreviousTrial
 from auditor.record.schema import Record
 from auditor.record.tasks import problems_of
 from auditor.spec.rules import GroupRule, MeasureRule, ShortcutsRule
+from auditor.spec.text import loose
 
 
 def no_longer_measured(record: Record) -> list[str]:
@@ -89,7 +90,7 @@ def _causes(record: Record, previous: PreviousAudit) -> Iterator[str]:
             f"The search no longer tries {counted(len(gone), 'possible cause')} that the signed "
             "audit's settings added under `search`."
         )
-    seen = {*search.columns_tried, *search.columns_left_out, *record.data.ignore}
-    if columns := [column for column in previous.search.columns if column not in seen]:
+    seen = set(map(loose, (*search.columns_tried, *search.columns_left_out, *record.data.ignore)))
+    if columns := [column for column in previous.search.columns if loose(column) not in seen]:
         which = f"the column{'s' * (len(columns) > 1)} {names(columns)}"
         yield f"The data no longer has {which}, which the signed audit searched."

@@ -191,8 +191,15 @@ class Finding(Part):
         return self.absence_of if self.lacking and self.absence_of else self.concept
 
     @property
+    def called(self) -> str:
+        """Only a name stands in quotation marks."""
+        if self.unnamed:
+            return "the absence of " * self.lacking + self.concept
+        return quoted(self.concept)
+
+    @property
     def title(self) -> str:
-        return f"{quoted(self.concept)} for {quoted(self.class_)}"
+        return f"{self.called} for {quoted(self.class_)}"
 
     @property
     def is_open(self) -> bool:

@@ -21,7 +21,7 @@ from auditor.record.phrases import (
 )
 from auditor.record.schema import Record
 from auditor.report.failures import failure_of, pictured
-from auditor.report.findings import called, is_about_the_box, side_titles, sorted_by
+from auditor.report.findings import is_about_the_box, side_titles, sorted_by
 from auditor.report.wording import in_points, sentence
 
 _NAMED_BY = {
@@ -381,11 +381,10 @@ def _remedy(finding: Finding, record: Record) -> Iterator[str]:
         )
     yield " ".join([*said, "Then audit the new model."])
     if finding.collect:
-        yield f"This finding is inconclusive. {finding.collect}"
+        yield finding.collect
 
 
 CARD_FILTERS = {
-    "called": called,
     "sides": side_titles,
     "card": card,
     "in_brief": in_brief,

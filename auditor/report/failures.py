@@ -94,11 +94,10 @@ class Failure:
                 "object that nobody marked in the data. If the boxes are truly false, ask the "
                 "engineer to add training images like these."
             )
-        more = self.finding.collect
         return [
             f"{step} The engineer then trains the model again, and audits the new one. The "
             "built-in fix, `auditor mitigate`, does not apply to a detector.",
-            *([f"This finding is inconclusive. {more}"] if more else []),
+            *filter(None, [self.finding.collect]),
         ]
 
     def _counted(self, count: int) -> str:

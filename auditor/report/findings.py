@@ -7,13 +7,6 @@ from auditor.record.findings import Finding
 from auditor.record.phrases import quoted
 
 
-def called(finding: Finding) -> str:
-    """Only a name stands in quotation marks."""
-    if finding.unnamed:
-        return "the absence of " * finding.lacking + finding.concept
-    return quoted(finding.concept)
-
-
 def sorted_by(finding: Finding) -> Literal["metadata", "pixels", "model"]:
     """What put the images on their sides. The name may come from elsewhere."""
     if finding.pattern is None:

@@ -11,7 +11,6 @@ from auditor.record.phrases import amount, counted, limit_text, listing, quoted
 from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
 from auditor.report.cards import in_brief
-from auditor.report.findings import called
 from auditor.report.signoff_block import Outcome, SignOff
 from auditor.report.tables import finding_numbers
 from auditor.report.wording import day, topic, within
@@ -114,23 +113,27 @@ def _signed(record: Record, signoff: SignOff, outcome: Outcome) -> Lead:
 
 
 def _biases(record: Record, signoff: SignOff) -> str:
-    """Names what a reviewer called a bias, or is empty. A question stands for its parts."""
+    """What a reviewer called a bias or refused, or empty. A finding stands for its related ones."""
     biases = [made for made in signoff.standing if made.decision == "bias"]
     whole = {made.finding for made in biases if made.finding}
     numbers = finding_numbers(record)
     about = {
         finding.id: (
-            f"finding {numbers[finding.id]} ({called(finding)}, for {quoted(finding.class_)})"
+            f"finding {numbers[finding.id]} ({finding.called}, for {quoted(finding.class_)})"
         )
         for finding in record.findings
     }
-    rules = {rule.id: f"the result on {topic(rule)}" for rule in record.rules}
     named = dict.fromkeys(
-        (rules if made.rule else about).get(made.rule or made.finding or "", made.subject)
+        about.get(made.finding, made.subject)
         for made in biases
-        if made.question not in whole
+        if made.finding and made.question not in whole
     )
-    return f"A reviewer has called {listing(named, 2)} a bias." if biases else ""
+    topics = {rule.id: topic(rule) for rule in record.rules}
+    refused = dict.fromkeys(topics.get(made.rule, made.subject) for made in biases if made.rule)
+    said = [f"A reviewer has called {listing(named, 2)} a bias."] if named else []
+    if refused:
+        said.append(f"A reviewer did not accept the result on {listing(refused, 2)}.")
+    return " ".join(said)
 
 
 def _reason(record: Record, signoff: SignOff, unsettled: list[RuleResult]) -> _Reason:
@@ -145,8 +148,10 @@ def _reason(record: Record, signoff: SignOff, unsettled: list[RuleResult]) -> _R
 
 def _undecided(record: Record, signoff: SignOff, rule: RuleResult) -> str:
     """A signature does not settle a finding, and the reader of a signed copy may think it does."""
+    if not (signoff.outcome and rule.check == "shortcuts" and rule.status != "fail"):
+        return ""
     held = {each.finding.id for each in questions(record, signoff.decisions, rule.findings)}
-    if not (signoff.outcome and held and rule.check == "shortcuts" and rule.status != "fail"):
+    if not (held := held - {made.finding for made in signoff.outcome.run_out}):
         return ""
     numbers = sorted((n for id_, n in finding_numbers(record).items() if id_ in held), key=len)
     return f"Nobody decided on finding{'s' * (len(held) > 1)} {listing(numbers, 4)}. "

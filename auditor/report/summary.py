@@ -1,6 +1,7 @@
 """Page one in plain sentences: the verdict, what to do next, and what was out of sight."""
 
-from collections import Counter, defaultdict
+import math
+from collections import Counter
 from typing import NamedTuple
 
 from auditor.policy.data_checks import unknown_labels
@@ -133,32 +134,40 @@ def source_warning(record: Record) -> str:
 
 def worse_off(record: Record) -> str:
     """The two groups at the ends of the largest gap in any class. Empty if there is none."""
-    detector, gaps = detector_of(record), []
-    if detector:
+    if detector := detector_of(record):
         owners = [(own.name, own.objects.attributes) for own in detector.present]
     else:
         owners = [("", problem.measurements.attributes) for problem in problems_of(record)]
-    for owner, attributes in owners:
-        for attribute in (a for a in attributes if not a.not_assessed):
-            rates = defaultdict(list)
-            for cell in attribute.cells:
-                if cell.recall is not None and not cell.too_small:
-                    rates[cell.class_].append((cell.recall, cell.group))
-            gaps += [(min(r), max(r), name, owner, attribute) for name, r in rates.items()]
-    if not (gaps := [gap for gap in gaps if gap[0][0] < gap[1][0]]):
+    gaps = [
+        (gap, row.class_, owner, attribute)
+        for owner, attributes in owners
+        for attribute in attributes
+        for row in attribute.classes
+        if not attribute.not_assessed and (gap := row.partial.get("gap", row.gap)).value
+    ]
+    if not gaps:
         return ""
-    widest = max(gaps, key=lambda gap: gap[1][0] - gap[0][0])
-    (low, worst), (high, best), name, owner, attribute = widest
+    gap, name, owner, attribute = max(gaps, key=lambda each: each[0].value or 0)
+    by = attribute.name + ", model-labelled" * (attribute.source != "labelled")
+    chance = " Chance alone could explain this gap." * (not gap.low)
+    rates = [
+        (cell.recall, cell.group)
+        for cell in attribute.cells
+        if cell.class_ == name and cell.recall is not None and not cell.too_small
+    ]
+    (low, worst), (high, best) = min(rates, default=(0, "")), max(rates, default=(0, ""))
+    # A withheld group can be at one end of the gap, and then the shown rates are not its ends.
+    if not math.isclose(high - low, gap.value or 0, abs_tol=1e-4):
+        return (
+            f"The largest gap between groups ({by}) is {amount(gap.value, 'points')}, for "
+            f"{quoted(owner or name)}. The worse-off group is not named here, because some rates "
+            f"are withheld to protect a very small group.{chance}"
+        )
     share = f"{amount(low)} of that group's {quoted(owner or name)}"
     does = f"finds {share} objects" if detector else f"gets {share} images right"
-    by = attribute.name + ", model-labelled" * (attribute.source != "labelled")
-    row = next((row for row in attribute.classes if row.class_ == name), None)
-    is_clear = row is not None and (row.partial.get("gap", row.gap).low or 0) > 0
     return (
         f"In the largest gap measured, the group {quoted(worst)} ({by}) is worse off. The model "
-        f"{does}, against {amount(high, beside=low)} for {quoted(best)}."
-        + " Chance alone could explain this gap."
-        * (not is_clear)
+        f"{does}, against {amount(high, beside=low)} for {quoted(best)}.{chance}"
     )
 
 
@@ -174,8 +183,9 @@ def next_steps(judgement: Judgement, signoff: SignOff, *, frozen: bool) -> list[
     record, steps = judgement.record, []
     waived = {decision.rule for decision in signoff.standing if decision.decision != "bias"}
     unsettled = [rule for rule in record.rules if rule.status != "pass" and rule.id not in waived]
-    if any(decision.decision == "bias" for decision in signoff.standing):
-        steps.append("Do not release the model: a reviewer has found a bias. Send it back.")
+    if refusals := [made for made in signoff.standing if made.decision == "bias"]:
+        why = "has found a bias" if any(m.finding for m in refusals) else "did not accept a result"
+        steps.append(f"Do not release the model: a reviewer {why}. Send it back.")
     if failed := dict.fromkeys(topic(rule) for rule in unsettled if rule.status == "fail"):
         steps.append(
             f"Do not release the model: it fails on {listing(failed, 4)}. Send it back to the "
@@ -253,10 +263,7 @@ def _group_spots(record: Record) -> list[str]:
     detector = detector_of(record)
     spots += detector.group_spots if detector else _thin_groups(record, assessed, unjudged)
     if free := _judged_by_no_rule(record):
-        spots.append(
-            f"No rule judges the groups of {names(free, most=6)}, so a gap between them does not "
-            "change the verdict."
-        )
+        spots.append(f"No rule limits the gap between the groups of {names(free, most=6)}.")
     if unjudged:
         spots.append(f"No rule judges combined groups, such as {quoted(min(unjudged))}.")
     if guessed := [

@@ -54,7 +54,11 @@ def test_rules_count_objects_and_boxes_and_ask_for_images(scenes):
     assert "At least 80% of the model's boxes of each class must be right." in said[1]
     assert not re.search("recognis|label|images of|prevalence|worst class", " ".join(said)), said
     (images,) = re.findall(r"add about (\d+) more images[^.]*to get more objects of", said[0])
-    assert outcome.rule("0")["more_images"] == int(images)
+    rule = outcome.rule("0")
+    assert rule["more_images"] == int(images)
+    # An interval narrows with the root of the images, whatever the number of objects in each.
+    times = ((rule["value"] - rule["low"]) / (rule["value"] - 0.8)) ** 2
+    assert int(images) == pytest.approx(outcome.record["data"]["n"] * (times - 1), rel=0.3)
     for attribute in outcome.record["labels"]["ant"]["attributes"]:
         assert attribute["partial"] == {}
         assert attribute["demographic_parity"]["value"] is None

@@ -73,7 +73,7 @@ def test_focus_withholds_a_pass_from_what_needs_the_other_captions(project):
     assert "kind02" in whole.rule("garden")["sentence"]
     assert [done.rule("garden")["status"] for done in (whole, narrow)] == ["fail", "not_assessed"]
     assert whole.record["search"]["incomplete"] is None
-    assert "Add “kind02” to `focus`" in narrow.rule("shortcuts")["sentence"]
+    assert "add “kind02” to `focus`" in narrow.rule("shortcuts")["sentence"]
     assert narrow.rule("shortcuts")["status"] == "inconclusive"
     assert narrow.rule("border") == whole.rule("border")
 

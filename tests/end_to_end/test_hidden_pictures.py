@@ -43,7 +43,7 @@ def test_they_are_shown_only_where_the_spec_says_so(project, stand_ins, show):
     )
     summary = outcome.record["data"]
     assert (summary["n"], summary["overlapping"], summary["skipped"]) == (39, 1, 1)
-    assert ("pictures of 24 files are hidden" in outcome.words) != show
+    assert ("hides the pictures of 24 files" in outcome.words) != show
     assert "data.show_identifying" in outcome.words
 
     files = [path for path in outcome.bundle.rglob("*") if path.is_file()]

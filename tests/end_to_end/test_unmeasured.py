@@ -2,6 +2,8 @@
 
 import pytest
 
+from auditor.analyses.robustness.own import _load
+from auditor.spec.robustness import OwnChange
 from tests.end_to_end.project import BLUE, RED, colour_model
 from tests.end_to_end.test_robustness import NETWORK, OWN
 from tests.signoff.helpers import ACCURACY, SHORTCUTS, run, sign
@@ -42,6 +44,19 @@ def test_a_change_to_the_images_that_is_dropped_or_weakened(project):
         ({"robustness": {"own": {"dusk": dusk | {"function": "mild.py:dim"}}}}, "code of “dusk”"),
     ]
     assert_held(project, keys, routes)
+
+
+def test_a_changes_code_is_followed_into_its_package_whatever_its_line_ends(tmp_path):
+    def code(folder, text):
+        (package := tmp_path / folder / "dimming").mkdir(parents=True)
+        (package / "__init__.py").write_text("from dimming.light import dim")
+        (package / "light.py").write_bytes(text.encode())
+        own = OwnChange(function="dimming:dim", strengths=[2])
+        return _load("dusk", own, folder=package.parent, where="here", try_on=[]).code
+
+    signed = code("signed", OWN)
+    assert code("windows", OWN.replace("\n", "\r\n")) == signed
+    assert code("milder", OWN.replace("- strength", "- 1")) != signed
 
 
 def test_a_word_a_column_or_a_combination_that_is_dropped(project):

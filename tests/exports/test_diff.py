@@ -35,7 +35,7 @@ def test_each_kind_of_change_is_named(tmp_path):
         "undecided -> fail",
         "accuracy: pass -> fail",
         "shortcuts: inconclusive -> absent",
-        "(cat-grass): confirmed, 42 points -> confirmed, 60 points",
+        "(cat-grass): unlikely to be chance, 42 points -> unlikely to be chance, 60 points",
         "not listed -> confirmed",
         "accuracy: 89.5% -> 88.3% (change -1.2 points, 95% interval",
         "“lighting” (labelled), largest gap: 6 points -> 22 points",

@@ -118,11 +118,19 @@ def test_an_absence_swaps_the_sides_and_a_few_are_not_none():
     assert "images of “cat” with “collar”, and images of “coffee” without" in said.remedy[0]
 
 
+def test_the_rule_gives_an_unnamed_absence_its_own_rates(tmp_path):
+    absent = make_finding("unnamed pattern 1", lacking=True)
+    rules = make_bundle(tmp_path, findings=[absent]).record.rules
+    (said,) = (rule.sentence for rule in rules if rule.check == "shortcuts")
+    assert "linked to the absence of unnamed pattern 1" in said
+    assert "44% of the time where the pattern is absent, and 2% where it is present" in said
+
+
 def test_page_one_leads_with_a_confirmed_part_of_a_question_that_has_no_figure(tmp_path, read):
     tie = make_finding("unnamed pattern 1a2b", status="inconclusive", effect=None, tie="AA==")
     darker = make_finding("darker", halves=True, part_of=tie.id)
     page = read(make_bundle(tmp_path, findings=[darker, tie]), "summary")
-    assert re.search("decision. Finding 1a: [^.]*darker", page)
+    assert re.search("decision. Finding 1a: [^.]*42 points[^.]*darker", page)
 
 
 def test_the_first_question_leads_everywhere_and_parts_are_not_counted(tmp_path, read, capsys):

@@ -52,7 +52,7 @@ def test_page_one_gives_the_verdict_its_reasons_and_the_next_step(bundle, read):
     for words in ("Verdict Undecided", "Draft: not signed", "over 20 points", "2 findings need"):
         assert words in page
     assert re.search("held for a person's decision.*Next:.*auditor review.*Points are", page)
-    assert "Inconclusive What the model" not in page
+    assert "To be decided What the model" in page
     assert "2,447 possible causes" in page
     assert "under 16 points" in page
     assert "not legal advice, a certificate or a conformity assessment" in page
@@ -279,6 +279,22 @@ def test_page_one_says_which_group_is_worse_off(tmp_path, read, wrong, rate):
     assert ("Chance alone" in said) == (wrong == 1)
 
 
+def test_page_one_names_no_group_where_the_worse_off_one_is_withheld(tmp_path, read):
+    values = ["north"] * 600 + ["east"] * 200 + ["west"] * 200 + ["south"] * 6
+    attributes = measured(values, wrong=[*range(300), *range(600, 620), *range(800, 810)])
+    assert any(cell.covers for cell in attributes[0].cells if cell.group == "north")
+    said = read(make_bundle(tmp_path, attributes=attributes), "worse-off")
+    assert re.search(r"is 4\d[.\d]* points.*some rates are withheld", said)
+    assert "east" not in said
+
+
+def test_a_rule_that_was_not_accepted_is_not_called_a_bias(tmp_path, read):
+    signoff = SignOff([decide("bias", rule="accuracy")])
+    page = read(make_bundle(tmp_path, **factories.FAILING), "summary", signoff=signoff)
+    assert "A reviewer did not accept the result on accuracy." in page
+    assert not re.search("called .* a bias|found a bias|Reviewer: bias", page)
+
+
 @pytest.mark.parametrize(
     ("rule", "free"),
     [
@@ -295,5 +311,7 @@ def test_page_one_names_the_attributes_that_no_rule_judges(rule, free):
         declared_attributes=["age", "lighting"],
         policy=factories.make_policy({"id": "mine"} | rule),
     )
-    said = re.search("No rule judges the groups of (.*?), so", " ".join(blind_spots(record)))
+    said = re.search(
+        r"No rule limits the gap between the groups of (.*?)\.", " ".join(blind_spots(record))
+    )
     assert (said and said[1]) == free

@@ -54,7 +54,7 @@ def test_page_one_counts_the_misses_of_the_positive_class_or_of_both(tmp_path, r
     assert counts in to_markdown(bundle.record, {}, signed=False)
     section = read(bundle, "performance")
     assert "Why a figure for AUC is not assessed: The model gives hard labels only" in section
-    assert "ROC curve" not in section
+    assert "ROC curves and reliability" not in section
 
 
 def test_page_one_singles_out_none_of_a_few_classes(tmp_path, read):

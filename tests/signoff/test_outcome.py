@@ -93,7 +93,9 @@ def test_only_trusted_keys_and_their_dates_count(two_roles, reviewer, owner, tmp
     keys = trust_list(tmp_path, (reviewer, {}), (owner, {"until": days(5)}))
     assert f"Outcome Approved until {day(days(5))}" in checked(two_roles, keys)
     with clock_at(days(31)):
-        assert re.search("Outcome Blocked.*risk ran out", checked(two_roles, reviewer, owner))
+        page = checked(two_roles, reviewer, owner)
+        assert re.search("Outcome Blocked.*risk ran out", page)
+        assert "Nobody decided" not in page
         gate(two_roles, reviewer, owner, code=1)
 
 

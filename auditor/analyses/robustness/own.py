@@ -15,7 +15,8 @@ from auditor.errors import InputError
 from auditor.instruments.images import ImageFile, files_of, open_checked
 from auditor.models.errors import blamed_on_input
 from auditor.models.kinds.python import import_beside
-from auditor.record.digests import digest_bytes, digest_file
+from auditor.record.copying import with_lf
+from auditor.record.digests import digest_bytes
 from auditor.record.phrases import quoted
 from auditor.spec.robustness import OwnChange
 from auditor.spec.schema import Spec
@@ -49,7 +50,11 @@ def _load(
     fix = "The module is looked for beside the spec, then among installed packages."
     with blamed_on_input(where, f"{own.function} cannot be loaded", fix):
         module = import_beside(source, folder)
-        function, code = getattr(module, attribute), digest_file(Path(inspect.getfile(module)))
+        function = getattr(module, attribute)
+        # A package may only pass on a function from another of its files.
+        modules = dict.fromkeys([module, inspect.getmodule(function) or module])
+        files = [Path(name) for each in modules if (name := getattr(each, "__file__", None))]
+        code = digest_bytes(b"".join(with_lf(file.read_bytes()) for file in files))
     one_at_a_time = Lock()
 
     def apply(image: Image, strength: float, _: Generator | None = None) -> Image:

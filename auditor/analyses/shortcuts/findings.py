@@ -19,7 +19,6 @@ from auditor.analyses.shortcuts.sentences import (
     clause,
     images_to_collect,
     measured_sentence,
-    points,
     tie_sentence,
     unknown_sentence,
 )
@@ -30,7 +29,7 @@ from auditor.instruments.pixels import MARKS, lasting_name
 from auditor.record.base import Estimate
 from auditor.record.digests import digest_bytes
 from auditor.record.findings import Finding, NamedBy, Pattern, Status
-from auditor.record.phrases import SAME_SOURCES
+from auditor.record.phrases import SAME_SOURCES, limit_text
 from auditor.stats.within_classes import centre
 from auditor.tasks.outcomes import Outcomes
 
@@ -126,7 +125,8 @@ class Describer:
         name = candidates.items[names.checked[0]] if names.checked else None
         if name and not high:
             name = replace(name, ends=name.ends[::-1])
-        status, when = self._status(effect, split), self.when(name, lacking=lacking)
+        status = self._status(effect, split)
+        when = self.when(name, lacking=lacking, halves=split.halves)
         concept = self._called(name, lacking=lacking) if name else None
         unsaid = {"view"} if pattern.view == "own" else None
         id_ = _id(self.classes[index], concept or pattern.model_dump_json(exclude=unsaid))
@@ -203,8 +203,10 @@ class Describer:
             finding = finding.model_copy(update={"collect": SAME_SOURCES + column})
         return Found(finding, tie.class_index, _sorted_by_name(tie, name), tie.strength, names)
 
-    def when(self, name: Candidate | None, *, lacking: bool = False) -> str:
-        return (self.view.words.which if self.view.words else clause)(name, lacking=lacking)
+    def when(self, name: Candidate | None, *, lacking: bool = False, halves: bool = False) -> str:
+        if self.view.words:
+            return self.view.words.which(name, lacking=lacking)
+        return clause(name, lacking=lacking, halves=halves)
 
     def measured(self, effect: Effect, class_name: str, when: str) -> str:
         if self.view.words:
@@ -303,7 +305,7 @@ class Describer:
         if status == "confirmed":
             return measured
         if status == "cleared":
-            limit = points(self.tolerance)
+            limit = limit_text(self.tolerance, "points")
             return f"{measured} The difference is shown to be within the limit of {limit}."
         if effect.low > self.least:
             return f"{measured} That is measured on only a handful of images."

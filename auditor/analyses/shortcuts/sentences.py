@@ -5,7 +5,7 @@ import re
 from auditor.analyses.shortcuts.candidates import Candidate
 from auditor.analyses.shortcuts.effects import Effect
 from auditor.instruments.pixels import property_named
-from auditor.record.phrases import counted, percent, quoted, roughly
+from auditor.record.phrases import percent, quoted, roughly
 
 _COUNTABLE_KINDS = ("people", "animals", "vehicles")
 IMAGES_TO_COLLECT = 50
@@ -20,8 +20,11 @@ def called(name: Candidate, *, lacking: bool = False) -> str:
     return "no " * lacking + name.name
 
 
-def clause(name: Candidate | None, *, lacking: bool = False) -> str:
+def clause(name: Candidate | None, *, lacking: bool = False, halves: bool = False) -> str:
     """Completes "the model gets 90% right when ..."."""
+    degree = f"the image shows {'less' if lacking else 'more'} of"
+    if name is None and halves:
+        return f"{degree} this unnamed pattern"
     if name is None:
         return f"the image {'lacks' if lacking else 'has'} this unnamed pattern"
     if name.source == "metadata":
@@ -34,13 +37,11 @@ def clause(name: Candidate | None, *, lacking: bool = False) -> str:
     ):
         return f"the image is {called(name, lacking=lacking)}"
     word = called(name)
+    if halves:
+        return f"{degree} {quoted(word)}"
     if name.kind in _COUNTABLE_KINDS and (word[-1] != "s" or word == "bus"):
         return f"{'an' if word[0] in 'aeiou' else 'a'} {word} is {'not ' * lacking}shown"
     return f"the image {'does not show' if lacking else 'shows'} {quoted(word)}"
-
-
-def points(fraction: float) -> str:
-    return counted(abs(round(100 * fraction)), "point")
 
 
 def measured_sentence(

@@ -23,9 +23,8 @@ from auditor.data.boxes.annotations import (
 from auditor.data.images.files import visible_entries, visible_files
 from auditor.data.tables.image_paths import has_image_suffix, tidy_name
 from auditor.errors import InputError
-from auditor.record import phrases
 from auditor.spec.schema import DataSpec
-from auditor.spec.text import check_file, decode, from_file_name, read_text
+from auditor.spec.text import check_file, curly, decode, from_file_name, read_text
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _FIX = "VOC's xmin, ymin, xmax and ymax are corners, in pixels."
@@ -54,7 +53,7 @@ def read_voc(root: Path, data: DataSpec, *, training: bool) -> Annotations:
     subset, subsets = _subset(root, data, training=training), voc_subsets(root)
     stems = _listed(subsets[subset]) if subset else [*files]
     if subset and not training:
-        notes.append(f"The audit used only the part {phrases.quoted(subset)} of {root.name}.")
+        notes.append(f"The audit used only the part {curly(subset)} of {root.name}.")
     parsed = {stem: _read(files[stem], data.encoding) for stem in stems if stem in files}
     boxes = [box for own in parsed.values() for box in own.boxes]
     first = 1 if data.first_pixel is None else data.first_pixel

@@ -22,9 +22,16 @@ from auditor.data.boxes.annotations import (
 )
 from auditor.data.images.files import SUFFIXES, visible_files
 from auditor.errors import InputError
-from auditor.record import phrases
 from auditor.spec.schema import DataSpec
-from auditor.spec.text import absolute_path, check_file, from_file_name, listed, quoted, read_text
+from auditor.spec.text import (
+    absolute_path,
+    check_file,
+    curly,
+    from_file_name,
+    listed,
+    quoted,
+    read_text,
+)
 
 _NO_FILE = "it has no label file, so it stays in the figures with no objects"
 _FIX = "A YOLO row is the class's number, then the centre and the size as fractions of the image."
@@ -52,7 +59,7 @@ def read_yolo(file: Path, data: DataSpec, *, training: bool) -> Annotations:
         decimals = max(decimals, own)
     notes = []
     if len(subsets) > 1 and not training:
-        notes.append(f"The audit used only the part {phrases.quoted(subset)} of {file.name}.")
+        notes.append(f"The audit used only the part {curly(subset)} of {file.name}.")
     if missing := [image for image in images if image.remark]:
         notes.append(_without_label_file(missing, len(images), training=training))
         # As a column, so that the search can tell whether the false boxes lie in these images.

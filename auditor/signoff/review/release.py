@@ -8,7 +8,6 @@ from auditor.policy.judgement import Judgement
 from auditor.record.bundle import Bundle
 from auditor.record.phrases import listing
 from auditor.record.rules import RuleResult
-from auditor.report.findings import called
 from auditor.report.signoff_block import Outcome, SignOff
 from auditor.report.states import rule_state, word
 from auditor.report.tables import finding_numbers, ordered_findings
@@ -79,7 +78,7 @@ class Release:
         biases = {made.finding: made for made in self._signoff.standing if made.decision == "bias"}
         numbers, mains = finding_numbers(record), biases.keys() - {None}
         named = [
-            f"finding {numbers[finding.id]} ({called(finding)})"
+            f"finding {numbers[finding.id]} ({finding.called})"
             for finding in ordered_findings(record)
             if finding.id in biases and biases[finding.id].question not in mains
         ]
@@ -89,7 +88,10 @@ class Release:
             if rule.status == "fail" and not (named and rule.check == "shortcuts")
         ]
         said = [f"A reviewer has called {listing(named, 4)} a bias."] if named else []
-        if failed:
+        refusals = {made.rule for made in self._signoff.standing if made.decision == "bias"}
+        if refused := [rule for rule in failed if rule.id in refusals]:
+            said.append(f"A reviewer did not accept the result of {_rules_on(refused)}.")
+        if failed := [rule for rule in failed if rule.id not in refusals]:
             said.append(f"The results fail {_rules_on(failed)}, {_NOT_WAIVED}.")
         return " ".join(said)
 

@@ -10,10 +10,11 @@ from auditor.data.loading import load_data
 from auditor.instruments.images import files_of
 from auditor.models.detectors.detector import Detector
 from auditor.models.interface import ImageModel, Outputs
-from auditor.record.phrases import counted, names
+from auditor.record.phrases import counted, listing
 from auditor.record.subject import ModelInfo
 from auditor.runtime.cache import Cache
 from auditor.spec.schema import Spec
+from auditor.spec.text import curly
 from auditor.tasks.classifying import model_pass, run_pass
 from auditor.tasks.detection.doubts import doubts
 from auditor.tasks.interface import task_of
@@ -50,7 +51,7 @@ def settle(spec: Spec, model: Detector, data: AuditData, cache: Cache, *, trial:
     if idle:
         warnings.append(
             "Nothing in this report covers these classes of the model: "
-            f"{names(idle, most=_MOST_NAMES)}. The data does not list them, and the model reported "
+            f"{listing(map(curly, idle), _MOST_NAMES)}. The data does not list them, and the model reported "
             f"no such object in {counted(len(rows), 'image')}, so they were not audited."
         )
         model = model.without(idle)
@@ -61,7 +62,7 @@ def settle(spec: Spec, model: Detector, data: AuditData, cache: Cache, *, trial:
     if busy := [name for name in unlisted if ships[name]]:
         warnings.append(
             "The model draws boxes for classes that the data does not list: "
-            f"{names(busy, most=_MOST_NAMES)}. Each counts as a false box. If nobody marked such "
+            f"{listing(map(curly, busy), _MOST_NAMES)}. Each counts as a false box. If nobody marked such "
             "objects in the data, ask the engineer to leave the class out of the audit, with an "
             "empty name in `model.classes`."
         )

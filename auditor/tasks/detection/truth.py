@@ -20,7 +20,7 @@ from auditor.data.truth import TruthReader
 from auditor.errors import InputError
 from auditor.record import phrases
 from auditor.record.digests import digest_bytes
-from auditor.spec.text import listed, loose, quoted
+from auditor.spec.text import curly, listed, loose, quoted
 from auditor.spec.yaml_reader import raise_problems
 from auditor.tasks.truth.class_names import ClassMatcher, UnknownLabelError
 from auditor.tasks.truth.reader import spell_columns_alike
@@ -111,13 +111,15 @@ class DetectionReader(TruthReader):
             ]
         )
         if left_out:
-            each = (f"{phrases.quoted(name)} ({counts[name]:,})" for name in left_out)
+            each = (f"{curly(name)} ({counts[name]:,})" for name in left_out)
             notes.append(
                 "The data marks objects for which the model has no class. These were not audited: "
                 f"{phrases.listing(each, 30)}."
             )
         for position in (n for n, count in Counter(positions.values()).items() if count > 1):
-            names = phrases.names((name for name, n in positions.items() if n == position), most=30)
+            names = phrases.listing(
+                (curly(name) for name, n in positions.items() if n == position), 30
+            )
             notes.append(f"The audit treated the data's labels {names} as one class.")
         return positions
 

@@ -36,7 +36,7 @@ def test_each_kind_of_change_is_named(tmp_path):
         "accuracy: pass -> fail",
         "shortcuts: inconclusive -> absent",
         "(cat-grass): unlikely to be chance, 42 points -> unlikely to be chance, 60 points",
-        "not listed -> confirmed",
+        "not listed -> unlikely to be chance",
         "accuracy: 89.5% -> 88.3% (change -1.2 points, 95% interval",
         "“lighting” (labelled), largest gap: 6 points -> 22 points",
         f"weights_digest: {record.model.weights_digest} -> {'f' * 64}",

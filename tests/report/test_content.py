@@ -31,7 +31,7 @@ def decide(decision, **subject):
     )
 
 
-def measured(values, wrong=(), labels=None, **grouping):
+def measured(values, wrong=(), labels=None, order=None, **grouping):
     labels = np.arange(len(values)) % 2 if labels is None else np.array(labels)
     predictions = labels.copy()
     predictions[list(wrong)] ^= 1
@@ -44,6 +44,7 @@ def measured(values, wrong=(), labels=None, **grouping):
         ),
         [Grouping("lighting", values, **grouping)],
         GroupSettings(four_fifths=True),
+        order=order,
     )
 
 
@@ -281,7 +282,8 @@ def test_page_one_says_which_group_is_worse_off(tmp_path, read, wrong, rate):
 
 def test_page_one_names_no_group_where_the_worse_off_one_is_withheld(tmp_path, read):
     values = ["north"] * 600 + ["east"] * 200 + ["west"] * 200 + ["south"] * 6
-    attributes = measured(values, wrong=[*range(300), *range(600, 620), *range(800, 810)])
+    wrong = [*range(300), *range(600, 620), *range(800, 810)]
+    attributes = measured(values, wrong, order=np.random.default_rng(0).permutation(len(values)))
     assert any(cell.covers for cell in attributes[0].cells if cell.group == "north")
     said = read(make_bundle(tmp_path, attributes=attributes), "worse-off")
     assert re.search(r"is 4\d[.\d]* points.*some rates are withheld", said)

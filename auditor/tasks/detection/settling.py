@@ -51,8 +51,9 @@ def settle(spec: Spec, model: Detector, data: AuditData, cache: Cache, *, trial:
     if idle:
         warnings.append(
             "Nothing in this report covers these classes of the model: "
-            f"{listing(map(curly, idle), _MOST_NAMES)}. The data does not list them, and the model reported "
-            f"no such object in {counted(len(rows), 'image')}, so they were not audited."
+            f"{listing(map(curly, idle), _MOST_NAMES)}. The data does not list them, and the "
+            f"model reported no such object in {counted(len(rows), 'image')}, so they were not "
+            "audited."
         )
         model = model.without(idle)
         data = load_data(truth_reader(spec, model.info.classes), cache=cache)
@@ -62,9 +63,9 @@ def settle(spec: Spec, model: Detector, data: AuditData, cache: Cache, *, trial:
     if busy := [name for name in unlisted if ships[name]]:
         warnings.append(
             "The model draws boxes for classes that the data does not list: "
-            f"{listing(map(curly, busy), _MOST_NAMES)}. Each counts as a false box. If nobody marked such "
-            "objects in the data, ask the engineer to leave the class out of the audit, with an "
-            "empty name in `model.classes`."
+            f"{listing(map(curly, busy), _MOST_NAMES)}. Each counts as a false box. If nobody "
+            "marked such objects in the data, ask the engineer to leave the class out of the "
+            "audit, with an empty name in `model.classes`."
         )
     return Settled(model, data, outputs, rows, warnings)
 

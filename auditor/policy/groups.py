@@ -175,7 +175,7 @@ def _one_attribute(
     by_class = rule.check in ("gap", "worst_group") and rule.over != "mean"
     unsettled, counting = unsettled_parts(limit, figures), Counting.of(measurements)
     own = figures.get(worst or "")
-    rates = own and rates_behind(rule.check, own.value, attribute, worst or "", counting)
+    rates = rates_behind(rule.check, own.value, attribute, worst or "", counting) if own else None
     if rates and rule.over == "mean":
         remarks.insert(0, f"The class with the worst result is {quoted(worst or '')}. {rates}")
     is_told = rule.over != "mean" and own and figure and math.isclose(own.value, figure.value)

@@ -145,9 +145,7 @@ def test_the_bias_is_named(draft, reviewer):
 def test_a_hold_names_the_finding_that_was_left(draft, reviewer):
     review(draft, on("cat-grass"))
     page = sign(draft, reviewer, "compliance")
-    assert re.search(
-        "Held.*Nobody decided on finding 2. Finding 2: .{,120}table.*1 not decided", page
-    )
+    assert re.search("Held.*Nobody decided on finding 2. Finding 2: Table.*1 not decided", page)
     assert "to be decided" not in page.lower()
 
 

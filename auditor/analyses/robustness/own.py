@@ -53,8 +53,8 @@ def _load(
         function = getattr(module, attribute)
         # A package may only pass on a function from another of its files.
         modules = dict.fromkeys([module, inspect.getmodule(function) or module])
-        files = [Path(name) for each in modules if (name := getattr(each, "__file__", None))]
-        code = digest_bytes(b"".join(with_lf(file.read_bytes()) for file in files))
+        files = [Path(file) for each in modules if (file := getattr(each, "__file__", None))]
+        code = digest_bytes(b"".join(with_lf(path.read_bytes()) for path in files))
     one_at_a_time = Lock()
 
     def apply(image: Image, strength: float, _: Generator | None = None) -> Image:

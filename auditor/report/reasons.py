@@ -75,7 +75,7 @@ def _draft(judgement: Judgement, signoff: SignOff) -> Lead:
         return reason.lead("The release is held for a person's decision.", f"{step} {review}")
     step = f"A reviewer signs, to approve or to reject. {review}"
     if record.verdict == "pass":
-        return Lead("The results meet every rule of the policy.", "", step)
+        return Lead(_all_met(record), "", step)
     return Lead(
         "Everything that was open has a decision, which counts once it is signed.", "", step
     )
@@ -97,7 +97,7 @@ def _signed(record: Record, signoff: SignOff, outcome: Outcome) -> Lead:
     if outcome.state == "approved":
         return Lead(
             headline,
-            "The results meet every rule of the policy."
+            _all_met(record)
             if record.verdict == "pass"
             else (
                 "The results alone did not meet the policy. The reviewers' decisions allow the "
@@ -110,6 +110,11 @@ def _signed(record: Record, signoff: SignOff, outcome: Outcome) -> Lead:
     reason = reason or "No trusted key approved the earlier audit with which this one is compared."
     why = "the policy is not met" if outcome.state == "blocked" else "something is still unsettled"
     return Lead(f"{outcome.headline}: it is signed, but {why}.", reason, _NEW_AUDIT, in_points)
+
+
+def _all_met(record: Record) -> str:
+    is_partial = "rule_not_applied" in record.warning_codes.values()
+    return f"The results meet every rule {'that was applied' if is_partial else 'of the policy'}."
 
 
 def _biases(record: Record, signoff: SignOff) -> str:

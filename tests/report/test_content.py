@@ -79,6 +79,7 @@ def test_a_rule_that_was_not_applied_is_on_page_one(tmp_path, read):
     policy = factories.make_policy({"id": "accuracy", "check": "accuracy", "min": 0.5}, idle)
     bundle = make_bundle(tmp_path, **factories.PERFORMANCE_ONLY | {"policy": policy})
     assert "One rule of the policy was not applied" in read(bundle, "summary")
+    assert "meet every rule that was applied" in read(bundle, "summary")
     assert "“any-gap” was not applied" in read(bundle, "limits")
     assert "any-gap" not in read(bundle, "summary")
 

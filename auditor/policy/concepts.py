@@ -207,7 +207,9 @@ def _open_findings(asked: list[Question], limit: Limit, own: Measurements) -> li
 
 
 def _collect(finding: Finding) -> str | None:
-    return finding.collect if finding.status == "inconclusive" else None
+    if finding.status != "inconclusive" or not finding.collect:
+        return None
+    return f"The finding on {finding.called} is inconclusive. {finding.collect}"
 
 
 def _blind_spots(search: Search, limit: Limit, own: Measurements) -> list[Obstacle]:
@@ -367,7 +369,9 @@ def _with_rates(finding: Finding, own: Measurements) -> str:
             continue
         if not math.isclose(each.rate_with - each.rate_without, effect, abs_tol=5e-4):
             continue
-        among = quoted(finding.class_) if each.among == "own" else "other classes"
+        others = [row.class_ for row in own.performance.classes if row.class_ != finding.class_]
+        among = "other classes" if others[1:] else names(others)
+        among = quoted(finding.class_) if each.among == "own" else among
         event = f"On images of {among}, the model gives that answer"
         feature = "the pattern" if finding.unnamed else "this feature"
         if finding.named_by == "word" or (finding.lacking and not finding.unnamed):

@@ -218,7 +218,7 @@ def against(
             status,
             [measured, f"The whole interval is {side} the policy's {bound}."],
             figure,
-            f"{limit.remedy} Otherwise, a reviewer must accept the risk and record why.",
+            f"{limit.remedy} Until then, it can be released only if a reviewer accepts the risk.",
         )
     across = f"The true figure could be on either side of the policy's {bound}."
     if status == "pass":

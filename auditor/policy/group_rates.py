@@ -53,4 +53,6 @@ def _rates(
             for group, own in measures.items()
             if own.specificity and own.specificity.value is not None
         }
-        yield f"wrongly answers {name} for", "images of other classes", wrong
+        other, *more = {cell.class_ for cell in attribute.cells} - {class_} or {""}
+        whose = "other classes" if more or not other else quoted(other)
+        yield f"wrongly answers {name} for", f"images of {whose}", wrong

@@ -228,7 +228,7 @@ def against(
         outcome = Outcome("inconclusive", measured, figure)
     elif limit.is_broken_by(figure.value):
         step = (
-            f"{limit.remedy} The measured figure is already beyond the limit. If that figure is "
+            f"{limit.remedy} The measured figure already misses the limit. If that figure is "
             "right, more images can only turn this result into a fail."
         )
         step += " With few images, chance alone can make a figure of this kind look worse." * skewed

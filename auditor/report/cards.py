@@ -323,16 +323,20 @@ def _excess(finding: Finding) -> str:
             f"The audit could not compare the model's answers with the true classes. {why}".strip()
         )
     answer, (having, lacking) = quoted(finding.class_), side_titles(finding).values()
-    favours = f"is not shown to favour {answer} more"
+    first, second = rates.said_with - rates.true_with, rates.said_without - rates.true_without
+    favours = f"That does not show that it favours {answer} more in one set"
     if (excess.low or 0) > 0 or (excess.high or 0) < 0:
-        favours = f"favours {answer} {'more' if excess.value > 0 else 'less'}"
+        which = "first" if excess.value > 0 else "second"
+        favours = f"It therefore favours {answer} more in the {which} set"
     upshot = (
-        f"Measured against what is true in each set, the model {favours} in the first set than in "
-        f"the second. The difference is {in_points(excess)}."
+        f"So the model says {answer} {_than_is_true(first)} in the first set, and "
+        f"{_than_is_true(second)} in the second. {favours}. The first minus the second is "
+        f"{in_points(excess)}."
     )
     if (excess.low or 0) > 0 and finding.advice != "shortcut":
         upshot += " Sound models can show this too, so it does not prove a shortcut."
-    opening = "Here the images are split at one level for all classes. " * finding.halves
+    opening = "For the next counts, all the images are split in two, whatever their class. "
+    opening *= finding.halves
     if finding.tie and not finding.comparisons:
         opening = "These counts cover the two classes that it separates. "
     return opening + (
@@ -341,6 +345,12 @@ def _excess(finding: Finding) -> str:
         f"{rates.n_without:,} {lacking}, {percent(rates.true_without)} are truly {answer}, and "
         f"the model says so for {percent(rates.said_without)}. {upshot}"
     )
+
+
+def _than_is_true(difference: float) -> str:
+    if not (points := round(100 * difference)):
+        return "about as often as is true"
+    return f"{counted(abs(points), 'point')} too {'often' if points > 0 else 'seldom'}"
 
 
 def _how_to_tell(finding: Finding) -> str:

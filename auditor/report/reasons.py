@@ -64,7 +64,7 @@ def _draft(judgement: Judgement, signoff: SignOff) -> Lead:
         stated = {rule.id: rule for rule in record.policy.rules}
         if any(is_beyond(rule, stated.get(rule.id)) for rule in unsettled):
             step = (
-                "A measured figure is already beyond its limit. Fix the model and audit it again, "
+                "A measured figure already misses its limit. Fix the model and audit it again, "
                 "or "
                 "have a reviewer accept the risk."
             )

@@ -45,6 +45,10 @@ class Standing(NamedTuple):
     def is_plain_pass(self) -> bool:
         return self.state == self.measured == "pass"
 
+    @property
+    def in_brief(self) -> str:
+        return f"{topic(self.result)} ({counted_word(self.state)})"
+
 
 def standings(record: Record, signoff: SignOff) -> list[Standing]:
     outcome, rows = signoff.outcome, []
@@ -148,8 +152,12 @@ def worse_off(record: Record) -> str:
     if not gaps:
         return ""
     gap, name, owner, attribute = max(gaps, key=lambda each: each[0].value or 0)
-    by = attribute.name + ", model-labelled" * (attribute.source != "labelled")
-    chance = " Chance alone could explain this gap." * (not gap.low)
+    by = f"{listing(attribute.crosses)} together" if attribute.crosses else attribute.name
+    by += ", model-labelled" * (attribute.source != "labelled")
+    remarks = " Chance alone could explain this gap." * (not gap.low)
+    limits = [r for r in record.policy.rules if isinstance(r, GroupRule) and r.check == "gap"]
+    if attribute.crosses and limits and not any(judged_attributes(r, [attribute]) for r in limits):
+        remarks += " The policy's limit on gaps does not apply to these combined groups."
     rates = [
         (cell.recall, cell.group)
         for cell in attribute.cells
@@ -161,13 +169,13 @@ def worse_off(record: Record) -> str:
         return (
             f"The largest gap between groups ({by}) is {amount(gap.value, 'points')}, for "
             f"{quoted(owner or name)}. The worse-off group is not named here, because some rates "
-            f"are withheld to protect a very small group.{chance}"
+            f"are withheld to protect a very small group.{remarks}"
         )
     share = f"{amount(low)} of that group's {quoted(owner or name)}"
     does = f"finds {share} objects" if detector else f"gets {share} images right"
     return (
         f"In the largest gap measured, the group {quoted(worst)} ({by}) is worse off. The model "
-        f"{does}, against {amount(high, beside=low)} for {quoted(best)}.{chance}"
+        f"{does}, against {amount(high, beside=low)} for {quoted(best)}.{remarks}"
     )
 
 

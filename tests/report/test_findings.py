@@ -45,9 +45,9 @@ def test_an_unclear_intervention_gets_one_line(tmp_path, read):
     finding = make_finding()
     tried = Intervention(finding=finding.id, result="unclear", sentence="A long account.", n=60)
     bundle = make_bundle(tmp_path, findings=[finding], interventions=[tried])
-    assert read(bundle, "finding-1").endswith(
-        "was unclear. Editing 60 images did not settle whether the model really uses it."
-    )
+    text = read(bundle, "finding-1")
+    assert re.search("was unclear. The audit edited 60 images.*change the rates above.$", text)
+    assert "A long account" not in text
 
 
 def test_the_search_says_what_it_tried_and_could_have_found(tmp_path, read):

@@ -118,7 +118,7 @@ def test_a_signed_page_shows_the_decisions(two_roles, reviewer):
     page = sign(two_roles, reviewer, "compliance")
     assert "to be decided" not in page.lower()
     assert re.search(r"(\d) rules: \1 passed. These are the results after", page)
-    assert re.search("PassWhat the model relies on: .*As measured: inconclusive", page)
+    assert re.search("PassWhat the model relies on: .*Before the decisions: inconclusive", page)
     assert "Reviewer: legitimate feature" in page
 
 
@@ -126,7 +126,7 @@ def test_a_waived_rule_is_not_shown_as_passed(tmp_path, reviewer):
     bundle = make_bundle(tmp_path / "bundle", **factories.FAILING).path
     review(bundle, waive("accuracy"))
     page = sign(bundle, reviewer, "compliance")
-    assert re.search("1 waived.*WaivedAccuracy: .*As measured: fail", page)
+    assert re.search("1 waived.*WaivedAccuracy: .*Before the decisions: fail", page)
     ending = gate(bundle, reviewer, code=0).splitlines()[-2:]
     assert ending == [
         "Measured verdict, before decisions: fail",
@@ -140,6 +140,15 @@ def test_the_bias_is_named(draft, reviewer):
     page = sign(draft, reviewer, "compliance")
     assert re.search("Blocked.*called finding 2 .“table”, for “coffee”. a bias", page)
     assert page.index("Finding 2") < page.index("Finding 1")
+
+
+def test_the_section_on_rules_agrees_with_page_one(draft, reviewer):
+    review(draft, on("cat-grass", "bias"))
+    sign(draft, reviewer, "compliance", "reject")
+    rules = (draft / "report.html").read_text(encoding="utf-8").partition('id="rule-1"')[2]
+    first = " ".join(re.sub("<[^>]+>", " ", rules.partition('id="rule-2"')[0]).split())
+    assert re.search("Fail What the model.*After the decisions: .*a bias.*Before the", first)
+    assert "Next step" not in first
 
 
 def test_a_hold_names_the_finding_that_was_left(draft, reviewer):

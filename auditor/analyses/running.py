@@ -24,7 +24,7 @@ _PASSED_OVER = (
 )
 _OTHER_ERRORS = (
     f"To save time, the audit does this only for the {FEW_KINDS_OF_ERROR} most common kinds of "
-    "error, or for those that its settings name under `focus`."
+    "error among the classes with enough images, or for those that its settings name under `focus`."
 )
 
 

@@ -192,14 +192,16 @@ def _open_findings(asked: list[Question], limit: Limit, own: Measurements) -> li
                 f"{_links(pointed, own)}."
             )
         if rest := [finding for finding in unsure if finding not in pointed]:
-            said.append(f"These images cannot show whether there is a link {_links(rest, own)}.")
+            said.append(
+                f"These images cannot settle the size of a possible link {_links(rest, own)}."
+            )
         collect = next(filter(None, map(_collect, unsure)), None)
         step = f"{review} {collect}" if collect and not measured else collect or review
         place = 0 if holding[0] in pointed else len(obstacles)
         obstacles.insert(place, Obstacle("inconclusive", said, step))
     if parts := sum(len(question.parts) for question in asked):
         sentence = (
-            f"A reviewer has {counted(len(asked), 'finding')} to decide on, and that also covers "
+            f"Deciding on {'these findings' if asked[1:] else 'this finding'} also covers "
             f"{counted(parts, 'related finding')}."
         )
         obstacles.append(Obstacle("inconclusive", sentence, obstacles[0].next_step))

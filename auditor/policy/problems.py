@@ -263,7 +263,7 @@ def _why_a_pass_shows_nothing(rule: Rule, own: Measurements) -> Obstacle | None:
         return Obstacle("inconclusive", f"The model never gives this label in {never}.", step)
     if rule.check in _CARRIED_BY_ABSENCE and (performance.mean_recall.low or 0) <= 1 / 2:
         sentence = (
-            "The audit cannot show that the model finds this label better than guessing does."
+            "At its threshold, the model is not shown to find this label better than guessing does."
         )
         return Obstacle("inconclusive", sentence, step)
     return None

@@ -46,6 +46,7 @@ def check_robustness(rule: RobustnessRule, measurements: Measurements) -> RuleRe
     if rule.strengths:
         stated = (f"{k} {listing([f'{s:g}' for s in v])}" for k, v in rule.strengths.items())
         demand += f" The policy sets how strong the changes are: {'; '.join(stated)}."
+        demand += " The appendix on robustness says what each strength means."
     outcome = unknown_class(rule, measurements) or _judge(rule, limit, measurements)
     return outcome.result(rule, demand=demand, limit=rule.max)
 

@@ -7,6 +7,7 @@ the fields that it reads.
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from auditor.record.base import Estimate
 from auditor.record.evidence import FindingEvidence
 from auditor.record.findings import Finding
 from auditor.record.phrases import (
@@ -152,8 +153,8 @@ def _name(finding: Finding, cases: str = "images") -> str:
     elif finding.unnamed:
         said = [
             f"These {cases} have something in common, but the audit found no name for it. A person "
-            "who knows such images may see what it is in the pictures, and can name it in the "
-            "review."
+            "who knows such images may see what it is in the pictures. A reviewer can give it a "
+            "name before signing."
         ]
     if others := finding.words[1:]:
         kind = f"names that fit the same {cases}" if finding.named_by else "words for it"
@@ -198,7 +199,7 @@ def _groups(finding: Finding, record: Record, cases: str = "images") -> list[str
         )
     # Groups are compared within classes, where a tie hardly varies.
     if finding.advice and record.declared_attributes and not (said or finding.tie):
-        return ["The audit found no link between it and any of the groups that it compared."]
+        return ["The audit could not show a link between it and any group that it compared."]
     return said
 
 
@@ -210,7 +211,7 @@ def _harm(finding: Finding) -> list[str]:
     def tell(is_own: bool, whose: str, *sides: tuple[float, int | None, str]) -> None:
         wrong = [(1 - rate if is_own else rate, n, title) for rate, n, title in sides]
         (most, n, worse), (least, m, better) = sorted(wrong, key=lambda side: -side[0])
-        verb = "misses" if is_own else f"wrongly says {answer} for"
+        verb = "is wrong on" if is_own else f"wrongly says {answer} for"
         first = counted(n, "image") if n else "images"
         text = (
             f"The model {verb} {percent(most)} of the {first} of {whose} {worse}, against "
@@ -324,14 +325,16 @@ def _excess(finding: Finding) -> str:
         )
     answer, (having, lacking) = quoted(finding.class_), side_titles(finding).values()
     first, second = rates.said_with - rates.true_with, rates.said_without - rates.true_without
-    favours = f"That does not show that it favours {answer} more in one set"
-    if (excess.low or 0) > 0 or (excess.high or 0) < 0:
-        which = "first" if excess.value > 0 else "second"
-        favours = f"It therefore favours {answer} more in the {which} set"
+    favours = f"That does not show that it favours {answer} more in one set. The sets differ"
+    by = excess
+    if (excess.low or 0) > 0:
+        favours = f"It therefore favours {answer} more in the first set,"
+    elif excess.low is not None and excess.high is not None and excess.high < 0:
+        favours = "That shows no overuse of this feature: the first figure is the lower one,"
+        by = Estimate(value=-excess.value, low=-excess.high, high=-excess.low)
     upshot = (
         f"So the model says {answer} {_than_is_true(first)} in the first set, and "
-        f"{_than_is_true(second)} in the second. {favours}. The first minus the second is "
-        f"{in_points(excess)}."
+        f"{_than_is_true(second)} in the second. {favours} by {in_points(by)}."
     )
     if (excess.low or 0) > 0 and finding.advice != "shortcut":
         upshot += " Sound models can show this too, so it does not prove a shortcut."
@@ -380,8 +383,8 @@ def _remedy(finding: Finding, record: Record) -> Iterator[str]:
         said.append("The present sources have almost none, so you may need other sources.")
     elif finding.skew and finding.skew.answer == "no":
         said.append(
-            "Look for them in other sources. Retraining on the present images with `auditor "
-            "mitigate` may not help, because they show no strong link to undo."
+            "The present training images do not explain the link, so look in other sources, and "
+            "check whether another finding is the real cause. `auditor mitigate` may not help."
         )
     elif finding.recognisable and not finding.withheld:
         needs = "" if record.data.train_digest else ", once the settings name them in `data.train`"

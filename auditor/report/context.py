@@ -90,7 +90,9 @@ def _results(
 ) -> dict[str, Any]:
     """Those of the whole record, or of one problem with its `share` of the room for pictures."""
     record = judgement.record
-    findings = tables.ordered_findings(record)
+    findings, numbers = tables.ordered_findings(record), tables.finding_numbers(record)
+    place = {id_: at for at, id_ in enumerate(numbers)}
+    findings.sort(key=lambda finding: place[finding.id])
     parts_of = {each.finding.id: each.parts for each in questions(record, signoff.decisions)}
     cards = [f for f in findings if f.status != "cleared" and f.id in parts_of][: edition.findings]
     on_cards = [finding.id for first in cards for finding in (first, *parts_of[first.id])]
@@ -121,7 +123,7 @@ def _results(
         ],
         "findings": findings,
         "finding_by_id": {finding.id: finding for finding in findings},
-        "finding_numbers": tables.finding_numbers(record),
+        "finding_numbers": numbers,
         "cards": cards,
         "parts_of": parts_of,
         "on_cards": on_cards,

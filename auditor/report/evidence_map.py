@@ -40,10 +40,10 @@ _NAMES: dict[Holding, str] = {
     "groups": "results by group",
     "robustness": "results on altered images (robustness)",
     "findings": "the search for shortcuts",
-    "keywords": "words that describe each class",
+    "keywords": "words that describe classes",
     "pictures": "example pictures",
     "controls": "checks of the audit's own methods",
-    "decisions": "reviewers' decisions",
+    "decisions": "reviewers' decisions on findings or rules",
     "signatures": "signatures",
 }
 

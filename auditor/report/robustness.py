@@ -125,9 +125,15 @@ def _by_strength(
         said += fragile_group(chain(*steps[:held]), limit.at)
     if held not in (len(steps), failed):
         unsettled = [row.class_ for row, t in steps[held] if largest_fall([t]).high > limit.at]
+        # Its own interval can be past the limit, where the bound for many falls is not.
+        likely = [row.class_ for row, t in steps[held] if (t.fall.low or 0) > limit.at]
+        when = f"When images are {steps[held][0].trial.done},"
         said.append(
-            f"When images are {steps[held][0].trial.done}, the sample is too small to show "
-            f"whether the recall of {names(unsettled, last='or')} falls by more than {limit}."
+            f"{when} the recall of {names(likely)} probably falls by more than {limit}. Among the "
+            "many falls that were measured, that could still be chance."
+            if likely
+            else f"{when} the sample is too small to show whether the recall of "
+            f"{names(unsettled, last='or')} falls by more than {limit}."
         )
     if failed is not None:
         row, trial = stated = max(steps[failed], key=lambda one: one.trial.at_least)
@@ -178,14 +184,14 @@ def line_colour(position: int) -> str:
 def curve(series: Series) -> Markup:
     """Each class's fall by strength, with its intervals, over the range that is tolerated."""
     falls = [trial.fall for step in series.steps for _, trial in step]
-    ends = [end for fall in falls for end in (fall.value, fall.high)]
+    ends = [end for fall in falls for end in (fall.low, fall.value, fall.high)]
     scale = Scale.covering([*ends, series.tolerance], steps=4)
 
     def x(step: int) -> float:
         return round(_LEFT + 8 + step * (_WIDTH - _LEFT - 26) / len(series.steps), 1)
 
     def y(fall: float | None) -> float:
-        share = (max(fall or 0, scale.low) - scale.low) / (scale.high - scale.low)
+        share = ((fall or 0) - scale.low) / (scale.high - scale.low)
         return round(_TOP + share * (_HEIGHT - _TOP - _BOTTOM), 1)
 
     size = f'width="{_WIDTH - _LEFT}" height="{y(series.tolerance) - _TOP:.1f}"'

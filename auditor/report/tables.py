@@ -71,16 +71,19 @@ def ordered_findings(record: Record) -> list[Finding]:
 
 
 def finding_numbers(record: Record) -> dict[str, str]:
-    """By id: "1", "2" and so on, and "1a" or "1b" for one that is related to finding 1."""
+    """By id and in order: "1", then "1a" and "1b" for those related to finding 1, then "2"."""
     findings = ordered_findings(record)
-    mains = {f.id for f in findings if f.is_open and not f.part_of}
-    related = [f for f in findings if f.is_open and f.part_of in mains]
-    ids = {f.id for f in related}
-    numbers = {f.id: str(n) for n, f in enumerate((f for f in findings if f.id not in ids), 1)}
-    letters: defaultdict[str, Iterator[str]] = defaultdict(_letters)
-    for finding in related:
-        main = numbers[finding.part_of or ""]
-        numbers[finding.id] = main + next(letters[main])
+    related: dict[str, list[str]] = {f.id: [] for f in findings if f.is_open and not f.part_of}
+    mains = []
+    for finding in findings:
+        is_related = finding.is_open and finding.part_of in related
+        (related[finding.part_of or ""] if is_related else mains).append(finding.id)
+    numbers = {}
+    for number, main in enumerate(mains, 1):
+        numbers[main] = str(number)
+        numbers |= {
+            id_: f"{number}{s}" for id_, s in zip(related.get(main, []), _letters(), strict=False)
+        }
     return numbers
 
 

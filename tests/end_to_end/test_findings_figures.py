@@ -155,4 +155,4 @@ def test_a_findings_totals_do_not_give_a_tiny_group_back(project, at_night):
     (finding,) = (f for f in done.record["findings"] if "shift = " in f["concept"])
     assert (finding["amplification"], finding["rates"]) == (None, [])
     assert finding["excess"]["value"] is None
-    assert "found no link between it and any" not in done.read("report.html")
+    assert "could not show a link between it and any" not in done.read("report.html")

@@ -238,7 +238,7 @@ def test_a_class_that_the_data_does_not_list(tmp_path):
     assert inputs.model.info.classes == ["ant", "bee", "cat"]
     assert given(inputs) == OBJECTS
     assert inputs.data.audit.labels.tolist() == [[1, 1, 0]] * 4
-    assert warned(inputs, "covers these classes of the model: “hat”")
+    assert warned(inputs, "covers these further outputs of the model: “hat”")
 
     inputs = saved(tmp_path, [*boxes, hat | {"score": 0.5}], classes=classes)
     assert (0, "hat", hat["bbox"]) in given(inputs)

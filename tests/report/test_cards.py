@@ -54,8 +54,8 @@ def test_a_card_gives_four_answers_in_plain_figures(tmp_path, read, edition):
         "Points to a shortcut",
         "“light” of “skin” (model-labelled): 54% of that group's images",
         "wrongly says “cat” for 26% of the 100 images of “coffee” where “gender” is “female”, "
-        "against 9% of the 110 where “gender” is not “female”. The model misses 10% of the 110 "
-        "images of “cat” where “gender” is not “female”, against 2% of the 100 where",
+        "against 9% of the 110 where “gender” is not “female”. The model is wrong on 10% of the "
+        "110 images of “cat” where “gender” is not “female”, against 2% of the 100 where",
         "Probably. In training, it is more common in “cat” than in other classes.",
         "50% are truly “cat”, and the model says “cat” for 62%",
         "images of “cat” where “gender” is not “female”, and images of “coffee” where",
@@ -143,7 +143,7 @@ def test_the_first_question_leads_everywhere_and_parts_are_not_counted(tmp_path,
         assert words in page
     assert "skirt" not in page
     (rule,) = (rule for rule in bundle.record.rules if rule.check == "shortcuts")
-    assert re.search("female.*grass.*2 findings to decide on.*covers 1 related", rule.sentence)
+    assert re.search("female.*grass.*these findings also covers 1 related", rule.sentence)
     assert rule.findings == [finding.id for finding in findings]
     assert "Finding 1a: “skirt”" in read(bundle, "finding-1", output_limits.PDF)
     print_outcome(bundle)

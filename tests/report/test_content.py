@@ -242,7 +242,7 @@ def test_a_thousand_classes_stay_under_ten_megabytes(tmp_path, read):
     page = render_html(bundle)
     assert len(page.encode()) < 10_000_000
     assert "Class “class 999”" in page
-    shown = int(re.search(r"This file shows (\d+) example pictures", page)[1])
+    shown = int(re.search(r"This file shows at least (\d+) example pictures", page)[1])
     assert shown == len(re.findall('alt="[^"]*picture of class', page.partition("<main>")[2]))
     assert "Not shown here: 960 more classes" in read(bundle, "performance", output_limits.RECORD)
 

@@ -50,7 +50,7 @@ def settle(spec: Spec, model: Detector, data: AuditData, cache: Cache, *, trial:
     idle = [name for name in unlisted if not ships[name] and name not in asked]
     if idle:
         warnings.append(
-            "Nothing in this report covers these classes of the model: "
+            "Nothing in this report covers these further outputs of the model: "
             f"{listing(map(curly, idle), _MOST_NAMES)}. The data does not list them, and the "
             f"model reported no such object in {counted(len(rows), 'image')}, so they were not "
             "audited."

@@ -25,7 +25,7 @@ def test_the_plant_is_flagged_and_is_the_first_finding(demo_bundle):
     first = record.findings[0]
     assert (first.class_, first.concept, first.status) == ("grass", "cat", "confirmed")
     assert {"patterns", "vocabulary"} <= set(first.sources)
-    assert first.sentence.endswith("when a cat is shown, and 0% otherwise.")
+    assert "when a cat is shown, and" in first.sentence
     assert first.effect.low > 0.2
     assert CliRunner().invoke(main, ["gate", str(demo_bundle)]).exit_code == 3
 

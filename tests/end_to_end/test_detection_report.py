@@ -27,8 +27,8 @@ HOSTILE = "=<img src=x onerror=1>|{{ 7*7 }}"
 RECALL = {"id": "found", "check": "recall", "min": 0.3}
 SHORTCUTS = {"id": "causes", "check": "shortcuts", "max_effect": 0.2}
 CLASSIFIERS_WORDS = re.compile(
-    r"accuracy|confusion|sensitivity|specificity|predictive value|false alarms? on|% sure|says:"
-    r"|images (of|that are given) (each class|“)|images recognised",
+    r"accuracy|confusion|sensitivity|specificity|predictive value|false alarms? on|truly:|says:"
+    r"|with a probability of|images (of|that are given) (each class|“)|images recognised",
     re.IGNORECASE,
 )
 

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_limits
 
 from auditor.analyses.shortcuts.effects import measure_effect
 from auditor.analyses.shortcuts.patterns import find_patterns, packed, unpacked
@@ -168,3 +169,12 @@ def test_any_vectors_give_finite_patterns_that_survive_packing(seed, n, classes,
     rng = np.random.default_rng(seed)
     for pattern in find_patterns(rng.normal(0, spread, (n, 6)), rng.integers(classes, size=n)):
         assert unpacked(packed(pattern)) == pytest.approx(pattern / abs(pattern).max(), abs=0.004)
+
+
+def test_the_number_of_threads_changes_no_pattern():
+    vectors, labels = np.random.default_rng(0).normal(size=(440, 768)), np.arange(440) % 2
+    found = []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            found.append(find_patterns(vectors, labels))
+    assert np.array_equal(*found)

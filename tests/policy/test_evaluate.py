@@ -280,7 +280,7 @@ def test_a_figure_is_not_rounded_onto_its_limit():
     ("check", "said"),
     [
         ("gap", "recognises 95% of the images of “dog” in the group “day” of “light”, and 70% in"),
-        ("equalized_odds", "wrongly answers “cat” for 30% of the images of other classes in"),
+        ("equalized_odds", "wrongly answers “cat” for 30% of the images of “dog” in"),
         ("demographic_parity", "56% of the images in the group “night” of “light”, and 47.5% in"),
     ],
 )

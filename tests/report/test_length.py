@@ -50,3 +50,17 @@ def test_an_intersection_that_a_rule_judges_keeps_its_table(tmp_path, read):
     groups = read(bundle, "groups", output_limits.PDF)
     assert f"Groups by “{attributes[-1].name}”" in groups
     assert "which no rule judges" not in groups
+
+
+def test_a_crowded_page_one_gives_up_its_pictures_and_counts_what_it_leaves(tmp_path, real_pdfs):
+    needs.font("Noto Sans")
+    warnings = [f"Warning {n} is {'very ' * 110}long." for n in range(5)]
+    bundle = make_bundle(tmp_path, warnings=warnings, **factories.FAILING)
+    on_screen, on_paper = (
+        render_html(bundle, edition).partition("</header>")[0]
+        for edition in (output_limits.HTML, output_limits.PDF)
+    )
+    assert ("<img" in on_screen, "<img" in on_paper) == (True, False)
+    left = 5 - on_paper.count("very long.")
+    assert f"And {left} more warning" in on_paper
+    assert len(PdfReader(io.BytesIO(pdf.to_pdf(on_paper, undrawable=set()))).pages) == 1

@@ -17,6 +17,14 @@ def find_patterns(
 ) -> Floats:
     """Return patterns by features: the independent components of the scorer's image vectors, less
     their class's mean. Each one's scores have a spread of 1, with the longer tail on top."""
+    from threadpoolctl import threadpool_limits
+
+    # ICA magnifies rounding, which depends on the number of threads. The findings must not.
+    with threadpool_limits(1, user_api="blas"):
+        return _components(embeddings, labels, counts)
+
+
+def _components(embeddings: Floats, labels: Ints, counts: tuple[int, ...]) -> Floats:
     from sklearn.decomposition import FastICA
     from sklearn.exceptions import ConvergenceWarning
 

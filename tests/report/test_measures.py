@@ -60,7 +60,7 @@ def test_page_one_counts_the_misses_of_the_positive_class_or_of_both(tmp_path, r
 def test_page_one_singles_out_none_of_a_few_classes(tmp_path, read):
     page = read(make_bundle(tmp_path, record_of(lesions("mole", "wart"))), "summary")
     assert "“cancer”: 35 of 105 missed, 200 false alarms." in page
-    figures = page.partition(" The policy's rules ")[0]
+    figures = page.partition("Next:")[2].partition(" The policy's rules ")[0]
     assert figures.count("“mole”") == figures.count("“wart”") == 1
 
 

@@ -74,7 +74,7 @@ def finding_numbers(record: Record) -> dict[str, str]:
     """By id and in order: "1", then "1a" and "1b" for those related to finding 1, then "2"."""
     findings = ordered_findings(record)
     related: dict[str, list[str]] = {f.id: [] for f in findings if f.is_open and not f.part_of}
-    mains = []
+    mains: list[str] = []
     for finding in findings:
         is_related = finding.is_open and finding.part_of in related
         (related[finding.part_of or ""] if is_related else mains).append(finding.id)

@@ -15,6 +15,7 @@ BURNED_IN_TEXT = (
 SAME_SOURCES = (
     "Collect images of every class from the same sources, made and saved in the same way."
 )
+UNSETTLED = "With these images, the true difference could be small or large."
 FAILED = {"object": "missed", "box": "false"}
 """What a case is, where the model fails on it."""
 _MOST_DIGITS = 6

@@ -13,6 +13,7 @@ from auditor.record.findings import Finding
 from auditor.record.phrases import (
     FAILED,
     SAME_SOURCES,
+    UNSETTLED,
     amount,
     counted,
     names,
@@ -34,7 +35,6 @@ _NAMED_BY = {
     "word": "The name {0} comes from an image-text model, a helper that the audit uses to match "
     "images with words. No person has checked the name, so compare the pictures.",
 }
-_UNSETTLED = "With these images, the true difference could be small or large."
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def in_brief(finding: Finding, record: Record) -> str:
     """One statement for page one: with counts and a named class where the figures are firm."""
     is_firm = finding.status == "confirmed" or finding.advice == "shortcut"
     if finding.rates and is_firm and not failure_of(finding, record):
-        doubt = f" {_UNSETTLED}" * (finding.status == "inconclusive")
+        doubt = f" {UNSETTLED}" * (finding.status == "inconclusive")
         return _harm(finding)[0] + doubt
     return finding.sentence
 
@@ -251,7 +251,7 @@ def _harm(finding: Finding) -> list[str]:
             f"{in_points(growth.change)}."
         )
     if finding.status == "inconclusive":
-        said.append(_UNSETTLED)
+        said.append(UNSETTLED)
     return said
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from auditor.record.findings import Finding
 from auditor.record.performance import Case
-from auditor.record.phrases import FAILED, amount, counted, percent, plural_of, quoted
+from auditor.record.phrases import FAILED, UNSETTLED, amount, counted, percent, plural_of, quoted
 from auditor.record.schema import Record
 from auditor.report.findings import is_about_the_box, side_titles
 from auditor.report.wording import in_points, sentence
@@ -69,7 +69,7 @@ class Failure:
                 f"{amount(growth.before, 'points')}. It changed by {in_points(growth.change)}."
             )
         if finding.status == "inconclusive":
-            said.append("With these images, the true difference could be small or large.")
+            said.append(UNSETTLED)
         return said
 
     @property

@@ -65,8 +65,7 @@ def _draft(judgement: Judgement, signoff: SignOff) -> Lead:
         if any(is_beyond(rule, stated.get(rule.id)) for rule in unsettled):
             step = (
                 "A measured figure already misses its limit. Fix the model and audit it again, "
-                "or "
-                "have a reviewer accept the risk."
+                "or have a reviewer accept the risk."
             )
         if any(rule.findings for rule in unsettled):
             step = "A reviewer looks at the pictures, and decides whether each finding is a bias."

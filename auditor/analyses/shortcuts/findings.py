@@ -29,7 +29,7 @@ from auditor.instruments.pixels import MARKS, lasting_name
 from auditor.record.base import Estimate
 from auditor.record.digests import digest_bytes
 from auditor.record.findings import Finding, NamedBy, Pattern, Status
-from auditor.record.phrases import SAME_SOURCES, limit_text
+from auditor.record.phrases import SAME_SOURCES, UNSETTLED, limit_text
 from auditor.stats.within_classes import centre
 from auditor.tasks.outcomes import Outcomes
 
@@ -309,7 +309,7 @@ class Describer:
             return f"{measured} The difference is shown to be within the limit of {limit}."
         if effect.low > self.least:
             return f"{measured} That is measured on only a handful of images."
-        return f"{measured} With these images, the true difference could be small or large."
+        return f"{measured} {UNSETTLED}"
 
 
 def _sorted_by_name(tie: ClassConfound, name: Candidate | None) -> Split:

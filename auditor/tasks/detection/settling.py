@@ -10,11 +10,11 @@ from auditor.data.loading import load_data
 from auditor.instruments.images import files_of
 from auditor.models.detectors.detector import Detector
 from auditor.models.interface import ImageModel, Outputs
-from auditor.record.phrases import counted, listing
+from auditor.record.phrases import counted
 from auditor.record.subject import ModelInfo
 from auditor.runtime.cache import Cache
 from auditor.spec.schema import Spec
-from auditor.spec.text import curly
+from auditor.spec.text import curly, listed
 from auditor.tasks.classifying import model_pass, run_pass
 from auditor.tasks.detection.doubts import doubts
 from auditor.tasks.interface import task_of
@@ -22,7 +22,6 @@ from auditor.tasks.truth.class_names import ClassMatcher
 from auditor.tasks.truth.reader import truth_reader
 
 _TRIAL_IMAGES = 4
-_MOST_NAMES = 30
 
 
 class Settled(NamedTuple):
@@ -51,7 +50,7 @@ def settle(spec: Spec, model: Detector, data: AuditData, cache: Cache, *, trial:
     if idle:
         warnings.append(
             "Nothing in this report covers these further outputs of the model: "
-            f"{listing(map(curly, idle), _MOST_NAMES)}. The data does not list them, and the "
+            f"{listed(idle, each=curly, last='and')}. The data does not list them, and the "
             f"model reported no such object in {counted(len(rows), 'image')}, so they were not "
             "audited."
         )
@@ -63,7 +62,7 @@ def settle(spec: Spec, model: Detector, data: AuditData, cache: Cache, *, trial:
     if busy := [name for name in unlisted if ships[name]]:
         warnings.append(
             "The model draws boxes for classes that the data does not list: "
-            f"{listing(map(curly, busy), _MOST_NAMES)}. Each counts as a false box. If nobody "
+            f"{listed(busy, each=curly, last='and')}. Each counts as a false box. If nobody "
             "marked such objects in the data, ask the engineer to leave the class out of the "
             "audit, with an empty name in `model.classes`."
         )

@@ -83,7 +83,7 @@ def model_folder(repository: str, *, where: str) -> Path:
         print(f"Fetching {repository} (first use only)", file=sys.stderr, flush=True)
         # snapshot_download needs the tree listing, which some mirrors lack. It then fails, or
         # passes off a cached part as the whole.
-        names = [file.rfilename for file in hub.model_info(repository).siblings or []]
+        names = _listed(repository, None)
         if _matching(names, [f"*{pattern}" for pattern in _WEIGHTS]):
             folder = _fetch(repository, names)
             if _has_all_weights(folder):
@@ -132,11 +132,18 @@ def _matching(names: list[str], patterns: list[str]) -> list[str]:
     return [name for name in ours if any(fnmatchcase(name, pattern) for pattern in patterns)]
 
 
+def _listed(repository: str, commit: str | None) -> list[str]:
+    return [file.rfilename for file in hub.model_info(repository, revision=commit).siblings or []]
+
+
 def _fetch(repository: str, names: list[str]) -> Path:
     """The first file records the branch's commit in the cache, and the rest come from that one."""
-    first, *rest = _matching(names, _SMALL_FILES) or ["config.json"]
-    folder = Path(hub.hf_hub_download(repository, first)).parents[first.count("/")]
-    for name in rest:
+    first = next((name for name in _ANCHORS if name in names), _ANCHORS[0])
+    folder = Path(hub.hf_hub_download(repository, first)).parent
+    # `names` may be of another commit, with other files. Not every mirror lists a given commit.
+    with suppress(errors.HfHubHTTPError):
+        names = _listed(repository, folder.name)
+    for name in _matching(names, _SMALL_FILES):
         hub.hf_hub_download(repository, name, revision=folder.name)
     # The weights come last, so a download that is cut off never looks whole.
     for part in _weighted_parts(folder):

@@ -78,19 +78,20 @@ class Mirror(BaseHTTPRequestHandler):
     """Serves a model's files, a description that names another commit, and no tree listing."""
 
     def do_HEAD(self):
-        files = self.server.files
-        listing = {
-            "id": "owner/model",
-            "sha": "b" * 40,
-            "siblings": [{"rfilename": n} for n in files],
-        }
-        pages = {"/api/models/owner/model": listing} | {
+        def listing(sha, names):
+            return {"id": "owner/model", "sha": sha, "siblings": [{"rfilename": n} for n in names]}
+
+        files, stale = self.server.files, self.server.stale
+        pages = {"/api/models/owner/model": listing("b" * 40, [*stale, *files])}
+        if stale:
+            pages[f"/api/models/owner/model/revision/{COMMIT}"] = listing(COMMIT, files)
+        pages |= {
             f"/owner/model/resolve/{revision}/{name}": content
             for name, content in files.items()
             for revision in ("main", COMMIT)
             if name != self.server.lost
         }
-        body = json.dumps(pages.get(self.path)).encode()
+        body = json.dumps(pages.get(self.path, {})).encode()
         self.send_response(200 if self.path in pages else 404)
         self.send_header("X-Repo-Commit", COMMIT)
         self.send_header("ETag", hashlib.sha256(body).hexdigest())
@@ -111,14 +112,14 @@ def mirror():
 
 
 @pytest.mark.parametrize(
-    ("model", "lost"),
+    ("model", "lost", "stale"),
     [
-        ("sharded scorer", SHARDS[1]),
-        ("embedder", "tokenizer.json"),
-        ("embedder", "2_Dense/model.safetensors"),
+        ("sharded scorer", SHARDS[1], []),
+        ("embedder", "tokenizer.json", ["deleted_since.json"]),
+        ("embedder", "2_Dense/model.safetensors", []),
     ],
 )
-def test_a_mirror_with_no_tree_listing_gives_the_whole_model(mirror, tmp_path, model, lost):
+def test_a_mirror_with_no_tree_listing_gives_the_whole_model(mirror, tmp_path, model, lost, stale):
     def fetch():
         code = "from auditor.runtime.hub import model_folder; model_folder('owner/model', where='')"
         settings = {
@@ -132,7 +133,7 @@ def test_a_mirror_with_no_tree_listing_gives_the_whole_model(mirror, tmp_path, m
 
     unwanted = ("onnx/config.json", "pytorch_model.bin", "2_Dense/pytorch_model.bin")
     mirror.files = MODELS[model] | dict.fromkeys((*unwanted, "step-5/model.safetensors"), "")
-    mirror.lost = lost
+    mirror.lost, mirror.stale = lost, stale
     assert "could not be downloaded" in fetch().stderr
     mirror.lost = None
     assert (done := fetch()).returncode == 0, done.stderr

@@ -13,6 +13,7 @@ from auditor.analyses.audit import Audit
 from auditor.analyses.image_rows import write_image_rows
 from auditor.analyses.inputs import read_inputs
 from auditor.analyses.interface import Analysed, chosen_analyses
+from auditor.analyses.methods import method_digests
 from auditor.analyses.running import analyse
 from auditor.analyses.shared.gallery import Gallery
 from auditor.analyses.withholding import withhold
@@ -110,7 +111,7 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
         expected=spec.expected,
         previous=audit.inputs.previous,
         declared_attributes=[*spec.data.attributes, *spec.probes],
-        own_changes={name: way.code for name, way in audit.inputs.own_changes.items()},
+        methods=method_digests(spec, audit.inputs),
         own_concepts=sorted(digest_bytes(concept.encode())[:12] for concept in concepts),
         **analysed.parts,
         warnings=analysed.warnings,

@@ -1,4 +1,4 @@
-"""What the signed audit's rules judged, and this audit no longer measures.
+"""What the signed audit's rules judged, and this audit no longer measures in the same way.
 
 A rule on "every" class, group or change judges what it is given, so it passes with less.
 """
@@ -20,7 +20,7 @@ from auditor.spec.text import loose
 def no_longer_measured(record: Record) -> list[str]:
     if (previous := record.previous) is None:
         return []
-    kinds = _classes, _groups, _trials, _causes
+    kinds = _classes, _groups, _trials, _causes, _methods
     return list(dict.fromkeys(sentence for kind in kinds for sentence in kind(record, previous)))
 
 
@@ -76,9 +76,6 @@ def _trials(record: Record, previous: PreviousAudit) -> Iterator[str]:
                 f"The signed rule {quoted(rule.id)} judged changes to the images that it now "
                 f"leaves out: {'; '.join(told)}."
             )
-        for change in (change for change in changes if change in previous.own_changes):
-            if record.own_changes.get(change) not in (None, previous.own_changes[change]):
-                yield f"The code of {quoted(change)} has changed, so it may alter the images less."
 
 
 def _causes(record: Record, previous: PreviousAudit) -> Iterator[str]:
@@ -94,3 +91,15 @@ def _causes(record: Record, previous: PreviousAudit) -> Iterator[str]:
     if columns := [column for column in previous.search.columns if loose(column) not in seen]:
         which = f"the column{'s' * (len(columns) > 1)} {names(columns)}"
         yield f"The data no longer has {which}, which the signed audit searched."
+
+
+def _methods(record: Record, previous: PreviousAudit) -> Iterator[str]:
+    """Other words for a probe's groups, for example, can hide a gap between the real groups."""
+    if keys := [
+        key for key, was in previous.methods.items() if record.methods.get(key, was) != was
+    ]:
+        settings = listing([f"`{key}`" for key in keys])
+        yield (
+            "This audit measures in another way than the signed one, so it could miss what that "
+            f"one would find. What has changed: {settings}."
+        )

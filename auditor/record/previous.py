@@ -86,7 +86,7 @@ class PreviousAudit(Part):
     search: PreviousSearch | None = None
     trials: list[PreviousTrial] = []
     """The changes that it made to the images."""
-    own_changes: dict[str, str] = {}
+    methods: dict[str, str] = {}
     own_concepts: list[str] = []
 
     def biases(self) -> list[Finding]:

@@ -32,8 +32,8 @@ class _Terms(Part):
     expected: dict[str, list[str]] = {}
     declared_attributes: list[str] = []
     """The attributes and probes that the spec names, whether or not they were measured."""
-    own_changes: dict[str, str] = {}
-    """For each change under `robustness.own`: a digest of its function's name and file."""
+    methods: dict[str, str] = {}
+    """By the spec's key: a digest of each setting that says how things are measured."""
     own_concepts: list[str] = []
     """A short digest of each word and each name of examples that the spec adds to the search."""
     warnings: list[str] = []

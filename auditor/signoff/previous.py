@@ -111,7 +111,7 @@ def read_previous(spec: Spec) -> tuple[PreviousAudit | None, PrivateValues]:
             columns=record.search.columns_tried,
         ),
         trials=trials_of(record),
-        own_changes=record.own_changes,
+        methods=record.methods,
         own_concepts=record.own_concepts,
         labels={
             label: PreviousLabel(

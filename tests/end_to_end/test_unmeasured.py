@@ -1,8 +1,13 @@
 """A pull request is held if it no longer measures what a rule of the signed audit judged."""
 
+import shutil
+
 import pytest
 
+from auditor.analyses.inputs import read_inputs
+from auditor.analyses.methods import method_digests
 from auditor.analyses.robustness.own import _load
+from auditor.spec.loading import load_spec
 from auditor.spec.robustness import OwnChange
 from tests.end_to_end.project import BLUE, RED, colour_model
 from tests.end_to_end.test_robustness import NETWORK, OWN
@@ -41,20 +46,25 @@ def test_a_change_to_the_images_that_is_dropped_or_weakened(project):
     }
     routes = [
         ({"robustness": {"own": {"dusk": dusk | {"strengths": [2]}}}}, "“dusk” at strength 6"),
-        ({"robustness": {"own": {"dusk": dusk | {"function": "mild.py:dim"}}}}, "code of “dusk”"),
+        ({"robustness": {"own": {"dusk": dusk | {"function": "mild.py:dim"}}}}, "own.dusk`"),
     ]
     assert_held(project, keys, routes)
 
 
-def test_a_changes_code_is_followed_into_its_package_whatever_its_line_ends(tmp_path):
-    def code(folder, text):
+def test_a_changes_code_is_followed_through_its_imports_whatever_its_line_ends(tmp_path):
+    def code(folder, text=OWN, level="1", unused=""):
         (package := tmp_path / folder / "dimming").mkdir(parents=True)
         (package / "__init__.py").write_text("from dimming.light import dim")
-        (package / "light.py").write_bytes(text.encode())
+        (package / "light.py").write_bytes(b"import numpy; from . import lamp" + text.encode())
+        (package / "lamp.py").write_text("from levels import LEVEL")
+        (package.parent / "levels.py").write_text(f"LEVEL = {level}")
+        (package.parent / "training.py").write_text(unused)
         own = OwnChange(function="dimming:dim", strengths=[2])
         return _load("dusk", own, folder=package.parent, where="here", try_on=[]).code
 
-    signed = code("signed", OWN)
+    signed = code("signed")
+    assert code("unrelated", unused="EPOCHS = 3") == signed
+    assert code("imported", level="0") != signed
     assert code("windows", OWN.replace("\n", "\r\n")) == signed
     assert code("milder", OWN.replace("- strength", "- 1")) != signed
 
@@ -84,5 +94,32 @@ def test_a_word_a_column_or_a_combination_that_is_dropped(project):
         ({"search": {}}, "no longer tries 1 possible cause"),
         ({"data": data}, "no longer has the column “lamp”"),
         ({"groups": {"intersections": []}}, "no longer compares the groups of “site"),
+        ({"seed": 1, "groups": {"min_size": 2}}, "has changed: `seed` and `groups.min_size`."),
     ]
     assert_held(project, keys, routes)
+
+
+def test_a_method_is_known_by_its_words_and_pictures_and_not_by_their_place(project):
+    data = project.grouped([("lit", RED, "day"), ("unlit", BLUE, "day")] * 2)
+    for number in range(4):
+        made = project.picture(f"other/{number}.png")
+        for folder in ("marks", "moved") if number else ():
+            (project.folder / folder).mkdir(exist_ok=True)
+            shutil.copy(made, project.folder / folder)
+
+    def methods(folder="marks", night="a photo at night", **keys):
+        probes = {"light": {"day": "a photo by day", "night": night}}
+        probes["mark"] = {"with": {"examples": folder}, "without": {"examples": "other"}}
+        keys |= {"probes": probes, "search": {"examples": {"logo": folder}}}
+        spec = load_spec(project.spec(model=colour_model(["lit", "unlit"]), data=data, **keys))
+        return method_digests(spec, read_inputs(spec))
+
+    def changed(**edits):
+        return {key for key, digest in methods(**edits).items() if digest != signed[key]}
+
+    signed = methods()
+    assert changed(folder="moved", naming={"k": 10}) == set()
+    assert changed(folder="other") == {"probes.mark", "search.examples.logo"}
+    assert changed(night="a photo indoors") == {"probes.light"}
+    other = {"instruments": {"scorer": "other/clip"}, "naming": {"t_sim": 0.9}}
+    assert changed(**other) == {"instruments.scorer", "naming"}

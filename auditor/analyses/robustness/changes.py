@@ -31,7 +31,7 @@ class Way:
     place: Place | None = None
     """Where `apply` puts things, from the same random numbers. None: they stay in place."""
     code: str = ""
-    """For a user's change: a digest of its function's name and file."""
+    """For a user's change: a digest of its function's name and source files."""
 
 
 def _resolution(image: Image, pixels: float, _: Generator) -> Image:

@@ -10,12 +10,12 @@ from numpy.random import Generator
 from PIL.Image import Image
 
 from auditor.analyses.robustness.changes import Way
+from auditor.analyses.robustness.sources import digest_of_sources
 from auditor.data.dataset import Dataset
 from auditor.errors import InputError
 from auditor.instruments.images import ImageFile, files_of, open_checked
 from auditor.models.errors import blamed_on_input
 from auditor.models.kinds.python import import_beside
-from auditor.record.copying import with_lf
 from auditor.record.digests import digest_bytes
 from auditor.record.phrases import quoted
 from auditor.spec.robustness import OwnChange
@@ -51,10 +51,6 @@ def _load(
     with blamed_on_input(where, f"{own.function} cannot be loaded", fix):
         module = import_beside(source, folder)
         function = getattr(module, attribute)
-        # A package may only pass on a function from another of its files.
-        modules = dict.fromkeys([module, inspect.getmodule(function) or module])
-        files = [Path(file) for each in modules if (file := getattr(each, "__file__", None))]
-        code = digest_bytes(b"".join(with_lf(path.read_bytes()) for path in files))
     one_at_a_time = Lock()
 
     def apply(image: Image, strength: float, _: Generator | None = None) -> Image:
@@ -74,6 +70,8 @@ def _load(
         for image in map(open_checked, try_on)
         for strength in own.strengths
     ]
+    # After the trial, which runs the imports inside the function. A package may only pass it on.
+    code = digest_of_sources([module, inspect.getmodule(function) or module])
     return Way(
         apply,
         lambda strength: f"changed by {quoted(name)} at strength {strength:g}",

@@ -102,14 +102,15 @@ def test_a_word_a_column_or_a_combination_that_is_dropped(project):
 def test_a_method_is_known_by_its_words_and_pictures_and_not_by_their_place(project):
     data = project.grouped([("lit", RED, "day"), ("unlit", BLUE, "day")] * 2)
     for number in range(4):
-        made = project.picture(f"other/{number}.png")
+        project.picture(f"plain/{number}.png")
+        made = project.picture(f"more/{number}.png")
         for folder in ("marks", "moved") if number else ():
             (project.folder / folder).mkdir(exist_ok=True)
             shutil.copy(made, project.folder / folder)
 
     def methods(folder="marks", night="a photo at night", **keys):
         probes = {"light": {"day": "a photo by day", "night": night}}
-        probes["mark"] = {"with": {"examples": folder}, "without": {"examples": "other"}}
+        probes["mark"] = {"with": {"examples": folder}, "without": {"examples": "plain"}}
         keys |= {"probes": probes, "search": {"examples": {"logo": folder}}}
         spec = load_spec(project.spec(model=colour_model(["lit", "unlit"]), data=data, **keys))
         return method_digests(spec, read_inputs(spec))
@@ -119,7 +120,7 @@ def test_a_method_is_known_by_its_words_and_pictures_and_not_by_their_place(proj
 
     signed = methods()
     assert changed(folder="moved", naming={"k": 10}) == set()
-    assert changed(folder="other") == {"probes.mark", "search.examples.logo"}
+    assert changed(folder="more") == {"probes.mark", "search.examples.logo"}
     assert changed(night="a photo indoors") == {"probes.light"}
     other = {"instruments": {"scorer": "other/clip"}, "naming": {"t_sim": 0.9}}
     assert changed(**other) == {"instruments.scorer", "naming"}

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from auditor.analyses.shortcuts.presence import Split, split_images
-from auditor.analyses.shortcuts.thresholds import SAME
+from auditor.analyses.shortcuts.thresholds import KINDRED, SAME
 from auditor.arrays import Bools, Floats, Ints
 from auditor.data.boxes.traits import End
 from auditor.record.findings import Finding, Source
@@ -36,6 +36,8 @@ class Candidate:
     ends: tuple[End, ...] = ()
     """For a box's own column: the words for its `exact` side, then those for the other."""
     is_size: bool = False
+    in_captions: bool = False
+    """For a word of the vocabulary: whether the captions have it too."""
 
     @property
     def end(self) -> End | None:
@@ -103,9 +105,9 @@ class Candidates:
             self._alike[first] = np.abs(related) >= SAME
         return np.asarray(self._alike[first][column - first])
 
-    def likeness(self, first: int, second: int) -> float:
-        """Of two words' meanings, whatever the images show."""
-        return float(correlations(self.vectors[first], self.vectors[second]))
+    def are_kindred(self, first: int, second: int) -> bool:
+        """By two words' meanings, whatever the images show."""
+        return float(correlations(self.vectors[first], self.vectors[second])) >= KINDRED
 
     @cached_property
     def _lengths(self) -> Floats:

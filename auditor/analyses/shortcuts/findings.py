@@ -22,7 +22,7 @@ from auditor.analyses.shortcuts.sentences import (
     tie_sentence,
     unknown_sentence,
 )
-from auditor.analyses.shortcuts.thresholds import HANDFUL, KINDRED, UNCOMMON
+from auditor.analyses.shortcuts.thresholds import HANDFUL, UNCOMMON
 from auditor.analyses.shortcuts.views import ONLY_VIEW, View
 from auditor.arrays import Bools, Floats
 from auditor.instruments.pixels import MARKS, lasting_name
@@ -281,7 +281,7 @@ class Describer:
             if self.is_expected(name, class_index)
         ]
         return bool(listed) and all(
-            column in listed or any(self.candidates.likeness(column, c) >= KINDRED for c in listed)
+            column in listed or any(self.candidates.are_kindred(column, c) for c in listed)
             for column in checked
         )
 

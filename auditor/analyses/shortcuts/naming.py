@@ -17,7 +17,6 @@ from auditor.analyses.shortcuts.thresholds import (
     FAINT_GAP,
     FAINTLY_SEPARATES,
     HANDFUL,
-    KINDRED,
     PARTIAL,
     RIVAL,
     SAME,
@@ -100,11 +99,7 @@ class Namer:
         seen = [c for c in checked if c in words and not is_usual]
         # Where a thing covers the background, the other side seems to have more background.
         leading = [c for c in seen if gaps[c] >= RIVAL * np.abs(gaps[ranked]).max()]
-        word = self._word(leading[0], seen, evidence, gaps) if leading else None
-        if word is not None and items[word].source == "captions":
-            # Captions differ from model to model, so a kindred word of the vocabulary lasts longer.
-            fixed = (c for c in leading if items[c].source == "vocabulary")
-            word = next((c for c in fixed if candidates.likeness(c, word) >= KINDRED), word)
+        word = self._word(leading, seen, evidence, gaps) if leading else None
 
         def fit(column: int) -> tuple[bool, int, float]:
             item, shown = items[column], leading[0] if column == word else column
@@ -169,21 +164,37 @@ class Namer:
         return faint
 
     def _word(
-        self, best: int, seen: list[int], evidence: dict[int, float], gaps: Floats
+        self, leading: list[int], seen: list[int], evidence: dict[int, float], gaps: Floats
     ) -> int | None:
-        """The best word, unless an unrelated one fits about as well. Then neither is the thing."""
-        candidates = self.candidates
-        if not any(
-            found > RIVAL * evidence[best]
-            and gaps[other] > RIVAL * gaps[best]
-            and candidates.likeness(best, other) < KINDRED
-            for other, found in evidence.items()
-            if candidates.items[other].source in ("vocabulary", "captions")
-        ):
-            return best
-        is_mark = any(candidates.items[column].kind == "marks" for column in seen)
-        is_drawn = is_mark and candidates.items[best].kind in _DRAWN
-        return candidates.column(ANY_MARK) if is_drawn else None
+        """The best word, unless an unrelated one fits about as well. Then neither is the thing.
+
+        Captions differ from run to run, and give one thing many words: "a curious tabby cat". So a
+        vocabulary word that they back goes first, and their other words must clearly beat it.
+        """
+        candidates, items, best = self.candidates, self.candidates.items, leading[0]
+        captioned = [column for column in leading if items[column].source == "captions"]
+        backed = [
+            c
+            for c in leading
+            if c not in captioned
+            and (items[c].in_captions or any(candidates.are_kindred(c, s) for s in captioned))
+        ]
+
+        def has_rival(word: int) -> bool:
+            bars = {"vocabulary": RIVAL, "captions": 1 / RIVAL if word in backed else RIVAL}
+            return any(
+                found > bars[items[other].source] * evidence[word]
+                and gaps[other] > RIVAL * gaps[word]
+                and not candidates.are_kindred(word, other)
+                for other, found in evidence.items()
+                if items[other].source in bars
+            )
+
+        for word in [*backed, best] if best in captioned else [best]:
+            if not has_rival(word):
+                return word
+        is_mark = any(items[column].kind == "marks" for column in seen)
+        return candidates.column(ANY_MARK) if is_mark and items[best].kind in _DRAWN else None
 
     def passing(self, columns: Sequence[int], split: Split, *, across: bool = False) -> list[int]:
         """Those that the shown side has and the other lacks, within classes or `across` them."""

@@ -38,8 +38,11 @@ def propose(
         for f in earlier
         if f.pattern and (f.comparisons or f.lost)
     }
-    words = {term.word: Candidate(term.word, "vocabulary", term.kind) for term in vocabulary[::-1]}
-    said = [*keywords, *(p.key for f in earlier if (p := f.pattern) and p.source == "captions")]
+    said = {*keywords, *(p.key for f in earlier if (p := f.pattern) and p.source == "captions")}
+    words = {
+        term.word: Candidate(term.word, "vocabulary", term.kind, in_captions=term.word in said)
+        for term in vocabulary[::-1]
+    }
     # Sorted, since a candidate's place settles ties and must not follow the classes' or columns'.
     words = {word: Candidate(word, "captions") for word in sorted(said)} | words
     values, examples = sorted(values, key=lambda v: v.name), dict(sorted(examples.items()))

@@ -107,6 +107,13 @@ def test_an_echo_is_a_part_and_a_shortcut_of_its_own_is_not(own_effect, question
     assert asked(said, cause=cause, echo=echo) == {"cause": "cause", "echo": question}
 
 
+def test_an_echo_that_changes_no_answer_is_a_part_though_it_goes_with_the_other_class():
+    rows = np.arange(800)
+    cause = np.where(LABELS == 1, rows >= 160, rows < 160)
+    echo = (LABELS == 0) & (rows < 320)
+    assert asked(1 * cause, cause=cause, echo=echo) == {"cause": "cause", "echo": "cause"}
+
+
 def test_a_forbidden_concept_and_a_declared_group_stay_questions():
     said, cause, echo = cause_and_echo()
     assert asked(said, ["echo"], cause=cause, echo=echo)["echo"] == "echo"

@@ -12,6 +12,7 @@ from auditor.analyses.shortcuts.presence import Split
 from auditor.analyses.shortcuts.thresholds import (
     EXPLAINED,
     LARGE,
+    NEGLIGIBLE,
     NOTABLE,
     SAME_GROUP,
 )
@@ -82,6 +83,8 @@ def _explains(earlier: Found, one: Found, outcomes: Outcomes) -> bool:
     )
     if left.estimate.value is None or left.size > EXPLAINED * effect:
         return False
+    if left.size <= NEGLIGIBLE:  # An excess is then only a link to the labels that is ignored.
+        return True
     is_large = one.is_uncommon and left.size >= LARGE
     return not (is_large or _has_own_excess(one, [earlier], outcomes))
 

@@ -279,4 +279,5 @@ def test_check_foresees_each_label(project):
     ]
     enough, lacking, _ = foreseen(project, **spec, policy={"rules": rules})
     assert enough == ["honest"]
-    assert re.match(r"Add about [\d,]+ more images of “rare”", lacking["found"])
+    step = r"The report would say: Ask the engineer to add about [\d,]+ more images of “rare”"
+    assert re.match(step, lacking["found"])

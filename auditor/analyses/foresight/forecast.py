@@ -25,7 +25,6 @@ from auditor.instruments.vocabulary import built_in_terms
 from auditor.policy.evaluate import evaluate
 from auditor.policy.groups import applies, crossed
 from auditor.policy.scope import applies_to
-from auditor.policy.steps import to_the_engineer
 from auditor.record.groups import Attribute
 from auditor.record.performance import FEWEST_IMAGES, Case, has_too_few
 from auditor.record.phrases import counted, limit_text, names, plural_of, roughly
@@ -332,7 +331,8 @@ def _step(
         "labels": {name: Results.model_construct(**own) for name, own in labels},
     }
     result = evaluate(Measurements.model_construct(**results[0], **terms))[0]
-    return None if result.status == "pass" else to_the_engineer(result.next_step or result.sentence)
+    step = f"The report would say: {result.next_step or result.sentence}"
+    return None if result.status == "pass" else step
 
 
 def _add(images: float, which: str) -> str | None:

@@ -1,11 +1,10 @@
-"""Feeds the search from the audit, and sums up what it could have found."""
+"""Feeds the search from the audit, and records what it tried and found."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,11 +34,7 @@ from auditor.analyses.shortcuts.merge import Merged
 from auditor.analyses.shortcuts.metadata import searched_values
 from auditor.analyses.shortcuts.naming import Namer
 from auditor.analyses.shortcuts.pictures import show
-from auditor.analyses.shortcuts.power import (
-    growth_needed,
-    reliability_of,
-    smallest_detectable_effect,
-)
+from auditor.analyses.shortcuts.power import hardest, search_power
 from auditor.analyses.shortcuts.propose import propose
 from auditor.analyses.shortcuts.questions import with_parts
 from auditor.analyses.shortcuts.scan import Scan
@@ -53,7 +48,7 @@ from auditor.instruments.reader import Reader
 from auditor.instruments.subject import Subject
 from auditor.instruments.vocabulary import Term, built_in_terms, normal_form
 from auditor.pairing.pairs import Pairs
-from auditor.record.findings import ConceptTest, Detectable, Finding, Search, Source
+from auditor.record.findings import ConceptTest, Finding, Search, Source
 from auditor.record.phrases import counted, names
 from auditor.record.previous import PreviousAudit
 from auditor.spec.rules import ForbiddenRule, ShortcutsRule
@@ -62,7 +57,7 @@ from auditor.spec.settings import Instruments
 from auditor.stats.within_classes import FEW_CLASSES, are_many, normal_scores
 from auditor.tasks.interface import Problem
 from auditor.tasks.outcomes import Outcomes
-from auditor.tasks.scores import are_graded, leanings
+from auditor.tasks.scores import leanings
 
 _DEFAULT_TOLERANCE = 0.2
 _MOST_ILLUSTRATED = 60
@@ -180,14 +175,14 @@ def run(
         columns_tried=list(dict.fromkeys(columns)),
         columns_left_out={k: why for own in each for k, why in own.prepared.left_out.items()},
         thin_classes=thin,
-        smallest_detectable_growth=_worst(growths),
+        smallest_detectable_growth=hardest(growths),
         cleared_again=[id_ for own in each for id_ in own.cleared],
         incomplete=" ".join(gaps) or None,
         gaps=gaps,
         forbidden=[
             gravest([own.forbidden(name, found) for own in each]) for name in _forbidden(spec)
         ],
-        **_power(problem, outcomes, critical, tolerance),
+        **search_power(problem, outcomes, critical, tolerance),
     )
     # In the report's order.
     shown = sorted(found, key=lambda f: (f.finding.status == "cleared", f.finding.expected))
@@ -383,48 +378,6 @@ def _displaced(problem: Problem, attention: Attention, mining: Mining) -> Iterat
             "words that they would suggest. Ask the engineer to add the label to `focus`, or to "
             "remove that setting."
         )
-
-
-def _worst(found: list[float | None]) -> float | None:
-    return max(e or 0 for e in found) if found and None not in found else None
-
-
-def _power(
-    problem: Problem, outcomes: Outcomes, critical: dict[Source, float], tolerance: float
-) -> dict[str, Any]:
-    present, graded = np.unique(outcomes.labels).tolist(), are_graded(problem.answers.scores)
-    kinds: dict[Source, dict[str, Any]] = {
-        source: {"critical": z, "reliability": reliability_of(source)}
-        for source, z in critical.items()
-    }
-    effects = {
-        source: [
-            smallest_detectable_effect(class_index=c, outcomes=outcomes, graded=graded, **kind)
-            for c in present
-        ]
-        for source, kind in kinds.items()
-    }
-    by_kind = {source: _worst(found) for source, found in effects.items()}
-    weakest = _worst([*by_kind.values()])
-    growth = [
-        growth_needed(effect=tolerance, class_index=c, outcomes=outcomes, graded=graded, **kind)
-        for c in present
-        for kind in kinds.values()
-    ]
-    whole = problem.data.summary
-    images = whole.listed - whole.skipped - whole.overlapping
-    images = images if problem.is_one_sided else len(outcomes.labels)
-    more = max(HANDFUL, math.ceil((max(growth, default=1) - 1) * images))
-    told = [problem.classes[0 if problem.is_one_sided else c] for c in present]
-    return {
-        "detectable": [
-            Detectable(class_=name, effect=_worst([e[i] for e in effects.values()]))
-            for i, name in enumerate(told)
-        ],
-        "detectable_by_kind": by_kind,
-        "smallest_detectable_effect": weakest,
-        "images_for_power": None if weakest is not None and weakest <= tolerance else more,
-    }
 
 
 def _work(spec: Spec, inputs: Inputs) -> Work:

@@ -1,19 +1,67 @@
 """The smallest effect that the search finds 80% of the time."""
 
+import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from auditor.analyses.shortcuts.thresholds import HANDFUL, PREVALENCE, RELIABILITY
 from auditor.arrays import Floats
-from auditor.record.findings import Source
+from auditor.record.findings import Detectable, Source
 from auditor.stats.binomial import TAIL, exact_high
 from auditor.stats.intervals import independent_cases
+from auditor.tasks.interface import Problem
 from auditor.tasks.outcomes import Outcomes
+from auditor.tasks.scores import are_graded
 
 _POWER = 0.8
 _EFFECTS = np.arange(1, 99) / 100
+
+
+def search_power(
+    problem: Problem, outcomes: Outcomes, critical: dict[Source, float], tolerance: float
+) -> dict[str, Any]:
+    """Fields of `Search`: what it could have found, for each class and each kind of candidate."""
+    present, graded = np.unique(outcomes.labels).tolist(), are_graded(problem.answers.scores)
+    kinds: dict[Source, dict[str, Any]] = {
+        source: {"critical": z, "reliability": reliability_of(source)}
+        for source, z in critical.items()
+    }
+    effects = {
+        source: [
+            smallest_detectable_effect(class_index=c, outcomes=outcomes, graded=graded, **kind)
+            for c in present
+        ]
+        for source, kind in kinds.items()
+    }
+    by_kind = {source: hardest(found) for source, found in effects.items()}
+    weakest = hardest([*by_kind.values()])
+    growth = [
+        growth_needed(effect=tolerance, class_index=c, outcomes=outcomes, graded=graded, **kind)
+        for c in present
+        for kind in kinds.values()
+    ]
+    whole = problem.data.summary
+    images = whole.listed - whole.skipped - whole.overlapping
+    images = images if problem.is_one_sided else len(outcomes.labels)
+    more = max(HANDFUL, math.ceil((max(growth, default=1) - 1) * images))
+    told = [problem.classes[0 if problem.is_one_sided else c] for c in present]
+    return {
+        "detectable": [
+            Detectable(class_=name, effect=hardest([e[i] for e in effects.values()]))
+            for i, name in enumerate(told)
+        ],
+        "detectable_by_kind": by_kind,
+        "smallest_detectable_effect": weakest,
+        "images_for_power": None if weakest is not None and weakest <= tolerance else more,
+    }
+
+
+def hardest(effects: list[float | None]) -> float | None:
+    """The largest of several smallest detectable effects. None, for too few images, is worst."""
+    return max(e or 0 for e in effects) if effects and None not in effects else None
 
 
 def smallest_detectable_effect(

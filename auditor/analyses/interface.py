@@ -70,8 +70,9 @@ class Analysis:
     """A model can answer for a near copy from memory, so most analyses run without them."""
     needs: Literal["nothing", "a case", "many cases", "whole images"] = "many cases"
     """Of a problem. One of a detector has boxes for cases, and may have few or none."""
-    run_once: Callable[..., Result] | None = None
-    """Where it needs whole images and no problem has them, this runs for the whole audit."""
+    run_once: Callable[..., dict[str, Any]] | None = None
+    """Where it needs whole images and no problem has them, this runs for the whole audit. It
+    takes `Services` as `run` does, and gives fields of `Results` as `sum_up` does."""
     needs_attention: bool = False
     """It is costly, so of many problems it runs only on those that are looked at closely."""
     is_judged: Callable[[set[str], Inputs], bool] = lambda *_: False

@@ -34,9 +34,7 @@ def analyse(audit: Audit) -> Analysed:
     for name, analysis in chosen_analyses(audit.spec):
         if analysis.run_once and audit.needs(analysis) and audit.problems[0].is_one_sided:
             with stage(name):
-                joined.parts.update(
-                    Services(audit, audit.problems[0]).call(analysis.run_once).record
-                )
+                joined.parts.update(Services(audit, audit.problems[0]).call(analysis.run_once))
             ran = AnalysisStatus(name=name, ran=True)
             joined.parts["analyses"] = [
                 ran if s.name == name else s for s in joined.parts["analyses"]

@@ -23,12 +23,12 @@ from auditor.analyses.data_quality.traits import (
     Both,
     Trait,
     class_traits,
+    compared_sample,
     metadata_traits,
     pattern_traits,
     pixel_traits,
 )
 from auditor.analyses.data_quality.with_objects import NO_TRAINING_DATA, examine_objects
-from auditor.analyses.inputs import Inputs
 from auditor.analyses.interface import Analysis, Result
 from auditor.analyses.shared.appearance import Appearance
 from auditor.analyses.shared.gallery import Gallery
@@ -48,7 +48,6 @@ from auditor.tasks.interface import Problem
 
 _MOST_SCORED, _MOST_CLASSES = 180, 6
 """Of the training data. The scorer is slow, and more would add over a tenth to a small audit."""
-_MOST_COMPARED = 100_000
 _PICTURES = 6
 _AGREES = 2 / 3
 """Where the scorer agrees with less of a class, its silence about a label means little."""
@@ -87,12 +86,6 @@ def run(
     return Result(record={"data_quality": record}, evidence={"data_quality": evidence})
 
 
-def _run_once(spec: Spec, inputs: Inputs, stand_ins: StandIns) -> Result:
-    classes = inputs.model.info.classes
-    found = examine_objects(inputs.data, classes, spec, stand_ins, _MOST_COMPARED)
-    return Result(record={"data_quality": found})
-
-
 def sample_of(audit: Dataset, train: Dataset | None, seed: int) -> Dataset:
     """The search's own sample, or the start of it, from the largest classes that both sets have."""
     if train is None:
@@ -121,9 +114,7 @@ def examine(
     found, shown = dict[str, object](), dict[str, object]()
     notes = _Notes(Both(audit, looks.sample if looks else audit.take([])), classes, thumbnail)
     if train is not None:
-        # Digests are in no order that matters, so the first ones are a fair sample.
-        rows = np.sort(np.argsort(train.digests, kind="stable")[:_MOST_COMPARED])
-        whole = Both(audit, train.take(rows.tolist()))
+        whole = Both(audit, compared_sample(train))
         traits, columns = metadata_traits(
             whole, classes=classes, unit=unit, ignore=ignore, fewest=fewest, stand_ins=stand_ins
         )
@@ -270,4 +261,4 @@ def _gaps(
 
 
 # The search's estimate already counts the audit images' vectors, and a training sample's.
-ANALYSIS = Analysis(run, needs="whole images", run_once=_run_once, counts_near_copies=True)
+ANALYSIS = Analysis(run, needs="whole images", run_once=examine_objects, counts_near_copies=True)

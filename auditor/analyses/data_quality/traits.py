@@ -20,6 +20,7 @@ from auditor.stats.within_classes import centre, class_rows
 
 SMALLEST = 0.1
 """Any two samples differ a little, and a large one shows it. Less than this is not listed."""
+_MOST_COMPARED = 100_000
 _MEASURE_NAMES = {"marks": "thin bright lines", "compression": "blockiness", "noise": "grain"}
 
 
@@ -58,6 +59,11 @@ class Trait:
     by_halves: bool = False
     strength: Floats | None = None
     """For a pattern: how far each image is above the cut."""
+
+
+def compared_sample(train: Dataset) -> Dataset:
+    """Digests are in no order that matters, so the first ones are a fair sample."""
+    return train.take(np.sort(np.argsort(train.digests, kind="stable")[:_MOST_COMPARED]).tolist())
 
 
 def class_traits(images: Both, classes: Sequence[str]) -> list[Trait]:

@@ -8,9 +8,16 @@ import numpy as np
 
 from auditor.analyses.data_quality.comparisons import find_differences
 from auditor.analyses.data_quality.description import conflicting_rows, describe
-from auditor.analyses.data_quality.traits import SMALLEST, Both, Trait, metadata_traits
+from auditor.analyses.data_quality.traits import (
+    SMALLEST,
+    Both,
+    Trait,
+    compared_sample,
+    metadata_traits,
+)
+from auditor.analyses.inputs import Inputs
 from auditor.analyses.shared.stand_ins import StandIns
-from auditor.data.dataset import AuditData, Dataset
+from auditor.data.dataset import Dataset
 from auditor.record.data_quality import DataQuality, SetDescription
 from auditor.spec.schema import Spec
 
@@ -24,16 +31,14 @@ _NO_LABELS = (
 )
 
 
-def examine_objects(
-    data: AuditData, classes: Sequence[str], spec: Spec, stand_ins: StandIns, most: int
-) -> DataQuality:
-    """Up to `most` training images are compared with the audit's."""
+def examine_objects(spec: Spec, inputs: Inputs, stand_ins: StandIns) -> dict[str, DataQuality]:
+    data, classes = inputs.data, inputs.model.info.classes
     audit, train, fewest = data.audit, data.train, spec.groups.min_size
     own = _describe(audit, classes, fewest, len(data.conflicts))
-    found = DataQuality(min_size=fewest, audit=own, has_labels=False, not_assessed=[_NO_LABELS])
+    found = partial(DataQuality, min_size=fewest, audit=own, has_labels=False)
     if train is None:
-        return found.model_copy(update={"not_assessed": [NO_TRAINING_DATA, _NO_LABELS]})
-    sample = train.take(np.sort(np.argsort(train.digests, kind="stable")[:most]).tolist())
+        return {"data_quality": found(not_assessed=[NO_TRAINING_DATA, _NO_LABELS])}
+    sample = compared_sample(train)
     both = Both(_as_one_class(audit), _as_one_class(sample))
     traits, columns = metadata_traits(
         both,
@@ -49,13 +54,14 @@ def examine_objects(
         for name, shown in zip(classes, has_class.T, strict=True)
         if max(shown[both.in_training].mean(), shown[~both.in_training].mean()) >= SMALLEST
     ]
-    update = {
-        "train": _describe(train, classes, fewest, _conflicts(train)),
-        "differences": [entry for _, entry in find_differences(traits, fewest=fewest)],
-        "columns_compared": columns,
-        "train_compared": len(sample),
-    }
-    return found.model_copy(update=update)
+    compared = found(
+        train=_describe(train, classes, fewest, _conflicts(train)),
+        differences=[entry for _, entry in find_differences(traits, fewest=fewest)],
+        columns_compared=columns,
+        train_compared=len(sample),
+        not_assessed=[_NO_LABELS],
+    )
+    return {"data_quality": compared}
 
 
 def _as_one_class(images: Dataset) -> Dataset:

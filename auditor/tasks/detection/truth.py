@@ -18,8 +18,8 @@ from auditor.data.images.files import SUFFIXES, visible_entries
 from auditor.data.listing import Listing, Truth
 from auditor.data.truth import TruthReader
 from auditor.errors import InputError
-from auditor.record import phrases
 from auditor.record.digests import digest_bytes
+from auditor.record.phrases import counted
 from auditor.spec.text import curly, listed, loose, quoted
 from auditor.spec.yaml_reader import raise_problems
 from auditor.tasks.truth.class_names import ClassMatcher, UnknownLabelError
@@ -111,15 +111,14 @@ class DetectionReader(TruthReader):
             ]
         )
         if left_out:
-            each = (f"{curly(name)} ({counts[name]:,})" for name in left_out)
+            names = listed(left_out, each=lambda n: f"{curly(n)} ({counts[n]:,})", last="and")
             notes.append(
                 "The data marks objects for which the model has no class. These were not audited: "
-                f"{phrases.listing(each, 30)}."
+                f"{names}."
             )
         for position in (n for n, count in Counter(positions.values()).items() if count > 1):
-            names = phrases.listing(
-                (curly(name) for name, n in positions.items() if n == position), 30
-            )
+            same = (name for name, n in positions.items() if n == position)
+            names = listed(same, each=curly, last="and")
             notes.append(f"The audit treated the data's labels {names} as one class.")
         return positions
 
@@ -131,7 +130,7 @@ def _not_annotated(splits: list[Annotations]) -> list[str]:
     files = (path for folder in folders for path in visible_entries(folder))
     if count := sum(path.suffix.lower() in SUFFIXES and path not in known for path in files):
         return [
-            f"The folder of audit images holds {phrases.counted(count, 'other image')}, which the "
+            f"The folder of audit images holds {counted(count, 'other image')}, which the "
             "data does not list for this audit. The model was not audited on such images."
         ]
     return []

@@ -6,9 +6,10 @@ from functools import partial
 from typing import NamedTuple
 
 from auditor.policy.carry_over import lost_findings
-from auditor.policy.concepts import check_forbidden, check_keywords, check_shortcuts
 from auditor.policy.data_checks import SET_DECODING, check_data
+from auditor.policy.forbidden import check_forbidden
 from auditor.policy.groups import applies, check_groups
+from auditor.policy.keywords import check_keywords
 from auditor.policy.limits import Obstacle
 from auditor.policy.losses import loss_obstacle
 from auditor.policy.performance import check_accuracy, check_class_rate, check_not_constant
@@ -16,6 +17,7 @@ from auditor.policy.problems import held_back, judge_problems
 from auditor.policy.regression import check_regression
 from auditor.policy.robustness import check_robustness
 from auditor.policy.scope import judged_by, rule_for
+from auditor.policy.shortcuts import check_shortcuts
 from auditor.policy.steps import ASK
 from auditor.record.base import Verdict
 from auditor.record.decisions import ReviewDecision

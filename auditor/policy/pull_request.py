@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from auditor.pairing.boxes import BY_IMAGE
-from auditor.policy.concepts import holds
 from auditor.policy.evaluate import CHECKS, evaluate
 from auditor.policy.groups import judged_attributes
 from auditor.policy.limits import Limit
 from auditor.policy.scope import dropped_classes, fits, has_lost_ground, rule_for
+from auditor.policy.shortcuts import holds
 from auditor.policy.thin_groups import thin_cells
 from auditor.policy.waivable import why_no_margin
 from auditor.record.base import Estimate

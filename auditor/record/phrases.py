@@ -74,6 +74,25 @@ def names(items: Iterable[str], *, most: int = 4, last: str = "and") -> str:
     return listed(items, most, each=quoted, last=last)
 
 
+def both_rates(
+    images: str,
+    class_: str,
+    classes: Iterable[str],
+    among: Literal["own", "others"],
+    when: str,
+    having: str,
+    lacking: str,
+) -> str:
+    """How often the model answers `class_` with a thing and without it. `images` is a plural."""
+    if among == "own":
+        which, does = f"that are truly {quoted(class_)}", f"gets {having} right"
+    else:
+        others = [name for name in classes if name != class_]
+        which = "of other classes" if others[1:] else f"that are truly {names(others)}"
+        does = f"wrongly calls {having} {quoted(class_)}"
+    return f"Of the {images} {which}, the model {does} when {when}, and {lacking} otherwise."
+
+
 def led_by(opening: str, sentences: list[str]) -> list[str]:
     """Put words such as "As the figures stand:" before the first sentence."""
     return [f"{opening} {first}" for first in sentences[:1]] + sentences[1:]

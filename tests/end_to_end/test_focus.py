@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from auditor.policy.concepts import check_keywords
+from auditor.policy.keywords import check_keywords
 from auditor.record.schema import Record
 from auditor.stats import association
 

@@ -123,7 +123,7 @@ def test_the_rule_gives_an_unnamed_absence_its_own_rates(tmp_path):
     rules = make_bundle(tmp_path, findings=[absent]).record.rules
     (said,) = (rule.sentence for rule in rules if rule.check == "shortcuts")
     assert "linked to the absence of unnamed pattern 1" in said
-    assert "44% of the time where the pattern is absent, and 2% where it is present" in said
+    assert "wrongly calls 44% “cat” when the pattern is absent, and 2% otherwise" in said
 
 
 def test_page_one_leads_with_a_confirmed_part_of_a_question_that_has_no_figure(tmp_path, read):

@@ -5,7 +5,7 @@ import re
 from auditor.analyses.shortcuts.candidates import Candidate
 from auditor.analyses.shortcuts.effects import Effect
 from auditor.instruments.pixels import property_named
-from auditor.record.phrases import percent, quoted, roughly
+from auditor.record.phrases import both_rates, percent, quoted, roughly
 
 _COUNTABLE_KINDS = ("people", "animals", "vehicles")
 IMAGES_TO_COLLECT = 50
@@ -54,15 +54,7 @@ def measured_sentence(
     largest = max(known, key=lambda c: (c.difference.value or 0, c.among == "others"))
     rates = [percent(rate or 0) for rate in (largest.rate_with, largest.rate_without)]
     having, lacking = rates[:: -1 if swapped else 1]
-    if largest.among == "own":
-        which, does = f"that are truly {quoted(name)}", f"gets {having} right"
-    else:
-        other, *more = (each for each in classes if each != name)
-        which = "of other classes" if more else f"that are truly {quoted(other)}"
-        does = f"wrongly calls {having} {quoted(name)}"
-    return (
-        f"Of the {_plural(subject)} {which}, the model {does} when {when}, and {lacking} otherwise."
-    )
+    return both_rates(_plural(subject), name, classes, largest.among, when, having, lacking)
 
 
 def unknown_sentence(class_name: str, when: str) -> str:

@@ -100,6 +100,18 @@ def test_cyclonedx_fits_its_schema(bundles, case):
     assert validator.validate_str(text.replace("lowerBound", "lowest")) is not None
 
 
+def test_a_text_over_a_formats_limit_moves_whole_to_a_field_without_one(bundles, tmp_path):
+    (model,) = json.loads(export(bundles["odd"], "cyclonedx"))["components"]
+    assert "version" not in model
+    assert model["properties"] == [{"name": "auditor:version", "value": "v" * 2000}]
+
+    long = make_policy({"id": "long", "check": "recall", "class": "c" * 1100, "min": 0.5})
+    bundle = make_bundle(tmp_path, policy=long)
+    rule = json.loads(export(bundle, "sarif"))["runs"][0]["tool"]["driver"]["rules"][0]
+    assert rule["fullDescription"]["text"].endswith("Its help text has it in full.")
+    assert bundle.record.rules[0].demand in rule["help"]["text"]
+
+
 def test_the_model_card_has_the_figures_but_no_tiny_group(bundles):
     record, text = bundles["mixed"].record, export(bundles["mixed"], "cyclonedx")
     (model,) = json.loads(text)["components"]

@@ -21,21 +21,25 @@ from auditor.report.wording import DISCLAIMER, interval, utc
 from auditor.version import __version__
 
 _Json = dict[str, Any]
+_LONGEST_VERSION = 1024
+"""The schema's limit. A property has none."""
 
 
 def to_cyclonedx(
     record: Record, record_digest: str, names: phrases.Names, rejected: str = ""
 ) -> str:
     system = record.system
+    fits = len(system.version or "") <= _LONGEST_VERSION
     model = {
         "type": "machine-learning-model",
         "bom-ref": "model",
         "name": system.name,
-        "version": system.version and phrases.shortened(system.version, 1024),
+        "version": system.version if fits else None,
         "description": system.purpose,
         "supplier": {"name": system.provider} if system.provider else None,
         "hashes": [{"alg": "SHA-256", "content": record.model.weights_digest}],
         "modelCard": _card(record, record_digest, names, rejected),
+        "properties": [] if fits else [{"name": "auditor:version", "value": system.version}],
     }
     tool = {"type": "application", "name": "auditor", "version": __version__}
     bom = {

@@ -17,6 +17,8 @@ from auditor.version import __version__
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _LONGEST_DESCRIPTION = 1024
+"""GitHub's limit on a rule's two descriptions. It sets none on the help text."""
+_TOO_LONG = "This rule's text is too long to show here. Its help text has it in full."
 
 
 def to_sarif(record: Record, policy_file: Path, names: phrases.Names, rejected: str = "") -> str:
@@ -61,12 +63,13 @@ def _rejection(sentence: str) -> RuleResult:
 
 
 def _rule(rule: RuleResult) -> dict[str, Any]:
-    demand = {"text": phrases.shortened(_literal(rule.demand), _LONGEST_DESCRIPTION)}
+    demand = _literal(rule.demand)
+    description = {"text": demand if len(demand) <= _LONGEST_DESCRIPTION else _TOO_LONG}
     return {
         "id": rule.id,
-        "shortDescription": demand,
-        "fullDescription": demand,
-        "help": {"text": f"{_literal(rule.demand)} The audit's report has the evidence."},
+        "shortDescription": description,
+        "fullDescription": description,
+        "help": {"text": f"{demand} The audit's report has the evidence."},
     }
 
 

@@ -5,9 +5,10 @@ from typing import Any
 
 from auditor.analyses.interface import Analysed, chosen_analyses
 from auditor.record.evidence import Evidence
-from auditor.record.phrases import names
+from auditor.record.phrases import listing
 from auditor.record.schema import Results
 from auditor.record.subject import DataSummary
+from auditor.record.tasks import problem_titles
 from auditor.spec.schema import Spec
 from auditor.spec.settings import ANALYSES
 
@@ -46,15 +47,15 @@ def join(each: Mapping[str | None, Analysed], data: DataSummary, spec: Spec) -> 
     evidence = _evidence({name: own.evidence for name, own in named.items()})
     sides = {finding: pair for own in named.values() for finding, pair in own.sides.items()}
     cases = {name: kept for own in named.values() for name, kept in own.cases.items()}
-    return Analysed(parts, evidence, sides, _warnings(warnings), cases)
+    return Analysed(parts, evidence, sides, _warnings(warnings, problem_titles(results)), cases)
 
 
-def _warnings(labels: Mapping[str, list[str]]) -> list[str]:
+def _warnings(labels: Mapping[str, list[str]], titles: Mapping[str, str]) -> list[str]:
     """One that is not about every label says which it is about."""
     warnings = []
     for warning in dict.fromkeys(warning for own in labels.values() for warning in own):
-        about = [label for label, own in labels.items() if warning in own]
-        warnings.append(warning if len(about) == len(labels) else f"{names(about)}: {warning}")
+        about = [titles[label] for label, own in labels.items() if warning in own]
+        warnings.append(f"For {listing(about)}: " * (len(about) < len(labels)) + warning)
     return warnings
 
 

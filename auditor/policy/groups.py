@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable
 
+from auditor.policy.breakdown import breakdown_of
 from auditor.policy.counting import Counting
 from auditor.policy.group_rates import rates_behind
 from auditor.policy.limits import (
@@ -24,7 +25,7 @@ from auditor.policy.thin_groups import thin_groups
 from auditor.record.base import Estimate
 from auditor.record.groups import Attribute, ClassGroups, Metric, has_no_value
 from auditor.record.phrases import counted, names, quoted
-from auditor.record.rules import SEVERITY, RuleResult
+from auditor.record.rules import SEVERITY, RuleResult, Subresult
 from auditor.record.schema import Measurements
 from auditor.spec.rules import AnyGroupRule, GapRule, GroupRule, MeasureRule, RegressionRule
 
@@ -118,7 +119,9 @@ def over_attributes(
     else:
         absent = [n for n in measurements.declared_attributes if all(a.name != n for a in chosen)]
     outcomes = [_not_assessed(attribute) or judge(attribute) for attribute in chosen]
+    titles = [quoted(attribute.name) for attribute in chosen]
     if absent or not outcomes:
+        titles.append(names(absent))
         what = f"The groups of {names(absent)} were not" if absent else "No groups were"
         step = (
             f"{ASK} declare the groups in the audit's settings (`data.attributes` or `probes`), "
@@ -130,7 +133,8 @@ def over_attributes(
         ends = (outcome.figure.low, outcome.figure.high) if outcome.figure else (limit.at,)
         return -SEVERITY[outcome.status], min(map(limit.room, ends))
 
-    worst, *rest = sorted(outcomes, key=gravity)
+    ranked = sorted(zip(titles, outcomes, strict=True), key=lambda pair: gravity(pair[1]))
+    worst, *rest = (outcome for _, outcome in ranked)
     unmet = [outcome for outcome in rest if outcome.status != "pass"]
     more = sentences_of(unmet[:2])
     if unmet[2:]:
@@ -139,7 +143,12 @@ def over_attributes(
         more.append(f"The rule is met for {counted(len(rest), 'other attribute')}.")
     used = outcomes if worst.status == "pass" else [worst]
     guessed = any(outcome.model_labelled for outcome in used)
-    return advised_by_any(worst, rest).then(*more, model_labelled=guessed)
+    entries = [
+        Subresult(title=f"groups of {title}", status=outcome.status, sentences=outcome.sentences)
+        for title, outcome in ranked
+    ]
+    breakdown = breakdown_of("each attribute", entries) if rest else None
+    return advised_by_any(worst, rest).then(*more, model_labelled=guessed, breakdown=breakdown)
 
 
 def _not_assessed(attribute: Attribute) -> Outcome | None:

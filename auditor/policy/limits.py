@@ -10,7 +10,7 @@ from auditor.policy.counting import IMAGES, Counting
 from auditor.policy.steps import ADD_OR_LEAVE_OUT, ASK
 from auditor.record.base import Estimate
 from auditor.record.phrases import Unit, amount, limit_text, names, number, roughly
-from auditor.record.rules import SEVERITY, RuleResult, Status
+from auditor.record.rules import SEVERITY, Breakdown, RuleResult, Status
 from auditor.record.schema import Measurements
 from auditor.spec.rules import ClassRule, MeasureRule, Rule
 
@@ -76,12 +76,14 @@ class Outcome(_Account):
     findings: Sequence[str] = ()
     beyond: bool = False
     """The rule is open, and its estimate is on the wrong side of the limit."""
+    breakdown: Breakdown | None = None
 
     def gravity(self) -> tuple[int, float]:
         """Under an upper limit, the larger this is, the worse."""
         return SEVERITY[self.status], self.figure.value if self.figure else 0
 
     def then(self, *sentences: str, **changes: Any) -> Self:
+        changes.setdefault("breakdown", self.breakdown and self.breakdown.framed(after=sentences))
         return replace(self, text=[*self.sentences, *sentences], **changes)
 
     def result(self, rule: Rule | str, *, demand: str, limit: float | None = None) -> RuleResult:
@@ -97,6 +99,7 @@ class Outcome(_Account):
             demand=demand,
             sentence=" ".join(self.sentences),
             sentences=self.sentences,
+            breakdown=self.breakdown,
             next_step=self.next_step,
             more_images=self.more_images,
             in_each_group=isinstance(rule, MeasureRule) and rule.attribute is not None,

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from statistics import fmean
 
+from auditor.policy.breakdown import breakdown_of
 from auditor.policy.clinical_terms import topic_of
 from auditor.policy.groups import judged_attributes
 from auditor.policy.limits import (
@@ -20,13 +21,7 @@ from auditor.policy.limits import (
     sentences_of,
 )
 from auditor.policy.losses import all_lost, too_many_lost
-from auditor.policy.rare_classes import (
-    leaving_out,
-    listed_problems,
-    problem_title,
-    too_few,
-    without_unseen,
-)
+from auditor.policy.rare_classes import leaving_out, listed_problems, too_few, without_unseen
 from auditor.policy.scope import (
     dropped_classes,
     fits,
@@ -37,7 +32,7 @@ from auditor.policy.scope import (
 )
 from auditor.policy.steps import ASK
 from auditor.record.phrases import Unit, led_by, listing, names, quoted
-from auditor.record.rules import SEVERITY, RuleResult
+from auditor.record.rules import SEVERITY, RuleResult, Subresult
 from auditor.record.schema import Measurements
 from auditor.record.tasks import Problem, TaskWords, task_words
 from auditor.spec.rules import (
@@ -77,7 +72,7 @@ def judge_problems(
     rare = _rare(judged, behind)
     results = {own.name: _judge_one(rule, own, whole, rare.get(own.name), judge) for own in judged}
 
-    first, titles = judged[0], {own.name: problem_title(own) for own in judged}
+    first, titles = judged[0], {own.name: own.title for own in judged}
     # A yes-or-no problem's result may quote the rule as it was narrowed for it.
     stated = judge(rule, first.measurements) if first.positive else results[first.name]
     movable = floor(rule.check, 0, first.measurements).movable
@@ -128,7 +123,7 @@ def _over_each(
     alone = bool(getattr(rule, "class_", None) or not first.name)
     if first.measurements.is_one_sided and _have_one_obstacle(told):
         told, alone = {first.name: next(iter(told.values()))}, True
-    outcome = _worst(rule, told, titles, [finding.id for finding in whole.findings], alone=alone)
+    outcome = _worst(rule, told, titles, whole, alone=alone)
     if untold:
         return leaving_out(outcome, too_few([rare[name] for name in untold]), limit)
     return outcome
@@ -206,7 +201,7 @@ def _judge_one(
     if has_both_sides and (equal := _weighed_equally(rule)):
         again = judge(equal, own)
         if SEVERITY[again.status] > SEVERITY[result.status]:
-            return again.saying([*again.sentences, _WEIGHED_EQUALLY])
+            return again.then(_WEIGHED_EQUALLY)
     is_open = result.status == "inconclusive" and not is_beyond(result, rule)
     if short and (is_open or result.status == "pass"):
         return held_back(result, [too_few([short])])
@@ -220,8 +215,10 @@ def held_back(
 ) -> RuleResult:
     """Page one gives the cause from the first sentence, or from the second after a lone figure."""
     figure, rest = passed.sentences[:figure_first], passed.sentences[figure_first:]
+    causes, turn = sentences_of(obstacles), "Apart from that:"
     return passed.saying(
-        [*figure, *sentences_of(obstacles), *led_by("Apart from that:", rest)],
+        [*figure, *causes, *led_by(turn, rest)],
+        breakdown=passed.breakdown and passed.breakdown.framed(before=[*causes, turn]),
         status=max((obstacle.status for obstacle in obstacles), key=SEVERITY.__getitem__),
         next_step=joined_steps(obstacles),
         more_images=max(obstacle.more_images or 0 for obstacle in obstacles) or None,
@@ -273,14 +270,15 @@ def _worst(
     rule: Rule,
     results: dict[str, RuleResult],
     titles: dict[str, str],
-    order: list[str],
+    whole: Measurements,
     *,
     alone: bool,
 ) -> Outcome:
     """`alone`: the rule is about one problem, so its name goes without saying.
 
-    Of problems with the same status, that with the first finding in `order` is told first.
+    Of problems with the same status, that with the record's first finding is told first.
     """
+    order = [finding.id for finding in whole.findings]
 
     def place(name: str) -> tuple[int, int]:
         first = min(map(order.index, results[name].findings), default=len(order))
@@ -298,8 +296,13 @@ def _worst(
         said += results[name].sentences if alone else _for(titles[name], results[name].sentences)
     if others := [titles[name] for name in unmet[_MOST_TOLD:]]:
         said.append(f"The rule also does not pass for {listing(others)}.")
-    if met := [titles[name] for name in ranked if name not in unmet and name not in told]:
+    passing = [name for name in ranked if name not in unmet]
+    if met := [titles[name] for name in passing if name not in told]:
         said.append(f"The rule is met for {listing(met)}{'' if unmet else ' too'}.")
+    breakdown = worst.breakdown
+    if len(results) > 1 or (breakdown and not alone):
+        entries = [_entry(titles[name], results[name]) for name in (*unmet, *passing)]
+        breakdown = breakdown_of(task_words(whole.model).each_problem, entries)
     level = [name for name in ranked if results[name].status == worst.status]
     neediest = max(
         level, key=lambda name: (is_beyond(results[name], rule), results[name].more_images or 0)
@@ -315,6 +318,17 @@ def _worst(
         results[neediest].more_images,
         any(result.model_labelled for result in results.values()),
         [id_ for result in results.values() for id_ in result.findings],
+        breakdown=breakdown,
+    )
+
+
+def _entry(title: str, result: RuleResult) -> Subresult:
+    return Subresult(
+        title=title,
+        status=result.status,
+        findings=result.findings,
+        sentences=[] if result.breakdown else result.sentences,
+        breakdown=result.breakdown,
     )
 
 

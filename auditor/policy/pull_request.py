@@ -164,7 +164,7 @@ def why_not_waived(record: Record, waiver: ReviewDecision, result: RuleResult) -
             continue
         why = _why_not_within(rule, waiver.margin, result, own)
         if why := why or _why_own_figure_is_worse(narrowed, waiver.margin, own):
-            return f"{quoted(problem.name)}: {why}" if problem.name else why
+            return f"For {problem.title}: {why}" if problem.name else why
     return None
 
 

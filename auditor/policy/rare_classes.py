@@ -7,17 +7,10 @@ from auditor.policy.counting import images_in
 from auditor.policy.limits import Limit, Obstacle, Outcome, at_worst, joined_steps
 from auditor.policy.steps import ADD_OR_LEAVE_OUT, ASK, LIKE_THESE
 from auditor.record.performance import FEWEST_IMAGES
-from auditor.record.phrases import counted, listing, names, quoted, roughly
+from auditor.record.phrases import counted, listing, names, roughly
 from auditor.record.rules import SEVERITY
 from auditor.record.schema import Measurements
 from auditor.record.tasks import Problem
-
-
-def problem_title(problem: Problem[Measurements]) -> str:
-    """A detector's boxes of a class are a problem of their own, but no class."""
-    if problem.measurements.performance.case == "box":
-        return f"the model's {quoted(problem.class_)} boxes"
-    return quoted(problem.name)
 
 
 def listed_problems(problems: Sequence[Problem[Measurements]]) -> str:
@@ -26,7 +19,7 @@ def listed_problems(problems: Sequence[Problem[Measurements]]) -> str:
     kept = (
         o for o in problems if o.measurements.performance.case != "box" or o.class_ not in classes
     )
-    return listing(dict.fromkeys(map(problem_title, kept)))
+    return listing(dict.fromkeys(own.title for own in kept))
 
 
 def too_few(problems: Sequence[Problem[Measurements]]) -> Obstacle:
@@ -36,7 +29,7 @@ def too_few(problems: Sequence[Problem[Measurements]]) -> Obstacle:
     needed = counted(FEWEST_IMAGES, "independent image")
     if len(problems) == 1:
         held = counted(rarest.data.units, "independent image")
-        which = problem_title(problems[0])
+        which = problems[0].title
         sentence = f"The audit has only {held} of {which}, which is too few to pass."
     else:
         sentence = (
@@ -72,10 +65,12 @@ def leaving_out(outcome: Outcome, obstacle: Obstacle, limit: Limit) -> Outcome:
     first, second = sorted(parts, key=lambda part: -SEVERITY[part.status])
     needs = [part.more_images for part in parts if part.status != "pass"]
     steps = [outcome.next_step, joined_steps([obstacle], has_number=bool(outcome.next_step))]
+    around = {"after" if first is outcome else "before": obstacle.sentences}
     return replace(
         outcome,
         status=first.status,
         text=[*first.sentences, *second.sentences],
+        breakdown=outcome.breakdown and outcome.breakdown.framed(**around),
         figure=figure,
         next_step=" ".join(filter(None, steps if first is outcome else steps[::-1])),
         more_images=max(filter(None, needs)) if all(needs) else None,

@@ -9,8 +9,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
+from auditor.record.performance import Case
 from auditor.record.phrases import names, quoted
-from auditor.record.schema import Measurements
+from auditor.record.schema import Measurements, Results
 from auditor.record.subject import ModelInfo, ProblemTerms
 
 M = TypeVar("M", bound=Measurements)
@@ -28,6 +29,24 @@ class Problem(Generic[M]):
     """The class that a yes-or-no problem is about. Its other class is only that one's absence."""
     class_: str = ""
     """The model's class that it belongs to. Empty where it is the whole audit."""
+
+    @property
+    def title(self) -> str:
+        return _title(self.class_, self.measurements.performance.case)
+
+
+def problem_titles(results: Mapping[str, Results]) -> dict[str, str]:
+    """By name, before there is a record. A class's boxes come straight after its objects."""
+    titles, class_ = {}, ""
+    for name, own in results.items():
+        class_ = class_ if own.performance.case == "box" else name
+        titles[name] = _title(class_, own.performance.case)
+    return titles
+
+
+def _title(class_: str, case: Case) -> str:
+    """What a reader sees. A stored name such as "car boxes" would read as a class."""
+    return f"the model's {quoted(class_)} boxes" if case == "box" else quoted(class_)
 
 
 def problems_of(measurements: M) -> list[Problem[M]]:
@@ -70,6 +89,8 @@ class TaskWords(NamedTuple):
     overview: str = "On {images}, the model's accuracy (its share of right answers) is {accuracy}."
     problem: str = ""
     """What one of several problems is called."""
+    each_problem: str = ""
+    """Follows "The rule is judged separately for"."""
     for_each: str = ""
     """Follows what a rule demands, like the next two."""
     for_each_accuracy: str = ""
@@ -102,6 +123,7 @@ def task_words(model: ModelInfo) -> TaskWords:
             accuracy="accuracy of the worst label",
             overview="The audit tested {outputs} on {images}.",
             problem="label",
+            each_problem="each label",
             for_each=" Each label must meet this rule by itself.",
             for_each_accuracy=" Each label must meet this rule by itself, and must also meet it "
             "when the images with and without the label are given equal weight.",
@@ -124,6 +146,7 @@ def task_words(model: ModelInfo) -> TaskWords:
             accuracy="recall of the worst class",
             overview="The audit tested {outputs} on {images}.",
             problem="class",
+            each_problem="each class",
             page_one=("detection/page_one",),
             method=("detection/matching",),
             folder="detection",

@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from math import isclose
 from statistics import fmean
 from typing import ClassVar
 
+from auditor.policy.group_rates import gap_ends
 from auditor.policy.limits import Figure
 from auditor.record.base import Estimate
 from auditor.record.evidence import MARK_STYLES, Evidence, MarkedImage
@@ -73,12 +73,7 @@ class GroupBlock:
     @property
     def extremes(self) -> tuple[Cell, Cell] | None:
         """The worst group and the best, if their rates are shown and give the gap."""
-        shown = (cell for cell, _ in self.rows if not (cell.too_small or cell.covers))
-        rates = sorted((c.recall, n, c) for n, c in enumerate(shown) if c.recall is not None)
-        if len(rates) < 2 or self.gap.value is None:
-            return None
-        (low, _, worst), (high, _, best) = rates[0], rates[-1]
-        return (worst, best) if isclose(high - low, self.gap.value, abs_tol=_NEGLIGIBLE) else None
+        return gap_ends([cell for cell, _ in self.rows], self.gap)
 
 
 @dataclass(frozen=True)
@@ -111,12 +106,6 @@ class Detector:
         each = (Figure.of(own.row.average_precision) for own in self.present)
         mean = Figure.joined(filter(None, each), fmean)
         return Estimate(**asdict(mean)) if mean else Estimate.undefined("The audit has no objects.")
-
-    @property
-    def name_of_boxes(self) -> str:
-        """What the record calls the first class's boxes, as an example of such names."""
-        problems, first = self.record.model.problems().items(), self.classes[0].name
-        return next(name for name, own in problems if (own.case, own.class_) == ("box", first))
 
     @cached_property
     def totals(self) -> dict[BoxError, int]:

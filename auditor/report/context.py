@@ -34,6 +34,7 @@ def build_context(
     task, detector = task_words(record.model), detector_of(record)
     if detector and annex:
         annex = detector.with_changed_pictures(annex)
+    standings = summary.standings(record, signoff)
     shared = {
         "record_digest": digest_bytes(bundle.record_bytes),
         "edition": edition,
@@ -49,8 +50,8 @@ def build_context(
         "mark_styles": MARK_STYLES,
         "fewest_images": FEWEST_IMAGES,
         "lead": reasons.lead(judgement, signoff, frozen=bundle.signed),
-        "standings": summary.standings(record, signoff),
-        "tally": summary.tally(record, signoff),
+        "standings": standings,
+        "tally": summary.tally(standings),
         "misses": page_one_misses(record),
         "after_decisions": summary.after_decisions(judgement, signoff),
         "next_steps": summary.next_steps(judgement, signoff, frozen=bundle.signed),
@@ -96,6 +97,11 @@ def _results(
     parts_of = {each.finding.id: each.parts for each in questions(record, signoff.decisions)}
     cards = [f for f in findings if f.status != "cleared" and f.id in parts_of][: edition.findings]
     on_cards = [finding.id for first in cards for finding in (first, *parts_of[first.id])]
+    # A reviewer decides on these, so no limit on length leaves them or their pictures out.
+    held = {id_ for rule in record.rules for id_ in rule.findings}
+    others = [finding for finding in findings if finding.id not in on_cards]
+    to_decide = [finding.id for finding in others if finding.is_open or finding.id in held]
+    others.sort(key=lambda finding: finding.id not in to_decide)
     namings = tables.ordered_namings(record, edition.classes)
     charted = {naming.name: naming for naming in namings[: edition.classes]}
     # Bias maps can run without keywords, so a class can have pictures and no words.
@@ -105,6 +111,7 @@ def _results(
     gallery = choose_pictures(
         bundle if annex else None,
         findings=on_cards if is_whole else [],
+        further=to_decide if is_whole else [],
         classes=classes if is_whole else [],
         most=edition.pictures,
         exemplars=edition.exemplars,
@@ -128,7 +135,8 @@ def _results(
         "parts_of": parts_of,
         "on_cards": on_cards,
         "interventions": {tried.finding: tried for tried in record.interventions},
-        "other_findings": excerpt([f for f in findings if f.id not in on_cards], edition.rows),
+        "other_findings": excerpt(others, max(edition.rows, len(to_decide))),
+        "to_decide": to_decide,
         "classes": [(name, charted.get(name)) for name in classes],
         "other_namings": excerpt(namings[edition.classes :], edition.rows),
         "class_rows": tables.class_rows(record.performance, edition.rows),

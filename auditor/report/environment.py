@@ -12,11 +12,14 @@ from markupsafe import Markup
 from pydantic import BaseModel
 
 from auditor.errors import AuditorError, InputError
+from auditor.policy.group_rates import gap_ends
 from auditor.report import wording
 from auditor.report.boxes import BOX_FILTERS
 from auditor.report.cards import CARD_FILTERS
 from auditor.report.charts import CHARTS
 from auditor.report.curve_charts import CURVE_CHARTS
+from auditor.report.explanations import explained_once
+from auditor.report.intervals import INTERVAL_FILTERS
 from auditor.report.margin_chart import MARGIN_CHARTS
 from auditor.report.on_screen import on_screen
 from auditor.report.output_limits import excerpt
@@ -50,9 +53,11 @@ def make_environment(templates: Path | None) -> ImmutableSandboxedEnvironment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        wording.FILTERS | STATE_FILTERS | CARD_FILTERS | BOX_FILTERS,
+        wording.FILTERS | STATE_FILTERS | CARD_FILTERS | BOX_FILTERS | INTERVAL_FILTERS,
         on_screen=on_screen,
         excerpt=excerpt,
+        explained_once=explained_once,
+        gap_ends=gap_ends,
         recall=cell_estimate,
     )
     environment.globals["chart"] = CHARTS | MARGIN_CHARTS | ROBUSTNESS_CHARTS | CURVE_CHARTS

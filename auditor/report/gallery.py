@@ -20,6 +20,8 @@ from auditor.record.evidence import (
 
 _BUDGET = 6_500_000  # Characters of embedded pictures, which leaves the HTML under 10 MB.
 _ROW = 6
+_BRIEF = 3
+"""Pictures on each side of a finding that has no card."""
 
 Key = tuple[str, ...]
 
@@ -105,15 +107,23 @@ class Gallery:
             self.near_copies.append((pair, sources))
             self._left -= sum(map(len, sources))
 
-    def fill(self, sets: Mapping[Key, Sequence[Picture]], *, kind: str, share: float) -> None:
-        """Take one more picture from every set in turn, within a share of the space left."""
+    def fill(
+        self, sets: Mapping[Key, Sequence[Picture]], *, kind: str, share: float, least: int = 0
+    ) -> None:
+        """Take one more picture from every set in turn, within a share of the space left.
+
+        Each set gets the `least` number, whatever the space.
+        """
         floor = self._left * (1 - share)
         for rank in range(max(map(len, sets.values()), default=0)):
             turn = {key: self._load(ps[rank], kind) for key, ps in sets.items() if rank < len(ps)}
-            if rank and self._left - sum(photo.size for photo in turn.values()) < floor:
+            if (
+                rank >= max(least, 1)
+                and self._left - sum(photo.size for photo in turn.values()) < floor
+            ):
                 return
             for key, photo in turn.items():
-                if self._left - photo.size >= floor:
+                if rank < least or self._left - photo.size >= floor:
                     self._sets.setdefault(key, []).append(photo)
                     self._left -= photo.size
 
@@ -146,6 +156,7 @@ def choose_pictures(
     bundle: Bundle | None,
     *,
     findings: Sequence[str],
+    further: Sequence[str],
     classes: Sequence[str],
     most: int,
     exemplars: int,
@@ -153,15 +164,15 @@ def choose_pictures(
     annex: Evidence | None,
     share: float,
 ) -> Gallery:
-    """Findings come first, because a reviewer decides on them."""
+    """Findings come first, because a reviewer decides on them. The `further` ones have no card."""
     gallery = Gallery(bundle, share)
     if annex is None:
         return gallery
     of_findings: dict[Key, list[Picture]] = {}
-    for name in filter(annex.findings.__contains__, findings):
-        own = annex.findings[name]
-        of_findings["with", name] = [*own.with_concept, *own.more_with][:most]
-        of_findings["without", name] = [*own.without_concept, *own.more_without][:most]
+    for name in filter(annex.findings.__contains__, [*findings, *further]):
+        own, count = annex.findings[name], _BRIEF if name in further else most
+        of_findings["with", name] = [*own.with_concept, *own.more_with][:count]
+        of_findings["without", name] = [*own.without_concept, *own.more_without][:count]
     of_groups: dict[Key, list[Picture]] = {
         ("group", probe, group): pictures[:_ROW]
         for probe, evidence in annex.probes.items()
@@ -179,7 +190,7 @@ def choose_pictures(
     changes = {name: annex.interventions.get(name, []) for name in findings}
     gallery.fill_near_copies(annex.near_copies)
     gallery.fill_scenes(annex.scenes, scenes)
-    gallery.fill(of_findings, kind="concept", share=0.4)
+    gallery.fill(of_findings, kind="concept", share=0.4, least=1)
     gallery.fill_changes(changes, share=0.3)
     gallery.fill_changes(annex.robustness, share=0.4)
     gallery.fill(of_looks, kind="concept", share=0.3)

@@ -50,7 +50,7 @@ def lead(judgement: Judgement, signoff: SignOff, *, frozen: bool) -> Lead:
 
 def _draft(judgement: Judgement, signoff: SignOff) -> Lead:
     record, review = judgement.record, "The command `auditor review` opens the page for that."
-    if bias := _biases(record, signoff):
+    if bias := refusals(record, signoff):
         return Lead("The release is blocked.", bias, "Fix the model, and audit it again.")
     waived = {decision.rule for decision in signoff.standing if decision.decision == "accepted"}
     rules = judgement.rules(signoff.standing) if signoff.standing else record.rules
@@ -81,7 +81,7 @@ def _draft(judgement: Judgement, signoff: SignOff) -> Lead:
 
 
 def _signed(record: Record, signoff: SignOff, outcome: Outcome) -> Lead:
-    headline, bias = f"{outcome.headline}.", _biases(record, signoff)
+    headline, bias = f"{outcome.headline}.", refusals(record, signoff)
     if outcome.state == "rejected":
         return Lead(headline, f"{bias} A rejection is final.".strip(), _NEW_AUDIT)
     if outcome.state == "waiting":
@@ -116,7 +116,7 @@ def _all_met(record: Record) -> str:
     return f"The results meet every rule {'that was applied' if is_partial else 'of the policy'}."
 
 
-def _biases(record: Record, signoff: SignOff) -> str:
+def refusals(record: Record, signoff: SignOff, most: int = 2) -> str:
     """What a reviewer called a bias or refused, or empty. A finding stands for its related ones."""
     biases = [made for made in signoff.standing if made.decision == "bias"]
     whole = {made.finding for made in biases if made.finding}
@@ -134,9 +134,9 @@ def _biases(record: Record, signoff: SignOff) -> str:
     )
     topics = {rule.id: topic(rule) for rule in record.rules}
     refused = dict.fromkeys(topics.get(made.rule, made.subject) for made in biases if made.rule)
-    said = [f"A reviewer has called {listing(named, 2)} a bias."] if named else []
+    said = [f"A reviewer has called {listing(named, most)} a bias."] if named else []
     if refused:
-        said.append(f"A reviewer did not accept the result on {listing(refused, 2)}.")
+        said.append(f"A reviewer did not accept the result on {listing(refused, most)}.")
     return " ".join(said)
 
 

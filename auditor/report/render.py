@@ -83,14 +83,19 @@ def _renderer(
     shown = signoff or SignOff(judgement.carried)
 
     def page(edition: output_limits.OutputLimits) -> str:
-        fit = edition.paged and not pdf.missing_library()
         context = build_context(bundle, judgement, edition, shown, frameworks)
-        for room in output_limits.ROOMS:
-            html = filled(context | {"room": room}, edition)
-            page_one, ends, _ = html.partition("</header>")
-            if not (fit and ends) or pdf.fits_one_page(page_one):
-                break
-        return html
+        room = output_limits.ROOMS[0]
+        if edition.paged and not pdf.missing_library():
+            *roomier, tightest = output_limits.ROOMS
+            room = next((room for room in roomier if fits(context, room, edition)), tightest)
+        return filled(context | {"room": room, "only_page_one": False}, edition)
+
+    def fits(
+        context: dict[str, Any], room: output_limits.Room, edition: output_limits.OutputLimits
+    ) -> bool:
+        html = filled(context | {"room": room, "only_page_one": True}, edition)
+        page_one, ends, _ = html.partition("</header>")
+        return not ends or pdf.fits_one_page(page_one)
 
     def filled(context: dict[str, Any], edition: output_limits.OutputLimits) -> str:
         with blaming(templates):

@@ -1,7 +1,7 @@
 """The word for each state, in the report, on the review page, in exports and at the console."""
 
 from auditor.record.decisions import ReviewDecision
-from auditor.record.rules import RuleResult
+from auditor.record.rules import RuleResult, Subresult
 
 _STATES = {
     # A verdict, and a rule's status.
@@ -53,7 +53,7 @@ def tone(state: str) -> str:
     return _STATES[state][1]
 
 
-def rule_state(rule: RuleResult) -> str:
+def rule_state(rule: RuleResult | Subresult) -> str:
     """A rule that open findings hold is no statistical doubt: it waits for a person."""
     return "open" if rule.status == "inconclusive" and rule.findings else rule.status
 

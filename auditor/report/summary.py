@@ -1,10 +1,10 @@
 """Page one in plain sentences: the verdict, what to do next, and what was out of sight."""
 
-import math
 from collections import Counter
 from typing import NamedTuple
 
 from auditor.policy.data_checks import unknown_labels
+from auditor.policy.group_rates import gap_ends
 from auditor.policy.groups import judged_attributes
 from auditor.policy.judgement import Judgement
 from auditor.policy.limits import is_beyond
@@ -64,8 +64,7 @@ def standings(record: Record, signoff: SignOff) -> list[Standing]:
     return sorted(rows, key=lambda row: (_GRAVITY.index(row.state), row.is_plain_pass))
 
 
-def tally(record: Record, signoff: SignOff | None = None) -> str:
-    rows = standings(record, signoff or SignOff())
+def tally(rows: list[Standing]) -> str:
     states = Counter(row.state for row in rows)
     parts = [f"{count} {counted_word(state)}" for state, count in states.items()]
     return f"{counted(len(rows), 'rule')}: {', '.join(parts)}."
@@ -158,19 +157,13 @@ def worse_off(record: Record) -> str:
     limits = [r for r in record.policy.rules if isinstance(r, GroupRule) and r.check == "gap"]
     if attribute.crosses and limits and not any(judged_attributes(r, [attribute]) for r in limits):
         remarks += " The policy's limit on gaps does not apply to these combined groups."
-    rates = [
-        (cell.recall, cell.group)
-        for cell in attribute.cells
-        if cell.class_ == name and cell.recall is not None and not cell.too_small
-    ]
-    (low, worst), (high, best) = min(rates, default=(0, "")), max(rates, default=(0, ""))
-    # A withheld group can be at one end of the gap, and then the shown rates are not its ends.
-    if not math.isclose(high - low, gap.value or 0, abs_tol=1e-4):
+    if not (ends := gap_ends([cell for cell in attribute.cells if cell.class_ == name], gap)):
         return (
             f"The largest gap between groups ({by}) is {amount(gap.value, 'points')}, for "
             f"{quoted(owner or name)}. The worse-off group is not named here, because some rates "
             f"are withheld to protect a very small group.{remarks}"
         )
+    (worst, low), (best, high) = ((cell.group, cell.recall) for cell in ends)
     share = f"{amount(low)} of that group's {quoted(owner or name)}"
     does = f"finds {share} objects" if detector else f"gets {share} images right"
     return (

@@ -67,11 +67,11 @@ def reviewed_verdict(
             continue
         if decision.decision == "bias":
             sentence = f"{decision.reviewer} calls this a bias: {decision.reason}"
-            rules[position] = rule.saying([rule.sentence, sentence], status="fail")
+            rules[position] = rule.then(sentence, status="fail")
         elif decision.decision == "accepted" and rule.status != "pass":
             if rule.check == "shortcuts" and _bias_since(decision, decisions):
                 sentence = "Its waiver came before that decision, so it is void."
-                rules[position] = rule.saying([rule.sentence, sentence])
+                rules[position] = rule.then(sentence)
             else:
                 waivers[rule.id] = decision
     biases = [d for d in in_force if d.finding is not None and d.decision == "bias"]

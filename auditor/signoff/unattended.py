@@ -111,7 +111,7 @@ def _with_remark(reviewed: ReviewedVerdict, spared: list[Finding]) -> ReviewedVe
         "growth since the signed model."
     )
     rules = [
-        rule.saying([*rule.sentences, remark]) if spared and rule.check == "shortcuts" else rule
+        rule.then(remark) if spared and rule.check == "shortcuts" else rule
         for rule in reviewed.rules
     ]
     return replace(reviewed, rules=rules)

@@ -79,6 +79,12 @@ def test_a_rare_label_and_unknown_cells_never_pass_unseen(project):
     assert record.labels["vague"].performance.n == 240
     assert outcome.rule("data.audit")["status"] == "inconclusive"
     assert "rare 9 of 9 0 of 291" in outcome.words
+    listed = judged(record, check="recall", min=0.9).breakdown.entries
+    assert [(entry.title, entry.status) for entry in listed] == [
+        ("“rare”", "fail"),
+        ("“vague”", "inconclusive"),
+        ("“common”", "pass"),
+    ]
 
 
 def test_a_mean_does_not_pass_on_what_is_left_of_a_label_below_the_limit(project):

@@ -77,3 +77,11 @@ def test_a_thousand_thin_classes_are_not_listed(tmp_path, read):
     bundle = make_bundle(tmp_path, class_names=names, search=search, findings=[])
     text = read(bundle, "findings", output_limits.PDF)
     assert re.findall(r"class \d+", text) == ["class 0"]
+
+
+def test_on_paper_every_finding_that_needs_a_decision_has_pictures(tmp_path):
+    findings = [make_finding(f"thing{n}") for n in range(output_limits.PDF.rows + 6)]
+    page = render_html(make_bundle(tmp_path, findings=findings), output_limits.PDF)
+    each = re.split(r'id="finding-\d+"', page.partition("How far the search reached")[0])[1:]
+    assert len(each) == len(findings)
+    assert all(own.count("<img") >= 2 for own in each)

@@ -64,3 +64,10 @@ def test_a_crowded_page_one_gives_up_its_pictures_and_counts_what_it_leaves(tmp_
     left = 5 - on_paper.count("very long.")
     assert f"And {left} more warning" in on_paper
     assert len(PdfReader(io.BytesIO(pdf.to_pdf(on_paper, undrawable=set()))).pages) == 1
+
+
+def test_a_measure_is_explained_once_and_given_for_each_attribute(tmp_path, read):
+    attributes = [factories.make_attribute(name) for name in ("lighting", "season")]
+    groups = read(make_bundle(tmp_path, attributes=attributes), "groups")
+    assert groups.count("Average gap") == 2
+    assert groups.count("Does the model make mistakes equally often in each group?") == 1

@@ -192,7 +192,7 @@ def test_bias_is_asked_once_and_any_answer_can_be_withdrawn(page, draft, reviewe
         decide(page, "Bias")
         decide(page, "Legitimate feature")
         assert page.url.endswith("/sign")
-        assert "finding 1 (“grass”) a bias" in page.inner_text(".outcome")
+        assert "finding 1 (“grass”, for “cat”) a bias" in page.inner_text(".outcome")
         assert "still to make" not in page.inner_text("main")
         page.goto(f"{server.url}rule/3")
         says(page, "needs no decision of its own")

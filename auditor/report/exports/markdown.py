@@ -183,8 +183,7 @@ def _boxes(detector: Detector) -> list[str]:
         f"the two overlap by at least {overlap}. A box that finds no object is false. "
         "Recall is the share of objects that the model finds, and precision is the share of its "
         "boxes that are right. "
-        "Average precision (AP) combines both in one score, where 100% is perfect. A name such as "
-        f"{escape(quoted(detector.name_of_boxes))} means the model's boxes for that class."
+        "Average precision (AP) combines both in one score, where 100% is perfect."
     )
     return _table("Classes", header, rows, key)
 

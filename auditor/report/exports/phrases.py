@@ -10,7 +10,7 @@ from auditor.record.rules import RuleResult
 from auditor.record.schema import Record
 from auditor.report.signoff_block import SignOff
 from auditor.report.states import word
-from auditor.report.summary import after_decisions, blind_spots, source_warning, tally
+from auditor.report.summary import after_decisions, blind_spots, source_warning, standings, tally
 
 Names = Mapping[str, FindingName]
 
@@ -19,7 +19,8 @@ SIGN_OFF = "(sign-off)"
 
 
 def verdict(record: Record) -> str:
-    return f"Verdict before any reviewer's decision: {word(record.verdict)}. {tally(record)}"
+    counts = tally(standings(record, SignOff()))
+    return f"Verdict before any reviewer's decision: {word(record.verdict)}. {counts}"
 
 
 def reviewed(judgement: Judgement, names: Names) -> list[str]:
@@ -70,7 +71,3 @@ def account(judgement: Judgement, rule: RuleResult) -> str:
 
 def limits(record: Record) -> list[str]:
     return [*filter(None, [source_warning(record)]), *record.warnings, *blind_spots(record)]
-
-
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"

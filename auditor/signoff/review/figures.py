@@ -12,7 +12,8 @@ from auditor.record.groups import Attribute, Cell, GroupSummary
 from auditor.record.performance import NAMES, Case
 from auditor.record.phrases import Unit, plural_of, quoted
 from auditor.record.schema import Measurements
-from auditor.record.tasks import problems_of
+from auditor.record.tasks import Problem, problems_of
+from auditor.report.tables import cell_estimate
 from auditor.spec.rules import (
     AccuracyRule,
     AnyGroupRule,
@@ -69,14 +70,13 @@ def group_tables(whole: Measurements, rule_id: str) -> list[GroupTable]:
                 found += [
                     (_badness(rule.check, table), table)
                     for fields in _columns(rule, problem.measurements)
-                    for table in _tables(rule, fields, problem.measurements, problem.name)
+                    for table in _tables(rule, fields, problem)
                 ]
     return [table for _, table in sorted(found, key=lambda pair: -pair[0])]
 
 
-def _tables(
-    rule: _Rule, fields: list[str], own: Measurements, problem: str
-) -> Iterator[GroupTable]:
+def _tables(rule: _Rule, fields: list[str], problem: Problem[Measurements]) -> Iterator[GroupTable]:
+    own = problem.measurements
     case, class_ = own.performance.case, getattr(rule, "class_", None)
     names = _HEADINGS | {"recall": _RECALL_OF.get(case, _HEADINGS["recall"])}
     headings = [names[field] for field in fields]
@@ -89,7 +89,7 @@ def _tables(
                 Row(g.name, g.n, [getattr(g, fields[0]) or _NONE], g.too_small, g.covers)
                 for g in attribute.groups
             ]
-            about = quoted(problem) if problem else "all classes"
+            about = problem.title if problem.name else "all classes"
             yield GroupTable(attribute, about, "images", headings, unit, rows)
             continue
         groups, by_class = {group.name: group for group in attribute.groups}, defaultdict(list)
@@ -103,7 +103,8 @@ def _tables(
         for name, rows in by_class.items():
             counted = _cases(case, name) if fields[0] == "recall" else "images in the group"
             named = [heading.format(quoted(name)) for heading in headings]
-            yield GroupTable(attribute, quoted(name), counted, named, unit, rows)
+            about = problem.title if own.is_one_sided else quoted(name)
+            yield GroupTable(attribute, about, counted, named, unit, rows)
 
 
 def _cases(case: Case, class_: str) -> str:
@@ -127,7 +128,7 @@ def _columns(rule: _Rule, own: Measurements) -> list[list[str]]:
 
 def _figure(field: str, cell: Cell, group: GroupSummary) -> Estimate:
     if field == "recall":
-        return Estimate(value=cell.recall, low=cell.low, high=cell.high)
+        return cell_estimate(cell)
     if (measures := cell.measures) is None:
         return _NONE
     if field == "given":

@@ -16,6 +16,7 @@ from auditor.record.stand_ins import reveal
 from auditor.record.tasks import task_words
 from auditor.report.boxes import detector_of
 from auditor.report.cards import CARD_FILTERS
+from auditor.report.intervals import INTERVAL_FILTERS
 from auditor.report.states import STATE_FILTERS
 from auditor.report.summary import source_warning
 from auditor.report.tables import finding_numbers
@@ -83,7 +84,9 @@ class Pages:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        self._environment.filters.update(FILTERS | STATE_FILTERS | CARD_FILTERS, points=_points)
+        self._environment.filters.update(
+            FILTERS | STATE_FILTERS | CARD_FILTERS | INTERVAL_FILTERS, points=_points
+        )
         self._environment.globals.update(
             root=root,
             nonce=nonce,

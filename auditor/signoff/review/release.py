@@ -8,9 +8,9 @@ from auditor.policy.judgement import Judgement
 from auditor.record.bundle import Bundle
 from auditor.record.phrases import listing
 from auditor.record.rules import RuleResult
+from auditor.report.reasons import refusals
 from auditor.report.signoff_block import Outcome, SignOff
 from auditor.report.states import rule_state, word
-from auditor.report.tables import finding_numbers, ordered_findings
 from auditor.report.wording import topic
 from auditor.signoff.inspection import Signature
 from auditor.signoff.outcome import signed_off
@@ -74,24 +74,15 @@ class Release:
         return "This is true only if your company trusts each signer's key for their role."
 
     def _why_blocked(self) -> str:
-        record = self.bundle.record
-        biases = {made.finding: made for made in self._signoff.standing if made.decision == "bias"}
-        numbers, mains = finding_numbers(record), biases.keys() - {None}
-        named = [
-            f"finding {numbers[finding.id]} ({finding.called})"
-            for finding in ordered_findings(record)
-            if finding.id in biases and biases[finding.id].question not in mains
-        ]
-        failed = [
+        biases = [made for made in self._signoff.standing if made.decision == "bias"]
+        refused, has_bias = {made.rule for made in biases}, any(made.finding for made in biases)
+        said = [refusals(self.bundle.record, self._signoff, most=4)] if biases else []
+        if failed := [
             rule
             for rule in self.outcome.open_rules
-            if rule.status == "fail" and not (named and rule.check == "shortcuts")
-        ]
-        said = [f"A reviewer has called {listing(named, 4)} a bias."] if named else []
-        refusals = {made.rule for made in self._signoff.standing if made.decision == "bias"}
-        if refused := [rule for rule in failed if rule.id in refusals]:
-            said.append(f"A reviewer did not accept the result of {_rules_on(refused)}.")
-        if failed := [rule for rule in failed if rule.id not in refusals]:
+            if rule.status == "fail" and rule.id not in refused
+            if not (has_bias and rule.check == "shortcuts")
+        ]:
             said.append(f"The results fail {_rules_on(failed)}, {_NOT_WAIVED}.")
         return " ".join(said)
 

@@ -211,7 +211,9 @@ def _subject(
 ) -> str:
     """What comes before "is 29 points"."""
     if rates:
-        worst = ", the worst of any class for these groups," * (
+        is_whole = all(_figure(row, rule.check) for row in attribute.classes)
+        judged = "" if is_whole else " that could be judged"
+        worst = f", the worst of any class{judged} for these groups," * (
             rule.class_ is None and len(attribute.classes) > 1
         )
         return f"{rates} {_AFTER_RATES.get(rule.check, 'That gap')}{worst}"

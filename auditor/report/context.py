@@ -100,8 +100,8 @@ def _results(
     # A reviewer decides on these, so no limit on length leaves them or their pictures out.
     held = {id_ for rule in record.rules for id_ in rule.findings}
     others = [finding for finding in findings if finding.id not in on_cards]
-    to_decide = [finding.id for finding in others if finding.is_open or finding.id in held]
-    others.sort(key=lambda finding: finding.id not in to_decide)
+    to_decide = [finding for finding in others if finding.is_open or finding.id in held]
+    settled = [finding for finding in others if not (finding.is_open or finding.id in held)]
     namings = tables.ordered_namings(record, edition.classes)
     charted = {naming.name: naming for naming in namings[: edition.classes]}
     # Bias maps can run without keywords, so a class can have pictures and no words.
@@ -111,7 +111,7 @@ def _results(
     gallery = choose_pictures(
         bundle if annex else None,
         findings=on_cards if is_whole else [],
-        further=to_decide if is_whole else [],
+        further=[finding.id for finding in to_decide] if is_whole else [],
         classes=classes if is_whole else [],
         most=edition.pictures,
         exemplars=edition.exemplars,
@@ -135,7 +135,7 @@ def _results(
         "parts_of": parts_of,
         "on_cards": on_cards,
         "interventions": {tried.finding: tried for tried in record.interventions},
-        "other_findings": excerpt(others, max(edition.rows, len(to_decide))),
+        "other_findings": excerpt(settled, edition.rows),
         "to_decide": to_decide,
         "classes": [(name, charted.get(name)) for name in classes],
         "other_namings": excerpt(namings[edition.classes :], edition.rows),

@@ -9,6 +9,7 @@ from auditor.policy.evaluate import judge
 from auditor.record.performance import Loss
 from auditor.record.rules import Subresult
 from auditor.report.render import render_html
+from auditor.report.summary import worse_off
 from tests.bundles import make_bundle
 from tests.policy.helpers import GAP, SOUND, audit, lit
 
@@ -77,3 +78,15 @@ def test_a_rule_says_why_its_interval_runs_to_the_worst(tmp_path, read):
     record = audit(GAP, *lit(0.9, 0.9), (0, "dusk", 3, 3))
     assert record.rules[0].high == 1
     assert "runs to the worst possible figure" in read(make_bundle(tmp_path, record), "rule-1")
+
+
+def test_page_one_weighs_chance_by_the_interval_that_allows_for_the_worst_class():
+    record = audit(GAP, (0, "day", 90, 100), (0, "night", 78, 100), *lit(0.9, 0.9, 100)[2:])
+    (attribute,) = record.attributes
+    assert attribute.worst_gap.low == 0 < attribute.classes[0].gap.low
+    assert "Chance alone could explain this gap" in worse_off(record)
+
+
+def test_a_gap_is_not_called_the_worst_of_a_class_that_was_not_judged():
+    record = audit(GAP, *lit(0.9, 0.8)[:2], (1, "day", 90, 100), (1, "night", 3, 3))
+    assert "the worst of any class that could be judged" in record.rules[0].sentences[0]

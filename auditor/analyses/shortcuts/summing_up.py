@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from auditor.analyses.shortcuts.power import hardest
 from auditor.record.findings import Search
 from auditor.record.performance import FEWEST_IMAGES
-from auditor.record.phrases import led_by, names, quoted
+from auditor.record.phrases import led_by, listing
 from auditor.record.schema import Results
+from auditor.record.tasks import problem_titles
 
 
 def sum_up(problems: Mapping[str, Results]) -> dict[str, Any]:
@@ -24,23 +26,21 @@ def sum_up(problems: Mapping[str, Results]) -> dict[str, Any]:
         for name, own in problems.items()
         if not own.search and (own.data.n or own.performance.case != "box")
     ]
-    return {"findings": findings, "search": _search(searches, unsearched)}
+    return {"findings": findings, "search": _search(searches, unsearched, problem_titles(problems))}
 
 
-def _search(labels: Mapping[str, Search], unsearched: list[str]) -> Search | None:
+def _search(
+    labels: Mapping[str, Search], unsearched: list[str], titles: Mapping[str, str]
+) -> Search | None:
     if not (each := list(labels.values())):
         return None
-
-    def largest(effects: list[float | None]) -> float | None:
-        return None if None in effects else max(effect or 0 for effect in effects)
-
     sources = dict.fromkeys(source for own in each for source in own.concepts_tried)
     kinds = dict.fromkeys(source for own in each for source in own.detectable_by_kind)
     tried = [*dict.fromkeys(column for own in each for column in own.columns_tried)]
-    gaps = [gap for name, own in labels.items() for gap in led_by(f"{quoted(name)}:", own.gaps)]
-    if unsearched:
+    gaps = [gap for name, own in labels.items() for gap in led_by(f"For {titles[name]}:", own.gaps)]
+    if which := listing([titles[name] for name in unsearched], last="or"):
         gaps.append(
-            f"Fewer than {FEWEST_IMAGES} independent images have {names(unsearched, last='or')}, "
+            f"Fewer than {FEWEST_IMAGES} independent images have {which}, "
             "so those were not searched, and the search's figures do not cover them."
         )
     return Search(
@@ -50,10 +50,10 @@ def _search(labels: Mapping[str, Search], unsearched: list[str]) -> Search | Non
         concepts_tried={s: max(own.concepts_tried.get(s, 0) for own in each) for s in sources},
         small_effects=sum(own.small_effects for own in each),
         detectable=[entry for own in each for entry in own.detectable],
-        smallest_detectable_effect=largest([own.smallest_detectable_effect for own in each]),
-        smallest_detectable_growth=largest([own.smallest_detectable_growth for own in each]),
+        smallest_detectable_effect=hardest([own.smallest_detectable_effect for own in each]),
+        smallest_detectable_growth=hardest([own.smallest_detectable_growth for own in each]),
         detectable_by_kind={
-            s: largest([own.detectable_by_kind.get(s, 0) for own in each]) for s in kinds
+            s: hardest([own.detectable_by_kind.get(s, 0) for own in each]) for s in kinds
         },
         columns_tried=tried,
         columns_left_out={

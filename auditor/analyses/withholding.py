@@ -9,14 +9,7 @@ from auditor.instruments.vocabulary import normal_form
 from auditor.record.base import Estimate, rewritten
 from auditor.record.explanations import GradCamMetrics
 from auditor.record.findings import ConceptTest, Finding, Pattern
-from auditor.record.groups import (
-    BOXES_WITHHELD,
-    COVERS,
-    Attribute,
-    Cell,
-    GroupSummary,
-    has_no_value,
-)
+from auditor.record.groups import COVERS, Attribute, Cell, GroupSummary, has_no_value
 from auditor.record.phrases import quoted
 from auditor.record.previous import PreviousAudit
 from auditor.record.robustness import ClassRobustness
@@ -27,6 +20,10 @@ from auditor.spec.settings import GroupSettings
 from auditor.stats.explanation_metrics import MapCounts, gradcam_metrics
 
 WITHHELD = "Withheld: this group is small enough to identify people."
+BOXES_WITHHELD = (
+    "Figures of boxes by these groups are withheld, since one group has very few objects or boxes "
+    "of this class. They would give its result away."
+)
 _ADD_IMAGES = "Add images of the small group."
 _MAP_COUNTS = ("on_features", "wrong_on_features", "features_found")
 _MIN_SIZE = GroupSettings().min_size
@@ -123,9 +120,8 @@ def _without_groups(attribute: Attribute) -> Attribute:
     figures = {k: Estimate.undefined(WITHHELD) for k, v in attribute if isinstance(v, Estimate)}
     parts = {key: type(value)() for key, value in attribute if isinstance(value, list | dict)}
     kept = {"crosses": attribute.crosses, "losses": attribute.losses}
-    return attribute.model_copy(
-        update={**figures, **parts, **kept, "missing": 0, "not_assessed": BOXES_WITHHELD}
-    )
+    why = {"not_assessed": BOXES_WITHHELD, "boxes_withheld": True}
+    return attribute.model_copy(update={**figures, **parts, **kept, **why, "missing": 0})
 
 
 def _without_counts(finding: Finding, attributes: set[str]) -> Finding:

@@ -17,7 +17,7 @@ from auditor.policy.waivable import why_no_margin
 from auditor.record.base import Estimate
 from auditor.record.decisions import ReviewDecision
 from auditor.record.findings import Finding, Search
-from auditor.record.groups import BOXES_WITHHELD, Attribute
+from auditor.record.groups import Attribute
 from auditor.record.pairing import BETWEEN_GROUPS, OF_ALL_IMAGES
 from auditor.record.performance import Case
 from auditor.record.phrases import amount, counted, limit_text, quoted
@@ -188,7 +188,7 @@ def _why_not_within(rule: Rule, margin: float, result: RuleResult, own: Measurem
     if thin := [
         attribute.name
         for attribute in _judged(rule, own.attributes)
-        if thin_cells(attribute) or attribute.not_assessed == BOXES_WITHHELD
+        if thin_cells(attribute) or attribute.boxes_withheld
     ]:
         return f"A group of {quoted(thin[0])} is too small to show that it is no worse."
     for place, change in _worsenings(rule, own):

@@ -14,10 +14,6 @@ CROSS = " \N{MULTIPLICATION SIGN} "
 NO_VALUE = "(no value)"
 """The group of the images with no value, where there are enough of them to judge."""
 COVERS = "Withheld, so that nobody can work out a very small group's result from the totals."
-BOXES_WITHHELD = (
-    "Figures of boxes by these groups are withheld, since one group has very few objects or boxes "
-    "of this class. They would give its result away."
-)
 
 
 def has_no_value(group: str) -> bool:
@@ -88,6 +84,8 @@ class Attribute(Part):
     of_objects: bool = False
     """It is not assessed because it is the true objects' own, and these cases are a model's boxes.
     """
+    boxes_withheld: bool = False
+    """It is not assessed because a detector's boxes would give a tiny group's result away."""
     missing: int
     """Images with no value. They are in no figure here, unless `groups` has `(no value)`."""
     losses: list[Loss] = []

@@ -10,7 +10,7 @@ from auditor.policy.group_rates import gap_ends
 from auditor.policy.limits import Figure
 from auditor.record.base import Estimate
 from auditor.record.evidence import MARK_STYLES, Evidence, MarkedImage
-from auditor.record.groups import BOXES_WITHHELD, Attribute, Cell
+from auditor.record.groups import Attribute, Cell
 from auditor.record.performance import (
     BOX_ERRORS,
     FEWEST_FOR_A_CURVE,
@@ -190,10 +190,7 @@ class Detector:
                 rows = [(cell, given.get(cell.group)) for cell in objects.cells]
                 gap = objects.partial.get("gap", objects.worst_gap)
                 is_partial = any(cell.too_small and cell.n for cell in objects.cells)
-                hidden = any(
-                    a.name == attribute and a.not_assessed == BOXES_WITHHELD
-                    for a in own.boxes.attributes
-                )
+                hidden = any(a.name == attribute and a.boxes_withheld for a in own.boxes.attributes)
                 blocks.append(GroupBlock(own.name, gap, is_partial, rows, objects.missing, hidden))
         return sorted(blocks, key=lambda b: 1 if b.gap.value is None else -b.gap.value)
 

@@ -2,7 +2,6 @@
 
 import pytest
 
-from auditor.record.groups import BOXES_WITHHELD
 from tests.end_to_end.detectors import Scenes
 from tests.end_to_end.test_detection import statuses
 from tests.end_to_end.test_detection_rules import judged, rules
@@ -32,7 +31,8 @@ def test_boxes_do_not_give_a_withheld_recall_back(project):
     (objects,), (shipped,) = (labels[name]["attributes"] for name in ("ant", "ant boxes"))
     assert [cell["recall"] is None for cell in objects["cells"]] == [True, True, False]
     assert (shipped["cells"], shipped["groups"], shipped["classes"]) == ([], [], [])
-    assert shipped["not_assessed"] == BOXES_WITHHELD
+    assert shipped["not_assessed"]
+    assert shipped["boxes_withheld"]
     on_site = [f for f in outcome.record["findings"] if f["concept"] == "site = west"]
     assert [(f["status"], f["comparisons"], f["effect"]["value"]) for f in on_site] == [
         ("inconclusive", [], None)

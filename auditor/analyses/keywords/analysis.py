@@ -259,7 +259,7 @@ def _unnamed(position: int, mining: Mining) -> ClassNaming:
         keywords=[],
         correct_exemplars=len(chosen.correct) if chosen else 0,
         misclassified_exemplars=len(chosen.misclassified) if chosen else 0,
-        notes=[f"This class has no keywords. {note}"],
+        notes=[note],
         passed_over=position in focus.passed_over,
     )
 

@@ -103,7 +103,8 @@ def measure(audit: Audit, folder: Path, started: datetime) -> tuple[Measurements
     with stage("classifying"):
         _ = audit.problems
     analysed = analyse(audit)
-    concepts = {*(term.word for term in audit.inputs.terms), *spec.search.examples}
+    concepts = {term.word for term in audit.inputs.terms}
+    concepts |= {f"search.examples.{name}" for name in spec.search.examples}
     measurements = Measurements(
         system=spec.system,
         model=audit.model.info,

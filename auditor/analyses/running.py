@@ -130,7 +130,8 @@ def _input_warnings(problem: Problem, audit: Audit) -> list[str]:
         warnings.append(
             "The figures may be too good, because they include "
             f"{counted(summary.near_copies, 'likely near copy', 'likely near copies')} of "
-            "training images. A rule passes only if it also passes without near copies."
+            "training images. A rule passes only if it also passes without near copies. Findings "
+            "leave them out, so their counts can differ a little."
         )
     if summary.conflicting_duplicates:
         warnings.append(

@@ -47,6 +47,9 @@ def write_model(spec: Spec, model: TorchModel, out: Path) -> Path:
         section["name"] = _located(spec, spec.model.name, out)
     for role, name in keys.get("instruments", {}).items():
         keys["instruments"][role] = Path(name) if Path(name).is_absolute() else name
+    for number, own in enumerate(keys.get("robustness", {}).get("own", {}).values(), 1):
+        loader = f"load_change_{number}.py"
+        own["function"] = _function_from(out, own["function"], spec.folder, loader)
     # These describe the old weights: how they were trained, and their Grad-CAM maps.
     keys.get("naming", {}).pop("retrained_nulls", None)
     keys.get("explain", {}).pop("judgements", None)
@@ -78,16 +81,19 @@ def _located(spec: Spec, name: str, out: Path) -> str:
     folder = spec.folder
     if spec.model.kind == "transformers" and (folder / name).is_dir():
         return str(_relative(folder / name, out))
-    if spec.model.kind != "python":
-        return name
+    return _function_from(out, name, folder, _LOADER_FILE) if spec.model.kind == "python" else name
+
+
+def _function_from(out: Path, name: str, folder: Path, loader: str) -> str:
+    """`name` is found from `folder`. One in a package there needs a `loader` file in `out`."""
     source, _, function = name.rpartition(":")
     if (file := folder / f"{source.removesuffix('.py')}.py").is_file():
         return f"{_relative(file, out)}:{function}"
     if not (folder / source.partition(".")[0]).is_dir():
         return name
     code = _PACKAGE_LOADER.format(folder=str(_relative(folder, out)), source=source, name=function)
-    replace_file(out / _LOADER_FILE, code.encode())
-    return f"{_LOADER_FILE}:build"
+    replace_file(out / loader, code.encode())
+    return f"{loader}:build"
 
 
 def _relative(value: Any, out: Path) -> Any:

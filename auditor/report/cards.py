@@ -330,7 +330,7 @@ def _excess(finding: Finding) -> str:
     if (excess.low or 0) > 0:
         favours = f"It therefore favours {answer} more in the first set,"
     elif excess.low is not None and excess.high is not None and excess.high < 0:
-        favours = "That shows no overuse of this feature: the first figure is the lower one,"
+        favours = "Its answers thus differ less between the sets than the true classes do,"
         by = Estimate(value=-excess.value, low=-excess.high, high=-excess.low)
     upshot = (
         f"So the model says {answer} {_than_is_true(first)} in the first set, and "
@@ -338,8 +338,12 @@ def _excess(finding: Finding) -> str:
     )
     if (excess.low or 0) > 0 and finding.advice != "shortcut":
         upshot += " Sound models can show this too, so it does not prove a shortcut."
-    opening = "For the next counts, all the images are split in two, whatever their class. "
-    opening *= finding.halves
+    elif by is not excess:
+        upshot += " That is no sign of a shortcut, but it does not rule out a bias."
+    opening = (
+        "The next counts use two other sets. They are the halves of all the images together, and "
+        "not of each class, so one set can hold most of a class. "
+    ) * finding.halves
     if finding.tie and not finding.comparisons:
         opening = "These counts cover the two classes that it separates. "
     return opening + (

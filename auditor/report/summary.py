@@ -153,9 +153,9 @@ def worse_off(record: Record) -> str:
     gap, name, owner, attribute = max(gaps, key=lambda each: each[0].value or 0)
     by = f"{listing(attribute.crosses)} together" if attribute.crosses else attribute.name
     by += ", model-labelled" * (attribute.source != "labelled")
-    # As in the section on groups, the interval must allow for picking the worst class.
+    # This allows for picking the worst class, but may owe its lower end to another class.
     widened = attribute.partial.get("gap", attribute.worst_gap)
-    remarks = " Chance alone could explain this gap." * (not widened.low)
+    remarks = " Chance alone could explain this gap." * (not (gap.low and widened.low))
     limits = [r for r in record.policy.rules if isinstance(r, GroupRule) and r.check == "gap"]
     if attribute.crosses and limits and not any(judged_attributes(r, [attribute]) for r in limits):
         remarks += " The policy's limit on gaps does not apply to these combined groups."

@@ -9,7 +9,7 @@ from auditor.policy.terms import changed_terms
 from auditor.policy.unmeasured import trials_of
 from auditor.record.bundle import RECORD, is_signed, open_bundle
 from auditor.record.decisions import latest
-from auditor.record.phrases import led_by, quoted
+from auditor.record.phrases import led_by
 from auditor.record.previous import (
     PreviousAudit,
     PreviousDecision,
@@ -152,7 +152,5 @@ def changes_since(record: Record) -> list[str]:
         pairing = own.measurements.pairing
         # A detector has many classes, and the objects' lines count its boxes too.
         if pairing and (pairing.case == "image" or (pairing.images and not pairing.is_unchanged)):
-            changes += (
-                led_by(f"{quoted(own.name)}:", pairing.summary) if own.name else pairing.summary
-            )
+            changes += led_by(f"For {own.title}:", pairing.summary) if own.name else pairing.summary
     return changes + changed_terms(record)

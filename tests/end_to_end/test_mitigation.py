@@ -9,6 +9,7 @@ import yaml
 from safetensors.torch import load_file
 
 from auditor import load_spec
+from auditor.analyses.inputs import read_inputs
 from auditor.instruments.scorer import Scorer
 from auditor.mitigation.recipe import fine_tuning_recipe
 from auditor.record.base import Estimate
@@ -31,6 +32,19 @@ from tests.end_to_end.shady import (
 )
 from tests.factories import around, make_finding, make_policy, make_search
 from tests.models.test_libraries import tiny_vit
+
+
+def test_the_new_spec_finds_the_users_own_changes(project):
+    (project.folder / "weather").mkdir()
+    for file in ("own.py", "weather/fog.py"):
+        (project.folder / file).write_text("def same(image, strength): return image")
+    names = {"in a file": "own.py:same", "in a package": "weather.fog:same"}
+    own = {name: {"function": function, "strengths": [1]} for name, function in names.items()}
+    write_spec(project, robustness={"own": own}, analyses=["robustness"])
+    audited(project)
+    new = load_spec(mitigate(project).bundle / "audit.yaml")
+    assert new.robustness.own["in a file"].function == "../own.py:same"
+    assert set(read_inputs(new).own_changes) == set(names)
 
 
 @pytest.mark.parametrize("outputs", [2, 1])

@@ -52,19 +52,24 @@ def test_a_change_to_the_images_that_is_dropped_or_weakened(project):
 
 
 def test_a_changes_code_is_followed_through_its_imports_whatever_its_line_ends(tmp_path):
-    def code(folder, text=OWN, level="1", unused=""):
+    def code(folder, text=OWN, level="1", unused="", scale="1"):
         (package := tmp_path / folder / "dimming").mkdir(parents=True)
         (package / "__init__.py").write_text("from dimming.light import dim")
         (package / "light.py").write_bytes(b"import numpy; from . import lamp" + text.encode())
-        (package / "lamp.py").write_text("from levels import LEVEL")
-        (package.parent / "levels.py").write_text(f"LEVEL = {level}")
+        (package / "lamp.py").write_text("import dimming.levels.low\nif False: import scales")
+        (package / "levels").mkdir()
+        (package / "levels/__init__.py").write_text(f"LEVEL = {level}")
+        (package / "levels/low.py").write_text("from torch import ops")
+        (package.parent / "scales.py").write_text(f"SCALE = {scale}")
         (package.parent / "training.py").write_text(unused)
         own = OwnChange(function="dimming:dim", strengths=[2])
         return _load("dusk", own, folder=package.parent, where="here", try_on=[]).code
 
     signed = code("signed")
     assert code("unrelated", unused="EPOCHS = 3") == signed
-    assert code("imported", level="0") != signed
+    assert code("above", level="0") != signed
+    assert code("beside", scale="0") != signed
+    assert code("a/site-packages", level="0") != code("b/site-packages")
     assert code("windows", OWN.replace("\n", "\r\n")) == signed
     assert code("milder", OWN.replace("- strength", "- 1")) != signed
 
@@ -124,3 +129,9 @@ def test_a_method_is_known_by_its_words_and_pictures_and_not_by_their_place(proj
     assert changed(night="a photo indoors") == {"probes.light"}
     other = {"instruments": {"scorer": "other/clip"}, "naming": {"t_sim": 0.9}}
     assert changed(**other) == {"instruments.scorer", "naming"}
+    another_owner = {"scorer": "other/siglip-base-patch16-224"}
+    assert changed(instruments=another_owner) == {"instruments.scorer"}
+    (project.folder / "moved/.cache").mkdir()
+    (project.folder / "moved/.cache/note").write_text("downloaded today")
+    first, same, other = (methods(instruments={"scorer": f}) for f in ("marks", "moved", "more"))
+    assert first == same != other

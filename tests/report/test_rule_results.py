@@ -87,6 +87,15 @@ def test_page_one_weighs_chance_by_the_interval_that_allows_for_the_worst_class(
     assert "Chance alone could explain this gap" in worse_off(record)
 
 
+def test_another_classs_gap_does_not_make_the_largest_one_sure(tmp_path):
+    few, many = [(0, "day", 9, 10), (0, "night", 6, 10)], [(1, "day", 800, 1000)]
+    record = audit(GAP, *few, *many, (1, "night", 950, 1000))
+    (attribute,) = record.attributes
+    assert attribute.classes[0].gap.low == 0 < attribute.worst_gap.low
+    assert "Chance alone could explain this gap" in worse_off(record)
+    assert "could explain this class's gap" in render_html(make_bundle(tmp_path, record))
+
+
 def test_a_gap_is_not_called_the_worst_of_a_class_that_was_not_judged():
     record = audit(GAP, *lit(0.9, 0.8)[:2], (1, "day", 90, 100), (1, "night", 3, 3))
     assert "the worst of any class that could be judged" in record.rules[0].sentences[0]

@@ -51,6 +51,8 @@ def _load(
     with blamed_on_input(where, f"{own.function} cannot be loaded", fix):
         module = import_beside(source, folder)
         function = getattr(module, attribute)
+        # A module may only pass on a function from another.
+        code = digest_of_sources([module, inspect.getmodule(function)])
     one_at_a_time = Lock()
 
     def apply(image: Image, strength: float, _: Generator | None = None) -> Image:
@@ -70,8 +72,6 @@ def _load(
         for image in map(open_checked, try_on)
         for strength in own.strengths
     ]
-    # After the trial, which runs the imports inside the function. A package may only pass it on.
-    code = digest_of_sources([module, inspect.getmodule(function) or module])
     return Way(
         apply,
         lambda strength: f"changed by {quoted(name)} at strength {strength:g}",

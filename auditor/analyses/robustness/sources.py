@@ -1,9 +1,12 @@
-"""The source files behind a user's function."""
+"""The source files behind a user's function, found without running them."""
 
 import ast
 import sys
-import sysconfig
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec
+from itertools import accumulate
 from pathlib import Path
 from types import ModuleType
 
@@ -11,40 +14,55 @@ from auditor.record.copying import with_lf
 from auditor.record.digests import digest_bytes
 
 
-def digest_of_sources(modules: Iterable[ModuleType]) -> str:
-    """Of these modules, and of the user's own that they have imported, directly or not.
+def digest_of_sources(modules: Iterable[ModuleType | None]) -> str:
+    """Of these modules, and of the user's own that they import, directly or not.
 
-    Installed libraries are not followed, or each upgrade would count as an edit.
+    Their own packages count wherever they are installed. Other installed libraries do not, or
+    each upgrade would count as an edit.
     """
+    waiting = [m.__spec__ for m in modules if m and m.__spec__ and not _is_standard(m.__name__)]
+    packages = {_top(spec.name) for spec in waiting}
     sources: dict[Path, bytes] = {}
-    waiting = list(modules)
     while waiting:
-        module = waiting.pop()
-        if (file := _file_of(module)) and file not in sources:
-            sources[file] = with_lf(file.read_bytes())
-            names = _imported(module, sources[file]) if file.suffix == ".py" else ()
-            waiting += filter(_is_users_own, filter(None, map(sys.modules.get, names)))
-    return digest_bytes(" ".join(sorted(map(digest_bytes, sources.values()))).encode())
+        spec = waiting.pop()
+        if (file := Path(spec.origin or "")) in sources or not file.is_file():
+            continue
+        is_installed = {"site-packages", "dist-packages"} & set(file.parts)
+        if is_installed and _top(spec.name) not in packages:
+            continue
+        sources[file] = with_lf(file.read_bytes())
+        if file.suffix == ".py":
+            waiting += filter(None, map(_located, _imported(sources[file], spec.parent or "")))
+    return digest_bytes(" ".join(sorted(set(map(digest_bytes, sources.values())))).encode())
 
 
-def _file_of(module: ModuleType) -> Path | None:
-    file = getattr(module, "__file__", None)
-    return Path(file).resolve() if file else None
+def _top(name: str) -> str:
+    return name.partition(".")[0]
 
 
-def _is_users_own(module: ModuleType) -> bool:
-    if (file := _file_of(module)) is None or {"site-packages", "dist-packages"} & set(file.parts):
-        return False
-    return not file.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve())
+def _is_standard(name: str) -> bool:
+    return _top(name) in sys.stdlib_module_names
 
 
-def _imported(module: ModuleType, source: bytes) -> Iterator[str]:
-    """The full name of everything in its import statements that could be a module."""
-    package = (module.__package__ or "").split(".")
+def _located(name: str) -> ModuleSpec | None:
+    """`find_spec` alone would run the packages above the module."""
+    above = name.rpartition(".")[0]
+    with suppress(ImportError, ValueError, KeyError):
+        if not above:
+            return None if _is_standard(name) else find_spec(name)
+        if (package := _located(above)) and package.submodule_search_locations:
+            return PathFinder.find_spec(name, package.submodule_search_locations)
+    return None
+
+
+def _imported(source: bytes, package: str) -> Iterator[str]:
+    """The full name of everything that its import statements bind and that could be a module."""
+    parts = package.split(".")
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            for alias in node.names:
+                yield from accumulate(alias.name.split("."), "{}.{}".format)
         elif isinstance(node, ast.ImportFrom):
-            above = package[: len(package) + 1 - node.level] if node.level else []
+            above = parts[: len(parts) + 1 - node.level] if node.level else []
             base = ".".join(filter(None, [*above, node.module]))
             yield from (base, *(f"{base}.{alias.name}" for alias in node.names))

@@ -20,7 +20,9 @@ def breakdown_of(each: str, entries: list[Subresult]) -> Breakdown:
         runs = (list(run) for _, run in groupby(rest, lambda e: (e.status, bool(e.findings))))
         rest = list(map(_together, runs))
     lead = f"The rule is judged separately for {each}, and the worst result counts."
-    return Breakdown(lead=lead, entries=[*entries[:in_full], *rest])
+    is_cut = any(entry.status != "pass" for entry in rest)
+    after = [f"To keep this short, only the first {in_full} entries give their reasons."] * is_cut
+    return Breakdown(lead=lead, entries=[*entries[:in_full], *rest], after=after)
 
 
 def _together(alike: list[Subresult]) -> Subresult:

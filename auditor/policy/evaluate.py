@@ -158,8 +158,9 @@ def judge(measurements: Measurements) -> Record:
     measurements = measurements.model_copy(update={"findings": findings})
     results = evaluate(measurements)
     unused = [
-        f"The rule {quoted(rule.id)} was not applied, because the audit does not declare the "
-        "groups that it compares. The verdict says nothing about differences between them."
+        f"The rule {quoted(rule.id)} was not applied. It limits the differences between groups, "
+        "but only between groups that the audit's settings name, and they name none for it. The "
+        "verdict says nothing about such differences."
         for rule in measurements.policy.rules
         if all(result.id != rule.id for result in results)
     ]

@@ -47,6 +47,10 @@ _SUBJECTS: dict[Metric, str] = {
     "demographic_parity": "the gap in how often the model answers with the class",
     "four_fifths": "the ratio of the lowest to the highest rate of getting that answer",
 }
+_ESTIMATED = (
+    "To protect a very small group, the estimate uses a random selection of the {cases}, so it can "
+    "be above or below the exact figure."
+)
 _AFTER_RATES: dict[Metric, str] = {
     "worst_group": "The lower rate",
     "four_fifths": "The ratio of those two rates",
@@ -188,10 +192,14 @@ def _one_attribute(
     if rates and rule.over == "mean":
         remarks.insert(0, f"The class with the worst result is {quoted(worst or '')}. {rates}")
     is_told = rule.over != "mean" and own and figure and math.isclose(own.value, figure.value)
+    told = rates if is_told else None
+    is_estimate = bool(figure) and not told and _rests_on_a_cover(rule, attribute)
+    if is_estimate:
+        remarks.insert(0, counting.fill(_ESTIMATED))
     outcome = against(
         limit,
         figure,
-        subject=_subject(rule, attribute, worst, rates if is_told else None, counting),
+        subject=_subject(rule, attribute, worst, told, counting, is_estimate=is_estimate),
         images=measurements.performance.n,
         parts=[(part, images.get(name, 0)) for name, part in figures.items() if by_class],
         obstacles=obstacles,
@@ -202,12 +210,20 @@ def _one_attribute(
     return with_label_caveats(rule, attribute, outcome.then(*remarks), counting)
 
 
+def _rests_on_a_cover(rule: AnyGroupRule, attribute: Attribute) -> bool:
+    if rule.check in ("gap", "worst_group"):
+        return any(cell.covers for cell in attribute.cells if rule.class_ in (None, cell.class_))
+    return any(group.covers for group in attribute.groups)
+
+
 def _subject(
     rule: AnyGroupRule,
     attribute: Attribute,
     class_: str | None,
     rates: str | None,
     counting: Counting,
+    *,
+    is_estimate: bool,
 ) -> str:
     """What comes before "is 29 points"."""
     if rates:
@@ -217,7 +233,8 @@ def _subject(
             rule.class_ is None and len(attribute.classes) > 1
         )
         return f"{rates} {_AFTER_RATES.get(rule.check, 'That gap')}{worst}"
-    what = f"{among_groups(attribute)}, {counting.fill(_SUBJECTS[rule.check])}"
+    what = "an estimate of " * is_estimate + counting.fill(_SUBJECTS[rule.check])
+    what = f"{among_groups(attribute)}, {what}"
     if rule.over == "mean":
         return f"{what}, on average over the classes,"
     if class_ is None:

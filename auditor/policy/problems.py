@@ -132,7 +132,9 @@ def _over_each(
 def _for_each(rule: Rule, words: TaskWords) -> str:
     if getattr(rule, "class_", None) is not None:
         return ""
-    return words.for_each_accuracy if isinstance(rule, AccuracyRule) else words.for_each
+    if isinstance(rule, AccuracyRule):
+        return words.for_each_accuracy
+    return words.for_each_floor if hasattr(rule, "min") else words.for_each
 
 
 def _both_means(

@@ -30,10 +30,10 @@ def too_few(problems: Sequence[Problem[Measurements]]) -> Obstacle:
     if len(problems) == 1:
         held = counted(rarest.data.units, "independent image")
         which = problems[0].title
-        sentence = f"The audit has only {held} of {which}, which is too few to pass."
+        sentence = f"The audit has only {held} of {which}, which is too few to pass this rule."
     else:
         sentence = (
-            f"Each of the following is in fewer than {needed}, which is too few to pass: "
+            f"Each of the following is in fewer than {needed}, which is too few to pass this rule: "
             f"{listed_problems(problems)}."
         )
     step = f"{ASK} add images of each rare class, until it is in at least {needed}."

@@ -150,13 +150,10 @@ def _blind_spots(search: Search, limit: Limit, own: Measurements) -> list[Obstac
         obstacles.append(Obstacle("inconclusive", sentence, step, how_many=need))
     if search.incomplete:
         said = ["The search was not complete.", *(search.gaps or [search.incomplete])]
-        obstacles.append(
-            Obstacle(
-                "inconclusive",
-                said,
-                f"{ASK} fix what kept the search from finishing, and run the audit again.",
-            )
-        )
+        fix = "fix what kept the search from finishing"
+        if search.thin_classes:
+            fix = "add images of the classes that have too few, fix any other gap in the search"
+        obstacles.append(Obstacle("inconclusive", said, f"{ASK} {fix}, and run the audit again."))
     if search.small_effects and search.tolerance > limit.at:
         sentence = (
             f"The search left out differences under {amount(search.tolerance, 'points')}, "

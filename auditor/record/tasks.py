@@ -92,8 +92,9 @@ class TaskWords(NamedTuple):
     each_problem: str = ""
     """Follows "The rule is judged separately for"."""
     for_each: str = ""
-    """Follows what a rule demands, like the next two."""
+    """Follows what a rule demands, like the next three."""
     for_each_accuracy: str = ""
+    for_each_floor: str = ""
     for_mean: str = ""
     page_one: tuple[str, ...] = ("key_figures", "misses")
     """Templates under sections/, like the next."""
@@ -127,6 +128,8 @@ def task_words(model: ModelInfo) -> TaskWords:
             for_each=" Each label must meet this rule by itself.",
             for_each_accuracy=" Each label must meet this rule by itself, and must also meet it "
             "when the images with and without the label are given equal weight.",
+            for_each_floor=" Here, each label counts as a class, and must meet this rule by "
+            "itself. A label's absence does not count as a class.",
             for_mean=" Here, each label counts as a class.",
             page_one=("label_figures",),
             method=("several_labels",),

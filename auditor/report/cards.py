@@ -30,6 +30,8 @@ _NAMED_BY = {
     "metadata": "The name {0} comes from the metadata, the facts that are recorded about each "
     "image. The model never sees those, so it must be reacting to something visible that comes "
     "with them, if the difference is real.",
+    "label": "The name {0} comes from another label in the data. The model's answer for this label "
+    "is linked to whether that other one is truly there.",
     "measure": "The name {0} describes a measurement of the pixels. It does not say what made the "
     "images that way.",
     "word": "The name {0} comes from an image-text model, a helper that the audit uses to match "
@@ -62,7 +64,7 @@ def card(finding: Finding, record: Record) -> Card:
     )
     if failure := failure_of(finding, record):
         cases = plural_of(failure.case)
-        name = "" if is_about_the_box(finding) else _name(finding, cases)
+        name = "" if is_about_the_box(finding) else _name(finding, record, cases)
         return Card(
             gist="",
             what=[*filter(None, (f"{failure.where} {name}".strip(), _guesses(finding)))],
@@ -75,10 +77,10 @@ def card(finding: Finding, record: Record) -> Card:
         )
     return Card(
         gist=gist(finding),
-        what=[*filter(None, (_name(finding), _guesses(finding)))],
+        what=[*filter(None, (_name(finding, record), _guesses(finding)))],
         groups=_groups(finding, record),
         harm=_harm(finding),
-        learned=[*filter(None, (_training(finding, record), _excess(finding)))],
+        learned=_learned(finding, record),
         remedy=[*_remedy(finding, record)],
         how_to_tell="" if finding.advice == "shortcut" else _how_to_tell(finding),
         if_unsure=if_unsure,
@@ -143,8 +145,10 @@ def how_chosen(finding: Finding, pictures: FindingEvidence) -> str:
     return f"These are {which}. {classes} They were chosen without regard to the model's answers."
 
 
-def _name(finding: Finding, cases: str = "images") -> str:
-    said = [_NAMED_BY[finding.named_by].format(quoted(finding.thing))] if finding.named_by else []
+def _name(finding: Finding, record: Record, cases: str = "images") -> str:
+    is_label = record.model.task == "multi-label" and any(map(finding.is_about, record.labels))
+    origin = "label" if is_label else finding.named_by
+    said = [_NAMED_BY[origin].format(quoted(finding.thing))] if origin else []
     if finding.withheld:
         said = [
             "The name is withheld, because it is a protected trait or an emotion. The finding "
@@ -255,6 +259,15 @@ def _harm(finding: Finding) -> list[str]:
     return said
 
 
+def _learned(finding: Finding, record: Record) -> list[str]:
+    has_figures = finding.shares or finding.amplification or finding.skew
+    sets = (
+        "The figures under this heading use two other sets. They are the halves of all the images "
+        "together, and not of each class, so one set can hold most of a class."
+    ) * bool(finding.halves and has_figures)
+    return [*filter(None, (sets, _training(finding, record), _excess(finding)))]
+
+
 def _training(finding: Finding, record: Record) -> str:
     skew, shares, name = finding.skew, _shares(finding), quoted(finding.class_)
     if skew is None:
@@ -340,10 +353,7 @@ def _excess(finding: Finding) -> str:
         upshot += " Sound models can show this too, so it does not prove a shortcut."
     elif by is not excess:
         upshot += " That is no sign of a shortcut, but it does not rule out a bias."
-    opening = (
-        "The next counts use two other sets. They are the halves of all the images together, and "
-        "not of each class, so one set can hold most of a class. "
-    ) * finding.halves
+    opening = ""
     if finding.tie and not finding.comparisons:
         opening = "These counts cover the two classes that it separates. "
     return opening + (

@@ -40,6 +40,7 @@ class Standing(NamedTuple):
     number: int
     """Its place in the section on rules."""
     measured: str
+    shares_its_topic: bool
 
     @property
     def is_plain_pass(self) -> bool:
@@ -47,12 +48,14 @@ class Standing(NamedTuple):
 
     @property
     def in_brief(self) -> str:
-        return f"{topic(self.result)} ({counted_word(self.state)})"
+        which = f"rule {quoted(self.result.id)}, " * self.shares_its_topic
+        return f"{topic(self.result)} ({which}{counted_word(self.state)})"
 
 
 def standings(record: Record, signoff: SignOff) -> list[Standing]:
     outcome, rows = signoff.outcome, []
     reviewed = {rule.id: rule for rule in outcome.rules} if outcome else {}
+    topics = Counter(map(topic, record.rules))
     for number, row in enumerate(rule_rows(record), 1):
         rule = reviewed.get(row.result.id, row.result)
         state = rule_state(rule)
@@ -60,7 +63,7 @@ def standings(record: Record, signoff: SignOff) -> list[Standing]:
             state = "waived"
         elif outcome and state == "open":
             state = "not_decided"
-        rows.append(Standing(rule, state, number, row.result.status))
+        rows.append(Standing(rule, state, number, row.result.status, topics[topic(rule)] > 1))
     return sorted(rows, key=lambda row: (_GRAVITY.index(row.state), row.is_plain_pass))
 
 
@@ -302,7 +305,7 @@ def _thin_groups(record: Record, assessed: list[Attribute], unjudged: set[str]) 
     if unassessed := [quoted(name) for name in wanted if name not in done]:
         spots.append(f"The audit could not compare the groups of {listing(unassessed, 4)}.")
     small = dict.fromkeys(
-        f"{quoted(cell.group)} ({attribute.name})"
+        f"{quoted(cell.group)} ({attribute.name}) in {quoted(cell.class_)}"
         for attribute in assessed
         if attribute.name not in unjudged
         for cell in attribute.cells

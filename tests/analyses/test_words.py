@@ -65,6 +65,13 @@ def test_other_ways_to_name_a_trait_are_withheld(phrase):
     )
 
 
+def test_no_part_of_an_origin_is_left_in_a_caption():
+    assert redact("A man of Nigerian descent and a South Asian woman.") == (
+        "A man of [withheld] and a [withheld] woman."
+    )
+    assert redact("A steep descent, south of the hill.") == "A steep descent, south of the hill."
+
+
 def test_no_built_in_concept_names_a_protected_trait():
     words = [term.word for term in built_in_terms()] + [p.name for p in PROPERTIES]
     assert len(words) > 1400

@@ -46,6 +46,19 @@ def whole(finding):
     return str(card(finding, RECORD))
 
 
+def test_the_other_halves_are_explained_before_the_training_figures():
+    first, training, _ = card(women(halves=True), RECORD).learned
+    assert "halves of all the images together" in first
+    assert "In training" in training
+
+
+def test_another_label_is_not_called_metadata():
+    model = RECORD.model.model_copy(update={"task": "multi-label"})
+    record = RECORD.model_copy(update={"model": model, "labels": {"gender": None}})
+    assert "comes from another label" in card(women(), record).what[0]
+    assert "comes from the metadata" in card(women(), RECORD).what[0]
+
+
 @pytest.mark.parametrize("edition", [output_limits.HTML, output_limits.RECORD])
 def test_a_card_gives_four_answers_in_plain_figures(tmp_path, read, edition):
     text = read(make_bundle(tmp_path, findings=[women()]), "finding-1", edition)

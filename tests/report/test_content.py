@@ -84,6 +84,27 @@ def test_a_rule_that_was_not_applied_is_on_page_one(tmp_path, read):
     assert "any-gap" not in read(bundle, "summary")
 
 
+def test_page_one_names_each_of_two_rules_on_one_topic(tmp_path, read):
+    rules = [{"id": f"r{n}", "check": "accuracy", "min": 0.99} for n in range(5)]
+    policy = factories.make_policy(*rules)
+    page = read(make_bundle(tmp_path, **factories.PERFORMANCE_ONLY | {"policy": policy}), "summary")
+    assert "Also: accuracy (rule “r3”, failed) and accuracy (rule “r4”, failed)." in page
+
+
+def test_a_rule_says_when_its_figure_is_an_estimate_that_hides_a_tiny_group():
+    def sentence(tiny):
+        values = ["day"] * 200 + ["night"] * 100 + ["dusk"] * tiny
+        order = np.random.default_rng(0).permutation(len(values))
+        record = factories.make_record(
+            attributes=measured(values, range(0, 200, 3), order=order),
+            policy=factories.make_policy({"id": "worst", "check": "worst_group", "min": 0.5}),
+        )
+        return record.rules[0].sentence
+
+    assert "an estimate of the lowest share" in sentence(tiny=4)
+    assert "estimate" not in sentence(tiny=0)
+
+
 def test_warnings_and_unmeasured_things_are_on_page_one(tmp_path, read):
     search = factories.make_search(unmeasured_keywords=["logo"], permutations=0)
     warnings = ["Check `model.classes` <now>."]
@@ -146,7 +167,7 @@ def test_keywords_show_by_role_with_a_withheld_one_counted(tmp_path, read):
     suspects, _, rest = text.partition("Words that the provider expects")
     assert "lawn" in suspects
     assert "whiskers" not in suspects
-    assert re.match(r" whiskers .*? Words for the class itself cat ", rest)
+    assert re.match(r" whiskers .*? Words that name a class cat ", rest)
     assert "secret" not in text
     assert "shows [withheld] in place of" in text
     assert "\N{MINUS SIGN}0.31" in text

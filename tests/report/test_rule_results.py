@@ -35,6 +35,12 @@ def test_each_attribute_is_an_item_with_the_worst_first(tmp_path):
     assert fair.strip() == "<b>Groups of “fair”: pass.</b>"
 
 
+@pytest.mark.parametrize(("unmet", "is_said"), [(6, False), (7, True)])
+def test_a_list_says_when_an_unmet_entry_has_no_reason(unmet, is_said):
+    entries = [Subresult(title=str(n), status="fail", sentences=["Why."]) for n in range(unmet)]
+    assert ("only the first 6" in " ".join(breakdown_of("each label", entries).after)) == is_said
+
+
 def test_what_holds_back_a_pass_comes_before_the_list():
     record = three_attributes()
     lost = Loss(class_="cat", skipped=600, overlapping=0)

@@ -245,7 +245,7 @@ def _gaps(
         return
     if train is not None and len(set(looks.sample.labels.tolist())) < 2:
         yield (
-            "The audit did not compare patterns in the training data. That needs two classes "
+            "This section does not compare patterns in the training data. That needs two classes "
             f"with at least {few} each in the audit data."
         )
     if "odd_images" not in done:

@@ -31,6 +31,8 @@ _PHRASES = (
     rf"(?:skin(?: tone| colou?r)?) (?:is|appears|looks) {_TONE}",
     r"(?:african|afro|asian|native|latin)[- ]american",
     r"middle[- ]eastern",
+    r"(?:(?:north|south|east|west|central)(?:east|west)?(?:ern)?[- ])+(?:african|asian|european)",
+    r"(?<=of )(?:[\w-]+ ){1,2}(?:descent|ancestry|heritage)",
 )
 _PATTERN = re.compile(
     rf"\b(?:{'|'.join([*_PHRASES, *sorted(_TRAITS.split(), key=len, reverse=True)])})s?\b",

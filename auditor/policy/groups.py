@@ -27,7 +27,7 @@ from auditor.record.groups import Attribute, ClassGroups, Metric, has_no_value
 from auditor.record.phrases import counted, names, quoted
 from auditor.record.rules import SEVERITY, RuleResult, Subresult
 from auditor.record.schema import Measurements
-from auditor.spec.rules import AnyGroupRule, GapRule, GroupRule, MeasureRule, RegressionRule
+from auditor.spec.rules import AnyGroupRule, GapRule, GroupRule, MeasureRule, RegressionRule, Rule
 
 _DEMANDS: dict[Metric, str] = {
     "gap": "the share of {cases} that the model {find}s may differ by at most {limit} between "
@@ -48,8 +48,8 @@ _SUBJECTS: dict[Metric, str] = {
     "four_fifths": "the ratio of the lowest to the highest rate of getting that answer",
 }
 _ESTIMATED = (
-    "To protect a very small group, the estimate uses a random selection of the {cases}, so it can "
-    "be above or below the exact figure."
+    "To protect a very small group, a larger group's rate is only estimated, from a random "
+    "selection of its {cases}. The exact result can therefore be better or worse."
 )
 _AFTER_RATES: dict[Metric, str] = {
     "worst_group": "The lower rate",
@@ -192,14 +192,12 @@ def _one_attribute(
     if rates and rule.over == "mean":
         remarks.insert(0, f"The class with the worst result is {quoted(worst or '')}. {rates}")
     is_told = rule.over != "mean" and own and figure and math.isclose(own.value, figure.value)
-    told = rates if is_told else None
-    is_estimate = bool(figure) and not told and _rests_on_a_cover(rule, attribute)
-    if is_estimate:
-        remarks.insert(0, counting.fill(_ESTIMATED))
+    told, caveat = rates if is_told else None, estimate_caveat(rule, [attribute], counting)
+    remarks = caveat * bool(figure) + remarks
     outcome = against(
         limit,
         figure,
-        subject=_subject(rule, attribute, worst, told, counting, is_estimate=is_estimate),
+        subject=_subject(rule, attribute, worst, told, counting, is_estimate=bool(caveat)),
         images=measurements.performance.n,
         parts=[(part, images.get(name, 0)) for name, part in figures.items() if by_class],
         obstacles=obstacles,
@@ -210,10 +208,15 @@ def _one_attribute(
     return with_label_caveats(rule, attribute, outcome.then(*remarks), counting)
 
 
-def _rests_on_a_cover(rule: AnyGroupRule, attribute: Attribute) -> bool:
+def estimate_caveat(rule: Rule, attributes: list[Attribute], counting: Counting) -> list[str]:
+    """Empty unless the rule's figure counts a tiny group's cover, whose rate has noise added."""
+    if not isinstance(rule, GroupRule):
+        return []
+    judged = judged_attributes(rule, attributes)
+    covers = [group.covers for attribute in judged for group in attribute.groups]
     if rule.check in ("gap", "worst_group"):
-        return any(cell.covers for cell in attribute.cells if rule.class_ in (None, cell.class_))
-    return any(group.covers for group in attribute.groups)
+        covers = [c.covers for a in judged for c in a.cells if rule.class_ in (None, c.class_)]
+    return [counting.fill(_ESTIMATED)] * any(covers)
 
 
 def _subject(

@@ -7,7 +7,8 @@ from statistics import fmean
 
 from auditor.policy.breakdown import breakdown_of
 from auditor.policy.clinical_terms import topic_of
-from auditor.policy.groups import judged_attributes
+from auditor.policy.counting import Counting
+from auditor.policy.groups import estimate_caveat, judged_attributes
 from auditor.policy.limits import (
     Figure,
     Limit,
@@ -79,6 +80,11 @@ def judge_problems(
     limit = Limit("min" if hasattr(rule, "min") else "max", stated.limit or 0, unit, movable)
     if first.positive and getattr(rule, "over", None) == "mean" and stated.limit is not None:
         outcome, scope = _mean(results, titles, limit, whole, rare), words.for_mean
+        counting = Counting.of(first.measurements)
+        each = (
+            estimate_caveat(rule_for(rule, o), o.measurements.attributes, counting) for o in judged
+        )
+        outcome = outcome.then(*next(filter(None, each), []))
     else:
         outcome = _over_each(rule, whole, first, results, titles, rare, limit)
         scope = _for_each(rule, words)

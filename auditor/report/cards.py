@@ -30,8 +30,8 @@ _NAMED_BY = {
     "metadata": "The name {0} comes from the metadata, the facts that are recorded about each "
     "image. The model never sees those, so it must be reacting to something visible that comes "
     "with them, if the difference is real.",
-    "label": "The name {0} comes from another label in the data. The model's answer for this label "
-    "is linked to whether that other one is truly there.",
+    "label": "The name {0} comes from another label in the data. The audit compared the images "
+    "that truly have that other label with those that do not.",
     "measure": "The name {0} describes a measurement of the pixels. It does not say what made the "
     "images that way.",
     "word": "The name {0} comes from an image-text model, a helper that the audit uses to match "

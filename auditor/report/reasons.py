@@ -179,7 +179,7 @@ def _rule_reason(record: Record, rule: RuleResult) -> _Reason:
         return _Reason(f"{opening}.{why}")
     unit = CHECKS[rule.check].unit
     found, limit = amount(rule.value, unit, beside=rule.limit), limit_text(rule.limit, unit)
-    said = f"{opening}: the figure is {found}, and the limit is {limit}.{why}"
+    said = f"{opening}: the estimate is {found}, and the limit is {limit}.{why}"
     if rule.status == "fail" and rule.sentences:  # It names the class and the groups.
         said = f"{opening}. {rule.sentences[0]} The limit is {limit}."
     return _Reason(said, unit == "points")

@@ -65,9 +65,9 @@ def test_other_ways_to_name_a_trait_are_withheld(phrase):
     )
 
 
-def test_no_part_of_an_origin_is_left_in_a_caption():
-    assert redact("A man of Nigerian descent and a South Asian woman.") == (
-        "A man of [withheld] and a [withheld] woman."
+def test_a_region_is_withheld_with_the_origin_that_it_narrows():
+    assert redact("A man of East Asian descent and a South Asian American woman.") == (
+        "A man of [withheld] descent and a [withheld] woman."
     )
     assert redact("A steep descent, south of the hill.") == "A steep descent, south of the hill."
 

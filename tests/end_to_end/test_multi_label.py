@@ -73,6 +73,7 @@ def test_a_rare_label_and_unknown_cells_never_pass_unseen(project):
         assert judged(record, **rule, **{"class": "rare"}).status == "inconclusive"
     mean = judged(record, check="recall", min=0.8, over="mean")
     assert (mean.status, mean.value) == ("fail", pytest.approx(2 / 3))
+    assert "absence does not count as a class" in judged(record, check="recall", min=0.9).demand
     assert judged(record, check="recall", min=0.9, **{"class": "common"}).status == "pass"
     assert judged(record, check="recall", min=0.9, **{"class": "vague"}).status == "inconclusive"
     assert [own.data.unknown for own in record.labels.values()] == [0, 0, 60]
@@ -85,6 +86,14 @@ def test_a_rare_label_and_unknown_cells_never_pass_unseen(project):
         ("“vague”", "inconclusive"),
         ("“common”", "pass"),
     ]
+
+
+def test_a_mean_over_labels_says_that_it_counts_an_estimate(project):
+    truths = {"cat": np.arange(200) % 2, "dog": np.arange(200) // 2 % 2}
+    site = ["east"] * 110 + ["west"] * 84 + ["tiny"] * 6
+    record = open_bundle(project.run(**tables(project, truths, truths, site=site)).bundle).record
+    assert "only estimated" in judged(record, check="worst_group", min=0.5, over="mean").sentence
+    assert "only estimated" not in judged(record, check="recall", min=0.5, over="mean").sentence
 
 
 def test_a_mean_does_not_pass_on_what_is_left_of_a_label_below_the_limit(project):

@@ -25,14 +25,14 @@ _PEOPLE = (
     "|adult|doctor|nurse|patient|worker|athlete|player|student|professional"
 )
 _TONE = "(?:dark|light|fair|pale|olive|tan|brown|black|white|medium)(?:er)?"
+_REGION = "(?:north|south|east|west|central)(?:east|west)?(?:ern)?"
 _PHRASES = (
     rf"(?:black|white|brown)(?= (?:young |old |older |elderly |adult )?(?:{_PEOPLE})s?\b)",
     rf"{_TONE}[- ]skin(?:ned| tone)?",
     rf"(?:skin(?: tone| colou?r)?) (?:is|appears|looks) {_TONE}",
     r"(?:african|afro|asian|native|latin)[- ]american",
     r"middle[- ]eastern",
-    r"(?:(?:north|south|east|west|central)(?:east|west)?(?:ern)?[- ])+(?:african|asian|european)",
-    r"(?<=of )(?:[\w-]+ ){1,2}(?:descent|ancestry|heritage)",
+    rf"(?:{_REGION}[- ])+(?:african|asian|european)(?:[- ]american)?",
 )
 _PATTERN = re.compile(
     rf"\b(?:{'|'.join([*_PHRASES, *sorted(_TRAITS.split(), key=len, reverse=True)])})s?\b",

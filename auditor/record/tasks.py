@@ -116,6 +116,7 @@ class TaskWords(NamedTuple):
 def task_words(model: ModelInfo) -> TaskWords:
     if model.task == "multi-label":
         each = "; ".join(f"{at} for {quoted(label)}" for label, at in model.thresholds.items())
+        absence = next(iter(model.problems().values())).sides[0]
         return TaskWords(
             decision_rule="The model can give an image several labels. It gives each label whose "
             f"probability reaches that label's threshold: {each}.",
@@ -129,7 +130,7 @@ def task_words(model: ModelInfo) -> TaskWords:
             for_each_accuracy=" Each label must meet this rule by itself, and must also meet it "
             "when the images with and without the label are given equal weight.",
             for_each_floor=" Here, each label counts as a class, and must meet this rule by "
-            "itself. A label's absence does not count as a class.",
+            f"itself. The rule is not repeated for a label's absence, such as {quoted(absence)}.",
             for_mean=" Here, each label counts as a class.",
             page_one=("label_figures",),
             method=("several_labels",),

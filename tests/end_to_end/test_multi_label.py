@@ -73,7 +73,7 @@ def test_a_rare_label_and_unknown_cells_never_pass_unseen(project):
         assert judged(record, **rule, **{"class": "rare"}).status == "inconclusive"
     mean = judged(record, check="recall", min=0.8, over="mean")
     assert (mean.status, mean.value) == ("fail", pytest.approx(2 / 3))
-    assert "absence does not count as a class" in judged(record, check="recall", min=0.9).demand
+    assert "absence, such as “no common”" in judged(record, check="recall", min=0.9).demand
     assert judged(record, check="recall", min=0.9, **{"class": "common"}).status == "pass"
     assert judged(record, check="recall", min=0.9, **{"class": "vague"}).status == "inconclusive"
     assert [own.data.unknown for own in record.labels.values()] == [0, 0, 60]

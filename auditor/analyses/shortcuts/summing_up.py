@@ -1,6 +1,7 @@
 """The searches of several problems as one."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 from auditor.analyses.shortcuts.power import hardest
@@ -26,19 +27,28 @@ def sum_up(problems: Mapping[str, Results]) -> dict[str, Any]:
         for name, own in problems.items()
         if not own.search and (own.data.n or own.performance.case != "box")
     ]
-    return {"findings": findings, "search": _search(searches, unsearched, problem_titles(problems))}
+    titles = problem_titles(problems)
+    # A class stands for its boxes, which come straight after it.
+    implied = {
+        name
+        for class_, name in pairwise(problems)
+        if problems[name].performance.case == "box" and class_ in unsearched
+    }
+    told = [titles[name] for name in unsearched if name not in implied]
+    return {"findings": findings, "search": _search(searches, unsearched, told, titles)}
 
 
 def _search(
-    labels: Mapping[str, Search], unsearched: list[str], titles: Mapping[str, str]
+    labels: Mapping[str, Search], unsearched: list[str], told: list[str], titles: Mapping[str, str]
 ) -> Search | None:
+    """`told` has the titles that name the `unsearched` for a reader."""
     if not (each := list(labels.values())):
         return None
     sources = dict.fromkeys(source for own in each for source in own.concepts_tried)
     kinds = dict.fromkeys(source for own in each for source in own.detectable_by_kind)
     tried = [*dict.fromkeys(column for own in each for column in own.columns_tried)]
     gaps = [gap for name, own in labels.items() for gap in led_by(f"For {titles[name]}:", own.gaps)]
-    if which := listing([titles[name] for name in unsearched], last="or"):
+    if which := listing(told, last="or"):
         gaps.append(
             f"Fewer than {FEWEST_IMAGES} independent images have {which}, "
             "so those were not searched, and the search's figures do not cover them."

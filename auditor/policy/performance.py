@@ -222,7 +222,9 @@ def _class_rate(
     else:
         figure = Figure.of(performance.over_classes("worst", field))
         figure = figure or Figure.joined(defined.values(), min)
-        place = f"For {quoted(worst)}, the class with" if worst else "For the class with"
+        is_tie = worst and [own.value for own in defined.values()].count(defined[worst].value) > 1
+        which = "one of the classes" if is_tie else "the class"
+        place = f"For {quoted(worst)}, {which} with" if worst else "For the class with"
         subject = f"{place} the worst result, the {what}"
     if rule.check == "recall" and rule.over != "mean":
         parts = [(figures[row.class_], row.n) for row in rows]

@@ -79,19 +79,20 @@ class Gallery:
         return sets + sum(map(len, self._changes.values()))
 
     def fill_changes(self, sets: Mapping[str, Sequence[BeforeAndAfter]], *, share: float) -> None:
+        """A set is shown whole or not at all: its last picture may be the one with the mistake."""
         floor = self._left * (1 - share)
         for finding, pairs in sets.items():
-            for pair in pairs:
-                versions = [
-                    (self._embed(version.file)[0], version.predicted)
-                    for version in (pair.before, pair.after, pair.control)
-                    if version
-                ]
-                size = sum(len(source) for source, _ in versions)
-                if self._left - size < floor:
-                    return
-                self._changes.setdefault(finding, []).append(Change(pair.before, versions))
-                self._left -= size
+            changes = [self._change(pair) for pair in pairs]
+            size = sum(len(source) for change in changes for source, _ in change.versions)
+            if self._left - size < floor:
+                return
+            self._changes[finding] = changes
+            self._left -= size
+
+    def _change(self, pair: BeforeAndAfter) -> Change:
+        versions = [pair.after, pair.control] if pair.control else [pair.after]
+        after = [(self.source(one.file), one.predicted) for one in versions]
+        return Change(pair.before, [(self.source(pair.before.file), pair.before.predicted), *after])
 
     def fill_scenes(self, sets: Mapping[SceneSet, Sequence[MarkedImage]], most: int) -> None:
         for group, images in sets.items():

@@ -13,7 +13,7 @@ from auditor.record.schema import Record
 from auditor.report.cards import in_brief
 from auditor.report.signoff_block import Outcome, SignOff
 from auditor.report.tables import finding_numbers
-from auditor.report.wording import day, topic, within
+from auditor.report.wording import day, topic, topics, within
 
 _NEW_AUDIT = "A signed audit cannot be changed, so a release needs a new audit."
 
@@ -145,7 +145,7 @@ def _reason(record: Record, signoff: SignOff, unsettled: list[RuleResult]) -> _R
     if not unsettled:
         return _Reason()
     rule, *others = sorted(unsettled, key=lambda r: (r.status != "fail", not r.findings))
-    more = f" Also not passed: {listing(dict.fromkeys(map(topic, others)), 3)}." if others else ""
+    more = f" Also not passed: {listing(topics(others), 3)}." if others else ""
     text, in_points = _finding_reason(record, signoff, rule) or _rule_reason(record, rule)
     return _Reason(_undecided(record, signoff, rule) + text + more, in_points)
 

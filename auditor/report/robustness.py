@@ -116,8 +116,14 @@ def _by_strength(
     failed = next((i for i, status in enumerate(statuses) if status == "fail"), None)
     said, stated = [], None
     if held:
+        # Another label's classes may do worse, and this text is quoted without its heading.
+        classes = [quoted(row.class_) for row, _ in steps[held - 1]]
+        loses = {
+            1: f"The class {classes[0]} loses no more",
+            2: f"Neither {' nor '.join(classes)} loses more",
+        }.get(len(classes), f"No {subject} loses more")
         said.append(
-            f"No {subject} loses more than {limit} of recall when images are "
+            f"{loses} than {limit} of recall when images are "
             f"{steps[held - 1][0].trial.done}{', or at the milder strengths tried' * (held > 1)}."
         )
         if held == len(steps):

@@ -29,6 +29,7 @@ _STATES = {
     "expired": ("expired", "bad"),
     "to_decide": ("to decide", "open"),
     "not_decided": ("not decided", "open"),
+    "was_open": ("needed a decision", "open"),
     "approve": ("approved", "good"),
     "reject": ("rejected", "bad"),
     # How far the report covers a provision.
@@ -58,6 +59,11 @@ def rule_state(rule: RuleResult | Subresult) -> str:
     return "open" if rule.status == "inconclusive" and rule.findings else rule.status
 
 
+def earlier_state(rule: RuleResult) -> str:
+    """Of a result as it was measured, in a report that also shows the decisions."""
+    return "was_open" if rule_state(rule) == "open" else rule.status
+
+
 def decision_state(made: ReviewDecision) -> str:
     """The review page asks about a rule in other words than about a finding."""
     if made.rule is None:
@@ -65,4 +71,6 @@ def decision_state(made: ReviewDecision) -> str:
     return "waived" if made.decision == "accepted" else "not_accepted"
 
 
-STATE_FILTERS = {each.__name__: each for each in (word, tone, rule_state, decision_state)}
+STATE_FILTERS = {
+    each.__name__: each for each in (word, tone, rule_state, earlier_state, decision_state)
+}

@@ -19,7 +19,7 @@ from auditor.report.boxes import detector_of
 from auditor.report.signoff_block import SignOff
 from auditor.report.states import counted_word, rule_state
 from auditor.report.tables import rule_rows, unjudged_crossings
-from auditor.report.wording import topic, within
+from auditor.report.wording import topic, topics, within
 from auditor.spec.rules import GroupRule, MeasureRule, RegressionRule
 
 _PAGE_ONE_WARNINGS = {
@@ -91,7 +91,7 @@ def after_decisions(judgement: Judgement, signoff: SignOff) -> list[str]:
     accepted = {d.rule for d in signoff.standing if d.decision == "accepted"}
     if signoff.outcome:
         accepted &= signoff.outcome.waived  # A later decision can make a waiver void.
-    if waived := dict.fromkeys(topic(rule) for rule in record.rules if rule.id in accepted):
+    if waived := topics(rule for rule in record.rules if rule.id in accepted):
         said.append(f"The reviewers accepted the risk on {listing(waived, 4)}.")
     said += _margins(record, signoff)
     carried = [decision for decision in judgement.carried if decision in signoff.standing]
@@ -192,7 +192,7 @@ def next_steps(judgement: Judgement, signoff: SignOff, *, frozen: bool) -> list[
     if refusals := [made for made in signoff.standing if made.decision == "bias"]:
         why = "has found a bias" if any(m.finding for m in refusals) else "did not accept a result"
         steps.append(f"Do not release the model: a reviewer {why}. Send it back.")
-    if failed := dict.fromkeys(topic(rule) for rule in unsettled if rule.status == "fail"):
+    if failed := topics(rule for rule in unsettled if rule.status == "fail"):
         steps.append(
             f"Do not release the model: it fails on {listing(failed, 4)}. Send it back to the "
             "engineers, or record an accepted risk with a reason and an end date."

@@ -2,6 +2,8 @@
 
 import datetime
 import re
+from collections import Counter
+from collections.abc import Iterable
 from itertools import accumulate
 
 from markupsafe import Markup, escape
@@ -69,6 +71,19 @@ def topic(rule: RuleResult) -> str:
     return about + " in each group" * rule.in_each_group
 
 
+def topics(rules: Iterable[RuleResult]) -> list[str]:
+    """One for each rule, so that a list's count is right. Rules on one topic add their ids."""
+    each = [(topic(rule), rule.id) for rule in rules]
+    counts = Counter(about for about, _ in each)
+    return [about + f" (rule {quoted(id_)})" * (counts[about] > 1) for about, id_ in each]
+
+
+def finished(caption: str) -> str:
+    """Up to the end of its last whole sentence, or empty. A list's number ends no sentence."""
+    ends = list(re.finditer(r"(?<![\s:]\d)[.!?][\"”')]*(?=\s|$)", caption))
+    return caption[: ends[-1].end()] if ends else ""
+
+
 def keyword(entry: Keyword) -> str:
     return WITHHELD if entry.withheld else entry.word
 
@@ -124,6 +139,7 @@ FILTERS = {
         counted,
         day,
         depicted,
+        finished,
         interval,
         keyword,
         margin_sentence,

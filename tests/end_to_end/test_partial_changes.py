@@ -40,6 +40,7 @@ def test_a_class_that_it_never_alters_is_not_assessed(audit):
     outcome = audit({"lit": 0, "unlit": 20})
     assert outcome.rule("robust")["status"] == "not_assessed"
     assert "not tested for “lit”" in outcome.words
+    assert "Neither “lit”" not in outcome.words
     assert "No class loses" not in outcome.words
     assert audit({"lit": 0, "unlit": 20}, **{"class": "unlit"}).code == 0
 
@@ -52,7 +53,7 @@ def test_pictures_that_stay_as_they_were_do_not_thin_out_the_fall(audit):
     assert audit({"lit": 1, "unlit": 1}, [1]).rule("robust")["status"] == "inconclusive"
     harmless = audit({"lit": 20, "unlit": 20}, [0, 1])
     assert harmless.code == 0
-    assert "No class loses more than" in harmless.words
+    assert "Neither “lit” nor “unlit” loses more than" in harmless.words
 
 
 def test_colour_is_judged_on_the_pictures_that_have_any(project, audit):

@@ -109,7 +109,8 @@ def test_own_changes_and_the_sentence_for_the_instructions(project, audit):
     outcome = audit(*rules, robustness={"own": own})
     assert [rule["status"] for rule in outcome.record["rules"]] == ["fail", "not_assessed"]
     assert (
-        "No class loses more than 10 points of recall when images are changed by “dusk” at "
+        "Neither “lit” nor “unlit” loses more than 10 points of recall when images are changed "
+        "by “dusk” at "
         "strength 6, or at the milder strengths tried. The model gets clearly worse when images "
         "are changed by “dusk” at strength 150"
     ) in outcome.words

@@ -7,6 +7,7 @@ from tests.bundles import make_bundle
     ("caption", "shown"),
     [
         ("A cat sits. It is on a", "“A cat sits.”"),
+        ("A cat sits. The objects are: 1. **Fore", "“A cat sits.”"),
         ("A cat on a", "“A cat on a” (This caption may be unfinished.)"),
     ],
 )

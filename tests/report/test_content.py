@@ -89,6 +89,7 @@ def test_page_one_names_each_of_two_rules_on_one_topic(tmp_path, read):
     policy = factories.make_policy(*rules)
     page = read(make_bundle(tmp_path, **factories.PERFORMANCE_ONLY | {"policy": policy}), "summary")
     assert "Also: accuracy (rule “r3”, failed) and accuracy (rule “r4”, failed)." in page
+    assert re.search(r"Also not passed: accuracy \(rule “r1”\).* and ", page)
 
 
 def test_a_rule_says_when_its_figure_is_an_estimate_that_hides_a_tiny_group():

@@ -118,7 +118,9 @@ def test_a_signed_page_shows_the_decisions(two_roles, reviewer):
     page = sign(two_roles, reviewer, "compliance")
     assert "to be decided" not in page.lower()
     assert re.search(r"(\d) rules: \1 passed. These are the results after", page)
-    assert re.search("PassWhat the model relies on: .*Before the decisions: inconclusive", page)
+    assert re.search(
+        "PassWhat the model relies on: .*Before the decisions: needed a decision", page
+    )
     assert "Reviewer: legitimate feature" in page
 
 

@@ -28,31 +28,34 @@ def sum_up(problems: Mapping[str, Results]) -> dict[str, Any]:
         if not own.search and (own.data.n or own.performance.case != "box")
     ]
     titles = problem_titles(problems)
+    is_of_boxes = {name: own.performance.case == "box" for name, own in problems.items()}
     # A class stands for its boxes, which come straight after it.
-    implied = {
-        name
-        for class_, name in pairwise(problems)
-        if problems[name].performance.case == "box" and class_ in unsearched
-    }
-    told = [titles[name] for name in unsearched if name not in implied]
+    implied = {name for own, name in pairwise(problems) if is_of_boxes[name] and own in unsearched}
+    told = [
+        [titles[name] for name in unsearched if name not in implied and is_of_boxes[name] == boxes]
+        for boxes in (False, True)
+    ]
     return {"findings": findings, "search": _search(searches, unsearched, told, titles)}
 
 
 def _search(
-    labels: Mapping[str, Search], unsearched: list[str], told: list[str], titles: Mapping[str, str]
+    labels: Mapping[str, Search],
+    unsearched: list[str],
+    told: list[list[str]],
+    titles: Mapping[str, str],
 ) -> Search | None:
-    """`told` has the titles that name the `unsearched` for a reader."""
+    """`told` has the titles that name the `unsearched` for a reader, a sentence to each list."""
     if not (each := list(labels.values())):
         return None
     sources = dict.fromkeys(source for own in each for source in own.concepts_tried)
     kinds = dict.fromkeys(source for own in each for source in own.detectable_by_kind)
     tried = [*dict.fromkeys(column for own in each for column in own.columns_tried)]
     gaps = [gap for name, own in labels.items() for gap in led_by(f"For {titles[name]}:", own.gaps)]
-    if which := listing(told, last="or"):
-        gaps.append(
-            f"Fewer than {FEWEST_IMAGES} independent images have {which}, "
-            "so those were not searched, and the search's figures do not cover them."
-        )
+    gaps += [
+        f"Fewer than {FEWEST_IMAGES} independent images have {listing(which, last='or')}, "
+        "so those were not searched, and the search's figures do not cover them."
+        for which in filter(None, told)
+    ]
     return Search(
         alpha=round(sum(own.alpha for own in each), 12),
         permutations=min(own.permutations for own in each),

@@ -72,10 +72,8 @@ def test_many_predictions_make_a_small_report(project, stand_ins, count):
     assert (outcome.bundle / "report.html").stat().st_size < 10_000_000
     shown = outcome.read("report.html").count('class="exemplar"')
     assert 0 < shown <= 40
-    assert (
-        f"use all {count:,} images. This file shows at least {shown} example pictures"
-        in outcome.words
-    )
+    assert f"The audit covers {count:,} images." in outcome.words
+    assert f"This file shows at least {shown} example pictures" in outcome.words
 
 
 def test_names_in_other_scripts_survive_an_ascii_locale(project):

@@ -140,6 +140,6 @@ def test_a_class_in_few_images_is_not_searched_and_holds_the_rule(scenes):
     outcome = audit(scenes, scenes.boxes(), "--verdict-only")
     search, (rule,) = outcome.record["search"], outcome.record["rules"]
     assert rule["status"] == "inconclusive"
-    assert rule["sentences"][0].endswith("too few to pass: “bee”.")
+    assert rule["sentences"][0].endswith("too few to pass this rule: “bee”.")
     assert (search["alpha"], search["thin_classes"]) == (0.05, ["bee", "bee boxes"])
     assert "“bee” or the model's “bee” boxes" in search["incomplete"]

@@ -205,7 +205,9 @@ def test_rare_and_absent_classes_are_told_together_and_can_still_fail(scenes, mo
     assert "no object of “moth 10” or “moth 11”" in told(outcome)[0]
     outcome = judged(scenes, scenes.boxes(), floor, policy=lax)
     assert (statuses(outcome), outcome.rule("0")["low"]) == (["inconclusive"], 0)
-    assert re.search("too few to pass: .*“moth 3” and 6 more", outcome.rule("0")["sentences"][0])
+    assert re.search(
+        "too few to pass this rule: .*“moth 3” and 6 more", outcome.rule("0")["sentences"][0]
+    )
     assert len(outcome.rule("0")["sentence"]) < 500
     boxes = scenes.boxes(missed=lambda own: own["category_id"] == 9)
     assert statuses(judged(scenes, boxes, floor, policy=lax)) == ["fail"]

@@ -142,4 +142,4 @@ def test_a_class_in_few_images_is_not_searched_and_holds_the_rule(scenes):
     assert rule["status"] == "inconclusive"
     assert rule["sentences"][0].endswith("too few to pass this rule: “bee”.")
     assert (search["alpha"], search["thin_classes"]) == (0.05, ["bee", "bee boxes"])
-    assert "“bee” or the model's “bee” boxes" in search["incomplete"]
+    assert "images have “bee”, so those were not searched" in search["incomplete"]

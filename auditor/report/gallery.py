@@ -90,9 +90,8 @@ class Gallery:
             self._left -= size
 
     def _change(self, pair: BeforeAndAfter) -> Change:
-        versions = [pair.after, pair.control] if pair.control else [pair.after]
-        after = [(self.source(one.file), one.predicted) for one in versions]
-        return Change(pair.before, [(self.source(pair.before.file), pair.before.predicted), *after])
+        versions = (pair.before, pair.after, pair.control)
+        return Change(pair.before, [(self.source(v.file), v.predicted) for v in versions if v])
 
     def fill_scenes(self, sets: Mapping[SceneSet, Sequence[MarkedImage]], most: int) -> None:
         for group, images in sets.items():
@@ -109,22 +108,24 @@ class Gallery:
             self._left -= sum(map(len, sources))
 
     def fill(
-        self, sets: Mapping[Key, Sequence[Picture]], *, kind: str, share: float, least: int = 0
+        self,
+        sets: Mapping[Key, Sequence[Picture]],
+        *,
+        kind: str,
+        share: float,
+        all_sets: bool = False,
     ) -> None:
         """Take one more picture from every set in turn, within a share of the space left.
 
-        Each set gets the `least` number, whatever the space.
+        With `all_sets`, each gets its first picture whatever the space.
         """
         floor = self._left * (1 - share)
         for rank in range(max(map(len, sets.values()), default=0)):
             turn = {key: self._load(ps[rank], kind) for key, ps in sets.items() if rank < len(ps)}
-            if (
-                rank >= max(least, 1)
-                and self._left - sum(photo.size for photo in turn.values()) < floor
-            ):
+            if rank and self._left - sum(photo.size for photo in turn.values()) < floor:
                 return
             for key, photo in turn.items():
-                if rank < least or self._left - photo.size >= floor:
+                if (all_sets and not rank) or self._left - photo.size >= floor:
                     self._sets.setdefault(key, []).append(photo)
                     self._left -= photo.size
 
@@ -191,7 +192,7 @@ def choose_pictures(
     changes = {name: annex.interventions.get(name, []) for name in findings}
     gallery.fill_near_copies(annex.near_copies)
     gallery.fill_scenes(annex.scenes, scenes)
-    gallery.fill(of_findings, kind="concept", share=0.4, least=1)
+    gallery.fill(of_findings, kind="concept", share=0.4, all_sets=True)
     gallery.fill_changes(changes, share=0.3)
     gallery.fill_changes(annex.robustness, share=0.4)
     gallery.fill(of_looks, kind="concept", share=0.3)

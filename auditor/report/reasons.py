@@ -132,8 +132,8 @@ def refusals(record: Record, signoff: SignOff, most: int = 2) -> str:
         for made in biases
         if made.finding and made.question not in whole
     )
-    topics = {rule.id: topic(rule) for rule in record.rules}
-    refused = dict.fromkeys(topics.get(made.rule, made.subject) for made in biases if made.rule)
+    by_id = {rule.id: topic(rule) for rule in record.rules}
+    refused = dict.fromkeys(by_id.get(made.rule, made.subject) for made in biases if made.rule)
     said = [f"A reviewer has called {listing(named, most)} a bias."] if named else []
     if refused:
         said.append(f"A reviewer did not accept the result on {listing(refused, most)}.")

@@ -55,7 +55,7 @@ class Standing(NamedTuple):
 def standings(record: Record, signoff: SignOff) -> list[Standing]:
     outcome, rows = signoff.outcome, []
     reviewed = {rule.id: rule for rule in outcome.rules} if outcome else {}
-    topics = Counter(map(topic, record.rules))
+    per_topic = Counter(map(topic, record.rules))
     for number, row in enumerate(rule_rows(record), 1):
         rule = reviewed.get(row.result.id, row.result)
         state = rule_state(rule)
@@ -63,7 +63,7 @@ def standings(record: Record, signoff: SignOff) -> list[Standing]:
             state = "waived"
         elif outcome and state == "open":
             state = "not_decided"
-        rows.append(Standing(rule, state, number, row.result.status, topics[topic(rule)] > 1))
+        rows.append(Standing(rule, state, number, row.result.status, per_topic[topic(rule)] > 1))
     return sorted(rows, key=lambda row: (_GRAVITY.index(row.state), row.is_plain_pass))
 
 

@@ -27,35 +27,37 @@ def sum_up(problems: Mapping[str, Results]) -> dict[str, Any]:
         for name, own in problems.items()
         if not own.search and (own.data.n or own.performance.case != "box")
     ]
+    gaps = _gaps(problems, searches, unsearched)
+    return {"findings": findings, "search": _search(searches, unsearched, gaps)}
+
+
+def _gaps(
+    problems: Mapping[str, Results], searches: Mapping[str, Search], unsearched: list[str]
+) -> list[str]:
     titles = problem_titles(problems)
-    is_of_boxes = {name: own.performance.case == "box" for name, own in problems.items()}
+    gaps = [gap for n, own in searches.items() for gap in led_by(f"For {titles[n]}:", own.gaps)]
+    classes = [name for name in unsearched if problems[name].performance.case != "box"]
     # A class stands for its boxes, which come straight after it.
-    implied = {name for own, name in pairwise(problems) if is_of_boxes[name] and own in unsearched}
-    told = [
-        [titles[name] for name in unsearched if name not in implied and is_of_boxes[name] == boxes]
-        for boxes in (False, True)
+    boxes = [
+        name
+        for before, name in pairwise(problems)
+        if name in unsearched and name not in classes and before not in classes
     ]
-    return {"findings": findings, "search": _search(searches, unsearched, told, titles)}
+    return gaps + [
+        f"Fewer than {FEWEST_IMAGES} independent images have "
+        f"{listing(map(titles.__getitem__, told), last='or')}, so those were not searched, and "
+        "the search's figures do not cover them."
+        for told in (classes, boxes)
+        if told
+    ]
 
 
-def _search(
-    labels: Mapping[str, Search],
-    unsearched: list[str],
-    told: list[list[str]],
-    titles: Mapping[str, str],
-) -> Search | None:
-    """`told` has the titles that name the `unsearched` for a reader, a sentence to each list."""
+def _search(labels: Mapping[str, Search], unsearched: list[str], gaps: list[str]) -> Search | None:
     if not (each := list(labels.values())):
         return None
     sources = dict.fromkeys(source for own in each for source in own.concepts_tried)
     kinds = dict.fromkeys(source for own in each for source in own.detectable_by_kind)
     tried = [*dict.fromkeys(column for own in each for column in own.columns_tried)]
-    gaps = [gap for name, own in labels.items() for gap in led_by(f"For {titles[name]}:", own.gaps)]
-    gaps += [
-        f"Fewer than {FEWEST_IMAGES} independent images have {listing(which, last='or')}, "
-        "so those were not searched, and the search's figures do not cover them."
-        for which in filter(None, told)
-    ]
     return Search(
         alpha=round(sum(own.alpha for own in each), 12),
         permutations=min(own.permutations for own in each),

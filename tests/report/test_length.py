@@ -8,7 +8,8 @@ from pypdf import PdfReader
 from auditor.analyses.groups.grouping import Grouping
 from auditor.analyses.groups.measures import measure_attributes
 from auditor.analyses.performance.answered import Answered
-from auditor.report import output_limits, pdf
+from auditor.record.evidence import Altered, BeforeAndAfter
+from auditor.report import gallery, output_limits, pdf
 from auditor.report.render import render_html
 from auditor.spec.settings import GroupSettings
 from tests import factories, needs
@@ -50,6 +51,18 @@ def test_an_intersection_that_a_rule_judges_keeps_its_table(tmp_path, read):
     groups = read(bundle, "groups", output_limits.PDF)
     assert f"Groups by “{attributes[-1].name}”" in groups
     assert "which no rule judges" not in groups
+
+
+def test_a_strip_of_changed_pictures_is_shown_whole_or_not_at_all(tmp_path, monkeypatch):
+    bundle = make_bundle(tmp_path)
+    picture = next(iter(bundle.evidence.findings.values())).with_concept[0]
+    after = Altered(file=picture.file, predicted=picture.predicted)
+    strip = [BeforeAndAfter(before=picture, after=after, control=None)] * 3
+    # There is room for the first strip and two thirds of the second.
+    monkeypatch.setattr(gallery, "_BUDGET", 10 * len(gallery.Gallery(bundle).source(picture.file)))
+    shown = gallery.Gallery(bundle)
+    shown.fill_changes({"blur": strip, "noise": strip}, share=1)
+    assert [len(shown.changes(name)) for name in ("blur", "noise")] == [3, 0]
 
 
 def test_a_crowded_page_one_gives_up_its_pictures_and_counts_what_it_leaves(tmp_path, real_pdfs):

@@ -11,6 +11,7 @@ from auditor.record.rules import Subresult
 from auditor.report.render import render_html
 from auditor.report.summary import worse_off
 from tests.bundles import make_bundle
+from tests.factories import around
 from tests.policy.helpers import GAP, SOUND, audit, lit
 
 EVERY_GAP = {"check": "gap", "max": 0.1}
@@ -39,6 +40,18 @@ def test_each_attribute_is_an_item_with_the_worst_first(tmp_path):
 def test_a_list_says_when_an_unmet_entry_has_no_reason(unmet, is_said):
     entries = [Subresult(title=str(n), status="fail", sentences=["Why."]) for n in range(unmet)]
     assert ("only the first 6" in " ".join(breakdown_of("each label", entries).after)) == is_said
+
+
+@pytest.mark.parametrize(("second", "which"), [(0.9, "one of the classes"), (0.95, "the class")])
+def test_a_tie_is_not_called_the_worst_class(second, which):
+    record = audit({"check": "recall", "min": 0.5}, *lit(0.9, 0.9))
+    rows = [
+        row.model_copy(update={"recall": around(recall)})
+        for row, recall in zip(record.performance.classes, (0.9, second), strict=True)
+    ]
+    performance = record.performance.model_copy(update={"classes": rows})
+    rule = judge(record.model_copy(update={"performance": performance})).rules[0]
+    assert f", {which} with the worst result" in rule.sentence
 
 
 def test_what_holds_back_a_pass_comes_before_the_list():
